@@ -50,7 +50,7 @@ def test_a_run_in_format_1_is_listed_and_can_be_reversed(kconsole):
     (entry,) = History(folder).run("123ab").entries
     assert (entry.target_ref, entry.record.action) == (TargetRef("k8s", "prod"), Action.UPDATE)
     state = undo.reverse(entry.record)
-    assert (state.body["data"], state.baseline.uid) == ({"mode": "old"}, "object-uid")
+    assert (state.body["data"], state.edit_base.uid) == ({"mode": "old"}, "object-uid")
 
 
 def released_runs():

@@ -26,8 +26,8 @@ def verdict(change: Change) -> tuple[str, TextStyle]:
     """Say in a few words what a change would do, and whether a server-side dry run verified it."""
     if change.error:
         return ("skipped", TextStyle.MUTED) if change.skipped else ("error", TextStyle.BAD)
-    if change.state.task.left_alone:
-        return change.state.task.left_alone.verdict, TextStyle.MUTED
+    if change.state.task.no_write_reason:
+        return change.state.task.no_write_reason.verdict, TextStyle.MUTED
     if change.action is Action.NONE:
         if _will_not_take_full_effect(change):
             return "differs, and cannot be changed", TextStyle.BUSY
@@ -40,7 +40,7 @@ def verdict(change: Change) -> tuple[str, TextStyle]:
 
 
 def _will_not_take_full_effect(change: Change) -> bool:
-    return any(note.kind in (NoteKind.INEFFECTIVE, NoteKind.SHORTFALL) for note in change.notes)
+    return any(note.kind in (NoteKind.INEFFECTIVE, NoteKind.INCOMPLETE) for note in change.notes)
 
 
 def _verb(change: Change) -> str:
@@ -198,16 +198,16 @@ def summary(plan: Plan) -> str:
     if skipped:
         parts.append(f"{skipped} skipped")
     if ineffective := sum(
-        _will_not_take_full_effect(c) for c in plan.changes if not c.state.task.left_alone
+        _will_not_take_full_effect(c) for c in plan.changes if not c.state.task.no_write_reason
     ):
         parts.append(f"{ineffective} that will not take full effect")
     parts = parts or ["no changes"]
     if tally[Action.NONE]:
         parts.append(f"{tally[Action.NONE]} unchanged")
-    left_alone = Counter(
-        c.state.task.left_alone.verdict for c in plan.changes if c.state.task.left_alone
+    no_write_reason = Counter(
+        c.state.task.no_write_reason.verdict for c in plan.changes if c.state.task.no_write_reason
     )
-    return ", ".join([*parts, *(f"{number} {word}" for word, number in left_alone.items())])
+    return ", ".join([*parts, *(f"{number} {word}" for word, number in no_write_reason.items())])
 
 
 def targets(plan: Plan) -> str:

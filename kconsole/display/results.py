@@ -95,8 +95,8 @@ def _comment(result: Result, state: State) -> list[str]:
     action, subject = result.change.action, f"{state.type} '{state.name}'"
     if not result.ok:
         return result.reason.split("\n")
-    if left_alone := result.change.state.task.left_alone:
-        return [f"{subject} {left_alone.verdict}"]
+    if no_write_reason := result.change.state.task.no_write_reason:
+        return [f"{subject} {no_write_reason.verdict}"]
     if action is Action.NONE:
         exists = state.present and result.change.before is not None
         return [f"{subject} already {'exists' if exists else 'absent'}"]

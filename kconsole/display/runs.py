@@ -93,8 +93,8 @@ def summary(results: Sequence[Result]) -> str:
 
 def _past_tense(change: Change) -> str:
     """Say what was done to a resource, as in "created", "evicted" or "cleaned up"."""
-    if change.state.task.left_alone:
-        return change.state.task.left_alone.verdict
+    if change.state.task.no_write_reason:
+        return change.state.task.no_write_reason.verdict
     if change.state.task.is_clean_up:
         return "cleaned up"
     return "evicted" if change.is_eviction else PAST_TENSE[change.action]
@@ -124,7 +124,7 @@ def _outcome_text(result: Result) -> str:
     if (
         result.change.before is None
         and result.change.action is Action.NONE
-        and not result.change.state.task.left_alone
+        and not result.change.state.task.no_write_reason
     ):
         done = "already absent"
     if not result.ok:

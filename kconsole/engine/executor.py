@@ -33,7 +33,7 @@ from kconsole.model.plan import Plan, Until
 from kconsole.model.provider import BlockedError
 from kconsole.model.release import Ledger
 from kconsole.model.result import Applied, Outcome, RunEvent
-from kconsole.model.task import LeftAlone, Rerun, RunPhase
+from kconsole.model.task import NoWriteReason, Rerun, RunPhase
 from kconsole.model.write_gate import WriteStoppedError, gating_writes
 from kconsole.tasks import wait_at_most
 
@@ -109,7 +109,7 @@ class Executor:
             step.write_succeeded = True
             step.write_ended.set()
             await self._await_ready(step, applied)
-            step.succeeded, reason = True, step.change.shortfall
+            step.succeeded, reason = True, step.change.incomplete_reason
             outcome = Outcome.FAILED if reason else Outcome.OK
         except StepEndedError as ended:
             outcome, reason = ended.outcome, ended.reason
@@ -169,7 +169,7 @@ class Executor:
         self._waits.stop_if_cancelled()
         if pending := next(iter(self._pending), None):
             why = f"{pending.change.state} is not in service yet, so a later run prunes this"
-            step.change = step.change.left_alone(LeftAlone("kept", why, warning=True))
+            step.change = step.change.without_write(NoWriteReason("kept", why, warning=True))
             step.comments.append(why)
 
     def _pin_hook_delete(self, step: RunStep) -> None:
@@ -187,7 +187,9 @@ class Executor:
             made = hook_steps[-1]
             step.change = replace(step.change, live=made.live, before=made.change.after)
         else:
-            step.change = step.change.left_alone(LeftAlone("kept" if hook_steps else "not run"))
+            step.change = step.change.without_write(
+                NoWriteReason("kept" if hook_steps else "not run")
+            )
 
     async def _write(self, step: RunStep) -> Applied:
         """Make a change's write, planning it again first where its preview may not hold.
@@ -201,7 +203,7 @@ class Executor:
         must_plan = bool(referents or previewed.destructive or runs_again) or (
             previewed.writes and not (previewed.verified or previewed.state.task.is_clean_up)
         )
-        if previewed.state.task.left_alone:
+        if previewed.state.task.no_write_reason:
             return Applied(None)
         return await self._write_with_retries(step, previewed, must_plan=must_plan)
 
@@ -348,7 +350,7 @@ class Executor:
         """
         change = step.change
         state = change.state
-        if state.task.left_alone:
+        if state.task.no_write_reason:
             return
         waits = (self._wait or state.task.is_hook) and state.options.wait
         if waits or state.key in self._must_be_ready:
@@ -359,9 +361,9 @@ class Executor:
                 if not self._gives_up_access:
                     raise
                 step.health = Health.not_waited("you have given up the right to look")
-        elif not change.writes and change.health and change.health.terminal:
+        elif not change.writes and change.health and change.health.ends_wait:
             # With no wait, a failure that may pass has not had its time.
-            may_pass = change.health.provisional and not change.health.ok
+            may_pass = change.health.may_yet_change and not change.health.ok
             unproven = Health.not_waited(change.health.message)
             self._waits.accept(step, unproven if may_pass else change.health)
         elif change.writes and state.present and self._prunes and state.options.wait:

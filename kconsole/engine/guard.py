@@ -158,8 +158,8 @@ def _needs(plan: Plan, rules: Rules) -> Iterator[Need]:
     """Yield every consent that a plan needs: its own, its changes' and its targets'."""
     yield from (Need(consent, None) for consent in plan.consents)
     for change in plan.changes:
-        if change.state.is_undo and not change.error and change.shortfall:
-            yield Need(Consent(ConsentKind.PARTIAL_UNDO, change.shortfall), change)
+        if change.state.is_undo and not change.error and change.incomplete_reason:
+            yield Need(Consent(ConsentKind.PARTIAL_UNDO, change.incomplete_reason), change)
         if change.writes:
             yield from (Need(consent, change) for consent in change.consents)
     protected = {target for target in _targets_written_to(plan) if rules(target).protected}

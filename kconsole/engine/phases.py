@@ -53,7 +53,9 @@ class Phases:
     """Holds each change of a run back until the turns before its own have ended."""
 
     def __init__(self, changes: Sequence[Change]) -> None:
-        self._unended = Counter(c.state.task.turn for c in changes if not c.state.task.left_alone)
+        self._unended = Counter(
+            c.state.task.turn for c in changes if not c.state.task.no_write_reason
+        )
         self._ended = {turn: asyncio.Event() for turn in sorted(self._unended)}
         self._at_rest = {turn: asyncio.Event() for turn in self._ended}
         """Set once each change of a turn has ended, or is stalled."""
@@ -62,7 +64,7 @@ class Phases:
 
     def note(self, state: State, *, succeeded: bool) -> None:
         """Count a change as ended, by its state as it was planned."""
-        if state.task.left_alone:
+        if state.task.no_write_reason:
             return
         if not succeeded:
             self._failed.setdefault(state.task.turn, state)
@@ -87,12 +89,12 @@ class Phases:
         """Return a state of an earlier turn that is stalled; None if there is none."""
         earlier = (own for turn, own in self._stalled.items() if turn < state.task.turn)
         stalled = (each for own in earlier for each in own.values())
-        return None if state.task.left_alone else next(stalled, None)
+        return None if state.task.no_write_reason else next(stalled, None)
 
     async def failure_before(self, state: State) -> State | None:
         """Wait for a state's turn; if it will not come, return the first state that failed."""
         for turn in self._ended:
-            if turn >= state.task.turn or state.task.left_alone:
+            if turn >= state.task.turn or state.task.no_write_reason:
                 break
             is_early = state.task.may_start_early and turn.phase is RunPhase.MAIN
             await (self._at_rest if is_early else self._ended)[turn].wait()

@@ -235,8 +235,8 @@ class Planning:
         again here, since more of their values may be known by now.
         """
         unplanned = Change(state, verified=False, target=self._providers(state.target_ref).label)
-        if state.task.left_alone:
-            return unplanned.left_alone(state.task.left_alone)
+        if state.task.no_write_reason:
+            return unplanned.without_write(state.task.no_write_reason)
         if problem := next((each.error for each in (state, *state.patches) if each.error), ""):
             return replace(unplanned, error=problem)
         for edge, other in upstream.items():
@@ -349,7 +349,7 @@ class Planning:
 
 def _counts(state: State) -> bool:
     """Tell whether a state has a say in the rest of its plan."""
-    return not (state.error or state.task.left_alone or state.task.is_clean_up)
+    return not (state.error or state.task.no_write_reason or state.task.is_clean_up)
 
 
 def _merge_patches(
@@ -361,7 +361,9 @@ def _merge_patches(
     """
     groups: dict[Address | int, list[State]] = defaultdict(list)
     for state in resolved:
-        stands_alone = not state.address.name or state.task.left_alone or not state.task.is_given
+        stands_alone = (
+            not state.address.name or state.task.no_write_reason or not state.task.is_given
+        )
         groups[state.key if stands_alone else state.address].append(state)
     heads: dict[int, int] = {}
     for group in groups.values():

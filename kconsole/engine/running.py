@@ -138,7 +138,7 @@ class Run:
             try:
                 for ledger in self._executor.ledgers:
                     with gating_writes(self._closing_gate):
-                        await ledger.settle(self.results)
+                        await ledger.record_results(self.results)
                 if verdict is AttemptOutcome.FAILED and all(
                     s.succeeded for s in self._executor.steps.values()
                 ):

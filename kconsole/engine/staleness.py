@@ -27,8 +27,8 @@ def why_stale(previewed: Change, fresh: Change, *, in_new_parent: bool) -> str:
 
     `in_new_parent` means that this run has just created something that the resource lives in.
     """
-    if fresh.state.task.left_alone:
-        return fresh.state.task.left_alone.reason
+    if fresh.state.task.no_write_reason:
+        return fresh.state.task.no_write_reason.reason
     if fresh.action is Action.NONE:
         return ""
     for needed in fresh.consents:

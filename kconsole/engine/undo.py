@@ -15,7 +15,7 @@ from kconsole.model.masking import HIDDEN, HIDDEN_CHANGED
 from kconsole.model.plan import Plan
 from kconsole.model.result import Result
 from kconsole.model.state import State
-from kconsole.model.task import LeftAlone
+from kconsole.model.task import NoWriteReason
 
 
 async def reverse(run: PastRun, providers: Providers, *, unattended: bool = False) -> list[State]:
@@ -77,10 +77,10 @@ def what_became_of(plan: Plan, results: Sequence[Result]) -> Callable[[Change], 
         if undo is None or result is None:
             why = undo and _needs_asking(undo)
             return f"Not undone: {why or 'it goes with something else that is ineffective'}."
-        if undo.state.task.left_alone:
-            return f"Not undone: {undo.state.task.left_alone.reason}."
-        if result.reason and result.reason == undo.shortfall:
-            return f"Not wholly undone: {undo.shortfall}."
+        if undo.state.task.no_write_reason:
+            return f"Not undone: {undo.state.task.no_write_reason.reason}."
+        if result.reason and result.reason == undo.incomplete_reason:
+            return f"Not wholly undone: {undo.incomplete_reason}."
         if not result.ok:
             state = "Undone, but not ready" if result.written else "Not undone"
             return f"{state}: {result.reason}."
@@ -139,8 +139,8 @@ def _leads_to(requires: dict[int, list[int]], start: int, goal: int) -> bool:
 
 def _left_alone(state: State) -> State:
     """Turn a state's error into a "not undone" warning, so that the rest of the undo can run."""
-    why = LeftAlone("not undone", state.error, warning=True, fails=True)
-    return state.with_task(left_alone=why)
+    why = NoWriteReason("not undone", state.error, warning=True, fails=True)
+    return state.with_task(no_write_reason=why)
 
 
 def _reverse(entry: PastChange, providers: Providers, unattended: bool) -> State:
@@ -151,7 +151,7 @@ def _reverse(entry: PastChange, providers: Providers, unattended: bool) -> State
         target_ref=entry.target_ref,
         options=replace(entry.options, secret_paths=entry.secret_paths),
     )
-    if state.task.left_alone or not (entry.masked and _needs_secrets(entry)):
+    if state.task.no_write_reason or not (entry.masked and _needs_secrets(entry)):
         return state
     error = (
         "its secret values are never stored, so it could be undone only in the console that "

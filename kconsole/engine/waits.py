@@ -84,7 +84,7 @@ class Waits:
         """
         if health.pending and self._prunes and change.writes:
             return ok_since is not None and now - ok_since >= _PENDING_SECONDS
-        if health.terminal and not health.provisional:
+        if health.ends_wait and not health.may_yet_change:
             return True
         return ok_since is not None and self._silence.give_up(ok_since, now)
 
@@ -111,7 +111,7 @@ class Waits:
                 yield enforce_deadline
         except TimeoutError:
             self.stop_if_cancelled()
-            if step.health and step.health.terminal:  # It was provisional, and now stands.
+            if step.health and step.health.ends_wait:  # It was provisional, and now stands.
                 self.accept(step, step.health)
                 return
             last = step.health.message if step.health else "no answer"

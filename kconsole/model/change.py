@@ -14,7 +14,7 @@ from kconsole.model.diff import Difference, differences
 from kconsole.model.health import Health
 from kconsole.model.masking import HIDDEN, HIDDEN_CHANGED, mask_secrets, redact, values_at
 from kconsole.model.state import Removal, State
-from kconsole.model.task import LeftAlone
+from kconsole.model.task import NoWriteReason
 
 WriteT = TypeVar("WriteT", default=Any)
 """A provider's own description of the requests that carry out a change."""
@@ -49,7 +49,7 @@ class NoteKind(Enum):
     """The state asks for something which the target will not keep."""
     NOT_RECORDED = auto()
     """The history will lack the secret values that an undo needs."""
-    SHORTFALL = auto()
+    INCOMPLETE = auto()
     """Part of the change cannot be made. The rest can, and the change then counts as failed."""
 
 
@@ -71,7 +71,7 @@ NoteOrConsent: TypeAlias = Note | Consent
 
 def not_undone(why: str) -> Note:
     """Build the note on what an undo cannot restore."""
-    return Note(f"not undone: {why}", NoteKind.SHORTFALL, warning=True)
+    return Note(f"not undone: {why}", NoteKind.INCOMPLETE, warning=True)
 
 
 class ExplainedState(NamedTuple):
@@ -171,9 +171,9 @@ class Change(Generic[WriteT]):
         return state.address, state.task.is_hook and state.task.turn.phase
 
     @property
-    def shortfall(self) -> str:
+    def incomplete_reason(self) -> str:
         """Say what part of the change cannot be made, secrets masked; empty if all of it can."""
-        text = "; ".join(note.text for note in self.notes if note.kind is NoteKind.SHORTFALL)
+        text = "; ".join(note.text for note in self.notes if note.kind is NoteKind.INCOMPLETE)
         return text and self.redact(text)
 
     @property
@@ -226,12 +226,12 @@ class Change(Generic[WriteT]):
         )
         return replace(self, notes=tuple(notes), consents=tuple(consents))
 
-    def left_alone(self, why: LeftAlone) -> Self:
+    def without_write(self, why: NoWriteReason) -> Self:
         """Return a copy that writes nothing, with a note that says why."""
         note = not_undone(why.reason) if why.fails else Note(why.reason, warning=why.warning)
         return replace(
             self,
-            state=self.state.with_task(left_alone=why),
+            state=self.state.with_task(no_write_reason=why),
             action=Action.NONE,
             after=self.before,
             notes=(note,) if why.reason else (),

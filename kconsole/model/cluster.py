@@ -37,7 +37,7 @@ if TYPE_CHECKING:  # The console's first rows need none of these.
     )
     from kconsole.model.state import Address, AppRef, State
     from kconsole.model.streams import Port, PortForwarder, Terminal
-    from kconsole.model.timeline import Keeper, RecentChange, Recordable, Records, Revision
+    from kconsole.model.timeline import RecentChange, Reconciler, Recordable, Records, Revision
 
 
 def is_cluster(target: Target) -> TypeGuard[ClusterTarget]:
@@ -155,7 +155,7 @@ class ClusterTarget(Target, Protocol):
     async def reverse_states(self, change: RecentChange) -> Sequence[ExplainedState]:
         """Build the states that take one change back, its own first; InputError if none can."""
 
-    async def keepers_of(self, change: RecentChange) -> Sequence[Keeper]:
+    async def reconcilers_of(self, change: RecentChange) -> Sequence[Reconciler]:
         """Find the tools that would undo the reverse of a change."""
 
     # Questions that span many objects

@@ -32,7 +32,7 @@ class Health:
     """The resource to look at for the cause, such as a pod that cannot start."""
     suggested_fix: State | None = None
     """A state that would unblock the wait, for the user to plan if they choose."""
-    provisional: bool = False
+    may_yet_change: bool = False
     """Whether time may overturn it: a silence, a guess, or a failure that may pass.
 
     A wait does not end on it at once, but it stands if the wait's time runs out.
@@ -65,7 +65,7 @@ class Health:
         return cls(Readiness.NOT_WAITED, message, pending=pending)
 
     @property
-    def terminal(self) -> bool:
+    def ends_wait(self) -> bool:
         """Tell whether a wait ends on this health, be it in success or in failure."""
         return self.readiness not in (Readiness.PROGRESSING, Readiness.TERMINATING)
 

@@ -153,7 +153,9 @@ class Plan:
     @property
     def tally(self) -> Counter[Action]:
         """Count the changes that have no error and are not left alone, by action."""
-        return Counter(c.action for c in self.changes if not (c.error or c.state.task.left_alone))
+        return Counter(
+            c.action for c in self.changes if not (c.error or c.state.task.no_write_reason)
+        )
 
     @property
     def note_texts(self) -> list[str]:
@@ -163,7 +165,9 @@ class Plan:
     @property
     def falls_short(self) -> bool:
         """Tell whether even a run in which every write succeeds will not do all that was asked."""
-        return bool(self.errors_left_out) or any(c.error or c.shortfall for c in self.changes)
+        return bool(self.errors_left_out) or any(
+            c.error or c.incomplete_reason for c in self.changes
+        )
 
     def with_notes(self, *added: NoteOrConsent) -> Self:
         """Add notes and consents that concern the whole plan, each only once."""
@@ -256,7 +260,9 @@ class Plan:
                 and state.task.turn > first_failing_turn
                 and not state.task.is_clean_up
             )
-            if not state.task.left_alone and (is_after_an_error or (is_partial and state.is_prune)):
+            if not state.task.no_write_reason and (
+                is_after_an_error or (is_partial and state.is_prune)
+            ):
                 left_out.add(key)
             missing_before = [
                 by_key[p.key] for p in self.prerequisites.get(key, ()) if p.key in left_out

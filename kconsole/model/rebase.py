@@ -4,7 +4,7 @@ from typing import Any
 
 from kconsole.model.body import MISSING, Body, FieldPath, format_paths, index_by_key, same
 from kconsole.model.consent import Consent, ConsentKind
-from kconsole.model.state import Baseline
+from kconsole.model.state import EditBase
 
 
 def rebase(base: Body, mine: Body, theirs: Body) -> tuple[Body, list[FieldPath]]:
@@ -16,11 +16,13 @@ def rebase(base: Body, mine: Body, theirs: Body) -> tuple[Body, list[FieldPath]]
     return _merge(base, mine, theirs, (), conflicts), conflicts
 
 
-def rebase_edit(baseline: Baseline, mine: Body, live: Body, uid: str) -> tuple[Body, list[Consent]]:
+def rebase_edit(
+    edit_base: EditBase, mine: Body, live: Body, uid: str
+) -> tuple[Body, list[Consent]]:
     """Apply an edit to the live body, and return the consents that overwriting others needs."""
-    final, conflicts = rebase(baseline.body or {}, mine, live)
+    final, conflicts = rebase(edit_base.body or {}, mine, live)
     reasons = [f"overwrites a later change to {format_paths(conflicts)}"] if conflicts else []
-    if baseline.uid not in ("", uid):
+    if edit_base.uid not in ("", uid):
         reasons.append("it has been deleted and made again since")
     return final, [Consent(ConsentKind.FORCE, reason) for reason in reasons]
 

@@ -182,7 +182,7 @@ class Ledger(Protocol):
     async def check_locked(self) -> None:
         """Raise WriteStoppedError if other runs may no longer be kept out."""
 
-    async def settle(self, results: Sequence[Result]) -> None:
+    async def record_results(self, results: Sequence[Result]) -> None:
         """Record what the run has done."""
 
     async def close(self) -> None:

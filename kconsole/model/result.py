@@ -75,7 +75,7 @@ class Result:
     def planned(cls, change: Change) -> "Result":
         """Report a change that was only planned, as `kconsole plan` does."""
         failure = Outcome.SKIPPED if change.skipped else Outcome.FAILED
-        reason = change.error or change.shortfall
+        reason = change.error or change.incomplete_reason
         return cls(change, failure if reason else Outcome.PLANNED, reason, health=change.health)
 
     @property

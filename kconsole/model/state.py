@@ -87,7 +87,7 @@ class TargetRef:
 
 
 @dataclass(frozen=True)
-class Baseline:
+class EditBase:
     """The resource as the author of an edit or undo saw it, for a three-way merge."""
 
     body: Body | None = field(repr=False)
@@ -181,7 +181,7 @@ class State:
     target_ref: TargetRef = TargetRef()
     source: Source = Source()
     options: Options = Options()
-    baseline: Baseline | None = None
+    edit_base: EditBase | None = None
     """None for a state from a file."""
     requires: tuple[int, ...] = ()
     """The keys of the states that must be ready first."""
@@ -203,8 +203,8 @@ class State:
 
     @property
     def is_edit(self) -> bool:
-        """Tell whether it asks only for what differs from its baseline."""
-        return self.present and self.baseline is not None and self.baseline.body is not None
+        """Tell whether it asks only for what differs from its `edit_base`."""
+        return self.present and self.edit_base is not None and self.edit_base.body is not None
 
     @property
     def is_patch(self) -> bool:
@@ -214,7 +214,7 @@ class State:
     @property
     def is_undo(self) -> bool:
         """Tell whether it reverses a change of an earlier run."""
-        return self.baseline is not None and self.baseline.undo_data is not None
+        return self.edit_base is not None and self.edit_base.undo_data is not None
 
     @property
     def is_prune(self) -> bool:

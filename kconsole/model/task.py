@@ -41,7 +41,7 @@ class Rerun(StrEnum):
     """Now, although an earlier change of the same plan runs it too."""
 
 
-class LeftAlone(NamedTuple):
+class NoWriteReason(NamedTuple):
     """Why a plan holds a state, and neither looks at its resource nor writes it."""
 
     verdict: str
@@ -75,7 +75,7 @@ class Task:
     may_start_early: bool = False
     """Whether it starts once the main phase is stalled, since that may be waiting for it."""
     rerun: Rerun = Rerun.NEVER
-    left_alone: LeftAlone | None = None
+    no_write_reason: NoWriteReason | None = None
     cleans_up_after: frozenset[bool] = frozenset()
     """For the delete of a hook: whether it follows that hook's success, its failure, or both."""
 

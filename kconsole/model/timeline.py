@@ -185,7 +185,7 @@ class Records(NamedTuple):
     """What could not be read, each as a sentence."""
 
 
-class Keeper(NamedTuple):
+class Reconciler(NamedTuple):
     """A tool that will put a resource back as it wants it, such as Argo CD."""
 
     tool: str

@@ -9,7 +9,8 @@ from dataclasses import dataclass, field
 from kconsole.model.body import Body, dig, put
 from kconsole.providers.kubernetes.client.answers import ApiError
 from kconsole.providers.kubernetes.client.rest import Client
-from kconsole.providers.kubernetes.graph.relations import ObjectRef, Verb, edges_from
+from kconsole.providers.kubernetes.graph.edges import ObjectRef, Verb
+from kconsole.providers.kubernetes.graph.relations import edges_from
 from kconsole.providers.kubernetes.objects import gvk
 from kconsole.providers.kubernetes.objects.fields import containers, is_terminating, items, uid_of
 from kconsole.sandbox.container_life import timestamp

@@ -23,7 +23,7 @@ from kconsole.model.chart import (
 from kconsole.model.errors import InputError
 from kconsole.model.masking import redact
 from kconsole.model.state import State
-from kconsole.model.task import LeftAlone
+from kconsole.model.task import NoWriteReason
 from kconsole.states.chart_files import (
     ChartFiles,
     copy_without_templates,
@@ -125,9 +125,11 @@ class Chart:
             for name, text in self._values_in_effect.items():
                 refuse_ciphertext_in_text(text, name)
         refuse_ciphertext(states, chain(self._values.texts.items(), texts_in(self.files)))
-        skipped = LeftAlone("kept") if self.options.skip_crds else None
+        skipped = NoWriteReason("kept") if self.options.skip_crds else None
         return [
-            state.with_task(left_alone=skipped) if state.chart and state.chart.is_crd else state
+            state.with_task(no_write_reason=skipped)
+            if state.chart and state.chart.is_crd
+            else state
             for state in states
         ]
 

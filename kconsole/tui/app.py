@@ -197,7 +197,7 @@ class Console(Host):
                 selection = await RowSelection.at(self, action_id, address)
                 await self._actions[action_id].run(replace(selection, container=container))
 
-            page.spawn(run, "action", block_keys=True)
+            page.spawn(run, cancel_earlier="action", block_keys=True)
 
     def word_for_row_action(
         self, action_id: str, kind: Kind | None, scope: str, target: str
@@ -208,14 +208,14 @@ class Console(Host):
     def run_command(self, text: str, *, is_typed: bool = False) -> None:
         """Run a `:` command in the background. Only one that the user typed may be an alias."""
         execute = partial(commands.execute, self._navigator, text, is_typed=is_typed)
-        self.spawn(self, execute, "command", block_keys=True)
+        self.spawn(self, execute, cancel_earlier="command", block_keys=True)
 
     def open_last_view(self) -> None:
-        self.spawn(self, self._navigator.open_last_view, "command", block_keys=True)
+        self.spawn(self, self._navigator.open_last_view, cancel_earlier="command", block_keys=True)
 
     def command_prompt(self) -> PromptRequest:
         """Describe the `:` prompt, and start to refresh the namespaces that it completes."""
-        self.spawn(self.screen, self._navigator.refresh_namespaces, "namespaces")
+        self.spawn(self.screen, self._navigator.refresh_namespaces, cancel_earlier="namespaces")
         return PromptRequest(
             ":",
             self._run_typed_command,
@@ -263,7 +263,7 @@ class Console(Host):
                     return
             self.exit()
 
-        self.spawn(self, confirm_and_exit, "quit", block_keys=True)
+        self.spawn(self, confirm_and_exit, cancel_earlier="quit", block_keys=True)
 
     def _run_typed_command(self, text: str) -> None:
         """Run what was entered at `:`, and make it the latest in the prompt's history."""

@@ -14,7 +14,7 @@ from kconsole.model.errors import InputError, StateError
 from kconsole.model.explorer import Target
 from kconsole.model.rebase import rebase
 from kconsole.model.resource import Kind, Resource, Variables
-from kconsole.model.state import Address, Baseline, State, Syntax, TargetRef
+from kconsole.model.state import Address, EditBase, State, Syntax, TargetRef
 from kconsole.states import loading
 from kconsole.states.ciphertext import refuse_ciphertext
 from kconsole.states.snapshots import Format, text_of
@@ -84,11 +84,11 @@ class Draft:
             refuse_ciphertext(states)
         states = [replace(state, target_ref=self.target.target_ref) for state in states]
         if not self.resources:
-            return [replace(state, baseline=Baseline(None)) for state in states]
+            return [replace(state, edit_base=EditBase(None)) for state in states]
         return [
             replace(
                 state,
-                baseline=Baseline(resource.body, resource.uid),
+                edit_base=EditBase(resource.body, resource.uid),
                 address=resource.address,
                 target_ref=self._target_ref_of(resource.address),
             )
@@ -196,13 +196,13 @@ def _editor_text(states: Sequence[State]) -> str:
 
 def edit_of(target: Target, resource: Resource, body: Body) -> State:
     """Make the state that changes a live resource to this body."""
-    return _state_for(target, resource, body, Baseline(resource.body, resource.uid))
+    return _state_for(target, resource, body, EditBase(resource.body, resource.uid))
 
 
 def delete_of(target: Target, resource: Resource, uid: str) -> State:
     """Make the state that deletes a resource, pinned to the UID that the user saw listed."""
     return replace(
-        _state_for(target, resource, resource.body, Baseline(None, uid or resource.uid)),
+        _state_for(target, resource, resource.body, EditBase(None, uid or resource.uid)),
         present=False,
     )
 
@@ -251,7 +251,7 @@ def env_text(states: Sequence[State]) -> str:
     return f"#!yaml\n{dump_yaml(blocks)}" if blocks else ""
 
 
-def _state_for(target: Target, resource: Resource, body: Body, baseline: Baseline) -> State:
+def _state_for(target: Target, resource: Resource, body: Body, edit_base: EditBase) -> State:
     """Make a state for a live resource, with this body, based on what the user saw of it."""
     address = resource.address
     return State(
@@ -260,7 +260,7 @@ def _state_for(target: Target, resource: Resource, body: Body, baseline: Baselin
         target.syntaxes[0],
         name=address.name,
         target_ref=target.target_ref,
-        baseline=baseline,
+        edit_base=edit_base,
         address=address,
     )
 

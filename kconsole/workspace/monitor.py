@@ -13,7 +13,7 @@ from kconsole.model.explorer import Target
 from kconsole.model.health import Health
 from kconsole.model.plan import Plan
 from kconsole.model.resource import ResourceEvent
-from kconsole.model.state import Address, Baseline, State, Syntax, TargetRef
+from kconsole.model.state import Address, EditBase, State, Syntax, TargetRef
 from kconsole.states import loading
 from kconsole.states.chart_values import set_files
 from kconsole.tasks import keep_trying, start_task
@@ -133,13 +133,13 @@ class Monitor:
             raise StateError(f"{change.state} has nothing that was added by hand.")
         for path in reversed(change.unmanaged_paths):
             body = without(body, path)
-        baseline = Baseline(change.before, change.uid)
+        edit_base = EditBase(change.before, change.uid)
         edit = State(
             "",
             body,
             Syntax.MANIFEST,
             target_ref=change.state.target_ref,
-            baseline=baseline,
+            edit_base=edit_base,
             address=change.state.address,
         )
         return await self._workspace.plan([edit], f"tidy {change.state}")
@@ -175,7 +175,7 @@ class Monitor:
         self.problem, self.loaded = None, True
         by_target: dict[TargetRef, dict[Address, int]] = {}
         for key, change in self.changes.items():
-            if change.state.address.name and not change.state.task.left_alone:
+            if change.state.address.name and not change.state.task.no_write_reason:
                 by_target.setdefault(change.state.target_ref, {})[change.state.address] = key
         if (release := self._plan.release) and release.inventory_address:
             by_target.setdefault(release.target_ref, {})[release.inventory_address] = _INVENTORY

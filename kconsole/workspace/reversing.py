@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from kconsole.model.change import ExplainedState, Note, NoteKind
 from kconsole.model.plan import Plan
-from kconsole.model.timeline import Keeper, RecentChange
+from kconsole.model.timeline import RecentChange, Reconciler
 from kconsole.workspace.rollback import plan_rollback
 from kconsole.workspace.timeline import past_of
 from kconsole.workspace.workspace import Workspace
@@ -15,14 +15,14 @@ _NET = Note(
 )
 
 
-async def keepers_of(workspace: Workspace, change: RecentChange) -> Sequence[Keeper]:
+async def reconcilers_of(workspace: Workspace, change: RecentChange) -> Sequence[Reconciler]:
     """Find the tools, such as Argo CD, that would put a change back once it is reversed.
 
     There are none to name if the way back is the undo of a run, whose plan has its own notes.
     """
     if change.run_id and not change.has_own_reverse:
         return []
-    return await past_of(await workspace.targets.of(change.address)).keepers_of(change)
+    return await past_of(await workspace.targets.of(change.address)).reconcilers_of(change)
 
 
 async def plan_reverse(
@@ -39,8 +39,8 @@ async def plan_reverse(
         scope = change.address.scope
         return await workspace.plan_app_rollback(change.app, scope, change.earlier_revision)
     target = await workspace.targets.open()
-    keepers = await keepers_of(workspace, change)
-    suspensions = [each.suspension for each in keepers if suspend and each.suspension]
+    reconcilers = await reconcilers_of(workspace, change)
+    suspensions = [each.suspension for each in reconcilers if suspend and each.suspension]
     first = [replace(each.state, target_ref=target.target_ref) for each in suspensions]
     steps: Sequence[ExplainedState] = ()
     if change.earlier_revision is not None and not change.has_own_reverse:
@@ -51,12 +51,12 @@ async def plan_reverse(
         states = (replace(s.state, target_ref=target.target_ref, requires=requires) for s in steps)
         plan = await workspace.plan([*first, *states], f"reverse the change of {change.subject}")
     explained = {step.state.key: step.notes for step in (*suspensions, *steps)}
-    warnings = [each.note for each in keepers if not (suspend and each.suspension)]
+    warnings = [each.note for each in reconcilers if not (suspend and each.suspension)]
     changes = []
     for each in plan.changes:
         if each.state.address[1:] == change.address[1:] and each.writes:
-            # What is known of the keeper says more than that there is one.
-            notes = (n for n in each.notes if not (keepers and n.kind is NoteKind.MANAGED))
+            # What is known of the reconciler says more than that there is one.
+            notes = (n for n in each.notes if not (reconcilers and n.kind is NoteKind.MANAGED))
             each = replace(each, notes=tuple(notes))
             each = each.with_notes(*warnings, *([_NET] if change.is_net else []))
         changes.append(each.with_notes(*explained.get(each.state.key, ())))

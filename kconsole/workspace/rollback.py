@@ -9,7 +9,7 @@ from kconsole.model.errors import StateError
 from kconsole.model.explorer import Target
 from kconsole.model.plan import Plan
 from kconsole.model.resource import Resource
-from kconsole.model.state import Address, Baseline, State
+from kconsole.model.state import Address, EditBase, State
 from kconsole.model.text import pluralize
 from kconsole.model.timeline import Revision
 from kconsole.workspace.editing import edit_of
@@ -44,7 +44,7 @@ async def plan_rollback(
     edit = replace(
         edit,
         options=replace(edit.options, secret_paths=revision.secret_paths),
-        baseline=Baseline(resource.body, resource.uid, is_rollback=True),
+        edit_base=EditBase(resource.body, resource.uid, is_rollback=True),
         requires=tuple(each.key for each in first),
     )
     unblocking = () if revision.is_current else revision.unblocking

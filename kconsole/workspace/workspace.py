@@ -29,7 +29,7 @@ from kconsole.model.provider import LoginPrompt
 from kconsole.model.release import ReleaseKind, ReleaseRequest
 from kconsole.model.selection import Selection
 from kconsole.model.state import State, TargetRef
-from kconsole.model.task import LeftAlone
+from kconsole.model.task import NoWriteReason
 from kconsole.settings import Rule, Settings
 from kconsole.states import loading
 from kconsole.states.chart_sources import ChartSources
@@ -132,9 +132,10 @@ class Workspace:
                 return await self.plan_uninstall(request, title)
             if selection.app or await app_revisions.last_states(self.targets, request) is not None:
                 return await self.plan(states, title, request)
-        shared_crd = LeftAlone("kept", "not deleted: other releases may use a CRD from crds/")
+        shared_crd = NoWriteReason("kept", "not deleted: other releases may use a CRD from crds/")
         states = [
-            s.with_task(left_alone=shared_crd) if s.chart and s.chart.is_crd else s for s in states
+            s.with_task(no_write_reason=shared_crd) if s.chart and s.chart.is_crd else s
+            for s in states
         ]
         plan = await self.plan(as_absent(states), title)
         check_namespace(plan, selection)

@@ -10,7 +10,7 @@ from kconsole.model.change import Action, Change, Note, not_undone
 from kconsole.model.consent import Consent, ConsentKind, approvals_from, consent_to_delete
 from kconsole.model.errors import InputError, RefusedError
 from kconsole.model.plan import Plan
-from kconsole.model.state import Address, Baseline
+from kconsole.model.state import Address, EditBase
 from kconsole.settings import Rule
 from tests.support.memory_provider import thing
 
@@ -203,7 +203,7 @@ def test_a_consent_to_the_whole_plan_is_asked_once_and_outlasts_leaving_changes_
 @pytest.mark.parametrize("action", [Action.UPDATE, Action.NONE])
 def test_an_undo_that_falls_short_needs_skip_errors(action):
     short = change(action=action, notes=(not_undone("it cannot shrink"),))
-    short = replace(short, state=replace(short.state, baseline=Baseline(None, undo_data={})))
+    short = replace(short, state=replace(short.state, edit_base=EditBase(None, undo_data={})))
     assert refusal([short]).endswith("To consent, add: --skip-errors")
     assert not refusal([short], approvals_from(skip_errors=True))
 

@@ -6,7 +6,7 @@ from kconsole.engine.silence import SilenceBudget
 from kconsole.model.health import Health, Readiness
 from tests.support.memory_provider import Gate, thing
 
-SILENT = Health(Readiness.NOT_WAITED, "silent", provisional=True)
+SILENT = Health(Readiness.NOT_WAITED, "silent", may_yet_change=True)
 
 
 def end_of_silence(budget, began):
@@ -35,7 +35,7 @@ def test_silences_that_overlap_count_once_and_leave_time_for_a_later_one():
     ],
 )
 async def test_a_provisional_health_stands_when_the_time_runs_out(engine, memory, phase, outcome):
-    memory.wait_script["db"] = [[Health(phase, "so far", provisional=True), Gate()]]
+    memory.wait_script["db"] = [[Health(phase, "so far", may_yet_change=True), Gate()]]
     result = (await engine.apply(thing("db"), timeout=0)).only
     assert (result.outcome, result.health.readiness) == (outcome, phase)
 

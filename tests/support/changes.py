@@ -3,7 +3,7 @@
 from kconsole.model.change import Action, Change
 from kconsole.model.state import Address, State
 from kconsole.providers.kubernetes.apply.requests import Write
-from kconsole.providers.kubernetes.graph.relations import ObjectRef
+from kconsole.providers.kubernetes.graph.edges import ObjectRef
 from kconsole.providers.kubernetes.objects.gvk import APIResource
 
 

@@ -17,7 +17,7 @@ from kconsole.model.health import Health
 from kconsole.model.provider import Dependencies
 from kconsole.model.rebase import rebase_edit
 from kconsole.model.result import Applied
-from kconsole.model.state import Address, Baseline, Options, State, Syntax, TargetRef
+from kconsole.model.state import Address, EditBase, Options, State, Syntax, TargetRef
 
 # References recognise only the prefixes of the real providers.
 THING = "aws.memory.thing"
@@ -192,7 +192,7 @@ class MemoryProvider:
             record.before or {},
             name=record.address.name,
             present=record.before is not None,
-            baseline=Baseline(record.after, record.undo_data["uid"], record.undo_data),
+            edit_base=EditBase(record.after, record.undo_data["uid"], record.undo_data),
         )
 
 
@@ -253,7 +253,7 @@ def _wanted(state, stored):
         return None, []
     body, consents = state.body, []
     if stored and state.is_edit:
-        body, consents = rebase_edit(state.baseline, body, stored.body, stored.uid)
+        body, consents = rebase_edit(state.edit_base, body, stored.body, stored.uid)
     elif stored and state.is_patch:
         body = stored.body | body
     for each in state.patches:

@@ -2,7 +2,7 @@
 
 from datetime import UTC, datetime
 
-from kconsole.providers.kubernetes.graph.relations import ObjectRef
+from kconsole.providers.kubernetes.graph.edges import ObjectRef
 from kconsole.providers.kubernetes.objects import gvk
 from kconsole.providers.kubernetes.problems.report import report_on
 from kconsole.providers.kubernetes.problems.scanned import ScannedObjects, Summary

@@ -59,7 +59,7 @@ async def _plan_create(change: Change[AwsWrite], resource_type: ResourceType) ->
     after = without_empty(**{name: state.body[name] for name in arguments if name in state.body})
     if problem := await _find_invalid_parameter(resource_type, after):
         raise StateError(f"{state.source.at()}{problem}")
-    if state.baseline and state.baseline.undo_data:
+    if state.edit_base and state.edit_base.undo_data:
         text = "only the settings shown come back, and nothing that a deleted AWS resource held"
         change = change.with_notes(Note(text, NoteKind.GENERAL, warning=True))
     return replace(change, action=Action.CREATE, after=after)
@@ -69,7 +69,7 @@ def _plan_update(
     change: Change[AwsWrite], resource_type: ResourceType, before: Body
 ) -> Change[AwsWrite]:
     """Plan a resource that exists. An edit or an undo is first rebased on the live arguments."""
-    state, baseline = change.state, change.state.baseline
+    state, edit_base = change.state, change.state.edit_base
     if change.health and change.health.readiness is Readiness.TERMINATING:
         raise StateError(f"{state.source.at()}{state} is being deleted; wait until it is gone")
     desired = {
@@ -77,22 +77,24 @@ def _plan_update(
         for name, value in state.body.items()
         if name in resource_type.arguments and name != "resource_id"
     }
-    consents = [Consent(ConsentKind.FORCE, "it exists already")] if baseline else []
-    if baseline and baseline.body:
+    consents = [Consent(ConsentKind.FORCE, "it exists already")] if edit_base else []
+    if edit_base and edit_base.body:
         if "resource_id" in resource_type.arguments:
-            desired["resource_id"] = baseline.body.get("resource_id")
+            desired["resource_id"] = edit_base.body.get("resource_id")
         # An earlier part of this very change may have switched off what the edit leaves out.
         desired |= {k: v for k, v in before.items() if same_when_unset(v, desired.get(k))}
         # What AWS has picked since the recorded write is no one's later change.
         picked_by_aws = {
-            k: before[k] for k, v in baseline.body.items() if isinstance(v, Unknown) and k in before
+            k: before[k]
+            for k, v in edit_base.body.items()
+            if isinstance(v, Unknown) and k in before
         }
-        baseline = replace(baseline, body=baseline.body | picked_by_aws)
-        desired, consents = rebase_edit(baseline, desired, before, change.uid)
+        edit_base = replace(edit_base, body=edit_base.body | picked_by_aws)
+        desired, consents = rebase_edit(edit_base, desired, before, change.uid)
         for name in before.keys() - desired.keys():
             if (empty := resource_type.arguments[name].empty) is None:
                 text = f"will not take effect: {name} is never removed"
-                kind = NoteKind.SHORTFALL if state.is_undo else NoteKind.INEFFECTIVE
+                kind = NoteKind.INCOMPLETE if state.is_undo else NoteKind.INEFFECTIVE
                 change = change.with_notes(Note(text, kind, warning=True))
             else:
                 desired[name] = empty
@@ -164,21 +166,21 @@ async def _find_invalid_parameter(resource_type: ResourceType, body: Body) -> st
 def _consents_to_delete(change: Change[AwsWrite], before: Body) -> tuple[Consent, ...]:
     """Ask for --force where the resource is no longer as the user saw it, or as a run left it.
 
-    That earlier version is the state's `baseline`, which an undo or a delete from the console has.
+    That earlier version is the state's `edit_base`, which an undo or a delete from the console has.
     """
-    baseline = change.state.baseline
-    if baseline and baseline.uid not in ("", change.uid):
+    edit_base = change.state.edit_base
+    if edit_base and edit_base.uid not in ("", change.uid):
         reason = "this is another resource, made under the same name since"
         return (Consent(ConsentKind.FORCE, reason),)
-    if not (baseline and baseline.body):
+    if not (edit_base and edit_base.body):
         return ()
-    if not (baseline.uid and dig(baseline.undo_data, "has_all_settings")):
+    if not (edit_base.uid and dig(edit_base.undo_data, "has_all_settings")):
         # A run that ended early has recorded what it asked for, without AWS's defaults; and the
         # first release did not know all of a cluster's settings.
-        before = {name: value for name, value in before.items() if name in baseline.body}
+        before = {name: value for name, value in before.items() if name in edit_base.body}
     changed = format_paths(
         each.path
-        for each in differences(baseline.body, before)
+        for each in differences(edit_base.body, before)
         # The history has only a mask for a sensitive value, which shows no change by anyone.
         if not (has_unknown(each.old) or paths_where(each.old, HIDDEN))
     )

@@ -81,7 +81,7 @@ class AwsExplorer:
             problem = "; ".join(each.reason for each in found if isinstance(each, Unreadable))
             yield TableUpdate(ConnectionState.LIVE, rows, list(shown - listed), columns, problem)
             shown = listed
-            steady = all(row.health.terminal for row in rows)
+            steady = all(row.health.ends_wait for row in rows)
             await self._sleep_until_poll(
                 resource_type.list_interval if steady else _FAST_POLL_SECONDS
             )

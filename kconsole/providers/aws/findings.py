@@ -102,7 +102,7 @@ class ExpectedAccount:
         """Take the planned changes to count on, leaving out those that will not run."""
         self.reads = reads
         self.other_changes = {
-            c.state.address: c for c in others if not (c.error or c.state.task.left_alone)
+            c.state.address: c for c in others if not (c.error or c.state.task.no_write_reason)
         }
 
     def planned_change(self, kind: Kind, name: str, scope: str = "") -> Change | None:

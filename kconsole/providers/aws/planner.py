@@ -115,9 +115,9 @@ class AwsPlanner:
                         await resource_type.check(findings)
                         return _with_write_options(findings.change, resource_type)
         except OneWayError as error:
-            if not (state.is_undo and state.baseline):
+            if not (state.is_undo and state.edit_base):
                 raise
-            as_it_is = {error.argument: dig(state.baseline.body, error.argument)}
+            as_it_is = {error.argument: dig(state.edit_base.body, error.argument)}
             rest = await self.plan(replace(state, body=state.body | as_it_is), upstream)
             note = not_undone(error.why)
             return replace(rest, state=state).with_notes(note)
@@ -193,12 +193,12 @@ class AwsPlanner:
         return replace(state, body=normalize_arguments(state, self._types[state.type]))
 
     def _with_live_secrets(self, state: State, live: Body | None) -> State:
-        """Fill in what a state withholds: for an edit or an undo, as its baseline has it."""
+        """Fill in what a state withholds: for an edit or an undo, as its base has it."""
         if not state.present:
             return state
-        if state.baseline:
-            return secrets.with_baselines_secrets_tag(
-                secrets.with_live_secrets(state, state.baseline.body)
+        if state.edit_base:
+            return secrets.with_edit_bases_secrets_tag(
+                secrets.with_live_secrets(state, state.edit_base.body)
             )
         return secrets.with_live_secrets(state, live and self._types[state.type].arguments_of(live))
 

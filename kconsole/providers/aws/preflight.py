@@ -38,7 +38,7 @@ class Preflight:
     async def check_locked(self) -> None:
         pass
 
-    async def settle(self, results: Sequence[Result]) -> None:
+    async def record_results(self, results: Sequence[Result]) -> None:
         pass
 
     async def close(self) -> None:

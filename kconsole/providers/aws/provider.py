@@ -23,7 +23,7 @@ from kconsole.model.identity import RoleUse, ServiceAccount
 from kconsole.model.provider import LoginPrompt, Planner, RecordedChange
 from kconsole.model.release import Ledger, PlannedRelease
 from kconsole.model.result import Applied
-from kconsole.model.state import Baseline, State, Syntax, TargetRef
+from kconsole.model.state import EditBase, State, Syntax, TargetRef
 from kconsole.model.unknown import Unknown, has_unknown
 from kconsole.providers.aws import secrets, uncarried
 from kconsole.providers.aws.account import THROTTLING_CODES, Account, AwsError, NoResponseError
@@ -152,10 +152,10 @@ class Aws(AwsExplorer):
 
     def reverse(self, record: RecordedChange, *, unattended: bool = False) -> State:
         """Build the state that restores a change's `before`, or deletes what it created."""
-        baseline = Baseline(record.after, record.undo_data["uid"], record.undo_data)
+        edit_base = EditBase(record.after, record.undo_data["uid"], record.undo_data)
         body = record.before or record.after or {}
         existed = record.before is not None
-        return State(record.type, body, Syntax.IDEM, present=existed, baseline=baseline)
+        return State(record.type, body, Syntax.IDEM, present=existed, edit_base=edit_base)
 
 
 async def _send(change: Change[AwsWrite], writer: AwsWriter, live: Body) -> None:

@@ -81,9 +81,9 @@ def with_live_secrets(state: State, live: Body | None) -> State:
     return replace(state, body=body)
 
 
-def with_baselines_secrets_tag(state: State) -> State:
+def with_edit_bases_secrets_tag(state: State) -> State:
     """Copy our tag from the version that an edit or undo started from, so that it is no change."""
-    tag = _tags_of(state.baseline.body if state.baseline else None).get(_TAG)
+    tag = _tags_of(state.edit_base.body if state.edit_base else None).get(_TAG)
     return replace(state, body=_with_secrets_tag(state.body, tag)) if tag else state
 
 

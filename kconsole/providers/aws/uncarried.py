@@ -43,7 +43,7 @@ def check(findings: Findings, resource_type: ResourceType) -> None:
     """
     change = findings.change
     if change.action is Action.CREATE:
-        if lost := dig(change.state.baseline and change.state.baseline.undo_data, LOST_LIMITS):
+        if lost := dig(change.state.edit_base and change.state.edit_base.undo_data, LOST_LIMITS):
             findings.refuse(f"making it again {would_lose(lost)}")
         return
     names = dig(change.live, "not_carried", default=[])

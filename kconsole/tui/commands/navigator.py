@@ -225,7 +225,7 @@ class Navigator:
         self.app.problems.reset()
         self._browse.reset()
         connect = partial(self._connect, place.kind or kind_type, view)
-        self.app.spawn(self.app, connect, "connect", block_keys=True)
+        self.app.spawn(self.app, connect, cancel_earlier="connect", block_keys=True)
 
     async def _connect(self, kind_type: str, view: str) -> None:
         """Discover the context's kinds, list one, run the `view` command and read the version."""
@@ -240,7 +240,7 @@ class Navigator:
             self._browse.is_stand_in = True
             self.app.run_command(view, is_typed=True)
         if context.fleet:
-            self.app.spawn(self.app, self._add_other_kinds, "kinds of the fleet")
+            self.app.spawn(self.app, self._add_other_kinds, cancel_earlier="kinds of the fleet")
         else:
             target = await self._targets.cluster()
             for warning in target.discovery_warnings():

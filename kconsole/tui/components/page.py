@@ -212,10 +212,14 @@ class Page(Screen[None]):
             self.set_timer(0.05, show)
 
     def spawn(
-        self, work: Callable[[], Awaitable[object]], group: str = "", *, block_keys: bool = False
+        self,
+        work: Callable[[], Awaitable[object]],
+        *,
+        cancel_earlier: str = "",
+        block_keys: bool = False,
     ) -> None:
         """Run work in the background until this page closes. See `Host.spawn`."""
-        self.app.spawn(self, work, group, block_keys=block_keys)
+        self.app.spawn(self, work, cancel_earlier=cancel_earlier, block_keys=block_keys)
 
     def keep_current(self, follow: Callable[[], Awaitable[object]], group: str) -> None:
         """Run the endless work that keeps this page live. If it fails, the header says so."""
@@ -230,7 +234,7 @@ class Page(Screen[None]):
                 raise
 
         self._has_stopped = False
-        self.spawn(follow_until_failure, group)
+        self.spawn(follow_until_failure, cancel_earlier=group)
 
     def open_plan(self, make_plan: MakePlan) -> None:
         """Open the plan screen from a key's handler, which cannot await."""

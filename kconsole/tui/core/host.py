@@ -87,7 +87,7 @@ class Host(QuietCrashApp[str | None]):
             await asyncio.sleep(_SAVE_PAUSE_SECONDS)
             self.save_places()
 
-        self.spawn(self, save, "places")
+        self.spawn(self, save, cancel_earlier="places")
 
     def save_places(self) -> None:
         """Save the last lists, namespaces and sort orders for the next start."""
@@ -113,7 +113,9 @@ class Host(QuietCrashApp[str | None]):
         denied = context.denied_verbs.get((name, kind.type, scope))
         if denied is None and self._under_review != (context, name, kind, scope):
             self._under_review = context, name, kind, scope
-            self.spawn(self, partial(self._review_access, *self._under_review), "access")
+            self.spawn(
+                self, partial(self._review_access, *self._under_review), cancel_earlier="access"
+            )
         return verb not in (denied or ())
 
     async def _review_access(
@@ -160,14 +162,14 @@ class Host(QuietCrashApp[str | None]):
         self,
         node: DOMNode,
         work: Callable[[], Awaitable[object]],
-        group: str = "",
         *,
+        cancel_earlier: str = "",
         block_keys: bool = False,
     ) -> None:
         """Run work in a worker that ends with the node, and show its failure as a toast.
 
-        Work in a `group` cancels the node's earlier work in that group. With `block_keys`, keys
-        that are typed ahead wait until it has ended or has opened a dialog.
+        `cancel_earlier` names the work, and cancels the node's earlier work of that name. With
+        `block_keys`, keys that are typed ahead wait until it has ended or has opened a dialog.
         """
         unblock = self.typeahead.block() if block_keys else None
 
@@ -186,7 +188,7 @@ class Host(QuietCrashApp[str | None]):
                 if unblock:
                     unblock.set()
 
-        node.run_worker(guarded, group=group or "default", exclusive=bool(group))  # type: ignore[arg-type]
+        node.run_worker(guarded, group=cancel_earlier or "default", exclusive=bool(cancel_earlier))  # type: ignore[arg-type]
 
     def report_crash_on_exit(self, error: BaseException) -> None:
         """Add an unexpected exception's frames to the exit messages and to the debug log."""

@@ -58,7 +58,7 @@ class ActivityPanes(Vertical):
             self._change = change
             self._show(change, Activity(Section("", []), Section("Events", [])))
             self._follow_log(None, None)
-            self.app.spawn(self, partial(self._watch, change), "activity")
+            self.app.spawn(self, partial(self._watch, change), cancel_earlier="activity")
 
     async def _watch(self, change: Change) -> None:
         """Keep the panes current. A failure to read is no failure of the run, and is retried."""
@@ -102,7 +102,7 @@ class ActivityPanes(Vertical):
         if source is None or target is None or not is_cluster(target):
             self.workers.cancel_group(self, "log")
         elif source != earlier or source.last_run_failed != earlier.last_run_failed:
-            self.app.spawn(self, partial(self._stream_log, target, source), "log")
+            self.app.spawn(self, partial(self._stream_log, target, source), cancel_earlier="log")
 
     async def _stream_log(self, target: ClusterTarget, source: ContainerRef) -> None:
         """Follow a container's log or, if it has just crashed, show that of the run that did."""

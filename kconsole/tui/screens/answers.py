@@ -52,7 +52,7 @@ class AnswerScreen(PreviewListPage):
         self.action_ask_again()
 
     def action_ask_again(self) -> None:
-        self.spawn(self._load, "answer", block_keys=True)
+        self.spawn(self._load, cancel_earlier="answer", block_keys=True)
 
     def action_open_entry(self) -> None:
         if address := self.row_address:
@@ -146,7 +146,7 @@ class ReachScreen(LinkedPage):
         self.action_ask_again()
 
     def action_ask_again(self) -> None:
-        self.spawn(self._load, "answer", block_keys=True)
+        self.spawn(self._load, cancel_earlier="answer", block_keys=True)
 
     async def _load(self) -> None:
         """Check the connection, and show its hops or the error."""

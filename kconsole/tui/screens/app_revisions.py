@@ -78,7 +78,7 @@ class AppRevisionsScreen(PreviewListPage):
         return action != "mark_all"
 
     def action_read_again(self) -> None:
-        self.spawn(self._load, "revisions", block_keys=not self._revisions)
+        self.spawn(self._load, cancel_earlier="revisions", block_keys=not self._revisions)
 
     def action_roll_back(self) -> None:
         """Open the plan that returns the app to the revision under the cursor."""

@@ -75,7 +75,9 @@ class _AppListPage(ListPage):
         self.app.problems.check(self._scope)
         for context in self._connections.states.keys() - (self._reading if only_idle else ()):
             is_first = not (self._is_fleet or self._listings)
-            self.spawn(partial(self._load, context), f"apps {context}", block_keys=is_first)
+            self.spawn(
+                partial(self._load, context), cancel_earlier=f"apps {context}", block_keys=is_first
+            )
 
     def footnote(self) -> Line:
         """Say which clusters or kinds could not be read, or else why the row is unhealthy."""
@@ -223,7 +225,7 @@ class AppsScreen(_AppListPage):
         """List one context's apps, and then read their charts in the background."""
         await super()._load(context)
         if self._apps and context not in self._connections.errors:
-            self.spawn(partial(self._load_charts, context), f"charts {context}")
+            self.spawn(partial(self._load_charts, context), cancel_earlier=f"charts {context}")
 
     async def _load_charts(self, context: str) -> None:
         """Fill in the charts from the top row down, once the list is on screen."""

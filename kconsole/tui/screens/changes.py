@@ -92,7 +92,7 @@ class TimelinePage(PreviewListPage):
 
     def load(self) -> None:
         """Read the timeline in the background. Keys wait only for the first read."""
-        self.spawn(self._load, "timeline", block_keys=self.timeline is None)
+        self.spawn(self._load, cancel_earlier="timeline", block_keys=self.timeline is None)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         """Offer the reverse only on a change, and the coverage only once it is known."""
@@ -102,7 +102,9 @@ class TimelinePage(PreviewListPage):
 
     def action_reverse(self) -> None:
         if isinstance(change := self.entry, RecentChange):
-            self.spawn(partial(reverse_change, self.app, change), "action", block_keys=True)
+            self.spawn(
+                partial(reverse_change, self.app, change), cancel_earlier="action", block_keys=True
+            )
 
     def action_coverage(self) -> None:
         """Open a page that says which kinds were recorded, and since when."""
@@ -152,7 +154,7 @@ class TimelinePage(PreviewListPage):
     def _poll(self) -> None:
         """Read the timeline again, if the page is idle and the last read's pause is over."""
         if self.is_idle and monotonic() >= self._next_read:
-            self.spawn(self._load, "timeline")
+            self.spawn(self._load, cancel_earlier="timeline")
 
     async def _load(self) -> None:
         """Read the timeline and list it, or show why it cannot be read."""
@@ -226,7 +228,7 @@ class ChangesScreen(TimelinePage):
 
     def action_hand_over(self) -> None:
         """Write the incident to a Markdown file for a colleague."""
-        self.spawn(partial(hand_over, self.app, self._scope), "hand_over")
+        self.spawn(partial(hand_over, self.app, self._scope), cancel_earlier="hand_over")
 
 
 def row_of(address: Address, entry: Entry) -> Row:

@@ -57,7 +57,7 @@ class DifferencesScreen(PreviewListPage):
         return action not in ("bring_over", "next_source") or self.table.current is not None
 
     def action_read_again(self) -> None:
-        self.spawn(self._load, "namesakes", block_keys=True)
+        self.spawn(self._load, cancel_earlier="namesakes", block_keys=True)
 
     def action_next_source(self) -> None:
         """Make the next of the compared objects the source."""

@@ -156,7 +156,9 @@ class EditScreen(Page):
         earlier, self._last_change = self._last_change, time.monotonic()
         is_typing = self._last_change - earlier < 4 * _DEBOUNCE_SECONDS
         self._is_preview_due = False
-        self.spawn(partial(self._preview, _DEBOUNCE_SECONDS if is_typing else 0), "preview")
+        self.spawn(
+            partial(self._preview, _DEBOUNCE_SECONDS if is_typing else 0), cancel_earlier="preview"
+        )
         self.guidance.text_changed(_DEBOUNCE_SECONDS)
 
     def _is_template(self) -> bool:
@@ -275,7 +277,7 @@ class EditScreen(Page):
         self._update_dimming()
         if is_unanswered:
             await asyncio.sleep(_RETRY_SECONDS)
-            self.spawn(partial(self._preview, 0), "preview")
+            self.spawn(partial(self._preview, 0), cancel_earlier="preview")
 
     def _update_dimming(self) -> None:
         """Dim the diff while it is older than the text, and say if the suggestions hold it up."""

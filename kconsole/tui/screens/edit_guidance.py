@@ -62,11 +62,11 @@ class Guidance:
         """Drop the dry run's errors and the search's marks, and review again after a pause."""
         self._plan_errors = {}
         self._editor.mark_matches("")
-        self._page.spawn(partial(self._review_after, pause), "review")
+        self._page.spawn(partial(self._review_after, pause), cancel_earlier="review")
 
     def cursor_changed(self) -> None:
         """Explain the field under the cursor, once the cursor rests."""
-        self._page.spawn(self._explain_when_resting, "field_help")
+        self._page.spawn(self._explain_when_resting, cancel_earlier="field_help")
 
     def list_changed(self) -> None:
         """Fetch any names or schemas that the suggestions lack, and explain the selected one."""
@@ -92,7 +92,7 @@ class Guidance:
             await self._review_in_thread()
             has_come.set()
 
-        self._page.spawn(learn, "owners")
+        self._page.spawn(learn, cancel_earlier="owners")
         if await wait_at_most(has_come, 2 * _PATIENCE_SECONDS):
             self._editor.fold_defaults(is_folded=True)
 
@@ -191,7 +191,7 @@ class Guidance:
         if has_learnt and self._editor.is_asking and not (listed and listed.has_moved):
             self._editor.suggest()
         elif patience and not has_learnt:
-            self._page.spawn(partial(self._fetch_and_suggest, None), "names")
+            self._page.spawn(partial(self._fetch_and_suggest, None), cancel_earlier="names")
 
     async def _explain_when_resting(self) -> None:
         """Update the status and the field's help, once the cursor has rested for a moment."""

@@ -202,7 +202,7 @@ def _sync_summary(monitor: Monitor) -> tuple[str, Health]:
         return "cannot be planned", Health.failed(str(monitor.problem))
     if not monitor.loaded:
         return "loading", Health.not_waited()
-    judged = [sync_status(c) for c in monitor.changes.values() if not c.state.task.left_alone]
+    judged = [sync_status(c) for c in monitor.changes.values() if not c.state.task.no_write_reason]
     counts = Counter(word for word, _ in judged if word != IN_SYNC)
     words = [f"{number} {word}" for word, number in counts.items()]
     healths = [Health.ready(), *(health for _, health in judged)]

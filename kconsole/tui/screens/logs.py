@@ -102,7 +102,7 @@ class LogsScreen(TextPage):
     def on_mount(self) -> None:
         """Start the log's stream and, if the page has that pane, the resource's details."""
         self.set_focus(self.view)
-        self.spawn(self._start_first_stream, "logs")
+        self.spawn(self._start_first_stream, cancel_earlier="logs")
         if details := self._details:
             show = details.show_linked
             self.spawn(
@@ -191,7 +191,7 @@ class LogsScreen(TextPage):
         self._log.notice = LOADING
         self._log.follow(self._buffer.shown)
         self._show_status()
-        self.spawn(self._stream, "logs")
+        self.spawn(self._stream, cancel_earlier="logs")
 
     async def _stream(self) -> None:
         """Add the merged log's batches as they come. A failure shows in the footnote."""

@@ -81,7 +81,7 @@ class HistoryScreen(PreviewListPage):
         self.set_interval(2, self._reload_if_running)
 
     def on_screen_resume(self) -> None:
-        self.spawn(self._load, "history", block_keys=True)
+        self.spawn(self._load, cancel_earlier="history", block_keys=True)
 
     def action_undo_run(self) -> None:
         if row := self.table.current:
@@ -100,7 +100,7 @@ class HistoryScreen(PreviewListPage):
         if any(
             row.health.readiness is Readiness.PROGRESSING for row in self.table.rows.all.values()
         ):
-            self.spawn(self._load, "history")
+            self.spawn(self._load, cancel_earlier="history")
 
     async def _load(self) -> None:
         """Read the past runs from disk, and list them."""

@@ -124,7 +124,7 @@ class PlanScreen(Page):
         self._diff.show([line(("Asking the server…", TextStyle.MUTED))])
         self.set_focus(self._diff)
         self.refresh_bindings()
-        self.spawn(self._load, "plan")
+        self.spawn(self._load, cancel_earlier="plan")
 
     def action_switch_option(self) -> None:
         """Plan again with the next value of an option such as an add-on's resolve_conflicts.
@@ -159,7 +159,7 @@ class PlanScreen(Page):
         self.focus_next()
 
     def action_apply(self) -> None:
-        self.spawn(self._apply, "apply", block_keys=True)
+        self.spawn(self._apply, cancel_earlier="apply", block_keys=True)
 
     async def _load(self) -> None:
         """Make the plan, add restarts if they are wanted, and show it or the error."""

@@ -100,7 +100,9 @@ class ProblemPage(Page):
     def action_reverse(self) -> None:
         """Open the plan that reverses the change before the problem, or say that none can be."""
         if change := self._reversible_change:
-            self.spawn(partial(reverse_change, self.app, change), "action", block_keys=True)
+            self.spawn(
+                partial(reverse_change, self.app, change), cancel_earlier="action", block_keys=True
+            )
         else:
             self.app.show_toast("No change before it can be reversed from here. See :changes.")
 
@@ -112,11 +114,11 @@ class ProblemPage(Page):
 
     def action_hand_over(self) -> None:
         """Write the incident to a Markdown file for a colleague."""
-        self.spawn(partial(hand_over, self.app, self.scope), "hand_over")
+        self.spawn(partial(hand_over, self.app, self.scope), cancel_earlier="hand_over")
 
     def action_logs(self) -> None:
         if address := self._resource_with_logs():
-            self.spawn(partial(self._show_logs, address), "action", block_keys=True)
+            self.spawn(partial(self._show_logs, address), cancel_earlier="action", block_keys=True)
 
     def action_open_list(self) -> None:
         if address := self.row_address:

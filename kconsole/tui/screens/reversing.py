@@ -6,7 +6,7 @@ from kconsole.display.timeline import why_irreversible
 from kconsole.model.timeline import RecentChange
 from kconsole.tui.components.dialogs import ChoiceDialog
 from kconsole.tui.core.host import Host
-from kconsole.workspace.reversing import keepers_of, plan_reverse
+from kconsole.workspace.reversing import plan_reverse, reconcilers_of
 
 
 async def reverse_change(app: Host, change: RecentChange) -> None:
@@ -18,9 +18,11 @@ async def reverse_change(app: Host, change: RecentChange) -> None:
         why = why_irreversible(change)
         return app.show_toast(f"The change of {change.subject} cannot be reversed here: {why}.")
     suspend = False
-    if keepers := [each for each in await keepers_of(app.workspace, change) if each.suspension]:
-        names = " and ".join(str(each.suspension.state) for each in keepers if each.suspension)
-        tools = " and ".join(dict.fromkeys(each.tool for each in keepers))
+    if reconcilers := [
+        each for each in await reconcilers_of(app.workspace, change) if each.suspension
+    ]:
+        names = " and ".join(str(each.suspension.state) for each in reconcilers if each.suspension)
+        tools = " and ".join(dict.fromkeys(each.tool for each in reconcilers))
         options = [f"Suspend {names}, then reverse it", "Only reverse it"]
         picked = await app.ask(ChoiceDialog(f"{tools} can put this change back", options))
         if picked is None:

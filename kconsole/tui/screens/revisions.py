@@ -44,7 +44,7 @@ class RevisionsScreen(PreviewListPage):
         self.table.rows.order, self.table.rows.descending = "REV", True
 
     def on_mount(self) -> None:
-        self.spawn(self._load, "revisions", block_keys=True)
+        self.spawn(self._load, cancel_earlier="revisions", block_keys=True)
         self.set_interval(_REFRESH_SECONDS, self._poll)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
@@ -65,7 +65,7 @@ class RevisionsScreen(PreviewListPage):
     def _poll(self) -> None:
         """Read the revisions again, if the page is on top and no read is under way."""
         if self.is_idle:
-            self.spawn(self._load, "revisions")
+            self.spawn(self._load, cancel_earlier="revisions")
 
     async def _load(self) -> None:
         """Read the revisions. The cursor starts on the one that a plain rollback would take."""

@@ -30,8 +30,10 @@ def sync_status(change: Change) -> tuple[str, Health]:
     """Classify a state as in sync, drifted, missing and so on, with the reason."""
     if change.error:
         return "invalid", Health.failed(change.error)
-    if left_alone := change.state.task.left_alone:
-        return left_alone.verdict, Health.not_waited(left_alone.reason or "a hook that is not due")
+    if no_write_reason := change.state.task.no_write_reason:
+        return no_write_reason.verdict, Health.not_waited(
+            no_write_reason.reason or "a hook that is not due"
+        )
     if change.state.is_prune:
         return "left", Health.progressing("it has left the files, and is to be pruned")
     if change.state.task.is_hook and change.writes:
@@ -186,7 +188,7 @@ class StatesScreen(PreviewListPage):
             self.app.show_toast(str(problem), error=True)
         self._last_problem = str(problem)
         if isinstance(problem, UntrustedError):
-            self.spawn(partial(self._trust, problem), "trust")
+            self.spawn(partial(self._trust, problem), cancel_earlier="trust")
 
     def _connection_status(self) -> Line:
         """Say how far the rows can be trusted to be current."""

@@ -67,7 +67,7 @@ class Prompt(Horizontal):
     def on_input_changed(self, event: Input.Changed) -> None:
         event.stop()
         self.show_completions()
-        self.app.spawn(self, self._report_change, "change")
+        self.app.spawn(self, self._report_change, cancel_earlier="change")
 
     def on_input_submitted(self, event: Input.Submitted) -> None:
         event.stop()

@@ -115,7 +115,7 @@ async def _is_exported_pin(findings: Findings, given: Body) -> bool:
     """
     state, planned = findings.change.state, _planned_template(findings)
     number, former_id = (known_text(given.get(key)) for key in ("version", "id"))
-    if state.baseline or state.options.write_options.get(_FOLLOWS):
+    if state.edit_base or state.options.write_options.get(_FOLLOWS):
         return False
     if not (number and known_text(given.get("name"))):
         return False

@@ -4,7 +4,7 @@ from kconsole.model import aws_kinds
 from kconsole.model.body import Body
 from kconsole.model.change import ExplainedState, Note
 from kconsole.model.resource import Kind, Resource
-from kconsole.model.state import Baseline, State, Syntax
+from kconsole.model.state import EditBase, State, Syntax
 from kconsole.providers.aws.eks import catalogue
 from kconsole.providers.aws.findings import AccountReads
 
@@ -32,8 +32,8 @@ async def upgrade_states(cluster: Resource, reads: AccountReads) -> list[Explain
         """Build a state that edits a live resource, changing just these arguments."""
         resource_type = reads.types[kind.type]
         before = resource_type.arguments_of(live)
-        baseline = Baseline(before, resource_type.uid(live))
-        return ExplainedState(State(kind.type, before | changed, Syntax.IDEM, baseline=baseline))
+        edit_base = EditBase(before, resource_type.uid(live))
+        return ExplainedState(State(kind.type, before | changed, Syntax.IDEM, edit_base=edit_base))
 
     states = [edit(aws_kinds.CLUSTER, cluster.live, version=target)._replace(notes=tuple(notes))]
     states += [edit(aws_kinds.NODEGROUP, each, version=target) for each in groups]

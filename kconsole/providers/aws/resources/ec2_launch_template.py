@@ -81,7 +81,7 @@ class LaunchTemplate(ResourceType):
                 return {"name": found["LaunchTemplateName"], "resource_id": given}
             if not state.present:
                 # A file may mean a namesake, as its apply does. An undo means only what it made.
-                name = given if state.baseline else state.body.get("name") or state.name
+                name = given if state.edit_base else state.body.get("name") or state.name
                 return {"name": name, "resource_id": given}
         return {"name": state.body.get("name") or state.name, "resource_id": UNKNOWN}
 

@@ -106,7 +106,7 @@ class Subnet(ResourceType):
             if not state.present:
                 # A file may mean a successor, as its apply does. An undo means only what it made.
                 place = {name: body.get(name) for name in ("vpc_id", "cidr_block")}
-                is_placed = not state.baseline and all(map(_is_known, place.values()))
+                is_placed = not state.edit_base and all(map(_is_known, place.values()))
                 return {"resource_id": subnet_id} | (
                     place if is_placed else dict.fromkeys(place, "")
                 )

@@ -222,7 +222,7 @@ class EksCluster(EksResourceType):
             after = without(after, CREATOR_IS_ADMIN, tidy=True)
         state = findings.change.state
         for path in _SWITCHES:
-            was_set = state.baseline and has_path(state.baseline.body, path)
+            was_set = state.edit_base and has_path(state.edit_base.body, path)
             if was_set and not has_path(state.body, path):  # An edit or an undo has removed it.
                 after = put(after, path, value=False)
             if dig(after, *path) is False and not has_path(before, path):

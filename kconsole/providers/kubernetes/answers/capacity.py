@@ -12,7 +12,8 @@ from kconsole.model.quantity import amounts
 from kconsole.model.text import pluralize
 from kconsole.providers.kubernetes.answers.reading import Reader
 from kconsole.providers.kubernetes.client.cluster import Cluster
-from kconsole.providers.kubernetes.graph.relations import ObjectRef, workload_of
+from kconsole.providers.kubernetes.graph.edges import ObjectRef
+from kconsole.providers.kubernetes.graph.relations import workload_of
 from kconsole.providers.kubernetes.objects import gvk
 from kconsole.providers.kubernetes.objects.gvk import APIResource
 from kconsole.providers.kubernetes.scheduling import usage

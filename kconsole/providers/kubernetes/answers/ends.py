@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 from kconsole.model.body import Body, dig
 from kconsole.providers.kubernetes.answers.reading import Reader
-from kconsole.providers.kubernetes.graph.relations import ObjectRef, pod_selector
+from kconsole.providers.kubernetes.graph.edges import ObjectRef
+from kconsole.providers.kubernetes.graph.relations import pod_selector
 from kconsole.providers.kubernetes.kinds.network_policy import Endpoint
 from kconsole.providers.kubernetes.objects import gvk
 from kconsole.providers.kubernetes.objects.fields import has_finished, is_terminating, pod_spec_path

@@ -11,7 +11,7 @@ from kconsole.model.errors import InputError, did_you_mean
 from kconsole.model.text import join_truncated
 from kconsole.providers.kubernetes.answers.reading import Reader
 from kconsole.providers.kubernetes.client.cluster import Cluster
-from kconsole.providers.kubernetes.graph.relations import ObjectRef
+from kconsole.providers.kubernetes.graph.edges import ObjectRef
 from kconsole.providers.kubernetes.kinds.listings import common_first, kind_of
 from kconsole.providers.kubernetes.kinds.rbac import MASTERS, Right, identities_of, rights_in, words
 from kconsole.providers.kubernetes.kinds.roles import Binding, Rbac

@@ -14,8 +14,9 @@ from kconsole.providers.kubernetes.answers.ends import End, end_behind, namespac
 from kconsole.providers.kubernetes.answers.reading import Reader
 from kconsole.providers.kubernetes.answers.routes import ENTRANCES, Backend
 from kconsole.providers.kubernetes.client.cluster import Cluster
+from kconsole.providers.kubernetes.graph.edges import ObjectRef
 from kconsole.providers.kubernetes.graph.graph import not_all_declared
-from kconsole.providers.kubernetes.graph.relations import ObjectRef, pod_selector
+from kconsole.providers.kubernetes.graph.relations import pod_selector
 from kconsole.providers.kubernetes.kinds.network_policy import Direction, Endpoint, PodPort
 from kconsole.providers.kubernetes.kinds.revisions import is_serving
 from kconsole.providers.kubernetes.objects import gvk

@@ -9,7 +9,7 @@ from kconsole.model.errors import ForbiddenError
 from kconsole.model.state import Address
 from kconsole.providers.kubernetes.client.cache import SingleFlightCache
 from kconsole.providers.kubernetes.client.cluster import Cluster
-from kconsole.providers.kubernetes.graph.relations import ObjectRef
+from kconsole.providers.kubernetes.graph.edges import ObjectRef
 from kconsole.providers.kubernetes.kinds.network_policy import NetworkPolicies
 from kconsole.providers.kubernetes.objects.gvk import NETWORK_POLICY, APIResource, GroupKind
 

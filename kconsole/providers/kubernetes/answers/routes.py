@@ -11,7 +11,8 @@ from kconsole.model.errors import did_you_mean
 from kconsole.model.text import format_age, join_truncated
 from kconsole.providers.kubernetes.answers.ends import End, end_behind, end_of, namespace_labels
 from kconsole.providers.kubernetes.answers.reading import Reader
-from kconsole.providers.kubernetes.graph.relations import ObjectRef, Verb, edges_from
+from kconsole.providers.kubernetes.graph.edges import ObjectRef, Verb
+from kconsole.providers.kubernetes.graph.relations import edges_from
 from kconsole.providers.kubernetes.kinds.certificates import certificate_in
 from kconsole.providers.kubernetes.objects import gvk
 from kconsole.providers.kubernetes.objects.fields import condition, items

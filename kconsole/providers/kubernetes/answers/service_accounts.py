@@ -7,7 +7,7 @@ from kconsole.model.resource import Resource
 from kconsole.model.state import Address
 from kconsole.providers.kubernetes.answers.reading import Reader
 from kconsole.providers.kubernetes.client.cluster import Cluster
-from kconsole.providers.kubernetes.graph.relations import ObjectRef
+from kconsole.providers.kubernetes.graph.edges import ObjectRef
 from kconsole.providers.kubernetes.objects import gvk
 from kconsole.providers.kubernetes.objects.fields import pod_spec_path
 from kconsole.providers.kubernetes.scheduling.usage import UNFINISHED_PODS

@@ -17,7 +17,8 @@ from kconsole.model.state import State
 from kconsole.providers.kubernetes.apply import rejections
 from kconsole.providers.kubernetes.client.answers import ApiError
 from kconsole.providers.kubernetes.client.cluster import Cluster
-from kconsole.providers.kubernetes.graph.relations import ObjectRef, Verb, edges_from, ref_of
+from kconsole.providers.kubernetes.graph.edges import ObjectRef, Verb, ref_of
+from kconsole.providers.kubernetes.graph.relations import edges_from
 from kconsole.providers.kubernetes.objects import gvk
 from kconsole.providers.kubernetes.objects.fields import items, template_path
 from kconsole.providers.kubernetes.objects.gvk import GroupKind, is_built_in

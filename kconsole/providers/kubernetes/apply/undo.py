@@ -10,8 +10,8 @@ from kconsole.model.diff import differences
 from kconsole.model.masking import HIDDEN, HIDDEN_CHANGED
 from kconsole.model.provider import RecordedChange
 from kconsole.model.result import Applied
-from kconsole.model.state import Baseline, State
-from kconsole.model.task import LeftAlone
+from kconsole.model.state import EditBase, State
+from kconsole.model.task import NoWriteReason
 from kconsole.model.unknown import has_unknown
 from kconsole.providers.kubernetes.export.export import for_export, for_restore, outcome_of
 from kconsole.providers.kubernetes.objects import api_versions
@@ -56,7 +56,7 @@ def undo_data(change: Change, applied: Applied | None) -> Body:
 
 def undo_data_of(state: State) -> Body:
     """Return what was recorded of the change that a state undoes; empty if it undoes none."""
-    return (state.baseline and state.baseline.undo_data) or {}
+    return (state.edit_base and state.edit_base.undo_data) or {}
 
 
 def reverse(record: RecordedChange, *, unattended: bool = False) -> State:
@@ -69,7 +69,9 @@ def reverse(record: RecordedChange, *, unattended: bool = False) -> State:
         record = replace(record, undo_data=record.undo_data | {"unattended": True})
     why = "a hook's work cannot be reversed" if record.undo_data.get("hook") else ""
     why = why or (_why_not_unattended(record) if unattended else "")
-    return _reversed(record).with_task(left_alone=LeftAlone("not undone", why) if why else None)
+    return _reversed(record).with_task(
+        no_write_reason=NoWriteReason("not undone", why) if why else None
+    )
 
 
 def _why_not_unattended(record: RecordedChange) -> str:
@@ -88,21 +90,21 @@ def _reversed(record: RecordedChange) -> State:
 
     For an update it is an edit back to the earlier content.
     """
-    baseline = Baseline(record.after, record.undo_data["uid"], record.undo_data)
+    edit_base = EditBase(record.after, record.undo_data["uid"], record.undo_data)
     if record.before is None:
-        return State(record.type, record.after or {}, present=False, baseline=baseline)
+        return State(record.type, record.after or {}, present=False, edit_base=edit_base)
     if record.after is None:
         owners = items(record.before, "metadata", "ownerReferences")
         controller = next((owner for owner in owners if owner.get("controller")), None)
         if controller and record.action is Action.DELETE:
-            baseline = replace(baseline, undo_data=record.undo_data | {"controller": controller})
+            edit_base = replace(edit_base, undo_data=record.undo_data | {"controller": controller})
         owned = put({}, ("metadata", "managedFields"), record.undo_data["owners_before"])
         owned["status"] = record.undo_data.get("status")
         body = for_restore(record.before, owned, volume_lasts=True)  # The plan checks that.
         if record.undo_data.get("evicted"):  # Its node may still be cordoned.
             body = without(body, ("spec", "nodeName"))
-        return State(record.type, body, baseline=baseline)
-    return State(record.type, record.before, baseline=baseline)
+        return State(record.type, body, edit_base=edit_base)
+    return State(record.type, record.before, edit_base=edit_base)
 
 
 def why_not_recreated(state: State) -> Note | None:
@@ -153,21 +155,23 @@ def ownership_patches(state: State, live: Body | None) -> tuple[Body, ...]:
 
 def consents_to_delete(state: State, live: Body, api: APIResource) -> Iterator[Consent]:
     """Ask for consent if the object is not the one that the user saw, or has changed since."""
-    baseline = state.baseline
-    if baseline is None:
+    edit_base = state.edit_base
+    if edit_base is None:
         return
     managers = managed_fields.field_managers(live)
     # An object with no fields to own has no owners either.
     made_here = not managers or managed_fields.is_deployed_by_us(live)
-    is_the_same = baseline.uid == uid_of(live) if baseline.uid else made_here
+    is_the_same = edit_base.uid == uid_of(live) if edit_base.uid else made_here
     if not is_the_same:
         yield Consent(ConsentKind.FORCE, "this is another object, made under the same name since")
     elif (
-        baseline.undo_data
-        and baseline.body
-        and baseline.undo_data["version"] != _resource_version(live)
+        edit_base.undo_data
+        and edit_base.body
+        and edit_base.undo_data["version"] != _resource_version(live)
     ):
-        recorded, now = (for_export(b, {}) for b in (baseline.body, strip_server_fields(live, api)))
+        recorded, now = (
+            for_export(b, {}) for b in (edit_base.body, strip_server_fields(live, api))
+        )
         changed = [
             each
             for each in differences(recorded, now)
@@ -185,7 +189,7 @@ def consents_to_delete(state: State, live: Body, api: APIResource) -> Iterator[C
             yield Consent(
                 ConsentKind.FORCE, f"deletes a later change to {format_paths(surely_changed)}"
             )
-        elif masked and baseline.undo_data["version"]:
+        elif masked and edit_base.undo_data["version"]:
             reason = "it has been written since, and its secret values cannot be compared"
             yield Consent(ConsentKind.FORCE, reason)
 

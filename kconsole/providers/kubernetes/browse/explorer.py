@@ -33,7 +33,7 @@ from kconsole.model.resource import (
     Variables,
 )
 from kconsole.model.state import Address, State, Syntax
-from kconsole.model.timeline import Keeper, RecentChange, Recordable, Records, Revision
+from kconsole.model.timeline import RecentChange, Reconciler, Recordable, Records, Revision
 from kconsole.providers.kubernetes.browse import access, exporter
 from kconsole.providers.kubernetes.browse.scaling import replicas_path
 from kconsole.providers.kubernetes.browse.table import TableWatcher
@@ -45,10 +45,8 @@ from kconsole.providers.kubernetes.client.informers import InformerPool, Subscri
 from kconsole.providers.kubernetes.client.owners import inherited_secret_paths
 from kconsole.providers.kubernetes.client.reviews import SelfReviews
 from kconsole.providers.kubernetes.export import export
+from kconsole.providers.kubernetes.graph.edges import ObjectRef, Selector, Verb
 from kconsole.providers.kubernetes.graph.relations import (
-    ObjectRef,
-    Selector,
-    Verb,
     controller_of,
     edges_from,
     refs_from,
@@ -233,10 +231,10 @@ class KubernetesExplorer:
 
         return await reverse_states(self._cluster, change)
 
-    async def keepers_of(self, change: RecentChange) -> Sequence[Keeper]:
-        from kconsole.providers.kubernetes.operations.reversal import keepers_of
+    async def reconcilers_of(self, change: RecentChange) -> Sequence[Reconciler]:
+        from kconsole.providers.kubernetes.operations.reversal import reconcilers_of
 
-        return await keepers_of(self._cluster, change)
+        return await reconcilers_of(self._cluster, change)
 
     @cached_property
     def _recorder(self) -> "Recorder":

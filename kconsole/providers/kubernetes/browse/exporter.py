@@ -10,7 +10,8 @@ from kconsole.model.resource import Caveat, Exported, Query, Resource, TargetWar
 from kconsole.model.state import State, Syntax
 from kconsole.providers.kubernetes.client.cluster import Cluster
 from kconsole.providers.kubernetes.export.export import VOLUME_NAME, for_restore
-from kconsole.providers.kubernetes.graph.relations import ObjectRef, Verb, controller_of, refs_from
+from kconsole.providers.kubernetes.graph.edges import ObjectRef, Verb
+from kconsole.providers.kubernetes.graph.relations import controller_of, refs_from
 from kconsole.providers.kubernetes.kinds.secrets import annotate_secret_paths, with_secrets_withheld
 from kconsole.providers.kubernetes.marks.app_marks import MEMBER_LABEL
 from kconsole.providers.kubernetes.objects import gvk

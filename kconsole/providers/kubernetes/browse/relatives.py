@@ -8,7 +8,7 @@ from itertools import groupby
 from kconsole.model.health import Health
 from kconsole.model.resource import Related, Relatives, Resource, Row
 from kconsole.model.state import Address
-from kconsole.providers.kubernetes.graph.relations import ObjectRef, Selector, Verb
+from kconsole.providers.kubernetes.graph.edges import ObjectRef, Selector, Verb
 from kconsole.providers.kubernetes.objects import gvk
 from kconsole.providers.kubernetes.objects.gvk import is_built_in
 from kconsole.providers.kubernetes.objects.selectors import matches

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from kconsole.model.body import Body
 from kconsole.providers.kubernetes.client.informers import Subscription, WatchScope
-from kconsole.providers.kubernetes.graph.relations import ObjectRef
+from kconsole.providers.kubernetes.graph.edges import ObjectRef
 from kconsole.providers.kubernetes.kinds.events import involved_uid
 from kconsole.providers.kubernetes.objects.fields import items, uid_of
 from kconsole.providers.kubernetes.objects.gvk import EVENT, EVENT_API, NODE

@@ -7,7 +7,8 @@ from typing import Any
 from kconsole.model.body import Body, FieldPath, ItemKey, dig, put, without
 from kconsole.providers.kubernetes.export.allocated import allocated_paths, job_label_paths
 from kconsole.providers.kubernetes.export.owners import with_owners_noted
-from kconsole.providers.kubernetes.graph.relations import Verb, edges_from
+from kconsole.providers.kubernetes.graph.edges import Verb
+from kconsole.providers.kubernetes.graph.relations import edges_from
 from kconsole.providers.kubernetes.marks.app_marks import MEMBER_LABEL
 from kconsole.providers.kubernetes.marks.argo_cd import TRACKING_ID
 from kconsole.providers.kubernetes.objects import gvk

@@ -6,8 +6,8 @@ from collections.abc import Callable, Container, Iterator, Mapping
 from typing import NamedTuple
 
 from kconsole.model.body import Body
+from kconsole.providers.kubernetes.graph.edges import ObjectRef, Verb
 from kconsole.providers.kubernetes.graph.graph import Vertex
-from kconsole.providers.kubernetes.graph.relations import ObjectRef, Verb
 from kconsole.providers.kubernetes.objects import gvk
 from kconsole.providers.kubernetes.objects.fields import containers, items
 from kconsole.providers.kubernetes.objects.gvk import GroupKind

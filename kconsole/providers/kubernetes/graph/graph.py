@@ -8,13 +8,8 @@ from enum import StrEnum
 from typing import Self
 
 from kconsole.model.body import Body, dig
-from kconsole.providers.kubernetes.graph.relations import (
-    Edge,
-    ObjectRef,
-    Selector,
-    Verb,
-    edges_from,
-)
+from kconsole.providers.kubernetes.graph.edges import Edge, ObjectRef, Selector, Verb
+from kconsole.providers.kubernetes.graph.relations import edges_from
 from kconsole.providers.kubernetes.objects import gvk
 from kconsole.providers.kubernetes.objects.fields import (
     containers,

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 from kconsole.model.body import Body
+from kconsole.providers.kubernetes.graph.edges import ObjectRef, Verb
 from kconsole.providers.kubernetes.graph.graph import Graph
-from kconsole.providers.kubernetes.graph.relations import ObjectRef, Verb
 from kconsole.providers.kubernetes.objects.fields import items
 from kconsole.providers.kubernetes.objects.gvk import ROLES, GroupKind, is_built_in
 

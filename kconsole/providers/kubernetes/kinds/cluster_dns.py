@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 
 from kconsole.model.body import Body, dig
-from kconsole.providers.kubernetes.graph.relations import ObjectRef
+from kconsole.providers.kubernetes.graph.edges import ObjectRef
 from kconsole.providers.kubernetes.kinds.network_policy import Endpoint, PodPort
 from kconsole.providers.kubernetes.objects import gvk
 from kconsole.providers.kubernetes.objects.fields import items, pod_spec_path

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from kconsole.model.body import Body, dig
-from kconsole.providers.kubernetes.graph.relations import ObjectRef
+from kconsole.providers.kubernetes.graph.edges import ObjectRef
 from kconsole.providers.kubernetes.objects.fields import parse_time
 from kconsole.providers.kubernetes.objects.gvk import GroupKind
 

@@ -13,7 +13,7 @@ from ipaddress import ip_address, ip_network
 from typing import NamedTuple, Self
 
 from kconsole.model.body import Body, dig
-from kconsole.providers.kubernetes.graph.relations import ObjectRef
+from kconsole.providers.kubernetes.graph.edges import ObjectRef
 from kconsole.providers.kubernetes.objects.fields import containers, items, pod_spec_path
 from kconsole.providers.kubernetes.objects.selectors import label_selector, matches
 

@@ -5,7 +5,7 @@ from typing import NamedTuple, Self
 
 from kconsole.model.answers import Subject
 from kconsole.model.body import Body, dig
-from kconsole.providers.kubernetes.graph.relations import ObjectRef
+from kconsole.providers.kubernetes.graph.edges import ObjectRef
 from kconsole.providers.kubernetes.kinds.rbac import subjects_of
 from kconsole.providers.kubernetes.objects import gvk
 from kconsole.providers.kubernetes.objects.fields import items

@@ -11,7 +11,7 @@ _VALUES = ("on-change", "always")
 
 def rerun_value(state: State) -> str | None:
     """Return the value of `kconsole/rerun` in a state from a file; None if there is none."""
-    value = dig(state.body, *RERUN) if state.present and state.baseline is None else None
+    value = dig(state.body, *RERUN) if state.present and state.edit_base is None else None
     return None if value is None else str(value).strip().lower()
 
 

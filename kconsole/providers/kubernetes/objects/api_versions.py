@@ -35,10 +35,10 @@ def entries_in(api_version: str, entries: Iterable[Body]) -> list[Body]:
 def undo_in(api: APIResource, undo: State) -> State:
     """Restate an undo in another version of its kind, for the server to judge in the preview."""
     version = {"apiVersion": api.api_version}
-    baseline = undo.baseline
-    if baseline and baseline.body:
-        baseline = replace(baseline, body=baseline.body | version)
-    return replace(undo, type=api.state_type, body=undo.body | version, baseline=baseline)
+    edit_base = undo.edit_base
+    if edit_base and edit_base.body:
+        edit_base = replace(edit_base, body=edit_base.body | version)
+    return replace(undo, type=api.state_type, body=undo.body | version, edit_base=edit_base)
 
 
 def _union(left: Body, right: Body) -> Body:

@@ -9,7 +9,7 @@ from kconsole.model.change import ExplainedState, Note, NoteOrConsent
 from kconsole.model.consent import Consent, ConsentKind
 from kconsole.model.errors import ForbiddenError, InputError
 from kconsole.model.resource import Resource
-from kconsole.model.state import Baseline, State
+from kconsole.model.state import EditBase, State
 from kconsole.model.text import join_truncated
 from kconsole.providers.kubernetes.client.cluster import Cluster
 from kconsole.providers.kubernetes.export.allocated import job_label_paths
@@ -115,5 +115,5 @@ def _new_job(
     metadata = job["metadata"] | {"name": name, "namespace": origin.address.scope}
     body = job | {"apiVersion": gvk.JOB_API.api_version, "kind": gvk.JOB.kind, "metadata": metadata}
     body = annotate_secret_paths(body, secret_paths)
-    state = State(gvk.JOB_API.state_type, body, name=name, baseline=Baseline(None))
+    state = State(gvk.JOB_API.state_type, body, name=name, edit_base=EditBase(None))
     return ExplainedState(state, (*notes, Note("undo deletes the Job, and not what it has done")))

@@ -6,7 +6,7 @@ from kconsole.model.body import dig
 from kconsole.model.change import ExplainedState, Note
 from kconsole.model.errors import InputError
 from kconsole.model.resource import Resource
-from kconsole.model.state import Baseline, Options, State
+from kconsole.model.state import EditBase, Options, State
 from kconsole.providers.kubernetes.client.cluster import Cluster
 from kconsole.providers.kubernetes.objects import gvk
 
@@ -46,7 +46,7 @@ async def node_shell(_: Cluster, node: Resource, answer: str) -> list[ExplainedS
         {"apiVersion": "v1", "kind": gvk.POD.kind, "metadata": metadata, "spec": spec},
         name=name,
         options=Options(timeouts={"create": _START_SECONDS}),
-        baseline=Baseline(None),
+        edit_base=EditBase(None),
     )
     notes = (
         Note(f"it is root on {node.address}, with all its files and processes", warning=True),

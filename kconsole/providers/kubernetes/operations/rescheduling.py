@@ -7,7 +7,8 @@ from kconsole.model.body import Body
 from kconsole.model.change import Note
 from kconsole.model.errors import ForbiddenError
 from kconsole.providers.kubernetes.client.cluster import Cluster
-from kconsole.providers.kubernetes.graph.relations import Verb, refs_from, workload_of
+from kconsole.providers.kubernetes.graph.edges import Verb
+from kconsole.providers.kubernetes.graph.relations import refs_from, workload_of
 from kconsole.providers.kubernetes.objects import gvk
 from kconsole.providers.kubernetes.objects.fields import uid_of
 from kconsole.providers.kubernetes.scheduling.demand import Demand, Offer

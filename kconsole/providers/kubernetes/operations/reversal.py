@@ -10,7 +10,7 @@ from kconsole.model.errors import InputError, TargetError
 from kconsole.model.provider import RecordedChange
 from kconsole.model.resource import Resource
 from kconsole.model.state import State
-from kconsole.model.timeline import Keeper, RecentChange, Version, Versions
+from kconsole.model.timeline import RecentChange, Reconciler, Version, Versions
 from kconsole.providers.kubernetes.apply import undo
 from kconsole.providers.kubernetes.client.cluster import Cluster
 from kconsole.providers.kubernetes.kinds.gitops import APPLICATION, AUTOMATED, syncs_by_itself
@@ -62,7 +62,7 @@ async def reverse_states(cluster: Cluster, change: RecentChange) -> list[Explain
     ]
 
 
-async def keepers_of(cluster: Cluster, change: RecentChange) -> list[Keeper]:
+async def reconcilers_of(cluster: Cluster, change: RecentChange) -> list[Reconciler]:
     """Find whether Flux, Argo CD or Helm manages a changed object, and so may undo a reversal."""
     api = await cluster.api(GroupKind.at(change.address))
     if api is None or change.app:
@@ -71,15 +71,15 @@ async def keepers_of(cluster: Cluster, change: RecentChange) -> list[Keeper]:
     with suppress(TargetError):  # The plan says so.
         obj = await cluster.read(api, change.address)
     obj = obj or (change.diff and change.diff.before) or {}
-    keepers = [each async for each in _flux_reconcilers(cluster, obj)]
-    keepers += [each async for each in _argo_reconcilers(cluster, obj, change)]
-    if (release := helm_release_of(obj)) and not keepers:
+    reconcilers = [each async for each in _flux_reconcilers(cluster, obj)]
+    reconcilers += [each async for each in _argo_reconcilers(cluster, obj, change)]
+    if (release := helm_release_of(obj)) and not reconcilers:
         text = (
             f"Helm keeps it in the release {release.name}, whose next upgrade sets it as the chart "
             "and its values say. Helm does not run by itself, so there is nothing to suspend"
         )
-        keepers.append(Keeper("Helm", Note(text, warning=True)))
-    return keepers
+        reconcilers.append(Reconciler("Helm", Note(text, warning=True)))
+    return reconcilers
 
 
 def _undo_data(version: Version | None) -> Body:
@@ -107,7 +107,7 @@ async def _deletes_of_stuck_pods(cluster: Cluster, change: RecentChange) -> tupl
     return ()
 
 
-async def _flux_reconcilers(cluster: Cluster, obj: Body) -> AsyncIterator[Keeper]:
+async def _flux_reconcilers(cluster: Cluster, obj: Body) -> AsyncIterator[Reconciler]:
     """Yield each active Kustomization or HelmRelease that applies an object, and how to stop it."""
     labels = dig(obj, "metadata", "labels", default={})
     for kind in _FLUX_APPLIERS:
@@ -131,7 +131,7 @@ async def _flux_reconcilers(cluster: Cluster, obj: Body) -> AsyncIterator[Keeper
 
 async def _argo_reconcilers(
     cluster: Cluster, obj: Body, change: RecentChange
-) -> AsyncIterator[Keeper]:
+) -> AsyncIterator[Reconciler]:
     """Yield each automatically syncing Application that has an object, with its suspension."""
     api = await cluster.api(APPLICATION)
     if api is None:
@@ -167,16 +167,16 @@ def _tracks(application: Body, obj: Body, change: RecentChange) -> bool:
     )
 
 
-def _suspendable(tool: str, suspension: ExplainedState, when: str) -> Keeper:
+def _suspendable(tool: str, suspension: ExplainedState, when: str) -> Reconciler:
     """Describe a tool that will put the object back at `when`, with the edit that suspends it."""
     text = f"{tool} keeps it, by {suspension.state}, and sets it as its source says at {when}"
-    return Keeper(tool, Note(text, warning=True), suspension)
+    return Reconciler(tool, Note(text, warning=True), suspension)
 
 
-def _unreadable(tool: str, source: str) -> Keeper:
+def _unreadable(tool: str, source: str) -> Reconciler:
     """Describe a tool that may put the object back, and whose object `source` is out of reach."""
     text = f"{tool} keeps it, and may put it back; {source} cannot be read or suspended from here"
-    return Keeper(tool, Note(text, warning=True))
+    return Reconciler(tool, Note(text, warning=True))
 
 
 def _resource(cluster: Cluster, api: APIResource, obj: Body) -> Resource:

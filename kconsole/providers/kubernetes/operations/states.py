@@ -5,7 +5,7 @@ from typing import Any
 from kconsole.model.body import Body
 from kconsole.model.change import ExplainedState, NoteOrConsent
 from kconsole.model.resource import Resource
-from kconsole.model.state import Baseline, Options, Removal, State
+from kconsole.model.state import EditBase, Options, Removal, State
 from kconsole.providers.kubernetes.client.cluster import Cluster
 from kconsole.providers.kubernetes.objects.fields import strip_server_fields, uid_of
 from kconsole.providers.kubernetes.objects.gvk import APIResource
@@ -21,7 +21,7 @@ def edit(resource: Resource, body: Body, *notes: NoteOrConsent, **options: Any) 
         body,
         name=resource.address.name,
         options=Options(**options),
-        baseline=Baseline(resource.body, resource.uid),
+        edit_base=EditBase(resource.body, resource.uid),
         address=resource.address,
     )
     return ExplainedState(state, notes)
@@ -42,7 +42,7 @@ def remove(
         present=False,
         name=obj["metadata"]["name"],
         options=Options(removal=how),
-        baseline=Baseline(None, uid_of(obj)),
+        edit_base=EditBase(None, uid_of(obj)),
         requires=after,
         address=cluster.address_of(api, obj),
     )

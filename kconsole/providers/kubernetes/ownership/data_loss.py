@@ -3,7 +3,8 @@
 from collections.abc import Collection, Iterable
 
 from kconsole.model.body import Body
-from kconsole.providers.kubernetes.graph.relations import ObjectRef, controller_of
+from kconsole.providers.kubernetes.graph.edges import ObjectRef
+from kconsole.providers.kubernetes.graph.relations import controller_of
 from kconsole.providers.kubernetes.kinds.stateful_sets import deletes_its_claims
 from kconsole.providers.kubernetes.marks.app_marks import app_recorded_by
 from kconsole.providers.kubernetes.objects import gvk

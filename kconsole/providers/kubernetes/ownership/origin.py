@@ -3,7 +3,8 @@
 from collections.abc import Callable
 
 from kconsole.model.body import Body, dig, has_path
-from kconsole.providers.kubernetes.graph.relations import Verb, controller_of, refs_from
+from kconsole.providers.kubernetes.graph.edges import Verb
+from kconsole.providers.kubernetes.graph.relations import controller_of, refs_from
 from kconsole.providers.kubernetes.marks.app_marks import is_app_record
 from kconsole.providers.kubernetes.objects import gvk
 from kconsole.providers.kubernetes.objects.fields import has_finished, is_terminating

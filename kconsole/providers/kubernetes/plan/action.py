@@ -19,7 +19,7 @@ from kconsole.providers.kubernetes.apply.requests import Write
 from kconsole.providers.kubernetes.client.answers import ApiError
 from kconsole.providers.kubernetes.export.allocated import with_unknowns
 from kconsole.providers.kubernetes.export.export import for_export
-from kconsole.providers.kubernetes.graph.relations import ObjectRef
+from kconsole.providers.kubernetes.graph.edges import ObjectRef
 from kconsole.providers.kubernetes.kinds import env
 from kconsole.providers.kubernetes.objects import gvk
 from kconsole.providers.kubernetes.ownership import managed_fields
@@ -157,7 +157,7 @@ class ChangeBuilder:
             desired = put(desired, ("spec", "replicas"), self._live["spec"]["replicas"])
             preview = await self._preview_update(desired)
             extra_notes.append(Note(f"replicas are left alone: {scaler} controls them"))
-        expected_none = self._state.baseline is not None  # As for `n` in the console, or an undo.
+        expected_none = self._state.edit_base is not None  # As for `n` in the console, or an undo.
         consents = [Consent(ConsentKind.FORCE, "it exists already")] if expected_none else []
         change = self._as_update(preview, desired, consents)
         if self._state.options.strict:
@@ -241,11 +241,11 @@ class ChangeBuilder:
 
     def _edited_body(self) -> tuple[Body, list[Consent]]:
         """Apply a patch state to the live object, with consents for what it takes from others."""
-        state, baseline = self._state, self._state.baseline
-        if not (baseline and baseline.body):
+        state, edit_base = self._state, self._state.edit_base
+        if not (edit_base and edit_base.body):
             return self._with_env_patches(env.apply_env_state(self._before, state)), []
-        edited = with_live_secrets(state, baseline.body)
-        final, consents = rebase_edit(baseline, edited, self._before, self._unchanged.uid)
+        edited = with_live_secrets(state, edit_base.body)
+        final, consents = rebase_edit(edit_base, edited, self._before, self._unchanged.uid)
         return self._with_env_patches(final), consents
 
     def _with_env_patches(self, body: Body) -> Body:
@@ -258,8 +258,8 @@ class ChangeBuilder:
     def _with_edits(self, body: Body) -> Body:
         """Carry over to a body the edits that were merged into this state, such as a restart."""
         for patch in self._state.patches:
-            if patch.baseline and patch.baseline.body:
-                body, _ = rebase(patch.baseline.body, patch.body, body)
+            if patch.edit_base and patch.edit_base.body:
+                body, _ = rebase(patch.edit_base.body, patch.body, body)
         return body
 
     def _as_update(
@@ -289,7 +289,7 @@ class ChangeBuilder:
     async def _preview_edit(self, final: Body) -> tuple[Preview, Body, list[Note]]:
         """Preview an edit; for an undo, less what cannot go back. Return that body, and notes."""
         if not self._state.is_undo or undo.reverses_replace(self._state):
-            is_rollback = self._state.baseline and self._state.baseline.is_rollback
+            is_rollback = self._state.edit_base and self._state.edit_base.is_rollback
             manager = (
                 managed_fields.ROLLBACK_MANAGER if is_rollback else managed_fields.EDIT_MANAGER
             )

@@ -78,7 +78,7 @@ class KubernetesPlanner:
             state = await self._in_served_version(state)
         state = await self._resolver.resolve(state)
         self._states_per_list[GroupKind.at(state.address), state.address.scope] += 1
-        if not (state.present or state.is_patch or state.task.left_alone):
+        if not (state.present or state.is_patch or state.task.no_write_reason):
             self._deleted.add(state.address)
         return state
 

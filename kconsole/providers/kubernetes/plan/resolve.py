@@ -68,7 +68,7 @@ class Resolver:
             )
         if has_path(body, OWNERS) and state.present and not state.is_edit:
             body = with_owners_restored(state, body)
-        if has_path(body, IGNORE_CHANGES) and state.present and state.baseline is None:
+        if has_path(body, IGNORE_CHANGES) and state.present and state.edit_base is None:
             ignored = ignored_paths(replace(state, body=body), await self.schema(api))
             ignored = (*state.options.ignore_changes, *ignored)
             state = replace(state, options=replace(state.options, ignore_changes=ignored))

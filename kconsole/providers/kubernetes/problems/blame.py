@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterator
 
+from kconsole.providers.kubernetes.graph.edges import ObjectRef, Selector
 from kconsole.providers.kubernetes.graph.graph import Break, EdgeFault
-from kconsole.providers.kubernetes.graph.relations import ObjectRef, Selector
 from kconsole.providers.kubernetes.objects import gvk
 from kconsole.providers.kubernetes.problems.index import ScanIndex
 from kconsole.providers.kubernetes.problems.quotas import refusing_quota

@@ -12,8 +12,8 @@ from functools import cached_property
 from kconsole.model.body import dig
 from kconsole.model.problem import Severity
 from kconsole.providers.kubernetes.graph.calls import ServiceCall
+from kconsole.providers.kubernetes.graph.edges import ObjectRef
 from kconsole.providers.kubernetes.graph.graph import Break, EdgeFault
-from kconsole.providers.kubernetes.graph.relations import ObjectRef
 from kconsole.providers.kubernetes.kinds.network_policy import Endpoint, NetworkPolicies, Passage
 from kconsole.providers.kubernetes.objects import gvk
 from kconsole.providers.kubernetes.objects.fields import items

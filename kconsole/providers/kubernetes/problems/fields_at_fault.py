@@ -1,7 +1,7 @@
 """Names the fields in which the fault behind a root cause is likely to lie."""
 
+from kconsole.providers.kubernetes.graph.edges import Verb
 from kconsole.providers.kubernetes.graph.graph import EdgeFault
-from kconsole.providers.kubernetes.graph.relations import Verb
 from kconsole.providers.kubernetes.problems.roots import Root
 from kconsole.providers.kubernetes.status.symptom import Trouble
 

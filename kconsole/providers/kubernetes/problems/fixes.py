@@ -7,10 +7,10 @@ from dataclasses import dataclass, replace
 from kconsole.model.body import Body, dig, leaves, put, without
 from kconsole.model.errors import StateError
 from kconsole.model.problem import Fix
-from kconsole.model.state import Baseline, State
+from kconsole.model.state import EditBase, State
 from kconsole.providers.kubernetes.client.cluster import Cluster
+from kconsole.providers.kubernetes.graph.edges import ObjectRef
 from kconsole.providers.kubernetes.graph.graph import EdgeFault
-from kconsole.providers.kubernetes.graph.relations import ObjectRef
 from kconsole.providers.kubernetes.objects import gvk
 from kconsole.providers.kubernetes.objects.fields import is_terminating, strip_server_fields, uid_of
 from kconsole.providers.kubernetes.objects.gvk import APIResource
@@ -70,7 +70,7 @@ class ObjectEdit(ObjectFix, ABC):
         manifest = strip_server_fields(obj, api)
         if (edited := self.edited(manifest)) == manifest:
             return None
-        return State(api.state_type, edited, baseline=Baseline(manifest, uid_of(obj)))
+        return State(api.state_type, edited, edit_base=EditBase(manifest, uid_of(obj)))
 
 
 @dataclass(frozen=True)

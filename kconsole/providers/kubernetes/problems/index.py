@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from functools import cached_property
 
 from kconsole.model.body import Body
+from kconsole.providers.kubernetes.graph.edges import ObjectRef, Selector, Verb
 from kconsole.providers.kubernetes.graph.graph import Vertex
-from kconsole.providers.kubernetes.graph.relations import ObjectRef, Selector, Verb
 from kconsole.providers.kubernetes.objects import gvk
 from kconsole.providers.kubernetes.objects.gvk import GroupKind
 from kconsole.providers.kubernetes.problems.logs import LogRequest

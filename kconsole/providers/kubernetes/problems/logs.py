@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from kconsole.model.errors import ForbiddenError, TargetError
 from kconsole.providers.kubernetes.client.cluster import Cluster
-from kconsole.providers.kubernetes.graph.relations import ObjectRef
+from kconsole.providers.kubernetes.graph.edges import ObjectRef
 from kconsole.providers.kubernetes.objects.gvk import POD_API
 from kconsole.providers.kubernetes.status.causes.log import Finding, find_cause
 from kconsole.providers.kubernetes.status.pod_log import (

@@ -7,14 +7,9 @@ from functools import cached_property
 from itertools import takewhile
 
 from kconsole.model.body import Body, fold_key, leaves, put
+from kconsole.providers.kubernetes.graph.edges import Edge, ObjectRef, Selector, Verb
 from kconsole.providers.kubernetes.graph.graph import EdgeFault, Graph
-from kconsole.providers.kubernetes.graph.relations import (
-    Edge,
-    ObjectRef,
-    Selector,
-    Verb,
-    edges_from,
-)
+from kconsole.providers.kubernetes.graph.relations import edges_from
 from kconsole.providers.kubernetes.objects import gvk
 from kconsole.providers.kubernetes.objects.gvk import GroupKind
 from kconsole.providers.kubernetes.objects.selectors import required_labels

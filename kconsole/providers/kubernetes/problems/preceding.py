@@ -16,7 +16,7 @@ from kconsole.model.timeline import RecentChange, Records
 from kconsole.model.timeline_merge import merged
 from kconsole.providers.kubernetes.client.cache import SingleFlightCache
 from kconsole.providers.kubernetes.client.cluster import Cluster
-from kconsole.providers.kubernetes.graph.relations import ObjectRef, Verb
+from kconsole.providers.kubernetes.graph.edges import ObjectRef, Verb
 from kconsole.providers.kubernetes.kinds.revisions import KEPT_IN
 from kconsole.providers.kubernetes.objects.change_summary import summarize, touches
 from kconsole.providers.kubernetes.objects.gvk import GroupKind

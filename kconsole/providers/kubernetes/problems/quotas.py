@@ -6,7 +6,7 @@ from collections import Counter
 from kconsole.model.body import Body, dig
 from kconsole.model.quantity import amounts, format_amount
 from kconsole.model.text import join_truncated
-from kconsole.providers.kubernetes.graph.relations import ObjectRef
+from kconsole.providers.kubernetes.graph.edges import ObjectRef
 from kconsole.providers.kubernetes.objects import gvk
 from kconsole.providers.kubernetes.problems.index import ScanIndex
 

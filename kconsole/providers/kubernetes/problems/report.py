@@ -8,8 +8,8 @@ from dataclasses import replace
 from kconsole.model.problem import NOT_CHECKED, Affected, Problem, ProblemReport, Severity
 from kconsole.model.state import Address
 from kconsole.model.text import join_truncated, one_line, shortened
+from kconsole.providers.kubernetes.graph.edges import ObjectRef
 from kconsole.providers.kubernetes.graph.graph import EdgeFault
-from kconsole.providers.kubernetes.graph.relations import ObjectRef
 from kconsole.providers.kubernetes.objects import gvk
 from kconsole.providers.kubernetes.problems.fields_at_fault import fields_at_fault
 from kconsole.providers.kubernetes.problems.fixes import FixFinder

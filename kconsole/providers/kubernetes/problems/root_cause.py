@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from kconsole.model.problem import Severity
+from kconsole.providers.kubernetes.graph.edges import Edge, ObjectRef, Verb
 from kconsole.providers.kubernetes.graph.graph import Break, EdgeFault
-from kconsole.providers.kubernetes.graph.relations import Edge, ObjectRef, Verb
 from kconsole.providers.kubernetes.objects import gvk
 from kconsole.providers.kubernetes.problems import blame
 from kconsole.providers.kubernetes.problems.calls import Calls

@@ -7,8 +7,8 @@ from enum import IntEnum
 from typing import NamedTuple
 
 from kconsole.model.problem import Severity
+from kconsole.providers.kubernetes.graph.edges import Edge, ObjectRef, Verb
 from kconsole.providers.kubernetes.graph.graph import Break, EdgeFault
-from kconsole.providers.kubernetes.graph.relations import Edge, ObjectRef, Verb
 from kconsole.providers.kubernetes.objects import gvk
 from kconsole.providers.kubernetes.objects.gvk import GroupKind
 from kconsole.providers.kubernetes.problems.index import ScanIndex

@@ -18,7 +18,7 @@ from kconsole.providers.kubernetes.client.watch import (
     WatchUpdate,
     list_and_watch,
 )
-from kconsole.providers.kubernetes.graph.relations import ObjectRef
+from kconsole.providers.kubernetes.graph.edges import ObjectRef
 from kconsole.providers.kubernetes.objects import gvk
 from kconsole.providers.kubernetes.objects.gvk import is_built_in
 from kconsole.providers.kubernetes.problems.preceding import PrecedingChanges

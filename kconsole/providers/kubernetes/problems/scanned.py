@@ -7,8 +7,9 @@ from typing import NamedTuple, Self
 from kconsole.model.body import Body, dig
 from kconsole.model.ready_when import ReadyWhenByKind
 from kconsole.providers.kubernetes.graph.calls import CalledAddress, addresses_in
+from kconsole.providers.kubernetes.graph.edges import ObjectRef
 from kconsole.providers.kubernetes.graph.graph import Graph, Vertex
-from kconsole.providers.kubernetes.graph.relations import ObjectRef, controller_of, workload_of
+from kconsole.providers.kubernetes.graph.relations import controller_of, workload_of
 from kconsole.providers.kubernetes.kinds.certificates import Certificate, certificate_in
 from kconsole.providers.kubernetes.kinds.network_policy import Endpoint, PodPort
 from kconsole.providers.kubernetes.objects import gvk

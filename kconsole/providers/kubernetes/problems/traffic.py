@@ -9,7 +9,7 @@ from functools import cached_property
 from kconsole.model.body import Body, dig
 from kconsole.model.text import join_truncated
 from kconsole.providers.kubernetes.graph.calls import CalledAddress, ServiceCall, calls_of
-from kconsole.providers.kubernetes.graph.relations import ObjectRef, Verb
+from kconsole.providers.kubernetes.graph.edges import ObjectRef, Verb
 from kconsole.providers.kubernetes.objects import gvk
 from kconsole.providers.kubernetes.objects.fields import items
 from kconsole.providers.kubernetes.problems.index import ScanIndex

@@ -10,7 +10,7 @@ from contextlib import suppress
 
 from kconsole.model.errors import TargetError
 from kconsole.providers.kubernetes.client.cluster import Cluster
-from kconsole.providers.kubernetes.graph.relations import ObjectRef, Verb
+from kconsole.providers.kubernetes.graph.edges import ObjectRef, Verb
 from kconsole.providers.kubernetes.objects import gvk
 from kconsole.providers.kubernetes.problems.scanned import ScannedObjects, Summary
 

@@ -9,7 +9,7 @@ from kconsole.model.errors import ForbiddenError, InputError, RefusedError
 from kconsole.model.release import ReleaseRequest
 from kconsole.model.state import State
 from kconsole.providers.kubernetes.client.cluster import Cluster
-from kconsole.providers.kubernetes.graph.relations import ObjectRef, ref_of
+from kconsole.providers.kubernetes.graph.edges import ObjectRef, ref_of
 from kconsole.providers.kubernetes.objects import gvk
 from kconsole.providers.kubernetes.release.history import AppHistory
 from kconsole.providers.kubernetes.release.inventory import Inventory

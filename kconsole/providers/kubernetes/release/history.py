@@ -9,7 +9,7 @@ from kconsole.model.body import Body, dig
 from kconsole.model.chart import ReleasedObject
 from kconsole.model.errors import ForbiddenError, InputError, RefusedError
 from kconsole.model.state import AppRef
-from kconsole.providers.kubernetes.graph.relations import ObjectRef
+from kconsole.providers.kubernetes.graph.edges import ObjectRef
 from kconsole.providers.kubernetes.kinds.secrets import marked_values
 from kconsole.providers.kubernetes.marks.hooks import is_helm_hook
 from kconsole.providers.kubernetes.objects.gvk import Catalog, GroupKind

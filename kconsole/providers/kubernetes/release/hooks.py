@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from kconsole.model.change import Action, Change, Note
 from kconsole.model.state import Options, Removal, State
-from kconsole.model.task import LeftAlone, Origin, Rerun, RunPhase, Task, Turn
+from kconsole.model.task import NoWriteReason, Origin, Rerun, RunPhase, Task, Turn
 from kconsole.providers.kubernetes.apply.requests import Write
 from kconsole.providers.kubernetes.marks import argo_cd, hooks
 from kconsole.providers.kubernetes.marks.keep_marks import keep_mark
@@ -14,7 +14,7 @@ from kconsole.providers.kubernetes.objects.gvk import GroupKind
 from kconsole.providers.kubernetes.ownership import data_loss
 from kconsole.providers.kubernetes.ownership.takeover import is_only_marks
 
-NOT_DUE = LeftAlone("not run")
+NOT_DUE = NoWriteReason("not run")
 
 Events = Mapping[RunPhase, Collection[str]]
 """For each phase of a run, in their order, the events whose hooks run in it."""
@@ -51,7 +51,7 @@ def hook_of(state: State) -> hooks.Hook:
 
 def is_hook(state: State) -> bool:
     """Tell whether a state is a valid object from a file that has a hook annotation."""
-    is_from_file = state.present and not (state.is_patch or state.error or state.baseline)
+    is_from_file = state.present and not (state.is_patch or state.error or state.edit_base)
     return is_from_file and bool(hooks.hook_events(state.body))
 
 
@@ -103,15 +103,15 @@ def arranged(states: Sequence[State], events: Events) -> Iterator[State]:
     for state in (each for each in states if each.key not in placed):
         is_worth_a_note = is_apply and hook_of(state).is_never_applied
         why = never_run(state) if is_worth_a_note else NOT_DUE
-        yield state.with_task(is_hook=True, left_alone=why)
+        yield state.with_task(is_hook=True, no_write_reason=why)
 
 
-def never_run(state: State) -> LeftAlone:
+def never_run(state: State) -> NoWriteReason:
     """Explain why an apply leaves out a hook, such as a test or a delete hook."""
     events = ", ".join(hook_of(state).events)
     if events == argo_cd.SKIP:
-        return LeftAlone("not run", f"left out: it is marked {argo_cd.HOOK}: {events}")
-    return LeftAlone("not run", f"left out: an apply does not run a {events} hook")
+        return NoWriteReason("not run", f"left out: it is marked {argo_cd.HOOK}: {events}")
+    return NoWriteReason("not run", f"left out: an apply does not run a {events} hook")
 
 
 def hash_of(states: Sequence[State]) -> str:
@@ -127,7 +127,7 @@ def revised(active: Sequence[Change], *, due: bool) -> Iterator[State]:
     for change in active:
         state, stays = change.state, change.action in (Action.NONE, Action.UPDATE)
         if not due:
-            yield state.with_task(left_alone=NOT_DUE)
+            yield state.with_task(no_write_reason=NOT_DUE)
         elif stays and state.task.rerun is Rerun.ON_CHANGE:
             yield state.with_task(rerun=Rerun.NOW)
 

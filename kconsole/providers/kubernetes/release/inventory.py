@@ -16,7 +16,7 @@ from enum import StrEnum
 
 from kconsole.model.body import Body, FieldPath, dig
 from kconsole.model.errors import RefusedError
-from kconsole.providers.kubernetes.graph.relations import ObjectRef
+from kconsole.providers.kubernetes.graph.edges import ObjectRef
 from kconsole.providers.kubernetes.marks.app_marks import (
     ENVIRONMENT,
     ID,

@@ -12,7 +12,8 @@ from kconsole.model.release import AppListing, AppMember, InstalledApp, Installe
 from kconsole.model.state import Address, AppRef
 from kconsole.providers.kubernetes.client.cluster import STRICTLY_METADATA, Cluster
 from kconsole.providers.kubernetes.client.rest import JSON, QueryParams
-from kconsole.providers.kubernetes.graph.relations import ObjectRef, controller_of
+from kconsole.providers.kubernetes.graph.edges import ObjectRef
+from kconsole.providers.kubernetes.graph.relations import controller_of
 from kconsole.providers.kubernetes.kinds.listings import kind_of
 from kconsole.providers.kubernetes.marks.app_marks import (
     ENVIRONMENT,

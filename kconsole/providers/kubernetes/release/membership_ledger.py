@@ -13,7 +13,7 @@ from kconsole.model.state import AppRef
 from kconsole.providers.kubernetes.apply.undo import undo_data_of
 from kconsole.providers.kubernetes.client.answers import ApiError
 from kconsole.providers.kubernetes.client.cluster import Cluster
-from kconsole.providers.kubernetes.graph.relations import ObjectRef, ref_of
+from kconsole.providers.kubernetes.graph.edges import ObjectRef, ref_of
 from kconsole.providers.kubernetes.marks.app_marks import app_id, owner_id
 from kconsole.providers.kubernetes.marks.hooks import hook_events
 from kconsole.providers.kubernetes.release.inventory import Inventory, LastRun, Member
@@ -90,7 +90,7 @@ class MembershipLedger:
         if self._lease:
             await self._lease.check_held()
 
-    async def settle(self, results: Sequence[Result]) -> None:
+    async def record_results(self, results: Sequence[Result]) -> None:
         """Record each member's new uid, and forget those that are gone or have left the app."""
         keys = {change.state.key for change in self._changes}
         entries: dict[ObjectRef, Member | None] = {}

@@ -12,7 +12,7 @@ MAKES_ANEW = (Action.CREATE, Action.REPLACE)
 def is_seen_gone(result: Result) -> bool:
     """Tell whether a run has deleted an object and waited until it was gone, or found it so."""
     state, health = result.change.state, result.health
-    if state.present or state.is_patch or state.task.left_alone or not result.ok:
+    if state.present or state.is_patch or state.task.no_write_reason or not result.ok:
         return False
     has_waited = health is not None and health.readiness is Readiness.READY
     return has_waited or result.change.live is None

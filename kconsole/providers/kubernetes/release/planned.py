@@ -7,7 +7,7 @@ from kconsole.model.body import Body, FieldPath
 from kconsole.model.release import ReleaseRequest, RevisionMark
 from kconsole.model.result import Result
 from kconsole.model.state import Address, TargetRef
-from kconsole.providers.kubernetes.graph.relations import ObjectRef
+from kconsole.providers.kubernetes.graph.edges import ObjectRef
 from kconsole.providers.kubernetes.release.history import AppHistory
 from kconsole.providers.kubernetes.release.inventory import Inventory
 from kconsole.providers.kubernetes.release.prune_candidates import PruneCandidate

@@ -12,7 +12,8 @@ from kconsole.model.text import join_truncated
 from kconsole.providers.kubernetes.apply.cascade import HOLD_OBJECTS, Cascades
 from kconsole.providers.kubernetes.client.cache import SingleFlightCache
 from kconsole.providers.kubernetes.client.cluster import Cluster
-from kconsole.providers.kubernetes.graph.relations import ObjectRef, Verb, controller_of, refs_from
+from kconsole.providers.kubernetes.graph.edges import ObjectRef, Verb
+from kconsole.providers.kubernetes.graph.relations import controller_of, refs_from
 from kconsole.providers.kubernetes.marks.app_marks import app_recorded_by
 from kconsole.providers.kubernetes.marks.keep_marks import keep_mark
 from kconsole.providers.kubernetes.objects import gvk

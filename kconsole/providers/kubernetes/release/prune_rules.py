@@ -8,13 +8,8 @@ from collections.abc import Collection, Iterable, Sequence
 from kconsole.model.body import Body, dig
 from kconsole.model.state import State
 from kconsole.model.text import join_truncated
-from kconsole.providers.kubernetes.graph.relations import (
-    ObjectRef,
-    Verb,
-    controller_of,
-    refs_from,
-    workload_of,
-)
+from kconsole.providers.kubernetes.graph.edges import ObjectRef, Verb
+from kconsole.providers.kubernetes.graph.relations import controller_of, refs_from, workload_of
 from kconsole.providers.kubernetes.marks.app_marks import owner_id
 from kconsole.providers.kubernetes.marks.keep_marks import keep_mark
 from kconsole.providers.kubernetes.objects import gvk

@@ -8,9 +8,9 @@ from kconsole.model.change import Change, Note, NoteOrConsent
 from kconsole.model.consent import Consent, ConsentKind
 from kconsole.model.release import ReleaseRequest
 from kconsole.model.state import Address, AppRef, Options, State, TargetRef
-from kconsole.model.task import LeftAlone, Origin, RunPhase, Task, Turn
+from kconsole.model.task import NoWriteReason, Origin, RunPhase, Task, Turn
 from kconsole.providers.kubernetes.client.cluster import Cluster
-from kconsole.providers.kubernetes.graph.relations import ObjectRef, ref_of
+from kconsole.providers.kubernetes.graph.edges import ObjectRef, ref_of
 from kconsole.providers.kubernetes.marks.app_marks import app_id_of
 from kconsole.providers.kubernetes.objects import gvk
 from kconsole.providers.kubernetes.release import prune_rules
@@ -26,7 +26,7 @@ class Pruning:
         self, cluster: Cluster, target_ref: TargetRef, request: ReleaseRequest, inventory: Inventory
     ) -> None:
         self.candidates: dict[ObjectRef, PruneCandidate] = {}
-        self.shortfall = ""
+        self.incomplete_reason = ""
         """Why no one has looked for prune candidates, where the user would expect that."""
         self._cluster = cluster
         self._target_ref = target_ref
@@ -42,11 +42,11 @@ class Pruning:
         if not (self._request.is_whole and self._inventory.members):
             return []
         if not self._request.delete and (why := prune_rules.is_partial(states)):
-            self.shortfall = why
+            self.incomplete_reason = why
             return []
         here = [state for state in states if state.target_ref == self._target_ref]
         self.declared = [
-            s.body for s in here if s.present and not (s.is_patch or s.task.left_alone)
+            s.body for s in here if s.present and not (s.is_patch or s.task.no_write_reason)
         ]
         named = {ObjectRef.at(state.address) for state in here}
         leaving = {ref: each for ref, each in self._inventory.members.items() if ref not in named}
@@ -77,7 +77,7 @@ class Pruning:
                 ref = ref_of(change)
                 self.candidates[ref] = replace(self.candidates[ref], released=released, held=held)
                 stopped.append(
-                    change.state.with_task(left_alone=self._why_kept(self.candidates[ref]))
+                    change.state.with_task(no_write_reason=self._why_kept(self.candidates[ref]))
                 )
         return stopped
 
@@ -144,26 +144,26 @@ class Pruning:
             address=address,
         )
         if candidate.released or candidate.held:
-            return state.with_task(left_alone=self._why_kept(candidate))
+            return state.with_task(no_write_reason=self._why_kept(candidate))
         way_on = "" if self._request.delete else " --no-prune applies the files without it."
         error = f"it has left the app, and cannot be read: {candidate.unreadable}.{way_on}"
         return replace(state, error=error)
 
-    def _why_kept(self, candidate: PruneCandidate) -> LeftAlone:
+    def _why_kept(self, candidate: PruneCandidate) -> NoWriteReason:
         """Explain, for the plan, why a prune candidate is not deleted."""
         if self._request.delete:
             # The app is not gone until that can be checked, so its inventory stays.
             fails = candidate.is_unchecked
             text = f"not deleted: {candidate.released or candidate.held}"
-            return LeftAlone("kept", text, warning=fails, fails=fails)
+            return NoWriteReason("kept", text, warning=fails, fails=fails)
         if candidate.member.hook:
-            return LeftAlone("not run")
+            return NoWriteReason("not run")
         if candidate.released:
-            return LeftAlone(
+            return NoWriteReason(
                 "kept", f"has left the files, and is no longer a member: {candidate.released}"
             )
         text = f"has left the files, and is kept for now: {candidate.held}"
-        return LeftAlone("kept", text, warning=candidate.is_unchecked)
+        return NoWriteReason("kept", text, warning=candidate.is_unchecked)
 
 
 def _why_all_are_held(changes: Sequence[Change], prunes: Sequence[Change]) -> str:

@@ -10,9 +10,9 @@ from kconsole.model.errors import RefusedError
 from kconsole.model.masking import MIN_SECRET_LENGTH, redact
 from kconsole.model.release import Conclusion, ReleaseKind, ReleaseRequest
 from kconsole.model.state import State, TargetRef
-from kconsole.model.task import LeftAlone, RunPhase, Turn
+from kconsole.model.task import NoWriteReason, RunPhase, Turn
 from kconsole.providers.kubernetes.client.cluster import Cluster
-from kconsole.providers.kubernetes.graph.relations import ObjectRef, ref_of
+from kconsole.providers.kubernetes.graph.edges import ObjectRef, ref_of
 from kconsole.providers.kubernetes.marks.hooks import fingerprint
 from kconsole.providers.kubernetes.marks.reruns import runs_with_each_release
 from kconsole.providers.kubernetes.objects import gvk
@@ -24,7 +24,7 @@ from kconsole.providers.kubernetes.release.pruning import Pruning
 from kconsole.providers.kubernetes.release.release_record import ReleaseRecord, RevisionStatus
 from kconsole.providers.kubernetes.release.running_objects import is_running
 
-_HAS_RUN = LeftAlone("not run", "it has run to its end, and its TTL has removed it")
+_HAS_RUN = NoWriteReason("not run", "it has run to its end, and its TTL has removed it")
 
 
 class KubernetesRelease:
@@ -62,7 +62,7 @@ class KubernetesRelease:
             if self._request.has_files:
                 checks.are_its_files(here, self._inventory)
             arranged = hooks.arranged(hook_states, hooks.ON_DELETE)
-            running = [state for state in arranged if not state.task.left_alone]
+            running = [state for state in arranged if not state.task.no_write_reason]
             return [*running, *await self._pruning.states_for(running)]
         self._rendering = next((state.chart.rendering for state in here if state.chart), None)
         self._hooks_hash = hooks.hash_of(here)
@@ -96,14 +96,14 @@ class KubernetesRelease:
         active = [
             change
             for change in changes
-            if change.state.task.is_hook and not (change.state.task.left_alone or change.error)
+            if change.state.task.is_hook and not (change.state.task.no_write_reason or change.error)
         ]
         others = [c for c in changes if not c.state.task.is_hook and c.state.key not in idle]
         is_due = hooks.is_a_release(others) or (bool(active) and self._are_hooks_due(active))
         return [
             *held_prunes,
             *(
-                s.with_task(left_alone=_HAS_RUN)
+                s.with_task(no_write_reason=_HAS_RUN)
                 for s in has_run
                 if not (is_due and runs_with_each_release(s))
             ),
@@ -137,7 +137,7 @@ class KubernetesRelease:
             self._rendering.secret_values if self._rendering else frozenset(),
         )
         release_notes = notes.on_release(
-            planned, changes, self._rendering, self._pruning.shortfall, why_none
+            planned, changes, self._rendering, self._pruning.incomplete_reason, why_none
         )
         return Conclusion(changes, list(release_notes), planned)
 
@@ -170,7 +170,7 @@ class KubernetesRelease:
         The inventory's namespace, if it is missing, and a chart's CRDs are moved to the start of
         the run.
         """
-        is_whole_object = state.present and not (state.error or state.is_patch or state.baseline)
+        is_whole_object = state.present and not (state.error or state.is_patch or state.edit_base)
         # A namespace that `--create-namespace` makes is no member.
         is_only_namespace = state.task.turn.phase is RunPhase.APP_NAMESPACE
         if not is_whole_object or is_only_namespace or state.target_ref != self._target_ref:

@@ -17,7 +17,7 @@ from kconsole.model.health import Readiness
 from kconsole.model.result import Result
 from kconsole.model.task import RunPhase
 from kconsole.model.write_gate import WriteStoppedError, gating_writes
-from kconsole.providers.kubernetes.graph.relations import ref_of
+from kconsole.providers.kubernetes.graph.edges import ref_of
 from kconsole.providers.kubernetes.marks.app_marks import owner_id
 from kconsole.providers.kubernetes.marks.hooks import fingerprint, has_delete_hook
 from kconsole.providers.kubernetes.objects import gvk
@@ -77,7 +77,7 @@ class ReleaseLedger:
             )
         except KconsoleError:
             with gating_writes(None), suppress(KconsoleError):
-                await self._revisions.settle(())  # Or its revision would lock Helm out.
+                await self._revisions.record_results(())  # Or its revision would lock Helm out.
             raise
 
     async def confirm(self, change: Change) -> None:
@@ -92,7 +92,7 @@ class ReleaseLedger:
         """Raise WriteStoppedError if the run may have lost the app's Lease."""
         await self._lease.check_held()
 
-    async def settle(self, results: Sequence[Result]) -> None:
+    async def record_results(self, results: Sequence[Result]) -> None:
         """Record the run's results in its revision and the inventory, or drop a deleted app's.
 
         A run that wrote nothing takes the Lease only if it has something new to record.
@@ -104,7 +104,7 @@ class ReleaseLedger:
         ):
             return  # The inventory and the Lease go with their namespace.
 
-        await self._revisions.settle(results)
+        await self._revisions.record_results(results)
 
         def settled(stored: Inventory) -> Inventory | None:
             """Apply the run's results to a stored inventory; None if the app is now deleted."""
@@ -168,7 +168,7 @@ class ReleaseLedger:
         if self._release.request.delete and ended_well and self._has_deleted_all(results):
             return None
         members = {**self._release.inventory.members, **stored.members}
-        spared = {ref_of(each.change) for each in results if each.change.state.task.left_alone}
+        spared = {ref_of(each.change) for each in results if each.change.state.task.no_write_reason}
         for candidate in self._release.candidates.values():
             if candidate.is_gone or candidate.released:
                 members.pop(candidate.ref, None)

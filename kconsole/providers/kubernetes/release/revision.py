@@ -9,7 +9,7 @@ from kconsole.model.chart import ReleasedObject, Rendering
 from kconsole.model.errors import InputError, StateError
 from kconsole.model.release import AppRevision
 from kconsole.model.state import Syntax
-from kconsole.providers.kubernetes.graph.relations import ObjectRef
+from kconsole.providers.kubernetes.graph.edges import ObjectRef
 from kconsole.providers.kubernetes.kinds import env
 from kconsole.providers.kubernetes.kinds.secrets import annotate_secret_paths, with_data_only
 from kconsole.providers.kubernetes.marks.hooks import hook_events

@@ -76,7 +76,7 @@ class RevisionLedger:
     async def check_locked(self) -> None:
         """Do nothing: another ledger holds the Lease."""
 
-    async def settle(self, results: Sequence[Result]) -> None:
+    async def record_results(self, results: Sequence[Result]) -> None:
         """Record how the run's revision ended.
 
         The undo of an install deletes that one's revision.

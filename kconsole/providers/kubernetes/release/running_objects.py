@@ -7,7 +7,7 @@ from contextlib import suppress
 from kconsole.model.body import Body
 from kconsole.model.errors import ForbiddenError
 from kconsole.providers.kubernetes.client.cluster import Cluster
-from kconsole.providers.kubernetes.graph.relations import ObjectRef
+from kconsole.providers.kubernetes.graph.edges import ObjectRef
 from kconsole.providers.kubernetes.marks.hooks import hook_events
 from kconsole.providers.kubernetes.objects.fields import is_terminating, template_path
 from kconsole.providers.kubernetes.release.history import AppHistory

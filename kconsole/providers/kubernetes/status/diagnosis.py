@@ -10,12 +10,13 @@ from kconsole.model.body import Body, dig
 from kconsole.model.errors import TargetError
 from kconsole.model.health import Health, Readiness
 from kconsole.model.problem import Severity
-from kconsole.model.state import Baseline, State
+from kconsole.model.state import EditBase, State
 from kconsole.providers.kubernetes.client.cluster import Cluster
 from kconsole.providers.kubernetes.client.events import events_about
 from kconsole.providers.kubernetes.client.informers import Subscription
+from kconsole.providers.kubernetes.graph.edges import ObjectRef, Verb
 from kconsole.providers.kubernetes.graph.graph import Graph
-from kconsole.providers.kubernetes.graph.relations import ObjectRef, Verb, refs_from
+from kconsole.providers.kubernetes.graph.relations import refs_from
 from kconsole.providers.kubernetes.kinds.events import last_seen
 from kconsole.providers.kubernetes.kinds.revisions import is_serving
 from kconsole.providers.kubernetes.objects import gvk
@@ -252,12 +253,12 @@ class Diagnosis:
             return None
         address, content = self._cluster.address_of(api, obj), strip_server_fields(obj, api)
         released = without_finalizer(content, holding)
-        baseline = Baseline(content, uid_of(obj))
+        edit_base = EditBase(content, uid_of(obj))
         return Health(
             Readiness.TERMINATING,
             f"{api.kind} {address.name} is held by the finalizer {holding}",
             cause=address,
-            suggested_fix=State(api.state_type, released, baseline=baseline, key=_FIX_KEY),
+            suggested_fix=State(api.state_type, released, edit_base=edit_base, key=_FIX_KEY),
         )
 
 

@@ -33,7 +33,7 @@ from kconsole.providers.kubernetes.status.kinds.custom_fields import (
     says_it_has_ended,
 )
 from kconsole.providers.kubernetes.status.ready_when import rule_for
-from kconsole.providers.kubernetes.status.verdicts import guessed, unanswered
+from kconsole.providers.kubernetes.status.verdicts import probably_progressing, undetermined
 
 GONE = Health.ready("gone")
 _NEW_SECONDS = 10
@@ -81,14 +81,14 @@ def health_of_change(
         return _unless_status_predates_write(change, applied, obj, health, by_kind)
     asks_something_new = _changes_spec(change) or change.action is Action.CREATE
     if health.ok and not asks_something_new and _age(obj) > _NEW_SECONDS:
-        return replace(health, provisional=False)
+        return replace(health, may_yet_change=False)
     if (
         health.readiness is Readiness.FAILED
         and GroupKind.of(obj) == gvk.CRD
         and _changes_spec(change)
     ):
         # The refusal may be of the names that this very change has replaced.
-        return replace(health, provisional=obj["status"] == dig(change.live, "status"))
+        return replace(health, may_yet_change=obj["status"] == dig(change.live, "status"))
     return health
 
 
@@ -156,16 +156,16 @@ def _unless_status_predates_write(
         and not names_its_generation(obj)
     )
     if rule:
-        return replace(ready, provisional=status_is_unchanged and rule.reads_status)
+        return replace(ready, may_yet_change=status_is_unchanged and rule.reads_status)
     if status_is_unchanged and (not has_own_rule(kind) or kind == gvk.HPA):
-        return unanswered("its status is from before this change, and names no generation").health
+        return undetermined("its status is from before this change, and names no generation").health
     keeps_old_pods = kind in (gvk.REPLICA_SET, gvk.REPLICATION_CONTROLLER)
     if keeps_old_pods and _changes_template(change) and count(change.live or {}, "replicas"):
         return Health.not_waited("its pods keep the old template until they are deleted")
     # Only those that this change left on the wrong nodes: a taint can strand others for good.
     stranded = count(change.live or {}, "numberMisscheduled") if kind == gvk.DAEMON_SET else None
     if stranded is not None and count(obj, "numberMisscheduled") > stranded:
-        return guessed("waiting for its pods on other nodes to stop").health
+        return probably_progressing("waiting for its pods on other nodes to stop").health
     return ready
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from kconsole.model.body import Body, dig, put
-from kconsole.model.state import Baseline, State
+from kconsole.model.state import EditBase, State
 from kconsole.providers.kubernetes.objects.fields import strip_server_fields, uid_of
 from kconsole.providers.kubernetes.objects.gvk import POD_API
 
@@ -19,7 +19,7 @@ _SELF_CLEARING_FINALIZERS = (
 def pod_deletion(pod: Body) -> State:
     """Build the state that deletes this very pod, and never a later one of the same name."""
     body = strip_server_fields(pod, POD_API)
-    return State(POD_API.state_type, body, present=False, baseline=Baseline(None, uid_of(pod)))
+    return State(POD_API.state_type, body, present=False, edit_base=EditBase(None, uid_of(pod)))
 
 
 def lasting_finalizer(finalizers: Iterable[str]) -> str | None:

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from kconsole.model.body import Body, dig
 from kconsole.model.health import Health, Readiness
 from kconsole.model.ready_when import ANNOTATION, ReadyWhenByKind
-from kconsole.providers.kubernetes.graph.relations import Verb
+from kconsole.providers.kubernetes.graph.edges import Verb
 from kconsole.providers.kubernetes.objects import gvk
 from kconsole.providers.kubernetes.objects.fields import is_terminating, time_in
 from kconsole.providers.kubernetes.objects.gvk import APIResource, GroupKind, is_built_in

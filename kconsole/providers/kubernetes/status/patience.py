@@ -32,8 +32,8 @@ class Patience:
         elif self._failing_since is None:
             self._failing_since = now
         elif now - self._failing_since >= RECOVERY_SECONDS:
-            return replace(health, provisional=False)
-        is_guess = health.provisional and health.readiness is Readiness.PROGRESSING
+            return replace(health, may_yet_change=False)
+        is_guess = health.may_yet_change and health.readiness is Readiness.PROGRESSING
         if is_guess and now - self._unchanged_since >= GUESS_SECONDS:
             return Health.not_waited(
                 f"warning: it may not be ready ({health.message}), but nothing has changed for "

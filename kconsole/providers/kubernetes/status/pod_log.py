@@ -12,7 +12,8 @@ from kconsole.model.masking import MIN_SECRET_LENGTH, decode_base64, redact
 from kconsole.model.text import escape_controls, shortened
 from kconsole.providers.kubernetes.client.cluster import Cluster
 from kconsole.providers.kubernetes.client.logs import LOST_LOG, request_log
-from kconsole.providers.kubernetes.graph.relations import Verb, refs_from
+from kconsole.providers.kubernetes.graph.edges import Verb
+from kconsole.providers.kubernetes.graph.relations import refs_from
 from kconsole.providers.kubernetes.kinds.secrets import own_values
 from kconsole.providers.kubernetes.objects import gvk
 from kconsole.providers.kubernetes.objects.fields import containers, items

@@ -30,7 +30,7 @@ def rule_for(obj: Body, by_kind: ReadyWhenByKind) -> ReadyWhen | None:
 def check_annotation(state: State, live: Body | None) -> None:
     """Raise StateError if a state's annotation is no rule, unless an edit just leaves it alone."""
     text = dig(state.body, *ANNOTATION_PATH)
-    is_left_alone = state.baseline is not None and text == dig(live, *ANNOTATION_PATH)
+    is_left_alone = state.edit_base is not None and text == dig(live, *ANNOTATION_PATH)
     if text is None or not state.present or is_left_alone or state.is_undo:
         return
     try:

@@ -11,13 +11,8 @@ from kconsole.model.masking import mask_secrets, redact, values_at
 from kconsole.model.state import Address, State
 from kconsole.model.timeline import Diff, RecentChange, Revision
 from kconsole.providers.kubernetes.client.cluster import STRICTLY_METADATA, Cluster
-from kconsole.providers.kubernetes.graph.relations import (
-    ObjectRef,
-    Verb,
-    pod_selector,
-    refs_from,
-    workload_of,
-)
+from kconsole.providers.kubernetes.graph.edges import ObjectRef, Verb
+from kconsole.providers.kubernetes.graph.relations import pod_selector, refs_from, workload_of
 from kconsole.providers.kubernetes.kinds.revisions import (
     KEPT_IN,
     TEMPLATE,

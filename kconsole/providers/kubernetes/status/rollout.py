@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 from kconsole.model.body import Body
 from kconsole.providers.kubernetes.client.informers import Subscription, WatchScope
-from kconsole.providers.kubernetes.graph.relations import ObjectRef, pod_selector, workload_of
+from kconsole.providers.kubernetes.graph.edges import ObjectRef
+from kconsole.providers.kubernetes.graph.relations import pod_selector, workload_of
 from kconsole.providers.kubernetes.kinds import revisions
 from kconsole.providers.kubernetes.objects.fields import uid_of
 from kconsole.providers.kubernetes.objects.gvk import POD_API, GroupKind, is_built_in

@@ -8,7 +8,7 @@ from typing import Self
 from kconsole.model.body import Body
 from kconsole.model.problem import Severity
 from kconsole.model.text import one_line, shortened
-from kconsole.providers.kubernetes.graph.relations import Verb
+from kconsole.providers.kubernetes.graph.edges import Verb
 from kconsole.providers.kubernetes.objects.fields import time_in
 from kconsole.providers.kubernetes.scheduling.demand import Demand
 from kconsole.providers.kubernetes.status.container import Container

@@ -49,14 +49,14 @@ def not_waited(message: str, *, pending: bool = False) -> Status:
     return Status(Health.not_waited(message, pending=pending))
 
 
-def unanswered(message: str) -> Status:
+def undetermined(message: str) -> Status:
     """Say that there is nothing to judge by, though a controller may speak within seconds."""
-    return Status(Health(Readiness.NOT_WAITED, message, provisional=True))
+    return Status(Health(Readiness.NOT_WAITED, message, may_yet_change=True))
 
 
-def guessed(message: str) -> Status:
+def probably_progressing(message: str) -> Status:
     """Say that work seems to be under way. A wait gives up on that if nothing changes."""
-    return Status(Health(Readiness.PROGRESSING, message, provisional=True))
+    return Status(Health(Readiness.PROGRESSING, message, may_yet_change=True))
 
 
 def failed(symptom: Symptom, message: str = "") -> Status:
@@ -66,7 +66,7 @@ def failed(symptom: Symptom, message: str = "") -> Status:
 
 def failing(symptom: Symptom, message: str = "") -> Status:
     """Report a stated failure from which the controller may yet recover."""
-    return Status(replace(failed(symptom, message).health, provisional=True), symptom)
+    return Status(replace(failed(symptom, message).health, may_yet_change=True), symptom)
 
 
-UNSEEN = guessed("waiting for the controller")
+UNSEEN = probably_progressing("waiting for the controller")

@@ -8,7 +8,8 @@ from kconsole.model.errors import ForbiddenError, TargetError
 from kconsole.model.streams import Connection, Port
 from kconsole.providers.kubernetes.client.cluster import Cluster
 from kconsole.providers.kubernetes.client.informers import InformerPool, Subscription
-from kconsole.providers.kubernetes.graph.relations import ObjectRef, workload_of
+from kconsole.providers.kubernetes.graph.edges import ObjectRef
+from kconsole.providers.kubernetes.graph.relations import workload_of
 from kconsole.providers.kubernetes.objects import gvk
 from kconsole.providers.kubernetes.objects.fields import containers, is_terminating, items, uid_of
 from kconsole.providers.kubernetes.objects.gvk import POD_API, GroupKind

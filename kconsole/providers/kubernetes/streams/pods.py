@@ -7,7 +7,8 @@ from kconsole.model.problem import Severity
 from kconsole.model.resource import ContainerRef
 from kconsole.providers.kubernetes.client.cluster import Cluster
 from kconsole.providers.kubernetes.client.informers import Subscription
-from kconsole.providers.kubernetes.graph.relations import ObjectRef, pod_selector
+from kconsole.providers.kubernetes.graph.edges import ObjectRef
+from kconsole.providers.kubernetes.graph.relations import pod_selector
 from kconsole.providers.kubernetes.objects.fields import (
     condition,
     container_status,

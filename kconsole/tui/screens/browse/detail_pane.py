@@ -34,7 +34,11 @@ class DetailPane(Pane):
         if (row.address, row.uid) != self._followed:
             self.clear()
             self._followed = row.address, row.uid
-            self.app.spawn(self, partial(self._show_details, target, kind, row.address), "detail")
+            self.app.spawn(
+                self,
+                partial(self._show_details, target, kind, row.address),
+                cancel_earlier="detail",
+            )
 
     def clear(self) -> None:
         """Stop watching the resource, and empty the pane."""

@@ -44,7 +44,7 @@ class KindsPane(Pane):
             and self._asked is not context
         ):
             self._asked = context
-            self.app.spawn(self, partial(self._hide_unused_kinds, context), "kinds")
+            self.app.spawn(self, partial(self._hide_unused_kinds, context), cancel_earlier="kinds")
 
     async def _hide_unused_kinds(self, context: KubeContext) -> None:
         """Ask the cluster which kinds have objects, and list those. If that fails, all stay."""

@@ -328,7 +328,7 @@ class BrowseScreen(ListPage):
                 run_row_action=self.action_row_action,
                 is_unhealthy=row is not None and self.table.rows.health_of(row).is_unhealthy,
             )
-            self.spawn(choose, "action", block_keys=True)
+            self.spawn(choose, cancel_earlier="action", block_keys=True)
 
     def action_row_action(self, action_id: str) -> None:
         """Run one of `ROW_ACTIONS` on the rows that are selected now."""
@@ -354,9 +354,11 @@ class BrowseScreen(ListPage):
                 await action.run(select(await self.app.workspace.targets.on(name).open()))
 
         if self._contexts and not action.needs_row:
-            self.spawn(run_where_chosen, "action", block_keys=True)
+            self.spawn(run_where_chosen, cancel_earlier="action", block_keys=True)
         elif target:
-            self.spawn(partial(action.run, select(target)), "action", block_keys=True)
+            self.spawn(
+                partial(action.run, select(target)), cancel_earlier="action", block_keys=True
+            )
 
     @property
     def _row_target(self) -> Target | None:
@@ -424,7 +426,9 @@ class BrowseScreen(ListPage):
             return
         if query and query.scope and not query.labels and target and is_cluster(target):
             self._other_scopes = []
-            self.spawn(partial(self._find_other_scopes, target, query), "other_scopes")
+            self.spawn(
+                partial(self._find_other_scopes, target, query), cancel_earlier="other_scopes"
+            )
 
     async def _watch_rows(self, query: Query, rows_shown: asyncio.Event) -> None:
         """Feed the table from a watch, reconnecting for ever. Set the event at the first answer."""

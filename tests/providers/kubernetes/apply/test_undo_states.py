@@ -37,7 +37,7 @@ def undone(before, after, action=None, *, unattended=False, **fields):
 )
 def test_each_action_has_its_opposite(before, after, present, body):
     state = undone(before, after)
-    assert (state.present, state.body, state.task.left_alone) == (present, body, None)
+    assert (state.present, state.body, state.task.no_write_reason) == (present, body, None)
     assert not undo.reverses_replace(state)
     assert undo.reverses_replace(undone(OLD, NEW, Action.REPLACE))
 
@@ -51,7 +51,7 @@ def test_each_action_has_its_opposite(before, after, present, body):
     },
 )
 def test_what_an_unattended_undo_leaves(before, after, task, why):
-    assert undone(before, after, unattended=True, task=task).task.left_alone.reason == why
+    assert undone(before, after, unattended=True, task=task).task.no_write_reason.reason == why
 
 
 def test_a_deleted_pod_is_left_to_its_controller():

@@ -1,13 +1,10 @@
 """What refers to what."""
 
 from kconsole.model.body import put
+from kconsole.providers.kubernetes.graph.edges import Edge, ObjectRef, Selector, Verb
 from kconsole.providers.kubernetes.graph.graph import Graph
 from kconsole.providers.kubernetes.graph.relations import (
     RELATIONS,
-    Edge,
-    ObjectRef,
-    Selector,
-    Verb,
     controller_of,
     edges_from,
     pod_selector,

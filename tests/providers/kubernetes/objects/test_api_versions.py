@@ -1,6 +1,6 @@
 """Records of one API version are restated in another."""
 
-from kconsole.model.state import Baseline, State
+from kconsole.model.state import EditBase, State
 from kconsole.providers.kubernetes.objects.api_versions import entries_in, other_versions, undo_in
 from kconsole.providers.kubernetes.objects.gvk import APIResource
 from tests.support.objects import obj
@@ -26,5 +26,5 @@ def test_the_server_converts_built_in_kinds_by_itself():
 def test_an_undo_moves_with_its_baseline():
     body = obj("a.example/v1", "Kiln", "big")
     api = APIResource("a.example", "v2", "Kiln", "kilns", namespaced=True)
-    moved = undo_in(api, State("", body, baseline=Baseline(body)))
-    assert moved.body == moved.baseline.body == obj("a.example/v2", "Kiln", "big")
+    moved = undo_in(api, State("", body, edit_base=EditBase(body)))
+    assert moved.body == moved.edit_base.body == obj("a.example/v2", "Kiln", "big")

@@ -4,7 +4,7 @@ import pytest
 
 from kconsole.display.lines import text_of
 from kconsole.display.problems import problem_lines
-from kconsole.providers.kubernetes.graph.relations import ObjectRef
+from kconsole.providers.kubernetes.graph.edges import ObjectRef
 from kconsole.providers.kubernetes.objects import gvk
 from kconsole.providers.kubernetes.problems.report import report_on
 from kconsole.providers.kubernetes.problems.scanned import ScannedObjects, Summary

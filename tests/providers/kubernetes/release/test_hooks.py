@@ -35,7 +35,9 @@ def hook(body, events, policy=""):
 )
 def test_a_job_runs_in_the_phases_of_its_events(events, run, expected):
     tasks = [state.task for state in hooks.arranged([state_of(hook(job(), events))], run)]
-    assert [t.left_alone.reason if t.left_alone else t.turn.phase for t in tasks] == expected
+    assert [
+        t.no_write_reason.reason if t.no_write_reason else t.turn.phase for t in tasks
+    ] == expected
 
 
 def test_a_hook_that_is_no_job_is_not_awaited():
@@ -67,7 +69,7 @@ def test_an_unchanged_job_runs_again_only_if_hooks_are_due():
     task = Task(Turn(RunPhase.PRE_HOOKS), is_hook=True, rerun=Rerun.ON_CHANGE)
     change = change_of(job(), job(), Action.NONE, task=task)
     assert [state.task.rerun for state in hooks.revised([change], due=True)] == [Rerun.NOW]
-    assert [s.task.left_alone for s in hooks.revised([change], due=False)] == [hooks.NOT_DUE]
+    assert [s.task.no_write_reason for s in hooks.revised([change], due=False)] == [hooks.NOT_DUE]
     assert texts(hooks.explained(change).notes) == ["a hook: it runs before the rest"]
 
 

@@ -7,7 +7,7 @@ import uuid
 import pytest
 
 from kconsole.model.errors import RefusedError
-from kconsole.providers.kubernetes.graph.relations import ObjectRef
+from kconsole.providers.kubernetes.graph.edges import ObjectRef
 from kconsole.providers.kubernetes.marks.hooks import fingerprint, in_turns, read_hook
 from kconsole.providers.kubernetes.objects import gvk
 from kconsole.providers.kubernetes.release.inventory import (

@@ -1,7 +1,7 @@
 """Why an object that has left its app's files is not deleted."""
 
 from kconsole.model.body import put
-from kconsole.providers.kubernetes.graph.relations import ObjectRef
+from kconsole.providers.kubernetes.graph.edges import ObjectRef
 from kconsole.providers.kubernetes.marks.app_marks import as_member
 from kconsole.providers.kubernetes.release import prune_rules
 from kconsole.providers.kubernetes.release.inventory import Member

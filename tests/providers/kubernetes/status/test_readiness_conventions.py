@@ -126,8 +126,8 @@ def test_a_kind_with_no_status_at_all_is_ready_once_written():
 
 
 def test_ready_false_is_the_controllers_word_and_a_phase_is_a_guess():
-    assert not health_of(custom(says("Ready=False/Creating"))).provisional
-    assert health_of(custom({"phase": "Creating"})).provisional
+    assert not health_of(custom(says("Ready=False/Creating"))).may_yet_change
+    assert health_of(custom({"phase": "Creating"})).may_yet_change
 
 
 KEYS = "conditions type status reason phase health observedGeneration error replicas readyReplicas"

@@ -171,13 +171,13 @@ async def test_a_job_that_its_ttl_removes_is_judged_by_its_last_status(
     (change,) = plan.changes
     async with aclosing(target.wait(change, await target.apply(change))) as healths:
         for _ in range(2 if watched else 1):
-            assert not (await anext(healths)).terminal
+            assert not (await anext(healths)).ends_wait
         # These calls block the event loop, so the end and the delete arrive together.
         kubectl.wait("job/migrate", "jsonpath={.status.active}=1")
         pod = kubectl("get", "pods", "-o", "name").strip()
         kubectl.patch(pod, {"status": {"phase": phase}}, STATUS)
         kubectl.wait("job/migrate", "delete")
-        health = await anext(each async for each in healths if each.terminal)
+        health = await anext(each async for each in healths if each.ends_wait)
     assert health.ok is (outcome is Outcome.OK)
     assert reason in health.message
 

@@ -15,7 +15,8 @@ from kconsole.providers.kubernetes.browse.details.facts import (
     pairs,
     section,
 )
-from kconsole.providers.kubernetes.graph.relations import Verb, refs_from
+from kconsole.providers.kubernetes.graph.edges import Verb
+from kconsole.providers.kubernetes.graph.relations import refs_from
 from kconsole.providers.kubernetes.kinds.certificates import Certificate
 from kconsole.providers.kubernetes.kinds.events import involved_object, last_seen, times_seen
 from kconsole.providers.kubernetes.objects import gvk

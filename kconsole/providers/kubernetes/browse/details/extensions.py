@@ -10,7 +10,8 @@ from kconsole.providers.kubernetes.browse.details.facts import (
     fact,
     joined,
 )
-from kconsole.providers.kubernetes.graph.relations import ObjectRef, Verb, refs_from
+from kconsole.providers.kubernetes.graph.edges import ObjectRef, Verb
+from kconsole.providers.kubernetes.graph.relations import refs_from
 from kconsole.providers.kubernetes.objects import gvk
 from kconsole.providers.kubernetes.objects.fields import condition, items
 from kconsole.providers.kubernetes.objects.selectors import label_selector

@@ -7,7 +7,7 @@ from kconsole.model.body import Body, dig
 from kconsole.model.resource import Fact, Section
 from kconsole.model.state import Address
 from kconsole.model.text import age_since
-from kconsole.providers.kubernetes.graph.relations import ObjectRef
+from kconsole.providers.kubernetes.graph.edges import ObjectRef
 from kconsole.providers.kubernetes.kinds.certificates import Certificate
 from kconsole.providers.kubernetes.kinds.events import last_seen, times_seen
 from kconsole.providers.kubernetes.objects.fields import parse_time, time_in

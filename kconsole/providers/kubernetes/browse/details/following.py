@@ -21,7 +21,8 @@ from kconsole.providers.kubernetes.browse.usage.samples import UsagePoller
 from kconsole.providers.kubernetes.client.cluster import Cluster
 from kconsole.providers.kubernetes.client.events import events_about
 from kconsole.providers.kubernetes.client.informers import InformerPool, Subscription, WatchScope
-from kconsole.providers.kubernetes.graph.relations import ObjectRef, Verb, pod_selector, refs_from
+from kconsole.providers.kubernetes.graph.edges import ObjectRef, Verb
+from kconsole.providers.kubernetes.graph.relations import pod_selector, refs_from
 from kconsole.providers.kubernetes.kinds.certificates import certificate_in
 from kconsole.providers.kubernetes.kinds.network_policy import selector_of
 from kconsole.providers.kubernetes.objects import gvk

@@ -16,7 +16,7 @@ from kconsole.providers.kubernetes.browse.details.facts import (
     pairs,
     section,
 )
-from kconsole.providers.kubernetes.graph.relations import ObjectRef
+from kconsole.providers.kubernetes.graph.edges import ObjectRef
 from kconsole.providers.kubernetes.objects import gvk
 from kconsole.providers.kubernetes.objects.fields import (
     STARTING_REASONS,

@@ -11,7 +11,7 @@ from kconsole.providers.kubernetes.browse.details.facts import (
     fact,
     section,
 )
-from kconsole.providers.kubernetes.graph.relations import ObjectRef
+from kconsole.providers.kubernetes.graph.edges import ObjectRef
 from kconsole.providers.kubernetes.kinds.rbac import rights_in, words
 from kconsole.providers.kubernetes.kinds.roles import Binding
 from kconsole.providers.kubernetes.objects import gvk

@@ -24,7 +24,8 @@ from kconsole.providers.kubernetes.browse.details.facts import (
     section,
 )
 from kconsole.providers.kubernetes.browse.details.spec import spec_section
-from kconsole.providers.kubernetes.graph.relations import Verb, refs_from
+from kconsole.providers.kubernetes.graph.edges import Verb
+from kconsole.providers.kubernetes.graph.relations import refs_from
 from kconsole.providers.kubernetes.kinds.events import (
     involved_object,
     latest_first,

@@ -12,7 +12,8 @@ from kconsole.providers.kubernetes.browse.details.facts import (
     joined,
     pairs,
 )
-from kconsole.providers.kubernetes.graph.relations import Verb, pod_selector, refs_from
+from kconsole.providers.kubernetes.graph.edges import Verb
+from kconsole.providers.kubernetes.graph.relations import pod_selector, refs_from
 from kconsole.providers.kubernetes.objects import gvk
 from kconsole.providers.kubernetes.objects.fields import items
 

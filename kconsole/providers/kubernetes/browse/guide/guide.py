@@ -16,7 +16,7 @@ from kconsole.model.field_guide import (
 from kconsole.providers.kubernetes.browse.guide import fields, ownership
 from kconsole.providers.kubernetes.browse.guide.names import NAMES_WITHIN
 from kconsole.providers.kubernetes.client.cluster import STRICTLY_METADATA, Cluster
-from kconsole.providers.kubernetes.graph.relations import ObjectRef
+from kconsole.providers.kubernetes.graph.edges import ObjectRef
 from kconsole.providers.kubernetes.objects import gvk
 from kconsole.providers.kubernetes.objects.gvk import APIResource, GroupKind
 

@@ -7,8 +7,8 @@ from functools import cached_property
 from kconsole.model.change import Note
 from kconsole.model.errors import did_you_mean
 from kconsole.model.text import join_truncated
+from kconsole.providers.kubernetes.graph.edges import Edge, ObjectRef, Selector, Verb
 from kconsole.providers.kubernetes.graph.graph import Break, EdgeFault, Graph, Vertex
-from kconsole.providers.kubernetes.graph.relations import Edge, ObjectRef, Selector, Verb
 from kconsole.providers.kubernetes.objects import gvk
 from kconsole.providers.kubernetes.objects.gvk import GroupKind
 from kconsole.providers.kubernetes.plan.impact.expected import ExpectedObjects

@@ -8,7 +8,7 @@ from kconsole.model.body import Body, dig, format_paths, put
 from kconsole.model.change import Change, Note
 from kconsole.model.diff import differences
 from kconsole.model.quantity import parse_quantity
-from kconsole.model.state import Baseline, State
+from kconsole.model.state import EditBase, State
 from kconsole.model.text import join_truncated
 from kconsole.providers.kubernetes.kinds.stateful_sets import (
     CLAIM_SIZE,
@@ -96,7 +96,7 @@ def _resize_state(stateful_set: State, claim: Body, size: str) -> State:
         "",
         put(content, CLAIM_SIZE, size),
         target_ref=stateful_set.target_ref,
-        baseline=Baseline(content, uid_of(claim)),
+        edit_base=EditBase(content, uid_of(claim)),
     )
 
 

@@ -13,8 +13,9 @@ from kconsole.providers.kubernetes.graph.calls import (
     addresses_in,
     calls_of,
 )
+from kconsole.providers.kubernetes.graph.edges import ObjectRef, Selector, Verb
 from kconsole.providers.kubernetes.graph.graph import Graph
-from kconsole.providers.kubernetes.graph.relations import ObjectRef, Selector, Verb, pod_selector
+from kconsole.providers.kubernetes.graph.relations import pod_selector
 from kconsole.providers.kubernetes.kinds.cluster_dns import (
     DNS_PORT,
     DNS_SERVICES,

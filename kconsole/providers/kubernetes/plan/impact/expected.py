@@ -6,8 +6,9 @@ from collections.abc import Iterable, Iterator
 
 from kconsole.model.body import Body, dig
 from kconsole.model.unknown import UNKNOWN
+from kconsole.providers.kubernetes.graph.edges import Edge, ObjectRef, Selector, Verb
 from kconsole.providers.kubernetes.graph.graph import Graph, Vertex
-from kconsole.providers.kubernetes.graph.relations import Edge, ObjectRef, Selector, Verb, refs_from
+from kconsole.providers.kubernetes.graph.relations import refs_from
 from kconsole.providers.kubernetes.kinds.stateful_sets import claim_templates
 from kconsole.providers.kubernetes.objects import gvk
 from kconsole.providers.kubernetes.objects.fields import items, pod_spec_path

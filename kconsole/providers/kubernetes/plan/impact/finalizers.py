@@ -7,9 +7,9 @@ from typing import NamedTuple
 from kconsole.model.body import Body, dig
 from kconsole.model.change import Note
 from kconsole.model.text import join_truncated, pluralize
+from kconsole.providers.kubernetes.graph.edges import ObjectRef, Verb
 from kconsole.providers.kubernetes.graph.graph import Graph
 from kconsole.providers.kubernetes.graph.operators import GroupResource, find_operators
-from kconsole.providers.kubernetes.graph.relations import ObjectRef, Verb
 from kconsole.providers.kubernetes.objects import gvk
 from kconsole.providers.kubernetes.objects.fields import items
 from kconsole.providers.kubernetes.plan.impact.predicted_graph import PredictedGraph, label

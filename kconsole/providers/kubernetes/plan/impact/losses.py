@@ -11,11 +11,11 @@ from kconsole.model.body import Body, dig
 from kconsole.model.change import Action, Change, Note
 from kconsole.model.consent import Consent, ConsentKind, consent_to_delete
 from kconsole.model.state import Removal
-from kconsole.model.task import LeftAlone, Rerun
+from kconsole.model.task import NoWriteReason, Rerun
 from kconsole.model.text import join_truncated, pluralize
 from kconsole.providers.kubernetes.apply.cascade import Cascade, Cascades
 from kconsole.providers.kubernetes.client.cluster import Cluster
-from kconsole.providers.kubernetes.graph.relations import ObjectRef
+from kconsole.providers.kubernetes.graph.edges import ObjectRef
 from kconsole.providers.kubernetes.kinds import stateful_sets
 from kconsole.providers.kubernetes.kinds.listings import kind_of
 from kconsole.providers.kubernetes.marks.app_marks import app_id, app_recorded_by, owner_id
@@ -182,10 +182,10 @@ def _heeding_keep_mark(change: Change, why: str) -> Change:
     replace or a scale-down is an error.
     """
     state = change.state
-    if state.baseline and not state.is_undo:
+    if state.edit_base and not state.is_undo:
         return change.with_notes(Consent(ConsentKind.KEEP_MARK, why))
     if change.action is Action.DELETE:
-        return change.left_alone(LeftAlone("kept", f"not deleted: {why}", warning=True))
+        return change.without_write(NoWriteReason("kept", f"not deleted: {why}", warning=True))
     what = "replaced" if change.action is Action.REPLACE else "scaled down"
     error = f"{state.source.at()}{state} would have to be {what}, but {why}. Remove the mark first."
     return Change(state, verified=False, target=change.target, error=error)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from kconsole.model.body import Body, dig
 from kconsole.model.change import Action, Change, Note
 from kconsole.model.text import join_truncated, pluralize
-from kconsole.providers.kubernetes.graph.relations import ObjectRef, Verb, ref_of
+from kconsole.providers.kubernetes.graph.edges import ObjectRef, Verb, ref_of
 from kconsole.providers.kubernetes.objects import gvk
 from kconsole.providers.kubernetes.objects.fields import items
 from kconsole.providers.kubernetes.plan.impact.predicted_graph import PredictedGraph, label

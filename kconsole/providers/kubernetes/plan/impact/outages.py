@@ -5,7 +5,8 @@ from collections.abc import Iterator
 
 from kconsole.model.body import Body, dig
 from kconsole.model.change import Action, Change, Note
-from kconsole.providers.kubernetes.graph.relations import ObjectRef, ref_of, workload_of
+from kconsole.providers.kubernetes.graph.edges import ObjectRef, ref_of
+from kconsole.providers.kubernetes.graph.relations import workload_of
 from kconsole.providers.kubernetes.kinds.revisions import TEMPLATE, is_serving
 from kconsole.providers.kubernetes.objects import gvk
 from kconsole.providers.kubernetes.plan.impact.predicted_graph import PredictedGraph

@@ -16,7 +16,7 @@ from kconsole.model.text import join_truncated
 from kconsole.providers.kubernetes.client.cache import SingleFlightCache
 from kconsole.providers.kubernetes.client.cluster import Cluster
 from kconsole.providers.kubernetes.client.reviews import SelfReviews
-from kconsole.providers.kubernetes.graph.relations import ObjectRef, ref_of
+from kconsole.providers.kubernetes.graph.edges import ObjectRef, ref_of
 from kconsole.providers.kubernetes.kinds.rbac import Right, User, not_covered, rights_in
 from kconsole.providers.kubernetes.kinds.roles import Binding
 from kconsole.providers.kubernetes.objects import gvk

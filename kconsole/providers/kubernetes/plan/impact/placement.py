@@ -6,7 +6,7 @@ from dataclasses import replace
 from kconsole.model.body import Body, dig
 from kconsole.model.change import Action, Change, Note
 from kconsole.model.unknown import has_unknown
-from kconsole.providers.kubernetes.graph.relations import ObjectRef
+from kconsole.providers.kubernetes.graph.edges import ObjectRef
 from kconsole.providers.kubernetes.objects import gvk
 from kconsole.providers.kubernetes.objects.fields import pod_spec_path
 from kconsole.providers.kubernetes.plan.impact.predicted_graph import PredictedGraph

@@ -5,16 +5,9 @@ from dataclasses import replace
 
 from kconsole.model.body import Body
 from kconsole.model.change import Action, Change
+from kconsole.providers.kubernetes.graph.edges import Edge, ObjectRef, Selector, Verb, ref_of
 from kconsole.providers.kubernetes.graph.graph import Break, Graph, Vertex
-from kconsole.providers.kubernetes.graph.relations import (
-    Edge,
-    ObjectRef,
-    Selector,
-    Verb,
-    controller_of,
-    ref_of,
-    workload_of,
-)
+from kconsole.providers.kubernetes.graph.relations import controller_of, workload_of
 from kconsole.providers.kubernetes.objects import gvk
 from kconsole.providers.kubernetes.objects.fields import pod_spec_path
 from kconsole.providers.kubernetes.objects.gvk import GroupKind

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from kconsole.model.answers import Subject
 from kconsole.model.body import Body
-from kconsole.providers.kubernetes.graph.relations import ObjectRef
+from kconsole.providers.kubernetes.graph.edges import ObjectRef
 from kconsole.providers.kubernetes.kinds.rbac import Right, identities_of, rights_in, words
 from kconsole.providers.kubernetes.kinds.roles import Binding, Rbac
 from kconsole.providers.kubernetes.objects import gvk

@@ -8,8 +8,8 @@ from kconsole.model.change import Change
 from kconsole.model.unknown import has_unknown
 from kconsole.providers.kubernetes.client.cluster import METADATA_ONLY, STRICTLY_METADATA
 from kconsole.providers.kubernetes.client.rest import JSON
+from kconsole.providers.kubernetes.graph.edges import Edge, ObjectRef, Selector, Verb
 from kconsole.providers.kubernetes.graph.graph import MUST_EXIST, Vertex
-from kconsole.providers.kubernetes.graph.relations import Edge, ObjectRef, Selector, Verb
 from kconsole.providers.kubernetes.objects import gvk
 from kconsole.providers.kubernetes.objects.gvk import Catalog, GroupKind, is_built_in
 from kconsole.providers.kubernetes.objects.selectors import required_labels

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 from kconsole.model.body import Body, dig
 from kconsole.model.change import Change, Note
-from kconsole.model.state import Baseline, State
+from kconsole.model.state import EditBase, State
 from kconsole.model.text import join_truncated
-from kconsole.providers.kubernetes.graph.relations import ObjectRef, Verb, ref_of
+from kconsole.providers.kubernetes.graph.edges import ObjectRef, Verb, ref_of
 from kconsole.providers.kubernetes.objects import gvk
 from kconsole.providers.kubernetes.objects.fields import strip_server_fields, template_path, uid_of
 from kconsole.providers.kubernetes.objects.gvk import APIResource
@@ -68,5 +68,5 @@ def _restart_state(workload: ObjectRef, live: Body, beside: State) -> State:
         "",
         restart.apply(content, restart.value),
         target_ref=beside.target_ref,
-        baseline=Baseline(content, uid_of(live)),
+        edit_base=EditBase(content, uid_of(live)),
     )

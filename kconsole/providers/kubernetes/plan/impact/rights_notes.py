@@ -10,7 +10,7 @@ from kconsole.model.body import Body
 from kconsole.model.change import Change, Note
 from kconsole.model.plan import ImpactCheck
 from kconsole.model.text import join_truncated
-from kconsole.providers.kubernetes.graph.relations import ObjectRef, ref_of
+from kconsole.providers.kubernetes.graph.edges import ObjectRef, ref_of
 from kconsole.providers.kubernetes.kinds.rbac import (
     ALL_ACCOUNTS,
     AUTHENTICATED,

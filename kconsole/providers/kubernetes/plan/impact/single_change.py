@@ -18,8 +18,9 @@ from kconsole.providers.kubernetes.apply.undo import undo_data_of
 from kconsole.providers.kubernetes.client.cache import SingleFlightCache
 from kconsole.providers.kubernetes.client.cluster import Cluster
 from kconsole.providers.kubernetes.client.reviews import SelfReviews
+from kconsole.providers.kubernetes.graph.edges import ObjectRef, Verb, ref_of
 from kconsole.providers.kubernetes.graph.graph import Graph
-from kconsole.providers.kubernetes.graph.relations import ObjectRef, Verb, ref_of, refs_from
+from kconsole.providers.kubernetes.graph.relations import refs_from
 from kconsole.providers.kubernetes.kinds.rbac import Right
 from kconsole.providers.kubernetes.kinds.stateful_sets import deletes_its_claims
 from kconsole.providers.kubernetes.objects import gvk
@@ -88,7 +89,7 @@ class Impact:
         async def review_one(change: Change[Write]) -> Change[Write]:
             """Check a change for lost data and lost access, and add notes if it still runs."""
             change = await own_access.review(await losses.review(change))
-            is_stopped = change.error or change.state.task.left_alone
+            is_stopped = change.error or change.state.task.no_write_reason
             return change if is_stopped else await self._with_notes(change, planned)
 
         return await asyncio.gather(*map(review_one, changes))

@@ -9,7 +9,8 @@ from kconsole.model.body import Body
 from kconsole.model.change import Change, Note
 from kconsole.model.plan import ImpactCheck
 from kconsole.model.text import join_truncated
-from kconsole.providers.kubernetes.graph.relations import ObjectRef, Verb, ref_of, refs_from
+from kconsole.providers.kubernetes.graph.edges import ObjectRef, Verb, ref_of
+from kconsole.providers.kubernetes.graph.relations import refs_from
 from kconsole.providers.kubernetes.objects import gvk
 from kconsole.providers.kubernetes.objects.gvk import Catalog, GroupKind
 from kconsole.providers.kubernetes.plan.impact.cut_offs import CutOff, CutOffs

@@ -6,13 +6,8 @@ from kconsole.model.body import Body
 from kconsole.model.provider import Dependencies
 from kconsole.model.state import State
 from kconsole.providers.kubernetes.export.owners import named_owners
-from kconsole.providers.kubernetes.graph.relations import (
-    ObjectRef,
-    Selector,
-    Verb,
-    edges_from,
-    refs_from,
-)
+from kconsole.providers.kubernetes.graph.edges import ObjectRef, Selector, Verb
+from kconsole.providers.kubernetes.graph.relations import edges_from, refs_from
 from kconsole.providers.kubernetes.kinds.stateful_sets import claim_templates
 from kconsole.providers.kubernetes.objects import gvk
 from kconsole.providers.kubernetes.objects.fields import pod_spec_path

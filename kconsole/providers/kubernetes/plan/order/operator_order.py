@@ -12,8 +12,8 @@ from kconsole.model.body import Body
 from kconsole.model.errors import ForbiddenError
 from kconsole.model.state import State, Syntax
 from kconsole.providers.kubernetes.client.cluster import Cluster
+from kconsole.providers.kubernetes.graph.edges import ObjectRef, Selector, Verb
 from kconsole.providers.kubernetes.graph.operators import find_operators
-from kconsole.providers.kubernetes.graph.relations import ObjectRef, Selector, Verb
 from kconsole.providers.kubernetes.objects import gvk
 from kconsole.providers.kubernetes.objects.fields import pod_spec_path
 from kconsole.providers.kubernetes.objects.gvk import APIResource, GroupKind, is_built_in

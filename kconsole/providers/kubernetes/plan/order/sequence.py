@@ -9,9 +9,9 @@ from kconsole.model.body import dig, has_path
 from kconsole.model.change import Action, Change, Note
 from kconsole.model.errors import StateError, did_you_mean
 from kconsole.model.state import State, Syntax
-from kconsole.model.task import LeftAlone, Rerun
+from kconsole.model.task import NoWriteReason, Rerun
 from kconsole.providers.kubernetes.client.cluster import Cluster
-from kconsole.providers.kubernetes.graph.relations import ObjectRef
+from kconsole.providers.kubernetes.graph.edges import ObjectRef
 from kconsole.providers.kubernetes.marks import argo_cd, kapp, reruns
 from kconsole.providers.kubernetes.objects.gvk import GroupKind
 from kconsole.providers.kubernetes.plan.lookups import Lookups
@@ -22,7 +22,7 @@ from kconsole.providers.kubernetes.release import hooks
 _DEPENDS_ON = ("metadata", "annotations", "config.kubernetes.io/depends-on")
 _REFERENCE = re.compile(r"([^/\s]*)/(?:namespaces/([^/\s]+)/)?([^/\s]+)/([^/\s]+)")
 _FORM = "GROUP/namespaces/NAMESPACE/KIND/NAME, or GROUP/KIND/NAME; the core group is empty"
-_SKIPPED = LeftAlone("kept", f"not deleted: it is marked {argo_cd.HOOK}: {argo_cd.SKIP}")
+_SKIPPED = NoWriteReason("kept", f"not deleted: it is marked {argo_cd.HOOK}: {argo_cd.SKIP}")
 
 
 class Sequencer:
@@ -55,12 +55,12 @@ class Sequencer:
             """List this cluster's states that come from files and have no error."""
             here = filter(self._is_on_this_cluster, by_key.values())
             return [
-                state for state in here if not (state.error or state.baseline or state.is_patch)
+                state for state in here if not (state.error or state.edit_base or state.is_patch)
             ]
 
         def running() -> list[State]:
             """List the arrangeable states that are not left out of the run."""
-            return [state for state in arrangeable() if not state.task.left_alone]
+            return [state for state in arrangeable() if not state.task.no_write_reason]
 
         update(map(_with_annotation_error, arrangeable()))
         update(await self._arrange_argo_hooks(running()))
@@ -68,7 +68,7 @@ class Sequencer:
         update(in_waves(running()))
         pairs = list(kapp.ordered_pairs(running()))
         declared: dict[ObjectRef, State] = {}
-        for state in sorted(arrangeable(), key=lambda each: each.task.left_alone is not None):
+        for state in sorted(arrangeable(), key=lambda each: each.task.no_write_reason is not None):
             if not state.is_prune:
                 declared.setdefault(_lower_cased(ObjectRef.at(state.address)), state)
         for state in running():
@@ -95,7 +95,9 @@ class Sequencer:
         argo_hooks = [change for change in changes if change.state.key in self._own_hooks]
         others = [change for change in changes if change.state.key not in self._own_hooks]
         active = [
-            change for change in argo_hooks if not (change.state.task.left_alone or change.error)
+            change
+            for change in argo_hooks
+            if not (change.state.task.no_write_reason or change.error)
         ]
         if active:
             is_due = not others or hooks.is_a_release(others) or any(map(_asks_to_run, active))
@@ -109,7 +111,7 @@ class Sequencer:
             if self._is_on_this_cluster(change.state)
             and reruns.runs_with_each_release(change.state)
             and change.live
-            and not change.state.task.left_alone
+            and not change.state.task.no_write_reason
             and change.action is not Action.REPLACE
         ]
 
@@ -144,7 +146,7 @@ class Sequencer:
         ]
         self._own_hooks.update(state.key for state in placed)
         skipped = (s for s in deleted if hooks.hook_of(s).events == (argo_cd.SKIP,))
-        return [*placed, *(state.with_task(left_alone=_SKIPPED) for state in skipped)]
+        return [*placed, *(state.with_task(no_write_reason=_SKIPPED) for state in skipped)]
 
     async def _as_write(self, delete: State) -> State:
         """Turn the state that deletes a delete hook into one that creates it, so that it runs."""
@@ -208,13 +210,13 @@ def _with_annotation_error(state: State) -> State:
 def _with_error(state: State, annotation: str, why: str) -> State:
     """Fail a state with a message that points at one of its annotations."""
     error = f"{state.source.at('metadata', 'annotations', annotation)}{annotation}: {why}"
-    return replace(state, error=error).with_task(left_alone=None)
+    return replace(state, error=error).with_task(no_write_reason=None)
 
 
 def _with_rerun(state: State) -> State:
     """Apply `kconsole/rerun` to a state, and leave out a hook that an apply never runs."""
     if state.present and not state.task.is_hook and hooks.hook_of(state).is_never_applied:
-        return state.with_task(left_alone=hooks.never_run(state))
+        return state.with_task(no_write_reason=hooks.never_run(state))
     if (value := reruns.rerun_value(state)) is None:
         return state
     if why := reruns.why_invalid(state, value):

@@ -10,7 +10,8 @@ from kconsole.model.chart import ReleasedObject
 from kconsole.model.errors import InputError
 from kconsole.model.text import join_truncated
 from kconsole.providers.kubernetes.client.cluster import Cluster
-from kconsole.providers.kubernetes.graph.relations import ObjectRef, Verb, refs_from
+from kconsole.providers.kubernetes.graph.edges import ObjectRef, Verb
+from kconsole.providers.kubernetes.graph.relations import refs_from
 from kconsole.providers.kubernetes.kinds.secrets import with_data_only
 from kconsole.providers.kubernetes.marks.hooks import hook_events
 from kconsole.providers.kubernetes.objects.gvk import Catalog, GroupKind

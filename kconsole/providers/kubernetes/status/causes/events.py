@@ -7,7 +7,7 @@ from typing import NamedTuple, Self
 
 from kconsole.model.body import Body, dig
 from kconsole.model.problem import Severity
-from kconsole.providers.kubernetes.graph.relations import Verb
+from kconsole.providers.kubernetes.graph.edges import Verb
 from kconsole.providers.kubernetes.kinds.events import involved_uid, last_seen
 from kconsole.providers.kubernetes.objects.fields import parse_time
 from kconsole.providers.kubernetes.status.causes import probes, runtime

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from kconsole.model.body import Body, dig
-from kconsole.providers.kubernetes.graph.relations import Verb
+from kconsole.providers.kubernetes.graph.edges import Verb
 from kconsole.providers.kubernetes.objects.fields import condition, items
 from kconsole.providers.kubernetes.scheduling.eviction import can_never_allow
 from kconsole.providers.kubernetes.status.fields import condition_if, count, is_stale, reason_of
@@ -13,10 +13,10 @@ from kconsole.providers.kubernetes.status.verdicts import (
     UNSEEN,
     Status,
     failed,
-    guessed,
     not_waited,
+    probably_progressing,
     progressing,
-    unanswered,
+    undetermined,
 )
 
 
@@ -41,7 +41,9 @@ def autoscaler(obj: Body) -> Status:
         return UNSEEN
     least, most = dig(obj, "spec", "minReplicas", default=1), dig(obj, "spec", "maxReplicas")
     if not least <= count(obj, "desiredReplicas") <= most:
-        return guessed(f"waiting for it to scale to between {least} and {most} replicas")
+        return probably_progressing(
+            f"waiting for it to scale to between {least} and {most} replicas"
+        )
     limited = condition_if(obj, "ScalingLimited") or {}
     if limited.get("reason") == "TooManyReplicas" and least < most:
         held = Symptom.from_condition(limited, f"is held at its maximum of {most} replicas")
@@ -57,7 +59,7 @@ def disruption_budget(obj: Body) -> Status:
     """
     allowed, expected = condition(obj, "DisruptionAllowed"), count(obj, "expectedPods")
     if allowed.get("reason") == "SyncFailed":
-        return unanswered(reason_of(allowed))
+        return undetermined(reason_of(allowed))
     status, never_allows = UNSEEN if is_stale(obj) else READY, can_never_allow(obj)
     if count(obj, "disruptionsAllowed") or not expected:
         return status
@@ -77,7 +79,7 @@ def quota(obj: Body) -> Status:
     if limits != dig(obj, "status", "hard", default={}):
         return UNSEEN
     if uncounted := sorted(limits.keys() - dig(obj, "status", "used", default={}).keys()):
-        return unanswered(f"its use of {', '.join(uncounted)} has not been counted")
+        return undetermined(f"its use of {', '.join(uncounted)} has not been counted")
     return READY
 
 
@@ -89,8 +91,8 @@ def signing_request(obj: Body) -> Status:
     if dig(obj, "status", "certificate"):
         return READY
     if condition_if(obj, "Approved"):
-        return unanswered("approved, but its signer has issued no certificate")
-    return unanswered("nobody has approved it")
+        return undetermined("approved, but its signer has issued no certificate")
+    return undetermined("nobody has approved it")
 
 
 def definition(obj: Body) -> Status:
@@ -111,13 +113,13 @@ def flow_schema(obj: Body) -> Status:
     """Judge a FlowSchema. The priority level that it lacks may come later in the same run."""
     if condition_if(obj, "Dangling", "False"):
         return READY
-    return unanswered(reason_of(condition(obj, "Dangling")) or "the server has not checked it")
+    return undetermined(reason_of(condition(obj, "Dangling")) or "the server has not checked it")
 
 
 def admission_policy(obj: Body) -> Status:
     """Judge a ValidatingAdmissionPolicy by its type check, whose warnings do not disable it."""
     if is_stale(obj):
-        return unanswered("its expressions have not been type-checked")
+        return undetermined("its expressions have not been type-checked")
     for found in items(obj, "status", "typeChecking", "expressionWarnings"):
         warning = str(found.get("warning", "")).partition("\n")[0]
         return not_waited(f"{found.get('fieldRef')} fails its type check: {warning}")
@@ -130,5 +132,7 @@ def resource_claim(obj: Body) -> Status:
         return not_waited("it is allocated once a pod uses it")
     for device in items(obj, "status", "devices"):
         if unready := condition_if({"status": device}, "Ready", "False"):
-            return guessed(f"device {device.get('device')} is not ready: {reason_of(unready)}")
+            return probably_progressing(
+                f"device {device.get('device')} is not ready: {reason_of(unready)}"
+            )
     return READY

@@ -4,7 +4,7 @@ import math
 from dataclasses import replace
 
 from kconsole.model.body import dig
-from kconsole.providers.kubernetes.graph.relations import Verb
+from kconsole.providers.kubernetes.graph.edges import Verb
 from kconsole.providers.kubernetes.objects.fields import STARTING_REASONS, time_in
 from kconsole.providers.kubernetes.status.causes.events import killed_by, with_pull_failure
 from kconsole.providers.kubernetes.status.causes.runtime import start_failure

@@ -12,7 +12,7 @@ from typing import Any
 
 from kconsole.model.body import Body, dig
 from kconsole.model.health import Readiness
-from kconsole.providers.kubernetes.graph.relations import Verb
+from kconsole.providers.kubernetes.graph.edges import Verb
 from kconsole.providers.kubernetes.objects.fields import created, items
 from kconsole.providers.kubernetes.status.fields import is_behind, reason_of
 from kconsole.providers.kubernetes.status.kinds.custom_fields import (
@@ -39,14 +39,14 @@ from kconsole.providers.kubernetes.status.verdicts import (
     UNSEEN,
     Status,
     failing,
-    guessed,
     not_waited,
+    probably_progressing,
     progressing,
-    unanswered,
+    undetermined,
 )
 
-_SILENT = unanswered("no controller has reported on it")
-_UNREADABLE = unanswered("its status does not say whether it is ready")
+_SILENT = undetermined("no controller has reported on it")
+_UNREADABLE = undetermined("its status does not say whether it is ready")
 _WHAT_IT_NEEDS = (Verb.CONTROLLED_BY, Verb.ROUTES_TO, Verb.ATTACHES_TO, Verb.READS, Verb.DRAWS_ON)
 _GRAVEST_FIRST = (Readiness.FAILED, Readiness.NOT_WAITED, Readiness.PROGRESSING, Readiness.READY)
 
@@ -159,21 +159,21 @@ def _signs(obj: Body, parts: list[Body]) -> Iterator[Status]:
     for part in (part for part in parts if "health" in part or not is_summed_up):
         may_prove_ready = not top_level_signs and any(part is each for each in top_two_levels)
         for sign in _phase_signs(part, ("health",) if is_summed_up else None):
-            if may_prove_ready or not sign.health.ok or sign.health.provisional:
+            if may_prove_ready or not sign.health.ok or sign.health.may_yet_change:
                 yield sign
     if is_summed_up:
         yield from _doubts(parts)
     if not is_summed_up and not top_level_signs and _has_phase_field(status):
         yield _UNREADABLE
     if "atProvider" in status and not summary:
-        yield guessed("waiting for Ready")  # Crossplane reports Synced before it.
+        yield probably_progressing("waiting for Ready")  # Crossplane reports Synced before it.
 
 
 def _doubts(parts: list[Body]) -> Iterator[Status]:
     """Yield a doubt for each failed phase in a status that otherwise calls itself ready."""
     for key, phase in (each for part in parts for each in phases_in(part)):
         if meaning_of(phase) is Meaning.FAILED:
-            yield unanswered(f"it says that it is ready, but also that {key} is {phase}")
+            yield undetermined(f"it says that it is ready, but also that {key} is {phase}")
 
 
 def _signs_of_a_task(obj: Body, parts: list[Body], signs: list[Status]) -> list[Status]:
@@ -182,7 +182,7 @@ def _signs_of_a_task(obj: Body, parts: list[Body], signs: list[Status]) -> list[
         return [sign for sign in signs if sign.health.readiness is not Readiness.PROGRESSING]
     running = [found for found in conditions_named(obj, "Running") if truth_of(found)]
     phases = [phase.lower() for part in parts for _, phase in phases_in(part)]
-    return [*signs, guessed("running")] if running or "running" in phases else signs
+    return [*signs, probably_progressing("running")] if running or "running" in phases else signs
 
 
 def _condition_signs(conditions: dict[str, Body], *, is_summed_up: bool) -> Iterator[Status]:
@@ -209,7 +209,7 @@ def _condition_signs(conditions: dict[str, Body], *, is_summed_up: bool) -> Iter
             elif _counts_when_unmet(name, condition, is_summed_up=is_summed_up):
                 unmet = _unmet(name, condition, text)
                 symptom = unmet.symptom if unmet.health.readiness is Readiness.FAILED else None
-                yield Status(replace(unmet.health, provisional=True), symptom)
+                yield Status(replace(unmet.health, may_yet_change=True), symptom)
         elif truth and meaning is Meaning.FAILED:
             yield _failure(condition, text)
         elif truth and meaning is Meaning.PAUSED and not is_summed_up:
@@ -218,7 +218,7 @@ def _condition_signs(conditions: dict[str, Body], *, is_summed_up: bool) -> Iter
             if meaning_of(reason) is Meaning.PAUSED:
                 yield not_waited(text)
             elif not _reports_an_end(reason, is_summed_up=is_summed_up):
-                yield guessed(text)
+                yield probably_progressing(text)
         elif truth is False and name == "Progressing" and states_failure(reason):
             yield _failure(condition, text)
 
@@ -256,7 +256,7 @@ def _unmet(name: str, condition: Body, text: str) -> Status:
     """Judge a condition such as Ready that is not True: Unknown is a guess, False may be fatal."""
     reason = str(condition.get("reason") or "")
     if truth_of(condition) is None:
-        return guessed(text)
+        return probably_progressing(text)
     if meaning_of(reason) is Meaning.PAUSED:
         return not_waited(text)
     is_refused = name.lower() in _VERDICT_TYPES and meaning_of(reason) is not Meaning.BUSY
@@ -282,9 +282,9 @@ def _phase_signs(part: Body, keys: Collection[str] | None) -> Iterator[Status]:
         if meaning is Meaning.FAILED:
             yield _failure_in_field(str(part.get("reason") or phase), text)
         elif meaning is Meaning.BUSY:
-            yield guessed(text)
+            yield probably_progressing(text)
         elif key == "health" and phase == "Unknown":
-            yield unanswered(text)
+            yield undetermined(text)
         elif meaning is Meaning.PAUSED and key in PHASE_KEYS:
             yield not_waited(text)
         elif meaning in (Meaning.READY, Meaning.FINISHED):
@@ -296,7 +296,7 @@ def _flag_signs(status: Body) -> Iterator[Status]:
     for key in ("ready", "readyToUse", "healthy", "available"):
         flag = str(status.get(key)).lower()
         if flag in ("true", "false"):
-            yield RUNNING if flag == "true" else guessed(f"{key} is false")
+            yield RUNNING if flag == "true" else probably_progressing(f"{key} is false")
 
 
 def _fraction_signs(status: Body) -> Iterator[Status]:
@@ -304,7 +304,7 @@ def _fraction_signs(status: Body) -> Iterator[Status]:
     for key, value in status.items():
         fraction = _FRACTION.fullmatch(value) if isinstance(value, str) else None
         if fraction and "ready" in words_in(key) and int(fraction[1]) < int(fraction[2]):
-            yield guessed(f"{key} is {value}")
+            yield probably_progressing(f"{key} is {value}")
 
 
 def _error_signs(status: Body) -> Iterator[Status]:
@@ -328,7 +328,7 @@ def _count_signs(obj: Body, status: Body) -> Iterator[Status]:
             if (updated := _first_number(status.get(f"updated{noun}"))) is not None:
                 done = min(done, updated)
             if done < wanted:
-                yield guessed(f"waiting for {noun.lower()}").counting(done, wanted)
+                yield probably_progressing(f"waiting for {noun.lower()}").counting(done, wanted)
             else:
                 yield RUNNING
 

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from kconsole.model.body import Body, dig
 from kconsole.model.health import Health
-from kconsole.providers.kubernetes.graph.relations import Verb
+from kconsole.providers.kubernetes.graph.edges import Verb
 from kconsole.providers.kubernetes.objects.fields import time_in
 from kconsole.providers.kubernetes.status.fields import condition_if, count, reason_of
 from kconsole.providers.kubernetes.status.kinds.workloads import short_of_pods

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from kconsole.model.body import Body, dig
 from kconsole.model.problem import Severity
-from kconsole.providers.kubernetes.graph.relations import Verb
+from kconsole.providers.kubernetes.graph.edges import Verb
 from kconsole.providers.kubernetes.objects.fields import condition, created, items
 from kconsole.providers.kubernetes.status.fields import (
     condition_if,
@@ -19,8 +19,8 @@ from kconsole.providers.kubernetes.status.verdicts import (
     UNSEEN,
     Status,
     failing,
-    guessed,
     not_waited,
+    probably_progressing,
     progressing,
 )
 
@@ -78,7 +78,7 @@ def service_cidr(obj: Body) -> Status:
     """Judge a ServiceCIDR by its Ready condition."""
     if condition_if(obj, "Ready"):
         return READY
-    return guessed(why) if (why := reason_of(condition(obj, "Ready"))) else UNSEEN
+    return probably_progressing(why) if (why := reason_of(condition(obj, "Ready"))) else UNSEEN
 
 
 def _load_balancer(obj: Body, backend: Symptom) -> Status:

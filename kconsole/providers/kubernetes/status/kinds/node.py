@@ -7,7 +7,7 @@ from kconsole.model.body import Body
 from kconsole.providers.kubernetes.objects.fields import condition, created, items
 from kconsole.providers.kubernetes.status.fields import reason_of
 from kconsole.providers.kubernetes.status.symptom import GRACE_SECONDS, Symptom, Trouble
-from kconsole.providers.kubernetes.status.verdicts import RUNNING, Status, failing, unanswered
+from kconsole.providers.kubernetes.status.verdicts import RUNNING, Status, failing, undetermined
 
 NODE_PRESSURES = ("DiskPressure", "MemoryPressure", "PIDPressure", "NetworkUnavailable")
 _BAD_WHEN_TRUE = re.compile(
@@ -31,7 +31,7 @@ def node(obj: Body) -> Status:
         shows_from = created(obj) + GRACE_SECONDS
         down = replace(down, trouble=Trouble.NODE_DOWN, cause=cause, shows_from=shows_from)
         return failing(down, reason_of(ready) or "not ready")
-    status = RUNNING if ready else unanswered("no kubelet has reported on it")
+    status = RUNNING if ready else undetermined("no kubelet has reported on it")
     return status.showing(_fault(obj))
 
 

@@ -8,7 +8,8 @@ from dataclasses import replace
 from kconsole.model.body import Body, dig
 from kconsole.model.health import Health, Readiness
 from kconsole.model.problem import Severity
-from kconsole.providers.kubernetes.graph.relations import Verb, controller_of
+from kconsole.providers.kubernetes.graph.edges import Verb
+from kconsole.providers.kubernetes.graph.relations import controller_of
 from kconsole.providers.kubernetes.objects import gvk
 from kconsole.providers.kubernetes.objects.fields import condition, created, items, time_in
 from kconsole.providers.kubernetes.scheduling.demand import Demand
@@ -26,7 +27,7 @@ from kconsole.providers.kubernetes.status.verdicts import (
     Status,
     failed,
     failing,
-    guessed,
+    probably_progressing,
     progressing,
     with_reason,
 )
@@ -164,7 +165,7 @@ def _pending(obj: Body, containers: list[Container]) -> Status:
     scheduled = condition(obj, "PodScheduled")
     since = time_in(scheduled, "lastTransitionTime") or created(obj)
     if dig(obj, "spec", "schedulingGates") or scheduled.get("reason") == "SchedulingGated":
-        return guessed(reason_of(scheduled) or "it has scheduling gates")
+        return probably_progressing(reason_of(scheduled) or "it has scheduling gates")
     if scheduled.get("status") == "False":
         unplaced = Symptom(
             scheduled.get("reason") or "Unschedulable",

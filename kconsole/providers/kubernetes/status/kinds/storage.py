@@ -2,7 +2,7 @@
 
 from kconsole.model.body import Body, dig
 from kconsole.model.quantity import parse_quantity
-from kconsole.providers.kubernetes.graph.relations import Verb
+from kconsole.providers.kubernetes.graph.edges import Verb
 from kconsole.providers.kubernetes.objects.fields import created
 from kconsole.providers.kubernetes.status.fields import condition_if
 from kconsole.providers.kubernetes.status.symptom import Symptom
@@ -12,12 +12,12 @@ from kconsole.providers.kubernetes.status.verdicts import (
     Status,
     failed,
     failing,
-    guessed,
+    probably_progressing,
     progressing,
-    unanswered,
+    undetermined,
 )
 
-AWAITS_MOUNT = guessed("its file system grows once a pod mounts it")
+AWAITS_MOUNT = probably_progressing("its file system grows once a pod mounts it")
 
 
 def claim(obj: Body) -> Status:
@@ -67,7 +67,7 @@ def _unfinished_growth(obj: Body) -> Status | None:
         return AWAITS_MOUNT
     if condition_if(obj, "Resizing") or stage:
         return progressing(f"growing {growth}")
-    return unanswered(f"no controller has begun to grow it {growth}")
+    return undetermined(f"no controller has begun to grow it {growth}")
 
 
 def _unfinished_modification(obj: Body) -> Status | None:
@@ -81,7 +81,7 @@ def _unfinished_modification(obj: Body) -> Status | None:
         return _refused(error, stage, f"cannot take the class {wanted}")
     if stage == "InProgress":
         return progressing(f"changing to the class {wanted}")
-    return unanswered(f"no controller has begun to change it to the class {wanted}")
+    return undetermined(f"no controller has begun to change it to the class {wanted}")
 
 
 def volume(obj: Body) -> Status:
@@ -92,7 +92,7 @@ def volume(obj: Body) -> Status:
     # The phase lags behind the removal of a claimRef, which is how a volume is freed.
     is_claimed = dig(obj, "spec", "claimRef", "uid")
     if is_claimed and phase == "Released":
-        return unanswered("released: no claim can bind it while its claimRef has the old uid")
+        return undetermined("released: no claim can bind it while its claimRef has the old uid")
     if phase == "Failed":
         symptom = Symptom.from_condition({"type": phase} | obj["status"], "has failed")
         return failing(symptom) if is_claimed else UNSEEN.showing(symptom)
@@ -105,4 +105,4 @@ def attachment(obj: Body) -> Status:
         return READY
     if error := dig(obj, "status", "attachError"):
         return failing(Symptom.from_condition({"type": "AttachError"} | error, "is not attached"))
-    return unanswered("its driver has not attached it")
+    return undetermined("its driver has not attached it")

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from kconsole.model.body import Body, dig
 from kconsole.model.health import Readiness
-from kconsole.providers.kubernetes.graph.relations import Verb
+from kconsole.providers.kubernetes.graph.edges import Verb
 from kconsole.providers.kubernetes.objects.fields import condition
 from kconsole.providers.kubernetes.status.fields import condition_if, count, is_stale, reason_of
 from kconsole.providers.kubernetes.status.symptom import Symptom
@@ -12,8 +12,8 @@ from kconsole.providers.kubernetes.status.verdicts import (
     RUNNING,
     Status,
     failed,
-    guessed,
     not_waited,
+    probably_progressing,
     progressing,
 )
 
@@ -106,7 +106,7 @@ def _rollout(
         status = progressing("waiting for old pods to stop")
     elif count(obj, "terminatingReplicas"):
         # A pod on a dead node never stops, so this must not hold a wait for ever.
-        status = guessed("waiting for old pods to stop")
+        status = probably_progressing("waiting for old pods to stop")
     elif updated < wanted:
         return _ON_DELETE.showing(symptom)
     else:

@@ -1,7 +1,7 @@
 """What a plan is foreseen to break, given the live objects around it."""
 
 from kconsole.model.body import put
-from kconsole.providers.kubernetes.graph.relations import ObjectRef, Selector
+from kconsole.providers.kubernetes.graph.edges import ObjectRef, Selector
 from kconsole.providers.kubernetes.objects import gvk
 from kconsole.providers.kubernetes.plan.impact.notes import foresee
 from kconsole.providers.kubernetes.plan.impact.predicted_graph import RelatedObjects

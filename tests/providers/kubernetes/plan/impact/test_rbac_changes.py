@@ -1,6 +1,6 @@
 """Who gains or loses what, when roles and bindings change."""
 
-from kconsole.providers.kubernetes.graph.relations import ObjectRef
+from kconsole.providers.kubernetes.graph.edges import ObjectRef
 from kconsole.providers.kubernetes.plan.impact.rbac_changes import RbacChanges
 from tests.support.rbac import aggregating, binding, role, rule
 from tests.support.tables import table
