@@ -1,12 +1,13 @@
 """Defines `who-can`, `rights`, `reach` and `capacity`, which answer questions and write nothing."""
 
-import sys
 from collections.abc import Awaitable, Callable, Sequence
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
-from kconsole.cli import options
+from kconsole.cli import completion, options
+from kconsole.cli.command import Command
+from kconsole.cli.options import Flags
 from kconsole.model.errors import InputError
 
 if TYPE_CHECKING:
@@ -16,14 +17,13 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 _TOP_WORKLOADS = 20
+_OPTIONS = (options.TEXT_OR_JSON, *options.ONE_CLUSTER)
 
 
-@click.command("who-can")
-@click.argument("verb")
-@click.argument("resource", metavar="RESOURCE[/NAME]")
-@options.output
-@options.common
-def who_can(verb: str, resource: str, **given: Any) -> int:
+@click.command("who-can", cls=Command, heeds=_OPTIONS)
+@click.argument("verb", shell_complete=completion.verbs)
+@click.argument("resource", metavar="RESOURCE[/NAME]", shell_complete=completion.kinds_or_objects)
+def who_can(flags: Flags, verb: str, resource: str) -> int:
     """List who may do a thing, and through which binding.
 
     RESOURCE may have a subresource, as in pods/exec, or be a URL's path, as in /metrics.
@@ -32,19 +32,20 @@ def who_can(verb: str, resource: str, **given: Any) -> int:
     from kconsole.display.answers import grant_json, grant_sheet
     from kconsole.workspace import answers
 
-    flags = options.Flags(**given)
-    answer = _ask(flags, lambda targets: answers.who_can(targets, verb, resource, flags.namespace))
-    return _print(flags, answer, answer.entries, grant_json, grant_sheet(answer.entries).lines)
+    answer = _ask_cluster(
+        flags, lambda targets: answers.who_can(targets, verb, resource, flags.namespace)
+    )
+    return _print_answer(
+        flags, answer, answer.entries, grant_json, grant_sheet(answer.entries).lines
+    )
 
 
-@click.command()
-@click.argument("subject")
+@click.command(cls=Command, heeds=_OPTIONS)
+@click.argument("subject", shell_complete=completion.subjects)
 @click.option(
     "--group", "groups", multiple=True, metavar="NAME", help="One of its groups; repeatable."
 )
-@options.output
-@options.common
-def rights(subject: str, groups: tuple[str, ...], **given: Any) -> int:
+def rights(flags: Flags, subject: str, groups: tuple[str, ...]) -> int:
     """List what user/NAME, group/NAME or [NAMESPACE/]sa/NAME may do.
 
     It looks in all namespaces, unless -n names one. Exit 1 if some bindings could not be read.
@@ -52,23 +53,19 @@ def rights(subject: str, groups: tuple[str, ...], **given: Any) -> int:
     from kconsole.display.answers import permission_json, permission_sheet
     from kconsole.workspace import answers
 
-    flags = options.Flags(**given)
-
     async def question(targets: "Targets") -> "Answer[Any]":
         who = answers.parse_subject(subject, flags.namespace or targets.context().namespace)
         return await answers.rights_of(targets, who, groups, flags.namespace)
 
-    answer = _ask(flags, question)
+    answer = _ask_cluster(flags, question)
     sheet = permission_sheet(answer.entries)
-    return _print(flags, answer, answer.entries, permission_json, sheet.lines)
+    return _print_answer(flags, answer, answer.entries, permission_json, sheet.lines)
 
 
-@click.command()
-@click.argument("source", metavar="FROM")
-@click.argument("destination", metavar="TO:PORT")
-@options.output
-@options.common
-def reach(source: str, destination: str, **given: Any) -> int:
+@click.command(cls=Command, heeds=_OPTIONS)
+@click.argument("source", metavar="FROM", shell_complete=completion.endpoints)
+@click.argument("destination", metavar="TO:PORT", shell_complete=completion.endpoints)
+def reach(flags: Flags, source: str, destination: str) -> int:
     """Say whether FROM's pods can reach TO, and what stops them.
 
     Both are [NAMESPACE/]KIND/NAME, as in: kconsole reach deploy/web data/svc/postgres:5432.
@@ -80,8 +77,7 @@ def reach(source: str, destination: str, **given: Any) -> int:
     from kconsole.model.answers import HopOutcome, deciding_hop
     from kconsole.workspace import answers
 
-    flags = options.Flags(**given)
-    answer = _ask(
+    answer = _ask_cluster(
         flags, lambda targets: answers.reach(targets, source, destination, flags.namespace)
     )
     if flags.output == "json":
@@ -94,13 +90,11 @@ def reach(source: str, destination: str, **given: Any) -> int:
     return 0
 
 
-@click.command()
+@click.command(cls=Command, heeds=_OPTIONS)
 @click.option(
     "--by", type=click.Choice(["node", "namespace", "workload"]), help="Show one table, in full."
 )
-@options.output
-@options.common
-def capacity(by: str | None, **given: Any) -> int:
+def capacity(flags: Flags, by: str | None) -> int:
     """Show how full the nodes and quotas are, and who requests more or less than they use.
 
     It looks in all namespaces, unless -n names one. Exit 1 if something could not be read.
@@ -110,13 +104,13 @@ def capacity(by: str | None, **given: Any) -> int:
     from kconsole.model.answers import Grouping
     from kconsole.workspace import answers
 
-    flags = options.Flags(**given)
     if by == Grouping.NODE and flags.namespace:
         raise InputError("A node holds the pods of every namespace, so --by node takes no -n.")
-    answer = _ask(flags, lambda targets: answers.capacity(targets, flags.namespace))
+    answer = _ask_cluster(flags, lambda targets: answers.capacity(targets, flags.namespace))
     chosen = [each for each in answer.entries if by in (None, each.grouping)]
 
-    def lines() -> list["Line"]:
+    def tables() -> list["Line"]:
+        """Render the tables of nodes, namespaces and workloads; the last in full only with --by."""
         shown: list[Line] = []
         for grouping in Grouping:
             sheet = capacity_sheet(chosen, grouping)
@@ -126,22 +120,22 @@ def capacity(by: str | None, **given: Any) -> int:
             shown += [(), *table] if shown and table else table
         return shown
 
-    return _print(flags, answer, chosen, footprint_json, lines)
+    return _print_answer(flags, answer, chosen, footprint_json, tables)
 
 
-def _ask(flags: options.Flags, question: Callable[["Targets"], Awaitable[T]]) -> T:
-    """Put a question to the selected cluster. A whole session would take longer to import."""
+def _ask_cluster(flags: Flags, question: Callable[["Targets"], Awaitable[T]]) -> T:
+    """Connect to the selected cluster, and return what `question` finds out there.
+
+    It opens no `Session`, which would take longer to import.
+    """
     import asyncio
 
-    from kconsole.cli.printing import print_message
     from kconsole.cli.terminal import Terminal
-    from kconsole.model.provider import LoginPrompt
     from kconsole.settings import load_settings
     from kconsole.workspace.targets import Targets
 
     async def ask() -> T:
-        login = LoginPrompt(print_message, Terminal().lend if sys.stdin.isatty() else None)
-        targets = Targets(flags, login, load_settings().ready_when)
+        targets = Targets(flags, Terminal().login_prompt(), load_settings().ready_when)
         try:
             return await question(targets)
         finally:
@@ -150,24 +144,27 @@ def _ask(flags: options.Flags, question: Callable[["Targets"], Awaitable[T]]) ->
     return asyncio.run(ask())
 
 
-def _print(
-    flags: options.Flags,
+def _print_answer(
+    flags: Flags,
     answer: "Answer[Any]",
     entries: Sequence[Any],
-    as_json: Callable[[Any], object],
-    table: Callable[[], list["Line"]],
+    entry_as_json: Callable[[Any], object],
+    table_lines: Callable[[], list["Line"]],
 ) -> int:
-    """Print an answer, its limits beside JSON on standard error, and return the exit code."""
+    """Print entries as a table or as JSON, then what the answer leaves out.
+
+    Return the exit code: 1 if something could not be read.
+    """
     from kconsole.cli.printing import print_json, print_lines
     from kconsole.display.answers import limit_lines
     from kconsole.display.lines import TextStyle, line
 
     if flags.output == "json":
-        print_json(list(map(as_json, entries)))
+        print_json(list(map(entry_as_json, entries)))
         print_lines(limit_lines(answer), err=True)
     else:
         title = line((answer.question, TextStyle.STRONG))
         print_lines(
-            [title, (), *(table() or [line("Nothing was found.")]), (), *limit_lines(answer)]
+            [title, (), *(table_lines() or [line("Nothing was found.")]), (), *limit_lines(answer)]
         )
     return 1 if answer.unread else 0

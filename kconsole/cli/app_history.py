@@ -5,20 +5,20 @@ from collections.abc import Sequence
 from kconsole.cli.options import Flags
 from kconsole.cli.printing import print_json, print_lines, print_message
 from kconsole.display.apps import (
-    RevisionPart,
     content_lines,
     revision_diff_lines,
     revision_json,
     revision_lines,
     revisions_json,
 )
-from kconsole.display.lines import Line, TextStyle, indented, line
-from kconsole.model.release import AppRevision
+from kconsole.display.lines import TextStyle, indented, line
+from kconsole.model.release import AppRevision, RevisionPart
 from kconsole.workspace.app_revisions import numbered, one_before
 from kconsole.workspace.revision_mask import RevisionMask
 
 
 def print_revisions(flags: Flags, revisions: Sequence[AppRevision]) -> None:
+    """Print a table of an app's revisions, or the same as JSON."""
     mask = RevisionMask(revisions)
     summaries = [mask.summary(each, reveal=flags.show_secrets) for each in revisions]
     if flags.output == "json":
@@ -34,25 +34,33 @@ def print_revision(
     only_part: str | None,
     against: int | None,
 ) -> None:
-    """Print one revision, by default the latest: its values, notes and diff, or only one part."""
-    name, reveal, mask = flags.app or "", flags.show_secrets, RevisionMask(revisions)
-    revision = numbered(name, revisions, number or (revisions[0].number if revisions else 1))
-    other = numbered(name, revisions, against) if against else one_before(revisions, revision)
+    """Print one revision, by default the latest: its values, notes and diff, or only one part.
+
+    The diff starts from the revision `against`, by default the one before.
+    """
+    app, reveal, mask = flags.app or "", flags.show_secrets, RevisionMask(revisions)
+    revision = numbered(app, revisions, number or (revisions[0].number if revisions else 1))
+    earlier = numbered(app, revisions, against) if against else one_before(revisions, revision)
     shown = mask.shown(revision, reveal=reveal)
-
-    def lines_of(part: RevisionPart) -> list[Line]:
-        if part is RevisionPart.DIFF:
-            return revision_diff_lines(*mask.compared(other, revision, reveal=reveal), fold=False)
-        return content_lines(shown, part)
-
     if flags.output == "json":
         print_json(revision_json(shown))
-    elif only_part:
-        print_lines(lines := lines_of(RevisionPart(only_part)))
-        if not reveal and any("(hidden" in text for each in lines for text, _ in each):
-            print_message("Secret values are masked. --show-secrets prints them.")
+        return
+    if only_part is None or only_part == RevisionPart.DIFF:
+        if only_part is None:
+            _print_overview(shown, is_of_chart=revision.rendering is not None)
+        old, new = mask.compared(earlier, revision, reveal=reveal)
+        print_lines(revision_diff_lines(old, new, fold=False))
+        is_masked = bool((old.masked_parts | new.masked_parts) - {RevisionPart.NOTES})
     else:
-        print_lines([*revision_lines([shown]), ()])
-        for part in (RevisionPart.VALUES, RevisionPart.NOTES) if revision.rendering else ():
-            print_lines([line((part.title(), TextStyle.ACCENT)), *indented(lines_of(part)), ()])
-        print_lines(lines_of(RevisionPart.DIFF))
+        print_lines(content_lines(shown, RevisionPart(only_part)))
+        is_masked = only_part in shown.masked_parts
+    if only_part and is_masked:
+        print_message("Secret values are masked. --show-secrets prints them.")
+
+
+def _print_overview(revision: AppRevision, *, is_of_chart: bool) -> None:
+    """Print a revision's row and, if it is a chart's, its values and notes under headings."""
+    print_lines([*revision_lines([revision]), ()])
+    for part in (RevisionPart.VALUES, RevisionPart.NOTES) if is_of_chart else ():
+        heading = line((part.title(), TextStyle.ACCENT))
+        print_lines([heading, *indented(content_lines(revision, part)), ()])

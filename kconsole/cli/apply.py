@@ -1,62 +1,85 @@
 """Defines `kconsole plan`, `apply` and `delete`, the commands that read state files."""
 
 import os
-from typing import Any
+from dataclasses import replace
 
 import click
 
-from kconsole.cli import options
+from kconsole.cli import completion, options
+from kconsole.cli.command import Command, warn_of_no_effect
 from kconsole.cli.options import Flags
 from kconsole.cli.writing import WritingCommand
 from kconsole.model.errors import InputError
 
+_paths = click.argument("paths", nargs=-1, type=click.Path(allow_dash=True))
+_FILES_AND_TARGETS = (*options.FILES, *options.ONE_CLUSTER, *options.AWS)
 
-@click.command()
-@options.paths
-@options.environment
-@options.plan_output
-@options.exit_code
-@options.merge_type
-@options.strict
-@options.release
-@options.consents
-@options.reader
-@options.common
-def plan(paths: tuple[str, ...], **given: Any) -> int:
+
+@click.command(
+    cls=Command,
+    heeds=(
+        options.ENVIRONMENT,
+        options.APP,
+        options.TEXT_JSON_OR_MARKDOWN,
+        options.FULL,
+        options.SHOW_SECRETS,
+        options.EXIT_CODE,
+        *options.CONSENTS,
+        *options.EKS_CONSENTS,
+        *options.PLANNING,
+        *_FILES_AND_TARGETS,
+    ),
+)
+@_paths
+def plan(flags: Flags, paths: tuple[str, ...]) -> int:
     """Show what the files would change, and write nothing."""
-    return _run("plan", paths, Flags(**given, test=True))
+    return _plan_or_apply("plan", paths, replace(flags, test=True))
 
 
-@click.command(cls=WritingCommand)
-@options.paths
-@options.environment
-@options.writer
-@options.merge_type
-@options.expect
-@options.undo_on_failure
-@options.strict
-@options.release
-@options.reader
-@options.common
-def apply(paths: tuple[str, ...], **given: Any) -> int:
+@click.command(
+    cls=WritingCommand,
+    heeds=(
+        options.ENVIRONMENT,
+        options.APP,
+        *options.OF_EVERY_WRITER,
+        *options.EKS_CONSENTS,
+        options.SETTLE,
+        options.EXPECT,
+        options.UNDO_ON_FAILURE,
+        *options.PLANNING,
+        *_FILES_AND_TARGETS,
+    ),
+)
+@_paths
+def apply(flags: Flags, paths: tuple[str, ...]) -> int:
     """Plan, ask, write, and wait until all is ready."""
-    return _run("apply", paths, Flags(**given))
+    return _plan_or_apply("apply", paths, flags)
 
 
-@click.command(cls=WritingCommand)
-@options.paths
-@options.writer
-@options.expect
-@options.reader
-@options.common
-def delete(paths: tuple[str, ...], **given: Any) -> int:
+@click.command(
+    cls=WritingCommand,
+    heeds=(*options.OF_EVERY_WRITER, options.EXPECT, *_FILES_AND_TARGETS),
+    also_accepts=(*options.EKS_CONSENTS, options.SETTLE),
+)
+@_paths
+@click.option(
+    "--app",
+    metavar="NAME",
+    help="Delete this app, which needs no PATH.",
+    shell_complete=completion.apps,
+)
+def delete(flags: Flags, paths: tuple[str, ...]) -> int:
     """Delete what the files declare, in reverse order; with --app, that app."""
-    if not paths and given["app"] is None:
+    if not paths and flags.app is None:
         raise click.UsageError("Missing argument 'PATHS...', or else --app NAME.")
-    return _run_on_files("delete", paths, Flags(**given))
+    if not paths:
+        unused = (option for option in options.FILES if option.name != "into_namespace")
+        warn_of_no_effect(unused, "delete without a PATH")
+    return _run_on_files("delete", paths, flags)
 
 
-def _run(command: str, paths: tuple[str, ...], flags: Flags) -> int:
+def _plan_or_apply(command: str, paths: tuple[str, ...], flags: Flags) -> int:
+    """Run `plan` or `apply` on the paths, or else on the apps of -e. Return the exit code."""
     if flags.environment is None and not paths:
         raise click.UsageError("Missing argument 'PATHS...', or else --environment NAME.")
     if flags.environment is None:

@@ -1,16 +1,14 @@
 """Defines `kconsole apps`, which lists the apps and Helm's releases."""
 
-from typing import Any
-
 import click
 
 from kconsole.cli import options
+from kconsole.cli.command import Command
+from kconsole.cli.options import Flags
 
 
-@click.command()
-@options.output
-@options.common
-def apps(**given: Any) -> int:
+@click.command(cls=Command, heeds=(options.TEXT_OR_JSON, *options.SEVERAL_CLUSTERS))
+def apps(flags: Flags) -> int:
     """List the apps and Helm's releases, with their revisions and charts.
 
     It looks in all namespaces, unless -n names one. Exit 1 if some could not be read.
@@ -24,26 +22,25 @@ def apps(**given: Any) -> int:
     from kconsole.workspace.releases import list_apps, with_charts
     from kconsole.workspace.targets import Targets
 
-    flags = options.Flags(**given)
     with open_session(flags) as session:
         targets = session.workspace.targets
         targets.expand_selection()
 
-        async def listed(view: Targets, context: str) -> AppListing:
-            listing = await list_apps(view, flags.namespace, all_kinds=False, context=context)
-            return listing._replace(apps=await with_charts(view, listing.apps))
+        async def apps_in(cluster: Targets, context: str) -> AppListing:
+            listing = await list_apps(cluster, flags.namespace, all_kinds=False, context=context)
+            return listing._replace(apps=await with_charts(cluster, listing.apps))
 
-        listings, failures = session.run_async(ask_each(targets, listed))
+        listings, failures = session.run_async(ask_each(targets, apps_in))
     found = [app for listing in listings.values() for app in listing.apps]
     found.sort(key=lambda app: (app.namespace, app.name))
     if flags.output == "json":
         print_json(apps_json(found))
     elif found or not failures:
         print_lines(app_lines(found))
-    gaps = {context: str(error) for context, error in failures.items()}
+    why_incomplete = {context: str(error) for context, error in failures.items()}
     for context, listing in listings.items():
         if kinds := [kind for kind in listing.unreadable if kind in ("ConfigMap", "Secret")]:
-            gaps[context] = f"Could not list: {join_truncated(kinds)}."
-    for context, why in gaps.items():
+            why_incomplete[context] = f"Could not list: {join_truncated(kinds)}."
+    for context, why in why_incomplete.items():
         print_message(f"Apps {f'of {context} ' if context else ''}may be missing. {why}")
-    return 1 if gaps else 0
+    return 1 if why_incomplete else 0

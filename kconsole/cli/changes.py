@@ -1,11 +1,13 @@
 """Defines `kconsole changes`, which prints what anyone changed, and `record`, which keeps that."""
 
 import time
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import click
 
 from kconsole.cli import options
+from kconsole.cli.command import Command
+from kconsole.cli.options import Flags
 
 if TYPE_CHECKING:
     from kconsole.cli.session import Session
@@ -13,11 +15,10 @@ if TYPE_CHECKING:
     from kconsole.workspace.workspace import Workspace
 
 
-@click.command()
-@options.since
-@options.output_with_markdown
-@options.common
-def changes(since: float | None, **given: Any) -> int:
+@click.command(
+    cls=Command, heeds=(options.SINCE, options.TEXT_JSON_OR_MARKDOWN, *options.SEVERAL_CLUSTERS)
+)
+def changes(flags: Flags, since: float | None) -> int:
     """Print what anyone changed, and say what that covers.
 
     It looks in all namespaces, unless -n names one.
@@ -29,32 +30,28 @@ def changes(since: float | None, **given: Any) -> int:
     from kconsole.display.timeline import timeline_json, timeline_lines
     from kconsole.workspace.fleet import ask_each
 
-    flags = options.Flags(**given)
     with open_session(flags) as session:
         workspace, start = session.workspace, options.time_ago(since)
         workspace.targets.expand_selection()
         reading = ask_each(
             workspace.targets,
-            lambda _, context: _read(workspace.on(context), flags.namespace, start),
+            lambda _, context: _read_timeline(workspace.on(context), flags.namespace, start),
         )
         timelines, failures = session.run_async(reading)
+    only = timelines.get("")  # With one context selected, its name is left empty.
     if flags.output == "markdown":
         click.echo(joined_markdown(map(timeline_markdown, timelines.values()), failures), nl=False)
     elif flags.output == "json":
-        print_json(
-            timeline_json(timelines[""]) if "" in timelines else fleet_json(timelines, failures)
-        )
+        print_json(fleet_json(timelines, failures) if only is None else timeline_json(only))
     else:
-        print_lines(timeline_lines(timelines[""]) if "" in timelines else fleet_lines(timelines))
+        print_lines(fleet_lines(timelines) if only is None else timeline_lines(only))
     for context, error in failures.items():
         print_message(f"{context} could not be read: {error}")
     return 1 if failures else 0
 
 
-@click.command()
-@options.output
-@options.common
-def record(**given: Any) -> int:
+@click.command(cls=Command, heeds=(options.TEXT_OR_JSON, *options.ONE_CLUSTER))
+def record(flags: Flags) -> int:
     """Record what anyone changes to the disk, until it is stopped.
 
     The console and 'kconsole changes' read that. It looks in all namespaces, unless -n names one.
@@ -62,45 +59,46 @@ def record(**given: Any) -> int:
     from kconsole.cli.printing import print_message
     from kconsole.cli.session import open_session
 
-    with open_session(options.Flags(**given)) as session:
+    with open_session(flags) as session:
         session.run_async(_record_until_stopped(session))
     print_message("The recording has stopped.")
     return 0
 
 
-async def _read(workspace: "Workspace", scope: str, since: float) -> "Timeline":
-    """Read the timeline. A namespace that is gone may have one, but a misspelt one is an error."""
+async def _read_timeline(workspace: "Workspace", namespace: str, since: float) -> "Timeline":
+    """Read what has changed since a Unix time. If nothing has, the namespace must exist."""
     from kconsole.workspace.timeline import read_timeline
 
-    timeline = await read_timeline(workspace, scope, since=since)
+    timeline = await read_timeline(workspace, namespace, since=since)
     if not (timeline.changes or timeline.observations):
-        await _check_namespace(workspace, scope)
+        await _check_namespace(workspace, namespace)
     return timeline
 
 
-async def _check_namespace(workspace: "Workspace", scope: str) -> None:
+async def _check_namespace(workspace: "Workspace", namespace: str) -> None:
+    """Raise TargetError if a namespace is given, and is known not to exist."""
     from kconsole.model.explorer import HasDiscovery
 
     target = await workspace.targets.open()
-    if scope and isinstance(target, HasDiscovery):
-        await target.check_scope(scope)
+    if namespace and isinstance(target, HasDiscovery):
+        await target.check_scope(namespace)
 
 
 async def _record_until_stopped(session: "Session") -> None:
+    """Record changes until the process gets a signal to stop."""
     import asyncio
-    import signal
     from contextlib import suppress
 
+    from kconsole.cli.signals import call_on_stop_signals
+
     recording = asyncio.create_task(_record(session))
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        if signal.getsignal(number) is not signal.SIG_IGN:  # As under nohup.
-            asyncio.get_running_loop().add_signal_handler(number, recording.cancel)
+    call_on_stop_signals(recording.cancel)
     with suppress(asyncio.CancelledError):
         await recording
 
 
 async def _record(session: "Session") -> None:
-    """Print each entry once it is on the disk, and say whenever what is covered changes."""
+    """Record changes for ever. Print each once it is on the disk, and which kinds are watched."""
     import json
     from contextlib import aclosing
 
@@ -110,17 +108,18 @@ async def _record(session: "Session") -> None:
     from kconsole.model.errors import TargetError
     from kconsole.workspace.timeline import past_of
 
-    target, scope = await session.workspace.targets.open(), session.flags.namespace
-    await _check_namespace(session.workspace, session.flags.namespace)
-    past, said = past_of(target), ""
-    async with aclosing(past.record(scope)) as batches:
+    target, namespace = await session.workspace.targets.open(), session.flags.namespace
+    await _check_namespace(session.workspace, namespace)
+    recorder, last_status = past_of(target), ""
+    async with aclosing(recorder.record(namespace)) as batches:
         async for entries in batches:
-            coverage = coverage_of((await past.recorded()).spans, scope, ())
-            if not (coverage or said):
-                where = scope or "any namespace"
+            coverage = coverage_of((await recorder.recorded()).spans, namespace, ())
+            if not (coverage or last_status):
+                where = namespace or "any namespace"
                 raise TargetError(f"Nothing can be recorded: no kind can be watched in {where}.")
-            if (status := recording_status(coverage)) != said:
-                print_message(f"{clock(time.time())}  {target.label}: {(said := status)}")
+            if (status := recording_status(coverage)) != last_status:
+                print_message(f"{clock(time.time())}  {target.label}: {status}")
+                last_status = status
             if session.flags.output == "json":
                 for entry in entries:
                     click.echo(json.dumps(entry_json(entry)))

@@ -35,8 +35,8 @@ def gather_approvals(session: Session, plan: Plan) -> Approvals:
 
 
 def _user_agrees(confirmation: Confirmation) -> bool:
-    """Ask for yes or no, or for a name to be typed. The plan may have scrolled out of view."""
-    if confirmation.detail:
+    """Ask for yes or no, or for a name to be typed, and tell whether the user has agreed."""
+    if confirmation.detail:  # The plan may have scrolled out of view.
         print_message(confirmation.detail)
     if not confirmation.name:
         return click.confirm(escape_controls(confirmation.question), err=True)

@@ -1,16 +1,28 @@
 """Defines `kconsole [PATH...]`, which opens the console."""
 
 import os
-from typing import Any
 
 import click
 
-from kconsole.cli import launch, options
+from kconsole.cli import completion, launch, options
+from kconsole.cli.command import Command
 from kconsole.cli.options import Flags
 from kconsole.model.errors import InputError, did_you_mean
 
 
-@click.command()
+@click.command(
+    cls=Command,
+    heeds=(
+        options.ENVIRONMENT,
+        options.APP,
+        options.CREATE_NAMESPACE,
+        *options.FILES,
+        *options.SEVERAL_CLUSTERS,
+        *options.AWS,
+        options.READONLY,
+        options.SHOW_SECRETS,
+    ),
+)
 @click.argument("paths", nargs=-1, type=click.Path())
 @click.option(
     "-c",
@@ -18,23 +30,18 @@ from kconsole.model.errors import InputError, did_you_mean
     default="",
     metavar="COMMAND",
     help="Open on this, as typed at ':', as 'po shop'.",
+    shell_complete=completion.types,
 )
-@options.environment
-@options.flag("--create-namespace", help="Create the namespace of an app if it is missing.")
-@options.reader
-@options.common
-@click.pass_context
-def console(ctx: click.Context, /, paths: tuple[str, ...], view: str, **given: Any) -> int:
+def console(flags: Flags, paths: tuple[str, ...], view: str) -> int:
     """Open the console; with paths, on their states. This is the default command."""
     from kconsole.states.chart_sources import ChartSources
 
     if view and paths:
         raise InputError("With paths, the console opens on their states, so it takes no --view.")
-    flags = Flags(**given)
     if flags.environment is not None and (view or paths):
         raise InputError("With --environment, the console opens on its apps: give no path or view.")
     charts = ChartSources(flags)
-    commands = getattr(ctx.find_root().command, "commands", {})
+    commands = getattr(click.get_current_context().find_root().command, "commands", {})
     for path in paths:
         if path in commands and not os.path.exists(path):
             raise InputError(f"Options follow the command, as in: kconsole {path} ... -n shop")

@@ -1,17 +1,18 @@
 """Defines `kconsole describe`, which exports live resources as states."""
 
 import sys
-from typing import Any
 
 import click
 
-from kconsole.cli import options
+from kconsole.cli import completion, options
+from kconsole.cli.command import Command
+from kconsole.cli.options import Flags
 from kconsole.model.errors import InputError
 from kconsole.model.text import pluralize
 
 
-@click.command()
-@click.argument("types", nargs=-1, required=True)
+@click.command(cls=Command, heeds=(options.SHOW_SECRETS, *options.ONE_CLUSTER, *options.AWS))
+@click.argument("types", nargs=-1, required=True, shell_complete=completion.types)
 @click.option(
     "-o",
     "--output",
@@ -19,16 +20,20 @@ from kconsole.model.text import pluralize
     type=click.Choice(["sls", "yaml", "json"]),
     help="Idem's form (the default), or manifests.",
 )
-@options.flag("-A", "--all-namespaces", help="All namespaces, which is the default without -n.")
+@click.option(
+    "-A", "--all-namespaces", is_flag=True, help="All namespaces, which is the default without -n."
+)
 @click.option(
     "-l", "--selector", default="", metavar="SELECTOR", help="Only those with these labels."
 )
 @click.option(
     "--out", type=click.Path(), help="A file, or a folder to hold a file for each resource."
 )
-@options.flag("--overwrite", help="Replace an existing file, or the snapshot in a folder.")
-@options.common
+@click.option(
+    "--overwrite", is_flag=True, help="Replace an existing file, or the snapshot in a folder."
+)
 def describe(
+    flags: Flags,
     *,
     types: tuple[str, ...],
     format_name: str | None,
@@ -36,7 +41,6 @@ def describe(
     selector: str,
     out: str | None,
     overwrite: bool,
-    **given: Any,
 ) -> int:
     """Export live resources as states that can be applied again.
 
@@ -51,14 +55,14 @@ def describe(
     implied = format_of(out) if out else None
     if format_name and implied and implied.syntax is not Format(format_name).syntax:
         raise InputError(f"{out} is no name for {format_name}: it would be read back as {implied}.")
-    with open_session(options.Flags(**given)) as session:
+    with open_session(flags) as session:
         export = Export(
             session.workspace.targets,
             Format(format_name or implied or "sls"),
-            reveal=session.flags.show_secrets,
+            reveal=flags.show_secrets,
         )
-        scope = "" if all_namespaces else session.flags.namespace
-        states = export.states(session.run_async(export.queries(types, scope, selector)))
+        namespace = "" if all_namespaces else flags.namespace
+        states = export.states(session.run_async(export.queries(types, namespace, selector)))
         count = session.run_async(
             export.save(states, out, overwrite=overwrite)
             if out

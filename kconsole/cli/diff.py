@@ -1,10 +1,12 @@
 """Defines `kconsole diff`, which compares two snapshots offline."""
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import click
 
-from kconsole.cli import options
+from kconsole.cli import completion, options
+from kconsole.cli.command import Command
+from kconsole.cli.options import Flags
 from kconsole.model.text import join_truncated
 
 if TYPE_CHECKING:
@@ -14,14 +16,31 @@ if TYPE_CHECKING:
 _MOST_NAMED = 20
 
 
-@click.command()
+@click.command(
+    cls=Command,
+    heeds=(
+        options.TEXT_JSON_OR_MARKDOWN,
+        options.FULL,
+        options.SHOW_SECRETS,
+        options.EXIT_CODE,
+        *options.FILES_OFFLINE,
+    ),
+    also_accepts=(options.RESET_VALUES, options.TRUST_KUBECONFIG),
+)
 @click.argument("old", type=click.Path(allow_dash=True))
 @click.argument("new", type=click.Path(allow_dash=True))
-@options.plan_output
-@options.exit_code
-@options.reader
-@options.common
-def diff(old: str, new: str, **given: Any) -> int:
+@click.option(
+    "--app", metavar="NAME", help="A chart's release name.", shell_complete=completion.apps
+)
+@click.option(
+    "-n",
+    "--namespace",
+    default="",
+    metavar="NAME",
+    help="The namespace to render a chart for.",
+    shell_complete=completion.namespaces,
+)
+def diff(flags: Flags, old: str, new: str) -> int:
     """Compare two snapshots, without asking any server.
 
     It exits 1 if either is incomplete.
@@ -36,23 +55,31 @@ def diff(old: str, new: str, **given: Any) -> int:
     from kconsole.states.chart_sources import ChartSources
     from kconsole.workspace.comparing import compare
 
-    flags = options.Flags(**given)
     charts = ChartSources(flags)
     charts.check_options([old, new])
     sides = [_read_side(path, flags, charts) for path in (old, new)]
     plan, not_compared = compare(*sides)
-    gaps = [text for side in sides for state in side.states[:1] for text in state.warnings]
+    why_incomplete = [
+        text for side in sides for state in side.states[:1] for text in state.warnings
+    ]
     if not_compared:
         names = join_truncated(list(map(str, not_compared)), _MOST_NAMED)
-        gaps.append(f"Not compared, since the other snapshot could not read them: {names}")
-    for gap in gaps:
-        print_message(gap)
-    for path in (path for path, side in zip((old, new), sides, strict=True) if not side.states):
-        print_message(f"{path} holds no states.")
+        why_incomplete.append(
+            f"Not compared, since the other snapshot could not read them: {names}"
+        )
+    for reason in why_incomplete:
+        print_message(reason)
+    for path, side in zip((old, new), sides, strict=True):
+        if not side.states:
+            print_message(f"{path} holds no states.")
     review = Review(digest_of(plan, {}), {})
     if flags.output == "markdown":
         text = comparison_markdown(
-            plan, review, reveal=flags.show_secrets, fold=not flags.full, is_whole=not gaps
+            plan,
+            review,
+            reveal=flags.show_secrets,
+            fold=not flags.full,
+            is_whole=not why_incomplete,
         )
         click.echo(text, nl=False)
     elif flags.output == "json":
@@ -61,15 +88,16 @@ def diff(old: str, new: str, **given: Any) -> int:
     else:
         print_lines(
             comparison_lines(
-                plan, reveal=flags.show_secrets, fold=not flags.full, is_whole=not gaps
+                plan, reveal=flags.show_secrets, fold=not flags.full, is_whole=not why_incomplete
             )
         )
     if flags.exit_code and plan.pending:
         return 3
-    return 1 if gaps else 0
+    return 1 if why_incomplete else 0
 
 
-def _read_side(path: str, flags: options.Flags, charts: "ChartSources") -> "Side":
+def _read_side(path: str, flags: Flags, charts: "ChartSources") -> "Side":
+    """Load one side of a comparison: its states, and what its snapshot says it could not read."""
     from kconsole.states import loading
     from kconsole.states.snapshot_record import UnreadPart
     from kconsole.workspace.comparing import Side
@@ -82,7 +110,5 @@ def _read_side(path: str, flags: options.Flags, charts: "ChartSources") -> "Side
     )
     if flags.into_namespace:  # The states have left the namespace that a lack names.
         lacks = [UnreadPart(lack.type, name=lack.name) for lack in lacks]
-    return Side(
-        into_namespace(with_chart_rendered_offline(states, flags, flags), flags),
-        lacks,
-    )
+    states = with_chart_rendered_offline(states, selection=flags, options=flags)
+    return Side(into_namespace(states, flags), lacks)

@@ -1,10 +1,12 @@
 """Defines `kconsole env`, which lists, sets and removes a container's environment variables."""
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import click
 
-from kconsole.cli import options
+from kconsole.cli import completion, options
+from kconsole.cli.command import warn_of_no_effect
+from kconsole.cli.options import Flags
 from kconsole.cli.writing import WritingCommand
 from kconsole.model.errors import InputError, StateError
 
@@ -12,15 +14,17 @@ if TYPE_CHECKING:
     from kconsole.cli.session import Session
 
 
-@click.command(cls=WritingCommand)
-@click.argument("workload", metavar="KIND/NAME")
+@click.command(
+    cls=WritingCommand,
+    heeds=(*options.OF_EVERY_WRITER, options.SETTLE, *options.ONE_CLUSTER),
+    also_accepts=options.EKS_CONSENTS,
+)
+@click.argument("workload", metavar="KIND/NAME", shell_complete=completion.workloads_with_variables)
 @click.argument("changes", nargs=-1, metavar="[KEY=VALUE]... [KEY-]...")
 @click.option(
     "-c", "--container", default="", metavar="NAME", help="The container; by default the first."
 )
-@options.writer
-@options.common
-def env(workload: str, changes: tuple[str, ...], container: str, **given: Any) -> int:
+def env(flags: Flags, workload: str, changes: tuple[str, ...], container: str) -> int:
     """Set or remove a workload's variables; with neither, list them."""
     from kconsole.cli.flow import preview_or_run
     from kconsole.cli.session import open_session
@@ -30,13 +34,20 @@ def env(workload: str, changes: tuple[str, ...], container: str, **given: Any) -
     if not kind or not name:
         raise InputError(f"'{workload}' is not KIND/NAME, as in deploy/web.")
     to_set, to_remove = _parse_changes(changes)
-    with open_session(options.Flags(**given)) as session:
+    with open_session(flags) as session:
         if not changes:
+            for_writes = (*options.WRITING, *options.CONSENTS, options.SETTLE, options.FULL)
+            warn_of_no_effect(for_writes, "env with nothing to set")
             return _print_variables(session, kind, name, container)
         selector = {"kind": kind, "name": name, "container": container}
         states = [
             State(
-                "k8s.env", {**selector, "env_vars": variables}, Syntax.ENV, present, workload, name
+                "k8s.env",
+                {**selector, "env_vars": variables},
+                Syntax.ENV,
+                present=present,
+                id=workload,
+                name=name,
             )
             for present, variables in ((True, to_set), (False, to_remove))
             if variables

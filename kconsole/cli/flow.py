@@ -54,14 +54,17 @@ def _preview(plan: Plan, review: Review, flags: Flags) -> int:
 
 
 def _confirm_and_run(session: Session, plan: Plan, runnable: Plan, review: Review) -> int:
-    """Print a plan, get consent, run a part of it, print the results, and return the exit code."""
+    """Print a plan, get consent, run it, print the results, and return the exit code.
+
+    `runnable` is what runs: the plan, less what --skip-errors leaves out.
+    """
     flags = session.flags
     if session.can_ask or flags.output != "json":
         _print_plan(plan, review, flags)
     else:
-        print_lines(plans.lead(plan), err=True)
+        print_lines(plans.lead(plan), err=True)  # What concerns the plan as a whole.
     _print_errors(plan)
-    run, why_not_run = None, "left out"
+    run, refusal = None, ""
     try:
         check_expected(review.digest, flags.expect)
         run = session.workspace.run(
@@ -72,42 +75,50 @@ def _confirm_and_run(session: Session, plan: Plan, runnable: Plan, review: Revie
             settle=flags.settle,
             undo_on_failure=flags.undo_on_failure,
         )
-        review = review._replace(consents={})
+        review = review._replace(consents={})  # None is missing any more.
         session.run_async(progress.run_with_progress(run, session.terminal, plain=flags.debug))
     except KconsoleError as error:
-        why_not_run = str(error)
+        refusal = str(error)
         raise
     finally:
-        _report(plan, run, review, flags, why_not_run)
+        _report(plan, run, review, flags, refusal)
+    has_written = any(result.written for result in run.results)
     if run.cancelled:
-        if flags.undo_on_failure and not run.undoing and any(each.written for each in run.results):
+        if flags.undo_on_failure and has_written and not run.undoing:
             print_message(
                 f"The run was stopped, so it was not undone. To reverse it: kconsole undo {run.id}"
             )
         return 130
     if plan.errors or not all(result.ok for result in run.results):
-        if plan.parts and not flags.undo_on_failure and any(each.written for each in run.results):
+        if plan.parts and has_written and not flags.undo_on_failure:
             print_message(f"To take back all that was written: kconsole undo {run.id}")
         return 1
+    _print_chart_notes(plan, err=flags.output == "json")
+    return 0
+
+
+def _print_chart_notes(plan: Plan, *, err: bool) -> None:
+    """Print the rendered NOTES.txt of each chart in a plan; with `err`, to standard error."""
     releases = {f" of {part}": part.plan.release for part in plan.parts} or {"": plan.release}
     for whose, release in releases.items():
         if notes := release and release.chart_notes.rstrip():
             title = line((f"Notes from the chart{whose}:", TextStyle.STRONG))
-            print_lines([line(), title, *map(line, notes.split("\n"))], err=flags.output == "json")
-    return 0
+            print_lines([line(), title, *map(line, notes.split("\n"))], err=err)
 
 
-def _report(plan: Plan, run: AnyRun | None, review: Review, flags: Flags, why_not_run: str) -> None:
-    """Print what became of each change. A script gets its entries even if the run was refused."""
+def _report(plan: Plan, run: AnyRun | None, review: Review, flags: Flags, refusal: str) -> None:
+    """Print what became of each change. `refusal` is the error that stopped the run, if one did.
+
+    JSON has an entry for each change even if nothing ran.
+    """
     ended = run.results if run else []
-    results = _result_for_each_change(plan, ended, why_not_run)
+    results = _result_for_each_change(plan, ended, refusal or "left out")
     if flags.output == "json":
         print_json(as_json(results, review, reveal=flags.show_secrets))
-        failures = (result for result in ended if not result.ok)
         with_target = plans.spans_targets(plan)
-        lines = (each for r in failures for each in runs.result_lines(r, with_target=with_target))
-        print_lines(lines, err=True)
-    elif ended or why_not_run == "left out":
+        for failure in (result for result in ended if not result.ok):
+            print_lines(runs.result_lines(failure, with_target=with_target), err=True)
+    elif ended or not refusal:
         _print_results(plan, results, run.undone if run else [])
 
 
@@ -137,11 +148,12 @@ def _print_plan(plan: Plan, review: Review, flags: Flags) -> None:
 
 
 def _print_errors(plan: Plan) -> None:
-    """Print each error to standard error, with the name of its resource."""
+    """Print each error of a plan once, to standard error, with the name of its resource."""
     repeated = plan.repeated_errors
     for change in plan.errors:
         if not change.skipped and change.state.key not in repeated:
-            print_message(f"{change.target}: " * bool(plan.parts) + _with_resource(change))
+            target = f"{change.target}: " if plan.parts else ""
+            print_message(target + _with_resource(change))
 
 
 def _with_resource(change: Change) -> str:

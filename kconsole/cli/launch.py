@@ -71,12 +71,12 @@ def run_sandbox(
     from kconsole.sandbox import samples
     from kconsole.sandbox.sandbox import Sandbox
 
-    def another() -> Sandbox:
+    def new_sandbox() -> Sandbox:
         return Sandbox(binaries, print_message, samples=not empty, usage=not empty, nodes=2)
 
     with ExitStack() as stack:
-        sandbox = stack.enter_context(another())
-        staging = stack.enter_context(another()) if clusters > 1 else None
+        sandbox = stack.enter_context(new_sandbox())
+        staging = stack.enter_context(new_sandbox()) if clusters > 1 else None
         if staging:
             sandbox.join({"staging": staging, "prod": sandbox})
         # Nothing of the user's own clusters or accounts may be within reach from here on.
@@ -106,5 +106,6 @@ def run_sandbox(
 
 
 def _require_terminal() -> None:
+    """Raise InputError unless standard input and output are both a terminal."""
     if not (sys.stdin.isatty() and sys.stdout.isatty()):
         raise InputError("The console needs a terminal. For scripts, see: kconsole --help")

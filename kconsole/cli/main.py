@@ -1,6 +1,7 @@
 """Assembles the commands, and turns their errors into messages and exit codes."""
 
 import gc
+import os
 import sys
 
 import click
@@ -37,6 +38,7 @@ class _ConsoleByDefault(click.Group):
     """A group that gives its arguments to `console` when they start with no command."""
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        """Parse a command line, with `console` put first unless it starts with a command."""
         first_words = (*self.commands, "-h", "--help", "--version")
         if not ctx.resilient_parsing and (not args or args[0] not in first_words):
             args = ["console", *args]
@@ -82,6 +84,14 @@ def main() -> None:
     # Bodies are large trees without cycles; collecting as often as the default does is wasted.
     gc.set_threshold(100_000, 20, 100)
     output = open_standard_streams()
+    if instruction := os.environ.get("_KCONSOLE_COMPLETE"):
+        from kconsole.cli import shells
+
+        if instruction.endswith("_complete"):
+            shells.limit_time_and_drop_errors()
+        code = shells.answer_shell(kconsole, instruction)
+        gc.freeze()
+        sys.exit(code)
     try:
         code = execute(sys.argv[1:])
     except (Exception, BaseExceptionGroup) as error:  # noqa: BLE001 - Python's report quotes messages
@@ -90,11 +100,22 @@ def main() -> None:
     sys.stdout.flush()
     # A reader that leaves early, as `head` does, has all that it wanted.
     if output.error and not isinstance(output.error, BrokenPipeError):
-        ended = "ran to its end, but" if code in (0, 3) else "did not succeed, and"
+        has_succeeded = code in (0, 3)  # 3 is an answer, such as "changes are pending".
+        ended = "ran to its end, but" if has_succeeded else "did not succeed, and"
         click.echo(f"The command {ended} its output was lost: {output.error.strerror}.", err=True)
-        code = 1 if code in (0, 3) else code
+        code = 1 if has_succeeded else code
     gc.freeze()  # Spares the last collection at exit.
     sys.exit(code)
+
+
+def complete_for_kubectl() -> None:
+    """Be `kubectl_complete-kconsole`, which kubectl runs for Tab after `kubectl kconsole`."""
+    from kconsole.cli import shells
+
+    gc.disable()
+    shells.limit_time_and_drop_errors()
+    shells.answer_kubectl(kconsole, sys.argv[1:])
+    gc.freeze()  # Spares the last collection at exit.
 
 
 def execute(arguments: list[str]) -> int:

@@ -2,19 +2,18 @@
 
 import re
 import time
-from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 
 import click
+from click import Option
 
 from kconsole import log
+from kconsole.cli import completion
 from kconsole.model.chart import ChartOptions
 from kconsole.model.consent import Approvals, approvals_from
 from kconsole.model.selection import Selection
 from kconsole.model.text import parse_age
-
-F = TypeVar("F", bound=Callable[..., Any])
 
 
 @dataclass(frozen=True)
@@ -80,183 +79,212 @@ DURATION = _Duration()
 
 
 def time_ago(seconds: float | None) -> float:
-    """Return the Unix time that --since names; 0 if it is not given."""
+    """Return the Unix time that many seconds ago; for None, 0, which leaves nothing out."""
     return 0 if seconds is None else max(1, time.time() - seconds)
 
 
-def _combine(*options: Callable[[Any], Any]) -> Callable[[F], F]:
-    """Combine option decorators into one, which lists them in this order in --help."""
-
-    def decorate(command: F) -> F:
-        for option in reversed(options):
-            command = option(command)
-        return command
-
-    return decorate
+def _text(names: str, metavar: str, help: str, **more: Any) -> Option:
+    """Define an option whose value is empty unless it is given. Spaces part its names."""
+    return Option(names.split(), default="", metavar=metavar, help=help, **more)
 
 
-def _text_option(*names: str, metavar: str, help: str) -> Callable[[F], F]:
-    return click.option(*names, default="", metavar=metavar, help=help)
+def _repeatable(names: str, metavar: str, help: str, **more: Any) -> Option:
+    """Define an option whose values are gathered in a tuple. Spaces part its names."""
+    return Option(names.split(), multiple=True, metavar=metavar, help=help, **more)
 
 
-def _repeatable_option(*names: str, metavar: str, help: str) -> Callable[[F], F]:
-    return click.option(*names, multiple=True, metavar=metavar, help=help)
+def _flag(names: str, help: str) -> Option:
+    """Define an option that takes no value. Spaces part its names."""
+    return Option(names.split(), is_flag=True, help=help)
 
 
-def flag(*names: str, help: str) -> Callable[[F], F]:
-    """Define an option that takes no value."""
-    return click.option(*names, is_flag=True, help=help)
+def _output(*formats: str) -> Option:
+    """Define -o, which chooses among formats; the first is the default."""
+    choice, help = click.Choice(formats), "The form of the results."
+    return Option(["-o", "--output"], type=choice, default=formats[0], help=help)
 
 
-def _enable_debug_if_given(_context: click.Context, _option: click.Parameter, given: Any) -> Any:
-    """Turn the debug log on while the options are parsed, so that no command has to."""
-    if given:
+def _enable_debug_if_given(ctx: click.Context, _option: click.Parameter, given: bool) -> bool:
+    """Turn the debug log on while the options are parsed, unless that is only to complete them."""
+    if given and not ctx.resilient_parsing:
         log.enable_debug()
     return given
 
 
-common = _combine(
-    _text_option("--kubeconfig", metavar="PATH", help="The kubeconfig, in place of $KUBECONFIG."),
-    _text_option(
-        "--context",
-        metavar="NAME",
-        help="The kubeconfig's context. To look at several: A,B or 'prod-*'.",
-    ),
-    _text_option(
-        "-n",
-        "--namespace",
-        metavar="NAME",
-        help="The namespace. Plain files may name no other.",
-    ),
-    _text_option("--as", "as_user", metavar="USER", help="Impersonate this user."),
-    _repeatable_option(
-        "--as-group", "as_groups", metavar="GROUP", help="With --as, a group; repeatable."
-    ),
-    _text_option("--profile", metavar="NAME", help="The AWS profile."),
-    _text_option("--region", metavar="NAME", help="The AWS region."),
-    click.option(
-        "--request-timeout",
+# Choosing a target, and talking to it.
+
+KUBECONFIG = _text(
+    "--kubeconfig",
+    "PATH",
+    "The kubeconfig, in place of $KUBECONFIG.",
+    shell_complete=completion.files,
+)
+CONTEXT = _text(
+    "--context", "NAME", "The kubeconfig's context.", shell_complete=completion.contexts
+)
+CONTEXTS = _text(
+    "--context",
+    "NAME",
+    "The kubeconfig's context, or several: A,B or 'prod-*'.",
+    shell_complete=completion.contexts,
+)
+NAMESPACE = _text("-n --namespace", "NAME", "The namespace.", shell_complete=completion.namespaces)
+REQUESTS = (
+    _text("--as as_user", "USER", "Impersonate this user."),
+    _repeatable("--as-group as_groups", "GROUP", "With --as, a group; repeatable."),
+    Option(
+        ["--request-timeout"],
         type=click.FloatRange(0, min_open=True),
         default=30,
         metavar="SECONDS",
         help="How long a server may stay silent (30).",
     ),
-    flag("--readonly", help="Refuse every write."),
-    flag("--show-secrets", help="Show secret values."),
-    click.option(
-        "--debug",
+    Option(
+        ["--debug"],
         is_flag=True,
         callback=_enable_debug_if_given,
         help="Log each request, retry and decision; the console logs to a file.",
     ),
 )
-trust = _repeatable_option(
-    "--trust-kubeconfig", "trusted", metavar="PATH", help="Load this kubeconfig if a file names it."
-)
-reader = _combine(
-    _repeatable_option("--params", metavar="FILE", help="Jinja parameters; repeatable."),
-    trust,
-    _text_option(
-        "--into-namespace", metavar="NAME", help="Put the files' one namespace into this one."
-    ),
-    click.option(
-        "--app", metavar="NAME", help="The files are this whole app: prune what has left them."
-    ),
-    _text_option("--chart-version", metavar="VERSION", help="The version of a chart to pull."),
-    _text_option("--repo", metavar="URL", help="The repository of a chart that is given by name."),
-    flag("--plain-http", help="Pull charts from a registry without TLS."),
-    _repeatable_option("--values", metavar="FILE", help="A chart's values; repeatable."),
-    _repeatable_option("--set", "set_values", metavar="KEY=VALUE", help="One of a chart's values."),
-    _repeatable_option(
-        "--set-string", "set_strings", metavar="KEY=VALUE", help="The same, as text."
-    ),
-    _repeatable_option(
-        "--set-file", "set_files", metavar="KEY=FILE", help="The same, from a file."
-    ),
-    flag("--reuse-values", help="Lay the given values over those of the release, as in Helm."),
-    flag("--reset-values", help="Drop the release's values even if none are given, as in Helm."),
-    flag("--skip-crds", help="Leave the CRDs in a chart's crds/ as they are."),
-    flag("--allow-lookup", help="Let a chart read the cluster."),
-)
-release = _combine(
-    flag("--no-prune", help="List what has left the app, and keep it."),
-    flag("--adopt", help="Take objects over from another tool or app, for good."),
-    flag("--create-namespace", help="Create the namespace of -n if it is missing."),
-    _repeatable_option(
-        "--regenerate",
-        metavar="KIND/NAME",
-        help="Take a chart's new random values for this object.",
-    ),
-)
-environment = click.option(
-    "-e",
-    "--environment",
+ONE_CLUSTER = (KUBECONFIG, CONTEXT, NAMESPACE, *REQUESTS)
+SEVERAL_CLUSTERS = (KUBECONFIG, CONTEXTS, NAMESPACE, *REQUESTS)
+AWS = (_text("--profile", "NAME", "The AWS profile."), _text("--region", "NAME", "The AWS region."))
+READONLY = _flag("--readonly", "Refuse every write.")
+
+# Reading files and charts.
+
+ENVIRONMENT = Option(
+    ["-e", "--environment"],
     metavar="NAME[,NAME]",
     help="In place of PATH, the apps of this environment in kconsole.toml.",
+    shell_complete=completion.environments,
 )
-expect = click.option("--expect", metavar="DIGEST", help="Run only the plan with this digest.")
-undo_on_failure = flag("--undo-on-failure", help="Reverse the run if a state fails or times out.")
-strict = flag("--strict", help="Remove what people added to an object and its file lacks.")
-output = click.option("-o", "--output", type=click.Choice(["text", "json"]), default="text")
-_full = flag("--full", help="Do not fold long diffs.")
-output_with_markdown = click.option(
-    "-o", "--output", type=click.Choice(["text", "json", "markdown"]), default="text"
+APP = Option(
+    ["--app"],
+    metavar="NAME",
+    help="The files are this whole app: prune what has left them.",
+    shell_complete=completion.apps,
 )
-plan_output = _combine(output_with_markdown, _full)
-since = click.option("--since", type=DURATION, help="Leave out what happened longer ago, as in 2h.")
-exit_code = flag("--exit-code", help="Exit 3 if anything would change.")
-merge_type = _repeatable_option(
-    "--merge-type",
-    metavar="TYPE[,TYPE]",
-    help="Patch instead of apply: strategic-merge, merge, json.",
+TRUST_KUBECONFIG = _repeatable(
+    "--trust-kubeconfig trusted",
+    "PATH",
+    "Load this kubeconfig if a file names it.",
+    shell_complete=completion.files,
 )
-consents = _combine(
-    flag("--force-conflicts", help="Consent to overwrite what others have set."),
-    flag("--replace", help="Consent to delete and recreate what cannot change in place."),
-    _repeatable_option(
+RESET_VALUES = _flag(
+    "--reset-values", "Drop the release's values even if none are given, as in Helm."
+)
+FILES_OFFLINE = (
+    _repeatable(
+        "--params", "FILE", "Jinja parameters; repeatable.", shell_complete=completion.files
+    ),
+    _text(
+        "--into-namespace",
+        "NAME",
+        "Put the files' one namespace into this one.",
+        shell_complete=completion.namespaces,
+    ),
+    _text("--chart-version", "VERSION", "The version of a chart to pull."),
+    _text("--repo", "URL", "The repository of a chart that is given by name."),
+    _flag("--plain-http", "Pull charts from a registry without TLS."),
+    _repeatable(
+        "--values", "FILE", "A chart's values; repeatable.", shell_complete=completion.files
+    ),
+    _repeatable("--set set_values", "KEY=VALUE", "One of a chart's values."),
+    _repeatable("--set-string set_strings", "KEY=VALUE", "The same, as text."),
+    _repeatable("--set-file set_files", "KEY=FILE", "The same, from a file."),
+    _flag("--skip-crds", "Leave the CRDs in a chart's crds/ as they are."),
+)
+FILES = (
+    *FILES_OFFLINE,
+    _flag("--reuse-values", "Lay the given values over those of the release, as in Helm."),
+    RESET_VALUES,
+    _flag("--allow-lookup", "Let a chart read the cluster."),
+    TRUST_KUBECONFIG,
+)
+
+# Planning and writing.
+
+CREATE_NAMESPACE = _flag("--create-namespace", "Create the namespace if it is missing.")
+NO_PRUNE = _flag("--no-prune", "List what has left the app, and keep it.")
+PLANNING = (
+    _repeatable(
+        "--merge-type", "TYPE[,TYPE]", "Patch instead of apply: strategic-merge, merge, json."
+    ),
+    _flag("--strict", "Remove what people added to an object and its file lacks."),
+    NO_PRUNE,
+    _flag("--adopt", "Take objects over from another tool or app, for good."),
+    CREATE_NAMESPACE,
+    _repeatable(
+        "--regenerate",
+        "KIND/NAME",
+        "Take a chart's new random values for this object.",
+        shell_complete=completion.objects,
+    ),
+)
+CONSENTS = (
+    _flag("--force-conflicts", "Consent to overwrite what others have set."),
+    _flag("--replace", "Consent to delete and recreate what cannot change in place."),
+    _repeatable(
         "--confirm-replace",
-        metavar="[NAMESPACE/]NAME",
-        help="The same for this claim, volume, namespace or CRD.",
+        "[NAMESPACE/]NAME",
+        "The same for this claim, volume, namespace or CRD.",
     ),
-    _repeatable_option(
+    _repeatable(
         "--confirm-delete",
-        metavar="[KIND/][NAMESPACE/]NAME",
-        help="Consent to a delete that loses data or others' objects; app/NAME, most of an app.",
+        "[KIND/][NAMESPACE/]NAME",
+        "Consent to a delete that loses data or others' objects; app/NAME, most of an app.",
     ),
-    _repeatable_option(
+    _repeatable(
+        "--confirm-context",
+        "NAME",
+        "Consent to write to this protected context.",
+        shell_complete=completion.contexts,
+    ),
+    _repeatable(
+        "--confirm",
+        "RISK",
+        "Consent to a risk that the plan names, as own-access.",
+        shell_complete=completion.risks,
+    ),
+)
+EKS_CONSENTS = (
+    _repeatable(
         "--confirm-upgrade",
-        metavar="CLUSTER",
-        help="Consent to force this EKS cluster's version past a blocking insight.",
+        "CLUSTER",
+        "Consent to force this EKS cluster's version past a blocking insight.",
     ),
-    _repeatable_option(
+    _repeatable(
         "--confirm-rollback",
-        metavar="CLUSTER",
-        help="Consent to take this EKS cluster, or its nodes, back a version.",
-    ),
-    _repeatable_option(
-        "--confirm-context", metavar="NAME", help="Consent to write to this protected context."
-    ),
-    _repeatable_option(
-        "--confirm", metavar="RISK", help="Consent to a risk that the plan names, as own-access."
+        "CLUSTER",
+        "Consent to take this EKS cluster, or its nodes, back a version.",
     ),
 )
-writer = _combine(
-    flag("-y", "--yes", help="Do not ask. This gives no other consent."),
-    flag("--test", help="Only plan."),
-    flag("--no-wait", help="Do not wait for readiness."),
-    click.option(
-        "--timeout",
-        type=DURATION,
-        help="How long to wait for each state (10m).",
-    ),
-    click.option(
-        "--settle",
-        type=DURATION,
-        help="How long all must stay well (0; 15s with --undo-on-failure, and between clusters).",
-    ),
-    flag("--skip-errors", help="Leave out what has an error or cannot be undone; run the rest."),
-    consents,
-    output,
-    _full,
+WRITING = (
+    _flag("-y --yes", "Do not ask. This gives no other consent."),
+    _flag("--test", "Only plan."),
+    _flag("--no-wait", "Do not wait for readiness."),
+    Option(["--timeout"], type=DURATION, help="How long to wait for each state (10m)."),
+    _flag("--skip-errors", "Leave out what has an error or cannot be undone; run the rest."),
+    READONLY,
 )
-paths = click.argument("paths", nargs=-1, type=click.Path(allow_dash=True))
+SETTLE = Option(
+    ["--settle"],
+    type=DURATION,
+    help="How long all must stay well (0; 15s with --undo-on-failure, and between clusters).",
+)
+EXPECT = Option(["--expect"], metavar="DIGEST", help="Run only the plan with this digest.")
+UNDO_ON_FAILURE = _flag("--undo-on-failure", "Reverse the run if a state fails or times out.")
+
+# Printing.
+
+TEXT_OR_JSON = _output("text", "json")
+TEXT_JSON_OR_MARKDOWN = _output("text", "json", "markdown")
+SHOW_SECRETS = _flag("--show-secrets", "Show secret values.")
+FULL = _flag("--full", "Do not fold long diffs.")
+EXIT_CODE = _flag("--exit-code", "Exit 3 if anything would change.")
+SINCE = Option(["--since"], type=DURATION, help="Leave out what happened longer ago, as in 2h.")
+
+OF_EVERY_WRITER = (TEXT_OR_JSON, FULL, SHOW_SECRETS, *WRITING, *CONSENTS)
+ACCEPTED_EVERYWHERE = (*ONE_CLUSTER, *AWS, READONLY, SHOW_SECRETS)
+"""What a script or an alias may give to every command, whether or not that has a use for it."""

@@ -47,4 +47,5 @@ def print_message(text: str) -> None:
 
 
 def print_json(value: Any) -> None:
+    """Print a value to standard output as indented JSON."""
     sys.stdout.write(json.dumps(value, indent=2) + "\n")

@@ -1,18 +1,22 @@
 """Defines `kconsole problems`, which lists what is wrong now by root cause."""
 
-from typing import Any
-
 import click
 
 from kconsole.cli import options
+from kconsole.cli.command import Command
+from kconsole.cli.options import Flags
 
 
-@click.command()
-@options.output_with_markdown
-@options.since
-@options.flag("--exit-code", help="Exit 3 if there is an error, else 1 if the check is incomplete.")
-@options.common
-def problems(since: float | None, **given: Any) -> int:
+@click.command(
+    cls=Command,
+    heeds=(options.TEXT_JSON_OR_MARKDOWN, options.SINCE, *options.SEVERAL_CLUSTERS, *options.AWS),
+)
+@click.option(
+    "--exit-code",
+    is_flag=True,
+    help="Exit 3 if there is an error, else 1 if the check is incomplete.",
+)
+def problems(flags: Flags, since: float | None) -> int:
     """List what is wrong now, one entry for each root cause.
 
     It looks in all namespaces, unless -n names one. With -o markdown, it writes the incident
@@ -27,7 +31,6 @@ def problems(since: float | None, **given: Any) -> int:
     from kconsole.workspace.handover import read_incidents
     from kconsole.workspace.problems import find_problems
 
-    flags = options.Flags(**given)
     if since is not None and flags.output != "markdown":
         raise click.UsageError("--since is for the timeline of -o markdown.")
     with open_session(flags) as session:

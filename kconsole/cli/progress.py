@@ -1,12 +1,11 @@
 """Shows a run's progress on standard error: live bars on a terminal, and plain lines elsewhere."""
 
-import asyncio
-import signal
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import aclosing, contextmanager
 
 from kconsole.cli.printing import print_lines, to_ansi
+from kconsole.cli.signals import call_on_stop_signals
 from kconsole.cli.terminal import Terminal
 from kconsole.display.lines import TextStyle, line
 from kconsole.display.plans import spans_targets
@@ -27,11 +26,7 @@ async def run_with_progress(run: AnyRun, terminal: Terminal, *, plain: bool) -> 
         )
         run.cancel()
 
-    signals = [signal.SIGINT, signal.SIGTERM]
-    if signal.getsignal(signal.SIGHUP) is not signal.SIG_IGN:  # As it is under nohup.
-        signals.append(signal.SIGHUP)
-    for number in signals:
-        asyncio.get_running_loop().add_signal_handler(number, interrupt)
+    call_on_stop_signals(interrupt)
     display = _live_bars(run, terminal) if sys.stderr.isatty() and not plain else _plain_lines(run)
     with display as show:
         async with aclosing(run.events()) as events:
@@ -39,7 +34,8 @@ async def run_with_progress(run: AnyRun, terminal: Terminal, *, plain: bool) -> 
                 show(event)
 
 
-def _tally(run: AnyRun) -> str:
+def _count_done(run: AnyRun) -> str:
+    """Say how many changes are done: of the run, or once that has failed, of its undo."""
     current = run.undoing or run
     prefix = "The run has failed. Undoing it: " if run.undoing else ""
     return f"{prefix}{len(current.results)} of {len(current.plan.changes)} done"
@@ -77,7 +73,7 @@ def _live_bars(run: AnyRun, terminal: Terminal) -> Iterator[Callable[[RunEvent],
         width = name_width((event.change for event in shown), with_target=with_target)
         lines = [event_line(e.change, e, width=width, with_target=with_target) for e in shown]
         texts = [Text.from_ansi(to_ansi(each, colour=True)) for each in lines]
-        return Group(*texts, Text(_tally(run), style="dim"))
+        return Group(*texts, Text(_count_done(run), style="dim"))
 
     def show(event: RunEvent) -> None:
         if isinstance(event, Progress):

@@ -1,17 +1,27 @@
 """Defines `kconsole sandbox`, which starts a throwaway cluster."""
 
 from pathlib import Path
-from typing import Any
 
 import click
 
 from kconsole.cli import launch, options
+from kconsole.cli.command import Command, given_among
 from kconsole.cli.options import Flags
 
+_FOR_THE_CONSOLE = (
+    # The shared -n would complete to the namespaces of the user's own cluster.
+    click.Option(["-n", "--namespace"], default="", metavar="NAME", help="The namespace to open."),
+    *options.REQUESTS,
+    options.READONLY,
+    options.SHOW_SECRETS,
+)
 
-@click.command(context_settings={"allow_interspersed_args": False})
+
+@click.command(
+    cls=Command, heeds=_FOR_THE_CONSOLE, context_settings={"allow_interspersed_args": False}
+)
 @click.argument("command", nargs=-1, type=click.UNPROCESSED, metavar="[-- COMMAND...]")
-@options.flag("--empty", help="Leave the samples out.")
+@click.option("--empty", is_flag=True, help="Leave the samples out.")
 @click.option(
     "--binaries",
     type=click.Path(file_okay=False, exists=True, path_type=Path),
@@ -24,14 +34,13 @@ from kconsole.cli.options import Flags
     default=1,
     help="With 2, start the contexts staging and prod, which differ.",
 )
-@options.common
 def sandbox(
-    *, command: tuple[str, ...], empty: bool, binaries: Path | None, clusters: int, **given: Any
+    flags: Flags, *, command: tuple[str, ...], empty: bool, binaries: Path | None, clusters: int
 ) -> int:
     """Start a local Kubernetes, and open the console or run COMMAND on it.
 
     The control plane is real; the node and AWS are simulated. All of it goes when you leave.
     """
-    return launch.run_sandbox(
-        Flags(**given), command, empty=empty, binaries=binaries, clusters=clusters
-    )
+    if command and (given := given_among(_FOR_THE_CONSOLE)):
+        raise click.UsageError(f"{given[0]} is for the console, and is not passed on to COMMAND.")
+    return launch.run_sandbox(flags, command, empty=empty, binaries=binaries, clusters=clusters)

@@ -10,11 +10,9 @@ from typing import Any, TypeVar
 import click
 
 from kconsole.cli.options import Flags
-from kconsole.cli.printing import print_message
 from kconsole.cli.streams import read_answers_from_terminal
 from kconsole.cli.terminal import Terminal
 from kconsole.model.plan import Plan
-from kconsole.model.provider import LoginPrompt
 from kconsole.model.state import State
 from kconsole.model.text import escape_controls
 from kconsole.states import loading
@@ -56,8 +54,9 @@ class Session:
         )
         states = self.run_async(self.workspace.as_selected(loading.nonempty(loaded, paths)))
         states = loading.nonempty(states, paths)  # A chart may render nothing.
-        set_from = (name for _, name in set_files(self.flags))
-        if {"-", "/dev/stdin"} & {*paths, *self.flags.params, *self.flags.values, *set_from}:
+        files_read = {*paths, *self.flags.params, *self.flags.values}
+        files_read.update(file for _key, file in set_files(self.flags))
+        if files_read & {"-", "/dev/stdin"}:
             read_answers_from_terminal()
         if not default_types:
             return states
@@ -82,13 +81,13 @@ class Session:
 
 @contextmanager
 def open_session(flags: Flags) -> Iterator[Session]:
-    """Yield a session, and close its connections afterwards."""
+    """Yield a workspace and an event loop for a command, and close the connections afterwards."""
     terminal = Terminal()
     workspace = Workspace(
         flags,
-        LoginPrompt(print_message, terminal.lend if sys.stdin.isatty() else None),
+        terminal.login_prompt(),
         chart_options=flags,
-        history=click.get_current_context().obj,
+        history=click.get_current_context().obj,  # Set by a command that writes.
     )
     with asyncio.Runner() as runner:
         try:

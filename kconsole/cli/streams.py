@@ -14,6 +14,7 @@ class Output(io.FileIO):
     error: OSError | None = None
 
     def write(self, data: Any) -> int:
+        """Write some of the bytes, and return how many. A failure is kept in `error`."""
         while self.error is None:
             try:
                 return os.write(self.fileno(), data)
@@ -38,6 +39,7 @@ def open_standard_streams() -> Output:
 
 
 def _as_text(output: Output, *, line_buffering: bool) -> TextIO:
+    """Wrap a stream of bytes as one of UTF-8 text, which escapes what cannot be encoded."""
     return io.TextIOWrapper(
         io.BufferedWriter(output), "utf-8", "backslashreplace", line_buffering=line_buffering
     )

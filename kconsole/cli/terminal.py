@@ -1,9 +1,13 @@
 """Shares a command's terminal between its live display and a program that must ask something."""
 
 import asyncio
+import sys
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager
 from typing import Protocol
+
+from kconsole.cli.printing import print_message
+from kconsole.model.provider import LoginPrompt
 
 
 class LiveDisplay(Protocol):
@@ -20,6 +24,10 @@ class Terminal:
     def __init__(self) -> None:
         self._lent = asyncio.Lock()
         self._display: LiveDisplay | None = None
+
+    def login_prompt(self) -> LoginPrompt:
+        """Let a credential plugin print messages, and ask questions if there is a terminal."""
+        return LoginPrompt(print_message, self.lend if sys.stdin.isatty() else None)
 
     @contextmanager
     def showing(self, display: LiveDisplay) -> Iterator[None]:

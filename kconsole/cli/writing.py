@@ -1,52 +1,60 @@
 """Defines the class of the commands that write, each use of which goes into the history."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
 import click
 
+from kconsole.cli.command import Command
 from kconsole.model.selection import Selection
 
 
-class WritingCommand(click.Command):
-    """Records the attempt before anything can go wrong.
+class WritingCommand(Command):
+    """A command that records its attempt in the history before anything can go wrong.
 
     Otherwise the undo in `apply || undo` would take the run before for the one that failed.
     """
 
     def invoke(self, ctx: click.Context) -> Any:
+        """Run the command, and unless it only plans or lists, record the attempt first."""
         if ctx.params["settle"] and ctx.params["no_wait"]:
             raise click.UsageError("--settle needs the wait that --no-wait leaves out.", ctx)
-        only_lists = ctx.params.get("changes") == ()  # As `env` does when it is given none.
-        if ctx.params["test"] or only_lists:
+        only_lists_variables = self.name == "env" and not ctx.params["changes"]
+        if ctx.params["test"] or only_lists_variables:
             return super().invoke(ctx)
-        with _recorded(ctx, ctx.params):
+        with _recording_attempt(ctx, _history_title(str(self.name), ctx.params), ctx.params):
             return super().invoke(ctx)
 
 
 def record_if_meant_to_write(error: click.UsageError, arguments: Sequence[str]) -> None:
-    """Record a command line that could not be parsed, be its typo in the command's very name."""
+    """Add a mistyped command line to the history, if its command writes or it has --yes."""
     ctx = error.ctx
-    if ctx is None or ctx.obj or "--test" in arguments:
+    if ctx is None or "--test" in arguments:
         return
-    if isinstance(ctx.command, WritingCommand) or not {"-y", "--yes"}.isdisjoint(arguments):
-        with _recorded(ctx, {}):
+    is_recorded, is_writer = ctx.obj is not None, isinstance(ctx.command, WritingCommand)
+    if not is_recorded and (is_writer or "-y" in arguments or "--yes" in arguments):
+        title = str(ctx.command.name) if is_writer else "a mistyped command"
+        with _recording_attempt(ctx, title, {}):
             pass
 
 
+def _history_title(command: str, given: Mapping[str, Any]) -> str:
+    """Name an attempt by its command and what that acts on, as in `apply web/ --app shop`."""
+    arguments = (*given.get("paths", ()), given.get("workload"), given.get("run_id"))
+    environment = ("-e", given["environment"]) if given.get("environment") else ()
+    app = ("--app", given["app"]) if given.get("app") else ()
+    return " ".join(filter(None, (command, *arguments, *environment, *app)))
+
+
 @contextmanager
-def _recorded(ctx: click.Context, given: dict[str, Any]) -> Iterator[None]:
-    """Record an attempt, in the history that the command's session then finds as `ctx.obj`."""
+def _recording_attempt(ctx: click.Context, title: str, given: Mapping[str, Any]) -> Iterator[None]:
+    """Record the block as an attempt to write, and leave the history in `ctx.obj` for its run."""
     from kconsole.workspace.attempts import attempt, open_history
 
     keys = ("context", "namespace", "into_namespace")
     selection = Selection(**{key: given[key] for key in keys if key in given})
-    subjects = (*given.get("paths", ()), given.get("workload"), given.get("run"))
-    app = ("--app", given["app"]) if given.get("app") else ()
-    environment = ("-e", given["environment"]) if given.get("environment") else ()
-    title = " ".join(filter(None, (ctx.command.name, *subjects, *environment, *app)))
-    title = title if isinstance(ctx.command, WritingCommand) else "a mistyped command"
     ctx.obj = open_history(selection.namespace)
-    with attempt(ctx.obj, title, selection, is_bare_undo=title == "undo"):
+    is_bare_undo = ctx.command.name == "undo" and not given.get("run_id")
+    with attempt(ctx.obj, title, selection, is_bare_undo=is_bare_undo):
         yield

@@ -2,26 +2,18 @@
 
 from collections.abc import Sequence
 from datetime import UTC, datetime
-from enum import StrEnum
 
 from kconsole.display.diffs import body_diff_lines
 from kconsole.display.lines import Line, TextStyle, indented, line, table_lines, yaml_lines
 from kconsole.display.plans import SIGNS
 from kconsole.model.body import Body
 from kconsole.model.change import Action
-from kconsole.model.release import AppRevision, InstalledApp, InstalledChart
+from kconsole.model.release import AppRevision, InstalledApp, InstalledChart, RevisionPart
 from kconsole.model.text import one_line
 from kconsole.yamlio.writer import dump_yaml
 
 REVISION_COLUMNS = ("REVISION", "WHEN", "OUTCOME", "BY", "COMMIT", "CHART", "WHAT")
 APP_COLUMNS = ("TYPE", "REV", "STATUS", "CHART", "APP VERSION")
-
-
-class RevisionPart(StrEnum):
-    VALUES = "values"
-    NOTES = "notes"
-    OBJECTS = "objects"
-    DIFF = "diff"
 
 
 def revision_cells(revision: AppRevision) -> tuple[str, ...]:

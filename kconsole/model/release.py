@@ -67,6 +67,15 @@ class RevisionMark(NamedTuple):
     """Whether the run has made that revision."""
 
 
+class RevisionPart(StrEnum):
+    """What can be shown of a revision."""
+
+    VALUES = "values"
+    NOTES = "notes"
+    OBJECTS = "objects"
+    DIFF = "diff"
+
+
 @dataclass(frozen=True)
 class AppRevision:
     """One release of an app, as the cluster keeps it. It holds secrets."""
@@ -89,6 +98,8 @@ class AppRevision:
     rendering: Rendering | None = field(default=None, repr=False)
     """None unless it is a Helm release's."""
     notes: str = field(default="", repr=False)
+    masked_parts: frozenset[RevisionPart] = frozenset()
+    """In a copy for display, the parts in which a secret has been masked."""
 
     @property
     def bodies(self) -> dict[Address, Body]:

@@ -17,7 +17,7 @@ from kconsole.model.masking import (
     encodings,
     mask_secrets,
 )
-from kconsole.model.release import AppRevision
+from kconsole.model.release import AppRevision, RevisionPart
 from kconsole.model.state import Address
 from kconsole.providers.kubernetes.kinds.secrets import (
     find_secret_paths,
@@ -66,7 +66,7 @@ class RevisionMask:
             objects = [each._replace(body=with_string_data(each.body)) for each in revision.objects]
             return replace(revision, objects=objects)
         was = earlier.bodies if earlier else {}
-        return replace(
+        masked = replace(
             self.summary(revision, reveal=False),
             values=self._masked(
                 revision.values, earlier.values if earlier else None, self._is_secret_value
@@ -77,6 +77,12 @@ class RevisionMask:
                 for address, body in revision.bodies.items()
             ],
         )
+        differs = {
+            RevisionPart.VALUES: masked.values != revision.values,
+            RevisionPart.NOTES: masked.notes != revision.notes,
+            RevisionPart.OBJECTS: masked.bodies != revision.bodies,
+        }
+        return replace(masked, masked_parts=frozenset(part for part in differs if differs[part]))
 
     def compared(
         self, old: AppRevision, new: AppRevision, *, reveal: bool

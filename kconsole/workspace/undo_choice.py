@@ -61,6 +61,15 @@ async def last_run(
     raise InputError(f"There is no run on this target{where} to undo.")
 
 
+def may_concern(run: PastRun, context: str, namespace: str) -> bool:
+    """Tell whether a run was, or may have been, for a context and a namespace; empty means any."""
+    if context and run.targets and context not in run.targets:
+        return False
+    namespaces = run.aim.namespaces if run.aim else _namespaces(run.entries)
+    is_unknown = run.damage or (run.aim and not namespaces)
+    return bool(not namespace or is_unknown or namespace in {*namespaces, run.namespace})
+
+
 def within(runs: Iterable[PastRun], targets: set[str], namespace: str) -> list[PastRun]:
     """Keep the runs that wrote only to these targets, and to the namespace if one is given."""
     return [

@@ -5,7 +5,6 @@ from functools import partial
 
 from kconsole.display.apps import (
     REVISION_COLUMNS,
-    RevisionPart,
     content_lines,
     revision_cells,
     revision_diff_lines,
@@ -13,7 +12,7 @@ from kconsole.display.apps import (
 from kconsole.display.lines import Line, TextStyle, line
 from kconsole.model.errors import KconsoleError
 from kconsole.model.health import Health
-from kconsole.model.release import AppRevision, InstalledApp
+from kconsole.model.release import AppRevision, InstalledApp, RevisionPart
 from kconsole.model.resource import Column, Importance, Row
 from kconsole.model.state import Address
 from kconsole.tui.components.list_page import PreviewListPage

@@ -54,7 +54,7 @@ class KubernetesGuide:
         if (api := catalog.find(kind)) is None:
             return {}
         namespace = query.scope or client.context.namespace
-        if kind == gvk.POD:
+        if kind == gvk.POD and query.within:
             page = await client.get(
                 api.path(namespace), {"labelSelector": query.within, "limit": 1}
             )

@@ -1,0 +1,226 @@
+"""Finds what Tab offers for an option or an argument. Every command imports it, so it is light.
+
+`shells.py` drops what does not start with the typed text, and keeps any failure off the screen.
+"""
+
+from collections.abc import Awaitable, Callable, Iterable
+from typing import TYPE_CHECKING, TypeAlias
+
+from click import Context, Parameter
+
+if TYPE_CHECKING:
+    from click.shell_completion import CompletionItem
+
+    from kconsole.model.resource import Kind
+    from kconsole.workspace.targets import Targets
+
+Completer: TypeAlias = Callable[[Context, Parameter, str], list[str]]
+Lookup: TypeAlias = Callable[["Targets", str], Awaitable[list[str]]]
+"""Asks one cluster for the words that may complete a typed text."""
+
+_VERBS = ("get", "list", "watch", "create", "update", "patch", "delete", "deletecollection")
+_RBAC_VERBS = ("bind", "escalate", "impersonate")
+_MOST_RUNS = 20
+
+
+def files(_ctx: Context, _parameter: Parameter, typed: str) -> list["CompletionItem[str]"]:
+    """Leave it to the shell to offer files."""
+    from click.shell_completion import CompletionItem
+
+    return [CompletionItem(typed, type="file")]
+
+
+def verbs(_ctx: Context, _parameter: Parameter, _typed: str) -> list[str]:
+    """Offer the usual verbs of RBAC rules."""
+    return [*_VERBS, *_RBAC_VERBS]
+
+
+def risks(_ctx: Context, _parameter: Parameter, _typed: str) -> list[str]:
+    """Offer the risks that --confirm takes."""
+    from kconsole.model.consent import ConsentKind
+
+    return sorted(str(kind) for kind in ConsentKind if kind.is_risk)
+
+
+def contexts(ctx: Context, _parameter: Parameter, typed: str) -> list[str]:
+    """Offer the kubeconfig's contexts."""
+    from kconsole.cli.completion_clusters import targets_on_the_line
+
+    return _as_next_in_list(typed, targets_on_the_line(ctx).contexts())
+
+
+def environments(_ctx: Context, _parameter: Parameter, typed: str) -> list[str]:
+    """Offer the environments of the project file."""
+    from kconsole.states.project import find_project, read_project
+
+    return _as_next_in_list(typed, read_project(find_project()).environments)
+
+
+def run_ids(ctx: Context, _parameter: Parameter, typed: str) -> list["CompletionItem[str]"]:
+    """Offer the latest runs that wrote, on the --context and in the -n typed, with their titles."""
+    from itertools import islice
+
+    from click.shell_completion import CompletionItem
+
+    from kconsole.workspace.attempts import open_history
+    from kconsole.workspace.undo_choice import may_concern
+
+    context, namespace = ctx.params.get("context") or "", ctx.params.get("namespace") or ""
+    titles = (
+        (run_id, run.title)
+        for run in open_history().runs()
+        if run.written and may_concern(run, context, namespace)
+        for run_id in (run.id, run.rollout)
+        if run_id and run_id.startswith(typed)
+    )
+    latest = dict(islice(titles, _MOST_RUNS))
+    return [CompletionItem(run_id, help=title) for run_id, title in latest.items()]
+
+
+def apps(ctx: Context, parameter: Parameter, typed: str) -> list[str]:
+    """Offer the apps and Helm releases in the namespace; after -e, those of the project file."""
+    if (chosen := ctx.params.get("environment")) is None:
+        return _installed_apps(ctx, parameter, typed)
+    from kconsole.states.project import find_project, read_project
+
+    environment = read_project(find_project()).environments[chosen.split(",")[0]]
+    return _as_next_in_list(typed, (app.name for app in environment.apps))
+
+
+def types(ctx: Context, parameter: Parameter, typed: str) -> list[str]:
+    """Offer the kinds of the cluster and of AWS, and after KIND/, its objects' names."""
+    from kconsole.model.aws_kinds import KINDS
+
+    last = typed.rpartition(",")[2]
+    of_cluster = [] if last.startswith("aws.") else kinds_or_objects(ctx, parameter, last)
+    return _as_next_in_list(typed, [*of_cluster, *_one_name_each(KINDS, last)])
+
+
+def _from_clusters(lookup: Lookup) -> Completer:
+    """Make a lookup into a completer that asks the clusters which the line so far selects."""
+
+    def complete(ctx: Context, _parameter: Parameter, typed: str) -> list[str]:
+        from kconsole.cli.completion_clusters import ask_selected_clusters
+
+        return ask_selected_clusters(ctx, lambda cluster: lookup(cluster, typed))
+
+    return complete
+
+
+@_from_clusters
+async def _installed_apps(cluster: "Targets", _typed: str) -> list[str]:
+    """Offer the apps and Helm releases in the namespace of -n, or else of the context."""
+    from kconsole.workspace.releases import list_apps
+
+    namespace = cluster.selection.namespace or cluster.context().namespace
+    return [app.name for app in (await list_apps(cluster, namespace, all_kinds=False)).apps]
+
+
+@_from_clusters
+async def namespaces(cluster: "Targets", _typed: str) -> list[str]:
+    """Offer the cluster's namespaces."""
+    return await _object_names(cluster, "namespaces")
+
+
+@_from_clusters
+async def kinds_or_objects(cluster: "Targets", typed: str) -> list[str]:
+    """Offer the cluster's kinds, and after KIND/, its objects' names."""
+    if "/" in typed:
+        return await _as_kind_and_name(cluster, typed)
+    return _one_name_each(await (await cluster.open()).kinds(), typed)
+
+
+@_from_clusters
+async def objects(cluster: "Targets", typed: str) -> list[str]:
+    """Offer any object, as KIND/NAME."""
+    return await _as_kind_and_name(cluster, typed)
+
+
+@_from_clusters
+async def workloads_with_variables(cluster: "Targets", typed: str) -> list[str]:
+    """Offer the workloads whose environment variables can be set, as KIND/NAME."""
+    return await _as_kind_and_name(cluster, typed, with_action="env")
+
+
+@_from_clusters
+async def workloads_with_revisions(cluster: "Targets", typed: str) -> list[str]:
+    """Offer the workloads that can be rolled back, as KIND/NAME."""
+    return await _as_kind_and_name(cluster, typed, with_action="revisions")
+
+
+@_from_clusters
+async def endpoints(cluster: "Targets", typed: str) -> list[str]:
+    """Offer what a connection can start or end at, as [NAMESPACE/]KIND/NAME."""
+    return await _as_namespaced_path(cluster, typed, with_action="reach")
+
+
+@_from_clusters
+async def subjects(cluster: "Targets", typed: str) -> list[str]:
+    """Offer ServiceAccounts, as [NAMESPACE/]KIND/NAME. A cluster lists no users or groups."""
+    return await _as_namespaced_path(cluster, typed, with_action="rights")
+
+
+async def _as_namespaced_path(cluster: "Targets", typed: str, with_action: str) -> list[str]:
+    """Complete [NAMESPACE/]KIND/NAME, among the kinds that have a row action in the console."""
+    from contextlib import suppress
+
+    from kconsole.model.errors import KconsoleError
+
+    known: list[str] = []
+    with suppress(KconsoleError):  # Many who may list workloads may not list namespaces.
+        known = await _object_names(cluster, "namespaces")
+    first, slash, rest = typed.partition("/")
+    if not slash:
+        fitting = [name for name in known if name.startswith(typed)]
+        words = await _as_kind_and_name(cluster, typed, with_action)
+        if words or len(fitting) != 1:
+            return [*words, *(f"{name}/" for name in fitting)]
+        first = fitting[0]  # Go on at once, since a shell would put a space after NAMESPACE/.
+    elif first not in known and "/" not in rest:
+        return await _as_kind_and_name(cluster, typed, with_action)
+    within = cluster.on(cluster.context().name, namespace=first)
+    return [f"{first}/{word}" for word in await _as_kind_and_name(within, rest, with_action)]
+
+
+async def _as_kind_and_name(cluster: "Targets", typed: str, with_action: str = "") -> list[str]:
+    """Complete KIND/NAME; `with_action` keeps to the kinds with that row action in the console."""
+    kind_name, slash, _ = typed.partition("/")
+    if not slash:
+        kinds = await (await cluster.open()).kinds()
+        fitting = _one_name_each((k for k in kinds if with_action in ("", *k.actions)), typed)
+        if len(fitting) != 1:
+            return [f"{name}/" for name in fitting]
+        kind_name = fitting[0]  # Go on at once, since a shell would put a space after KIND/.
+    names = await _object_names(cluster, kind_name)
+    return [f"{kind_name}/{name}" for name in names or [""]]
+
+
+async def _object_names(cluster: "Targets", kind_name: str) -> list[str]:
+    """List the names of a kind's objects, in the namespace of -n or else of the context."""
+    from kconsole.model.field_guide import NameQuery
+
+    target = await cluster.open()
+    for kind in await target.kinds():
+        if kind_name.lower() in (*kind.aliases, kind.type):
+            query = NameQuery("k8s", kind.group, kind.name, cluster.selection.namespace)
+            return list(map(str, await target.field_guide().names(query)))
+    return []
+
+
+def _one_name_each(kinds: Iterable["Kind"], typed: str) -> list[str]:
+    """Return each kind's first name that starts with the typed text, and that is still free."""
+    owners: dict[str, Kind] = {}
+    for kind in kinds:
+        for name in (*kind.aliases, kind.type):
+            owners.setdefault(name, kind)
+    chosen: dict[str, str] = {}
+    for name, kind in owners.items():
+        if name.startswith(typed):
+            chosen.setdefault(kind.type, name)
+    return list(chosen.values())
+
+
+def _as_next_in_list(typed: str, names: Iterable[str]) -> list[str]:
+    """Put before each name what is typed up to the last comma, and leave out those in that part."""
+    earlier, comma, _ = typed.rpartition(",")
+    return [f"{earlier}{comma}{name}" for name in names if name not in earlier.split(",")]
