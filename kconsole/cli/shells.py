@@ -29,17 +29,13 @@ class _Completions(ShellComplete):
 
     def get_completions(self, args: list[str], incomplete: str) -> list[CompletionItem[str]]:
         """Return what may take the place of the incomplete word; on any failure, nothing."""
-        option = re.match(r"(--[\w-]+=)?", incomplete)
+        option = re.match(r"--[\w-]+=", incomplete)
         prefix = option[0] if option else ""
         with suppress(Exception):
             return [
                 CompletionItem(prefix + item.value, item.type, one_line(item.help or ""))
                 for item in self._of_command_or_console(args, incomplete)
-                if item.type != "plain"
-                or (
-                    _PLAIN_WORD.fullmatch(item.value)
-                    and (prefix + item.value).startswith(incomplete)
-                )
+                if item.type != "plain" or _can_complete(prefix + item.value, incomplete)
             ]
         return []
 
@@ -106,6 +102,12 @@ def answer_kubectl(commands: click.Group, words: list[str]) -> None:
         value = item.value.split("=", 1)[-1] if typed.startswith("--") else item.value
         click.echo(f"{value}\t{item.help}" if item.help else value)
     click.echo(f":{_COBRA_OFFERS_NO_FILES if plain == found else _COBRA_OFFERS_FILES}")
+
+
+def _can_complete(word: str, typed: str) -> bool:
+    """Tell whether a word continues the typed text, and is safe to put on a command line."""
+    passes_for_an_option = word.startswith("-") and not typed
+    return word.startswith(typed) and bool(_PLAIN_WORD.fullmatch(word)) and not passes_for_an_option
 
 
 def _rejoined(pieces: list[str]) -> list[str]:

@@ -103,8 +103,8 @@ class Chart:
 
     def offline(self, namespace: str) -> list[State]:
         """Render it with no cluster, and so with Helm's own idea of its version and APIs."""
-        command = ["template", self.release_name, "--include-crds"]
-        command.append(f"--namespace={namespace or 'default'}")
+        command = ["template", self.release_name, f"--namespace={namespace or 'default'}"]
+        command += [] if self.options.skip_crds else ["--include-crds"]
         with self.files.on_disk() as chart:
             objects = _objects_in(self._run(command, chart))
         states = self.states(Rendering(self.release_name, secrets=self.secrets), objects)
