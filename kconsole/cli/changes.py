@@ -77,11 +77,8 @@ async def _read_timeline(workspace: "Workspace", namespace: str, since: float) -
 
 async def _check_namespace(workspace: "Workspace", namespace: str) -> None:
     """Raise TargetError if a namespace is given, and is known not to exist."""
-    from kconsole.model.explorer import HasDiscovery
-
-    target = await workspace.targets.open()
-    if namespace and isinstance(target, HasDiscovery):
-        await target.check_scope(namespace)
+    if namespace:
+        await (await workspace.targets.cluster()).check_scope(namespace)
 
 
 async def _record_until_stopped(session: "Session") -> None:

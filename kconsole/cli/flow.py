@@ -153,33 +153,38 @@ def _print_errors(plan: Plan) -> None:
     for change in plan.errors:
         if not change.skipped and change.state.key not in repeated:
             target = f"{change.target}: " if plan.parts else ""
-            print_message(target + _with_resource(change))
+            print_message(target + _with_file_and_resource(change))
 
 
-def _with_resource(change: Change) -> str:
-    """Name a change's resource in its error: first, unless the error starts with file and line."""
-    name, source = str(change.state), change.state.source
-    if name in change.error or (source.rendered and change.error.startswith(source.file)):
-        return change.error
-    if source.file and change.error.startswith(f"{source.file}:"):
-        return "\n".join(f"{text} (in {name})" for text in change.error.split("\n"))
-    return f"{source.at()}{name}: {change.error}"
+def _with_file_and_resource(change: Change) -> str:
+    """Return a change's error, with its file and its resource's name added where it lacks them."""
+    error, name, source = change.error, str(change.state), change.state.source
+    # The prefix for what Helm or kustomize has rendered names the object itself.
+    if name in error or (source.rendered and error.startswith(source.file)):
+        return error
+    if source.file and error.startswith(f"{source.file}:"):
+        return "\n".join(f"{text} (in {name})" for text in error.split("\n"))
+    return f"{source.at()}{name}: {error}"
 
 
 def _print_results(plan: Plan, results: list[Result], undone: list[Result]) -> None:
-    """Print a line for each change that was written or needs attention, then the totals."""
+    """Print a line for each change that was written or needs attention, then the totals.
+
+    `undone` holds the results of the undo that --undo-on-failure has run, if it has.
+    """
     notable = [
         result
         for result in results
         if result.written or not result.ok or result.comments or runs.why_not_waited(result)
     ]
-    notable = [result for result in notable if not (plan.parts and runs.is_idle(result))]
+    if plan.parts:  # An app that was skipped would otherwise list all its unchanged objects.
+        notable = [result for result in notable if not runs.is_idle(result)]
     with_target = plans.spans_targets(plan)
     width = runs.name_width((result.change for result in notable), with_target=with_target)
     lines = [
         each
-        for r in notable
-        for each in runs.result_lines(r, width=width, bar=False, with_target=with_target)
+        for result in notable
+        for each in runs.result_lines(result, width=width, bar=False, with_target=with_target)
     ]
     style = TextStyle.GOOD if all(result.ok for result in results) else TextStyle.BAD
     totals = f"{runs.summary(results).capitalize()}."

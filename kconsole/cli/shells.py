@@ -44,8 +44,11 @@ class _Completions(ShellComplete):
         assert isinstance(self.cli, click.Group)
         if args and args[0] in self.cli.commands:
             return super().get_completions(args, typed)
-        commands = [] if args or typed.startswith("-") else super().get_completions([], typed)
-        return commands or super().get_completions(["console", *args], typed)
+        first_words = [] if args else super().get_completions([], typed)
+        if first_words and not typed.startswith("-"):
+            return first_words
+        of_console = super().get_completions(["console", *args], typed)
+        return list({item.value: item for item in (*first_words, *of_console)}.values())
 
 
 class _Bash(_Completions, BashComplete):
@@ -64,11 +67,12 @@ class _Bash(_Completions, BashComplete):
 
 
 class _Zsh(_Completions, ZshComplete):
-    pass
+    """Zsh needs nothing of its own."""
 
 
 class _Fish(_Completions, FishComplete):
-    # Click's script would cut a list such as staging,prod at its comma.
+    """Fish gets Click's script, changed so that it does not cut staging,prod at the comma."""
+
     source_template = FishComplete.source_template.replace('split ","', 'split --max 1 ","')
 
 

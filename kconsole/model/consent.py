@@ -9,9 +9,11 @@ from typing import NamedTuple
 from kconsole.model.errors import InputError, did_you_mean
 from kconsole.model.state import Address
 
+_CONFIRM = "--confirm"
+
 
 class ConsentKind(StrEnum):
-    """The risks that a user accepts one by one. `docs/consents.md` says when each arises.
+    """The risks that a user accepts one by one. `docs/plans.md` says when each arises.
 
     A value that starts with dashes is the option that gives it. Any other is for `--confirm`.
     """
@@ -46,27 +48,22 @@ class ConsentKind(StrEnum):
 
     @property
     def is_risk(self) -> bool:
-        """Tell whether `--confirm` gives it."""
+        """Tell whether it has no option of its own, and is given as `--confirm RISK`."""
         return not self.startswith("--")
-
-    @property
-    def takes_name(self) -> bool:
-        """Tell whether its option gives it for one named thing only."""
-        return self.startswith("--confirm-")
 
 
 class Approval(NamedTuple):
-    """One consent that the user has given, by an option or by answering a question."""
+    """One consent that the user has given, in the words of the command line.
 
-    kind: ConsentKind
+    An answer in a terminal, and an argument in Python, stand for the same words.
+    """
+
+    option: str
     name: str = ""
+    """The risk, resource, cluster or context that the option names; empty for a flag."""
 
-    @property
-    def option(self) -> str:
-        """Return the option that gives it, ready to paste into a shell."""
-        if self.kind.is_risk:
-            return f"--confirm {self.kind}"
-        return f"{self.kind} {shlex.quote(self.name)}" if self.kind.takes_name else str(self.kind)
+    def __str__(self) -> str:
+        return f"{self.option} {shlex.quote(self.name)}" if self.name else str(self.option)
 
 
 Approvals = frozenset[Approval]
@@ -87,13 +84,16 @@ class Consent:
 
     @property
     def approvals(self) -> list[Approval]:
-        """List each approval that gives it, the one to suggest first."""
-        if self.kind.takes_name:
-            return [Approval(self.kind, name) for name in self.names]
-        return [Approval(self.kind)]
+        """List the approvals of which any one gives this consent, the one to suggest first."""
+        if self.kind.is_risk:
+            return [Approval(_CONFIRM, self.kind)]
+        return [Approval(self.kind, name) for name in self.names or [""]]
 
     def includes(self, other: "Consent") -> bool:
-        """Tell whether whoever has agreed to this one has agreed to the other too."""
+        """Tell whether agreeing to this consent covers another, from a later plan of the change.
+
+        An overwrite or a replace must have the very same reason. Any other must lose nothing more.
+        """
         if self.kind in (ConsentKind.FORCE, ConsentKind.REPLACE):
             return self == other
         return self.kind is other.kind and other.lost <= self.lost
@@ -106,11 +106,14 @@ class Consent:
 def consent_to_delete(
     address: Address, reason: str, *, aliases: Iterable[str] = (), lost: Iterable[str] = ()
 ) -> Consent:
-    """Ask for a resource by name, as [KIND/][NAMESPACE/]NAME; `aliases` also stand for KIND."""
+    """Build the consent that `--confirm-delete [KIND/][NAMESPACE/]NAME` gives.
+
+    `aliases` are other names for KIND, such as pvc. `lost` names what goes with the resource.
+    """
     names = address.scoped_name, address.name
-    typed = (f"{kind}/{name}" for kind in (address.kind.lower(), *aliases) for name in names)
-    ways = tuple(dict.fromkeys((*typed, *names)))
-    return Consent(ConsentKind.DELETE_BY_NAME, reason, ways, frozenset(lost))
+    with_kind = (f"{kind}/{name}" for kind in (address.kind.lower(), *aliases) for name in names)
+    spellings = tuple(dict.fromkeys((*with_kind, *names)))
+    return Consent(ConsentKind.DELETE_BY_NAME, reason, spellings, frozenset(lost))
 
 
 def approvals_from(
@@ -132,7 +135,8 @@ def approvals_from(
         ConsentKind.PARTIAL_UNDO: skip_errors,
     }
     named = {
-        ConsentKind.REPLACE_BY_NAME: confirm_replace,
+        _CONFIRM: map(_risk_named, confirm),
+        ConsentKind.REPLACE_BY_NAME: map(_with_kind_in_lower_case, confirm_replace),
         ConsentKind.DELETE_BY_NAME: map(_with_kind_in_lower_case, confirm_delete),
         ConsentKind.UPGRADE: confirm_upgrade,
         ConsentKind.ROLLBACK: confirm_rollback,
@@ -140,14 +144,14 @@ def approvals_from(
     }
     return frozenset(
         (
-            *(Approval(kind) for kind, is_given in flags.items() if is_given),
-            *(Approval(kind, name) for kind, names in named.items() for name in names),
-            *(Approval(_risk_named(name)) for name in confirm),
+            *(Approval(option) for option, is_given in flags.items() if is_given),
+            *(Approval(option, name) for option, names in named.items() for name in names),
         )
     )
 
 
 def _risk_named(name: str) -> ConsentKind:
+    """Find the risk that `--confirm NAME` means; raise InputError if there is none."""
     risks = [kind for kind in ConsentKind if kind.is_risk]
     if name.lower() not in risks:
         advice = did_you_mean(name, map(str, risks)) or " The plan names each risk that it has."
@@ -156,5 +160,6 @@ def _risk_named(name: str) -> ConsentKind:
 
 
 def _with_kind_in_lower_case(name: str) -> str:
+    """Put the part before the first slash in lower case, so that `PVC/data` will do."""
     kind, slash, rest = name.partition("/")
     return f"{kind.lower()}/{rest}" if slash else name

@@ -3,13 +3,14 @@
 from collections.abc import AsyncGenerator, Callable, Hashable, Sequence
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
-from typing import Protocol, runtime_checkable
+from typing import Protocol
 
 from kconsole.model.body import Body, FieldPath
 from kconsole.model.change import Action, Change, Obstacle, WriteT
 from kconsole.model.errors import StateError
 from kconsole.model.health import Health
 from kconsole.model.plan import ImpactCheck, Until
+from kconsole.model.release import Ledger, PlannedRelease
 from kconsole.model.result import Applied
 from kconsole.model.state import Address, State, TargetRef
 
@@ -92,29 +93,20 @@ class Planner(Protocol[WriteT]):
     async def review(
         self, changes: Sequence[Change[WriteT]], plan: Sequence[Change]
     ) -> Sequence[Change[WriteT]]:
-        """Add to this planner's changes the notes that only the whole plan can give."""
+        """Add to this planner's `changes` the notes that depend on the rest of the `plan`."""
 
     async def impact_check(self, changes: Sequence[Change[WriteT]]) -> ImpactCheck | None:
-        """Read what it takes to say what any of its changes break; None if there is nothing."""
+        """Read the cluster, and return a function that says what these changes would break.
 
-
-@runtime_checkable
-class ReadsHookLogs(Protocol):
-    """Is a provider that can say what a hook wrote before it failed."""
-
-    async def hook_log(self, hook: Body, plan: Sequence[Change]) -> Sequence[str]:
-        """Return its last lines, without the plan's secrets; or a line on why they are unknown."""
-
-
-@runtime_checkable
-class HasServer(Protocol):
-    """Is a provider that is reached at one URL."""
-
-    server: str
+        Return None if they can break nothing.
+        """
 
 
 class Provider(Protocol[WriteT]):
     """One target, that is a cluster or an AWS account and region, as the engine sees it."""
+
+    server: str
+    """The URL of a cluster's API server; empty for AWS."""
 
     @property
     def label(self) -> str:
@@ -130,6 +122,11 @@ class Provider(Protocol[WriteT]):
     def planner(self, states: Sequence[State]) -> Planner[WriteT]:
         """Start planning these states."""
 
+    def ledgers(
+        self, changes: Sequence[Change], release: PlannedRelease | None
+    ) -> Sequence[Ledger]:
+        """Return the locks and records, such as an app's, that a run of these changes must keep."""
+
     async def apply(self, change: Change[WriteT]) -> Applied:
         """Send a change's write. A replace comes as two calls: a delete, then a create.
 
@@ -143,6 +140,9 @@ class Provider(Protocol[WriteT]):
 
         After a delete, ready means gone. A change that wrote nothing is waited for too.
         """
+
+    async def hook_log(self, hook: Body, plan: Sequence[Change]) -> Sequence[str]:
+        """Return the end of a failed hook's log, secrets masked; or why it cannot be read."""
 
     async def current(self, change: Change[WriteT]) -> Body | None:
         """Read a change's resource afresh, for the states that refer to it; None if it is gone."""

@@ -1,14 +1,14 @@
 """Declares a release: the plan and run of a whole app, and the revisions that it leaves."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import NamedTuple, Protocol, runtime_checkable
 
 from kconsole.model.body import Body, dig
 from kconsole.model.change import Change, NoteOrConsent
-from kconsole.model.chart import Helm, ReleasedObject, Rendering
+from kconsole.model.chart import ReleasedObject, Rendering
 from kconsole.model.health import Health
 from kconsole.model.result import Result
 from kconsole.model.state import Address, AppRef, State, TargetRef
@@ -54,6 +54,7 @@ class ReleaseRequest:
 
     @property
     def delete(self) -> bool:
+        """Tell whether the request removes the app."""
         return self.kind is ReleaseKind.DELETE
 
 
@@ -124,9 +125,10 @@ class Arranger(Protocol):
         """Return the resolved states with their tasks and options set, and any that they add."""
 
     async def revise(self, changes: Sequence[Change]) -> Sequence[State]:
-        """Return the states that need another task, now that it is known what the others do.
+        """Return the states whose task must change, now that all previews are known.
 
-        Those are planned again, and it is asked again, until no task changes.
+        A hook, for one, runs only if something else changes. The engine plans those states again,
+        and asks again, until no task changes.
         """
 
 
@@ -172,7 +174,8 @@ class Conclusion(NamedTuple):
 class Release(Arranger, Protocol):
     """Plans one release of an app."""
 
-    def conclude(self, changes: Sequence[Change]) -> Conclusion: ...
+    def conclude(self, changes: Sequence[Change]) -> Conclusion:
+        """Finish the plan: add the notes and consents of the app, and what its run will record."""
 
 
 class Ledger(Protocol):
@@ -195,38 +198,6 @@ class Ledger(Protocol):
 
     async def close(self) -> None:
         """Let other runs in, whether or not it was opened. It never raises."""
-
-
-@runtime_checkable
-class HasLedgers(Protocol):
-    """A target that keeps records of apps."""
-
-    def ledgers(
-        self, changes: Sequence[Change], release: PlannedRelease | None
-    ) -> Sequence[Ledger]:
-        """Return a ledger for each of its apps whose record a run concerns."""
-
-
-@runtime_checkable
-class HasReleases(Protocol):
-    """A target on which apps and charts can be installed."""
-
-    async def release(self, request: ReleaseRequest) -> Release:
-        """Read an app's inventory and revisions, to plan a release of it."""
-
-    async def render(
-        self, request: ReleaseRequest, helm: Helm
-    ) -> tuple[Rendering, Sequence[ReleasedObject]]:
-        """Render a chart as Helm would for this release, but keep the values it has generated."""
-
-    async def app_revisions(self, request: ReleaseRequest) -> Sequence[AppRevision] | None:
-        """Read an app's revisions, the newest first; None if there is no such app.
-
-        Raise ForbiddenError if they may not be read.
-        """
-
-    async def missing_namespace(self, name: str) -> State | None:
-        """Return the state that creates a namespace, or the selected one, if it is missing."""
 
 
 class AppMember(NamedTuple):
@@ -273,24 +244,3 @@ class AppListing(NamedTuple):
     apps: Sequence[InstalledApp]
     unreadable: Sequence[str] = ()
     """The kinds that could not be listed."""
-
-
-@runtime_checkable
-class HasApps(Protocol):
-    """A target that can say which apps it has."""
-
-    async def apps(self, scope: str, *, all_kinds: bool) -> AppListing:
-        """List the apps in a namespace, or with an empty one, everywhere.
-
-        Helm's record is never opened, so its members are found by their labels: among workloads
-        and claims, or with `all_kinds`, among every kind.
-        """
-
-    async def apps_of(self, environment: str, namespaces: Collection[str]) -> Sequence[AppRef]:
-        """List the apps that a project's environment has released.
-
-        If not all namespaces may be listed, look in these.
-        """
-
-    async def chart_of(self, app: InstalledApp) -> InstalledChart:
-        """Open a Helm release's latest record for its chart. It never raises."""

@@ -7,14 +7,13 @@ from kconsole.model.answers import (
     Answer,
     Footprint,
     Grant,
-    HasAnswers,
     Hop,
     Permission,
     Subject,
     SubjectKind,
 )
+from kconsole.model.cluster import ClusterTarget
 from kconsole.model.errors import InputError
-from kconsole.model.explorer import HasDiscovery
 from kconsole.model.resource import Resource
 from kconsole.model.state import Address
 from kconsole.workspace.kind_names import find_kind
@@ -28,21 +27,27 @@ _SUBJECT_KINDS = {
 
 
 async def who_can(targets: Targets, verb: str, resource: str, scope: str) -> Answer[Grant]:
+    """Ask the selected cluster who may use a verb on a resource, in a namespace or in all."""
     return await (await _cluster(targets, scope)).who_can(verb, resource, scope)
 
 
 async def rights_of(
     targets: Targets, subject: Subject, groups: Sequence[str], scope: str
 ) -> Answer[Permission]:
+    """Ask the selected cluster what a subject may do, itself and through these groups."""
     return await (await _cluster(targets, scope)).rights_of(subject, groups, scope)
 
 
 async def capacity(targets: Targets, scope: str) -> Answer[Footprint]:
+    """Ask the selected cluster what pods request and use, in a namespace or in all."""
     return await (await _cluster(targets, scope)).capacity(scope)
 
 
 async def reach(targets: Targets, source: str, destination: str, namespace: str) -> Answer[Hop]:
-    """Walk from [NAMESPACE/]KIND/NAME to the same with :PORT. `namespace` is for what has none."""
+    """Check whether [NAMESPACE/]KIND/NAME can connect to [NAMESPACE/]KIND/NAME:PORT.
+
+    `namespace` is for an end that names none. No traffic is sent.
+    """
     destination, colon, port = destination.rpartition(":")
     if not colon:
         raise InputError(f"'{port}' has no port. Write it as in svc/database:5432.")
@@ -74,6 +79,7 @@ def path_of(address: Address) -> str:
 
 
 async def _read(targets: Targets, text: str, namespace: str) -> Resource:
+    """Read the object that [NAMESPACE/]KIND/NAME names; raise InputError if there is none."""
     *scopes, kind_name, name = text.split("/") if "/" in text else ("", "")
     if len(scopes) > 1 or not all((*scopes, kind_name, name)) or {*scopes, name} & {".", ".."}:
         raise InputError(f"'{text}' is not [NAMESPACE/]KIND/NAME, as in deploy/web.")
@@ -85,11 +91,9 @@ async def _read(targets: Targets, text: str, namespace: str) -> Resource:
     return resource
 
 
-async def _cluster(targets: Targets, scope: str) -> HasAnswers:
-    """Open the selected cluster. A misspelt namespace would get a short and wrong answer."""
-    target = await targets.open()
-    if scope and isinstance(target, HasDiscovery):
-        await target.check_scope(scope)
-    if not isinstance(target, HasAnswers):
-        raise InputError(f"{target.label} cannot answer that.")
-    return target
+async def _cluster(targets: Targets, scope: str) -> ClusterTarget:
+    """Open the selected cluster. Refuse a misspelt namespace, which would get a wrong answer."""
+    cluster = await targets.cluster()
+    if scope:
+        await cluster.check_scope(scope)
+    return cluster

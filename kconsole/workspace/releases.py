@@ -11,8 +11,6 @@ from kconsole.model.errors import InputError
 from kconsole.model.release import (
     APP_NAME,
     AppListing,
-    HasApps,
-    HasReleases,
     InstalledApp,
     Release,
     ReleaseRequest,
@@ -43,6 +41,7 @@ def request_for(states: Sequence[State], selection: Selection) -> ReleaseRequest
 
 
 def app_request(name: str, namespace: str = "") -> ReleaseRequest:
+    """Start the request for an app's release; raise InputError if the name cannot be an app's."""
     if not APP_NAME.fullmatch(name):
         raise InputError(
             f"'{name}' cannot be an app's name: use up to 63 lower-case letters, digits and dashes."
@@ -51,27 +50,22 @@ def app_request(name: str, namespace: str = "") -> ReleaseRequest:
 
 
 async def with_commit(request: ReleaseRequest, states: Sequence[State]) -> ReleaseRequest:
+    """Add to a request the git commit that is checked out where the states' files are."""
     file = next((state.source.file for state in states if state.source.file), "")
     return replace(request, commit=await asyncio.to_thread(commit_of, Path(file)))
-
-
-async def cluster_of(targets: Targets, target_ref: TargetRef = TargetRef()) -> HasReleases:
-    target = await targets.open(target_ref)
-    assert isinstance(target, HasReleases)
-    return target
 
 
 async def open_release(
     request: ReleaseRequest, states: Sequence[State], targets: Targets
 ) -> Release:
-    """Read an app's records in the one cluster that its states name. Their targets are pinned."""
+    """Start an app's release in the cluster that its states are for; refuse several clusters."""
     in_clusters = [state for state in states if state.target_ref.provider == "k8s"]
     one_for_each = list({state.target_ref: state for state in in_clusters}.values())
     if len(one_for_each) > 1:
         raise InputError(
             f"{one_for_each[1].source.at()}an app lives in one cluster, and these are for several."
         )
-    cluster = await cluster_of(targets, in_clusters[0].target_ref if in_clusters else TargetRef())
+    cluster = await targets.cluster(in_clusters[0].target_ref if in_clusters else TargetRef())
     return await cluster.release(request)
 
 
@@ -82,7 +76,7 @@ async def with_namespace_created(
     selection = targets.selection
     if not selection.create_namespace:
         return list(states)
-    missing = await (await cluster_of(targets)).missing_namespace(selection.into_namespace)
+    missing = await (await targets.cluster()).missing_namespace(selection.into_namespace)
     known = [*states, *(change.state for change in earlier)]
     is_needed = missing and not declares_namespace(known, missing.body["metadata"]["name"])
     return [missing, *states] if missing and is_needed else list(states)
@@ -100,7 +94,7 @@ async def with_chart_rendered(
         is_helm=True,
         earlier=tuple(earlier),
     )
-    rendering, objects = await (await cluster_of(targets)).render(request, chart)
+    rendering, objects = await (await targets.cluster()).render(request, chart)
     rendering = replace(rendering, notes=(*chart.notes, *rendering.notes))
     return _in_place_of_chart(states, chart.states(rendering, objects))
 
@@ -108,7 +102,7 @@ async def with_chart_rendered(
 def with_chart_rendered_offline(
     states: Sequence[State], selection: Selection, options: ChartOptions
 ) -> list[State]:
-    """Do the same with no cluster."""
+    """Put in place of a chart the states that it renders with no cluster."""
     if not any(state.syntax is Syntax.CHART for state in states):
         return list(states)  # The values may be for the other side of a comparison.
     chart = _chart_among(states, selection.app, options)
@@ -122,8 +116,7 @@ async def list_apps(
     targets: Targets, scope: str, *, all_kinds: bool, context: str = ""
 ) -> AppListing:
     """List the apps and Helm releases of one context among several, or of the selected one."""
-    target = await targets.on(context).open()
-    assert isinstance(target, HasApps)
+    target = await targets.on(context).cluster()
     listing = await target.apps(scope, all_kinds=all_kinds)
     return listing._replace(apps=[replace(app, context=context) for app in listing.apps])
 
@@ -133,8 +126,8 @@ async def with_charts(targets: Targets, apps: Sequence[InstalledApp]) -> list[In
     slots = asyncio.Semaphore(CHARTS_AT_ONCE)
 
     async def completed(app: InstalledApp) -> InstalledApp:
-        target = await targets.on(app.context).open()
-        assert isinstance(target, HasApps)
+        """Read the chart's name and version, if the app is a Helm release."""
+        target = await targets.on(app.context).cluster()
         async with slots:
             return replace(app, chart=await target.chart_of(app)) if app.is_helm else app
 
@@ -157,6 +150,7 @@ def _chart_among(states: Sequence[State], app: str | None, options: ChartOptions
 
 
 def _in_place_of_chart(states: Sequence[State], rendered: Sequence[State]) -> list[State]:
+    """Replace the state that stands for a chart with the rendered ones, which keep its warnings."""
     return [
         each
         for state in states

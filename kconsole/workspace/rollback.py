@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from kconsole.model.change import Change, Note, NoteKind
-from kconsole.model.errors import InputError, StateError
-from kconsole.model.explorer import HasPast, Target
+from kconsole.model.cluster import as_cluster
+from kconsole.model.errors import StateError
+from kconsole.model.explorer import Target
 from kconsole.model.plan import Plan
 from kconsole.model.resource import Resource
 from kconsole.model.state import Address, Baseline, State
@@ -18,9 +19,7 @@ from kconsole.workspace.workspace import Workspace
 
 async def revisions_of(target: Target, resource: Resource) -> Sequence[Revision]:
     """Return a workload's revisions, the newest first; raise InputError if its kind has none."""
-    if not isinstance(target, HasPast):
-        raise InputError(f"{target.label} keeps no revisions.")
-    return await target.revisions(resource)
+    return await as_cluster(target, "keeps no revisions").revisions(resource)
 
 
 def default_revision(revisions: Sequence[Revision]) -> Revision | None:
@@ -55,6 +54,7 @@ async def plan_rollback(
     )
 
     def explained(change: Change) -> Change:
+        """Add the rollback's notes to the workload's edit, and say why each pod is deleted."""
         if change.state.key in edit.requires:
             return change
         if change.state.key != edit.key:
@@ -69,6 +69,7 @@ async def plan_rollback(
 
 
 def _choose(address: Address, revisions: Sequence[Revision], number: int | None) -> Revision:
+    """Pick the revision of this number, or the default; raise StateError if there is none."""
     if number is None:
         if chosen := default_revision(revisions):
             return chosen
@@ -80,7 +81,7 @@ def _choose(address: Address, revisions: Sequence[Revision], number: int | None)
 
 
 def _notes(revisions: Sequence[Revision], chosen: Revision, *, is_default: bool) -> list[Note]:
-    """Say what is known of whether a revision serves, and what is reversed on the way to it."""
+    """Say whether the chosen revision is known to work, and which later changes it reverses."""
     name = f"revision {chosen.number}"
     if chosen.is_current:
         return [Note(f"{name} is the present one")]

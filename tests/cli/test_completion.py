@@ -71,6 +71,7 @@ def contexts(monkeypatch):
         ("who-can es", ["escalate"]),
         ("diff --con", []),
         ("--reado", ["--readonly\tRefuse every write."]),
+        ("--vers", ["--version\tShow the version and exit."]),
         ("plan ", "files"),
         ("./", "files"),
         ("plan --values ", "files"),

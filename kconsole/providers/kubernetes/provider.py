@@ -66,6 +66,7 @@ class Kubernetes(KubernetesExplorer, Answers, PodAccess, PodTools, ReleaseAccess
         return other
 
     async def close(self) -> None:
+        """Stop the background work that was started, and close the connection."""
         self._usage.close()
         if "_recorder" in vars(self):
             self._recorder.observer.close()
@@ -75,31 +76,40 @@ class Kubernetes(KubernetesExplorer, Answers, PodAccess, PodTools, ReleaseAccess
         await self._cluster.close()
 
     async def identity(self) -> str:
+        """Return what tells this cluster from any other, whatever its context is called."""
         return await self._cluster.identity()
 
     async def operation(
         self, name: str, resource: Resource, answer: str
     ) -> Sequence[ExplainedState]:
+        """Build the states of a day-two action, such as drain.
+
+        `answer` is what the user typed for it.
+        """
         from kconsole.providers.kubernetes.operations.table import operation_for
 
         return await operation_for(name, resource)(self._cluster, resource, answer)
 
     async def upgrade_notes(self, version: str) -> Sequence[NoteOrConsent]:
+        """Say what stands in the way of an upgrade to this Kubernetes version."""
         from kconsole.providers.kubernetes.operations.upgrade import upgrade_notes
 
         return await upgrade_notes(self._cluster, version)
 
     def planner(self, states: Sequence[State]) -> Planner[Write]:
+        """Make the planner for one plan, which will hold these states."""
         from kconsole.providers.kubernetes.plan.planner import KubernetesPlanner
 
         return KubernetesPlanner(self._cluster, self._waiter, self._namespace, states)
 
     async def apply(self, change: Change[Write]) -> Applied:
+        """Send the write that a change previewed."""
         from kconsole.providers.kubernetes.apply.writer import Writer
 
         return await Writer(self._cluster, change).apply()
 
     async def wait(self, change: Change[Write], applied: Applied) -> AsyncGenerator[Health]:
+        """Yield a written object's health until it is ready, with a root cause once it is stuck."""
         state, began = change.state, time.monotonic()
         has_causes = state.present and state.address.scope and not state.task.is_hook
         async with aclosing(self._waiter.wait(change, applied)) as healths:
@@ -112,28 +122,31 @@ class Kubernetes(KubernetesExplorer, Answers, PodAccess, PodTools, ReleaseAccess
 
     @cached_property
     def _root_causes(self) -> "RootCauses":
+        """Start tracing why objects are not ready, when a wait first needs that."""
         from kconsole.providers.kubernetes.problems.during_a_wait import RootCauses
 
         return RootCauses(self._cluster)
 
     async def hook_log(self, hook: Body, plan: Sequence[Change]) -> Sequence[str]:
+        """Return the end of a failed hook's log, with the plan's secrets cut out."""
         from kconsole.providers.kubernetes.status.hook_log import failed_hook_log
 
         return await failed_hook_log(self._cluster, hook, plan)
 
     async def current(self, change: Change[Write]) -> Body | None:
-        return (
-            await self._cluster.read(change.previewed_write.api, change.state.address)
-            if change.write
-            else None
-        )
+        """Read the object of a change as it is now; None if it is gone, or was never planned."""
+        if not change.write:
+            return None
+        return await self._cluster.read(change.write.api, change.state.address)
 
     def undo_data(self, change: Change[Write], applied: Applied | None) -> Body:
+        """Collect what the history must keep of a change, so that it can be undone."""
         from kconsole.providers.kubernetes.apply import undo
 
         return undo.undo_data(change, applied)
 
     def reverse(self, record: RecordedChange, *, unattended: bool = False) -> State:
+        """Build the state that undoes a recorded change."""
         from kconsole.providers.kubernetes.apply import undo
 
         return undo.reverse(record, unattended=unattended)

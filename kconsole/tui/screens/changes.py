@@ -5,7 +5,7 @@ from functools import partial
 from time import monotonic
 
 from kconsole.display import timeline as display
-from kconsole.display.lines import Line, TextStyle, line
+from kconsole.display.lines import LOADING, Line, TextStyle, line
 from kconsole.model.coverage import Gap
 from kconsole.model.errors import KconsoleError
 from kconsole.model.health import Health
@@ -13,13 +13,13 @@ from kconsole.model.problem import OwnSymptom, Severity
 from kconsole.model.resource import Column, Importance, Row
 from kconsole.model.state import Address
 from kconsole.model.timeline import Entry, Observation, RecentChange, Sign, Timeline
-from kconsole.tui.components.list_page import PreviewListPage
+from kconsole.tui.components.list_page import ALL_NAMESPACES, PreviewListPage, row_key
 from kconsole.tui.components.page import TextPage
 from kconsole.tui.core.keys import key
 from kconsole.tui.screens.handover import HAND_OVER, hand_over
-from kconsole.tui.screens.problems import release_scan
 from kconsole.tui.screens.reversing import reverse_change
 from kconsole.workspace.timeline import TimelineReader
+from kconsole.workspace.workspace import Workspace
 
 MAX_ROWS = 1000
 COLUMNS = (
@@ -30,6 +30,23 @@ COLUMNS = (
 _FOLLOW_SECONDS = 1
 _REFRESH_SECONDS = 30
 """Between reads of what the cluster keeps."""
+
+
+class PacedReader:
+    """Reads a namespace's timeline: the recording each time, and the cluster now and then."""
+
+    def __init__(self, workspace: Workspace, namespace: str) -> None:
+        self._reader = TimelineReader(workspace, namespace)
+        self.refresh_at = 0.0
+        """The monotonic time from which a read asks the cluster again."""
+
+    async def read(self) -> Timeline:
+        """Read the timeline, and ask the cluster too if that is due."""
+        is_due = monotonic() >= self.refresh_at
+        timeline = await self._reader.read(refresh=is_due)
+        if is_due:
+            self.refresh_at = monotonic() + _REFRESH_SECONDS
+        return timeline
 
 
 class TimelinePage(PreviewListPage):
@@ -51,6 +68,7 @@ class TimelinePage(PreviewListPage):
         self._next_read = 0.0
 
     async def read(self) -> Timeline:
+        """Read the timeline that this page shows. Subclasses implement it."""
         raise NotImplementedError
 
     def nothing_found(self) -> str:
@@ -59,18 +77,25 @@ class TimelinePage(PreviewListPage):
 
     @property
     def entry(self) -> Entry | None:
-        return self.entries.get(row.address) if (row := self.table.current) else None
+        return self.under_cursor(self.entries)
+
+    @property
+    def _truncation_note(self) -> str:
+        """Say that only the latest entries are listed; empty if all are."""
+        return f"the latest {MAX_ROWS} of {self._total}; " if self._total > MAX_ROWS else ""
 
     def on_mount(self) -> None:
-        self.set_interval(_FOLLOW_SECONDS, self._follow)
+        self.set_interval(_FOLLOW_SECONDS, self._poll)
 
     def on_screen_resume(self) -> None:
         self.load()
 
     def load(self) -> None:
+        """Read the timeline in the background. Keys wait only for the first read."""
         self.spawn(self._load, "timeline", block_keys=self.timeline is None)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        """Offer the reverse only on a change, and the coverage only once it is known."""
         if action == "reverse":
             return isinstance(self.entry, RecentChange)
         return action != "coverage" or self.timeline is not None
@@ -80,10 +105,11 @@ class TimelinePage(PreviewListPage):
             self.spawn(partial(reverse_change, self.app, change), "action", block_keys=True)
 
     def action_coverage(self) -> None:
+        """Open a page that says which kinds were recorded, and since when."""
         if self.timeline:
-            sentences = display.coverage_sentences(self.timeline)
-            lines = [each for text in sentences for each in (line(text), ())]
-            page = TextPage("Covered", "What the timeline covers", lines)
+            page = coverage_page(
+                "What the timeline covers", display.coverage_sentences(self.timeline)
+            )
             page.namespace_label = self.namespace_label
             self.app.push_screen(page)
 
@@ -92,16 +118,20 @@ class TimelinePage(PreviewListPage):
         return display.subject_of(entry), display.detail_lines(entry, undo_key)
 
     def footnote(self) -> Line:
+        """Say whether changes are being recorded, and whether some entries are not shown."""
         if self.timeline is None:
             return ()
-        some = f"the latest {MAX_ROWS} of {self._total}; " if self._total > MAX_ROWS else ""
         unread = "; partly unreadable" if self.timeline.caveats else ""
         hint = f"{unread} ({self.app.key_label('coverage', 'i')})"
         brief = display.coverage_in_brief(self.timeline)
-        return (*line((some, TextStyle.BUSY)), *brief, *line((hint, TextStyle.MUTED)))
+        return (
+            *line((self._truncation_note, TextStyle.BUSY)),
+            *brief,
+            *line((hint, TextStyle.MUTED)),
+        )
 
     def show(self, entries: Sequence[Entry]) -> None:
-        """Make these the rows, unless they are already. The cursor stays on its entry."""
+        """List the latest of these entries, unless they are listed already."""
         self._total = len(entries)
         keyed = {self._row_key(each): each for each in entries[:MAX_ROWS]}
         if keyed != self.entries or not keyed:
@@ -110,21 +140,22 @@ class TimelinePage(PreviewListPage):
         self.update_title()
 
     def _row_key(self, entry: Entry) -> Address:
-        """Make the address under which the table shows one of a resource's several entries."""
+        """Make a unique key for an entry's row, since one resource may have many entries."""
         scope = self.timeline.scope if self.timeline else ""
         name = display.subject_of(entry).replace(f" {scope}/", " ").removesuffix(f" in {scope}")
         distinction = f"{entry.time}{display.what_happened(entry)}"
         if isinstance(entry, RecentChange) and entry.is_recorded:
             # Rows of the same time are in the order of their keys, and the latest must lead.
             distinction = f"{2**63 - entry.sequence}{entry.time if entry.is_net else ''}"
-        return Address(distinction, "", "", "", name)
+        return row_key(name, distinction)
 
-    def _follow(self) -> None:
-        is_idle = all(each.is_finished for each in self.workers if each.node is self)
-        if self.is_current and is_idle and monotonic() >= self._next_read:
+    def _poll(self) -> None:
+        """Read the timeline again, if the page is idle and the last read's pause is over."""
+        if self.is_idle and monotonic() >= self._next_read:
             self.spawn(self._load, "timeline")
 
     async def _load(self) -> None:
+        """Read the timeline and list it, or show why it cannot be read."""
         began = monotonic()
         try:
             self.timeline = await self.read()
@@ -137,56 +168,55 @@ class TimelinePage(PreviewListPage):
 
 
 class ChangesScreen(TimelinePage):
+    """The timeline of a namespace, or of all: changes, problems and gaps in the recording."""
+
     crumb = "Changes"
     needs_full_scan = True
     BINDINGS = [
         key("open_change", "enter", "open", "go there", "Go to the resource in its list"),
         HAND_OVER,
-        key("all_namespaces", "0", "all_namespaces", "all", "Show all namespaces, or one again"),
+        ALL_NAMESPACES,
         key("read_again", "ctrl+r", "read_again", "refresh", "Read the changes again"),
     ]
 
     def __init__(self, scope: str) -> None:
         super().__init__("Changes")
-        self._scope = self._narrow_scope = scope
-        self._reader: TimelineReader | None = None
-        self._refresh_at = 0.0
-
-    def on_unmount(self) -> None:
-        release_scan(self)
+        self._scope = self._opening_scope = scope
+        self._reader: PacedReader | None = None
 
     def load(self) -> None:
-        self.namespace_label, self._refresh_at = self._scope or "all namespaces", 0
+        """Read the timeline, asking the cluster afresh, and run the full scan for problems."""
+        self.namespace_label = self._scope or "all namespaces"
+        if self._reader:
+            self._reader.refresh_at = 0
         self.app.problems.check(self._scope)
         self.update_header()
         super().load()
 
     async def read(self) -> Timeline:
-        self._reader = self._reader or TimelineReader(self.app.workspace, self._scope)
-        is_due = monotonic() >= self._refresh_at
-        timeline = await self._reader.read(refresh=is_due)
-        if is_due:
-            self._refresh_at = monotonic() + _REFRESH_SECONDS
-        return timeline
+        self._reader = self._reader or PacedReader(self.app.workspace, self._scope)
+        return await self._reader.read()
 
     def nothing_found(self) -> str:
         where, covered = self._scope or "any namespace", self.app.key_label("coverage", "i")
         return f"No change is known in {where}. {covered} says what is covered."
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        """Offer Enter only on a resource, and `0` only if there is a namespace to return to."""
         if action == "open":
             return isinstance(self.entry, RecentChange | Observation)
         if action == "all_namespaces":
-            return bool(self._narrow_scope)
+            return bool(self._opening_scope)
         return super().check_action(action, parameters)
 
     def action_read_again(self) -> None:
         self.load()
 
     def action_all_namespaces(self) -> None:
-        self._scope = "" if self._scope else self._narrow_scope
+        """Switch between all namespaces and the one that the page opened on."""
+        self._scope = "" if self._scope else self._opening_scope
         self.timeline, self._reader = None, None
-        self.empty_notice = line(("Loading…", TextStyle.MUTED))
+        self.empty_notice = LOADING
         self.show([])
         self.load()
 
@@ -195,10 +225,12 @@ class ChangesScreen(TimelinePage):
             self.go_to(entry.address)
 
     def action_hand_over(self) -> None:
+        """Write the incident to a Markdown file for a colleague."""
         self.spawn(partial(hand_over, self.app, self._scope), "hand_over")
 
 
 def row_of(address: Address, entry: Entry) -> Row:
+    """Build a timeline entry's row. A problem shows as an error, and a gap as a warning."""
     what = display.what_happened(entry)
     by = display.writer_of(entry) if isinstance(entry, RecentChange) else ""
     is_vague = isinstance(entry, RecentChange) and entry.earliest
@@ -209,3 +241,8 @@ def row_of(address: Address, entry: Entry) -> Row:
         return Row(address, cells, Health.ready(), entry.time)
     symptom = OwnSymptom(Severity.WARNING if isinstance(entry, Gap) else Severity.ERROR, what)
     return Row(address, cells, Health.not_waited(), entry.time, symptom=symptom)
+
+
+def coverage_page(title: str, sentences: Sequence[str]) -> TextPage:
+    """Build the page that says what was recorded, with a paragraph for each sentence."""
+    return TextPage("Covered", title, [each for text in sentences for each in (line(text), ())])

@@ -3,7 +3,7 @@
 from contextlib import aclosing
 
 from kconsole.display.lines import TextStyle, line
-from kconsole.model.pod_tools import HasPodTools
+from kconsole.model.cluster import ClusterTarget
 from kconsole.model.resource import Resource
 from kconsole.model.state import Address
 from kconsole.tui.components.list_page import ListPage
@@ -11,6 +11,8 @@ from kconsole.tui.core.keys import key
 
 
 class ContainersScreen(ListPage):
+    """The containers of one pod, kept current by a watch."""
+
     crumb = "Containers"
     row_action_id = "containers"
     BINDINGS = [
@@ -24,7 +26,7 @@ class ContainersScreen(ListPage):
         )
     ]
 
-    def __init__(self, target: HasPodTools, pod: Resource) -> None:
+    def __init__(self, target: ClusterTarget, pod: Resource) -> None:
         super().__init__(f"Containers of {pod.address}")
         self.table.rows.order = "given"
         self._target, self._pod, self.target_labels = target, pod, [pod.address.target]
@@ -38,9 +40,11 @@ class ContainersScreen(ListPage):
         return self.table.current.address.name if self.table.current else ""
 
     def on_mount(self) -> None:
+        """Watch the pod's containers, and hold typed keys back until the first rows show."""
         shown = self.app.typeahead.block()
 
         async def follow() -> None:
+            """List each update of the containers, and let waiting keys through after the first."""
             try:
                 async with aclosing(self._target.watch_containers(self._pod)) as updates:
                     async for update in updates:

@@ -16,7 +16,7 @@ from kconsole.providers.kubernetes.marks.hooks import hook_events
 from kconsole.providers.kubernetes.objects.fields import parse_time
 from kconsole.providers.kubernetes.objects.gvk import Catalog
 from kconsole.providers.kubernetes.ownership.desired import with_live_secrets
-from kconsole.providers.kubernetes.release.past import Past
+from kconsole.providers.kubernetes.release.history import AppHistory
 from kconsole.providers.kubernetes.release.release_record import ReleaseRecord, RevisionStatus
 
 
@@ -26,6 +26,10 @@ def objects_of(changes: Sequence[Change]) -> list[ReleasedObject]:
 
 
 def _as_released(change: Change) -> Iterator[ReleasedObject]:
+    """Yield the object that a revision stores for a change; nothing if it is no member from a file.
+
+    Withheld secrets and `env` patches are filled in, so that it can be applied by itself.
+    """
     state = change.state
     if not (state.options.app and state.present and state.task.is_given):
         return
@@ -47,13 +51,16 @@ def has_other_hooks(new: ReleaseRecord, old: ReleaseRecord) -> bool:
     return any(was[ref] != will[ref] for ref in was.keys() & will.keys())
 
 
-def described(record: ReleaseRecord, past: Past, catalog: Catalog) -> AppRevision:
+def described(record: ReleaseRecord, history: AppHistory, catalog: Catalog) -> AppRevision:
+    """Describe a stored revision for the history of an app, with its objects and values."""
     document, (author, commit) = record.document, record.signature or ("", "")
     objects: list[ReleasedObject] | None = None
     with suppress(InputError):
-        objects = past.placed(record.objects, catalog) if document else None
-    secrets = past.secrets_in(record)
-    rendering = Rendering(past.app.name, document, past.number, is_upgrade=True, secrets=secrets)
+        objects = history.with_namespaces(record.objects, catalog) if document else None
+    secrets = history.secrets_in(record)
+    rendering = Rendering(
+        history.app.name, document, history.latest_number, is_upgrade=True, secrets=secrets
+    )
     chart = dig(document, "chart", "metadata", default={})
     return AppRevision(
         record.number,
@@ -76,6 +83,7 @@ def described(record: ReleaseRecord, past: Past, catalog: Catalog) -> AppRevisio
 
 
 def _outcome(record: ReleaseRecord) -> str:
+    """Sum up a revision's status for users: ok, unfinished, or else Helm's own word."""
     if record.is_pending or record.status == RevisionStatus.UNINSTALLING:
         return "unfinished"
     return "ok" if record.is_good else record.status

@@ -1,12 +1,11 @@
 """Opens the screen or the plan behind each row action that has nothing to ask first."""
 
+from kconsole.model.cluster import ClusterTarget, as_cluster, is_cluster
 from kconsole.model.errors import InputError
-from kconsole.model.explorer import HasLogs, HasRelations, HasVariables
 from kconsole.model.logs import LogOptions
 from kconsole.model.plan import Plan
-from kconsole.model.pod_tools import HasPodTools
 from kconsole.model.resource import PARENT_SELECTOR, Resource
-from kconsole.tui.components.dialogs import ChoiceDialog
+from kconsole.tui.components.dialogs import choose_one
 from kconsole.tui.core.host import Host
 from kconsole.tui.screens.browse.questions import rights_of_row
 from kconsole.tui.screens.browse.selection import RowSelection
@@ -14,6 +13,7 @@ from kconsole.workspace import editing
 
 
 async def edit(selection: RowSelection) -> None:
+    """Open the editor on the selected rows, which may be on several clusters."""
     if len(selection.rows) > editing.MOST_AT_ONCE:
         raise InputError(f"The editor opens at most {editing.MOST_AT_ONCE} objects at once.")
     app, resources = selection.app, await selection.read(selection.rows)
@@ -24,6 +24,7 @@ async def edit(selection: RowSelection) -> None:
 
 
 async def new_from_template(selection: RowSelection) -> None:
+    """Open the editor on a template of the list's kind, in its namespace or EKS cluster."""
     query = selection.query
     scope = (
         query.scope if query.kind.provider == "k8s" else query.fields.removeprefix(PARENT_SELECTOR)
@@ -41,9 +42,7 @@ async def _open_editor(app: Host, draft: editing.Draft) -> None:
 async def show_logs(selection: RowSelection, *, previous: bool = False) -> None:
     from kconsole.tui.screens.logs import LogsScreen
 
-    target = await selection.one_target(selection.rows, "A log")
-    if not isinstance(target, HasLogs):
-        raise InputError(f"{target.label} has no logs.")
+    target = as_cluster(await selection.one_target(selection.rows, "A log"), "has no logs")
     resources = await selection.read(selection.rows)
     start = LogOptions(container=selection.container, previous=previous)
     await selection.app.push_screen(LogsScreen(target, resources, start=start))
@@ -52,7 +51,7 @@ async def show_logs(selection: RowSelection, *, previous: bool = False) -> None:
 async def show_relatives(selection: RowSelection) -> None:
     from kconsole.tui.screens.details import RelativesScreen
 
-    if not isinstance(selection.target, HasRelations):
+    if not is_cluster(selection.target):
         raise InputError(f"Related resources are not known on {selection.target.label}.")
     resource = await selection.read_cursor_row()
     await selection.app.push_screen(RelativesScreen(selection.target, resource))
@@ -60,7 +59,7 @@ async def show_relatives(selection: RowSelection) -> None:
 
 async def go_to_owner(selection: RowSelection) -> None:
     target, resource = selection.target, await selection.read_cursor_row()
-    owner = await target.owner(resource) if isinstance(target, HasRelations) else None
+    owner = await target.owner(resource) if is_cluster(target) else None
     if owner is None:
         raise InputError(f"{resource.address} has no owner.")
     await selection.app.go_to(owner)
@@ -81,12 +80,12 @@ async def show_yaml(selection: RowSelection) -> None:
 
 
 async def edit_env(selection: RowSelection) -> None:
-    from kconsole.tui.screens.env import EnvScreen, TargetWithVariables
+    """Open the table of environment variables for the selected workloads."""
+    from kconsole.tui.screens.env import EnvScreen
 
-    located: list[tuple[TargetWithVariables, Resource]] = []
+    located: list[tuple[ClusterTarget, Resource]] = []
     for resource in await selection.read(selection.rows):
-        if not isinstance(target := await selection.target_of(resource.address), HasVariables):
-            raise InputError(f"{target.label} has no containers.")
+        target = as_cluster(await selection.target_of(resource.address), "has no containers")
         located.append((target, resource))
     await selection.app.push_screen(EnvScreen(located, reveal=selection.app.reveal))
 
@@ -95,6 +94,7 @@ async def delete(selection: RowSelection) -> None:
     """Plan to delete the very objects that were listed, by UID, and no successors of theirs."""
 
     async def make_plan() -> Plan:
+        """Read the rows afresh, and plan each delete on its own cluster, by the listed UID."""
         resources = await selection.read(selection.rows)
         states = [
             editing.delete_of(await selection.target_of(row.address), resource, row.uid)
@@ -124,12 +124,12 @@ async def drill_down(selection: RowSelection) -> None:
 async def show_containers(selection: RowSelection) -> None:
     from kconsole.tui.screens.containers import ContainersScreen
 
-    if not isinstance(target := selection.target, HasPodTools):
-        raise InputError(f"{target.label} has no containers.")
+    target = as_cluster(selection.target, "has no containers")
     await selection.app.push_screen(ContainersScreen(target, await selection.read_cursor_row()))
 
 
 async def decode(selection: RowSelection) -> None:
+    """Show the decoded values of the Secret under the cursor."""
     from kconsole.tui.screens.values import ValuesScreen
 
     await selection.app.push_screen(ValuesScreen(await selection.read_cursor_row()))
@@ -140,10 +140,8 @@ async def copy_one_value(selection: RowSelection) -> None:
     from kconsole.tui.screens.values import copy_value, values_of
 
     values = values_of(await selection.read_cursor_row())
-    names, app = list(values), selection.app
-    picked = await app.ask(ChoiceDialog("Copy the value of", names)) if names[1:] else 0
-    if picked is not None:
-        copy_value(app, names[picked], values)
+    if name := await choose_one(selection.app, "Copy the value of", list(values)):
+        copy_value(selection.app, name, values)
 
 
 async def copy_name(selection: RowSelection) -> None:

@@ -3,16 +3,20 @@
 from kconsole.model.body import dig
 from kconsole.model.errors import InputError
 from kconsole.model.plan import Plan
-from kconsole.tui.components.dialogs import ChoiceDialog
+from kconsole.tui.components.dialogs import choose_one
 from kconsole.tui.screens.browse.selection import RowSelection
 from kconsole.workspace.operations import plan_operation
 
 
 async def operate(selection: RowSelection, name: str = "", answer: str = "") -> None:
-    """Plan an operation on the selected rows; by default, the one that has the action's id."""
+    """Plan an operation such as a drain on the selected rows; by default, the action's own.
+
+    `answer` is what the user chose for it, such as the finalizer to remove.
+    """
     app, name = selection.app, name or selection.action_id
 
     async def make_plan() -> Plan:
+        """Read the rows afresh and plan, unless one was replaced by an object of the same name."""
         resources = await selection.read(selection.rows)
         for resource, row in zip(resources, selection.rows, strict=True):
             if row.uid not in ("", resource.uid):
@@ -26,11 +30,11 @@ async def operate(selection: RowSelection, name: str = "", answer: str = "") -> 
 
 
 async def remove_finalizer(selection: RowSelection) -> None:
+    """Plan to remove a finalizer from the selected rows, asking which if they have several."""
     resources = await selection.read(selection.rows)
     lists = (dig(each.body, "metadata", "finalizers", default=()) for each in resources)
-    names = list(dict.fromkeys(name for found in lists for name in found))
+    names = list(dict.fromkeys(name for finalizers in lists for name in finalizers))
     if not names:
         raise InputError(f"There is no finalizer on {selection.description}.")
-    picked = 0 if len(names) == 1 else await selection.app.ask(ChoiceDialog("Remove", names))
-    if picked is not None:
-        await operate(selection, answer=names[picked])
+    if finalizer := await choose_one(selection.app, "Remove", names):
+        await operate(selection, answer=finalizer)

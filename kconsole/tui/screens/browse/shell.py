@@ -3,13 +3,14 @@
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import replace
+from operator import attrgetter
 
+from kconsole.model.cluster import as_cluster, is_cluster
 from kconsole.model.errors import InputError
-from kconsole.model.explorer import HasLogs, HasStreams
 from kconsole.model.resource import ContainerRef
 from kconsole.model.streams import NoShellError, Terminal
 from kconsole.model.text import escape_controls
-from kconsole.tui.components.dialogs import ChoiceDialog, InputDialog, may_act_on
+from kconsole.tui.components.dialogs import InputDialog, choose_one, may_act_on
 from kconsole.tui.core.host import Host
 from kconsole.tui.core.raw_terminal import raw_terminal
 from kconsole.tui.screens.browse.operations import operate
@@ -20,9 +21,8 @@ _KILLED = 137
 
 
 async def open_shell(selection: RowSelection) -> None:
-    app, target = selection.app, selection.target
-    if not isinstance(target, HasStreams):
-        raise InputError(f"{target.label} has no shells.")
+    """Give the terminal to a shell in a container; if it has none, offer a debug container."""
+    app, target = selection.app, as_cluster(selection.target, "has no shells")
     if (container := await running_container(selection, "Shell in", "a shell")) is None:
         return
     try:
@@ -40,7 +40,10 @@ async def open_shell(selection: RowSelection) -> None:
 async def running_container(
     selection: RowSelection, question: str, what: str
 ) -> ContainerRef | None:
-    """Apply the context's guards to `what`, and choose its container; None if the user cancels."""
+    """Choose a running container of the pod, after the protected context's confirmation.
+
+    `what` names the action in that confirmation. Return None if the user cancels.
+    """
     if not await may_act_on(selection.app, selection.target.label, what):
         return None
     running = [each for each in await _containers(selection) if each.is_running]
@@ -49,8 +52,9 @@ async def running_container(
         which = (
             f"{selection.container} is not" if selection.container else "None of its containers is"
         )
-        raise InputError(f"{which} running. l shows why, and x can add a debugger.")
-    return await _choose(selection, question, running)
+        logs, menu = selection.app.key_label("logs", "l"), selection.app.key_label("menu", "x")
+        raise InputError(f"{which} running. {logs} shows why, and {menu} can add a debugger.")
+    return await choose_one(selection.app, question, running, attrgetter("container"))
 
 
 @asynccontextmanager
@@ -66,27 +70,22 @@ async def borrowed_terminal(
 
 
 async def add_debugger(selection: RowSelection) -> None:
-    if container := await _choose(selection, "Debug", await _containers(selection)):
+    """Ask which container to debug, and plan an ephemeral container for it."""
+    containers = await _containers(selection)
+    if container := await choose_one(selection.app, "Debug", containers, attrgetter("container")):
         await _plan_debugger(selection, container, f"Add a debug container to {container.pod}")
 
 
 async def _containers(selection: RowSelection) -> Sequence[ContainerRef]:
+    """List the containers of the cursor's pod, or only the one that the page has selected."""
     target, pod = selection.target, await selection.read_cursor_row()
-    found = await target.containers(pod) if isinstance(target, HasLogs) else ()
-    return [each for each in found if selection.container in ("", each.container)]
-
-
-async def _choose(
-    selection: RowSelection, question: str, containers: Sequence[ContainerRef]
-) -> ContainerRef | None:
-    """Ask which container is meant, if there are several; None if the user cancels."""
-    if len(containers) < 2:
-        return next(iter(containers), None)
-    picked = await selection.app.ask(ChoiceDialog(question, [c.container for c in containers]))
-    return None if picked is None else containers[picked]
+    containers = await target.containers(pod) if is_cluster(target) else ()
+    return [each for each in containers if selection.container in ("", each.container)]
 
 
 async def _plan_debugger(selection: RowSelection, container: ContainerRef, question: str) -> None:
+    """Ask for an image, and plan an ephemeral debug container that targets `container`."""
+
     def check(answers: list[str]) -> None:
         if len(answers[0].split()) != 1:
             raise InputError(f"An image is one word, such as {DEBUG_IMAGE}")
