@@ -33,6 +33,8 @@ async def serve(delay: float, *, samples: bool) -> dict[str, str]:
     app = web.Application(middlewares=[emulator.middleware])
     app.router.add_post(f"{_FOR_TESTS}faults", emulator.replace_faults)
     app.router.add_post(f"{_FOR_TESTS}forget-clusters", emulator.forget_clusters)
+    app.router.add_post(f"{_FOR_TESTS}forget-roles", emulator.forget_roles)
+    app.router.add_post(f"{_FOR_TESTS}fast-forward", emulator.fast_forward)
     app.router.add_post("/", emulator.handle_others)
     app.router.add_route("*", "/{path:.+}", emulator.handle_eks)
     return {
@@ -68,7 +70,7 @@ class _Eks(ClusterCalls, NodeGroupCalls, FargateCalls, AddonCalls):
 
 
 class _Emulator:
-    """What stands in front of both our EKS and moto."""
+    """The HTTP handlers that stand in front of both our EKS and moto."""
 
     def __init__(self, delay: float, *, samples: bool) -> None:
         self.access_key = secrets.token_hex(16)
@@ -91,6 +93,17 @@ class _Emulator:
         self._regions.clear()
         return web.json_response({})
 
+    async def forget_roles(self, _: web.Request) -> web.Response:
+        """Drop every IAM role, so that a test which lists them reads only its own."""
+        self.moto.forget_roles()
+        return web.json_response({})
+
+    async def fast_forward(self, _: web.Request) -> web.Response:
+        """End every create, update and delete that is under way, so that a test need not wait."""
+        for region in self._regions.values():
+            region.fast_forward()
+        return web.json_response({})
+
     async def handle_others(self, request: web.Request) -> web.Response:
         """Pass a call to moto, and from then on accept any key that its STS gives out."""
         response = await self.moto.handle(request)
@@ -98,8 +111,9 @@ class _Emulator:
         return response
 
     async def handle_eks(self, request: web.Request) -> web.Response:
+        """Answer a call to EKS, in the region for which the request is signed."""
         region = self._eks(request.headers["Authorization"].split("/")[2])
-        return await self._router.serve(request, lambda name: getattr(region, name, None))
+        return await self._router.serve(request, region)
 
     @web.middleware
     async def middleware(self, request: web.Request, handler: RequestHandler) -> web.StreamResponse:
@@ -135,9 +149,11 @@ class _Emulator:
                     raise ServiceError(fault.status, fault.code, fault.message)
 
     def _eks(self, region: str) -> _Eks:
+        """Return a region's emulated EKS, which is made on first use."""
         return self._regions.setdefault(region, _Eks(region, self._delay, self.moto))
 
     def _add_samples(self) -> None:
+        """Make the cluster `demo`, with its roles, a node group and three add-ons."""
         eks, subnets = self._eks(REGION), self.moto.default_subnets()
         role = self.moto.add_role("demo", "eks.amazonaws.com")
         node_role = self.moto.add_role("demo-nodes", "ec2.amazonaws.com")

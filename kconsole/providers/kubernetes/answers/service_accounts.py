@@ -30,19 +30,21 @@ def as_service_account(address: Address, body: Body | None) -> ServiceAccount | 
 async def service_accounts(cluster: Cluster, scope: str) -> Answer[ServiceAccount]:
     reader = Reader(cluster)
     found = [
-        as_service_account(_address(reader, gvk.SERVICE_ACCOUNT, each), each)
+        as_service_account(reader.address(ObjectRef.of(each)), each)
         for each in await reader.objects(gvk.SERVICE_ACCOUNT, scope) or ()
     ]
     return Answer(_QUESTION, [each for each in found if each], unread=reader.unread)
 
 
 async def pods_running_as(cluster: Cluster, account: Address) -> list[Address] | None:
+    """List the unfinished pods that use a ServiceAccount; None if pods may not be listed."""
     reader, selector = Reader(cluster), f"spec.serviceAccountName={account.name},{UNFINISHED_PODS}"
     pods = await reader.objects(gvk.POD, account.scope, fieldSelector=selector)
-    return None if pods is None else [_address(reader, gvk.POD, each) for each in pods]
+    return None if pods is None else [reader.address(ObjectRef.of(each)) for each in pods]
 
 
 async def service_account_of(cluster: Cluster, resource: Resource) -> Answer[ServiceAccount]:
+    """Read the ServiceAccount that a resource is, or that its pods run as."""
     if own := as_service_account(resource.address, resource.live):
         return Answer(_QUESTION, [own])
     if (path := pod_spec_path(resource.live)) is None:
@@ -53,7 +55,3 @@ async def service_account_of(cluster: Cluster, resource: Resource) -> Answer[Ser
         as_service_account(reader.address(ref), each) for each in await reader.named(ref) or ()
     )
     return Answer(_QUESTION, [each for each in found if each], unread=reader.unread)
-
-
-def _address(reader: Reader, kind: gvk.GroupKind, obj: Body) -> Address:
-    return reader.address(ObjectRef(kind, obj["metadata"]["namespace"], obj["metadata"]["name"]))
