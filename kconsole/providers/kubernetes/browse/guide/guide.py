@@ -16,7 +16,7 @@ from kconsole.model.field_guide import (
 from kconsole.providers.kubernetes.browse.guide import fields, ownership
 from kconsole.providers.kubernetes.browse.guide.names import NAMES_WITHIN
 from kconsole.providers.kubernetes.client.cluster import STRICTLY_METADATA, Cluster
-from kconsole.providers.kubernetes.graph.relations import ObjectRef
+from kconsole.providers.kubernetes.graph.edges import ObjectRef
 from kconsole.providers.kubernetes.objects import gvk
 from kconsole.providers.kubernetes.objects.gvk import APIResource, GroupKind
 
@@ -56,7 +56,7 @@ class KubernetesGuide:
         if (api := catalog.find(kind)) is None:
             return {}
         namespace = query.scope or client.context.namespace
-        if kind == gvk.POD:
+        if kind == gvk.POD and query.within:
             page = await client.get(
                 api.path(namespace), {"labelSelector": query.within, "limit": 1}
             )
