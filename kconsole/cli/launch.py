@@ -62,8 +62,8 @@ def run_sandbox(
     """Start a sandbox, run a command or else the console on it, and return the exit code."""
     if missing := [name for name in ("cryptography", "moto", "rattler") if not find_spec(name)]:
         raise TargetError(
-            f"The sandbox needs {', '.join(missing)}. Install kconsole with its extra: "
-            "pip install '.[sandbox]'"
+            f"The sandbox needs {', '.join(missing)}. Install kconsole again with its extra: "
+            "in a clone, give pip, pipx or uv '.[sandbox]' in place of '.'"
         )
     if not command:
         _require_terminal()

@@ -227,7 +227,7 @@ CONSENTS = (
     _flag("--replace", "Consent to delete and recreate what cannot change in place."),
     _repeatable(
         "--confirm-replace",
-        "[NAMESPACE/]NAME",
+        "[KIND/][NAMESPACE/]NAME",
         "The same for this claim, volume, namespace or CRD.",
     ),
     _repeatable(
