@@ -190,7 +190,7 @@ class Targets:
         kubeconfig = self._kubeconfig(self.selection.kubeconfig).latest()
         self._kubeconfigs[self.selection.kubeconfig] = kubeconfig
         self.fleet, self._turns.asks_once = tuple(contexts), True
-        self._turns.failed.clear()
+        self._turns.failed_contexts.clear()
         for ref in [each for each in self._open if each.provider == "k8s"]:
             if ref.context in contexts and not ref.kubeconfig:
                 with suppress(KconsoleError):

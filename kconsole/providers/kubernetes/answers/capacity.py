@@ -33,41 +33,44 @@ class _Pod(NamedTuple):
 
 
 async def capacity(cluster: Cluster, scope: str) -> Answer[Footprint]:
-    """List the nodes, unless the scope is one namespace; then the namespaces and the workloads."""
+    """Report the CPU and memory that pods request and use, by node, namespace and workload.
+
+    `scope` is a namespace, or empty for all. Nodes are reported only for all.
+    """
     reader = Reader(cluster)
     pods, quotas, nodes, pod_use, node_use = await asyncio.gather(
         _pods(cluster, scope),
         reader.objects(gvk.RESOURCE_QUOTA, scope),
         asyncio.sleep(0, []) if scope else reader.objects(gvk.NODE),
-        _measure(cluster, gvk.POD_METRICS_API, scope),
-        asyncio.sleep(0, {}) if scope else _measure(cluster, gvk.NODE_METRICS_API, ""),
+        _measured_use(cluster, gvk.POD_METRICS_API, scope),
+        asyncio.sleep(0, {}) if scope else _measured_use(cluster, gvk.NODE_METRICS_API, ""),
     )
     by_workload, by_namespace, by_node = (defaultdict[object, list[_Pod]](list) for _ in range(3))
     for pod in pods:
         by_workload[pod.workload].append(pod)
         by_namespace[pod.namespace].append(pod)
         by_node[pod.node].append(pod)
-    rooms: dict[str, list[QuotaRoom]] = defaultdict(list)
+    quota_usage: dict[str, list[QuotaRoom]] = defaultdict(list)
     for quota in quotas or ():
-        rooms[ObjectRef.of(quota).namespace] += _quota_rooms(quota)
+        quota_usage[ObjectRef.of(quota).namespace] += _quota_usage(quota)
 
     def footprint(ref: ObjectRef, grouping: Grouping, its_pods: Sequence[_Pod]) -> Footprint:
         """Add up the pods of a workload or a namespace. A namespace gets its quotas too."""
-        cpu, memory = (_load(its_pods, pod_use or {}, resource) for resource in Amounts._fields)
-        held = rooms.get(ref.name, []) if grouping is Grouping.NAMESPACE else []
-        fullest_first = sorted(held, key=lambda each: -each.share)
+        cpu, memory = (_sum_load(its_pods, pod_use or {}, resource) for resource in Amounts._fields)
+        its_quotas = quota_usage.get(ref.name, []) if grouping is Grouping.NAMESPACE else []
+        fullest_first = sorted(its_quotas, key=lambda each: -each.share)
         return Footprint(reader.address(ref), grouping, len(its_pods), cpu, memory, fullest_first)
 
     namespaces = [
         footprint(ObjectRef(gvk.NAMESPACE, "", name), Grouping.NAMESPACE, by_namespace[name])
-        for name in {pod.namespace for pod in pods} | rooms.keys()
+        for name in {pod.namespace for pod in pods} | quota_usage.keys()
     ]
     workloads = [
         footprint(its_pods[0].workload, Grouping.WORKLOAD, its_pods)
         for its_pods in by_workload.values()
     ]
     node_entries = [
-        _of_node(reader, node, by_node[ObjectRef.of(node).name], node_use or {})
+        _node_footprint(reader, node, by_node[ObjectRef.of(node).name], node_use or {})
         for node in nodes or ()
     ]
     node_entries.sort(key=lambda each: (-each.fullness, each.address))
@@ -78,8 +81,14 @@ async def capacity(cluster: Cluster, scope: str) -> Answer[Footprint]:
         notes.append("Use is of this moment. A peak, such as a start, may need what is unused now.")
         if unmeasured := sum((pod.namespace, pod.name) not in pod_use for pod in pods):
             notes.append(f"No use has been measured of {pluralize(unmeasured, 'pod')}.")
-    entries = [*node_entries, *_ranked(namespaces), *_ranked(workloads)]
-    return Answer(f"Capacity in {scope or 'all namespaces'}", entries, notes, reader.unread)
+    entries = [
+        *node_entries,
+        *_largest_mismatch_first(namespaces),
+        *_largest_mismatch_first(workloads),
+    ]
+    return Answer(
+        f"Capacity in {scope or 'all namespaces'}", entries, notes, unread=reader.forbidden_reads
+    )
 
 
 async def _pods(cluster: Cluster, scope: str) -> list[_Pod]:
@@ -94,13 +103,13 @@ async def _pods(cluster: Cluster, scope: str) -> list[_Pod]:
     return pods
 
 
-async def _measure(cluster: Cluster, api: APIResource, scope: str) -> _Measured | None:
+async def _measured_use(cluster: Cluster, api: APIResource, scope: str) -> _Measured | None:
     """Read the metrics API; None if it is missing, forbidden or down."""
     if (await cluster.catalog()).find(api.group_kind) is None:
         return None
     try:
         return {
-            ObjectRef.of(metrics)[1:]: usage.used(metrics)
+            ObjectRef.of(metrics)[1:]: usage.used(metrics)  # By namespace and name.
             async for page, _ in cluster.pages(api, scope)
             for metrics in page
         }
@@ -108,7 +117,7 @@ async def _measure(cluster: Cluster, api: APIResource, scope: str) -> _Measured 
         return None
 
 
-def _load(pods: Sequence[_Pod], measured: _Measured, resource: str) -> Load:
+def _sum_load(pods: Sequence[_Pod], measured: _Measured, resource: str) -> Load:
     """Sum some pods' requests and use of a resource, and what is unused or beyond the requests.
 
     Pods are compared one by one, so that one's excess does not hide what another leaves unused.
@@ -119,22 +128,24 @@ def _load(pods: Sequence[_Pod], measured: _Measured, resource: str) -> Load:
         if (used := measured.get((pod.namespace, pod.name))) is not None
     ]
     return Load(
-        sum(getattr(pod.requests, resource) for pod in pods),
-        sum(used for _, used in pairs) if pairs else None,
-        sum(max(0, requested - used) for requested, used in pairs),
-        sum(max(0, used - requested) for requested, used in pairs),
+        requested=sum(getattr(pod.requests, resource) for pod in pods),
+        used=sum(used for _, used in pairs) if pairs else None,
+        unused=sum(max(0, requested - used) for requested, used in pairs),
+        unrequested=sum(max(0, used - requested) for requested, used in pairs),
     )
 
 
-def _of_node(reader: Reader, node: Body, pods: Sequence[_Pod], measured: _Measured) -> Footprint:
+def _node_footprint(
+    reader: Reader, node: Body, pods: Sequence[_Pod], measured: _Measured
+) -> Footprint:
     """Set what a node's pods request, and what it uses, against its allocatable."""
-    offer, requested = Offer.of(node), usage.total(pod.requests for pod in pods)
-    used = measured.get(("", offer.name))
+    schedulable, requested = Offer.of(node), usage.total(pod.requests for pod in pods)
+    used = measured.get(("", schedulable.name))  # A node has no namespace.
     cpu, memory = (
         Load(
             getattr(requested, resource),
             None if used is None else getattr(used, resource),
-            limit=offer.allocatable.get(resource, 0),
+            limit=schedulable.allocatable.get(resource, 0),
         )
         for resource in Amounts._fields
     )
@@ -144,12 +155,12 @@ def _of_node(reader: Reader, node: Body, pods: Sequence[_Pod], measured: _Measur
         len(pods),
         cpu,
         memory,
-        taints=sorted(map(str, offer.taints)),
-        max_pods=int(offer.allocatable.get("pods", 0)),
+        taints=sorted(map(str, schedulable.taints)),
+        max_pods=int(schedulable.allocatable.get("pods", 0)),
     )
 
 
-def _quota_rooms(quota: Body) -> Iterator[QuotaRoom]:
+def _quota_usage(quota: Body) -> Iterator[QuotaRoom]:
     """Yield the used and the hard amount of each resource that a quota limits."""
     used = amounts(dig(quota, "status", "used"))
     hard = amounts(dig(quota, "status", "hard") or dig(quota, "spec", "hard"))
@@ -157,18 +168,21 @@ def _quota_rooms(quota: Body) -> Iterator[QuotaRoom]:
         yield QuotaRoom(ObjectRef.of(quota).name, resource, used.get(resource, 0), most)
 
 
-def _ranked(footprints: Iterable[Footprint]) -> list[Footprint]:
-    """Put the largest mismatch first, then the largest request, each as a share of the whole."""
+def _largest_mismatch_first(footprints: Iterable[Footprint]) -> list[Footprint]:
+    """Sort by the gap between requests and use, then by requests, as shares of the totals.
+
+    Of CPU or memory, `unused` is requested and not used, and `unrequested` is used beyond requests.
+    """
     ranked = list(footprints)
-    wholes = [
+    totals = [
         sum(max(load.requested, load.used or 0) for load in loads) or 1
         for loads in ([each.cpu for each in ranked], [each.memory for each in ranked])
     ]
 
     def rank(footprint: Footprint) -> tuple[float, float, object]:
         """Order by the gap between request and use, then by request, as shares of the total."""
-        pairs = list(zip((footprint.cpu, footprint.memory), wholes, strict=True))
-        mismatch = sum((load.unused + load.unrequested) / whole for load, whole in pairs)
-        return -mismatch, -sum(load.requested / whole for load, whole in pairs), footprint.address
+        pairs = list(zip((footprint.cpu, footprint.memory), totals, strict=True))
+        mismatch = sum((load.unused + load.unrequested) / total for load, total in pairs)
+        return -mismatch, -sum(load.requested / total for load, total in pairs), footprint.address
 
     return sorted(ranked, key=rank)

@@ -13,42 +13,47 @@ from kconsole.providers.kubernetes.objects.fields import has_finished, is_termin
 
 
 @dataclass(frozen=True)
-class End:
+class PodGroup:
     """Some pods that are spoken of together."""
 
     name: str
     pods: Sequence[Body] | None
     """Those that run or are about to; None if they may not be listed."""
-    specs: Sequence[Body] = ()
+    pods_or_template: Sequence[Body] = ()
     """The pods, or without any, the workload whose template stands for them."""
     endpoints: Sequence[Endpoint] = ()
-    """One for each of `specs`."""
+    """One for each of `pods_or_template`."""
 
 
-async def end_behind(reader: Reader, obj: Body) -> End:
-    """Find a pod itself, or the pods of a workload or of a Service."""
+async def pod_group_behind(reader: Reader, obj: Body) -> PodGroup:
+    """Group a pod by itself, or the pods that a workload or a Service selects."""
     ref = ObjectRef.of(obj)
     pods: list[Body] | None = [obj] if ref.kind == gvk.POD else []
     if ref.kind != gvk.POD and (selector := pod_selector(obj)):
         pods = await reader.objects(gvk.POD, ref.namespace, labelSelector=selector)
+    # Where no pod runs, the object's pod spec stands for its pods.
     template = [obj] if pod_spec_path(obj) else []
-    return await end_of(reader, str(reader.address(ref)), pods, template)
+    return await pod_group_of(reader, str(reader.address(ref)), pods, template)
 
 
-async def end_of(
+async def pod_group_of(
     reader: Reader, name: str, pods: list[Body] | None, template: Sequence[Body] = ()
-) -> End:
-    """Group the live ones among some pods as one end of a connection; with none, their template."""
+) -> PodGroup:
+    """Group the live ones among `pods`, each with what a NetworkPolicy can match on.
+
+    `pods` is None if they may not be listed. Without live pods, the workload in `template` stands
+    for them.
+    """
     pods = pods and [pod for pod in pods if not (has_finished(pod) or is_terminating(pod))]
-    specs = pods or template
+    pods_or_template = pods or template
     endpoints = [
         Endpoint.of(each, await namespace_labels(reader, ObjectRef.of(each).namespace))
-        for each in specs
+        for each in pods_or_template
     ]
-    return End(name, pods, specs, endpoints)
+    return PodGroup(name, pods, pods_or_template, endpoints)
 
 
 async def namespace_labels(reader: Reader, name: str) -> Mapping[str, str] | None:
     """Return a namespace's labels; None if it may not be read."""
-    found = await reader.named(ObjectRef(gvk.NAMESPACE, "", name), needed=False)
+    found = await reader.get_as_list(ObjectRef(gvk.NAMESPACE, "", name), report_forbidden=False)
     return None if found is None else dig(found, 0, "metadata", "labels", default={})

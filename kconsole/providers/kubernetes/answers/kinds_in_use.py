@@ -25,7 +25,8 @@ async def kinds_in_use(cluster: Cluster, kinds: Sequence[Kind], scope: str) -> l
             except ForbiddenError:
                 continue
             except TargetError:
-                return bool(kind.section)  # A failure is no reason to hide a common kind.
+                # A failure is no reason to hide a common kind: one with a sidebar section.
+                return bool(kind.section)
             return bool(page.get("items"))
         return False
 

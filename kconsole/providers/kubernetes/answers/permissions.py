@@ -13,7 +13,13 @@ from kconsole.providers.kubernetes.answers.reading import Reader
 from kconsole.providers.kubernetes.client.cluster import Cluster
 from kconsole.providers.kubernetes.graph.edges import ObjectRef
 from kconsole.providers.kubernetes.kinds.listings import common_first, kind_of
-from kconsole.providers.kubernetes.kinds.rbac import MASTERS, Right, identities_of, rights_in, words
+from kconsole.providers.kubernetes.kinds.rbac import (
+    MASTERS,
+    Right,
+    identities_of,
+    rights_in,
+    rule_values,
+)
 from kconsole.providers.kubernetes.kinds.roles import Binding, Rbac
 from kconsole.providers.kubernetes.objects import gvk
 from kconsole.providers.kubernetes.objects.fields import items
@@ -24,13 +30,13 @@ _ONLY_RBAC = (
 )
 _CLUSTER_ONLY = "(cluster)"
 """Stands for the scope of a request that is in no namespace, where RoleBindings do not count."""
-_VERBS = (
+_KNOWN_VERBS = (
     *("*", "get", "list", "watch", "create", "update", "patch", "delete", "deletecollection"),
     *("use", "bind", "escalate", "impersonate", "approve", "sign", "attest", "proxy"),
 )
 """In the order in which people read them. A cluster's own components may ask for others."""
 _URL_VERBS = ("post", "put", "head", "options")
-_UNLISTED = {
+_GROUPS_OF_UNDISCOVERABLE = {
     "users": "",
     "groups": "",
     "uids": "authentication.k8s.io",
@@ -41,7 +47,10 @@ _UNLISTED = {
 
 
 async def who_can(cluster: Cluster, verb: str, resource: str, scope: str) -> Answer[Grant]:
-    """List each subject that has a right, with each binding that gives it."""
+    """List each subject that may use a verb on a resource, with each binding that allows it.
+
+    `scope` is a namespace, or empty for any.
+    """
     right, api = await _parse_right(cluster, verb.lower(), resource)
     notes = []
     if api and api.group_kind == gvk.NAMESPACE and right.name:
@@ -49,7 +58,7 @@ async def who_can(cluster: Cluster, verb: str, resource: str, scope: str) -> Ans
     elif right.is_url or (api and not api.namespaced):
         scope = _CLUSTER_ONLY
     reader = Reader(cluster)
-    rbac = await _read(reader, scope)
+    rbac = await _read_rbac(reader, scope)
     _check_verb(right, rbac)
 
     @cache
@@ -68,6 +77,7 @@ async def who_can(cluster: Cluster, verb: str, resource: str, scope: str) -> Ans
         if allows(each.role)
         for subject in each.subjects
     ]
+    # The server allows system:masters everywhere, even without a ClusterRoleBinding.
     if not any(each.subject == MASTERS and not each.scope for each in grants):
         grants.append(Grant(MASTERS))
     grants.sort(
@@ -82,7 +92,7 @@ async def who_can(cluster: Cluster, verb: str, resource: str, scope: str) -> Ans
     where = "" if scope == _CLUSTER_ONLY else f" in {scope or 'any namespace'}"
     named = f" named {right.name}" if right.name else ""
     question = f"Who can {right.verb} {right.qualified_resource}{named}{where}"
-    return Answer(question, grants, [*notes, _ONLY_RBAC], reader.unread)
+    return Answer(question, grants, [*notes, _ONLY_RBAC], unread=reader.forbidden_reads)
 
 
 async def rights_of(
@@ -90,9 +100,14 @@ async def rights_of(
 ) -> Answer[Permission]:
     """List a subject's verbs by resource and binding, its own before those of its groups."""
     reader, identities = Reader(cluster), identities_of(subject, groups)
-    subject = identities[0]
-    rbac = await _read(reader, scope, own_namespace=subject.namespace)
-    permissions = [Permission("*.*", (), ("*",), Grant(MASTERS))] if MASTERS in identities else []
+    subject = identities[0]  # A user with a ServiceAccount's name has become that account.
+    rbac = await _read_rbac(reader, scope, own_namespace=subject.namespace)
+    # The server allows system:masters everything, without any binding.
+    permissions = (
+        [Permission("*.*", names=(), verbs=("*",), grant=Grant(MASTERS))]
+        if MASTERS in identities
+        else []
+    )
     notes = []
     for binding in rbac.bindings:
         named = binding.subjects
@@ -100,20 +115,20 @@ async def rights_of(
             permissions += _permissions(
                 reader, rbac, binding, holder, is_by_group=holder != subject
             )
-            if binding.role not in rbac.roles and not reader.unread:
+            if binding.role not in rbac.roles and not reader.forbidden_reads:
                 notes.append(f"{binding.ref} gives nothing: {binding.role} does not exist.")
     permissions.sort(key=lambda p: (identities.index(p.grant.subject), p.grant.scope, p.resource))
     if subject.kind is SubjectKind.USER and not groups:
         notes.append("A user's groups come with their login, and count only if you name them.")
     if subject.kind is SubjectKind.SERVICE_ACCOUNT:
         account = ObjectRef(gvk.SERVICE_ACCOUNT, subject.namespace, subject.name)
-        if await reader.named(account, needed=False) == []:
+        if await reader.get_as_list(account, report_forbidden=False) == []:
             notes.append(f"{account} does not exist.")
     question = f"What {subject} may do" + (f" in {scope}" if scope else "")
-    return Answer(question, permissions, [*notes, _ONLY_RBAC], reader.unread)
+    return Answer(question, permissions, [*notes, _ONLY_RBAC], unread=reader.forbidden_reads)
 
 
-async def _read(reader: Reader, scope: str, own_namespace: str = "") -> Rbac:
+async def _read_rbac(reader: Reader, scope: str, own_namespace: str = "") -> Rbac:
     """List a scope's roles and bindings, or just `own_namespace`'s where all are forbidden."""
     cluster_wide = (gvk.CLUSTER_ROLE, gvk.CLUSTER_ROLE_BINDING)
     kinds = cluster_wide if scope == _CLUSTER_ONLY else gvk.RBAC
@@ -131,47 +146,63 @@ async def _read(reader: Reader, scope: str, own_namespace: str = "") -> Rbac:
 
 
 def _permissions(
-    reader: Reader, rbac: Rbac, binding: Binding, holder: Subject, *, is_by_group: bool
+    reader: Reader, rbac: Rbac, binding: Binding, subject: Subject, *, is_by_group: bool
 ) -> Iterator[Permission]:
-    """Gather the verbs that one binding gives on each resource."""
+    """Yield the verbs that one binding gives a subject, for each resource and its resourceNames.
+
+    Each grant names the ClusterRoles from which its rules were aggregated. `is_by_group` means that
+    the binding names a group of whoever was asked about.
+    """
     verbs: dict[tuple[str, tuple[str, ...]], set[str]] = defaultdict(set)
-    sources: dict[tuple[str, tuple[str, ...]], set[str]] = defaultdict(set)
+    aggregated_from: dict[tuple[str, tuple[str, ...]], set[str]] = defaultdict(set)
     for rule in rbac.rules(binding.role):
         resources = [right.qualified_resource for right in rights_in([rule])]
-        urls = [] if binding.ref.namespace else words(rule, "nonResourceURLs")
-        parts = _aggregated_from(rbac, binding.role, rule.__eq__)
+        # Only a ClusterRoleBinding can grant URLs.
+        urls = [] if binding.ref.namespace else rule_values(rule, "nonResourceURLs")
+        source_roles = _aggregated_from(rbac, binding.role, rule.__eq__)
         for resource in {*resources, *urls}:
-            key = resource, tuple(words(rule, "resourceNames"))
-            verbs[key].update(words(rule, "verbs"))
-            sources[key].update(parts)
+            key = resource, tuple(rule_values(rule, "resourceNames"))
+            verbs[key].update(rule_values(rule, "verbs"))
+            aggregated_from[key].update(source_roles)
     addresses = reader.address(binding.ref), reader.address(binding.role)
-    for key, held in verbs.items():
-        ordered = (*(each for each in _VERBS if each in held), *sorted(held.difference(_VERBS)))
-        grant = Grant(holder, *addresses, tuple(sorted(sources[key])))
-        yield Permission(*key, ("*",) if "*" in held else ordered, grant, is_by_group)
+    for key, granted in verbs.items():
+        ordered = (
+            *(each for each in _KNOWN_VERBS if each in granted),
+            *sorted(granted.difference(_KNOWN_VERBS)),
+        )
+        grant = Grant(subject, *addresses, tuple(sorted(aggregated_from[key])))
+        yield Permission(*key, ("*",) if "*" in granted else ordered, grant, is_by_group)
 
 
 def _aggregated_from(
     rbac: Rbac, role: ObjectRef, rule_matches: Callable[[Body], object]
 ) -> tuple[str, ...]:
     """Name the ClusterRoles that are aggregated into a role, and have a rule that passes a test."""
-    parts = rbac.parts(role).items()
+    parts = rbac.aggregated_roles(role).items()
     return tuple(ref.name for ref, part in parts if any(map(rule_matches, items(part, "rules"))))
 
 
 def _check_verb(right: Right, rbac: Rbac) -> None:
     """Refuse a verb that nothing knows: its answer would be a short and reassuring list."""
-    if right.verb in (*_VERBS, *(_URL_VERBS if right.is_url else ())):
+    if right.verb in (*_KNOWN_VERBS, *(_URL_VERBS if right.is_url else ())):
         return
-    if not any(right.verb in words(r, "verbs") for role in rbac.roles for r in rbac.rules(role)):
-        hint = did_you_mean(right.verb, _VERBS) or f" The usual ones: {', '.join(_VERBS[1:9])}."
+    if not any(
+        right.verb in rule_values(r, "verbs") for role in rbac.roles for r in rbac.rules(role)
+    ):
+        hint = (
+            did_you_mean(right.verb, _KNOWN_VERBS)
+            or f" The usual ones: {', '.join(_KNOWN_VERBS[1:9])}."
+        )
         if right.verb in ("exec", "attach", "portforward"):
             hint = f" Ask for: create pods/{right.verb}"
         raise InputError(f"'{right.verb}' is no verb.{hint}")
 
 
 async def _parse_right(cluster: Cluster, verb: str, text: str) -> tuple[Right, APIResource | None]:
-    """Read RESOURCE[/SUBRESOURCE][/NAME], and return it with its API, if it has one."""
+    """Parse RESOURCE[/SUBRESOURCE][/NAME] or a /URL into a right, and its API if it is served.
+
+    Rules can name resources that discovery lacks, such as `users`, `*` or one with a dotted group.
+    """
     if text.startswith("/"):
         return Right(verb, "", text), None
     word, _, rest = text.partition("/")
@@ -180,19 +211,23 @@ async def _parse_right(cluster: Cluster, verb: str, text: str) -> tuple[Right, A
     api = next((each for each in apis if word in kind_of(each).aliases), None)
     if api is None:
         resource, dot, group = word.partition(".")
-        if resource not in ("*", *_UNLISTED) and not dot:
+        if resource not in ("*", *_GROUPS_OF_UNDISCOVERABLE) and not dot:
             hint = did_you_mean(word, (each.plural for each in apis))
             hint = hint or " For one that only rules name, add its group: widgets.example.com"
             raise InputError(f"The server has no resource '{word}'.{hint}")
         known = (each.plural for each in apis if dot and each.group == group)
         if hint := did_you_mean(resource, known):
             raise InputError(f"The group {group} has no resource '{resource}'.{hint}")
-        return Right(verb, group if dot else _UNLISTED.get(resource, "*"), resource, rest), None
-    first, slash, name = rest.partition("/")
-    if first and (slash or f"{api.plural}/{first}" in await _subresources(cluster, api)):
-        return Right(verb, api.group, f"{api.plural}/{first}", name), api
+        return Right(
+            verb, group if dot else _GROUPS_OF_UNDISCOVERABLE.get(resource, "*"), resource, rest
+        ), None
+    subresource_or_name, slash, name = rest.partition("/")
+    if subresource_or_name and (
+        slash or f"{api.plural}/{subresource_or_name}" in await _subresources(cluster, api)
+    ):
+        return Right(verb, api.group, f"{api.plural}/{subresource_or_name}", name), api
     # With an empty subresource, as in pods//log, the name may be that of one.
-    return Right(verb, api.group, api.plural, first or name), api
+    return Right(verb, api.group, api.plural, subresource_or_name or name), api
 
 
 async def _subresources(cluster: Cluster, api: APIResource) -> set[str]:

@@ -1,4 +1,9 @@
-"""Puts into words what NetworkPolicies do to a connection, and to the look-up of its name."""
+"""Puts into words what NetworkPolicies do to a connection, and to the look-up of its name.
+
+Each check gives a Hop: its name, an outcome, a sentence, and the object that it is about. A
+PodGroup has one Endpoint for each pod; an Endpoint with no namespace is an address that is no
+pod's. `port_of` gives the dialled port on a pod, or None if the pod has none of that name.
+"""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -6,7 +11,7 @@ from dataclasses import replace
 from kconsole.model.answers import Hop, HopOutcome
 from kconsole.model.body import Body
 from kconsole.model.text import join_truncated
-from kconsole.providers.kubernetes.answers.ends import End, end_behind, namespace_labels
+from kconsole.providers.kubernetes.answers.ends import PodGroup, namespace_labels, pod_group_behind
 from kconsole.providers.kubernetes.answers.reading import Reader
 from kconsole.providers.kubernetes.kinds.cluster_dns import (
     DNS_PORT,
@@ -53,46 +58,49 @@ def unchecked_policies(catalog: Catalog) -> list[str]:
     return [text] if kinds else []
 
 
-async def side_hop(
-    reader: Reader, direction: Direction, source: End, destination: End, port_of: PortOf
+async def policy_hop(
+    reader: Reader, direction: Direction, source: PodGroup, destination: PodGroup, port_of: PortOf
 ) -> Hop:
     """Judge the egress or ingress policies for every pair of pods, and report the worst pair."""
     name = f"{direction.lower()} policy"
-    isolated, peer = (
+    own_side, peer = (
         (source, destination) if direction is Direction.EGRESS else (destination, source)
     )
-    policies = await _policies(reader, isolated)
+    policies = await _policies(reader, own_side)
     if policies is None:
-        return Hop(name, HopOutcome.UNKNOWN, f"the policies of {isolated.name} may not be read")
-    if isolated.endpoints and not any(
-        policies.isolating(each, direction) for each in isolated.endpoints
+        return Hop(name, HopOutcome.UNKNOWN, f"the policies of {own_side.name} may not be read")
+    if own_side.endpoints and not any(
+        policies.isolating(each, direction) for each in own_side.endpoints
     ):
-        return Hop(name, HopOutcome.PASSES, f"none isolates {isolated.name}")
+        return Hop(name, HopOutcome.PASSES, f"none isolates {own_side.name}")
     judged = [
         (policies.judge_side(direction, start, end, port), start, end, port)
-        for start in _distinct(policies, source)
-        for end in _distinct(policies, destination)
+        for start in _distinct_endpoints(policies, source)
+        for end in _distinct_endpoints(policies, destination)
         if (port := port_of(end))
     ]
     if not judged:
         return Hop(name, HopOutcome.UNKNOWN, "there are no pods to judge")
     verdict, start, end, port = min(judged, key=lambda each: each[0].passage)
-    is_partial = any(each[0].passage > Passage.DENIED for each in judged)
+    some_may_pass = any(each[0].passage > Passage.DENIED for each in judged)
     traffic = f"{direction.peers_field} {peer.name} on {port}"
-    outcome, text = _in_words(verdict, isolated.name, traffic, start, end)
-    if outcome is HopOutcome.STOPS and is_partial:
+    outcome, text = _outcome_and_text(verdict, own_side.name, traffic, start, end)
+    if outcome is HopOutcome.STOPS and some_may_pass:
         text = f"for some of the pods, {text}"
     return Hop(
         name, outcome, text, reader.address(verdict.policies[0]) if verdict.policies else None
     )
 
 
-async def from_unknown_proxy(reader: Reader, destination: End, port_of: PortOf) -> Hop:
-    """Judge a backend's ingress, where the pods of the proxy before it were not found."""
+async def from_unknown_proxy(reader: Reader, destination: PodGroup, port_of: PortOf) -> Hop:
+    """Judge a backend's ingress policies where the proxy that dials it was not found.
+
+    Only a port that is open to anyone, or closed to everyone, gives a certain outcome.
+    """
     name, policies = "ingress policy", await _policies(reader, destination)
     if policies is None:
         return Hop(name, HopOutcome.UNKNOWN, f"the policies of {destination.name} may not be read")
-    anyone = Endpoint("", {})
+    anyone = Endpoint(namespace="", labels={})
     judged = [
         (policies.judge_side(Direction.INGRESS, anyone, end, port), end, port)
         for end in destination.endpoints
@@ -110,55 +118,60 @@ async def from_unknown_proxy(reader: Reader, destination: End, port_of: PortOf) 
     return Hop(name, HopOutcome.UNKNOWN, f"{text}: ask again from them, to the Service", about)
 
 
-async def dns_hop(reader: Reader, source: End) -> Hop:
+async def dns_hop(reader: Reader, source: PodGroup) -> Hop:
     """Judge whether some pods may ask the cluster's DNS for a name."""
-    if source.specs and not any(map(uses_cluster_dns, source.specs)):
+    if source.pods_or_template and not any(map(uses_cluster_dns, source.pods_or_template)):
         return Hop("DNS", HopOutcome.CAVEAT, f"{source.name} does not use the cluster's DNS")
     policies = await _policies(reader, source)
     if policies and not any(policies.isolating(e, Direction.EGRESS) for e in source.endpoints):
         return Hop("DNS", HopOutcome.PASSES, f"no policy limits the egress of {source.name}")
     servers, port, services = await _dns_servers(reader)
-    hop = await side_hop(reader, Direction.EGRESS, source, servers, lambda _: port)
+    hop = await policy_hop(reader, Direction.EGRESS, source, servers, lambda _: port)
     if hop.outcome in (HopOutcome.STOPS, HopOutcome.UNKNOWN):
         # A cache on each node answers at an address that is no pod's.
-        cache = End("a DNS cache on the node", (), (), [node_dns_cache(services)])
-        other = await side_hop(reader, Direction.EGRESS, source, cache, lambda _: DNS_PORT)
+        cache = PodGroup("a DNS cache on the node", pods=(), endpoints=[node_dns_cache(services)])
+        other = await policy_hop(reader, Direction.EGRESS, source, cache, lambda _: DNS_PORT)
         if other.outcome is HopOutcome.PASSES:
             text = f"port 53 is open only by address, which suits {cache.name}"
             hop = other._replace(outcome=HopOutcome.CAVEAT, text=text)
     return hop._replace(name="DNS")
 
 
-async def _dns_servers(reader: Reader) -> tuple[End, PodPort, list[Body]]:
+async def _dns_servers(reader: Reader) -> tuple[PodGroup, PodPort, list[Body]]:
     """Find the DNS's pods, their port and its Services; the usual pods, if none can be found."""
     name, services = "the cluster's DNS", []
     for ref in DNS_SERVICES:
-        for service in await reader.named(ref, needed=False) or ():
+        for service in await reader.get_as_list(ref, report_forbidden=False) or ():
             services.append(service)
-            # Few users may list these pods, and the usual labels then stand for them.
-            pods = await end_behind(Reader(reader.cluster), service)
+            # Few users may list these pods. A separate Reader keeps that out of the answer.
+            pods = await pod_group_behind(Reader(reader.cluster), service)
             if pods.endpoints:
                 return replace(pods, name=name), dns_port(service, pods.endpoints[0]), services
     usual = usual_dns(await namespace_labels(reader, "kube-system"))
-    return End(name, None, (), [usual]), DNS_PORT, services
+    return PodGroup(name, pods=None, endpoints=[usual]), DNS_PORT, services
 
 
-async def _policies(reader: Reader, end: End) -> NetworkPolicies | None:
+async def _policies(reader: Reader, end: PodGroup) -> NetworkPolicies | None:
     """Read the policies of some pods' namespaces; None if that is forbidden."""
     return await reader.policies(frozenset(each.namespace for each in end.endpoints) - {""})
 
 
-def _distinct(policies: NetworkPolicies, end: End) -> Sequence[Endpoint]:
+def _distinct_endpoints(policies: NetworkPolicies, end: PodGroup) -> Sequence[Endpoint]:
     """Keep one of each set of pods that the policies cannot tell apart."""
     if len(end.endpoints) < 2:
         return end.endpoints
-    return list({policies.likeness(each): each for each in end.endpoints}.values())
+    return list({policies.equivalence_key(each): each for each in end.endpoints}.values())
 
 
-def _in_words(
+def _outcome_and_text(
     verdict: PolicyVerdict, isolated: str, traffic: str, start: Endpoint, end: Endpoint
 ) -> tuple[HopOutcome, str]:
-    """Turn the policies' verdict on some traffic into a hop's outcome and its sentence."""
+    """Turn the policies' verdict on some traffic into a hop's outcome and its sentence.
+
+    `isolated` names the pods whose policies were judged, and `traffic` reads "to web on 80/TCP".
+    `start` and `end` are the connection's source and destination. BY_ADDRESS means that only an
+    ipBlock admits it.
+    """
     policies = _policy_names(verdict)
     if verdict.passage is Passage.DENIED:
         return (

@@ -22,31 +22,33 @@ class Reader:
     def __init__(self, cluster: Cluster) -> None:
         self.cluster = cluster
         self._cache = SingleFlightCache()
-        self._unread: set[str] = set()
+        self._forbidden_reads: set[str] = set()
 
     @property
-    def unread(self) -> list[str]:
-        """Say what was needed, and was forbidden."""
-        return sorted(self._unread)
+    def forbidden_reads(self) -> list[str]:
+        """Return a sentence for each forbidden read that leaves the answer incomplete."""
+        return sorted(self._forbidden_reads)
 
     def address(self, ref: ObjectRef) -> Address:
         return Address(self.cluster.name, *ref.kind, ref.namespace, ref.name)
 
     async def objects(
-        self, kind: GroupKind, namespace: str = "", *, needed: bool = True, **query: str
+        self, kind: GroupKind, namespace: str = "", *, report_forbidden: bool = True, **query: str
     ) -> list[Body] | None:
-        """List a kind; None if that is forbidden, which the answer reports if it is `needed`."""
+        """List a kind; None if that is forbidden, which `report_forbidden` notes for the user."""
         if (api := await self._api(kind)) is None:
             return []
         namespace = namespace if api.namespaced else ""
         key = api.path(namespace), *query.items()
-        found = await self._once(key, lambda: self.cluster.objects(api, namespace, query))
-        if found is None and needed:
+        found = await self._fetch_once(key, lambda: self.cluster.objects(api, namespace, query))
+        if found is None and report_forbidden:
             where = f" in {namespace or 'all namespaces'}" if api.namespaced else ""
-            self._unread.add(f"You may not list {api.plural}{where}.")
+            self._forbidden_reads.add(f"You may not list {api.plural}{where}.")
         return found
 
-    async def named(self, ref: ObjectRef, *, needed: bool = True) -> list[Body] | None:
+    async def get_as_list(
+        self, ref: ObjectRef, *, report_forbidden: bool = True
+    ) -> list[Body] | None:
         """Get one object, as a list that is empty if it does not exist; None if it is forbidden."""
         if (api := await self._api(ref.kind)) is None:
             return []
@@ -55,9 +57,9 @@ class Reader:
             found = await self.cluster.client.find(api.path(ref.namespace, ref.name))
             return [found] if found else []
 
-        found = await self._once(ref, fetch)
-        if found is None and needed:
-            self._unread.add(f"You may not read {self.address(ref)}.")
+        found = await self._fetch_once(ref, fetch)
+        if found is None and report_forbidden:
+            self._forbidden_reads.add(f"You may not read {self.address(ref)}.")
         return found
 
     async def policies(self, namespaces: frozenset[str]) -> NetworkPolicies | None:
@@ -74,7 +76,7 @@ class Reader:
     async def _api(self, kind: GroupKind) -> APIResource | None:
         return (await self.cluster.catalog()).find(kind)
 
-    async def _once(self, key: Hashable, fetch: Callable[[], Awaitable[T]]) -> T | None:
+    async def _fetch_once(self, key: Hashable, fetch: Callable[[], Awaitable[T]]) -> T | None:
         """Fetch something only once for each key; None if it is forbidden."""
 
         async def unless_forbidden() -> T | None:

@@ -1,4 +1,9 @@
-"""Walks a connection through an Ingress or a route, as far as the Services behind it."""
+"""Walks a connection through an Ingress or a route, as far as the Services behind it.
+
+Each check gives a Hop: its name, an outcome, a sentence, and the object that it is about. A
+CheckedRouter has the hops, the backend Services, and the pods of the proxy that dials those. A
+`port` of None means any. The reader returns None for what the user may not read.
+"""
 
 import time
 from collections.abc import Awaitable, Callable, Iterator, Sequence
@@ -9,7 +14,12 @@ from kconsole.model.answers import Hop, HopOutcome
 from kconsole.model.body import Body, dig
 from kconsole.model.errors import did_you_mean
 from kconsole.model.text import format_age, join_truncated
-from kconsole.providers.kubernetes.answers.ends import End, end_behind, end_of, namespace_labels
+from kconsole.providers.kubernetes.answers.ends import (
+    PodGroup,
+    namespace_labels,
+    pod_group_behind,
+    pod_group_of,
+)
 from kconsole.providers.kubernetes.answers.reading import Reader
 from kconsole.providers.kubernetes.graph.edges import ObjectRef, Verb
 from kconsole.providers.kubernetes.graph.relations import edges_from
@@ -31,19 +41,19 @@ class Backend(NamedTuple):
 
 
 @dataclass
-class Entrance:
+class CheckedRouter:
     """What was found of an Ingress or a route."""
 
     hops: list[Hop]
     backends: list[Backend] = field(default_factory=list)
-    proxy: End | None = None
+    proxy: PodGroup | None = None
     """The pods from which the backends are dialled; None if they were not found."""
 
 
-async def _ingress(reader: Reader, ingress: Body, port: int | None) -> Entrance:
+async def _ingress(reader: Reader, ingress: Body, port: int | None) -> CheckedRouter:
     """Check an Ingress's class, address and certificates, and find its backends and its proxy."""
     ref, name = ObjectRef.of(ingress), dig(ingress, "spec", "ingressClassName")
-    classes = await reader.objects(gvk.INGRESS_CLASS, needed=False) or []
+    classes = await reader.objects(gvk.INGRESS_CLASS, report_forbidden=False) or []
     by_name = {ObjectRef.of(each).name: each for each in classes}
     addresses, backends = load_balancer_addresses(ingress), _backends(ingress)
     outcome, text = HopOutcome.PASSES, f"it is served at {join_truncated(sorted(addresses))}"
@@ -60,62 +70,80 @@ async def _ingress(reader: Reader, ingress: Body, port: int | None) -> Entrance:
         entries = items(ingress, "spec", "tls")
         for tls in (each for each in entries if each.get("secretName")):
             secret = ObjectRef(gvk.SECRET, ref.namespace, tls["secretName"])
-            hops.append(await _certificate(reader, secret, tls.get("hosts") or ()))
+            hops.append(await _check_certificate(reader, secret, tls.get("hosts") or ()))
         if port == _HTTPS and len(hops) == 1:
             text = "it names no Secret, so its controller chooses the certificate"
             hops.append(Hop("certificate", HopOutcome.CAVEAT, text))
-    return Entrance(hops, backends, await _controller(reader, addresses, by_name.get(name)))
+    return CheckedRouter(
+        hops, backends, await _controller_pods(reader, addresses, by_name.get(name))
+    )
 
 
-async def _controller(reader: Reader, addresses: set[str], of_class: Body | None) -> End | None:
-    """Find an Ingress's proxy by its address, or by the labels that its class came with."""
-    quiet = Reader(reader.cluster)  # Few users may look into the controller's namespace.
-    for service in (addresses and await quiet.objects(gvk.SERVICE)) or ():
+async def _controller_pods(
+    reader: Reader, addresses: set[str], of_class: Body | None
+) -> PodGroup | None:
+    """Find the pods that proxy an Ingress; None if they are not found.
+
+    They are behind a Service with the same load balancer address, or else have the name and
+    instance labels of the IngressClass.
+    """
+    # Few users may read the controller's pods. A separate Reader keeps that out of the answer.
+    unreported = Reader(reader.cluster)
+    for service in (addresses and await unreported.objects(gvk.SERVICE)) or ():
         if (
             addresses & load_balancer_addresses(service)
-            and (found := await end_behind(quiet, service)).pods
+            and (found := await pod_group_behind(unreported, service)).pods
         ):
             return found
     labels = {key: dig(of_class, "metadata", "labels", key) for key in _INSTALLATION_LABELS}
-    # A controller of a cloud's load balancers carries no traffic itself.
+    # AWS's load balancer controller carries no traffic itself.
     if all(labels.values()) and "aws" not in dig(of_class, "spec", "controller", default=""):
-        pods = await quiet.objects(gvk.POD, labelSelector=label_selector(labels))
-        if (found := await end_of(quiet, "the ingress controller", pods)).pods:
+        pods = await unreported.objects(gvk.POD, labelSelector=label_selector(labels))
+        if (found := await pod_group_of(unreported, "the ingress controller", pods)).pods:
             return found
     return None
 
 
-async def _route(reader: Reader, route: Body, port: int | None) -> Entrance:
-    """Walk through the first parent that lets a route be served on a port, or else the first."""
+async def _route(reader: Reader, route: Body, port: int | None) -> CheckedRouter:
+    """Check a Gateway API route on a port, and find its backends, less those of weight 0.
+
+    The hops are those of the first parent that does not stop traffic, or else of the first parent.
+    """
     ref = ObjectRef.of(route)
-    tried = [await _parent(reader, route, p, port) for p in items(route, "spec", "parentRefs")]
-    orphan = Entrance([Hop("route", HopOutcome.STOPS, "it names no parent", reader.address(ref))])
+    tried = [
+        await _check_parent(reader, route, p, port) for p in items(route, "spec", "parentRefs")
+    ]
+    orphan = CheckedRouter(
+        [Hop("route", HopOutcome.STOPS, "it names no parent", reader.address(ref))]
+    )
     working = (e for e in tried if all(hop.outcome is not HopOutcome.STOPS for hop in e.hops))
-    entrance = next(working, tried[0] if tried else orphan)
+    checked = next(working, tried[0] if tried else orphan)
     rules = [
         rule | {"backendRefs": [b for b in items(rule, "backendRefs") if b.get("weight") != 0]}
         for rule in items(route, "spec", "rules")
     ]
-    entrance.backends = _backends(route | {"spec": {"rules": rules}})
-    for service in dict.fromkeys(each.service for each in entrance.backends):
-        entrance.hops += await _reference_grant(reader, ref, service)
-    return entrance
+    checked.backends = _backends(route | {"spec": {"rules": rules}})
+    for service in dict.fromkeys(each.service for each in checked.backends):
+        checked.hops += await _check_reference_grant(reader, ref, service)
+    return checked
 
 
-async def _parent(reader: Reader, route: Body, parent: Body, port: int | None) -> Entrance:
+async def _check_parent(
+    reader: Reader, route: Body, parent: Body, port: int | None
+) -> CheckedRouter:
     """Check that a route attaches to a listener of one parent Gateway, and find that one's pods."""
     route_ref = ObjectRef.of(route)
     kind = GroupKind(parent.get("group", gvk.GATEWAY.group), parent.get("kind", gvk.GATEWAY.kind))
     ref = ObjectRef(kind, parent.get("namespace") or route_ref.namespace, parent.get("name", ""))
     address = reader.address(ref)
 
-    def only(outcome: HopOutcome, text: str) -> Entrance:
+    def only(outcome: HopOutcome, text: str) -> CheckedRouter:
         """Build a result that has this one hop, and goes no further."""
-        return Entrance([Hop("route", outcome, text, address)])
+        return CheckedRouter([Hop("route", outcome, text, address)])
 
     if kind != gvk.GATEWAY:
         return only(HopOutcome.UNKNOWN, f"its parent is {address}, and only Gateways are followed")
-    if not (found := await reader.named(ref)):
+    if not (found := await reader.get_as_list(ref)):
         if found is None:
             return only(HopOutcome.UNKNOWN, f"{address} may not be read")
         return only(HopOutcome.STOPS, f"{address} does not exist")
@@ -144,24 +172,25 @@ async def _parent(reader: Reader, route: Body, parent: Body, port: int | None) -
                 HopOutcome.STOPS, f"its controller says that {verdict['type']} is False: {why}"
             )
     listener = listeners[refusals.index("")]
-    entrance = only(
-        HopOutcome.PASSES, f"it is attached to listener {listener['name']} of {address}"
-    )
+    checked = only(HopOutcome.PASSES, f"it is attached to listener {listener['name']} of {address}")
     if accepted.get("status") != "True":
-        entrance = only(HopOutcome.CAVEAT, f"it fits {address}, but no controller has accepted it")
+        checked = only(HopOutcome.CAVEAT, f"it fits {address}, but no controller has accepted it")
     hosts = dig(route, "spec", "hostnames") or [listener.get("hostname")]
-    served = [each for each in hosts if each and _overlap(listener.get("hostname"), each)]
+    served = [each for each in hosts if each and _share_a_host(listener.get("hostname"), each)]
+    # Find the Secrets in this one listener's certificateRefs.
     tls = {"spec": {"listeners": [listener]}}
     secrets = [e.target for e in edges_from(tls, Verb.READS, source=ref)]
     for secret in (s for s in secrets if isinstance(s, ObjectRef) and s.kind == gvk.SECRET):
-        entrance.hops += await _reference_grant(reader, ref, secret)
-        entrance.hops.append(
-            await _certificate(reader, secret, served if len(secrets) == 1 else ())
+        checked.hops += await _check_reference_grant(reader, ref, secret)
+        # Of several certificates, no single one has to cover every host.
+        checked.hops.append(
+            await _check_certificate(reader, secret, served if len(secrets) == 1 else ())
         )
-    quiet, selector = Reader(reader.cluster), f"{gvk.GATEWAY.group}/gateway-name={ref.name}"
-    pods = await quiet.objects(gvk.POD, ref.namespace, labelSelector=selector)
-    entrance.proxy = await end_of(quiet, str(address), pods) if pods else None
-    return entrance
+    # A separate Reader keeps a refusal to list the Gateway's pods out of the answer.
+    unreported, selector = Reader(reader.cluster), f"{gvk.GATEWAY.group}/gateway-name={ref.name}"
+    pods = await unreported.objects(gvk.POD, ref.namespace, labelSelector=selector)
+    checked.proxy = await pod_group_of(unreported, str(address), pods) if pods else None
+    return checked
 
 
 def _refusals(listener: Body, gateway: ObjectRef, route: Body, labels: object) -> Iterator[str]:
@@ -179,11 +208,11 @@ def _refusals(listener: Body, gateway: ObjectRef, route: Body, labels: object) -
     if kinds and own.kind.kind not in kinds:
         yield f"{name} takes no {own.kind.kind}"
     hosts = dig(route, "spec", "hostnames", default=())
-    if hosts and not any(_overlap(listener.get("hostname"), each) for each in hosts):
+    if hosts and not any(_share_a_host(listener.get("hostname"), each) for each in hosts):
         yield f"{name} serves {listener['hostname']}, and not {join_truncated(hosts)}"
 
 
-def _overlap(listened: str | None, host: str) -> bool:
+def _share_a_host(listened: str | None, host: str) -> bool:
     """Tell whether a listener's and a route's names, which may be wildcards, share a host."""
     if not listened or listened == host:
         return True
@@ -191,7 +220,7 @@ def _overlap(listened: str | None, host: str) -> bool:
     return any(wide.startswith("*.") and narrow.endswith(wide[1:]) for wide, narrow in pairs)
 
 
-async def _reference_grant(reader: Reader, source: ObjectRef, target: ObjectRef) -> list[Hop]:
+async def _check_reference_grant(reader: Reader, source: ObjectRef, target: ObjectRef) -> list[Hop]:
     """Check a reference into another namespace; empty if it is none, or is granted."""
     if source.namespace == target.namespace:
         return []
@@ -219,9 +248,9 @@ async def _reference_grant(reader: Reader, source: ObjectRef, target: ObjectRef)
     ]
 
 
-async def _certificate(reader: Reader, ref: ObjectRef, hosts: Sequence[str]) -> Hop:
+async def _check_certificate(reader: Reader, ref: ObjectRef, hosts: Sequence[str]) -> Hop:
     """Check that a TLS Secret exists, and has a certificate that is valid now for these hosts."""
-    address, found = reader.address(ref), await reader.named(ref)
+    address, found = reader.address(ref), await reader.get_as_list(ref)
 
     def hop(outcome: HopOutcome, text: str) -> Hop:
         return Hop("certificate", outcome, text, address)
@@ -251,14 +280,14 @@ def _backends(router: Body) -> list[Backend]:
     edges = edges_from(router, Verb.ROUTES_TO)
     return list(
         dict.fromkeys(
-            Backend(edge.target, edge.detail)
+            Backend(service=edge.target, port=edge.detail)
             for edge in edges
             if isinstance(edge.target, ObjectRef) and edge.target.kind == gvk.SERVICE
         )
     )
 
 
-ENTRANCES: dict[GroupKind, Callable[[Reader, Body, int | None], Awaitable[Entrance]]] = {
+ROUTER_CHECKS: dict[GroupKind, Callable[[Reader, Body, int | None], Awaitable[CheckedRouter]]] = {
     gvk.INGRESS: _ingress,
     **dict.fromkeys(gvk.GATEWAY_ROUTES, _route),
 }

@@ -16,7 +16,7 @@ _QUESTION = "service accounts"
 
 
 def as_service_account(address: Address, body: Body | None) -> ServiceAccount | None:
-    """Read an object's annotations; None if it is no ServiceAccount."""
+    """Read a ServiceAccount's IAM role and token audience; None for any other object."""
     if body is None or (address.group, address.kind) != gvk.SERVICE_ACCOUNT:
         return None
     annotations = dig(body, "metadata", "annotations", default={})
@@ -28,12 +28,13 @@ def as_service_account(address: Address, body: Body | None) -> ServiceAccount | 
 
 
 async def service_accounts(cluster: Cluster, scope: str) -> Answer[ServiceAccount]:
+    """List the ServiceAccounts of a namespace, or of all, each with its IAM role."""
     reader = Reader(cluster)
     found = [
         as_service_account(reader.address(ObjectRef.of(each)), each)
         for each in await reader.objects(gvk.SERVICE_ACCOUNT, scope) or ()
     ]
-    return Answer(_QUESTION, [each for each in found if each], unread=reader.unread)
+    return Answer(_QUESTION, [each for each in found if each], unread=reader.forbidden_reads)
 
 
 async def pods_running_as(cluster: Cluster, account: Address) -> list[Address] | None:
@@ -52,6 +53,7 @@ async def service_account_of(cluster: Cluster, resource: Resource) -> Answer[Ser
     name = dig(resource.live, *path, "serviceAccountName") or "default"
     reader, ref = Reader(cluster), ObjectRef(gvk.SERVICE_ACCOUNT, resource.address.scope, name)
     found = (
-        as_service_account(reader.address(ref), each) for each in await reader.named(ref) or ()
+        as_service_account(reader.address(ref), each)
+        for each in await reader.get_as_list(ref) or ()
     )
-    return Answer(_QUESTION, [each for each in found if each], unread=reader.unread)
+    return Answer(_QUESTION, [each for each in found if each], unread=reader.forbidden_reads)

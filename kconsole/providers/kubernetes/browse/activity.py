@@ -43,6 +43,7 @@ async def watch_activity(
         while True:
             await subscription.wait_changed(2)
             found = await subscription.select_one(api, address)
+            # None means that it cannot be watched, and an empty list that it does not exist.
             obj = await cluster.read(api, address) if found is None else next(iter(found), None)
             if obj is None:
                 yield Activity(Section("", []), Section("Events", []))
@@ -51,7 +52,10 @@ async def watch_activity(
 
 
 async def _activity(cluster: Cluster, subscription: Subscription, obj: Body) -> Activity:
-    """Describe an object's pods, or what holds up its delete; their events; and the log to show."""
+    """Describe what a run waits for in an object, with recent events and the log to show.
+
+    That is its pods, split into new and old during a rollout, and whatever holds up its deletion.
+    """
     pods = [obj] if GroupKind.of(obj) == gvk.POD else []
     if template_path(obj):
         pods = await rollout.pods_of(subscription, obj)
@@ -66,13 +70,13 @@ async def _activity(cluster: Cluster, subscription: Subscription, obj: Body) -> 
     ]
     rows = [_pod_row(cluster, generation, pod) for generation, pod in ranked[:_MAX_PODS]]
     if is_terminating(obj):
-        parts = Section("Held by", [*_holders(obj), *rows])
+        waiting_for = Section("Held by", [*_deletion_blockers(obj), *rows])
     else:
-        parts = Section(f"Pods {len(pods)}", rows)
+        waiting_for = Section(f"Pods {len(pods)}", rows)
     staying = [pod for _, pod in ranked if not is_terminating(pod)]
     new = [pod for generation, pod in ranked if generation != "old" and not is_terminating(pod)]
     events = await events_about(subscription, obj, new[:_PODS_WITH_EVENTS])
-    return Activity(parts, _events_section(obj, events), _container_to_show(cluster, staying))
+    return Activity(waiting_for, _events_section(obj, events), _container_to_show(cluster, staying))
 
 
 def _pod_row(cluster: Cluster, generation: str, pod: Body) -> Fact:
@@ -84,10 +88,10 @@ def _pod_row(cluster: Cluster, generation: str, pod: Body) -> Fact:
     glyph = "◌" if is_terminating(pod) else "✖" if is_failing else "●" if is_well(pod) else "◐"
     state = joined(pod_state(pod), restarts and pluralize(restarts, "restart"))
     cells = (joined(generation, glyph, pod["metadata"]["name"], by=" "), state)
-    return Fact(cells, is_failing, cluster.address_of(gvk.POD_API, pod))
+    return Fact(cells, warning=is_failing, link=cluster.address_of(gvk.POD_API, pod))
 
 
-def _holders(obj: Body) -> Iterator[Fact]:
+def _deletion_blockers(obj: Body) -> Iterator[Fact]:
     """Name what keeps a deleted object: its finalizers, and what a namespace says is left in it."""
     for finalizer in dig(obj, "metadata", "finalizers", default=()):
         yield Fact((f"the finalizer {finalizer}",))
@@ -116,4 +120,6 @@ def _event(obj: Body, event: Body, secrets: set[str]) -> Fact:
     """Make an event's row. One about a pod or a ReplicaSet names that by the end of its name."""
     whose = involved_object(event).name.removeprefix(obj["metadata"]["name"]).removeprefix("-")
     what = joined(joined(event.get("reason"), whose, by=" "), event.get("message"), by=": ")
-    return Fact((age_and_count(event), redact(what, secrets)), event.get("type") == "Warning")
+    return Fact(
+        (age_and_count(event), redact(what, secrets)), warning=event.get("type") == "Warning"
+    )

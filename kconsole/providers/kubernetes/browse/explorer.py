@@ -74,7 +74,12 @@ if TYPE_CHECKING:
 
 
 class KubernetesExplorer:
-    """Implements the capabilities that only read. `model/explorer.py` describes each method."""
+    """Implements the capabilities that only read. `model/explorer.py` describes each method.
+
+    A resource's `live` is the object as read, and its `body` is that less the server's fields. A
+    `scope` is a namespace, or empty for all. A state is a desired object, for a plan to apply. A
+    scan reads many kinds at once, to trace references and problems. `reveal` shows secret values.
+    """
 
     syntaxes: tuple[Syntax, ...] = (Syntax.MANIFEST, Syntax.IDEM)
 
@@ -84,7 +89,7 @@ class KubernetesExplorer:
         self._catalog = Catalog(())
         self._reviews = SelfReviews(cluster.client)
         self._usage = UsagePoller(cluster)
-        self._problem_watches: WeakSet[Scanner] = WeakSet()
+        self._problem_scanners: WeakSet[Scanner] = WeakSet()
 
     async def version(self) -> str:
         """Return the server's major and minor version, such as v1.34."""
@@ -93,14 +98,14 @@ class KubernetesExplorer:
 
     async def kinds(self, *, refresh: bool = False) -> Sequence[Kind]:
         """Return the kinds that can be listed, each in its preferred version."""
-        self._catalog = await self._cluster.catalog(time.monotonic() if refresh else 0)
+        self._catalog = await self._cluster.catalog(since=time.monotonic() if refresh else 0)
         apis = common_first(self._catalog.preferred())
         return [kind_of(api) for api in apis if "list" in api.verbs]
 
     def discovery_warnings(self) -> dict[str, str]:
-        """Name the aggregated APIs that did not answer when the kinds were last listed."""
+        """Map a warning for each API that did not answer discovery to the types that it hides."""
         return {
-            f"The API {version} does not answer.": exporter.types_in(version)
+            f"The API {version} does not answer.": exporter.state_type_pattern(version)
             for version in self._catalog.unreadable
         }
 
@@ -109,13 +114,16 @@ class KubernetesExplorer:
         await exporter.check_namespace(self._cluster, scope)
 
     async def watch(self, query: Query) -> AsyncGenerator[TableUpdate]:
-        """Yield the rows of the server's own table for a query, and then their changes."""
+        """Yield the rows of the server's own table for a query, and then their changes.
+
+        Nodes, and kinds that the metrics API measures, get usage columns too.
+        """
         api = await self._api(query.kind)
         watcher = TableWatcher(self._cluster, api, query.custom_columns)
         updates = watcher.watch(query)
         if api.group_kind == gvk.NODE or await self._usage.is_served(api.group_kind):
             columns = UsageColumns(self._cluster.client, self._usage, api.group_kind, query.scope)
-            watcher.on_object, updates = columns.note, columns.added_to(updates)
+            watcher.on_object, updates = columns.remember_bounds, columns.added_to(updates)
         async with aclosing(updates):
             async for update in updates:
                 yield update
@@ -124,7 +132,8 @@ class KubernetesExplorer:
         """Yield each of these objects now, and again when it changes or its watch goes down."""
         versions: dict[Address, object] = {}
         with closing(Subscription(self._informers)) as subscription:
-            # One object is not worth a watch that others could share, nor the count to decide that.
+            # `get` watches just the one object. `select` may share a watch on its whole namespace.
+            # Both give a list: empty if the object is absent, and None if it is not watchable.
             read = subscription.get if len(addresses) == 1 else subscription.select
             all_are_watched = False  # A kind that is not served yet can only be polled for.
             while True:
@@ -145,10 +154,16 @@ class KubernetesExplorer:
                         health = health_of(cached[0], api, self._cluster.ready_when)
                         yield ResourceEvent(address, content, health)
                     else:
-                        yield ResourceEvent(address, None, None, is_watched=cached is not None)
+                        yield ResourceEvent(
+                            address, body=None, health=None, is_watched=cached is not None
+                        )
 
     async def read(self, kind: Kind, address: Address) -> Resource | None:
-        """Get one object; None if it does not exist."""
+        """Get one object; None if it does not exist.
+
+        It comes with the secret fields that it has from its owners' pod templates, and with the row
+        actions that make no sense for it now (`idle_actions`).
+        """
         api = await self._api(kind)
         obj = await self._cluster.read(api, address)
         if obj is None:
@@ -159,7 +174,10 @@ class KubernetesExplorer:
         return replace(resource, secret_paths=secret_paths, idle_actions=idle_actions(obj))
 
     async def children(self, resource: Resource) -> Query | None:
-        """Return the list for an object's pods, or for a CRD's objects; None if it has neither."""
+        """Return the query for the pods of a node, selector or namespace, or for a CRD's objects.
+
+        None for an object that has neither.
+        """
         pods = kind_of(gvk.POD_API)
         if GroupKind.at(resource.address) == gvk.NODE:
             return Query(pods, fields=f"spec.nodeName={resource.address.name}")
@@ -197,7 +215,10 @@ class KubernetesExplorer:
                 yield activity
 
     async def revisions(self, resource: Resource) -> Sequence[Revision]:
-        """Describe the pod templates that a workload has had, with the pods of each."""
+        """Describe each pod template that a workload has had, with its pods.
+
+        Each also names the ConfigMaps and Secrets that it reads, if they have been written since.
+        """
         workload = resource.live
         kept = await revisions.read_kept(self._cluster, workload)
         pods = await revisions.read_pods(self._cluster, workload)
@@ -205,7 +226,11 @@ class KubernetesExplorer:
         return await revisions.with_changed_config(self._cluster, found)
 
     async def kept_changes(self, scope: str) -> Records:
-        """Gather changes from revisions, scaling events, managed fields and apps' records."""
+        """Gather the past changes that the cluster itself has evidence of.
+
+        That is in revisions, scaling events, managedFields and kconsole's records of applied apps.
+        Only nodes and the kinds that people declare (`is_recorded`) are read.
+        """
         from kconsole.providers.kubernetes.problems.scanned_lists import sources_in
         from kconsole.providers.kubernetes.recording.kept import read_kept_changes
 
@@ -216,22 +241,24 @@ class KubernetesExplorer:
         return kept._replace(kinds=[s.name for s in sources if s.api.namespaced or not scope])
 
     async def recorded(self) -> Records:
-        """Return what this target's scans have seen, and what `record` has stored of it."""
+        """Return the changes that this process has seen, and those stored on earlier occasions."""
         return await self._recorder.records()
 
     def record(self, scope: str) -> AsyncGenerator[Sequence[Recordable]]:
-        """Watch every kind, and store what is seen."""
+        """Watch every kind, and store the changes that are seen for the timeline."""
         from kconsole.providers.kubernetes.problems.scan import Scanner
 
         scanner = Scanner(self._cluster, scope, self._recorder)
         return self._recorder.stored(scanner.watch(light=False, all_kinds=True))
 
     async def reverse_states(self, change: RecentChange) -> Sequence[ExplainedState]:
+        """Build the states that take back one past change, whoever made it."""
         from kconsole.providers.kubernetes.operations.reversal import reverse_states
 
         return await reverse_states(self._cluster, change)
 
     async def reconcilers_of(self, change: RecentChange) -> Sequence[Reconciler]:
+        """Find the tools, such as Flux or Argo CD, that would put a change back once reversed."""
         from kconsole.providers.kubernetes.operations.reversal import reconcilers_of
 
         return await reconcilers_of(self._cluster, change)
@@ -243,7 +270,7 @@ class KubernetesExplorer:
         return Recorder(self._cluster)
 
     async def denied_verbs(self, kind: Kind, scope: str) -> frozenset[str]:
-        """Send access reviews, once for each kind and namespace."""
+        """Return the verbs and row actions that the user may not use on a kind."""
         return await access.denied_verbs(self._reviews, await self._api(kind), scope, kind.actions)
 
     async def owner(self, resource: Resource) -> Address | None:
@@ -260,12 +287,12 @@ class KubernetesExplorer:
         return None
 
     def watch_relatives(self, resource: Resource) -> AsyncGenerator[Relatives]:
-        """Scan an object's namespace, or all if it has none, and follow its edges both ways."""
-        from kconsole.providers.kubernetes.browse.relatives import lists_needed, relatives_of
+        """Yield the trees of what an object uses and what uses it, whenever they change."""
+        from kconsole.providers.kubernetes.browse.relatives import extra_kinds_to_scan, relatives_of
         from kconsole.providers.kubernetes.problems.scan import Scanner
 
         scanner = Scanner(self._cluster, resource.address.scope)
-        return scanner.follow(partial(relatives_of, resource), lists_needed(resource))
+        return scanner.follow(partial(relatives_of, resource), extra_kinds_to_scan(resource))
 
     async def find_problems(self, scope: str) -> ProblemReport:
         """List every kind once, and trace each symptom to its root cause."""
@@ -277,11 +304,11 @@ class KubernetesExplorer:
         """Yield a report of problems at each change. A `light` scan reads only the core kinds."""
         from kconsole.providers.kubernetes.problems.scan import Scanner
 
-        self._problem_watches.add(scanner := Scanner(self._cluster, scope, self._recorder))
+        self._problem_scanners.add(scanner := Scanner(self._cluster, scope, self._recorder))
         return scanner.watch(light=light)
 
     async def fix_states(self, fix: Fix) -> Sequence[State]:
-        """Read a fix's objects afresh, and build the states that carry it out."""
+        """Build the states that carry out a problem's suggested fix, from objects read afresh."""
         from kconsole.providers.kubernetes.problems.fixes import ObjectFix
 
         assert isinstance(fix, ObjectFix), "this fix comes from another provider"
@@ -307,12 +334,17 @@ class KubernetesExplorer:
         return exporter.with_caveats(await self._to_state(resource, body, syntax), body, resource)
 
     def comparable(self, resource: Resource) -> Body:
+        """Return a manifest to compare with another, less its place and allocated values."""
         return export.for_comparison(resource.body, resource.live)
 
     async def editable(
         self, resource: Resource, syntax: Syntax, *, reveal: bool, typed: bool = False
     ) -> State:
-        """Turn an object into a state for the editor, with a Secret's values as text."""
+        """Turn an object into a state for the editor, with a Secret's values as text.
+
+        Secrets become placeholders unless revealed. With `typed`, the body is the user's own text:
+        nothing in it is hidden, and revealing fills its placeholders from the live object.
+        """
         body = (
             resource.body
             if reveal or typed
@@ -335,12 +367,12 @@ class KubernetesExplorer:
         return KubernetesGuide(self._cluster, self._watched_autoscalers)
 
     def _watched_autoscalers(self, workload: ObjectRef) -> list[str]:
-        """Name a workload's autoscalers among those that are watched anyway; this asks nothing."""
-        scans = [scanner.scanned for scanner in self._problem_watches]
+        """Name a workload's autoscalers from the scans that run already, with no request."""
+        scans = [scanner.scanned for scanner in self._problem_scanners]
         return sorted({name for each in scans for name in each.autoscalers_of(workload)})
 
     async def quick_edits(self, resource: Resource, action: str) -> Sequence[QuickEdit]:
-        """Return the values that a row action sets on this object."""
+        """Return the fields that a row action, such as `image` or `scale`, lets the user set."""
         if action == "scale":
             api = await self._api(resource.kind)
             return scale(resource.body, await replicas_path(self._cluster, api, resource))
@@ -352,8 +384,10 @@ class KubernetesExplorer:
 
     async def _api(self, kind: Kind) -> APIResource:
         """Find the API resource behind a listed kind; raise TargetError if it has gone since."""
-        version = kind.type.split(".")[2]
-        api = await self._cluster.api(GroupKind(kind.group, kind.name), version, time.monotonic())
+        version = kind.type.split(".")[2]  # As in k8s.apps.v1.deployment.
+        api = await self._cluster.api(
+            GroupKind(kind.group, kind.name), version, since=time.monotonic()
+        )
         if api is None:
             raise TargetError(f"The server no longer has {kind.plural}.")
         return api

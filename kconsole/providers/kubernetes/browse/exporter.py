@@ -37,7 +37,7 @@ _IN_EVERY_CLUSTER = {
 async def check_namespace(cluster: Cluster, name: str) -> None:
     """Raise TargetError if a namespace does not exist: its lists would succeed, and be empty.
 
-    Who may not read the Namespace is answered by an object that Kubernetes puts in each one.
+    If the Namespace may not be read, look for an object that Kubernetes puts in every namespace.
     """
     for path in (
         gvk.NAMESPACE_API.path(name=name),
@@ -50,16 +50,21 @@ async def check_namespace(cluster: Cluster, name: str) -> None:
             return
 
 
-def types_in(api_version: str) -> str:
-    """Return the pattern for the state types of an API's group, in any version."""
+def state_type_pattern(api_version: str) -> str:
+    """Return the pattern for the state types of an API's group, such as k8s.apps.*."""
     group = api_version.rpartition("/")[0]
-    return f"k8s.{gvk.state_type(group, 'v1', 'Any').split('.')[1]}.*"
+    group_in_types = gvk.state_type(group, version="v1", kind="Any").split(".")[1]
+    return f"k8s.{group_in_types}.*"
 
 
 async def list_objects(
     cluster: Cluster, api: APIResource, query: Query
 ) -> AsyncGenerator[Body | Caveat | Unreadable | TargetWarning]:
-    """Yield the objects for a snapshot, and a caveat for each one left out that may be missed."""
+    """Yield a kind's objects for a snapshot, and a caveat for each omission that may be missed.
+
+    `from_pattern` means that a wildcard matched the kind, which the user did not name. Such a kind,
+    if Kubernetes usually makes its objects (`generated`), is only searched for hand-made ones.
+    """
     rarely_hand_made = query.from_pattern and query.kind.generated
     if rarely_hand_made and (api.kind == gvk.EVENT.kind or "create" not in api.verbs):
         return
@@ -89,14 +94,17 @@ async def list_objects(
 async def snapshot_body(
     cluster: Cluster, resource: Resource, syntax: Syntax, *, reveal: bool
 ) -> Body:
-    """Build the manifest that creates an object again."""
+    """Build the manifest that creates an object again; secrets are withheld unless revealed.
+
+    How a claim is restored depends on whether its PersistentVolume outlives it.
+    """
     kind, volume = GroupKind.at(resource.address), None
     if kind == gvk.PVC and (name := dig(resource.body, *VOLUME_NAME)):
         with suppress(ForbiddenError):  # Then the volume's name is all that there is to go by.
             volume = await cluster.client.find(gvk.PV_API.path(name=name))
     lasts = volume is not None and origin.outlives_its_claim(volume)
     body = for_restore(resource.body, resource.live, volume_lasts=lasts)
-    body = dict(without(body, MEMBER_LABEL, tidy=True))  # A restored copy is in no inventory.
+    body = dict(without(body, MEMBER_LABEL, tidy=True))  # A copy belongs to no applied app.
     if syntax is Syntax.IDEM:
         # Null keeps Idem's own default off a field that the object leaves unset.
         body = body | {key: None for key in IDEM_DEFAULTS.get(kind, {}) if key not in body}
@@ -106,7 +114,11 @@ async def snapshot_body(
 
 
 def with_caveats(state: State, body: Body, resource: Resource) -> Exported:
-    """Add to an object's state what it needs, and how it will differ once it is restored."""
+    """Pair an object's exported state with what to know before restoring it.
+
+    `needs` names the objects and CRDs that it depends on; each is reported only if the snapshot
+    lacks it. `caveats` says how the restored object will differ.
+    """
     ref = ObjectRef.at(resource.address)
     targets = [*refs_from(body), *refs_from(resource.body, Verb.OWNED_BY)]
     needs = [
@@ -120,6 +132,7 @@ def with_caveats(state: State, body: Body, resource: Resource) -> Exported:
     caveats = [Caveat(text, label) for text in _differences_once_restored(body, resource.live)]
     if WITHHELD in values_at(resource.secret_paths, body):
         caveats.append(Caveat(_VALUES_WITHHELD, label))
+    # The subject is what other objects' needs call this one.
     return Exported(state, ref.name if ref.kind == gvk.CRD else label, needs, caveats)
 
 

@@ -21,8 +21,8 @@ from kconsole.providers.kubernetes.problems.traffic import Traffic
 _MAX_SIBLINGS = 25
 _MAX_DEPTH = 5
 _IN_EVERY_NAMESPACE = ("kube-root-ca.crt", "default")
-_OWNS, _OWNED = "owns", "owned by"
-_WORDS = {
+_OWNS, _OWNED_BY = "owns", "owned by"
+_RELATIONS = {
     Verb.SELECTS: ("selects", "selected by"),
     Verb.READS: ("reads", "read by"),
     Verb.PULLS_WITH: ("pulls with", "pull secret of"),
@@ -43,8 +43,12 @@ _WORDS = {
 _Link = tuple[str, ObjectRef]
 
 
-def lists_needed(resource: Resource) -> Callable[[ScannedList], bool]:
-    """Choose the kinds to read beside the core ones: those most likely to be joined to it."""
+def extra_kinds_to_scan(resource: Resource) -> Callable[[ScannedList], bool]:
+    """Return a test for the kinds to scan beyond the usual, to find a resource's relatives.
+
+    They are its own kind, those that it refers to, the rest of their custom API groups, and the
+    Gateway API.
+    """
     ref = ObjectRef.at(resource.address)
     edges = Summary.of(resource.live).vertex.edges
     kinds = {ref.kind, *(edge.target.kind for edge in edges)}
@@ -53,22 +57,36 @@ def lists_needed(resource: Resource) -> Callable[[ScannedList], bool]:
 
 
 def relatives_of(resource: Resource, scanned: ScannedObjects, target: str, now: float) -> Relatives:
-    """Find an object's relatives in a scan of its namespace, and the problems there."""
+    """Build the trees of what an object uses and what uses it, from a scan of its namespace.
+
+    `target` is the cluster's name. The problems that the scan shows come with the trees.
+    """
     ref, report = ObjectRef.at(resource.address), report_on(scanned, target, now)
     if not any(ref in objects for objects in scanned.lists.values()):
-        # A scan leaves some objects out, such as a Deployment's ReplicaSets.
+        # A scan leaves some objects out, such as a Deployment's ReplicaSets. Add this one, as a
+        # list by itself under a key that is no namespace.
         scanned.lists[ref.kind, "(one)"] = {ref: Summary.of(resource.live)}
     trees = _Trees(ScanIndex(scanned, now), target, lambda each: bool(report.about(each)))
     uses, used_by = (trees.grow(ref, links) for links in (trees.uses, trees.users))
-    return Relatives(trees.node("", ref), uses, used_by, report)
+    return Relatives(trees.node(relation="", ref=ref), uses, used_by, report)
 
 
 class _Trees:
-    """Follows the references of one scan from an object, in either direction."""
+    """Follows the references among scanned objects from one of them, in either direction.
+
+    A link is a relation in words and the object that it leads to. The root is the object asked
+    about. A vertex's `edges` are its references, each to one object or by a selector; its
+    `pod_labels` is None unless it is a pod or has a pod template. `_RELATIONS` has the words for
+    each sort of edge: [0] from its source ("reads"), and [1] from its target ("read by").
+    """
 
     def __init__(
         self, index: ScanIndex, target: str, has_problem: Callable[[Address], bool]
     ) -> None:
+        """Index the selectors of Services, policies and the like by namespace.
+
+        `target` is the cluster's name. A workload's selector of its own pods is left out.
+        """
         self._index, self._graph = index, index.graph
         self._traffic = Traffic(index)
         self._target = target
@@ -87,7 +105,11 @@ class _Trees:
         links: Callable[[ObjectRef, bool], Iterable[_Link]],
         ancestors: tuple[ObjectRef, ...] = (),
     ) -> list[Related]:
-        """Follow links from an object, and on from what they lead to; troubled objects first."""
+        """Build the subtrees below an object. `links` takes an object, and whether it is the root.
+
+        Siblings are grouped by relation and kind, those with problems first. The last of a group
+        says how many more were left out.
+        """
         if len(ancestors) == _MAX_DEPTH or ref not in self._graph.vertices:
             return []
         unvisited = (
@@ -110,7 +132,11 @@ class _Trees:
         return children
 
     def node(self, relation: str, ref: ObjectRef) -> Related:
-        """Make one object's entry in a tree, with its progress and whether it exists."""
+        """Make one object's entry in a tree, with its progress and whether it exists.
+
+        An `active` pod is neither finished nor being deleted. An object counts as missing only if
+        its kind was listed.
+        """
         summary = self._index.summaries.get(ref)
         health = Health.ready()
         if summary and ref.kind == gvk.POD and summary.vertex.active and not summary.is_ready_pod:
@@ -121,24 +147,30 @@ class _Trees:
         return Related(relation, Row(self._address(ref), (), health, tells_health=False), exists)
 
     def uses(self, ref: ObjectRef, is_root: bool) -> Iterator[_Link]:
-        """Yield what an object needs or makes. Below the root, a workload speaks for its pods."""
+        """Yield links to what an object needs or owns.
+
+        Below the root, a controller's pod shows only its mounts, as its workload shows the rest.
+        The selector of a Service or the like leads to workloads; a workload's own leads to pods,
+        and only for a root that owns none. An optional reference to something absent or in every
+        namespace is left out.
+        """
         vertex, summary = self._graph.vertices[ref], self._index.summaries[ref]
-        is_made_pod = ref.kind == gvk.POD and summary.controller is not None and not is_root
+        is_controlled_pod = ref.kind == gvk.POD and summary.controller is not None and not is_root
         for edge in vertex.edges:
             target = edge.target
             if edge.verb is Verb.ADMITS:
                 continue  # The pods that a policy guards are its users.
-            if edge.verb not in _WORDS or (is_made_pod and edge.verb is not Verb.MOUNTS):
+            if edge.verb not in _RELATIONS or (is_controlled_pod and edge.verb is not Verb.MOUNTS):
                 continue
             if isinstance(target, ObjectRef):
                 is_noise = target not in self._graph.vertices or target.name in _IN_EVERY_NAMESPACE
                 if not (edge.optional and is_noise):
-                    yield _WORDS[edge.verb][0], target
+                    yield _RELATIONS[edge.verb][0], target
             elif vertex.pod_labels is None or (is_root and not self._index.controlled_by(ref)):
                 for each in self._graph.selected(target):
                     if (workload := self._index.workload_behind(each)) != ref:
                         yield (
-                            _WORDS[edge.verb][0],
+                            _RELATIONS[edge.verb][0],
                             workload if vertex.pod_labels is None else each.ref,
                         )
         for call in self._traffic.calls.get(ref, ()) if is_root else ():
@@ -148,18 +180,22 @@ class _Trees:
         yield from (("has rights by", each) for each in self._graph.sources(Verb.GRANTS_TO, ref))
 
     def users(self, ref: ObjectRef, is_root: bool) -> Iterator[_Link]:
-        """Yield what needs or owns an object. A workload stands for its pods, but on a node."""
+        """Yield links to what needs, selects or owns an object.
+
+        A pod is shown as its workload, except among a node's users. The pods that a NetworkPolicy
+        guards count as its users. What selects an owned pod is shown under its owner instead.
+        """
         vertex, owner = self._graph.vertices[ref], self._index.controller_of(ref)
         if owner and (is_root or ref.kind != gvk.POD):
-            yield _OWNED, owner
-        for verb, words in _WORDS.items():
+            yield _OWNED_BY, owner
+        for verb, words in _RELATIONS.items():
             for source in self._graph.sources(verb, ref):
                 maker = self._index.workload_behind(self._graph.vertices[source])
                 yield words[1], source if verb is Verb.RUNS_ON else maker
         for edge in vertex.edges if is_root else ():
             if edge.verb is Verb.ADMITS and isinstance(edge.target, Selector):
                 guarded = map(self._index.workload_behind, self._graph.selected(edge.target))
-                yield from ((_WORDS[Verb.ADMITS][0], each) for each in guarded)
+                yield from ((_RELATIONS[Verb.ADMITS][0], each) for each in guarded)
         if is_root and ref.kind == gvk.SERVICE:
             yield from (
                 ("may be called by", each) for each, _ in self._traffic.callers.get(ref, ())
@@ -167,10 +203,10 @@ class _Trees:
         if vertex.pod_labels is not None and not (owner and self._has_pod_template(owner)):
             for source, verb, selector in self._selectors[ref.namespace]:
                 if matches(selector.labels, vertex.pod_labels):
-                    yield _WORDS[verb][1], source
+                    yield _RELATIONS[verb][1], source
 
     def _has_pod_template(self, owner: ObjectRef) -> bool:
-        """Tell whether an owner has a pod template, under which the Services will be shown."""
+        """Tell whether an owner is among the scanned objects, and has a pod template."""
         return owner in self._graph.vertices and self._graph.vertices[owner].pod_labels is not None
 
     def _address(self, ref: ObjectRef) -> Address:

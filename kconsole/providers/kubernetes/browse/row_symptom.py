@@ -9,19 +9,26 @@ from kconsole.providers.kubernetes.objects.gvk import GroupKind, is_built_in
 from kconsole.providers.kubernetes.status.judge import CAN_BE_BROKEN
 from kconsole.providers.kubernetes.status.symptom import Symptom
 
-_TELL_THEIR_HEALTH = CAN_BE_BROKEN - {
+_KINDS_WHOSE_STATUS_SHOWS_HEALTH = CAN_BE_BROKEN - {
     *(gvk.SERVICE, gvk.CRON_JOB, gvk.INGRESS, gvk.MUTATING_WEBHOOKS, gvk.VALIDATING_WEBHOOKS)
 }
 """Whether any other built-in kind works depends on other objects, as with a Service's pods."""
 
 
-def tells_its_health(kind: GroupKind, obj: Body) -> bool:
+def status_shows_health(kind: GroupKind, obj: Body) -> bool:
     """Tell whether an object's own status is evidence that it works."""
-    return kind in _TELL_THEIR_HEALTH or (not is_built_in(kind.group) and bool(obj.get("status")))
+    return kind in _KINDS_WHOSE_STATUS_SHOWS_HEALTH or (
+        not is_built_in(kind.group) and bool(obj.get("status"))
+    )
 
 
 def own_symptom(kind: GroupKind, obj: Body, symptom: Symptom | None) -> OwnSymptom | None:
-    """Return as much of a symptom as a row keeps; None for one that needs a cause to count."""
+    """Reduce an object's symptom to what its row shows, now and later; None if nothing.
+
+    A symptom holds for a span of time, after which its `then` takes over. Those that are normal
+    unless a cause is found elsewhere (not `can_be_root`) are skipped. A Warning event is its own
+    symptom.
+    """
     if kind == gvk.EVENT and obj.get("type") == "Warning":
         return OwnSymptom(Severity.WARNING, str(obj.get("message") or obj.get("reason")))
     symptom = symptom and symptom.at(time.time())

@@ -20,17 +20,17 @@ async def replicas_path(cluster: Cluster, api: APIResource, resource: Resource) 
             version = dig(crd, "spec", "versions", ItemKey.named(api.version))
             if named := dig(version, "subresources", "scale", "specReplicasPath"):
                 return tuple(named.removeprefix(".").split("."))
-    # The subresource gives the count, and not its place. That is certain if no other field has it.
+    # The subresource gives the count, but not its path. Look for the one field with that value.
     address = resource.address
     scale = await cluster.client.get(f"{api.path(address.scope, address.name)}/scale")
     count = dig(scale, "spec", "replicas", default=0)
-    holders = [
+    candidates = [
         path
         for path, value in leaves(resource.body.get("spec"), ("spec",))
         if same(value, count) and all(isinstance(step, str) for step in path)
     ]
-    if len(holders) == 1:
-        return holders[0]
+    if len(candidates) == 1:
+        return candidates[0]
     raise InputError(
         f"Only its CRD says which field of {address} is the count, and that cannot be read. "
         "Edit the object instead."

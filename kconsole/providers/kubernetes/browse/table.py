@@ -22,8 +22,8 @@ from kconsole.model.resource import (
     TableUpdate,
 )
 from kconsole.model.state import Address
-from kconsole.providers.kubernetes.browse.columns import choose_columns, holds_ages, kept_current
-from kconsole.providers.kubernetes.browse.row_symptom import own_symptom, tells_its_health
+from kconsole.providers.kubernetes.browse.columns import as_live_age, choose_columns, holds_ages
+from kconsole.providers.kubernetes.browse.row_symptom import own_symptom, status_shows_health
 from kconsole.providers.kubernetes.client.cluster import Cluster
 from kconsole.providers.kubernetes.client.rest import JSON
 from kconsole.providers.kubernetes.client.watch import (
@@ -169,7 +169,7 @@ class TableWatcher:
             secrets = values_at(marked, obj)
             cells = tuple(redact(cell, secrets) for cell in cells)
         for n, name in self._ageing:
-            cells = (*cells[:n], kept_current(name, cells[n], obj), *cells[n + 1 :])
+            cells = (*cells[:n], as_live_age(name, cells[n], obj), *cells[n + 1 :])
         health, symptom = status_of(obj, self._api, self._cluster.ready_when)
         is_event = self._api.group_kind == EVENT
         scope = sys.intern(metadata.get("namespace", ""))
@@ -184,7 +184,7 @@ class TableWatcher:
             metadata.get("uid", ""),
             metadata.get("resourceVersion", ""),
             symptom=own_symptom(self._api.group_kind, obj, symptom),
-            tells_health=tells_its_health(self._api.group_kind, obj),
+            tells_health=status_shows_health(self._api.group_kind, obj),
         )
 
     def _custom_cells(self, obj: Body) -> tuple[str, ...]:

@@ -50,7 +50,9 @@ def template(api: APIResource, namespace: str, schema: Schema) -> Body:
     fields = _EXAMPLES.get(api.group_kind)
     if fields is None:
         wanted = [*schema.node.get("required", ()), *({"spec"} & schema.properties.keys())]
-        fields = {name: _blank(schema.child(name), 6) for name in wanted if name != "metadata"}
+        fields = {
+            name: _blank(schema.child(name), depth=6) for name in wanted if name != "metadata"
+        }
     return {"apiVersion": api.api_version, "kind": api.kind, "metadata": metadata, **fields}
 
 

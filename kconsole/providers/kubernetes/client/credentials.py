@@ -18,12 +18,12 @@ from kconsole.providers.kubernetes.client.kubeconfig import Context
 from kconsole.providers.kubernetes.client.login_turns import LoginTurns
 from kconsole.providers.kubernetes.client.transport import impersonation
 
-_FILE_SECONDS = 60
+_REREAD_FILE_SECONDS = 60
 """How long a token or certificate is used before its file, which may rotate, is read again."""
 _FAILURE_SECONDS = 3
 """How long a failed login stands, so that a burst of requests does not ask for one each."""
 _CLOCK_SKEW_SECONDS = 10
-_FILES = ("tokenFile", "client-certificate", "client-key")
+_CREDENTIAL_FILE_SETTINGS = ("tokenFile", "client-certificate", "client-key")
 _STATIC_CREDENTIALS = (
     "token",
     "tokenFile",
@@ -52,7 +52,7 @@ class Credentials:
         self._login = login
         self._cached: Credential | None = None
         self._failure: tuple[float, KconsoleError] | None = None
-        self._is_refused = False
+        self._must_reread_kubeconfig = False
         """Whether the user's settings have stopped working, so that newer ones are looked for."""
         self._renewals = SingleFlightCache()
         self._renewed_at = 0.0
@@ -68,23 +68,29 @@ class Credentials:
         """
         if self._cached and time.time() < self._cached.renew_at:
             return self._cached
-        if self._failure and time.monotonic() < self._failure[0]:
-            raise self._failure[1]
+        if self._failure:
+            remembered_until, error = self._failure
+            if time.monotonic() < remembered_until:
+                raise error
         return await self._renewals.get("credential", self._renew, since=self._renewed_at)
 
     def reject(self, credential: Credential) -> None:
-        """Forget a credential that did not work, and look in the kubeconfig for the next."""
+        """Forget a credential that did not work, unless another request has already renewed it."""
         if self._cached is credential:
-            self._cached, self._is_refused = None, True
+            self._cached, self._must_reread_kubeconfig = None, True
 
     async def _renew(self) -> Credential:
         """Fetch and cache a credential. A failure is remembered for a moment, and raised."""
         try:
-            if self._is_refused or "auth-provider" in self._context.user:
+            # kubectl renews an auth-provider's token by writing it to the kubeconfig.
+            if self._must_reread_kubeconfig or "auth-provider" in self._context.user:
                 self._context = await asyncio.to_thread(_with_latest_user, self._context)
-            self._cached, self._is_refused = await self._fetch(), False
+            self._cached, self._must_reread_kubeconfig = await self._fetch(), False
         except KconsoleError as error:
-            self._failure, self._is_refused = (time.monotonic() + _FAILURE_SECONDS, error), True
+            self._failure, self._must_reread_kubeconfig = (
+                (time.monotonic() + _FAILURE_SECONDS, error),
+                True,
+            )
             raise
         finally:
             self._renewed_at = time.monotonic()
@@ -100,7 +106,7 @@ class Credentials:
         answer = await ExecPlugin(self._context, self._login, self._turns).credential()
         renew_at = math.inf
         if answer.expires_at is not None:
-            # A short-lived token must not set the plugin off on every request.
+            # Renew a minute early, but use a short-lived token for most of its life.
             life = answer.expires_at - time.time()
             renew_at = time.time() + max(life - 60, life * 0.8, 1)
         authorization = _bearer(answer.token) if answer.token else ""
@@ -128,7 +134,11 @@ def _with_latest_user(context: Context) -> Context:
 def _stored_credential(context: Context) -> Credential:
     """Read the credential in a kubeconfig user and its files, by kubectl's order of precedence."""
     user = context.user
-    renew_at = time.time() + _FILE_SECONDS if any(key in user for key in _FILES) else math.inf
+    renew_at = (
+        time.time() + _REREAD_FILE_SECONDS
+        if any(key in user for key in _CREDENTIAL_FILE_SETTINGS)
+        else math.inf
+    )
     authorization = ""
     if "tokenFile" in user or "token" in user:
         authorization = _bearer(_token(user))

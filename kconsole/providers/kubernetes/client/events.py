@@ -15,7 +15,8 @@ async def events_about(
 ) -> list[Body] | None:
     """Return the Events of an object, of some pods and of their owners; None if unwatchable.
 
-    With a field selector, only matching Events count, and a whole namespace shares one watch.
+    With a field selector, only matching Events count, from one such watch on the namespace (`get`).
+    Without, `select` chooses between a watch for each uid and a shared one.
     """
     ref = ObjectRef.of(obj)
     if ref.kind == EVENT:
@@ -33,7 +34,9 @@ async def events_about(
     events = []
     for uid in dict.fromkeys(uids):
         fields = field_selector or f"involvedObject.uid={uid}"
-        about_uid = await read(WatchScope(EVENT_API, ref.namespace, involved_uid, fields), uid)
+        about_uid = await read(
+            WatchScope(EVENT_API, ref.namespace, index=involved_uid, fields=fields), key=uid
+        )
         if about_uid is None:
             return None
         events += about_uid

@@ -21,6 +21,8 @@ from kconsole.providers.kubernetes.client.login_turns import LoginTurns
 
 PLUGIN_TIMEOUT = 180
 """Seconds; long enough to log in with a browser."""
+_MOST_STDERR = 2000
+"""Characters of a plugin's stderr that are shown, and that are kept."""
 _PIPE_BYTES = 2**20
 """The most that a pipe can hold, so that one read empties it."""
 
@@ -52,6 +54,7 @@ class _Pipe:
         return self
 
     def __exit__(self, *_: object) -> None:
+        """Pass on what is left in the pipe, and drop whatever is written later."""
         self._read()
         self._receive = lambda _: None
         os.close(self.write_end)
@@ -67,7 +70,11 @@ class _Pipe:
 
 
 class ExecPlugin:
-    """A kubeconfig's exec plugin. It gets the terminal only when it must ask something."""
+    """A kubeconfig's exec plugin. It gets the terminal only when it must ask something.
+
+    `_login` shows text to the user and lends the terminal, if there is one. `_turns` is shared by
+    all contexts: it lets one plugin prompt at a time, and may bar a failed one from asking again.
+    """
 
     def __init__(self, context: Context, login: LoginPrompt, turns: LoginTurns) -> None:
         self._spec: Body = context.user["exec"]
@@ -76,25 +83,26 @@ class ExecPlugin:
         self._turns = turns
         self._command = [self._spec.get("command", ""), *map(str, self._spec.get("args", ()))]
         self._name = f"The credential plugin '{Path(self._command[0]).name}'"
-        self._stderr = ""
+        self._stderr_tail = ""
         """The end of what it printed in the background."""
-        self._unsaid: asyncio.Queue[str] = asyncio.Queue()
+        self._stderr_to_show: asyncio.Queue[str] = asyncio.Queue()
 
     async def credential(self) -> ExecCredential:
         """Run the plugin in the background, and if that fails, again on the terminal."""
         try:
-            async with self._turns.commands[repr((self._command, self._spec.get("env")))]:
+            # Contexts with the same command wait, so that one login can serve them all.
+            async with self._turns.command_locks[repr((self._command, self._spec.get("env")))]:
                 code, output = await self._log_in()
         except TimeoutError:
-            self._turns.failed.add(self._context.name)
+            self._turns.failed_contexts.add(self._context.name)
             raise TargetError(f"{self._name} gave no answer in {PLUGIN_TIMEOUT} s.") from None
         except OSError as error:
             hint = " ".join(self._spec.get("installHint", "").split())
             raise TargetError(f"{self._name} cannot start: {error.strerror}. {hint}") from error
-        self._turns.failed.discard(self._context.name)
+        self._turns.failed_contexts.discard(self._context.name)
         if code:
-            self._turns.failed.add(self._context.name)
-            cause = " ".join(self._stderr.split())[-300:] or f"exit {code}"
+            self._turns.failed_contexts.add(self._context.name)
+            cause = " ".join(self._stderr_tail.split())[-300:] or f"exit {code}"
             raise TargetError(f"{self._name} failed: {cause}")
         return self._parse(output)
 
@@ -113,7 +121,7 @@ class ExecPlugin:
             raise TargetError(f"{self._name} needs a terminal to ask for a login.")
         if not may_ask:
             raise TargetError(f"{self._name} has failed. To log in, choose the contexts again.")
-        async with self._turns.user, self._login.terminal():
+        async with self._turns.prompt_lock, self._login.terminal():
             return await self._run(stderr=None)
 
     async def _run_in_background(self) -> tuple[int, bytes]:
@@ -123,17 +131,17 @@ class ExecPlugin:
             with _Pipe(self._relay_stderr) as stderr:
                 return await self._run(stderr.write_end)
         finally:
-            await asyncio.sleep(0)  # Lets it say its last words, if it is its turn.
+            await asyncio.sleep(0)  # Lets the task show the last of the stderr before it ends.
             showing.cancel()
             await asyncio.wait([showing])
 
     async def _show_stderr_in_turn(self) -> None:
         """Show the plugin's queued stderr, once no other plugin is prompting the user."""
-        text = await self._unsaid.get()
-        async with self._turns.user:
+        text = await self._stderr_to_show.get()
+        async with self._turns.prompt_lock:
             while True:
                 self._login.say(text)
-                text = await self._unsaid.get()
+                text = await self._stderr_to_show.get()
 
     async def _run(self, stderr: int | None) -> tuple[int, bytes]:
         """Return the plugin's exit code and output. With no pipe for stderr it has the terminal."""
@@ -162,9 +170,9 @@ class ExecPlugin:
     def _relay_stderr(self, chunk: bytes) -> None:
         """Show the user what the plugin says, such as a link to log in, and keep its end."""
         text = chunk.decode(errors="replace")
-        if len(self._stderr) < 2000 and self._turns.may_ask(self._context.name):
-            self._unsaid.put_nowait(text[:2000].strip())
-        self._stderr = (self._stderr + text)[-2000:]
+        if len(self._stderr_tail) < _MOST_STDERR and self._turns.may_ask(self._context.name):
+            self._stderr_to_show.put_nowait(text[:_MOST_STDERR].strip())
+        self._stderr_tail = (self._stderr_tail + text)[-_MOST_STDERR:]
 
     def _environment(self, *, interactive: bool) -> dict[str, str]:
         """Build the plugin's environment, with KUBERNETES_EXEC_INFO as client-go sets it."""

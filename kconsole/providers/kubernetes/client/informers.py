@@ -29,7 +29,7 @@ _LINGER_SECONDS = 3
 """How long an unused informer stays, since the next wait often wants the same one."""
 _CATCH_UP_SECONDS = 0.5
 """How long a resumed watch gets to deliver what it missed; nothing marks the end of that."""
-_LARGE = 500
+_LARGE_OBJECT_COUNT = 500
 """From this many objects in a namespace, caching them all for the sake of a few is too costly."""
 _MAX_FILTERED_WATCHES = 8
 """Beyond this many on one large namespace, a single watch on all of it is cheaper after all."""
@@ -82,7 +82,7 @@ class Informer:
         """The index key of each cached object, by its namespace and name."""
         self.deleted: dict[Hashable, Body] = {}
         """The last version of the object most recently deleted, by each key that has listeners."""
-        self._catching_up: asyncio.TimerHandle | None = None
+        self._catch_up_timer: asyncio.TimerHandle | None = None
         self.task = start_task(self._run(client), f"informer on {scope.api.path(scope.namespace)}")
 
     def objects(self, key: Hashable) -> list[Body]:
@@ -104,13 +104,16 @@ class Informer:
                             for event in events:
                                 self._store(event.body(), deleted=event.type == "DELETED")
                         case WatchFailed():
-                            self._announce(synced=False)
+                            self._announce_synced(synced=False)
                         case WatchResumed():
-                            self._catching_up = asyncio.get_running_loop().call_later(
-                                _CATCH_UP_SECONDS, lambda: self._announce(synced=True)
+                            # Nothing marks the end of the missed events, so allow them a moment.
+                            self._catch_up_timer = asyncio.get_running_loop().call_later(
+                                _CATCH_UP_SECONDS, lambda: self._announce_synced(synced=True)
                             )
         finally:
-            self._announce(synced=False)  # After a crash too, its subscribers fall back on reads.
+            self._announce_synced(
+                synced=False
+            )  # After a crash too, its subscribers fall back on reads.
 
     def _store_chunk(self, chunk: ListChunk) -> None:
         """Cache one page of a list. The first empties the cache, and the last makes it synced."""
@@ -120,10 +123,13 @@ class Informer:
         for obj in chunk.objects():
             self._store(obj, deleted=False)
         if chunk.last:
-            self._announce(synced=True)
+            self._announce_synced(synced=True)
 
     def _store(self, obj: Body, *, deleted: bool) -> None:
-        """Put an object in the cache or take it out, and wake the listeners on its index key."""
+        """Put an object in the cache or take it out, and wake the listeners on its index key.
+
+        The last version of a deleted object is kept for those listeners.
+        """
         metadata, api = obj["metadata"], self._scope.api
         identity = metadata.get("namespace", ""), metadata["name"]
         if (old_key := self._keys.pop(identity, None)) is not None:
@@ -137,7 +143,7 @@ class Informer:
             self._objects[key][identity] = obj
             self._wake(key)
 
-    def _announce(self, *, synced: bool) -> None:
+    def _announce_synced(self, *, synced: bool) -> None:
         """Tell every subscriber that the cache has become, or has stopped being, current."""
         self._set_synced(synced=synced)
         self.started.set()
@@ -147,8 +153,8 @@ class Informer:
     def _set_synced(self, *, synced: bool) -> None:
         """Set whether the cache is current, and cancel any timer that would declare it so."""
         self.synced = synced
-        if self._catching_up:
-            self._catching_up.cancel()
+        if self._catch_up_timer:
+            self._catch_up_timer.cancel()
 
     def _wake(self, key: Hashable) -> None:
         for listener in self.listeners.get(key, ()):
@@ -161,17 +167,20 @@ class InformerPool:
     def __init__(self, client: Client) -> None:
         self._client = client
         self._informers: dict[WatchScope, Informer] = {}
-        self._sizes = SingleFlightCache()
+        self._is_large_cache = SingleFlightCache()
 
     async def choose_scope(self, wanted: WatchScope) -> WatchScope:
-        """Choose between a filtered watch and one on the whole namespace.
+        """Choose between the wanted filtered watch, and a shared one on the whole namespace.
 
-        Waits can share a namespace-wide watch, but it caches every object.
+        The shared one caches every object. It is chosen if it runs already, if the namespace is
+        small, or if there are too many filtered watches on it.
         """
         whole = wanted.unfiltered
         if wanted == whole or whole in self._informers:
             return whole
-        if not await self._sizes.get(whole, lambda: self._is_large(whole), time.monotonic() - 60):
+        if not await self._is_large_cache.get(
+            whole, lambda: self._is_large(whole), since=time.monotonic() - 60
+        ):
             return whole
         filtered = [scope for scope in self._informers if scope.unfiltered == whole]
         return wanted if wanted in filtered or len(filtered) < _MAX_FILTERED_WATCHES else whole
@@ -196,17 +205,19 @@ class InformerPool:
     async def close(self) -> None:
         tasks = [informer.task for informer in self._informers.values()]
         self._informers.clear()
-        self._sizes.clear()
+        self._is_large_cache.clear()
         for task in tasks:
             task.cancel()
         await asyncio.gather(*tasks, return_exceptions=True)
 
     async def _is_large(self, scope: WatchScope) -> bool:
-        """Count a scope's objects with a list of one; False if they cannot be listed."""
+        """Tell whether a scope has many objects, by a list of one; False if that fails."""
         with suppress(TargetError):
             path = scope.api.path(scope.namespace)
             page = await self._client.get(path, {"limit": 1}, METADATA_ONLY)
-            return bool(dig(page, "metadata", "remainingItemCount", default=0) >= _LARGE)
+            return bool(
+                dig(page, "metadata", "remainingItemCount", default=0) >= _LARGE_OBJECT_COUNT
+            )
         return False
 
     def _stop_if_unused(self, scope: WatchScope) -> None:
@@ -215,12 +226,16 @@ class InformerPool:
 
 
 class Subscription:
-    """One reader of the shared informers. It is woken by changes to whatever it has read."""
+    """One reader of the shared informers. It is woken by changes to whatever it has read.
+
+    A scope says what an informer watches, and how it indexes objects: by name, unless it says
+    otherwise. A reader asks for the objects under one index key.
+    """
 
     def __init__(self, pool: InformerPool) -> None:
         self._pool = pool
         self._changed = asyncio.Event()
-        self._changed.set()
+        self._changed.set()  # So that the first wait returns at once.
         self._subscribed: set[tuple[WatchScope, Hashable]] = set()
         self._chosen_scopes: dict[WatchScope, WatchScope] = {}
 
@@ -239,7 +254,7 @@ class Subscription:
         self, api: APIResource, namespace: str, *, fields: str = "", labels: str = ""
     ) -> list[Body] | None:
         """Return all the objects that match some selectors; None while they cannot be watched."""
-        return await self.get(WatchScope(api, namespace, _under_one_key, fields, labels), "")
+        return await self.get(WatchScope(api, namespace, _under_one_key, fields, labels), key="")
 
     async def select(self, wanted: WatchScope, key: Hashable) -> list[Body] | None:
         """Return the objects with an index key; None while they cannot be watched.

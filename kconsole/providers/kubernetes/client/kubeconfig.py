@@ -16,7 +16,7 @@ from kconsole.yamlio.reader import decode_text, load_document
 
 SERVICE_ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")
 
-_FIELDS: Mapping[str, Mapping[str, type]] = {
+_SETTING_TYPES: Mapping[str, Mapping[str, type]] = {
     "cluster": {
         **dict.fromkeys(("server", "proxy-url", "tls-server-name"), str),
         **dict.fromkeys(("certificate-authority", "certificate-authority-data"), str),
@@ -38,8 +38,8 @@ _FIELDS: Mapping[str, Mapping[str, type]] = {
     },
     "auth-provider": {"name": str, "config": dict},
 }
-_FILES = ("certificate-authority", "client-certificate", "client-key", "tokenFile")
-_HARMLESS_TO_LOSE = ("extensions", "installHint", "disable-compression")
+_PATH_SETTINGS = ("certificate-authority", "client-certificate", "client-key", "tokenFile")
+_HARMLESS_IF_IGNORED = ("extensions", "installHint", "disable-compression")
 _IMPERSONATION = re.compile(r"(act-)?as($|[-_])|impersonat", re.IGNORECASE)
 
 
@@ -88,7 +88,10 @@ class Context:
 
 @dataclass(frozen=True)
 class _Entry:
-    """One named cluster, user or context, and where it stands in its file."""
+    """One named cluster, user or context, and where it stands in its file.
+
+    `path_in_file` is its list, its index there, and its section, as in ("users", 2, "user").
+    """
 
     fields: Any = field(repr=False)
     file: Path
@@ -97,6 +100,7 @@ class _Entry:
 
     def error(self, cause: str, *path: str) -> InputError:
         """Build an error that names the file and line of this entry, or of a field in it."""
+        # The path starts with the number of the YAML document.
         line = line_of(self.text, (0, *self.path_in_file, *path))
         return InputError(f"{self.file}:{line}: {cause}")
 
@@ -106,7 +110,7 @@ class _Entry:
         Unknown keys are left out, as in kubectl, unless one looks meant to say who the user is.
         """
         fields = self.fields[path[0]] if path else self.fields or {}
-        known = _FIELDS[path[0] if path else self.path_in_file[2]]
+        known = _SETTING_TYPES[path[0] if path else self.path_in_file[2]]
         if not isinstance(fields, dict):
             raise self.error(f"'{self.path_in_file[2]}' must be a map")
         settings = {key: value for key, value in fields.items() if value not in (None, "")}
@@ -117,7 +121,7 @@ class _Entry:
         for key, value in settings.items():
             if not isinstance(value, known[key]):
                 raise self.error(f"'{key}' has a value of the wrong type", *path, key)
-            if key in _FILES or (key == "command" and os.sep in str(value)):
+            if key in _PATH_SETTINGS or (key == "command" and os.sep in str(value)):
                 settings[key] = str(self.file.parent.absolute() / str(value))
             if key.endswith("-data") and key.removesuffix("-data") in settings:
                 raise self.error(f"give '{key}' or '{key[:-5]}', not both", key)
@@ -139,7 +143,7 @@ class Kubeconfig:
     def __init__(self, path: str = "") -> None:
         self.current = ""
         self._path = path
-        self._stored: dict[Path, bytes] = {}
+        self._bytes_read: dict[Path, bytes] = {}
         self._entries: dict[tuple[str, str], _Entry] = {}
         listed = [Path(p) for p in os.environ.get("KUBECONFIG", "").split(os.pathsep) if p]
         self.files = [Path(path).expanduser()] if path else listed or [Path.home() / ".kube/config"]
@@ -150,7 +154,7 @@ class Kubeconfig:
     def latest(self) -> "Kubeconfig":
         """Read the files again if any has changed, else return self. A pipe is read only once."""
         changed = any(
-            _contents(file) != self._stored.get(file, b"")
+            _contents(file) != self._bytes_read.get(file, b"")
             for file in self.files
             if file.is_file() or not file.exists()
         )
@@ -183,8 +187,8 @@ class Kubeconfig:
             raise InputError(f"{problem}. Choose with --context: {', '.join(self.contexts)}.")
         entry = self._entries["context", name]
         context = entry.validated()
-        cluster = self._named(entry, "cluster", context.get("cluster", ""))
-        user = self._named(entry, "user", context["user"]) if "user" in context else {}
+        cluster = self._settings_named_by(entry, "cluster", context.get("cluster", ""))
+        user = self._settings_named_by(entry, "user", context["user"]) if "user" in context else {}
         if "server" not in cluster:
             raise entry.error(f"the cluster of context '{name}' has no server")
         authority = cluster.get("certificate-authority")
@@ -198,7 +202,7 @@ class Kubeconfig:
             reread=lambda: self.latest().context(name),
         )
 
-    def _named(self, context: _Entry, section: str, name: str) -> Body:
+    def _settings_named_by(self, context: _Entry, section: str, name: str) -> Body:
         """Return the settings of the cluster or user that a context names."""
         if (section, name) not in self._entries:
             raise context.error(f"no {section} is named '{name}'", section)
@@ -207,10 +211,10 @@ class Kubeconfig:
     def _read(self, file: Path) -> None:
         """Add a file's entries to those of the files before it."""
         try:
-            self._stored[file] = file.read_bytes()
+            self._bytes_read[file] = file.read_bytes()
         except OSError as error:
             raise InputError(f"{file}: {error.strerror}") from error
-        text = decode_text(self._stored[file], str(file))
+        text = decode_text(self._bytes_read[file], str(file))
         config = load_document(text, str(file), last_key_wins=True) or {}
         try:
             self.current = self.current or str(config.get("current-context") or "")
@@ -234,17 +238,20 @@ def _contents(file: Path) -> bytes:
 
 
 def _likely_mistake(key: str, known: Mapping[str, type]) -> str:
-    """Say what an unknown key was probably meant to be; empty if it is some tool's own."""
+    """Say what an unknown key was probably meant to be; empty if it can safely be ignored.
+
+    `known` has the settings that are valid where the key stands.
+    """
 
     def letters(name: str) -> str:
         return re.sub(r"[-_]", "", name).lower()
 
-    spellings = {letters(name): name for name in known if name not in _HARMLESS_TO_LOSE}
+    spellings = {letters(name): name for name in known if name not in _HARMLESS_IF_IGNORED}
     if key == "id-token":  # Login tools keep this beside the credential that is used.
         return ""
     if near := get_close_matches(letters(key), spellings, n=1, cutoff=0.8):
         return f"Did you mean '{spellings[near[0]]}'?"
-    if key in _FIELDS["user"] and key not in _HARMLESS_TO_LOSE:
+    if key in _SETTING_TYPES["user"] and key not in _HARMLESS_IF_IGNORED:
         return "It belongs directly under a user."
     if _IMPERSONATION.match(key):
         return "A user impersonates with as, as-groups, as-uid and as-user-extra."

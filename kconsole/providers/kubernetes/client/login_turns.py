@@ -5,18 +5,18 @@ from collections import defaultdict
 
 
 class LoginTurns:
-    """What the plugins of one process share. One that asks nothing waits for no other login."""
+    """Keeps the exec plugins of one process from prompting at once. Silent ones do not wait."""
 
     def __init__(self) -> None:
-        self.user = asyncio.Lock()
+        self.prompt_lock = asyncio.Lock()
         """Held by the plugin that is showing a prompt, or has the terminal."""
         self.asks_once = False
-        """Whether a login that has failed is not asked for again, as it would hide the others."""
-        self.failed: set[str] = set()
+        """Whether each context may fail to log in only once, so its prompts do not hide others."""
+        self.failed_contexts: set[str] = set()
         """The contexts whose last login has failed."""
-        self.commands: dict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
-        """For each plugin with its arguments: the first login fills its cache for the rest."""
+        self.command_locks: dict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
+        """One for each command line, so that its first run fills its token cache for the rest."""
 
     def may_ask(self, context: str) -> bool:
         """Tell whether a context's plugin may prompt: not if it has failed its only try."""
-        return not (self.asks_once and context in self.failed)
+        return not (self.asks_once and context in self.failed_contexts)

@@ -10,7 +10,7 @@ from kconsole.providers.kubernetes.kinds.rbac import Right, User, rights_in
 from kconsole.providers.kubernetes.objects.fields import items
 
 # A rules review must name a namespace. None can have this name, so only cluster-wide rules apply.
-_NO_NAMESPACE = "no.namespace"
+_IMPOSSIBLE_NAMESPACE = "no.namespace"
 
 
 @dataclass(frozen=True)
@@ -51,8 +51,8 @@ class SelfReviews:
         return decision is not None and not decision.allowed
 
     async def rights(self, namespace: str) -> list[Right] | None:
-        """List the user's RBAC rights. One that two bindings give is listed twice."""
-        spec = {"namespace": namespace or _NO_NAMESPACE}
+        """List the user's rights in a namespace, or with none, cluster-wide. Some may repeat."""
+        spec = {"namespace": namespace or _IMPOSSIBLE_NAMESPACE}
         status = await self._review("authorization", "SelfSubjectRulesReview", {"spec": spec})
         return list(rights_in(items(status, "resourceRules"))) if status else None
 

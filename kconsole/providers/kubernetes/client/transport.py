@@ -29,7 +29,7 @@ async def open_pool(context: Context, certificate: tuple[str, str] | None) -> ai
     if context.authority:
         settings["certificate-authority-data"] = base64.b64encode(context.authority)
     try:
-        # TLS takes keys only from files. These go at once.
+        # The ssl module reads keys only from files, so they are written and soon deleted.
         with tempfile.TemporaryDirectory(prefix="kconsole-") as folder:
             files = _as_files(settings | user, Path(folder))
             files = files if context.server.startswith("https:") else {}

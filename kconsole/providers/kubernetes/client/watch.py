@@ -130,7 +130,8 @@ async def list_and_watch(
 ) -> AsyncGenerator[WatchUpdate]:
     """Yield a list's chunks and then its changes, for ever, resuming or listing after a failure.
 
-    After each list, `resume_from` may give an older resourceVersion, whose events then come too.
+    After each list, `resume_from` may give an older resourceVersion, whose events then come too. A
+    resource that is not `watchable` is listed again and again instead.
     """
     position = _Position()
     while True:
@@ -155,7 +156,7 @@ async def list_and_watch(
             position.is_broken = True
             if not _can_resume(error, position.failures):
                 position.version = ""
-            pause = _pause(error, position.failures)
+            pause = _retry_seconds(error, position.failures)
             step = "resuming" if position.version else "listing again"
             why = error.code if isinstance(error, ApiError) else type(error).__name__
             _log.debug("watch of %s broke (%s); %s in %.1f s", path, why, step, pause)
@@ -183,10 +184,11 @@ async def replay(client: Client, path: str, query: QueryParams, version: str) ->
 
 
 def _can_resume(error: Exception, failures: int) -> bool:
-    """Tell whether the last resourceVersion still holds after this failure.
+    """Tell whether a watch may go on from its last resourceVersion, or must list again.
 
     A server that was down may be back with other data, from a backup say, and a watch from a
-    version that it has not reached would be silent.
+    version that it has not reached would be silent. So resume only if the server was throttling, or
+    a connection that had been made (`sent`) broke off.
     """
     if isinstance(error, ApiError) and error.code == 429:
         return True
@@ -200,7 +202,7 @@ def _can_resume(error: Exception, failures: int) -> bool:
     return isinstance(error, msgspec.DecodeError)
 
 
-def _pause(error: Exception, failures: int) -> float:
+def _retry_seconds(error: Exception, failures: int) -> float:
     """Return the seconds until the next try: few after an outage, and more for a busy server."""
     if isinstance(error, ForbiddenError):
         return 10
@@ -229,7 +231,7 @@ async def _list(
             if token := metadata.continue_token:
                 fetching = asyncio.create_task(fetch({"limit": _CHUNK, "continue": token}))
                 await asyncio.sleep(0.002)  # Lets that request go out first.
-            yield ListChunk(raw, first, not token, metadata.resource_version)
+            yield ListChunk(raw, first, last=not token, resource_version=metadata.resource_version)
             if not token:
                 return
             first = False
@@ -241,18 +243,26 @@ async def _list(
 async def _watch(
     client: Client, path: str, query: QueryParams, accept: str, position: _Position
 ) -> AsyncGenerator[EventBatch | WatchResumed]:
-    """Yield the events after a position, which it advances, resuming as each watch times out."""
+    """Yield the events after a position, which it advances, resuming as each watch times out.
+
+    A server that sends no bookmarks would let a quiet position expire. So after a long standstill
+    the current resourceVersion is fetched, and adopted if the next watch runs its full time with no
+    event. WatchResumed is yielded when a watch opens after a failure.
+    """
     watch = {**query, "watch": 1, "allowWatchBookmarks": "true", "timeoutSeconds": _WATCH_SECONDS}
     advanced_at = time.monotonic()
     while True:
-        began, present_version = time.monotonic(), ""
+        began, version_at_start = time.monotonic(), ""
         if began - advanced_at > _STANDSTILL_SECONDS:
-            present_version, advanced_at = await _present_version(client, path, query), began
+            version_at_start, advanced_at = (
+                await _current_resource_version(client, path, query),
+                began,
+            )
         params = {**watch, "resourceVersion": position.version}
-        stream = client.lines(path, params, accept, _WATCH_SECONDS + 10, retry=False)
+        stream = client.lines(path, params, accept, silence=_WATCH_SECONDS + 10, retry=False)
         async with aclosing(stream):
             async for lines in stream:
-                await give_way()
+                await give_way()  # To keystrokes in the console.
                 events = [_decode_event(line) for line in lines if line.strip()]
                 if events and events[-1].type == "ERROR":
                     raise _event_error(events[-1])
@@ -262,18 +272,19 @@ async def _watch(
                 if events:
                     latest = _decode_envelope(events[-1].object).metadata
                     position.version = latest.resource_version or position.version
-                    position.failures, present_version, advanced_at = 0, "", time.monotonic()
+                    position.failures, version_at_start, advanced_at = 0, "", time.monotonic()
                 changes = [event for event in events if event.type != "BOOKMARK"]
                 yield EventBatch(changes, position.version if events else "")
         position.failures = 0
         if time.monotonic() - began >= _WATCH_SECONDS - 1:  # So it had nothing more to send.
-            position.version = present_version or position.version
+            position.version = version_at_start or position.version
             yield EventBatch([], position.version)
         _log.debug("watch of %s ended; resuming from %s", path, position.version)
+        # Open at most one watch a second.
         await asyncio.sleep(max(0, began + 1 - time.monotonic()))
 
 
-async def _present_version(client: Client, path: str, query: QueryParams) -> str:
+async def _current_resource_version(client: Client, path: str, query: QueryParams) -> str:
     """Ask for the resourceVersion of now, as a bookmark would give it; empty if that fails."""
     with suppress(TargetError):
         page = await client.get(path, {**query, "limit": 1}, STRICTLY_METADATA)

@@ -29,10 +29,15 @@ def dns_port(service: Body, server: Endpoint) -> PodPort:
 
 def usual_dns(kube_system_labels: Mapping[str, str] | None) -> Endpoint:
     """Return the DNS's pods as nearly every cluster has them, for when they cannot be read."""
-    return Endpoint("kube-system", {"k8s-app": "kube-dns"}, kube_system_labels, {"dns": DNS_PORT})
+    return Endpoint(
+        "kube-system",
+        labels={"k8s-app": "kube-dns"},
+        namespace_labels=kube_system_labels,
+        named_ports={"dns": DNS_PORT},
+    )
 
 
 def node_dns_cache(services: Iterable[Body]) -> Endpoint:
-    """Return the cache that nodes may run: at its usual address, and at those of DNS `services`."""
+    """Return a NodeLocal DNSCache as a peer: its usual address, and the DNS Services' IPs."""
     cluster_ips = (ip for each in services for ip in dig(each, "spec", "clusterIPs", default=()))
-    return Endpoint("", {}, addresses=(_NODE_CACHE_ADDRESS, *cluster_ips))
+    return Endpoint(namespace="", labels={}, addresses=(_NODE_CACHE_ADDRESS, *cluster_ips))

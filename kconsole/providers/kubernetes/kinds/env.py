@@ -43,7 +43,11 @@ def _display_value(variable: Body) -> str:
 
 
 def apply_env_state(obj: Body, state: State) -> Body:
-    """Return the object with the variables of a `k8s.env` state set, or removed."""
+    """Return a workload with the variables in a state's `env_vars` set in one container.
+
+    They are removed instead if the state is not `present`. Those that the state marks as secret are
+    recorded in an annotation, so that they stay masked.
+    """
     original, path = obj, (*_container_path(obj, state), "env")
     env = dig(obj, *path, default=[])
     for name, value in state.body["env_vars"].items():
@@ -51,7 +55,7 @@ def apply_env_state(obj: Body, state: State) -> Body:
     if state.present:
         env = _in_order_of_expansion(env, state.body["env_vars"])
     obj = put(obj, path, env) if env else without(obj, path)
-    # A variable that is removed is marked too, since the old pods still have it.
+    # A secret variable that is removed is recorded too, since the old pods still have it.
     secret = [
         (*path, ItemKey.named(name), "value")
         for name in state.body["env_vars"]

@@ -61,7 +61,7 @@ LISTINGS: dict[GroupKind, Listing] = {
 }
 """The common kinds, in the sidebar's order."""
 
-_GENERATED = {
+_MADE_BY_KUBERNETES = {
     GroupKind(group, kind)
     for group, kinds in {
         "": ("Event", "Node", "ComponentStatus"),
@@ -96,11 +96,11 @@ def kind_of(api: APIResource) -> Kind:
         actions=frozenset((*listing.actions, *_ANY_KINDS_ACTIONS, *scaling)),
         title=listing.title or _plural_title(api),
         scope_title="NAMESPACE" if api.namespaced else "",
-        is_custom=not (gvk.is_built_in(api.group) or api.group_kind in _GENERATED),
+        is_custom=not (gvk.is_built_in(api.group) or api.group_kind in _MADE_BY_KUBERNETES),
         is_pod=api.group_kind == gvk.POD,
         is_event=api.group_kind == gvk.EVENT,
         is_scope=api.group_kind == gvk.NAMESPACE,
-        generated=api.group_kind in _GENERATED or "create" not in api.verbs,
+        generated=api.group_kind in _MADE_BY_KUBERNETES or "create" not in api.verbs,
     )
 
 
@@ -114,7 +114,7 @@ def idle_actions(obj: Body) -> frozenset[str]:
 
 
 def common_first(apis: list[APIResource]) -> list[APIResource]:
-    """Sort the common kinds first, so that they win a name that another group uses too."""
+    """Sort the well-known kinds first, so that they win a name that another group uses too."""
     ranks = {kind: rank for rank, kind in enumerate(LISTINGS)}
     return sorted(apis, key=lambda api: ranks.get(api.group_kind, len(ranks)))
 

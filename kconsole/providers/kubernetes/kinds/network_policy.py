@@ -1,6 +1,8 @@
 """Judges a connection between two pods by NetworkPolicies, as their specification says.
 
-A body may come from a file and be ill-formed: what cannot be read lets nothing through.
+A body may come from a file and be ill-formed: what cannot be read lets nothing through. A Passage
+rises from DENIED, by UNKNOWN and BY_ADDRESS (only an ipBlock admits it), to ALLOWED. An Endpoint
+with no namespace is an address that is no pod's.
 """
 
 from collections import defaultdict
@@ -138,16 +140,16 @@ class NetworkPolicies:
         candidates = self._isolating.get((pod.namespace, direction), ())
         return [policy for selector, policy in candidates if matches(selector, pod.labels)]
 
-    def likeness(self, pod: Endpoint) -> Hashable:
+    def equivalence_key(self, pod: Endpoint) -> Hashable:
         """Return a key that is the same for pods which no policy can tell apart."""
-        keys, blocks = self._criteria
+        keys, blocks = self._label_keys_and_ip_blocks
         inside = (any(_is_in_block(each, block) for each in pod.addresses) for block in blocks)
         labels = frozenset((key, str(value)) for key, value in pod.labels.items() if key in keys)
         ports = frozenset(pod.named_ports.items())
         return pod.namespace, labels, ports, pod.on_host_network, bool(pod.addresses), *inside
 
     @cached_property
-    def _criteria(self) -> tuple[set[str], list[Body]]:
+    def _label_keys_and_ip_blocks(self) -> tuple[set[str], list[Body]]:
         """Gather the keys of every label, and every block of addresses, that a policy names."""
         keys, blocks = set[str](), list[Body]()
         for (_, direction), policies in self._isolating.items():
@@ -160,14 +162,17 @@ class NetworkPolicies:
         return keys, blocks
 
     def is_closed(self, destination: Endpoint, port: PodPort) -> bool:
-        """Tell whether a pod's port is open to nobody at all."""
+        """Tell whether policies shut a pod's port to everyone; never so for a hostNetwork pod."""
         policies = self.isolating(destination, Direction.INGRESS)
         rules = (rule for policy in policies for rule in rules_of(policy, Direction.INGRESS))
         is_open = any(_opens(items(rule, "ports"), destination, port) for rule in rules)
         return bool(policies) and not is_open and not destination.on_host_network
 
     def judge(self, source: Endpoint, destination: Endpoint, port: PodPort) -> PolicyVerdict:
-        """Judge both sides, and return the stricter verdict; of two alike, that on egress."""
+        """Judge the source's egress and the destination's ingress, and return the stricter verdict.
+
+        If they are alike, that on egress is returned.
+        """
         sides = (self.judge_side(each, source, destination, port) for each in Direction)
         return min(sides, key=lambda verdict: verdict.passage)
 
@@ -190,7 +195,7 @@ class NetworkPolicies:
         }
         best = max(passages.values(), default=Passage.ALLOWED)
         policies = tuple(ref for ref, passage in passages.items() if passage is best)
-        # The specification leaves open whether such a pod counts as itself or as its node.
+        # The specification leaves open whether a hostNetwork pod counts as itself or as its node.
         if best is Passage.DENIED and (source.on_host_network or destination.on_host_network):
             best = Passage.UNKNOWN
         return PolicyVerdict(direction, best, policies)
@@ -213,10 +218,10 @@ def _opens(ports: list[Body], destination: Endpoint, port: PodPort) -> bool:
 
 def _admits(peers: list[Body], own_namespace: str, pod: Endpoint) -> Passage:
     """Judge a pod by a rule's `from` or `to` list: its best match, or ALLOWED if it is empty."""
-    return max((_is_peer(each, own_namespace, pod) for each in peers), default=Passage.ALLOWED)
+    return max((_match_peer(each, own_namespace, pod) for each in peers), default=Passage.ALLOWED)
 
 
-def _is_peer(peer: Body, own_namespace: str, pod: Endpoint) -> Passage:
+def _match_peer(peer: Body, own_namespace: str, pod: Endpoint) -> Passage:
     """Match one item of `from` or `to`, in a policy of the namespace `own_namespace`."""
     if block := peer.get("ipBlock"):
         if not pod.addresses:
@@ -227,6 +232,7 @@ def _is_peer(peer: Body, own_namespace: str, pod: Endpoint) -> Passage:
         return Passage.DENIED
     if (namespaces := peer.get("namespaceSelector")) is None:
         return Passage.ALLOWED if pod.namespace == own_namespace else Passage.DENIED
+    # Of a namespace that could not be read, only the label with its name is known.
     if pod.namespace_labels is None and _keys_in(namespaces) - {NAMESPACE_LABEL}:
         return Passage.UNKNOWN
     labels = {**(pod.namespace_labels or {}), NAMESPACE_LABEL: pod.namespace}

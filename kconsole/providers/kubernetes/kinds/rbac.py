@@ -43,8 +43,10 @@ class Right(NamedTuple):
         if not _has_any(rule, "verbs", "*", self.verb):
             return False
         if self.is_url:
-            return any(_url_covers(each, self.resource) for each in words(rule, "nonResourceURLs"))
-        names = words(rule, "resourceNames")
+            return any(
+                _url_covers(each, self.resource) for each in rule_values(rule, "nonResourceURLs")
+            )
+        names = rule_values(rule, "resourceNames")
         return (
             _has_any(rule, "apiGroups", "*", self.group)
             and _has_any(rule, "resources", *self._covering_resources)
@@ -75,8 +77,8 @@ class Right(NamedTuple):
         return f"{verb} {resource} {self.name}".rstrip()
 
 
-def words(rule: Body, field: str) -> list[str]:
-    """Return one of a rule's lists. A rule from a file may have anything there."""
+def rule_values(rule: Body, field: str) -> list[str]:
+    """Return one of a rule's lists, such as its verbs, as strings; empty if it is no list."""
     found = rule.get(field)
     return [str(each) for each in found] if isinstance(found, list) else []
 
@@ -95,14 +97,14 @@ def _url_covers(pattern: str, path: str) -> bool:
 def rights_in(rules: Iterable[Body]) -> Iterator[Right]:
     """Spell out RBAC rules as one right for each verb, group, resource and name; skip URL rules."""
     for rule in rules:
-        parts = [words(rule, field) for field in ("verbs", "apiGroups", "resources")]
-        for right in product(*parts, words(rule, "resourceNames") or [""]):
+        parts = [rule_values(rule, field) for field in ("verbs", "apiGroups", "resources")]
+        for right in product(*parts, rule_values(rule, "resourceNames") or [""]):
             yield Right(*right)
 
 
-def not_covered(wanted: Iterable[Right], held: Iterable[Right]) -> list[Right]:
-    """Return the wanted rights that none of those held gives, each once."""
-    distinct = set(held)
+def not_covered(wanted: Iterable[Right], granted: Iterable[Right]) -> list[Right]:
+    """Return the wanted rights that none of the granted ones covers, each once."""
+    distinct = set(granted)
     return [w for w in dict.fromkeys(wanted) if not any(each.covers(w) for each in distinct)]
 
 
@@ -117,7 +119,7 @@ class User:
 
     @property
     def service_account(self) -> tuple[str, str] | None:
-        """Return the namespace and name of the account that it is; None for any other user."""
+        """Return the namespace and name of the user's ServiceAccount; None if it is not one."""
         match self.name.split(":"):
             case ["system", "serviceaccount", namespace, name]:
                 return namespace, name
@@ -156,7 +158,7 @@ def identities_of(subject: Subject, groups: Iterable[str] = ()) -> list[Subject]
 
 
 def _subject(kind: SubjectKind, namespace: str, name: str) -> Subject:
-    """Build a subject. A user with an account's name is that account."""
+    """Build a subject. A user named system:serviceaccount:NS:NAME becomes that ServiceAccount."""
     if kind is SubjectKind.USER and (account := User(name).service_account):
         return Subject(SubjectKind.SERVICE_ACCOUNT, *account)
     return Subject(kind, namespace if kind is SubjectKind.SERVICE_ACCOUNT else "", name)

@@ -31,7 +31,7 @@ _TEMPLATE_HASH, _REVISION_HASH = "pod-template-hash", "controller-revision-hash"
 
 @dataclass(frozen=True)
 class KeptTemplate:
-    """One revision of a workload."""
+    """One revision of a workload. Its `holder` is the ReplicaSet or ControllerRevision."""
 
     number: int
     template: Body
@@ -57,7 +57,10 @@ class KeptTemplate:
 
     @property
     def numbers(self) -> list[int]:
-        """Return each number that it is known to have had, in order. Only a ReplicaSet says."""
+        """Return each revision number that it has had, in order: a rollback gives it a new one.
+
+        Only a ReplicaSet records its earlier numbers.
+        """
         earlier = str(dig(self.holder, *_EARLIER_NUMBERS, default="")).split(",")
         return sorted({*(int(each) for each in earlier if each.isdecimal()), self.number})
 
@@ -74,12 +77,13 @@ class KeptTemplate:
         """Tell whether one of the workload's pods was made from this template."""
         labels = dig(pod, "metadata", "labels", default={})
         name = self.holder["metadata"]["name"]
-        # A StatefulSet's pods have the revision's whole name there, the others only its end.
+        # Only a ReplicaSet has a spec. The hash label of a StatefulSet's pod holds the revision's
+        # whole name, and that of other pods only its end.
         suffix = labels.get(_TEMPLATE_HASH if "spec" in self.holder else _REVISION_HASH)
         return bool(name == suffix or name.endswith(f"-{suffix}"))
 
     def restored_in(self, workload: Body) -> Body:
-        """Return a workload with this template and its cause, as `kubectl rollout undo` does."""
+        """Return a workload with this template and change-cause, as `kubectl rollout undo` does."""
         restored = put(workload, TEMPLATE, self.template)
         if self.cause:
             return dict(put(restored, _CHANGE_CAUSE, self.cause))
@@ -101,7 +105,10 @@ def controller_uid(obj: Body) -> str:
 def split_pods(
     workload: Body, kept: Sequence[KeptTemplate], pods: Iterable[Body]
 ) -> tuple[list[Body], list[Body]]:
-    """Sort a workload's pods into those that have its template, and those that have another."""
+    """Split a workload's pods into new and old, by the revision that made each.
+
+    New pods are those of a revision in `kept` that has the workload's present template.
+    """
     current = [each for each in kept if each.is_template_of(workload)]
     new: list[Body] = []
     old: list[Body] = []
@@ -116,5 +123,5 @@ def is_serving(pod: Body) -> bool:
 
 
 def _comparable(template: Body) -> Body:
-    """Drop what only some copies of a template have: a null time, and an account's old name."""
+    """Drop what only some copies of a template have: creationTimestamp and `serviceAccount`."""
     return dict(without(without(template, ("metadata", "creationTimestamp")), _OLD_ACCOUNT_FIELD))

@@ -44,29 +44,33 @@ class Rbac:
             else:
                 self.roles[ObjectRef.of(obj)] = obj
         self._cluster_roles = {r: body for r, body in self.roles.items() if not r.namespace}
-        self._parts: dict[ObjectRef, Mapping[ObjectRef, Body]] = {}
+        self._aggregated_roles: dict[ObjectRef, Mapping[ObjectRef, Body]] = {}
 
     def rules(self, role: ObjectRef) -> list[Body]:
-        """Return the rules that the authorizer goes by now."""
+        """Return a role's rules as stored, before any pending aggregation; none if missing."""
         return items(self.roles.get(role), "rules")
 
     def rules_once_aggregated(self, role: ObjectRef) -> list[Body]:
         """Return the rules that a role has once the aggregation controller has caught up."""
         if not dig(self.roles.get(role), "aggregationRule"):
             return self.rules(role)
-        return [rule for part in self.parts(role).values() for rule in items(part, "rules")]
+        return [
+            rule for part in self.aggregated_roles(role).values() for rule in items(part, "rules")
+        ]
 
-    def parts(self, role: ObjectRef) -> Mapping[ObjectRef, Body]:
-        """Return the ClusterRoles whose own rules a role aggregates, at any depth."""
-        if role not in self._parts:
+    def aggregated_roles(self, role: ObjectRef) -> Mapping[ObjectRef, Body]:
+        """Return the ClusterRoles that a role aggregates at any depth, bar aggregating ones."""
+        if role not in self._aggregated_roles:
             reached, pending = {role}, [role]
             while pending:
                 new = set(self._selected_by(pending.pop())) - reached
                 reached |= new
                 pending += new
             bodies = ((ref, self.roles[ref]) for ref in sorted(reached - {role}))
-            self._parts[role] = {r: body for r, body in bodies if not body.get("aggregationRule")}
-        return self._parts[role]
+            self._aggregated_roles[role] = {
+                r: body for r, body in bodies if not body.get("aggregationRule")
+            }
+        return self._aggregated_roles[role]
 
     def _selected_by(self, role: ObjectRef) -> Iterator[ObjectRef]:
         """Yield the ClusterRoles that a role's aggregationRule selects directly."""

@@ -11,7 +11,11 @@ CLAIM_SIZE: FieldPath = ("spec", "resources", "requests", "storage")
 """Where a claim, or a claim template, asks for its size."""
 
 WHEN_DELETED: FieldPath = ("spec", "persistentVolumeClaimRetentionPolicy", "whenDeleted")
-_FIXED_FIELDS = {"selector": None, "serviceName": "", "podManagementPolicy": "OrderedReady"}
+_IMMUTABLE_FIELD_DEFAULTS = {
+    "selector": None,
+    "serviceName": "",
+    "podManagementPolicy": "OrderedReady",
+}
 """The immutable fields of its spec other than the claim templates, with their defaults."""
 
 
@@ -42,7 +46,7 @@ def can_adopt_pods(old: Body, new: Body) -> bool:
         return False
     return claim_templates(new).keys() <= claim_templates(old).keys() and all(
         dig(old, "spec", field, default=default) == dig(new, "spec", field, default=default)
-        for field, default in _FIXED_FIELDS.items()
+        for field, default in _IMMUTABLE_FIELD_DEFAULTS.items()
     )
 
 

@@ -33,7 +33,11 @@ def entries_in(api_version: str, entries: Iterable[Body]) -> list[Body]:
 
 
 def undo_in(api: APIResource, undo: State) -> State:
-    """Restate an undo in another version of its kind, for the server to judge in the preview."""
+    """Restate the object that an undo would restore in another API version of its kind.
+
+    Only apiVersion changes, there and in `edit_base`, the copy that the change is measured from.
+    The dry run shows whether the fields fit.
+    """
     version = {"apiVersion": api.api_version}
     edit_base = undo.edit_base
     if edit_base and edit_base.body:

@@ -14,7 +14,7 @@ from kconsole.providers.kubernetes.objects.fields import RESTARTED_AT
 
 _LONGEST_VALUE = 60
 _MOST_LEAVES = 3
-_PREFIXES = (
+_WORKLOAD_PREFIXES = (
     ("spec", "jobTemplate"),
     ("spec", "template"),
     ("metadata",),
@@ -54,10 +54,12 @@ def _small_parts(difference: Difference) -> Iterator[Difference]:
             for each in differences(*pair):
                 yield from _small_parts(replace(each, path=(*path, number, *each.path)))
         return
-    whole = new if old is MISSING else old if new is MISSING else None
-    values = list(leaves(whole, path)) if isinstance(whole, dict | list) else []
+    added_or_removed = new if old is MISSING else old if new is MISSING else None
+    values = (
+        list(leaves(added_or_removed, path)) if isinstance(added_or_removed, dict | list) else []
+    )
     # An item's name is in its path already.
-    values = [(at, value) for at, value in values if not _is_own_name(at)] or values
+    values = [(at, value) for at, value in values if not _is_item_name(at)] or values
     has_index = any(isinstance(step, int) for at, _ in values for step in at[len(path) :])
     if not 0 < len(values) <= _MOST_LEAVES or has_index:
         yield difference
@@ -66,7 +68,7 @@ def _small_parts(difference: Difference) -> Iterator[Difference]:
         yield Difference(at, MISSING, value) if old is MISSING else Difference(at, value, MISSING)
 
 
-def _is_own_name(path: FieldPath) -> bool:
+def _is_item_name(path: FieldPath) -> bool:
     """Tell whether a path leads to the `name` by which a list item is keyed."""
     return len(path) > 1 and isinstance(path[-2], ItemKey) and path[-1] == "name"
 
@@ -82,7 +84,7 @@ def _in_words(difference: Difference) -> str:
         if repository and old.rpartition(":")[0] == repository:
             return f"image {old.rpartition('/')[2]} → {tag}"
         return f"image {old} → {new}"
-    was, now = map(_short, _only_changed_line(old, new))
+    was, now = map(_short_text, _only_changed_line(old, new))
     if old is MISSING:
         return f"{name} set to {now}" if now else f"{name} added"
     if new is MISSING:
@@ -91,9 +93,13 @@ def _in_words(difference: Difference) -> str:
 
 
 def _name_of(path: FieldPath) -> str:
-    """Write a path without the steps that every workload's field has, or a variable's `value`."""
+    """Write a path for a summary, without the steps that lead to a pod spec or a container.
+
+    A container list goes with the step that names the container. An env variable loses its last
+    step, `value`.
+    """
     short = path
-    for prefix in _PREFIXES:
+    for prefix in _WORKLOAD_PREFIXES:
         if short[: len(prefix)] == prefix and len(short) > len(prefix):
             if prefix[0].endswith("ontainers"):
                 short = short[2:] if len(short) > 2 else short
@@ -112,7 +118,7 @@ def _only_changed_line(old: Any, new: Any) -> tuple[Any, Any]:
     return old, new
 
 
-def _short(value: Any) -> str:
+def _short_text(value: Any) -> str:
     """Write a value on one line; empty if it is too long for that, or masked."""
     if value is MISSING or value in (HIDDEN, HIDDEN_CHANGED):
         return ""

@@ -26,7 +26,7 @@ class GroupKind(NamedTuple):
 
     @classmethod
     def at(cls, address: Address) -> Self:
-        """Read it from an address."""
+        """Return the group and kind of the object at an address."""
         return cls(address.group, address.kind)
 
 
@@ -101,7 +101,7 @@ _BUILT_IN_GROUPS = re.compile(
 
 
 def snake_case(name: str) -> str:
-    """Convert a name as Idem does, which makes `clusterIPs` into `cluster_i_ps`."""
+    """Convert a name to snake case as the tool Idem does: `clusterIPs` gives `cluster_i_ps`."""
     return _WORD_STARTS.sub("_", name).replace("-", "_").lower()
 
 

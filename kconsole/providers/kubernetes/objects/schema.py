@@ -29,7 +29,10 @@ def _reference(node: Body) -> str:
 
 @dataclass(frozen=True)
 class Schema:
-    """One node of an OpenAPI schema. The empty one allows anything, and converts nothing."""
+    """One node of an OpenAPI schema. The empty one allows anything, and converts nothing.
+
+    Idem is a tool whose state files spell the API's keys in snake case.
+    """
 
     node: Body = field(default_factory=dict, repr=False)
     components: Body = field(default_factory=dict, repr=False)
@@ -146,14 +149,17 @@ class Schema:
         return {self.idem_key(key): self.child(key).to_idem(inner) for key, inner in value.items()}
 
     def idem_key(self, key: str) -> str:
-        """Spell one of its keys as Idem does."""
+        """Spell a declared property in snake case, with `_` before a Python keyword or `exec`.
+
+        Any other key, such as a label's, stays as it is.
+        """
         if key not in self.properties:
             return key
         name = snake_case(key).lstrip("$")
         return f"_{name}" if keyword.iskeyword(name) or name == "exec" else name
 
     def without_nulls(self, value: Any) -> Any:
-        """Remove the nulls that the schema does not allow."""
+        """Remove the nulls in a value, except in fields that are nullable or have no schema."""
         if isinstance(value, list):
             return list(map(self.child(0).without_nulls, value))
         if not isinstance(value, dict):

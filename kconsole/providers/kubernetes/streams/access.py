@@ -14,12 +14,13 @@ from kconsole.providers.kubernetes.streams.pods import containers_of, is_unwell,
 
 
 class PodAccess:
-    """Opens pods' logs, shells and ports. `ClusterTarget` describes each method."""
+    """Opens pods' logs, shells and ports. A resource's `live` is its object as last read."""
 
     _cluster: Cluster
     _informers: InformerPool
 
     async def containers(self, resource: Resource) -> Sequence[ContainerRef]:
+        """List the containers of a pod, or of an object's pods, those of unready pods first."""
         pods = await pods_behind(self._cluster, resource.live)
         pods.sort(key=lambda pod: not is_unwell(pod))
         return [each for pod in pods for each in containers_of(self._cluster, pod)]

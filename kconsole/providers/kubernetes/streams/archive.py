@@ -10,7 +10,7 @@ from typing import IO
 from kconsole.model.errors import TargetError
 from kconsole.model.pod_tools import Copied
 
-_PLAIN_MODES = 0o755
+_SAFE_MODE_BITS = 0o755
 """No set-user-id, and no writing by others."""
 
 
@@ -25,13 +25,13 @@ def pack(path: Path, archive: IO[bytes]) -> Copied:
 
     with tarfile.open(fileobj=archive, mode="w", format=tarfile.GNU_FORMAT) as tar:
         tar.add(path.resolve(), path.name, filter=anonymous)
-    return Copied(path.name, len(sizes), sum(sizes))
+    return Copied(path.name, files=len(sizes), size=sum(sizes))
 
 
 def unpack(archive: IO[bytes], name: str, folder: Path) -> Copied:
-    """Put what an archive holds under a name into a folder, whole or not at all.
+    """Extract the file or folder `name` from a tar archive into a folder, whole or not at all.
 
-    Only files and folders are made. With no link among them, no name can lead anywhere else.
+    No symlink is made, so no member can lead outside. An existing file is never overwritten.
     """
     left_out: list[str] = []
     with TemporaryDirectory(dir=folder, prefix=".kconsole-") as scratch:
@@ -46,7 +46,12 @@ def unpack(archive: IO[bytes], name: str, folder: Path) -> Copied:
         if not made.exists():
             raise TargetError(f"Nothing was copied. {' '.join(left_out[:3])}".strip())
         sizes = [each.stat().st_size for each in (made, *made.rglob("*")) if each.is_file()]
-        return Copied(str(made.rename(_free_path(folder, name))), len(sizes), sum(sizes), left_out)
+        return Copied(
+            str(made.rename(_free_path(folder, name))),
+            files=len(sizes),
+            size=sum(sizes),
+            left_out=left_out,
+        )
 
 
 def _extract(tar: tarfile.TarFile, member: tarfile.TarInfo, name: str, scratch: Path) -> str:
@@ -68,12 +73,12 @@ def _extract(tar: tarfile.TarFile, member: tarfile.TarInfo, name: str, scratch: 
     path.parent.mkdir(parents=True, exist_ok=True)
     with path.open("wb") as file:
         shutil.copyfileobj(content, file)
-    path.chmod(member.mode & _PLAIN_MODES | 0o600)
+    path.chmod(member.mode & _SAFE_MODE_BITS | 0o600)
     return ""
 
 
 def _inside(scratch: Path, name: str, member: str) -> Path | None:
-    """Return where a member goes; None unless it is the thing of that name, or lies within it."""
+    """Return where a tar member goes in `scratch`; None unless it is `name` or lies under it."""
     parts = PurePosixPath(member).parts
     return scratch.joinpath(*parts) if parts[:1] == (name,) and ".." not in parts else None
 

@@ -11,12 +11,12 @@ from kconsole.providers.kubernetes.client.rest import Client
 from kconsole.providers.kubernetes.objects.fields import items
 from kconsole.providers.kubernetes.streams.process import run_process
 
-_LISTS = ("containers", "initContainers", "ephemeralContainers")
+_CONTAINER_LISTS = ("containers", "initContainers", "ephemeralContainers")
 
 
 def attachment(pod: Body, name: str) -> Attachment:
     """Read whether a container takes input, has a terminal, and closes stdin after one attach."""
-    specs = (each for field in _LISTS for each in items(pod, "spec", field))
+    specs = (each for field in _CONTAINER_LISTS for each in items(pod, "spec", field))
     spec = next((each for each in specs if each.get("name") == name), {})
     return Attachment(*(bool(spec.get(field)) for field in ("stdin", "tty", "stdinOnce")))
 
@@ -24,7 +24,10 @@ def attachment(pod: Body, name: str) -> Attachment:
 async def attach(
     client: Client, container: ContainerRef, how: Attachment, terminal: Terminal
 ) -> None:
-    """Pass keys and output on. The process's input is never closed: leaving must not end it."""
+    """Pass keys and output between the user's terminal and a container's own process.
+
+    The process's stdin is never closed, since detaching must not end it.
+    """
     typed: asyncio.Queue[bytes | TerminalSize] = asyncio.Queue()
 
     async def read_keys() -> None:
@@ -47,7 +50,7 @@ async def attach(
 
     stdin = keys() if how.takes_input else None
     talk = run_process(
-        client, container, (), stdin=stdin, stdout=show, stderr=show, tty=how.has_terminal
+        client, container, command=(), stdin=stdin, stdout=show, stderr=show, tty=how.has_terminal
     )
     both = [asyncio.ensure_future(talk), asyncio.ensure_future(read_keys())]
     try:

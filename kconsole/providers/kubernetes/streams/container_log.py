@@ -33,34 +33,45 @@ class Position:
 
     def __init__(self) -> None:
         self.time = 0.0
-        """Of the latest line; 0 before any."""
-        self._first = 0.0
-        self._in_last_second: Counter[bytes] = Counter()
-        self._to_skip: Counter[bytes] = Counter()
+        """The timestamp of the latest line; 0 before any."""
+        self._first_line_time = 0.0
+        self._lines_of_last_second: Counter[bytes] = Counter()
+        self._expected_repeats: Counter[bytes] = Counter()
         self._skip_before = 0.0
 
     def resume(self) -> QueryParams:
-        """Return the query that goes on from here, and expect the repeats that it brings."""
-        self._to_skip = self._in_last_second.copy()
-        self._skip_before = max(int(self.time), self._first)
+        """Return the query that goes on from the last line read, and prepare to skip repeats.
+
+        The server starts at the whole second, so that second's lines come again.
+        """
+        self._expected_repeats = self._lines_of_last_second.copy()
+        self._skip_before = max(int(self.time), self._first_line_time)
         return {"sinceTime": format_time(self.time)}
 
-    def is_new(self, when: float, line: bytes) -> bool:
-        """Tell whether a line, with its timestamp, has not been read; and count it as read."""
+    def record_if_new(self, when: float, line: bytes) -> bool:
+        """Record a line, with its timestamp, as read; return False if it is a repeat.
+
+        After a resume, the repeats are the lines before `_skip_before`, and those expected from the
+        last second.
+        """
         if when < self._skip_before:
             return False
-        if self._to_skip.get(line):
-            self._to_skip[line] -= 1
+        if self._expected_repeats.get(line):
+            self._expected_repeats[line] -= 1
             return False
         if int(when) > int(self.time):
-            self._in_last_second.clear()
-        self._in_last_second[line] += 1
-        self.time, self._first = max(self.time, when), self._first or when
+            self._lines_of_last_second.clear()
+        self._lines_of_last_second[line] += 1
+        self.time, self._first_line_time = max(self.time, when), self._first_line_time or when
         return True
 
 
 class ContainerLog:
-    """Follows one container for as long as its pod lasts."""
+    """Follows one container's log for as long as its pod lasts.
+
+    A run is one life of the container, between restarts. A notice is a line of kconsole's own.
+    `problem` says why the log cannot be read just now. `from_start` asks for only its first lines.
+    """
 
     def __init__(
         self, client: Client, source: ContainerRef, pod: Body, options: LogOptions, emit: Emit
@@ -74,12 +85,11 @@ class ContainerLog:
         self._options = options
         self._emit = emit
         self._position = Position()
-        self._notice = ""
-        self._has_opened = False
-        """Whether the last request was answered."""
-        self._run: object = None
-        """Which run of the container was read last; and which one to its very end."""
-        self._ended_run: object = None
+        self._last_notice = ""
+        self._request_was_answered = False
+        self._run_last_read: object = None
+        """A run is known by its containerID and restartCount; None before any."""
+        self._run_read_to_end: object = None
 
     def update(self, pod: Body | None) -> None:
         """Note the pod's latest version, or with None that it is gone, and wake the reader."""
@@ -118,7 +128,9 @@ class ContainerLog:
                 raise
             except TargetError as error:
                 # Quiet connections break all the time. Only one that cannot be opened is news.
-                self.problem = "" if self._has_opened or is_terminating(pod) else str(error)
+                self.problem = (
+                    "" if self._request_was_answered or is_terminating(pod) else str(error)
+                )
             if not self._pod_changed.is_set():
                 await self._emit_notice(_why_not_running(status))
             has_lasted = time.monotonic() - began > _LONGEST_PAUSE_SECONDS
@@ -132,13 +144,13 @@ class ContainerLog:
         """Follow the container's latest run, if it has one that is not read to its end."""
         run = status.get("containerID"), status.get("restartCount")
         is_running = dig(status, "state", "running") is not None
-        if not _has_run(status) or (run == self._ended_run and not is_running):
+        if not _has_run(status) or (run == self._run_read_to_end and not is_running):
             return
-        if self._run not in (None, run):
+        if self._run_last_read not in (None, run):
             await self._finish_earlier_run()
-        self._run = run
+        self._run_last_read = run
         await self._read_once({**self._next_query(), "follow": "true"})
-        self._ended_run = None if is_running else run
+        self._run_read_to_end = None if is_running else run
 
     async def _finish_earlier_run(self) -> None:
         """Read what the container wrote between our last line and its restart."""
@@ -161,15 +173,15 @@ class ContainerLog:
     async def _read_once(self, query: QueryParams) -> None:
         """Request the log once, and emit the lines that have not been read before."""
         lines_left = TAIL_LINES if self._options.from_start else None
-        pod, self._has_opened = self.source.pod, False
+        pod, self._request_was_answered = self.source.pod, False
         query = {"container": self.source.container, **query, "timestamps": "true"}
         batches = request_log(self._client, pod.scope, pod.name, query, longest_line=_LONGEST_LINE)
         try:
             async with aclosing(batches):
                 async for batch in batches:
-                    self.problem, self._has_opened = "", True
+                    self.problem, self._request_was_answered = "", True
                     if lines := list(filter(None, map(self._parse, batch[:lines_left]))):
-                        self._notice = ""
+                        self._last_notice = ""
                         await self._emit(lines)
                     if lines_left is not None and (lines_left := lines_left - len(batch)) <= 0:
                         await self._emit_notice(f"only its first {TAIL_LINES} lines are shown")
@@ -188,18 +200,19 @@ class ContainerLog:
             is_lost = line.startswith(LOST_LOG)
             self.problem = "The node no longer has that run's log." if is_lost else _decode(line)
             return None
-        is_new = self._position.is_new(when, line)
+        is_new = self._position.record_if_new(when, line)
         return LogLine(when, self.source, _decode(text)) if is_new else None
 
     async def _emit_notice(self, notice: str) -> None:
         """Emit a notice of kconsole's own, unless it is empty or repeats the last one."""
-        if notice and notice != self._notice:
-            self._notice = notice
+        if notice and notice != self._last_notice:
+            self._last_notice = notice
             await self._emit([self.notice(notice)])
 
 
 def _decode(line: bytes) -> str:
     """Decode a log line, and mark one that was cut for its length."""
+    # The limit applied to the line with its timestamp, which has since been taken off.
     cut = " … (cut)" if len(line) >= _LONGEST_LINE - 64 else ""
     return line[:_LONGEST_LINE].decode(errors="replace").removesuffix("\r") + cut
 

@@ -28,7 +28,7 @@ _COLUMNS = (
     Column("PORTS"),
     Column("PROBES"),
 )
-_TYPES = {"containers": "", "initContainers": "init", "ephemeralContainers": "debug"}
+_TYPE_BY_FIELD = {"containers": "", "initContainers": "init", "ephemeralContainers": "debug"}
 
 
 async def watch_containers(
@@ -45,7 +45,9 @@ async def watch_containers(
 
 def _rows(pod: Body) -> Iterator[Row]:
     """Yield a row for each container. Its address holds its index, so rows sort as in the spec."""
-    specs = [(kind, each) for field, kind in _TYPES.items() for each in items(pod, "spec", field)]
+    specs = [
+        (kind, each) for field, kind in _TYPE_BY_FIELD.items() for each in items(pod, "spec", field)
+    ]
     for place, (kind, spec) in enumerate(specs):
         status = container_status(pod, spec["name"])
         state, health = _state(status, is_debugger=kind == "debug")
@@ -61,12 +63,17 @@ def _rows(pod: Body) -> Iterator[Row]:
             ",".join(p for p in ("startup", "liveness", "readiness") if f"{p}Probe" in spec),
         )
         started = (dig(each, "startedAt") for each in dig(status, "state", default={}).values())
-        address = Address(f"{place:04}", "", "Container", "", spec["name"])
-        yield Row(address, cells, health, parse_time(next(started, None)))
+        address = Address(
+            target=f"{place:04}", group="", kind="Container", scope="", name=spec["name"]
+        )
+        yield Row(address, cells, health, created=parse_time(next(started, None)))
 
 
 def _state(status: Body, *, is_debugger: bool) -> tuple[str, Health]:
-    """Return the STATE cell for a container's status, and the health that colours its row."""
+    """Return the STATE cell for a container's status, and the health that colours its row.
+
+    A debug container is never reported ready, and one that has exited with 0 is not waited for.
+    """
     if dig(status, "state", "running") is not None:
         is_ready = status.get("ready") or is_debugger
         return "Running", Health.ready() if is_ready else Health.progressing("not ready")

@@ -16,7 +16,7 @@ from kconsole.providers.kubernetes.streams import archive
 from kconsole.providers.kubernetes.streams.process import OutputHandler, drop, run_process
 
 _CHUNK = 2**15
-_MOST_SAID = 2000
+_MOST_OUTPUT_BYTES = 2000
 """Bytes that are kept of what a command says."""
 _SIZING_SECONDS = 10
 _END_OF_ARCHIVE = bytes(1024)
@@ -28,9 +28,9 @@ class _OutputStart:
     def __init__(self) -> None:
         self._data = b""
 
-    async def take(self, data: bytes) -> None:
+    async def append(self, data: bytes) -> None:
         """Keep a chunk of output, up to the size limit."""
-        self._data = (self._data + data)[:_MOST_SAID]
+        self._data = (self._data + data)[:_MOST_OUTPUT_BYTES]
 
     @property
     def lines(self) -> list[str]:
@@ -57,6 +57,7 @@ async def download(
 
         args = ["-chf", "-", "-C", str(remote.parent), f"./{remote.name}"]
         code, stderr = await _tar(client, container, args, stdout=keep)
+        # An empty archive starts with a 512-byte block of zeros.
         has_members = spool.seek(0) == 0 and any(spool.read(512))
         # An archive that is cut between two files would pass for a whole one.
         if not has_members or tail != _END_OF_ARCHIVE:
@@ -95,7 +96,7 @@ async def may_exist(client: Client, container: ContainerRef, path: str) -> bool:
     """Tell whether a path may exist in a container: False only if `ls` says that it does not."""
     stderr = _OutputStart()
     with suppress(NoShellError):
-        code = await run_process(client, container, ["ls", "-d", "--", path], stderr=stderr.take)
+        code = await run_process(client, container, ["ls", "-d", "--", path], stderr=stderr.append)
         return code == 0 or not any("no such file" in line.lower() for line in stderr.lines)
     return True
 
@@ -106,7 +107,7 @@ async def _size_of(client: Client, container: ContainerRef, path: PurePosixPath)
     with suppress(NoShellError, TimeoutError, ValueError, IndexError):
         async with asyncio.timeout(_SIZING_SECONDS):
             await run_process(
-                client, container, ["du", "-skL", "--", str(path)], stdout=stdout.take
+                client, container, ["du", "-skL", "--", str(path)], stdout=stdout.append
             )
         return int(stdout.lines[0].split()[0]) * 1024
     return 0
@@ -124,7 +125,7 @@ async def _tar(
     complaints = _OutputStart()
     try:
         code = await run_process(
-            client, container, ["tar", *args], stdin=stdin, stdout=stdout, stderr=complaints.take
+            client, container, ["tar", *args], stdin=stdin, stdout=stdout, stderr=complaints.append
         )
     except NoShellError as error:
         raise TargetError(

@@ -18,7 +18,7 @@ from kconsole.providers.kubernetes.streams.pods import is_unwell, pods_behind
 from kconsole.providers.kubernetes.streams.refusals import forward_failure, missing_verbs
 
 _DATA, _ERROR = 0, 1
-_PATIENCE_SECONDS = 20
+_WAIT_FOR_POD_SECONDS = 20
 """How long a connection waits for a pod, as in a rollout that stops all before it starts any."""
 _LINGER_SECONDS = 5
 """How long the pod may stay silent once the client has sent its last byte."""
@@ -37,16 +37,19 @@ def declared_ports(obj: Body) -> list[Port]:
 
 
 class Forwarder:
-    """Forwards connections to a pod behind an object, staying with that pod while it is well."""
+    """Forwards connections to a pod, staying with that pod while it is well.
+
+    `_obj` is what the user forwards to: a pod, a workload or a Service.
+    """
 
     def __init__(self, cluster: Cluster, informers: InformerPool, obj: Body, port: int) -> None:
         self._cluster = cluster
         self._subscription = Subscription(informers)
         self._obj = obj
         self._port = port
-        self._uid = ""
+        self._current_pod_uid = ""
         self._workload: Body | None = None
-        """For a pod, what makes its successors; empty if that cannot be read."""
+        """The workload that owns a forwarded pod; None until read, and empty if that fails."""
 
     def close(self) -> None:
         self._subscription.close()
@@ -60,29 +63,29 @@ class Forwarder:
 
     async def choose_pod(self) -> str:
         """Name the pod to forward to; raise TargetError if none runs, or it lacks the port."""
-        pod = await self._best_pod()
+        pod = await self._select_pod()
         if pod is None:
             raise TargetError(f"{ObjectRef.of(self._obj)} has no running pod.")
-        self._port_on(pod)
+        self._resolve_port_on(pod)  # Raises if the pod lacks the port.
         return str(pod["metadata"]["name"])
 
     async def carry(self, connection: Connection) -> None:
         """Relay one local connection to a pod until it ends, first waiting a while for a pod."""
         pod = None
         with suppress(TimeoutError):
-            async with asyncio.timeout(_PATIENCE_SECONDS):
-                while (pod := await self._best_pod()) is None:
+            async with asyncio.timeout(_WAIT_FOR_POD_SECONDS):
+                while (pod := await self._select_pod()) is None:
                     await self._subscription.wait_changed(0.5)
         if pod is None:
             raise TargetError(f"{ObjectRef.of(self._obj)} has no running pod.")
-        address, port = self._cluster.address_of(POD_API, pod), self._port_on(pod)
+        address, port = self._cluster.address_of(POD_API, pod), self._resolve_port_on(pod)
         async with open_channels(
             self._cluster.client, address, "portforward", [("ports", port)], [V4]
         ) as channels:
             if error := await _relay(connection, channels):
                 raise TargetError(forward_failure(error, address.name, port))
 
-    async def _best_pod(self) -> Body | None:
+    async def _select_pod(self) -> Body | None:
         """Choose a running pod: a ready one, then the one in use, then the newest; None if none.
 
         Where the forward is to a single pod that has gone, its workload's other pods are
@@ -99,16 +102,16 @@ class Forwarder:
         def rank(pod: Body) -> tuple[bool, bool, str]:
             return (
                 not is_unwell(pod),
-                uid_of(pod) == self._uid,
+                uid_of(pod) == self._current_pod_uid,
                 pod["metadata"]["creationTimestamp"],
             )
 
         best = max(pods, key=rank, default=None)
-        self._uid = uid_of(best)
+        self._current_pod_uid = uid_of(best)
         return best
 
     async def _running_behind(self, obj: Body) -> list[Body]:
-        """List an object's running pods. Of a DaemonSet's, only those on the first pod's node."""
+        """List an object's running pods; of a DaemonSet's, those on the forwarded pod's node."""
         pods = await pods_behind(self._cluster, obj, self._subscription)
         if GroupKind.of(obj) == gvk.DAEMON_SET and (node := dig(self._obj, "spec", "nodeName")):
             pods = [pod for pod in pods if pod["spec"].get("nodeName") == node]
@@ -122,7 +125,7 @@ class Forwarder:
                 return await self._cluster.client.find(api.path(ref.namespace, ref.name))
         return None
 
-    def _port_on(self, pod: Body) -> str:
+    def _resolve_port_on(self, pod: Body) -> str:
         """Return the pod's own port: for a Service, the one that its port leads to."""
         if GroupKind.of(self._obj) != gvk.SERVICE:
             return str(self._port)

@@ -22,7 +22,7 @@ from kconsole.providers.kubernetes.streams.pods import (
 from kconsole.tasks import start_task
 
 _BATCH_SECONDS = 0.1
-_MOST_WAITING = 20_000
+_MOST_QUEUED_LINES = 20_000
 """Lines that nobody has taken yet. Beyond that, reading pauses and the server waits."""
 _POLL_SECONDS = 3
 """How often the pods are read where they cannot be watched."""
@@ -32,23 +32,27 @@ _Key = tuple[str, str]
 
 
 class MergedLogs:
-    """Runs one reader for each container, and gathers their lines into batches."""
+    """Runs one reader for each container, and gathers their lines into batches.
+
+    Readers are keyed by pod uid and container name. Only so many run at once, so a healthy
+    container's may be suspended to make room for a failing one.
+    """
 
     def __init__(self, cluster: Cluster, informers: InformerPool, options: LogOptions) -> None:
         self._cluster = cluster
         self._informers = informers
         self._options = options
         self._readers: dict[_Key, tuple[ContainerLog, asyncio.Task[None]]] = {}
-        self._set_aside: dict[_Key, ContainerLog] = {}
+        self._suspended_logs: dict[_Key, ContainerLog] = {}
         """Each knows where it stopped, should there be room for it again."""
-        self._waiting: list[LogLine] = []
-        self._has_room = asyncio.Event()
-        self._left_out = 0
-        self._failing: set[str] = set()
+        self._queued_lines: list[LogLine] = []
+        self._queue_has_room = asyncio.Event()
+        self._unfollowed_count = 0
+        self._failing_uids: set[str] = set()
         """The uids of the pods that are read alone; empty if all are read."""
-        self._other_pods = 0
+        self._skipped_pod_count = 0
         self._problem = ""
-        self._has_looked = False
+        self._has_listed_pods = False
 
     async def batches(self, objects: Sequence[Body]) -> AsyncGenerator[LogBatch]:
         """Yield what has come, ten times a second. Raise ForbiddenError if pods cannot be read."""
@@ -57,12 +61,12 @@ class MergedLogs:
         try:
             while not following.done():
                 await asyncio.sleep(_BATCH_SECONDS)
-                lines, self._waiting = self._waiting, []
-                self._has_room.set()
+                lines, self._queued_lines = self._queued_lines, []
+                self._queue_has_room.set()
                 problems = (self._problem, *(log.problem for log, _ in self._readers.values()))
                 problem = next(filter(None, problems), "")
-                state = len(self._readers), self._left_out, problem, self._other_pods
-                if self._has_looked and (lines or state != last):
+                state = len(self._readers), self._unfollowed_count, problem, self._skipped_pod_count
+                if self._has_listed_pods and (lines or state != last):
                     last = state
                     yield LogBatch(lines, *state)
             following.result()
@@ -87,18 +91,22 @@ class MergedLogs:
                     self._problem = ""
                     by_uid = {uid_of(pod): pod for pods in lists for pod in pods}
                     self._update_readers(self._pods_to_read(by_uid))
-                self._has_looked = True
+                self._has_listed_pods = True
                 await asyncio.sleep(_BATCH_SECONDS)
 
     def _pods_to_read(self, pods: dict[str, Body]) -> dict[str, Body]:
-        """Choose the pods to read, by uid: with `failing_first`, the failing ones if any fail."""
-        if self._failing or (self._options.failing_first and not self._has_looked):
+        """Choose the pods to read, by uid: all, or with `failing_first` only the failing ones.
+
+        That narrowing begins only if some fail at the first listing, and lasts until all those that
+        have failed are gone.
+        """
+        if self._failing_uids or (self._options.failing_first and not self._has_listed_pods):
             # One that has failed stays, since a crash loop looks well between its crashes.
-            self._failing = {
-                u for u, p in pods.items() if u in self._failing or fails_with_a_log(p)
+            self._failing_uids = {
+                u for u, p in pods.items() if u in self._failing_uids or fails_with_a_log(p)
             }
-        chosen = {uid: pod for uid, pod in pods.items() if uid in self._failing} or pods
-        self._other_pods = len(pods) - len(chosen)
+        chosen = {uid: pod for uid, pod in pods.items() if uid in self._failing_uids} or pods
+        self._skipped_pod_count = len(pods) - len(chosen)
         return chosen
 
     def _update_readers(self, pods: dict[str, Body]) -> None:
@@ -107,7 +115,9 @@ class MergedLogs:
             log.update(pods.get(uid))
             if uid not in pods and task.done():
                 del self._readers[uid, container]
-        self._set_aside = {key: log for key, log in self._set_aside.items() if key[0] in pods}
+        self._suspended_logs = {
+            key: log for key, log in self._suspended_logs.items() if key[0] in pods
+        }
         unread = [
             (pod, source)
             for pod in sorted(pods.values(), key=lambda pod: not is_unwell(pod))
@@ -115,12 +125,12 @@ class MergedLogs:
             if self._options.container in ("", source.container)
             if (uid_of(pod), source.container) not in self._readers
         ]
-        self._left_out = 0
+        self._unfollowed_count = 0
         for pod, source in unread:
             if len(self._readers) < MAX_FOLLOWED or self._make_room_for(pod, pods):
                 self._start_reader(pod, source)
             else:
-                self._left_out += 1
+                self._unfollowed_count += 1
 
     def _make_room_for(self, pod: Body, pods: dict[str, Body]) -> bool:
         """Stop following a healthy container if this pod is failing. Tell whether one stopped."""
@@ -129,21 +139,21 @@ class MergedLogs:
             return False
         log, task = self._readers.pop(key)
         task.cancel()
-        self._set_aside[key] = log
-        self._waiting.append(log.notice("no longer followed, to make room for a failing one"))
-        self._left_out += 1
+        self._suspended_logs[key] = log
+        self._queued_lines.append(log.notice("no longer followed, to make room for a failing one"))
+        self._unfollowed_count += 1
         return True
 
     def _start_reader(self, pod: Body, source: ContainerRef) -> None:
-        """Start to read a container's log, or resume where it was set aside."""
+        """Start to read a container's log, or resume it where it was suspended."""
         new = ContainerLog(self._cluster.client, source, pod, self._options, self._queue_lines)
-        log = self._set_aside.pop((uid_of(pod), source.container), new)
+        log = self._suspended_logs.pop((uid_of(pod), source.container), new)
         task = start_task(log.read(), f"the log of {source.pod}")
         self._readers[uid_of(pod), source.container] = log, task
 
     async def _queue_lines(self, lines: Sequence[LogLine]) -> None:
         """Queue lines for the next batch. If too many wait, hold the reader until it is sent."""
-        self._waiting += lines
-        if len(self._waiting) > _MOST_WAITING:
-            self._has_room.clear()
-            await self._has_room.wait()
+        self._queued_lines += lines
+        if len(self._queued_lines) > _MOST_QUEUED_LINES:
+            self._queue_has_room.clear()
+            await self._queue_has_room.wait()

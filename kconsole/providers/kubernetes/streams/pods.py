@@ -53,7 +53,11 @@ def is_unwell(pod: Body) -> bool:
 
 
 def fails_with_a_log(pod: Body) -> bool:
-    """Tell whether a pod is failing now, and has run a container whose log may say why."""
+    """Tell whether a pod is failing now, and has run a container whose log may say why.
+
+    Failing means that its present symptom is an error, and a fault in itself (`can_be_root`). A pod
+    that has already ended as Failed does not count.
+    """
     symptom, now = status_of(pod).symptom, time.time()
     trouble_now = symptom.at(now) if symptom and symptom.shows_at(now) else None
     if not trouble_now or not trouble_now.can_be_root or dig(pod, "status", "phase") == "Failed":
@@ -79,7 +83,11 @@ def containers_of(cluster: Cluster, pod: Body) -> list[ContainerRef]:
 
     return [
         ContainerRef(
-            address, name, _last_run_failed(pod, name), _is_running(pod, name), name in debuggers
+            address,
+            name,
+            last_run_failed=_last_run_failed(pod, name),
+            is_running=_is_running(pod, name),
+            is_debugger=name in debuggers,
         )
         for name in sorted(names, key=rank)
     ]
@@ -90,7 +98,11 @@ def _is_running(pod: Body, name: str) -> bool:
 
 
 def _last_run_failed(pod: Body, name: str) -> bool:
-    """Tell whether a container has just crashed, so that its previous log says why."""
+    """Tell whether a container was restarted after a recent crash, which its previous log shows.
+
+    Recent means that the pod's present symptom is still one of restarts, and a fault in itself
+    (`can_be_root`).
+    """
     status = container_status(pod, name)
     if dig(status, "state", "terminated") or not dig(status, "lastState", "terminated", "exitCode"):
         return False

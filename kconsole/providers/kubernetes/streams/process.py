@@ -79,7 +79,7 @@ async def _send(
     """Send a process its input and terminal resizes. With `closes`, close its stdin at the end."""
     if stdin is None:
         return
-    with suppress(ConnectionError):  # The other direction says how it ended.
+    with suppress(ConnectionError):  # Whoever reads the output reports a broken connection.
         async for typed in stdin:
             if isinstance(typed, TerminalSize):
                 size = {"Width": typed.columns, "Height": typed.lines}

@@ -20,7 +20,10 @@ _DIALLING_THE_KUBELET = re.compile(
 
 
 async def missing_verbs(client: Client, pod: Address, subresource: str) -> str:
-    """Name the verbs that the user lacks for a WebSocket to a pod; empty if none is known."""
+    """Say which RBAC verbs the user lacks for a WebSocket to a pod; empty if none is known.
+
+    A WebSocket needs `get` on the subresource, and from Kubernetes 1.35 `create` too.
+    """
     version: list[str] = []
     with suppress(TargetError):
         version = re.findall(r"\d+", (await client.get("/version")).get("gitVersion", ""))

@@ -21,7 +21,7 @@ exec sh
 
 
 class PodTools:
-    """Attaches to containers, and copies files. `ClusterTarget` describes each method."""
+    """Attaches to containers, and copies files. A resource's `live` is its object as last read."""
 
     _cluster: Cluster
     _informers: InformerPool
@@ -30,9 +30,11 @@ class PodTools:
         return container_rows.watch_containers(self._cluster, self._informers, pod.live)
 
     def attachment(self, pod: Resource, container: str) -> Attachment:
+        """Read a container's stdin, tty and stdinOnce, which decide how to attach to it."""
         return attaching.attachment(pod.live, container)
 
     async def attach(self, container: ContainerRef, how: Attachment, terminal: Terminal) -> None:
+        """Join the terminal to a container's process. `how` has its stdin and tty settings."""
         await attaching.attach(self._cluster.client, container, how, terminal)
 
     async def download(
@@ -43,6 +45,7 @@ class PodTools:
         return await download(self._cluster.client, container, path, folder, progress)
 
     async def may_exist(self, container: ContainerRef, path: str) -> bool:
+        """Tell whether a path may exist in a container: False only if it is known not to."""
         from kconsole.providers.kubernetes.streams.copying import may_exist
 
         return await may_exist(self._cluster.client, container, path)
@@ -55,5 +58,6 @@ class PodTools:
         return await upload(self._cluster.client, container, path, folder, progress)
 
     async def run_node_shell(self, container: ContainerRef, terminal: Terminal) -> int:
+        """Run the node's shell by chroot, in a container that has the node's root at /host."""
         command = ["sh", "-c", _ENTER_THE_NODE]
         return await execute(self._cluster.client, container, command, terminal)

@@ -92,6 +92,6 @@ def test_a_denial_names_every_policy_that_isolates_and_a_passage_those_that_admi
 def test_pods_are_alike_unless_a_policy_can_tell_them_apart():
     policies = NetworkPolicies([policy("db", "db", "shop", ingress=[{"from": [BLOCK]}])])
     twin = replace(WEB, labels={"app": "web", "index": "1"}, addresses=("10.0.1.6",))
-    assert policies.likeness(twin) == policies.likeness(WEB)
+    assert policies.equivalence_key(twin) == policies.equivalence_key(WEB)
     for change in ({"labels": {"app": "db"}}, {"addresses": ("10.0.2.6",)}):
-        assert policies.likeness(replace(WEB, **change)) != policies.likeness(WEB)
+        assert policies.equivalence_key(replace(WEB, **change)) != policies.equivalence_key(WEB)

@@ -60,10 +60,10 @@ async def test_a_broken_connection_leaves_no_gap_and_no_repeat(kubectl, ns, prox
 
 def test_equal_lines_of_one_instant_are_each_read_once():
     position = Position()
-    assert [position.is_new(10.5, b"same") for _ in range(2)] == [True, True]
+    assert [position.record_if_new(10.5, b"same") for _ in range(2)] == [True, True]
     assert position.resume() == {"sinceTime": "1970-01-01T00:00:10Z"}
     again = [(10.1, b"before the tail"), *[(10.5, b"same")] * 3, (11, b"next")]
-    assert [position.is_new(*each) for each in again] == [False, False, False, True, True]
+    assert [position.record_if_new(*each) for each in again] == [False, False, False, True, True]
 
 
 async def test_beyond_the_limit_it_follows_the_unhealthy_and_counts_the_rest(

@@ -11,8 +11,8 @@ from kconsole.providers.kubernetes.browse.details.facts import (
     DescribedObject,
     ago,
     fact,
+    inline_map,
     joined,
-    pairs,
     section,
 )
 from kconsole.providers.kubernetes.graph.edges import Verb
@@ -29,7 +29,7 @@ def claim_facts(claim: DescribedObject) -> Iterator[Fact]:
     volume, phase = claim.spec("volumeName"), claim.status("phase")
     asked = claim.spec("resources", "requests", "storage")
     yield from fact("Phase", phase, warning=phase != "Bound")
-    yield from fact("Volume", volume, link=claim.cluster_wide(gvk.PV, volume))
+    yield from fact("Volume", volume, link=claim.cluster_scoped_address(gvk.PV, volume))
     yield from fact("Size", joined(claim.status("capacity", "storage"), f"{asked} asked for"))
     yield from _storage_facts(claim)
     source = claim.spec("dataSource")
@@ -61,6 +61,7 @@ def config_map_data(config_map: DescribedObject) -> Section:
 
 
 def secret_facts(secret: DescribedObject) -> Iterator[Fact]:
+    """Describe a Secret's type and certificate. `value_sizes` has an entry for each key."""
     yield from fact("Type", secret.body.get("type"))
     yield from fact("Immutable", secret.body.get("immutable"))
     if certificate := secret.certificate:
@@ -70,7 +71,7 @@ def secret_facts(secret: DescribedObject) -> Iterator[Fact]:
 
 
 def _certificate_facts(certificate: Certificate) -> Iterator[Fact]:
-    now, is_own = time.time(), certificate.issuer == certificate.subject
+    now, is_self_signed = time.time(), certificate.issuer == certificate.subject
     first, last = (
         datetime.fromtimestamp(each, UTC).strftime("%Y-%m-%d %H:%M UTC")
         for each in (certificate.not_before, certificate.not_after)
@@ -79,7 +80,7 @@ def _certificate_facts(certificate: Certificate) -> Iterator[Fact]:
     when = f"in {format_age(left)}" if left > 0 else f"expired {format_age(-left)} ago"
     yield from fact("Names", list(certificate.names) or "none", warning=not certificate.names)
     yield from fact("Subject", certificate.subject)
-    yield from fact("Issuer", "itself" if is_own else certificate.issuer)
+    yield from fact("Issuer", "itself" if is_self_signed else certificate.issuer)
     yield from fact("Valid from", first, warning=certificate.not_before > now)
     yield from fact("Valid until", f"{last}, {when}", warning=left < min(_WEEK, lifetime / 5))
 
@@ -100,7 +101,9 @@ def quota_facts(quota: DescribedObject) -> Iterator[Fact]:
 
 def limit_range_facts(limit_range: DescribedObject) -> Iterator[Fact]:
     for limit in dig(limit_range.body, "spec", "limits", default=()):
-        rules = [f"{name}: {pairs(amounts)}" for name, amounts in limit.items() if name != "type"]
+        rules = [
+            f"{name}: {inline_map(amounts)}" for name, amounts in limit.items() if name != "type"
+        ]
         yield from fact(limit["type"], rules)
 
 
@@ -112,13 +115,14 @@ def event_facts(event: DescribedObject) -> Iterator[Fact]:
     yield from fact("Reason", joined(body.get("type"), body.get("reason")), warning=is_warning)
     yield from fact("Message", str(body.get("message", "")).splitlines(), warning=is_warning)
     first = ago(body, "firstTimestamp") or ago(body, "eventTime")
-    seen = joined(pluralize(times_seen(body), "time"), f"last {ago({'': last_seen(body)}, '')}")
+    last = ago({"time": last_seen(body)}, "time")
+    seen = joined(pluralize(times_seen(body), "time"), f"last {last}")
     yield from fact("Seen", joined(seen, first and f"first {first}"))
-    yield from fact("From", body.get("reportingComponent") or pairs(body.get("source")))
+    yield from fact("From", body.get("reportingComponent") or inline_map(body.get("source")))
 
 
 def _storage_facts(subject: DescribedObject) -> Iterator[Fact]:
     name = subject.spec("storageClassName")
-    yield from fact("Class", name, link=subject.cluster_wide(gvk.STORAGE_CLASS, name))
+    yield from fact("Class", name, link=subject.cluster_scoped_address(gvk.STORAGE_CLASS, name))
     yield from fact("Access", joined(*dig(subject.body, "spec", "accessModes", default=())))
     yield from fact("Mode", subject.spec("volumeMode"))

@@ -6,9 +6,9 @@ from kconsole.model.body import Body, dig
 from kconsole.model.resource import Fact
 from kconsole.providers.kubernetes.browse.details.facts import (
     DescribedObject,
-    each_fact,
     fact,
     joined,
+    under_label,
 )
 from kconsole.providers.kubernetes.graph.edges import ObjectRef, Verb
 from kconsole.providers.kubernetes.graph.relations import refs_from
@@ -77,25 +77,25 @@ def gateway_facts(gateway: DescribedObject) -> Iterator[Fact]:
         for each in items(gateway.body, "spec", "listeners")
     ]
     yield from fact("Listeners", listeners)
-    yield from _links(gateway, "Certificates", Verb.READS)
+    yield from _referenced_objects(gateway, "Certificates", Verb.READS)
 
 
 def route_facts(route: DescribedObject) -> Iterator[Fact]:
     yield from fact("Hosts", route.spec("hostnames") or "any")
-    yield from _links(route, "Parents", Verb.ATTACHES_TO)
+    yield from _referenced_objects(route, "Parents", Verb.ATTACHES_TO)
     for parent in items(route.body, "status", "parents"):
         for type in ("Accepted", "ResolvedRefs"):
             if (verdict := condition({"status": parent}, type)).get("status") == "False":
                 why = joined(dig(parent, "parentRef", "name"), verdict.get("message"), by=": ")
                 yield from fact(f"Not {type}", why, warning=True)
     yield from fact("Rules", [_route_rule(each) for each in items(route.body, "spec", "rules")])
-    yield from _links(route, "Backends", Verb.ROUTES_TO)
+    yield from _referenced_objects(route, "Backends", Verb.ROUTES_TO)
 
 
-def _links(subject: DescribedObject, label: str, verb: Verb) -> Iterator[Fact]:
-    """List under one label, as links, the objects that the subject refers to in one way."""
+def _referenced_objects(subject: DescribedObject, label: str, verb: Verb) -> Iterator[Fact]:
+    """List under one label, as links, the subject's references of one sort, such as ROUTES_TO."""
     refs = dict.fromkeys(refs_from(subject.body, verb))
-    return each_fact(label, (fact("", str(ref), link=subject.address_of(ref)) for ref in refs))
+    return under_label(label, (fact("", str(ref), link=subject.address_of(ref)) for ref in refs))
 
 
 def _webhook_rule(rule: Body) -> str:

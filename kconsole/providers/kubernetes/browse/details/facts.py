@@ -27,17 +27,18 @@ class DescribedObject:
     """For a Secret, the bytes under each key."""
     certificate: Certificate | None = None
     """For a Secret, the public facts of its `tls.crt`."""
-    referred: list[Body] | None = None
+    role_as_list: list[Body] | None = None
     """For a binding, its role: empty if that does not exist, and None if it was not read."""
 
     def address_of(self, ref: ObjectRef) -> Address:
+        """Return the address of another object on the same cluster."""
         return Address(self.address.target, *ref.kind, ref.namespace, ref.name)
 
-    def beside(self, kind: GroupKind, name: object) -> Address:
-        """Return the address of another object in its namespace."""
+    def address_in_namespace(self, kind: GroupKind, name: object) -> Address:
+        """Return the address of another object in the described object's namespace."""
         return self.address_of(ObjectRef(kind, self.address.scope, str(name)))
 
-    def cluster_wide(self, kind: GroupKind, name: object) -> Address:
+    def cluster_scoped_address(self, kind: GroupKind, name: object) -> Address:
         """Return the address of an object that has no namespace."""
         return self.address_of(ObjectRef(kind, "", str(name)))
 
@@ -69,7 +70,7 @@ def joined(*parts: object, by: str = ", ") -> str:
     return by.join(str(part) for part in parts if part)
 
 
-def pairs(fields: object) -> str:
+def inline_map(fields: object) -> str:
     """Write a map on one line: "cpu 100m, memory 64Mi"."""
     found = fields.items() if isinstance(fields, dict) else ()
     return ", ".join(f"{key} {value}" for key, value in found)
@@ -87,7 +88,7 @@ def age_and_count(event: Body) -> str:
     return joined(age_since(parse_time(last_seen(event))), count > 1 and f"×{count}", by=" ")
 
 
-def each_fact(label: str, rows: Iterable[list[Fact]]) -> Iterator[Fact]:
+def under_label(label: str, rows: Iterable[list[Fact]]) -> Iterator[Fact]:
     """Put one label before the first of several groups of unlabelled rows."""
     for number, row in enumerate(each for group in rows for each in group):
         yield row._replace(cells=("" if number else label, *row.cells[1:]))

@@ -15,7 +15,7 @@ from kconsole.model.resource import Fact, Resource, Section
 from kconsole.providers.kubernetes.browse.details.facts import DescribedObject, joined
 from kconsole.providers.kubernetes.browse.details.pods import is_well, worst_first
 from kconsole.providers.kubernetes.browse.details.sections import describe
-from kconsole.providers.kubernetes.browse.row_symptom import tells_its_health
+from kconsole.providers.kubernetes.browse.row_symptom import status_shows_health
 from kconsole.providers.kubernetes.browse.usage.facts import usage_section
 from kconsole.providers.kubernetes.browse.usage.samples import UsagePoller
 from kconsole.providers.kubernetes.client.cluster import Cluster
@@ -51,34 +51,40 @@ async def watch_details(
     *,
     brief: bool,
 ) -> AsyncGenerator[Sequence[Section]]:
-    """Yield the sections whenever something that they show changes, and every 5 s."""
+    """Yield an object's details, secrets masked, whenever they change and every 5 s.
+
+    `brief` is for the short form. A deleted object is shown as it was last seen.
+    """
     address, obj = resource.address, resource.live
     with closing(Subscription(informers)) as subscription:
         diagnosis = Diagnosis(cluster, subscription, api)
         while True:
             await subscription.wait_changed(5)
+            # None if it cannot be watched, and empty once it is deleted.
             cached = await subscription.get(WatchScope.of_one(api, address), address.name)
             obj = cached[0] if cached else obj
             status = status_of(obj, api, cluster.ready_when)
             health = await diagnosis.explain(obj, status.health_at(time.time()))
-            pods = await _pods(subscription, obj, brief=brief)
+            pods = await _related_pods(subscription, obj, brief=brief)
             masked = mask_secrets(obj, resource.secret_paths) or obj
-            role = await _role(cluster, subscription, obj)
+            role = await _bound_role(cluster, subscription, obj)
             certificate = certificate_in(obj) if api.group_kind == gvk.SECRET else None
             subject = DescribedObject(masked, address, pods, _value_sizes(obj), certificate, role)
             is_gone = cached == []
-            verdict = (
+            health_facts = (
                 [Fact(("deleted",), warning=True)]
                 if is_gone
-                else _verdict(obj, health, status.symptom)
+                else _health_facts(obj, health, status.symptom)
             )
             events = await events_about(subscription, obj, _pods_with_events(obj, pods or []))
-            sections = describe(subject, verdict, events, await _usage(usage, subject), brief=brief)
+            sections = describe(
+                subject, health_facts, events, await _usage_section(usage, subject), brief=brief
+            )
             # Conditions and events quote what they complain of.
             yield [_redacted(each, values_at(resource.secret_paths, obj)) for each in sections]
 
 
-async def _usage(poller: UsagePoller, subject: DescribedObject) -> Section:
+async def _usage_section(poller: UsagePoller, subject: DescribedObject) -> Section:
     """Describe an object's usage, if the figures come soon. The poll goes on for the next time."""
     address = subject.address
     with suppress(TimeoutError, TargetError):
@@ -88,21 +94,29 @@ async def _usage(poller: UsagePoller, subject: DescribedObject) -> Section:
     return Section("", [])
 
 
-def _verdict(obj: Body, health: Health, symptom: Symptom | None) -> list[Fact]:
-    """Say what is wrong by the object's own status; nothing if that is no evidence either way."""
+def _health_facts(obj: Body, health: Health, symptom: Symptom | None) -> list[Fact]:
+    """Make the row that says how an object is; none if being ready proves nothing for its kind.
+
+    `health.cause` is the object to which a fault was traced, and is linked. Without one, the
+    object's own symptom is shown, if that is due by now and is a fault in itself (`can_be_root`).
+    """
     kind = ObjectRef.of(obj).kind
     symptom = symptom and symptom.at(time.time())
     if symptom and symptom.can_be_root and symptom.shows_at(time.time()) and not health.cause:
         return [Fact((symptom.sentence,), warning=True)]
-    if health.readiness is Readiness.READY and not tells_its_health(kind, obj):
+    if health.readiness is Readiness.READY and not status_shows_health(kind, obj):
         return []
     text = health.message if health.cause else joined(health.readiness, health.message, by=": ")
     is_itself = health.cause and ObjectRef.at(health.cause) == ObjectRef.of(obj)
-    return [Fact((text,), not health.ok, None if is_itself else health.cause)]
+    return [Fact((text,), warning=not health.ok, link=None if is_itself else health.cause)]
 
 
-async def _pods(subscription: Subscription, obj: Body, *, brief: bool) -> list[Body] | None:
-    """Return the pods that an object selects, holds or is mounted by; None if it has none such."""
+async def _related_pods(subscription: Subscription, obj: Body, *, brief: bool) -> list[Body] | None:
+    """Return the pods that an object selects, that run on a node, or that mount a claim.
+
+    None for any other object, or if they cannot be watched. A claim's pods take a watch on the
+    whole namespace, which the `brief` form goes without.
+    """
     ref = ObjectRef.of(obj)
     # What a custom kind calls its selector may mean anything.
     if is_built_in(ref.kind.group) and (labels := pod_selector(obj)):
@@ -123,8 +137,8 @@ def _pods_with_events(obj: Body, pods: list[Body]) -> list[Body]:
     return unready[:_PODS_WITH_EVENTS]
 
 
-async def _role(cluster: Cluster, subscription: Subscription, obj: Body) -> list[Body] | None:
-    """Return a binding's role, if it exists; None if it cannot be read, or for any other kind."""
+async def _bound_role(cluster: Cluster, subscription: Subscription, obj: Body) -> list[Body] | None:
+    """Return a binding's role in a list, empty if missing; None if unreadable or no binding."""
     for ref in refs_from(obj, Verb.GRANTS):
         if api := await cluster.api(ref.kind):
             address = cluster.address(api, ref.namespace, ref.name)

@@ -6,9 +6,9 @@ from kconsole.model.body import Body, dig
 from kconsole.model.resource import Fact
 from kconsole.providers.kubernetes.browse.details.facts import (
     DescribedObject,
-    each_fact,
     fact,
     joined,
+    under_label,
 )
 from kconsole.providers.kubernetes.graph.relations import pod_selector
 from kconsole.providers.kubernetes.kinds.revisions import is_serving
@@ -38,7 +38,7 @@ def service_facts(service: DescribedObject) -> Iterator[Fact]:
 def ingress_facts(ingress: DescribedObject) -> Iterator[Fact]:
     name = ingress.spec("ingressClassName")
     yield from fact("Address", _addresses(ingress) or "none yet")
-    yield from fact("Class", name, link=ingress.cluster_wide(gvk.INGRESS_CLASS, name))
+    yield from fact("Class", name, link=ingress.cluster_scoped_address(gvk.INGRESS_CLASS, name))
     routes = [
         _route(ingress, f"{rule.get('host', '*')}{path.get('path', '')}", path.get("backend"))
         for rule in items(ingress.body, "spec", "rules")
@@ -46,8 +46,8 @@ def ingress_facts(ingress: DescribedObject) -> Iterator[Fact]:
     ]
     if default := ingress.spec("defaultBackend"):
         routes.append(_route(ingress, "all else", default))
-    yield from each_fact("Routes", routes)
-    yield from each_fact(
+    yield from under_label("Routes", routes)
+    yield from under_label(
         "TLS", (_tls(ingress, each) for each in items(ingress.body, "spec", "tls"))
     )
 
@@ -67,7 +67,9 @@ def _route(ingress: DescribedObject, request: str, backend: object) -> list[Fact
     """Write an Ingress's route as its host and path, an arrow, and its backend."""
     if name := dig(backend, "service", "name"):
         port = dig(backend, "service", "port", "number") or dig(backend, "service", "port", "name")
-        return fact("", f"{request} → {name}:{port}", link=ingress.beside(gvk.SERVICE, name))
+        return fact(
+            "", f"{request} → {name}:{port}", link=ingress.address_in_namespace(gvk.SERVICE, name)
+        )
     resource = joined(dig(backend, "resource", "kind"), dig(backend, "resource", "name"), by=" ")
     return fact("", f"{request} → {resource}")
 
@@ -76,4 +78,6 @@ def _tls(ingress: DescribedObject, tls: Body) -> list[Fact]:
     hosts, name = joined(*tls.get("hosts", ())) or "*", tls.get("secretName")
     if not name:
         return fact("", f"{hosts}, with the controller's certificate")
-    return fact("", f"{hosts}, with secret {name}", link=ingress.beside(gvk.SECRET, name))
+    return fact(
+        "", f"{hosts}, with secret {name}", link=ingress.address_in_namespace(gvk.SECRET, name)
+    )

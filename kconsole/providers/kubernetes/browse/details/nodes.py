@@ -47,21 +47,22 @@ def allocation(node: DescribedObject) -> Section:
     for pod in running:
         requests.update(requests_of(pod["spec"]))
         limits.update(_limits_of(pod["spec"]))
-    taken = () if node.pods is None else (requests, limits)
+    # Where the pods could not be read, their two columns are left out.
+    pod_totals = () if node.pods is None else (requests, limits)
     rows = [
         Fact(
             (
                 name,
-                format_amount(name, capacity.get(name, most)),
-                format_amount(name, most),
-                *(_share(name, total.get(name, 0), most) for total in taken),
+                format_amount(name, capacity.get(name, available)),
+                format_amount(name, available),
+                *(_share(name, total.get(name, 0), available) for total in pod_totals),
             ),
-            warning=requests.get(name, 0) > most * _NEARLY_FULL,
+            warning=requests.get(name, 0) > available * _NEARLY_FULL,
         )
-        for name, most in allocatable.items()
-        if most
+        for name, available in allocatable.items()
+        if available
     ]
-    heading = Fact(("", "capacity", "allocatable", "requested", "limits")[: 3 + len(taken)])
+    heading = Fact(("", "capacity", "allocatable", "requested", "limits")[: 3 + len(pod_totals)])
     return section("Allocation", [heading, *rows] if rows else [])
 
 
@@ -79,4 +80,5 @@ def _limits_of(spec: Body) -> dict[str, float]:
 
 
 def _share(name: str, amount: float, allocatable: float) -> str:
+    """Write an amount of a resource with its percentage of a node's allocatable."""
     return f"{format_amount(name, amount)} ({amount / allocatable:.0%})" if amount else "0"

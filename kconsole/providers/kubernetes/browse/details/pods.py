@@ -10,11 +10,11 @@ from kconsole.model.text import age_since, pluralize
 from kconsole.providers.kubernetes.browse.details.facts import (
     DescribedObject,
     ago,
-    each_fact,
     fact,
+    inline_map,
     joined,
-    pairs,
     section,
+    under_label,
 )
 from kconsole.providers.kubernetes.graph.edges import ObjectRef
 from kconsole.providers.kubernetes.objects import gvk
@@ -48,7 +48,7 @@ _VARIABLE_OBJECTS = {
 def pod_facts(pod: DescribedObject) -> Iterator[Fact]:
     node = pod.spec("nodeName")
     yield from fact("Status", joined(pod_state(pod.body), pod.status("message"), by=": "))
-    yield from fact("Node", node, link=pod.cluster_wide(gvk.NODE, node))
+    yield from fact("Node", node, link=pod.cluster_scoped_address(gvk.NODE, node))
     yield from fact("Nominated node", pod.status("nominatedNodeName"))
     yield from fact("IP", joined(*(each.get("ip") for each in items(pod.body, "status", "podIPs"))))
     yield from fact("Started", ago(pod.body.get("status"), "startTime"))
@@ -57,7 +57,8 @@ def pod_facts(pod: DescribedObject) -> Iterator[Fact]:
 
 def pod_spec_sections(subject: DescribedObject) -> Iterator[Section]:
     """Yield each container, the volumes and the placement of a pod or of a workload's template."""
-    spec = dig(subject.body, *(pod_spec_path(subject.body) or ("none",)))
+    spec_path = pod_spec_path(subject.body)
+    spec = dig(subject.body, *spec_path) if spec_path else None
     if not isinstance(spec, dict):
         return
     for path, container in containers(subject.body):
@@ -68,7 +69,7 @@ def pod_spec_sections(subject: DescribedObject) -> Iterator[Section]:
 
 
 def pod_table(subject: DescribedObject) -> Section:
-    """List the subject's pods, the unready ones first."""
+    """List the subject's pods, the unready first; no rows if its pods were not read."""
     if subject.pods is None:
         return section("Pods")
     rows = [_pod_row(subject, pod) for pod in worst_first(subject.pods)[:_MAX_PODS]]
@@ -112,7 +113,7 @@ def _pod_row(subject: DescribedObject, pod: Body) -> Fact:
     state = f"{ready}/{len(items(pod, 'spec', 'containers'))} {pod_state(pod)}"
     history = (restarts and pluralize(restarts, "restart"), age_since(created(pod)))
     cells = (name, joined(state, *history))
-    return Fact(cells, not is_well(pod), subject.address_of(ref))
+    return Fact(cells, warning=not is_well(pod), link=subject.address_of(ref))
 
 
 def _container(subject: DescribedObject, container: Body) -> Iterator[Fact]:
@@ -127,11 +128,11 @@ def _container(subject: DescribedObject, container: Body) -> Iterator[Fact]:
             yield from fact(field.capitalize(), shlex.join(map(str, words)))
     yield from fact("Ports", joined(*map(_port, items(container, "ports"))))
     for field in ("requests", "limits"):
-        yield from fact(field.capitalize(), pairs(dig(container, "resources", field)))
+        yield from fact(field.capitalize(), inline_map(dig(container, "resources", field)))
     for probe in ("startup", "liveness", "readiness"):
         yield from fact(probe.capitalize(), _probe(container.get(f"{probe}Probe")))
     variables = (*items(container, "envFrom"), *items(container, "env"))
-    yield from each_fact("Environment", (_variable(subject, each) for each in variables))
+    yield from under_label("Environment", (_variable(subject, each) for each in variables))
     yield from fact("Mounts", [_mount(each) for each in items(container, "volumeMounts")])
 
 
@@ -188,7 +189,7 @@ def _variable(subject: DescribedObject, variable: Body) -> list[Fact]:
             what = f"{name}: key {reference.get('key')} of" if name else "all of"
             text = f"{what} {kind.kind.lower()} {reference.get('name')}"
             text += " (optional)" if reference.get("optional") else ""
-            return fact("", text, link=subject.beside(kind, reference.get("name")))
+            return fact("", text, link=subject.address_in_namespace(kind, reference.get("name")))
     if own := dig(source, "fieldRef", "fieldPath") or dig(source, "resourceFieldRef", "resource"):
         return fact("", f"{name}: its {own}")
     return fact("", f"{name}={variable.get('value', '')}")
@@ -207,23 +208,27 @@ def _volume(subject: DescribedObject, volume: Body) -> list[Fact]:
         kind, field = _VOLUME_OBJECTS[type]
         name = dig(source, field)
         text = joined(f"{kind.kind} {name}", dig(source, "optional") and "optional")
-        return fact(label, text, link=subject.beside(kind, name))
+        return fact(label, text, link=subject.address_in_namespace(kind, name))
     projected = [
         joined(key, dig(each[key], "name"), by=" ")
         for each in items(source, "sources")
         for key in each
     ]
     fields = source.items() if isinstance(source, dict) else ()
-    plain = pairs({key: each for key, each in fields if each and isinstance(each, str)})
+    plain = inline_map({key: each for key, each in fields if each and isinstance(each, str)})
     return fact(label, joined(type, joined(*projected) or plain, by=": "))
 
 
 def _placement(subject: DescribedObject, spec: Body) -> Iterator[Fact]:
     account = spec.get("serviceAccountName")
-    yield from fact("Account", account, link=subject.beside(gvk.SERVICE_ACCOUNT, account))
+    yield from fact(
+        "Account", account, link=subject.address_in_namespace(gvk.SERVICE_ACCOUNT, account)
+    )
     names = (each.get("name") for each in items(spec, "imagePullSecrets"))
-    secrets = (fact("", name, link=subject.beside(gvk.SECRET, name)) for name in names)
-    yield from each_fact("Pull secrets", secrets)
+    secrets = (
+        fact("", name, link=subject.address_in_namespace(gvk.SECRET, name)) for name in names
+    )
+    yield from under_label("Pull secrets", secrets)
     yield from fact("Priority class", spec.get("priorityClassName"))
     yield from fact("Runtime class", spec.get("runtimeClassName"))
     yield from fact("Host network", spec.get("hostNetwork"))

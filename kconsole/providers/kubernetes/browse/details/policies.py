@@ -19,8 +19,10 @@ from kconsole.providers.kubernetes.objects.selectors import label_selector
 def policy_facts(policy: DescribedObject) -> Iterator[Fact]:
     selector = selector_of(policy.body)
     pods = f"pods with {selector}" if selector else f"every pod in {policy.address.scope}"
-    is_idle = bool(selector) and policy.pods == []
-    yield from fact("Isolates", pods + is_idle * ", and there are none", warning=is_idle)
+    selects_no_pod = bool(selector) and policy.pods == []
+    yield from fact(
+        "Isolates", pods + selects_no_pod * ", and there are none", warning=selects_no_pod
+    )
     for direction in reversed(Direction):
         rules = [_rule(each, direction) for each in rules_of(policy.body, direction)]
         if direction not in directions_of(policy.body):
@@ -33,7 +35,7 @@ def policy_facts(policy: DescribedObject) -> Iterator[Fact]:
 
 
 def _rule(rule: Body, direction: Direction) -> list[str]:
-    """Write a line for each peer: any one of them is enough, which a list of YAML hides."""
+    """Write a line for each peer of a rule, with its ports: matching any one peer is enough."""
     ports = joined(*map(_port, items(rule, "ports"))) or "any port"
     peers = [_peer(each) for each in items(rule, direction.peers_field)] or ["anywhere"]
     return [f"{direction.peers_field} {peer}, on {ports}" for peer in peers]

@@ -7,12 +7,12 @@ from kconsole.model.body import Body, dig
 from kconsole.model.resource import Fact, Section
 from kconsole.providers.kubernetes.browse.details.facts import (
     DescribedObject,
-    each_fact,
     fact,
     section,
+    under_label,
 )
 from kconsole.providers.kubernetes.graph.edges import ObjectRef
-from kconsole.providers.kubernetes.kinds.rbac import rights_in, words
+from kconsole.providers.kubernetes.kinds.rbac import rights_in, rule_values
 from kconsole.providers.kubernetes.kinds.roles import Binding
 from kconsole.providers.kubernetes.objects import gvk
 from kconsole.providers.kubernetes.objects.fields import items
@@ -28,9 +28,9 @@ def role_facts(role: DescribedObject) -> Iterator[Fact]:
     labels = dig(role.body, "metadata", "labels", default={})
     names = [key.removeprefix(_AGGREGATE_TO) for key in labels if key.startswith(_AGGREGATE_TO)]
     aggregating_roles = (
-        fact("", name, link=role.cluster_wide(gvk.CLUSTER_ROLE, name)) for name in names
+        fact("", name, link=role.cluster_scoped_address(gvk.CLUSTER_ROLE, name)) for name in names
     )
-    yield from each_fact("Part of", aggregating_roles)
+    yield from under_label("Part of", aggregating_roles)
 
 
 def role_rules(role: DescribedObject) -> Section:
@@ -39,7 +39,7 @@ def role_rules(role: DescribedObject) -> Section:
 
 def binding_facts(subject: DescribedObject) -> Iterator[Fact]:
     binding = Binding.of(subject.body)
-    is_missing = subject.referred == []
+    is_missing = subject.role_as_list == []
     role = f"{binding.role.kind.kind} {binding.role.name}" + is_missing * ", which does not exist"
     link = None if is_missing else subject.address_of(binding.role)
     yield from fact("Role", role, warning=is_missing, link=link)
@@ -54,15 +54,15 @@ def binding_facts(subject: DescribedObject) -> Iterator[Fact]:
         )
         for each in binding.subjects
     ]
-    yield from each_fact("Subjects", subjects or [fact("", "none")])
+    yield from under_label("Subjects", subjects or [fact("", "none")])
 
 
 def bound_rules(binding: DescribedObject) -> Section:
-    """List the rules of a binding's role; none if that does not exist."""
+    """List the rules of a binding's role; none if the role does not exist."""
     title = "Rules of the role"
-    if binding.referred is None:
+    if binding.role_as_list is None:
         return section(title, [Fact(("cannot be read",))])
-    return _rules(title, binding.referred[0]) if binding.referred else section(title)
+    return _rules(title, binding.role_as_list[0]) if binding.role_as_list else section(title)
 
 
 def account_facts(account: DescribedObject) -> Iterator[Fact]:
@@ -73,8 +73,8 @@ def account_facts(account: DescribedObject) -> Iterator[Fact]:
     yield from fact("Token mounted", account.body.get("automountServiceAccountToken", True))
     for label, field in (("Pull secrets", "imagePullSecrets"), ("Secrets", "secrets")):
         names = (each.get("name") for each in items(account.body, field))
-        yield from each_fact(
-            label, (fact("", n, link=account.beside(gvk.SECRET, n)) for n in names)
+        yield from under_label(
+            label, (fact("", n, link=account.address_in_namespace(gvk.SECRET, n)) for n in names)
         )
 
 
@@ -82,10 +82,10 @@ def _rules(title: str, role: Body) -> Section:
     """List each resource, with the names that a rule is limited to, and its verbs."""
     verbs: dict[str, dict[str, None]] = {}
     for rule in items(role, "rules"):
-        names = ", ".join(words(rule, "resourceNames"))
+        names = ", ".join(rule_values(rule, "resourceNames"))
         resources = (right.qualified_resource for right in rights_in([rule]))
-        for resource in dict.fromkeys((*resources, *words(rule, "nonResourceURLs"))):
+        for resource in dict.fromkeys((*resources, *rule_values(rule, "nonResourceURLs"))):
             label = f"{resource} named {names}" if names else resource
-            verbs.setdefault(label, {}).update(dict.fromkeys(words(rule, "verbs")))
-    rows = [Fact((label, ", ".join(held))) for label, held in sorted(verbs.items())]
+            verbs.setdefault(label, {}).update(dict.fromkeys(rule_values(rule, "verbs")))
+    rows = [Fact((label, ", ".join(granted))) for label, granted in sorted(verbs.items())]
     return section(title, rows or [Fact(("none",))])

@@ -115,26 +115,29 @@ def describe(
     *,
     brief: bool,
 ) -> list[Section]:
-    """Build an object's sections, what may explain trouble first. None is for unreadable events."""
+    """Build the sections of an object's details, those that may explain trouble first.
+
+    `events` is None if they cannot be read. A kind with no description of its own shows its spec.
+    """
     kind = GroupKind.at(subject.address)
     description = DESCRIPTIONS.get(kind, Description(table=spec_section))
     summary = section("Summary", description.facts(subject), _owners(subject))
     if kind == gvk.EVENT:
         return [summary]
     recent = _events(subject, events, brief=brief)
-    is_news = any(each.warning for each in recent.facts)
+    has_warning_events = any(each.warning for each in recent.facts)
     conditions = items(subject.body, "status", "conditions")
     sections = [
         section(HEALTH_TITLE, health),
         summary,
-        *([recent] if is_news else []),
+        *([recent] if has_warning_events else []),
         usage,
         *([description.table(subject)] if description.table else []),
         pods.pod_table(subject),
         *pods.pod_spec_sections(subject),
         section("Conditions", (_condition(kind, each, brief=brief) for each in conditions)),
         section("Metadata", _metadata(subject.body)),
-        *([] if is_news else [recent]),
+        *([] if has_warning_events else [recent]),
     ]
     return [each for each in sections if each.facts]
 
@@ -169,12 +172,15 @@ def _condition(kind: GroupKind, condition: Body, *, brief: bool) -> Fact:
     is_bad = is_bad and condition.get("reason") != "PodCompleted"
     is_bad = is_bad or (kind == gvk.NODE and node.is_bad(condition))
     if brief:
-        return Fact((type, joined(status, is_bad and why, by=": ")), is_bad)
-    return Fact((type, status, since, why), is_bad)
+        return Fact((type, joined(status, is_bad and why, by=": ")), warning=is_bad)
+    return Fact((type, status, since, why), warning=is_bad)
 
 
 def _events(subject: DescribedObject, events: Sequence[Body] | None, *, brief: bool) -> Section:
-    """List the events that were last seen most recently, each with its count and whole message."""
+    """List the latest events, each with its count and message. None means unreadable.
+
+    The `brief` form has only the latest warning of each reason, if there are any warnings.
+    """
     if not events:
         return section("Events", [Fact(("cannot be read" if events is None else "none",))])
     latest = latest_first(events)
@@ -192,4 +198,4 @@ def _event(subject: DescribedObject, event: Body) -> Fact:
     other = "" if is_own else f"{about.kind.kind.lower()} {about.name}"
     what = joined(event.get("reason"), other, event.get("message"), by=": ")
     link = None if is_own else subject.address_of(about)
-    return Fact((age_and_count(event), what), event.get("type") == "Warning", link)
+    return Fact((age_and_count(event), what), warning=event.get("type") == "Warning", link=link)

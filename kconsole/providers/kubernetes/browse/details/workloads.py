@@ -7,10 +7,10 @@ from kconsole.model.resource import Fact
 from kconsole.providers.kubernetes.browse.details.facts import (
     DescribedObject,
     ago,
-    each_fact,
     fact,
+    inline_map,
     joined,
-    pairs,
+    under_label,
 )
 from kconsole.providers.kubernetes.graph.edges import Verb
 from kconsole.providers.kubernetes.graph.relations import pod_selector, refs_from
@@ -27,6 +27,11 @@ _REPLICA_COUNTS = {
 
 
 def workload_facts(workload: DescribedObject) -> Iterator[Fact]:
+    """Describe a workload's replicas, strategy and selector.
+
+    A DaemonSet's status has other names for the counts. Only a kind with an update strategy has
+    pods that are "up to date".
+    """
     wanted = workload.spec("replicas") or workload.status("desiredNumberScheduled") or 0
     counts = (
         f"{workload.status(field) or workload.status(daemon_field) or 0} {word}"
@@ -37,11 +42,11 @@ def workload_facts(workload: DescribedObject) -> Iterator[Fact]:
     yield from fact("Paused", workload.spec("paused"), warning=True)
     strategy = workload.spec("strategy") or workload.spec("updateStrategy")
     yield from fact(
-        "Strategy", joined(dig(strategy, "type"), pairs(dig(strategy, "rollingUpdate")))
+        "Strategy", joined(dig(strategy, "type"), inline_map(dig(strategy, "rollingUpdate")))
     )
     yield from fact("Selector", pod_selector(workload.body))
     service = workload.spec("serviceName")
-    yield from fact("Service", service, link=workload.beside(gvk.SERVICE, service))
+    yield from fact("Service", service, link=workload.address_in_namespace(gvk.SERVICE, service))
     claims = items(workload.body, "spec", "volumeClaimTemplates")
     yield from fact("Claim templates", [_claim_template(each) for each in claims])
 
@@ -66,8 +71,8 @@ def cron_job_facts(cron_job: DescribedObject) -> Iterator[Fact]:
     yield from fact("Last run", ago(status, "lastScheduleTime") or "never")
     yield from fact("Last success", ago(status, "lastSuccessfulTime") or "never")
     names = (each.get("name") for each in items(status, "active"))
-    jobs = (fact("", name, link=cron_job.beside(gvk.JOB, name)) for name in names)
-    yield from each_fact("Running", jobs)
+    jobs = (fact("", name, link=cron_job.address_in_namespace(gvk.JOB, name)) for name in names)
+    yield from under_label("Running", jobs)
 
 
 def autoscaler_facts(autoscaler: DescribedObject) -> Iterator[Fact]:
@@ -100,7 +105,7 @@ def _claim_template(claim: Body) -> str:
 
 
 def _metric(metric: Body) -> tuple[str, str]:
-    """Return a metric's name, and the target of a spec's or the value of a status's."""
+    """Return an autoscaler metric's name, and its target (in a spec) or value (in a status)."""
     source = next((each for each in metric.values() if isinstance(each, dict)), {})
     name = joined(
         source.get("container"), source.get("name"), dig(source, "metric", "name"), by=" "

@@ -1,4 +1,8 @@
-"""Finds the mistakes that a schema cannot: a slip of a unit, a broken file, a dangling name."""
+"""Finds the mistakes that a schema cannot: a slip of a unit, a broken file, a dangling name.
+
+A check returns a Doubt: a message, and perhaps a better value. One that is not `is_certain` is
+about a value that the server would accept. A `place` is the field in the editor's text.
+"""
 
 import json
 import re
@@ -20,36 +24,40 @@ from kconsole.yamlio.reader import ParseError, load_documents
 Check: TypeAlias = Callable[[Any, FieldPlace], Doubt | None]
 
 _IN_BYTES = re.compile(r"memory$|storage$|^sizeLimit$|hugepages-")
-_AMOUNT = re.compile(r"(\d*\.?\d+) *([a-zA-Z]*)")
-_LEAST_BYTES = 10**5
+_DIGITS_AND_UNIT = re.compile(r"(\d*\.?\d+) *([a-zA-Z]*)")
+_LEAST_LIKELY_BYTES = 10**5
 """Nobody means less memory or disk than this."""
-_MOST_CORES = 100
+_MOST_LIKELY_GI = 32
+"""A bare number up to this was probably meant as Gi, and a larger one as Mi."""
+_UNLIKELY_CORES = 100
 """From here on, a container's cores are more likely thousandths."""
-_FILE_HOLDERS = {gvk.CONFIG_MAP: "data", gvk.SECRET: "stringData"}
+_FIELD_WITH_FILES = {gvk.CONFIG_MAP: "data", gvk.SECRET: "stringData"}
 
 
 def check_for(kind: GroupKind, keys: tuple[str, ...], schema: Schema) -> Check:
     """Choose the check for the field that these keys lead to."""
-    holder, key = ("", "", *keys)[-2:]
-    is_request = holder in ("limits", "requests") and (key == "cpu" or _IN_BYTES.search(key))
-    if schema.type_name == "Quantity" or (is_request and "resources" in keys):
+    parent_key, key = ("", "", *keys)[-2:]
+    is_request_or_limit = parent_key in ("limits", "requests") and (
+        key == "cpu" or _IN_BYTES.search(key)
+    )
+    if schema.type_name == "Quantity" or (is_request_or_limit and "resources" in keys):
         return partial(_quantity, key)
-    if len(keys) == 2 and holder == _FILE_HOLDERS.get(kind):
+    if len(keys) == 2 and parent_key == _FIELD_WITH_FILES.get(kind):
         return partial(_file, key)
-    if holder == "matchLabels" or keys[-3:-1] == ("metadata", "labels"):
+    if parent_key == "matchLabels" or keys[-3:-1] == ("metadata", "labels"):
         return partial(_label, key)
-    if key == "defaultMode" or (holder, key) == ("items", "mode"):
+    if key == "defaultMode" or (parent_key, key) == ("items", "mode"):
         return _file_mode
-    if gvk.is_built_in(kind.group) and (holder, key) == ("volumeMounts", "name"):
+    if gvk.is_built_in(kind.group) and (parent_key, key) == ("volumeMounts", "name"):
         return partial(_dangling, "the pod has no such volume", names.volumes)
-    if gvk.is_built_in(kind.group) and holder in ("httpGet", "tcpSocket") and key == "port":
+    if gvk.is_built_in(kind.group) and parent_key in ("httpGet", "tcpSocket") and key == "port":
         return partial(_dangling, "the container has no port of this name", names.container_ports)
     return lambda *_: None
 
 
 def _quantity(resource: str, value: Any, place: FieldPlace) -> Doubt | None:
     """Doubt a quantity that is invalid, has an unlikely unit, or is a request above its limit."""
-    amount, parts = parse_quantity(value), _AMOUNT.fullmatch(str(value))
+    amount, parts = parse_quantity(value), _DIGITS_AND_UNIT.fullmatch(str(value))
     digits, unit = parts.groups() if parts else ("", "")
     is_cpu, is_bytes = resource.endswith("cpu"), bool(_IN_BYTES.search(resource))
     if amount is None:
@@ -59,17 +67,18 @@ def _quantity(resource: str, value: Any, place: FieldPlace) -> Doubt | None:
         elif is_cpu and unit:
             better = f"{digits}m" if unit[0] in "mM" else digits
         return Doubt("this is no quantity, such as 500m, 2 or 512Mi", better)
-    if is_bytes and 0 < amount < _LEAST_BYTES and unit in ("m", ""):
-        meant = "Mi" if unit or amount > 32 else "Gi"
+    if is_bytes and 0 < amount < _LEAST_LIKELY_BYTES and unit in ("m", ""):
+        meant = "Mi" if unit or amount > _MOST_LIKELY_GI else "Gi"
         return Doubt(f"{value} is {amount.normalize():f} bytes", digits + meant, is_certain=False)
-    is_containers = place.path[-3:-2] == ("resources",)
+    is_in_resources = place.path[-3:-2] == ("resources",)
     if is_cpu and (
-        unit not in ("", "m", "u", "n", "k") or (is_containers and amount >= _MOST_CORES)
+        unit not in ("", "m", "u", "n", "k") or (is_in_resources and amount >= _UNLIKELY_CORES)
     ):
         return Doubt(f"{value} is {int(amount):,} cores", digits and f"{digits}m", is_certain=False)
-    if is_containers and place.path[-2] == "requests":
-        limit = parse_quantity(place.near(2, "limits", resource))
-        if limit is not None and amount > limit >= (_LEAST_BYTES if is_bytes else 0):
+    if is_in_resources and place.path[-2] == "requests":
+        limit = parse_quantity(place.read((*place.path[:-2], "limits", resource)))
+        # A limit of a few bytes is itself the mistake, and gets its own doubt.
+        if limit is not None and amount > limit >= (_LEAST_LIKELY_BYTES if is_bytes else 0):
             return Doubt("a request cannot be more than its limit")
     return None
 

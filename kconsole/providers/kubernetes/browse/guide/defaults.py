@@ -1,4 +1,7 @@
-"""Knows what the API server sets where a field is left out. Its schemas say that only for CRDs."""
+"""Knows what the API server sets where a field is left out. Its schemas say that only for CRDs.
+
+A `place` is the field in the editor's text. `place.near(1, key)` reads a sibling of the field.
+"""
 
 from collections.abc import Callable
 from typing import Any
@@ -18,7 +21,7 @@ def _pull_policy(place: FieldPlace) -> str:
 def _restart_policy(place: FieldPlace) -> str | None:
     """Return the default restartPolicy; None for a Job's pods, which must state theirs."""
     is_of_job = place.read(("spec", "backoffLimit")) is not None or "jobTemplate" in place.path
-    return None if is_of_job else "Always"  # A Job's pods must have another.
+    return None if is_of_job else "Always"
 
 
 def _traffic_policy(place: FieldPlace) -> str | None:
@@ -99,7 +102,7 @@ _DEFAULTS: dict[str, dict[str, Any]] = {
     "PersistentVolumeClaimSpec": {"volumeMode": "Filesystem"},
 }
 """By type and field. What people look for even so, such as `replicas: 1`, is not listed."""
-_OF_A_JOB = {
+_JOB_DEFAULTS = {
     "backoffLimit": 6,
     "completionMode": "NonIndexed",
     "manualSelector": False,
@@ -110,20 +113,24 @@ _OF_A_JOB = {
 """A CronJob's template does not get these."""
 
 
-def is_given(schema: Schema) -> bool:
+def names_a_default(schema: Schema) -> bool:
     """Tell whether a schema names a default, and not just the zero value of a type in Go."""
     return schema.node.get("default") not in (None, "", 0, {})
 
 
 def default_of(
-    api: APIResource, holder: Schema, key: str, schema: Schema
+    api: APIResource, parent: Schema, key: str, schema: Schema
 ) -> Callable[[FieldPlace], Any]:
-    """Return what gives the default of a map's field, which may depend on the fields near it."""
+    """Return a function that gives the default of the field `key` in a `parent` schema.
+
+    A default may depend on the fields near it. A Job's spec has some that a CronJob's template
+    lacks.
+    """
     if not is_built_in(api.group):
         value = schema.node.get("default")
-    elif holder.type_name == "JobSpec" and api.kind == "Job":
-        value = _OF_A_JOB.get(key)
+    elif parent.type_name == "JobSpec" and api.kind == "Job":
+        value = _JOB_DEFAULTS.get(key)
     else:
-        from_schema = schema.node["default"] if is_given(schema) else None
-        value = _DEFAULTS.get(holder.type_name, {}).get(key, from_schema)
+        from_schema = schema.node["default"] if names_a_default(schema) else None
+        value = _DEFAULTS.get(parent.type_name, {}).get(key, from_schema)
     return value if callable(value) else lambda _: value

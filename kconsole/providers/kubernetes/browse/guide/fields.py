@@ -19,7 +19,7 @@ _SHAPES = {
     "object": Shape.MAP,
     "array": Shape.LIST,
 }
-_USUAL = {
+_OPTIONAL_BUT_NEEDED = {
     "Container": ("image",),
     "PodTemplateSpec": ("spec",),
     "JobTemplateSpec": ("spec",),
@@ -53,7 +53,7 @@ _RESOURCES = {
     "memory": "Memory, in bytes with a unit, such as 512Mi or 2Gi.",
     "ephemeral-storage": "Local disk for logs, emptyDir volumes and the container's own files.",
 }
-_COMMON_KEYS = {
+_COMMON_RESOURCE_NAMES = {
     "ResourceRequirements": _RESOURCES,
     "VolumeResourceRequirements": {"storage": "The volume's size, such as 10Gi."},
 }
@@ -78,8 +78,12 @@ ENV_STATE = Field(
 
 
 def of_kind(api: APIResource, schema: Schema, *, is_sls: bool) -> Field:
-    """Describe a kind's top-level fields. `is_sls` means Idem's syntax, with its own names."""
-    root = _SchemaNode(api, is_sls and is_built_in(api.group), schema, Schema()).field()
+    """Describe a kind's top-level fields for the editor.
+
+    `is_sls` means an Idem state: built-in kinds have snake_case keys, `resource_id` is added, and
+    apiVersion and kind are allowed but not suggested.
+    """
+    root = _SchemaNode(api, is_sls and is_built_in(api.group), schema, parent=Schema()).field()
     if not (is_sls and root.fields):
         return root
     fields = {name: each for name, each in root.fields.items() if each.api_name != "apiVersion"}
@@ -116,40 +120,46 @@ class _SchemaNode:
     api: APIResource
     in_snake_case: bool
     schema: Schema
-    holder: Schema
+    parent: Schema
     keys: tuple[str, ...] = ()
     """The keys that lead here, without the indexes of lists."""
     is_item: bool = False
     is_fixed: bool = False
     """Whether a rule in the schema keeps it, or something around it, from changing."""
-    words: str = ""
+    description_override: str = ""
     """A description to use in place of the schema's."""
 
     def field(self) -> Field:
-        """Describe this node for the editor: its type, help, default, checks and children."""
-        schema, holder = self.schema, self.holder
+        """Describe this node for the editor: its type, help, default, checks and children.
+
+        `is_offered` is whether completion suggests it, `is_closed` whether only the listed values
+        or keys are valid, `change` says whether it is mutable, and `other` describes a list item or
+        a free-form key.
+        """
+        schema, parent = self.schema, self.parent
         key = self.keys[-1] if self.keys and not self.is_item else ""
-        is_named = key in holder.properties
+        is_declared_property = key in parent.properties
         # A map's values are described by their type, and that says little about any one of them.
-        described = schema.description if is_named or not self.keys else ""
-        description, _, meanings = (self.words or described).partition(_ENUM_HEADING)
-        if "template" in self.keys:  # That is said of a pod, and untrue of a workload.
+        described = schema.description if is_declared_property or not self.keys else ""
+        description, _, meanings = (self.description_override or described).partition(_ENUM_HEADING)
+        if "template" in self.keys:  # A pod's field cannot be updated, but a template's can.
             description = description.replace(" Cannot be updated.", "")
         meaning = dict(_ENUM_MEANING.findall(meanings))
         values = (v for v in schema.node.get("enum") or () if isinstance(v, str | int))
         choices = {value: meaning.get(value, "") for value in values}
-        default = defaults.default_of(self.api, holder, key, schema)
+        default = defaults.default_of(self.api, parent, key, schema)
         change = partial(mutability.change_of, self.api, self.keys, is_fixed=self.is_fixed)
         return Field(
-            holder.idem_key(key) if self.in_snake_case else key,
-            key,
-            Shape.ANY if schema.is_int_or_string else _SHAPES.get(schema.type, Shape.ANY),
-            _type_in_words(schema),
-            description,
-            is_required=key in holder.node.get("required", ()) and not defaults.is_given(schema),
-            is_usual=key in _USUAL.get(holder.type_name, ()),
+            parent.idem_key(key) if self.in_snake_case else key,
+            api_name=key,
+            shape=Shape.ANY if schema.is_int_or_string else _SHAPES.get(schema.type, Shape.ANY),
+            type=_type_in_words(schema),
+            description=description,
+            is_required=key in parent.node.get("required", ())
+            and not defaults.names_a_default(schema),
+            is_usual=key in _OPTIONAL_BUT_NEEDED.get(parent.type_name, ()),
             is_offered=self.keys != ("status",)
-            and not (holder.type_name == "ObjectMeta" and key in _SET_BY_THE_SERVER),
+            and not (parent.type_name == "ObjectMeta" and key in _SET_BY_THE_SERVER),
             is_deprecated=bool(re.search(r"\b(Deprecated|DEPRECATED)\b", description)),
             choices=choices,
             is_closed=bool(choices) or not schema.allows_other_keys,
@@ -169,9 +179,12 @@ class _SchemaNode:
         fields = [
             self._child(key).field() for key in dict.fromkeys([*first, *self.schema.properties])
         ]
+        # The schema names no resources, so add the usual ones, such as cpu.
         if self.keys[-1:] in (("limits",), ("requests",)):
-            common = _COMMON_KEYS.get(self.holder.type_name, {})
-            fields += [replace(self._child(k), words=w).field() for k, w in common.items()]
+            common = _COMMON_RESOURCE_NAMES.get(self.parent.type_name, {})
+            fields += [
+                replace(self._child(k), description_override=w).field() for k, w in common.items()
+            ]
         return {each.name: each for each in fields}
 
     def _child(self, step: Step) -> "_SchemaNode":

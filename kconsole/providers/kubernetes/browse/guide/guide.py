@@ -29,11 +29,15 @@ class KubernetesGuide:
 
     def __init__(self, cluster: Cluster, autoscalers_of: Callable[[ObjectRef], list[str]]) -> None:
         self._cluster = cluster
-        self._opened = time.monotonic()
+        self._editor_opened_at = time.monotonic()
         self._autoscalers_of = autoscalers_of
 
     async def root(self, subject: DocumentType) -> Field:
-        """Describe a document's top-level fields; an empty Field for a kind that is not served."""
+        """Describe a document's top-level fields; an empty Field for a kind that is not served.
+
+        `subject` is what the document says that it is: an Idem state's `type`, or an apiVersion and
+        kind, or nothing yet. `k8s.env` is the state that sets environment variables.
+        """
         catalog = await self._cluster.catalog()
         if subject == DocumentType():
             return fields.of_any_manifest(catalog.preferred())
@@ -44,11 +48,15 @@ class KubernetesGuide:
             return Field()
         schema = await self._cluster.schema(api)
         if not (schema.node or gvk.is_built_in(api.group)):  # Its CRD may be newer than our copy.
-            schema = await self._cluster.schema(api, self._opened)
+            schema = await self._cluster.schema(api, since=self._editor_opened_at)
         return fields.of_kind(api, schema, is_sls=bool(subject.type))
 
     async def names(self, query: NameQuery) -> Choices:
-        """Read the names to offer: state types, a kind's objects, or one object's keys or ports."""
+        """Read the names to offer for completion, each with a hint.
+
+        With no kind these are state types, and else the kind's objects. `query.within` names one
+        object whose keys or ports are wanted; for pods it is a label selector.
+        """
         catalog, client = await self._cluster.catalog(), self._cluster.client
         if not query.kind:
             return {f"{each.state_type}.present": each.kind for each in catalog.preferred()}

@@ -9,7 +9,7 @@ from kconsole.providers.kubernetes.objects.schema import Schema
 
 FIXED = "cannot change in place"
 FREE = "can change in place"
-_ROLLS = "a change replaces the pods"
+_REPLACES_PODS = "a change replaces the pods"
 _GROWS = "can only grow"
 _RESIZES = "changes by a resize"
 _UNMARKED = "not marked immutable"
@@ -21,11 +21,11 @@ def _each_is(verdict: str, *paths: str) -> dict[str, str]:
     return dict.fromkeys(paths, verdict)
 
 
-_ANY_KIND = _each_is(FIXED, "apiVersion", "kind", "metadata.name", "metadata.namespace") | _each_is(
-    FREE, "metadata.labels", "metadata.annotations", "metadata.finalizers"
-)
-_WORKLOAD = {"spec.selector": FIXED, "spec.template": _ROLLS}
-_CHANGES: dict[GroupKind, dict[str, str]] = {
+_MUTABILITY_IN_ANY_KIND = _each_is(
+    FIXED, "apiVersion", "kind", "metadata.name", "metadata.namespace"
+) | _each_is(FREE, "metadata.labels", "metadata.annotations", "metadata.finalizers")
+_WORKLOAD = {"spec.selector": FIXED, "spec.template": _REPLACES_PODS}
+_MUTABILITY_BY_KIND: dict[GroupKind, dict[str, str]] = {
     gvk.DEPLOYMENT: _WORKLOAD,
     gvk.DAEMON_SET: _WORKLOAD,
     gvk.REPLICA_SET: {"spec.selector": FIXED},
@@ -60,12 +60,16 @@ _CHANGES: dict[GroupKind, dict[str, str]] = {
     },
 }
 """The longest path that leads to a field decides. In a kind with a row, the rest can change."""
-_SEALED_BY_FLAG = ("data", "stringData", "binaryData", "immutable")
+_SEALED_BY_IMMUTABLE = ("data", "stringData", "binaryData", "immutable")
 
 
 def is_fixed(api: APIResource, keys: tuple[str, ...], schema: Schema) -> bool:
-    """Tell whether the schema of a kind that has no row here says that a field cannot change."""
-    if api.group_kind in _CHANGES or keys[:1] == ("metadata",):
+    """Tell whether a field's schema marks it immutable, by a CEL rule or in its description.
+
+    Kinds with hand-written rules, and metadata, go by those rules instead. In a pod template the
+    description is a pod's, and does not hold.
+    """
+    if api.group_kind in _MUTABILITY_BY_KIND or keys[:1] == ("metadata",):
         return False
     rules = (each.get("rule", "") for each in schema.node.get("x-kubernetes-validations", ()))
     if any(rule.replace(" ", "") in ("self==oldSelf", "oldSelf==self") for rule in rules):
@@ -74,15 +78,21 @@ def is_fixed(api: APIResource, keys: tuple[str, ...], schema: Schema) -> bool:
 
 
 def change_of(api: APIResource, keys: tuple[str, ...], place: FieldPlace, *, is_fixed: bool) -> str:
-    """Say in a few words whether a field can change; empty where the fields in it differ."""
-    rules = _ANY_KIND | _CHANGES.get(api.group_kind, {})
-    is_data = api.group_kind in (gvk.CONFIG_MAP, gvk.SECRET) and keys and keys[0] in _SEALED_BY_FLAG
+    """Say in a few words whether a field can change; empty where the fields in it differ.
+
+    The rules map dotted paths to such words, and the longest that leads to the field decides.
+    `is_fixed` means that the schema marks the field immutable.
+    """
+    rules = _MUTABILITY_IN_ANY_KIND | _MUTABILITY_BY_KIND.get(api.group_kind, {})
+    is_data = (
+        api.group_kind in (gvk.CONFIG_MAP, gvk.SECRET) and keys and keys[0] in _SEALED_BY_IMMUTABLE
+    )
     if is_fixed or (is_data and place.read(("immutable",)) is True):
         return FIXED
     if not keys or any(path.startswith(".".join((*keys, ""))) for path in rules):
         return ""
     paths = (".".join(keys[:length]) for length in range(len(keys), 0, -1))
     verdict = next((rules[path] for path in paths if path in rules), "")
-    if verdict == _ROLLS and place.read(("spec", "updateStrategy", "type")) == "OnDelete":
+    if verdict == _REPLACES_PODS and place.read(("spec", "updateStrategy", "type")) == "OnDelete":
         return "a change holds for new pods"
-    return verdict or (FREE if api.group_kind in _CHANGES else _UNMARKED)
+    return verdict or (FREE if api.group_kind in _MUTABILITY_BY_KIND else _UNMARKED)

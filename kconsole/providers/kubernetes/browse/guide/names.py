@@ -1,6 +1,8 @@
 """Knows which fields name something: another object, a key or port of it, or a part of this one.
 
-A row goes by the last keys of a path, so it holds for a pod template in a custom kind too.
+A row goes by the last keys of a path, so it holds for a pod template in a custom kind too. A
+`place` is the field in the editor's text, and `place.near(1, key)` reads its sibling. Choices map
+each name to a hint. A NameQuery is for names that have to be read from the cluster.
 """
 
 from collections.abc import Callable, Iterator
@@ -16,8 +18,11 @@ Names: TypeAlias = Callable[[FieldPlace], NameQuery | Choices]
 _CONTAINER_LISTS = ("containers", "initContainers", "ephemeralContainers")
 
 
-def _query(kind: GroupKind, place: FieldPlace, within: str = "") -> NameQuery:
-    """Build the query for a kind's names, in the namespace beside the field, or the document's."""
+def _name_query(kind: GroupKind, place: FieldPlace, within: str = "") -> NameQuery:
+    """Build the query for a kind's names, in the namespace beside the field, or the document's.
+
+    With `within`, ask for the keys or ports of that object; for pods it is a label selector.
+    """
     namespace = place.near(1, "namespace") or place.read(("metadata", "namespace")) or ""
     return NameQuery("k8s", *kind, str(namespace), within)
 
@@ -25,16 +30,16 @@ def _query(kind: GroupKind, place: FieldPlace, within: str = "") -> NameQuery:
 def _objects_of_kind(kind: GroupKind) -> Names:
     """Offer the names of the objects of a kind."""
     is_namespace = kind == gvk.NAMESPACE  # Its own half-typed name is no scope to look in.
-    return lambda place: NameQuery("k8s", *kind) if is_namespace else _query(kind, place)
+    return lambda place: NameQuery("k8s", *kind) if is_namespace else _name_query(kind, place)
 
 
-def _within(kind: GroupKind, levels_up: int, name_field: str = "name") -> Names:
-    """Offer the keys or ports of the object that a field nearby names."""
+def _keys_or_ports_of(kind: GroupKind, levels_up: int, name_field: str = "name") -> Names:
+    """Offer the keys or ports of the object named by `name_field`, so many levels up."""
 
     def names(place: FieldPlace) -> NameQuery | Choices:
         """Ask for the keys or ports of the named object; offer nothing while it has no name."""
         name = place.near(levels_up, name_field)
-        return _query(kind, place, name) if name and isinstance(name, str) else {}
+        return _name_query(kind, place, name) if name and isinstance(name, str) else {}
 
     return names
 
@@ -45,7 +50,7 @@ def _of_the_kind_beside(*kinds: GroupKind) -> Names:
     def names(place: FieldPlace) -> NameQuery | Choices:
         """Ask for the objects of the kind beside the field; offer nothing for any other kind."""
         named = place.near(1, "kind")
-        return next((_query(each, place) for each in kinds if each.kind == named), {})
+        return next((_name_query(each, place) for each in kinds if each.kind == named), {})
 
     return names
 
@@ -64,6 +69,7 @@ def _container_depth(place: FieldPlace) -> int:
 
 def volumes(place: FieldPlace) -> Choices:
     """Name the volumes of the pod that a field lies in, each with its source."""
+    # One step short of the list of containers is the pod spec.
     pod = place.path[: max(0, _container_depth(place) - 1)]
     found: dict[str | int, str] = {
         each["name"]: next((key for key in each if key != "name"), "")
@@ -78,6 +84,7 @@ def volumes(place: FieldPlace) -> Choices:
 
 def container_ports(place: FieldPlace) -> Choices:
     """List the ports of the container that a field lies in, by name and by number."""
+    # One step past the list of containers is the container itself.
     ports, found = (*place.path[: _container_depth(place) + 1], "ports"), dict[str | int, str]()
     for index, _ in enumerate(_maps(place.read(ports))):
         name, number = (place.read((*ports, index, key)) for key in ("name", "containerPort"))
@@ -92,7 +99,7 @@ def _ports_of_selected_pods(place: FieldPlace) -> NameQuery | Choices:
     """Offer the ports of the pods that a Service selects; nothing while it has no selector."""
     selector = place.read(("spec", "selector"))
     labels = ",".join(f"{k}={v}" for k, v in selector.items()) if isinstance(selector, dict) else ""
-    return _query(gvk.POD, place, labels) if labels else {}
+    return _name_query(gvk.POD, place, labels) if labels else {}
 
 
 def _keys(obj: Body) -> Choices:
@@ -142,18 +149,19 @@ _REFERENCES = {
     gvk.NODE: ("nodeName",),
     gvk.NAMESPACE: ("namespace",),
 }
-_NAMES: dict[str, Names] = {
+_NAMES_BY_PATH_END: dict[str, Names] = {
     **{path: _objects_of_kind(kind) for kind, paths in _REFERENCES.items() for path in paths},
-    "configMapKeyRef.key": _within(gvk.CONFIG_MAP, 1),
-    "configMap.items.key": _within(gvk.CONFIG_MAP, 3),
-    "secretKeyRef.key": _within(gvk.SECRET, 1),
-    "secretRef.key": _within(gvk.SECRET, 1),
+    "configMapKeyRef.key": _keys_or_ports_of(gvk.CONFIG_MAP, 1),
+    "configMap.items.key": _keys_or_ports_of(gvk.CONFIG_MAP, 3),
+    "secretKeyRef.key": _keys_or_ports_of(gvk.SECRET, 1),
+    "secretRef.key": _keys_or_ports_of(gvk.SECRET, 1),
     "secret.items.key": lambda place: (
-        _within(gvk.SECRET, 3, "secretName")(place) or _within(gvk.SECRET, 3)(place)
+        _keys_or_ports_of(gvk.SECRET, 3, "secretName")(place)
+        or _keys_or_ports_of(gvk.SECRET, 3)(place)
     ),
-    "service.port.name": _within(gvk.SERVICE, 2),
-    "service.port.number": _within(gvk.SERVICE, 2),
-    "backendRefs.port": _within(gvk.SERVICE, 1),
+    "service.port.name": _keys_or_ports_of(gvk.SERVICE, 2),
+    "service.port.number": _keys_or_ports_of(gvk.SERVICE, 2),
+    "backendRefs.port": _keys_or_ports_of(gvk.SERVICE, 1),
     "ports.targetPort": _ports_of_selected_pods,
     "roleRef.name": _of_the_kind_beside(gvk.ROLE, gvk.CLUSTER_ROLE),
     "roleRef.kind": lambda _: {"Role": "", "ClusterRole": ""},
@@ -167,6 +175,8 @@ _NAMES: dict[str, Names] = {
 
 
 def names_for(keys: tuple[str, ...]) -> Names:
-    """Return what lists the names for the field that these keys lead to."""
+    """Return the function that lists a field's names, by the longest known end of its path."""
     ends = (".".join(keys[-length:]) for length in (3, 2, 1))
-    return next((_NAMES[end] for end in ends if end in _NAMES), lambda _: {})
+    return next(
+        (_NAMES_BY_PATH_END[end] for end in ends if end in _NAMES_BY_PATH_END), lambda _: {}
+    )

@@ -30,16 +30,16 @@ class Owners:
         path = self._live_path(place)
         if not path or not has_path(self._live, path):
             return FieldOwner()
-        # A map that one manager owns whole looks just like one that it has left empty.
+        # Only the deepest owners count: a map that is owned whole looks like one left empty.
         depths = [(_depth_owned(each.fields, self._live, path), each) for each in self._managers]
         deepest = max((depth for depth, _ in depths), default=0)
         managers = [each for depth, each in depths if depth == deepest > 0]
         # An autoscaler owns nothing until it first scales, and is in charge all the same.
-        is_count = path == REPLICAS or any(each.key[2] == "scale" for each in managers)
+        is_count = path == REPLICAS or any(_writes_by_scale(each) for each in managers)
         is_scalar = not isinstance(dig(self._live, *path), dict | list)
         autoscalers = self._autoscaler_names() if is_count and is_scalar else ()
         names = [*autoscalers, *map(self._name_for_people, managers)]
-        # Any other writer is credited with the defaults too.
+        # Only an apply shows intent: a manager that updates owns the server's defaults too.
         is_chosen = any(each.is_apply for each in managers) or has_path(self._last_applied, path)
         return FieldOwner(tuple(dict.fromkeys(names)), is_chosen)
 
@@ -48,12 +48,12 @@ class Owners:
 
     def _name_for_people(self, manager: FieldManager) -> str:
         """Name a field manager as people know it: an autoscaler, a Helm release, or a tool."""
-        if manager.is_system and manager.key[2] == "scale":
+        if manager.is_system and _writes_by_scale(manager):
             return next(iter(self._autoscaler_names()), "an autoscaler")
         release = dig(self._live, "metadata", "annotations", "meta.helm.sh/release-name")
         if manager.tool == "Helm" and release:
             return f"Helm's release {release}"
-        # Each of their commands writes under a name of its own.
+        # Each kubectl or kconsole command has a manager name of its own, such as kubectl-edit.
         command = next((c for c in ("kubectl", "kconsole") if manager.name.startswith(c)), "")
         return manager.tool or command or manager.name
 
@@ -67,7 +67,8 @@ class Owners:
         for depth, step in enumerate(place.path):
             if depth == 0 and step == "stringData":
                 step = "data"
-            if isinstance(step, int) and (keyed := self._keyed(tuple(path), node)):
+            if isinstance(step, int) and (keyed := self._keys_of_items(tuple(path), node)):
+                # All items of a list have the same key fields. Read those from the text.
                 names = [name for name, _ in next(iter(keyed)).keys]
                 values = {name: place.read((*place.path[: depth + 1], name)) for name in names}
                 step = ItemKey.of(
@@ -79,12 +80,18 @@ class Owners:
             path.append(step)
         return tuple(path)
 
-    def _keyed(self, path: FieldPath, node: Any) -> Collection[ItemKey]:
+    def _keys_of_items(self, path: FieldPath, node: Any) -> Collection[ItemKey]:
         """Return the keys of a live list's items; none if they have no keys."""
         if path not in self._item_keys:
             keyed = index_by_key(node) if isinstance(node, list) else None
             self._item_keys[path] = keyed[0] if keyed else ()
         return self._item_keys[path]
+
+
+def _writes_by_scale(manager: FieldManager) -> bool:
+    """Tell whether a field manager has written through the scale subresource."""
+    _name, _operation, subresource = manager.key
+    return subresource == "scale"
 
 
 def _depth_owned(fields: FieldSet, node: Any, path: FieldPath) -> int:

@@ -1,4 +1,9 @@
-"""Adds usage to a list, and to nodes what their pods request. The rows never wait for either."""
+"""Adds usage to a list, and to nodes what their pods request. The rows never wait for either.
+
+A row's figures are `used`, from the metrics API; `requested`, the sum over a node's pods; and
+`allowance`, the requests and limits of one pod, where a node's limits are its allocatable. A column
+is shown only while the figure that it `needs` is available.
+"""
 
 import asyncio
 from collections.abc import AsyncGenerator, Awaitable, Callable
@@ -10,7 +15,7 @@ from typing import NamedTuple
 from kconsole.model.body import Body
 from kconsole.model.resource import Column, ConnectionState, Importance, Row, TableUpdate
 from kconsole.model.state import Address
-from kconsole.providers.kubernetes.browse.usage.facts import figure, share
+from kconsole.providers.kubernetes.browse.usage.facts import format_use, percent_used
 from kconsole.providers.kubernetes.browse.usage.node_loads import NodeLoads, watch_node_loads
 from kconsole.providers.kubernetes.browse.usage.samples import (
     POLL_SECONDS,
@@ -52,8 +57,8 @@ def _amount_column(
     """Make a column of the CPU or memory that is in use."""
     return _UsageColumn(
         Column(title, importance),
-        "used",
-        lambda f: figure(f.used.amounts, resource) if f.used else "",
+        needs="used",
+        cell=lambda f: format_use(f.used.amounts, resource) if f.used else "",
     )
 
 
@@ -62,27 +67,32 @@ def _share_column(
 ) -> _UsageColumn:
     """Make a column of use as a percentage of a bound, which is "requests" or "limits"."""
 
-    def cell(known: _Figures) -> str:
-        return share(known.used, getattr(known.allowance, bound), resource) if known.used else ""
+    def cell(figures: _Figures) -> str:
+        return (
+            percent_used(figures.used, getattr(figures.allowance, bound), resource)
+            if figures.used
+            else ""
+        )
 
-    return _UsageColumn(Column(title, importance), "used", cell)
+    return _UsageColumn(Column(title, importance), needs="used", cell=cell)
 
 
 def _requested_column(title: str, resource: str) -> _UsageColumn:
     """Make a column of what a node's pods request, as a percentage of its allocatable."""
 
-    def cell(known: _Figures) -> str:
-        amounts = known.requested.amounts if known.requested else usage.Amounts()
-        return share(ResourceUse(amounts, 1), known.allowance.limits, resource)
+    def cell(figures: _Figures) -> str:
+        amounts = figures.requested.amounts if figures.requested else usage.Amounts()
+        return percent_used(ResourceUse(amounts, pods=1), figures.allowance.limits, resource)
 
-    return _UsageColumn(Column(title, Importance.ESSENTIAL), "requested", cell)
-
-
-def _pod_count_cell(known: _Figures) -> str:
-    return f"{known.requested.pods if known.requested else 0}/{known.max_pods}"
+    return _UsageColumn(Column(title, Importance.ESSENTIAL), needs="requested", cell=cell)
 
 
-_OF_PODS = (
+def _pod_count_cell(figures: _Figures) -> str:
+    """Write how many pods a node has, of the most that it allows: "12/110"."""
+    return f"{figures.requested.pods if figures.requested else 0}/{figures.max_pods}"
+
+
+_POD_COLUMNS = (
     _amount_column("CPU", "cpu"),
     _amount_column("MEM", "memory"),
     _share_column("%CPU/R", "cpu", "requests"),
@@ -91,17 +101,17 @@ _OF_PODS = (
     _share_column("%MEM/R", "memory", "requests", Importance.WIDE),
 )
 """The titles are those of k9s."""
-_OF_NODES = (
+_NODE_COLUMNS = (
     _UsageColumn(Column("PODS", Importance.ESSENTIAL), "requested", _pod_count_cell),
     _requested_column("CPU-REQ", "cpu"),
     _share_column("%CPU", "cpu", "limits", Importance.ESSENTIAL),
     _requested_column("MEM-REQ", "memory"),
     _share_column("%MEM", "memory", "limits", Importance.ESSENTIAL),
-    _UsageColumn(Column("TAINTS"), "taints", lambda known: known.taints),
+    _UsageColumn(Column("TAINTS"), "taints", lambda figures: figures.taints),
     _amount_column("CPU", "cpu"),
     _amount_column("MEM", "memory"),
 )
-_GO_BEFORE = ("IP", "IMAGES", "ROLES")
+_INSERT_BEFORE_TITLES = ("IP", "IMAGES", "ROLES")
 
 
 class UsageColumns:
@@ -116,26 +126,26 @@ class UsageColumns:
         self._namespace = namespace
         self._figures: dict[Address, _Figures] = {}
         self._rows: dict[Address, Row] = {}
-        self._columns: tuple[Column, ...] = ()
-        self._at = 0
+        self._own_columns: tuple[Column, ...] = ()
+        self._insert_at = 0
         """The position of the first added column."""
         self._sample: Sample | None = None
-        self._loads: NodeLoads | None = None
-        self._added = self._available()
-        self._last: TableUpdate | None = None
+        self._requests_by_node: NodeLoads | None = None
+        self._shown_columns = self._columns_with_data()
+        self._last_update: TableUpdate | None = None
 
-    def note(self, address: Address, obj: Body) -> None:
+    def remember_bounds(self, address: Address, obj: Body) -> None:
         """Keep an object's requests and limits, or a node's capacity and taints, for its row."""
-        known = _Figures(usage.allowance(obj))
+        figures = _Figures(usage.allowance(obj))
         if self._kind == gvk.NODE:
             offer = Offer.of(obj)
             taints = (str(each).removeprefix("node.kubernetes.io/") for each in offer.taints)
             max_pods = int(offer.allocatable.get("pods", 0))
-            known = known._replace(max_pods=max_pods, taints=",".join(sorted(taints)))
-        self._figures[address] = known
+            figures = figures._replace(max_pods=max_pods, taints=",".join(sorted(taints)))
+        self._figures[address] = figures
 
     async def added_to(self, updates: AsyncGenerator[TableUpdate]) -> AsyncGenerator[TableUpdate]:
-        """Yield a list's updates, and with new figures all its rows again."""
+        """Yield a list's updates with usage cells, and every row again whenever figures arrive."""
         # None stands for new figures.
         arrived: asyncio.Queue[TableUpdate | Exception | None] = asyncio.Queue(1)
 
@@ -154,13 +164,15 @@ class UsageColumns:
             start_task(self._poll(announce), "usage figures"),
         ]
         if self._kind == gvk.NODE:
-            feeds.append(start_task(self._follow_loads(announce), "the nodes' pods"))
+            feeds.append(start_task(self._follow_node_requests(announce), "the nodes' pods"))
         try:
             while not isinstance(arrival := await arrived.get(), Exception):
                 if arrival:
                     yield self._with_usage(arrival)
-                elif self._last:
-                    yield self._renewed(self._last.connection, self._last.problem)
+                elif self._last_update:
+                    yield self._update_of_all_rows(
+                        self._last_update.connection, self._last_update.problem
+                    )
             raise arrival
         finally:
             for task in feeds:
@@ -176,60 +188,69 @@ class UsageColumns:
                 await announce()
             await asyncio.sleep(POLL_SECONDS)
 
-    async def _follow_loads(self, announce: Callable[[], Awaitable[None]]) -> None:
+    async def _follow_node_requests(self, announce: Callable[[], Awaitable[None]]) -> None:
         """Watch what the pods on each node request, and announce each change."""
         async with aclosing(watch_node_loads(self._client)) as updates:
-            async for self._loads in updates:
+            async for self._requests_by_node in updates:
                 await announce()
                 await asyncio.sleep(_LOAD_PAUSE_SECONDS)
 
-    def _available(self) -> list[_UsageColumn]:
-        """Choose the columns that have figures. They go, rather than show old ones."""
-        lacking = {"used": self._sample is None, "requested": self._loads is None}
-        every = _OF_NODES if self._kind == gvk.NODE else _OF_PODS
+    def _columns_with_data(self) -> list[_UsageColumn]:
+        """Choose the usage columns whose figures are available now, so that none shows old ones."""
+        lacking = {"used": self._sample is None, "requested": self._requests_by_node is None}
+        every = _NODE_COLUMNS if self._kind == gvk.NODE else _POD_COLUMNS
         return [each for each in every if not lacking.get(each.needs)]
 
     def _with_usage(self, update: TableUpdate) -> TableUpdate:
         """Remember a list's update, and return it with the usage columns and cells inserted."""
-        self._last = update
+        self._last_update = update
         if update.columns is not None:
-            self._columns = update.columns
+            self._own_columns = update.columns
             titles = [column.title for column in update.columns]
-            self._at = min(
-                (titles.index(t) for t in _GO_BEFORE if t in titles), default=len(titles)
+            self._insert_at = min(
+                (titles.index(t) for t in _INSERT_BEFORE_TITLES if t in titles), default=len(titles)
             )
         for address in update.gone:
             self._rows.pop(address, None)
             self._figures.pop(address, None)
         self._rows.update((row.address, row) for row in update.rows)
-        if self._added != self._available():
-            return replace(self._renewed(update.connection, update.problem), gone=update.gone)
-        if not self._added:
+        # A column that comes or goes changes every row.
+        if self._shown_columns != self._columns_with_data():
+            return replace(
+                self._update_of_all_rows(update.connection, update.problem), gone=update.gone
+            )
+        if not self._shown_columns:
             return update
         columns = None if update.columns is None else self._all_columns()
         return replace(update, rows=list(map(self._with_cells, update.rows)), columns=columns)
 
-    def _renewed(self, connection: ConnectionState, problem: str) -> TableUpdate:
-        """Build an update that has every row again, with the latest figures."""
-        earlier, self._added = self._added, self._available()
+    def _update_of_all_rows(self, connection: ConnectionState, problem: str) -> TableUpdate:
+        """Build an update of every row with the latest figures, and any change of columns."""
+        earlier, self._shown_columns = self._shown_columns, self._columns_with_data()
         rows = list(map(self._with_cells, self._rows.values()))
-        columns = None if earlier == self._added else self._all_columns()
+        columns = None if earlier == self._shown_columns else self._all_columns()
         return TableUpdate(connection, rows, columns=columns, problem=problem)
 
     def _all_columns(self) -> tuple[Column, ...]:
         """Return the list's own columns, with the usage columns inserted."""
-        added = (each.column for each in self._added)
-        return (*self._columns[: self._at], *added, *self._columns[self._at :])
+        added = (each.column for each in self._shown_columns)
+        return (
+            *self._own_columns[: self._insert_at],
+            *added,
+            *self._own_columns[self._insert_at :],
+        )
 
     def _with_cells(self, row: Row) -> Row:
         """Return a row with its usage cells inserted; they are empty if nothing is known of it."""
-        cells = [""] * len(self._added)
-        if known := self._figures.get(row.address):
-            known = known._replace(
-                used=self._sample.use_of(row.address, known.allowance.selector)
+        cells = [""] * len(self._shown_columns)
+        if figures := self._figures.get(row.address):
+            figures = figures._replace(
+                used=self._sample.use_of(row.address, figures.allowance.selector)
                 if self._sample
                 else None,
-                requested=(self._loads or {}).get(row.address.name),
+                requested=(self._requests_by_node or {}).get(row.address.name),
             )
-            cells = [each.cell(known) for each in self._added]
-        return row._replace(cells=(*row.cells[: self._at], *cells, *row.cells[self._at :]))
+            cells = [each.cell(figures) for each in self._shown_columns]
+        return row._replace(
+            cells=(*row.cells[: self._insert_at], *cells, *row.cells[self._insert_at :])
+        )

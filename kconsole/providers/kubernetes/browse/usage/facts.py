@@ -13,25 +13,32 @@ from kconsole.providers.kubernetes.scheduling.usage import Amounts
 
 _BARS = "▁▂▃▄▅▆▇"
 """A full block would run into the bars on the line above."""
-_LEAST_SPAN = 0.2
+_LEAST_SPAN_OF_MAX = 0.2
 """Of the highest value, so that a steady figure's noise stays a flat line."""
 _NEAR_THE_LIMIT = 0.9
 
 
-def figure(amounts: Amounts, resource: str) -> str:
+def format_use(amounts: Amounts, resource: str) -> str:
     """Write CPU or memory in the units of `kubectl top`."""
     if resource == "cpu":
         return f"{amounts.cpu * 1000:.0f}m"
     return f"{int(amounts.memory / 2**20)}Mi"
 
 
-def share(use: ResourceUse, each_pods: Amounts, resource: str) -> str:
-    """Write use as a percentage of a request or a limit; empty if there is none."""
-    return f"{part:.0%}" if (part := _fraction_used(use, each_pods, resource)) is not None else ""
+def percent_used(use: ResourceUse, per_pod: Amounts, resource: str) -> str:
+    """Write pods' use of "cpu" or "memory" as a percentage of their requests or limits.
+
+    `per_pod` is that bound for a single pod. The text is empty if there is no such bound.
+    """
+    return f"{part:.0%}" if (part := _fraction_used(use, per_pod, resource)) is not None else ""
 
 
 def usage_section(obj: Body, address: Address, samples: Sequence[Sample]) -> Section:
-    """Describe an object's use and its trend. There are no facts if it has not been measured."""
+    """Describe an object's CPU and memory use against its requests and limits, with the trend.
+
+    `samples` are polls of the metrics API, the latest last. A workload's use is that of the pods
+    that it selects. There are no rows if it has not been measured.
+    """
     allowance = usage.allowance(obj)
     uses = [sample.use_of(address, allowance.selector) for sample in samples]
     if not uses or (now := uses[-1]) is None:
@@ -42,19 +49,21 @@ def usage_section(obj: Body, address: Address, samples: Sequence[Sample]) -> Sec
     facts = []
     for title, name in (("CPU", "cpu"), ("Memory", "memory")):
         shares = (
-            f"{text} of {what}" for what, of in bounds.items() if (text := share(now, of, name))
+            f"{text} of {what}"
+            for what, of in bounds.items()
+            if (text := percent_used(now, of, name))
         )
         trend = _trend([getattr(use.amounts, name) for use in uses if use])
         against = ", ".join(shares) or "no request or limit"
-        text = "  ".join(filter(None, (figure(now.amounts, name), trend, against)))
+        text = "  ".join(filter(None, (format_use(now.amounts, name), trend, against)))
         is_near = (_fraction_used(now, allowance.limits, name) or 0) >= _NEAR_THE_LIMIT
         facts.append(Fact((title, text), warning=is_near))
     return Section("Usage", facts)
 
 
-def _fraction_used(use: ResourceUse, each_pods: Amounts, resource: str) -> float | None:
+def _fraction_used(use: ResourceUse, per_pod: Amounts, resource: str) -> float | None:
     """Divide use by a per-pod request or limit, times the number of pods; None if there is none."""
-    whole = getattr(each_pods, resource) * use.pods
+    whole = getattr(per_pod, resource) * use.pods
     return float(getattr(use.amounts, resource) / whole) if whole else None
 
 
@@ -63,5 +72,5 @@ def _trend(values: Sequence[float]) -> str:
     if len(values) < 2 or not max(values):
         return ""
     low = min(values)
-    span = max(max(values) - low, max(values) * _LEAST_SPAN)
+    span = max(max(values) - low, max(values) * _LEAST_SPAN_OF_MAX)
     return "".join(_BARS[round((value - low) / span * (len(_BARS) - 1))] for value in values)

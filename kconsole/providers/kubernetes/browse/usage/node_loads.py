@@ -23,7 +23,10 @@ NodeLoads = Mapping[str, ResourceUse]
 
 
 async def watch_node_loads(client: Client) -> AsyncGenerator[NodeLoads | None]:
-    """Yield the loads whenever they change; None while the pods cannot all be watched."""
+    """Yield each node's summed pod requests and pod count, whenever they change.
+
+    Yield None while the pods cannot be watched.
+    """
     on_node: dict[str, dict[str, Amounts]] = defaultdict(dict)
     loads: dict[str, ResourceUse] = {}
     changed: set[str] = set()
@@ -38,7 +41,7 @@ async def watch_node_loads(client: Client) -> AsyncGenerator[NodeLoads | None]:
             on_node[node][uid] = requests
 
     query = {"fieldSelector": f"{UNFINISHED_PODS},spec.nodeName!="}
-    is_shown = False
+    has_yielded_loads = False
     async with aclosing(list_and_watch(client, POD_API.path(), query)) as updates:
         async for update in updates:
             match update:
@@ -56,14 +59,14 @@ async def watch_node_loads(client: Client) -> AsyncGenerator[NodeLoads | None]:
                 case WatchExpired():
                     continue
                 case WatchFailed():
-                    is_shown = False
+                    has_yielded_loads = False
                     yield None
                     continue
-            if changed or not is_shown:
+            if changed or not has_yielded_loads:
                 loads |= {
                     n: ResourceUse(usage.total(on_node[n].values()), len(on_node[n]))
                     for n in changed
                 }
                 changed.clear()
-                is_shown = True
+                has_yielded_loads = True
                 yield dict(loads)

@@ -18,9 +18,9 @@ from kconsole.providers.kubernetes.scheduling.usage import Amounts
 POLL_SECONDS = 15
 """As often as metrics-server measures."""
 _TREND_POINTS = 20
-_MOST_KEPT = 30_000
+_MOST_PODS_OVER_ALL_SAMPLES = 30_000
 """Pods, over all the samples of one list: a large cluster gets a shorter trend."""
-_LISTS_KEPT = 4
+_RECENT_LISTS_KEPT = 4
 
 _Name = tuple[str, str]
 """A namespace and a name."""
@@ -39,13 +39,16 @@ class Sample:
         self.taken_at = time.monotonic()
         self.used: dict[_Name, Amounts] = {}
         self._labels: dict[_Name, dict[str, str]] = {}
-        self._by_label: dict[tuple[str, ...], list[_Name]] = defaultdict(list)
+        self._by_namespace_and_label: dict[tuple[str, ...], list[_Name]] = defaultdict(list)
 
     def add(self, name: _Name, labels: dict[str, str], amounts: Amounts) -> None:
-        """Store the use of a pod or a node, and index it by its namespace and labels."""
+        """Store the use of a pod or a node, and index it by namespace and by each label.
+
+        `name` is a namespace and a name.
+        """
         self.used[name], self._labels[name] = amounts, labels
         for key in ((name[0],), *((name[0], *label) for label in labels.items())):
-            self._by_label[key].append(name)
+            self._by_namespace_and_label[key].append(name)
 
     def use_of(self, address: Address, selector: str) -> ResourceUse | None:
         """Return the use of a pod or a node, or of the pods that a selector takes; None if none."""
@@ -54,8 +57,12 @@ class Sample:
             keys: list[tuple[str, ...]] = [
                 (address.scope, *label) for label in selectors.required_labels(selector)
             ]
-            fewest = min((self._by_label.get(k, []) for k in keys or [(address.scope,)]), key=len)
-            names = [name for name in fewest if selectors.matches(selector, self._labels[name])]
+            # Search only the shortest index entry: that of a required label, or else the namespace.
+            candidates = min(
+                (self._by_namespace_and_label.get(k, []) for k in keys or [(address.scope,)]),
+                key=len,
+            )
+            names = [name for name in candidates if selectors.matches(selector, self._labels[name])]
         found = [self.used[name] for name in names if name in self.used]
         return ResourceUse(usage.total(found), len(found)) if found else None
 
@@ -72,7 +79,7 @@ class UsagePoller:
         self._polls.clear()
 
     async def is_served(self, kind: GroupKind) -> bool:
-        """Tell whether a kind has usage, and the cluster an API for it."""
+        """Tell whether metrics apply to a kind, and the cluster serves the metrics API."""
         if kind not in usage.MEASURED_KINDS:
             return False
         return (await self._cluster.catalog()).find(_api_for(kind).group_kind) is not None
@@ -82,11 +89,14 @@ class UsagePoller:
         if not await self.is_served(kind):
             return []
         api, now = _api_for(kind), time.monotonic()
+        # A recent poll of all namespaces serves for any one of them.
         everywhere = self._samples.get((api, ""))
         if everywhere and everywhere[-1].taken_at > now - 2 * POLL_SECONDS:
             namespace = ""
         key = api, namespace if api.namespaced else ""
-        is_fresh = await self._polls.get(key, partial(self._poll, *key), now - POLL_SECONDS + 1)
+        is_fresh = await self._polls.get(
+            key, partial(self._poll, *key), since=now - POLL_SECONDS + 1
+        )
         return list(self._samples.get(key, ())) if is_fresh else []
 
     async def _poll(self, api: APIResource, namespace: str) -> bool:
@@ -102,9 +112,11 @@ class UsagePoller:
             recent = (
                 s for s in earlier if s.taken_at > sample.taken_at - _TREND_POINTS * POLL_SECONDS
             )
-            max_samples = max(1, min(_TREND_POINTS, _MOST_KEPT // max(1, len(sample.used))))
+            max_samples = max(
+                1, min(_TREND_POINTS, _MOST_PODS_OVER_ALL_SAMPLES // max(1, len(sample.used)))
+            )
             self._samples[api, namespace] = deque([*recent, sample], max_samples)
-            self._samples = dict(list(self._samples.items())[-_LISTS_KEPT:])
+            self._samples = dict(list(self._samples.items())[-_RECENT_LISTS_KEPT:])
             return True
         return False
 

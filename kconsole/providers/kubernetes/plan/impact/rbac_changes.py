@@ -8,7 +8,7 @@ from typing import NamedTuple
 from kconsole.model.answers import Subject
 from kconsole.model.body import Body
 from kconsole.providers.kubernetes.graph.edges import ObjectRef
-from kconsole.providers.kubernetes.kinds.rbac import Right, identities_of, rights_in, words
+from kconsole.providers.kubernetes.kinds.rbac import Right, identities_of, rights_in, rule_values
 from kconsole.providers.kubernetes.kinds.roles import Binding, Rbac
 from kconsole.providers.kubernetes.objects import gvk
 
@@ -34,7 +34,7 @@ class _RbacSnapshot:
         self._roles_of: dict[tuple[Subject, str], set[ObjectRef]] = defaultdict(set)
         self._bindings_of: dict[ObjectRef, list[Binding]] = defaultdict(list)
         for binding in self.rbac.bindings:
-            for role in (binding.role, *self.rbac.parts(binding.role)):
+            for role in (binding.role, *self.rbac.aggregated_roles(binding.role)):
                 self._bindings_of[role].append(binding)
             for subject in binding.subjects:
                 self._roles_of[subject, binding.ref.namespace].add(binding.role)
@@ -91,9 +91,12 @@ def _rights_of_role(side: _RbacSnapshot, role: ObjectRef, *, with_urls: bool) ->
     rules = side.rbac.rules_once_aggregated(role)
     yield from rights_in(rules)
     for rule in rules if with_urls else ():
-        urls = words(rule, "nonResourceURLs")
+        urls = rule_values(rule, "nonResourceURLs")
         yield from (
-            Right(verb, "", url) for verb in words(rule, "verbs") for url in urls if url != "*"
+            Right(verb, "", url)
+            for verb in rule_values(rule, "verbs")
+            for url in urls
+            if url != "*"
         )
 
 
