@@ -205,7 +205,7 @@ async def _to_service(
     """Yield the hops through a Service: its selector, port, policies, DNS and pods' readiness.
 
     `client` is None for a proxy whose pods were not found. `via_dns` means that the client
-    looks the Service up by name, where a proxy goes straight to its pods.
+    looks the Service up by name, as a pod does and a router's proxy does not.
     """
     address, spec = reader.address(ObjectRef.of(service)), service["spec"]
     if spec.get("type") == "ExternalName":

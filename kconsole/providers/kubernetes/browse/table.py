@@ -147,6 +147,7 @@ class TableWatcher:
         """Reduce a batch of watch events to the latest row of each object."""
         latest: dict[Address, Row | None] = {}
         for event in events:
+            # An API that has no tables sends the bare object, which gives a row with no cells.
             for row in map(self._row, _decode_table(event.object).rows or [_Row([], event.object)]):
                 latest[row.address] = None if event.type == "DELETED" else row
         gone = [address for address, row in latest.items() if row is None]
@@ -168,6 +169,7 @@ class TableWatcher:
         ):
             secrets = values_at(marked, obj)
             cells = tuple(redact(cell, secrets) for cell in cells)
+        # Ages that the server wrote must keep counting.
         for n, name in self._ageing:
             cells = (*cells[:n], as_live_age(name, cells[n], obj), *cells[n + 1 :])
         health, symptom = status_of(obj, self._api, self._cluster.ready_when)
@@ -200,7 +202,7 @@ class TableWatcher:
 
 
 def _cell(value: Any) -> str:
-    """Write a cell's value as text, shared among the rows that have the same."""
+    """Write a cell's value as text of limited length, interned so that equal cells share it."""
     if value is None or value is MISSING or value in ("<none>", "<unset>"):
         return ""
     return sys.intern(str(value).lower() if isinstance(value, bool) else str(value)[:300])

@@ -52,7 +52,7 @@ class Cluster:
     ) -> None:
         self.client = client
         self.name = name or client.context.name
-        """The `target` of every address on it."""
+        """What addresses on this cluster have as their `target`."""
         self.ready_when = ready_when or {}
         """The settings' rules for when this cluster's objects are ready."""
         self._cache = SingleFlightCache()
@@ -77,7 +77,7 @@ class Cluster:
             return hashlib.sha256(f"{context.server} {authority}".encode()).hexdigest()
 
     async def clock_offset(self) -> float:
-        """Return the seconds by which the server's clock is ahead of ours, if that is much."""
+        """Return the seconds by which the server's clock is ahead; small changes are ignored."""
         with suppress(ApiError, ValueError):
             date = (await self.client.request("GET", "/version")).date
             offset = parsedate_to_datetime(date).timestamp() - time.time()
@@ -91,7 +91,7 @@ class Cluster:
         return Address(self.name, api.group, api.kind, scope, name)
 
     def check_is_here(self, address: Address) -> None:
-        """Raise StateError for another target's address, which must never reach a namesake here."""
+        """Raise StateError for an address on another cluster, lest it reach a namesake here."""
         if address.target not in ("", self.name):
             raise StateError(f"{address} is on '{address.target}', and not on '{self.name}'")
 
@@ -108,7 +108,7 @@ class Cluster:
         return await self._cache.get(key, fetch, since)
 
     async def api(self, kind: GroupKind, version: str = "", since: float = 0) -> APIResource | None:
-        """Find a served kind. One that is not known sets off discovery, once after `since`."""
+        """Find a served kind; if it is unknown, redo any discovery that is older than `since`."""
         known = (await self.catalog()).find(kind, version)
         return known or (await self.catalog(since)).find(kind, version)
 
@@ -119,7 +119,7 @@ class Cluster:
 
     async def schema_from_crd(self, crd: Body, version: str) -> Schema:
         """Build the schema that a CRD gives its objects, with this server's for their metadata."""
-        return Schema.of_crd(crd, version, await self._openapi_schemas(CRD_API, 0))
+        return Schema.of_crd(crd, version, await self._openapi_schemas(CRD_API, since=0))
 
     async def read(
         self, api: APIResource, address: Address, warn: WarningHandler = ignore_warnings

@@ -206,14 +206,14 @@ class Client:
     ) -> AsyncIterator[aiohttp.ClientWebSocketResponse]:
         """Open a WebSocket. A refusal raises ApiError, as for any request."""
 
-        async def connect(pool: aiohttp.ClientSession, common: Body) -> Any:
+        async def connect(pool: aiohttp.ClientSession, request_args: Body) -> Any:
             # A middleware belongs to a session, and this one only borrows the pool's connections.
             async with aiohttp.ClientSession(
                 connector=pool.connector,
                 connector_owner=False,
                 middlewares=[_raise_unless_upgraded],
             ) as session:
-                return await session.ws_connect(params=query, protocols=protocols, **common)
+                return await session.ws_connect(params=query, protocols=protocols, **request_args)
 
         async with self._authenticated("GET", path, {}, {}, connect) as socket:
             yield socket
@@ -229,9 +229,14 @@ class Client:
     ) -> AbstractAsyncContextManager[aiohttp.ClientResponse]:
         """Send one request, and yield its response unless that is an error."""
 
-        async def send(pool: aiohttp.ClientSession, common: Body) -> aiohttp.ClientResponse:
+        async def send(pool: aiohttp.ClientSession, request_args: Body) -> aiohttp.ClientResponse:
             response = await pool.request(
-                method, params=query, data=data, timeout=limits, allow_redirects=False, **common
+                method,
+                params=query,
+                data=data,
+                timeout=limits,
+                allow_redirects=False,
+                **request_args,
             )
             if response.status >= 300:
                 raise await _refusal(response)
@@ -257,17 +262,17 @@ class Client:
                 sent = [*self._headers, *headers.items()]
                 if credential.authorization:
                     sent.append(("Authorization", credential.authorization))
-                common = {
+                request_args = {
                     "url": self.context.server + path,
                     "headers": sent,
                     "proxy": self._proxy,
                     "server_hostname": self.context.cluster.get("tls-server-name"),
                 }
                 if method != "GET" and "dryRun" not in query:
-                    await pass_gate()
+                    await pass_gate()  # Raises if the run that makes this write has to stop.
                 try:
                     async with asyncio.timeout(self._timeout):
-                        opened = await send(pool, common)
+                        opened = await send(pool, request_args)
                 except ApiError as error:
                     _log_request(method, path, query, error.code, began)
                     if error.code != 401 or is_second_try:

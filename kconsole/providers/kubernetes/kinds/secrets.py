@@ -1,4 +1,8 @@
-"""Finds the fields of an object that hold secrets, and prepares a Secret's values for people."""
+"""Finds the fields of an object that hold secrets, and prepares a Secret's values for people.
+
+The annotation `kconsole/secret-fields` marks fields of any object as secret, by a JSON list of
+paths. WITHHELD is the placeholder that stands for a secret value in exported or edited text.
+"""
 
 import json
 from collections.abc import Iterable, Iterator, Sequence
@@ -25,7 +29,7 @@ _PATHS_IN_A_SECRET: tuple[FieldPath, ...] = (
     ("stringData",),
     ("metadata", "annotations", "openshift.io/token-secret.value"),  # OpenShift's copy of a token.
 )
-_IDENTITY = (("apiVersion",), ("kind",), ("metadata", "name"), ("metadata", "namespace"))
+_KIND_AND_NAME_PATHS = (("apiVersion",), ("kind",), ("metadata", "name"), ("metadata", "namespace"))
 _TEMPLATE_COPIES: dict[GroupKind, FieldPath] = {
     POD: (),
     CONTROLLER_REVISION: ("data", "spec", "template"),
@@ -55,7 +59,9 @@ def paths_of_copies(obj: Body, secrets: Iterable[str]) -> list[FieldPath]:
     """Find the fields that hold any of these secrets, bar those that must stay readable."""
     long_enough = (each for each in secrets if len(each) >= MIN_SECRET_LENGTH)
     paths = paths_containing(obj, long_enough)
-    return [path for path in paths if path not in (*_IDENTITY, _SECRET_FIELDS_ANNOTATION)]
+    return [
+        path for path in paths if path not in (*_KIND_AND_NAME_PATHS, _SECRET_FIELDS_ANNOTATION)
+    ]
 
 
 def with_data_only(obj: Body) -> Body:
@@ -79,6 +85,7 @@ def annotate_secret_paths(obj: Body, paths: Sequence[FieldPath], live: Body | No
     wanted = {*own, *inherited, *(each for path in paths for each in _without_identity(path))}
     if wanted == set(own) or GroupKind.of(obj) == SECRET:
         return obj
+    # Keep the live text as it is, so that the same marks show no difference.
     if in_live and wanted == set(in_live):
         return dict(put(obj, _SECRET_FIELDS_ANNOTATION, dig(live, *_SECRET_FIELDS_ANNOTATION)))
     as_json = [
@@ -88,7 +95,7 @@ def annotate_secret_paths(obj: Body, paths: Sequence[FieldPath], live: Body | No
 
 
 def with_secrets_withheld(obj: Body, more_paths: Sequence[FieldPath] = ()) -> Body:
-    """Put the placeholder of snapshots in place of each secret value. The marks stay readable."""
+    """Put WITHHELD in place of each secret value, leaving the annotation that marks them."""
     withheld = withhold_secrets(obj, (*find_secret_paths(GroupKind.of(obj), obj), *more_paths))
     marks = dig(obj, *_SECRET_FIELDS_ANNOTATION)
     return dict(put(withheld, _SECRET_FIELDS_ANNOTATION, marks)) if marks else withheld
@@ -106,9 +113,10 @@ def inherited_paths(owner: Body, obj: Body) -> Iterator[FieldPath]:
         return
     for mark in (each for each in _marked_paths(owner) if overlap(each, source)):
         within = mark[len(source) :]
-        # Its labels are left readable: Services select by them.
+        # If the whole template is marked, its labels stay readable: Services select by them.
         parts = [within] if within else [("spec",), ("metadata", "annotations")]
         yield from (path for part in parts if has_path(obj, path := (*copy, *part)))
+        # OpenShift copies the whole DeploymentConfig into an annotation.
         if has_path(obj, _OPENSHIFTS_COPY):
             yield _OPENSHIFTS_COPY
 
@@ -163,11 +171,11 @@ def _without_identity(path: FieldPath) -> list[FieldPath]:
     """Narrow a path so that it spares the kind, name and namespace, which nothing can hide."""
     if path == ("metadata",):
         return [("metadata", "labels"), ("metadata", "annotations")]
-    return [] if path in _IDENTITY else [path]
+    return [] if path in _KIND_AND_NAME_PATHS else [path]
 
 
 def _parse_step(as_json: Any) -> Step:
     """Read one step of the annotation's paths; raise an exception if it is ill-formed."""
     step = ItemKey(tuple(as_json.items())) if isinstance(as_json, dict) else as_json
-    hash(step)  # Anyone can write the annotation.
+    hash(step)  # Raises TypeError for a nested list or map: anyone can write the annotation.
     return step if isinstance(step, str | ItemKey) else abs(int(step))

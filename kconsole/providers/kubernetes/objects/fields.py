@@ -59,6 +59,7 @@ def strip_server_fields(obj: Body, api: APIResource) -> Body:
     if api.has_status:
         content.pop("status", None)
     pod = pod_spec_path(content)
+    # The built-in workloads are in groups with no dot, which no CRD can have.
     if pod and "." not in api.group and (account := dig(content, *pod, "serviceAccount")):
         if not has_path(content, (*pod, "serviceAccountName")):
             content = put(content, (*pod, "serviceAccountName"), account)
