@@ -5,7 +5,7 @@ import json
 from collections.abc import Iterable
 from typing import Any
 
-from kconsole.model.body import MISSING, children, dig, format_path, position
+from kconsole.model.body import MISSING, children, format_path, position
 from kconsole.model.change import Action, Change
 from kconsole.model.diff import differences
 from kconsole.model.errors import RefusedError
@@ -69,11 +69,11 @@ def _facts(change: Change) -> Iterable[object]:
 
 def _asked_for(made: Any, wanted: Any) -> Any:
     """Keep of a new object the fields that its state has: a dry run may invent the others."""
-    if not isinstance(wanted, dict | list) or not isinstance(made, type(wanted)):
+    if made == wanted or not (isinstance(wanted, dict | list) and isinstance(made, type(wanted))):
         return made
-    found = ((position(made, step), child) for step, child in children(wanted))
-    kept = {at: _asked_for(dig(made, at), child) for at, child in found if at is not None}
-    return kept if isinstance(made, dict) else list(kept.values())
+    positions = ((position(made, step), child) for step, child in children(wanted))
+    asked = {at: _asked_for(made[at], child) for at, child in positions if at is not None}
+    return asked if isinstance(made, dict) else list(asked.values())
 
 
 def _canonical(value: object) -> str:

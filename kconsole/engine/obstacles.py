@@ -1,5 +1,6 @@
 """Matches a target's refusal of one change with the changes in the same plan that lift it."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 
 from kconsole.engine.phases import can_precede
@@ -41,9 +42,16 @@ def follow_what_lifts(
             if other.state.key not in known:
                 prerequisites[key] += (Prerequisite(other.state.key, Until.WRITTEN),)
                 moved.add(key)
-    if not moved:
-        return moved
-    return moved | {key for key in prerequisites if moved & _all_before(key, prerequisites)}
+    followers = defaultdict(list)
+    for key, edges in prerequisites.items():
+        for edge in edges:
+            followers[edge.key].append(key)
+    unvisited = list(moved)
+    while unvisited:
+        new = set(followers[unvisited.pop()]) - moved
+        moved |= new
+        unvisited += new
+    return moved
 
 
 def _all_before(key: int, prerequisites: Prerequisites) -> set[int]:

@@ -33,6 +33,11 @@ class Outputs:
         self._final = final
         everyone = [each for state in states for each in (state, *state.patches)]
         self._keys = {(state.type, state.id): state.key for state in everyone}
+        self._to_expand = {
+            state.key
+            for state in everyone
+            if state.options.references and references.may_occur_in(state.body)
+        }
         self._referents = {state.key: self._referred_to(state) for state in everyone}
         self.referenced = {key for keys in self._referents.values() for key in keys}
         """The keys of the states that some reference names."""
@@ -68,7 +73,7 @@ class Outputs:
 
     def expand(self, state: State) -> tuple[State, set[str]]:
         """Fill in a state's references. Also return the secrets among the values."""
-        if not state.options.references:
+        if state.key not in self._to_expand:
             return state, set()
         taken: set[str] = set()
 
@@ -96,7 +101,7 @@ class Outputs:
 
     def _referred_to(self, state: State) -> set[int]:
         """Find the keys of the states that this state's own body refers to."""
-        found = references.find(state.body) if state.options.references else ()
+        found = references.find(state.body) if state.key in self._to_expand else ()
         return {key for _, each in found if (key := self._split(each)[0]) is not None}
 
     def _split(self, reference: Reference) -> tuple[int | None, str]:

@@ -75,6 +75,8 @@ def moved_references(previewed: Change, fresh: Change) -> list[FieldPath]:
         (fresh.state, *fresh.state.patches),
         strict=True,
     ):
+        if shown.body is now.body:
+            continue
         # An item whose own name was unknown comes back as an addition.
         may_gain_fields = has_unknown(shown.body)
         for each in differences(shown.body, now.body) if shown.options.references else ():

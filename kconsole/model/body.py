@@ -129,13 +129,17 @@ def same(left: Any, right: Any) -> bool:
 
 
 def _has_the_same_booleans(left: Any, right: Any) -> bool:
+    """Tell whether two values that are `==` have their booleans in the same places."""
     if isinstance(left, dict):
-        return all(
-            isinstance(v, str) or _has_the_same_booleans(v, right[k]) for k, v in left.items()
-        )
-    if isinstance(left, list):
-        return all(map(_has_the_same_booleans, left, right))
-    return isinstance(left, bool) == isinstance(right, bool)
+        pairs: Iterable[tuple[Any, Any]] = zip(left.values(), map(right.get, left), strict=True)
+    elif isinstance(left, list):
+        pairs = zip(left, right, strict=True)
+    else:
+        return isinstance(left, bool) == isinstance(right, bool)
+    for one, other in pairs:
+        if not (one is other or isinstance(one, str) or _has_the_same_booleans(one, other)):
+            return False
+    return True
 
 
 def index_by_key(*lists: list[Any]) -> list[dict[ItemKey, Any]] | None:
@@ -178,15 +182,25 @@ def leaves(node: Any, path: FieldPath = ()) -> Iterator[tuple[FieldPath, Any]]:
         yield path, node
 
 
+def has_leaf(node: Any, test: Callable[[Any], bool]) -> bool:
+    """Tell whether any scalar in a body passes a test: far cheaper than `leaves` with its paths."""
+    unvisited = [node]
+    while unvisited:
+        part = unvisited.pop()
+        if isinstance(part, dict):
+            unvisited += part.values()
+        elif isinstance(part, list):
+            unvisited += part
+        elif test(part):
+            return True
+    return False
+
+
 def paths_where(node: Any, value: str) -> list[FieldPath]:
     """Find the fields that hold exactly this text."""
-
-    def contains(part: Any) -> bool:  # Far cheaper than `leaves`, which keys every list.
-        if isinstance(part, dict | list):
-            return any(map(contains, part.values() if isinstance(part, dict) else part))
-        return bool(part == value)
-
-    return [path for path, leaf in leaves(node) if leaf == value] if contains(node) else []
+    if not has_leaf(node, lambda leaf: leaf == value):
+        return []
+    return [path for path, leaf in leaves(node) if leaf == value]
 
 
 def map_text(node: Any, change: Callable[[str], Any]) -> Any:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from kconsole.model.body import MISSING, Body, FieldPath, fold_key, leaves, map_text
+from kconsole.model.body import MISSING, Body, FieldPath, fold_key, has_leaf, leaves, map_text
 from kconsole.model.unknown import Unknown, has_unknown
 
 # Only a state type opens a reference, so shell text such as ${A:0:3} passes. $${ escapes one.
@@ -36,6 +36,11 @@ class Reference:
 
     def __str__(self) -> str:
         return f"${{{self.type}:{self.rest}}}"
+
+
+def may_occur_in(body: Body) -> bool:
+    """Tell whether a body has any `${`, without which it holds no reference and no escape."""
+    return has_leaf(body, lambda leaf: isinstance(leaf, str) and "${" in leaf)
 
 
 def find(body: Body) -> Iterator[tuple[FieldPath, Reference]]:

@@ -15,6 +15,8 @@ _SECONDS_IN = {"s": 1, "m": 60, "h": 3600, "d": 86400, "y": 365 * 86400}
 
 def escape_controls(text: str) -> str:
     """Replace each control code with its escape, so that a terminal shows it as text."""
+    if text.isascii() and text.isprintable():
+        return text
     return _ACTIVE.sub(lambda found: ascii(found[0])[1:-1], text)
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from kconsole.model.body import dig, map_text, put
+from kconsole.model.body import dig, has_leaf, map_text, put
 
 _PLACEHOLDER = "(known after apply)"
 
@@ -22,11 +22,7 @@ UNKNOWN = Unknown(_PLACEHOLDER)
 
 def has_unknown(node: Any) -> bool:
     """Tell whether a value, or anything nested in it, is not known yet."""
-    if isinstance(node, dict):
-        return any(map(has_unknown, node.values()))
-    if isinstance(node, list):
-        return any(map(has_unknown, node))
-    return isinstance(node, Unknown)
+    return has_leaf(node, lambda leaf: isinstance(leaf, Unknown))
 
 
 def known_text(value: object) -> str:

@@ -129,7 +129,7 @@ def is_template(text: str, name: str) -> bool:
 
 
 def _is_sls(text: str, name: str) -> bool:
-    has_states = _STATE_KEY.search(text) and not _MANIFEST_KEY.search(text)
+    has_states = not _MANIFEST_KEY.search(text) and _STATE_KEY.search(text)
     return name.lower().endswith(".sls") or bool(has_states)
 
 

@@ -1,7 +1,6 @@
 """Connects to the cluster or account that a TargetRef names, importing its provider on demand."""
 
 import asyncio
-import importlib
 import os
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -21,9 +20,10 @@ from kconsole.model.text import join_truncated
 from kconsole.providers.kubernetes.client.eks_context import eks_cluster_of
 from kconsole.providers.kubernetes.client.kubeconfig import Context, Kubeconfig
 from kconsole.providers.kubernetes.client.login_turns import LoginTurns
+from kconsole.workspace.aiohttp_import import import_after_aiohttp
 
-_SLOW_IMPORTS = {"k8s": "kconsole.providers.kubernetes.status.judge", "aws": "aioboto3"}
-"""For each provider, as much as can be imported while another thread imports aiohttp."""
+_SLOW_IMPORTS = {"k8s": "kconsole.providers.kubernetes.provider", "aws": "aioboto3"}
+"""For each provider, the module that is imported in a thread, so that keys are still heard."""
 
 
 class UntrustedError(RefusedError):
@@ -195,7 +195,7 @@ class Targets:
         """
         target_ref = self._resolve(target_ref, at)
         if target_ref not in self._open:
-            await _preload("aiohttp", _SLOW_IMPORTS[target_ref.provider])
+            await asyncio.to_thread(import_after_aiohttp, _SLOW_IMPORTS[target_ref.provider])
         return self._opened(target_ref)
 
     def get(self, target_ref: TargetRef) -> Target:
@@ -304,11 +304,3 @@ class Targets:
 
 def _is_pattern(text: str) -> bool:
     return any(sign in text for sign in "*?[")
-
-
-async def _preload(*libraries: str) -> None:
-    """Import slow libraries off the event loop, so that the console keeps responding.
-
-    Each gets a thread: aiohttp spends half its import reading certificates, which needs no GIL.
-    """
-    await asyncio.gather(*(asyncio.to_thread(importlib.import_module, each) for each in libraries))

@@ -1,6 +1,7 @@
 """Reads what the API server answers: an object, a list, or an error."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import msgspec
 
@@ -8,6 +9,8 @@ from kconsole.model.body import Body, dig
 from kconsole.model.errors import ForbiddenError, TargetError
 
 MAX_RETRY_SECONDS = 30
+
+_decode_object = msgspec.json.Decoder(Body).decode
 
 
 class ApiError(TargetError):
@@ -47,7 +50,7 @@ class UnexpectedAnswerError(TargetError):
 def api_error(code: int, raw: bytes, retry_after: str = "") -> ApiError:
     """Build the exception for an error response, whose body need not be a Status."""
     try:
-        status = msgspec.json.decode(raw, type=Body)
+        status = _decode_object(raw)
     except msgspec.DecodeError:
         status = {"message": f"HTTP {code}: {raw[:200].decode(errors='replace').strip()}"}
     if code == 401:
@@ -85,9 +88,13 @@ class Response:
     """The Date header, which is the server's clock."""
 
     def body(self) -> Body:
-        """Parse the answer as a JSON object."""
+        """Return the answer as a JSON object, the same one on each call."""
+        return self._parsed
+
+    @cached_property
+    def _parsed(self) -> Body:
         try:
-            return msgspec.json.decode(self.raw, type=Body)
+            return _decode_object(self.raw)
         except msgspec.DecodeError as error:
             raise UnexpectedAnswerError("JSON") from error
 

@@ -23,7 +23,7 @@ class SingleFlightCache:
             # If every caller has been cancelled, asyncio would print the failure as unretrieved.
             task.add_done_callback(lambda done: done.cancelled() or done.exception())
             self._fetches[key] = (time.monotonic(), task)
-        value: T = await asyncio.shield(task)
+        value: T = task.result() if task.done() else await asyncio.shield(task)
         return value
 
     def clear(self) -> None:

@@ -2,19 +2,20 @@
 
 import asyncio
 import logging
+import random
 import re
 import time
 from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager
-from typing import Any
+from functools import partial
+from typing import Any, TypeVar
 from urllib.parse import unquote
 
 import aiohttp
 import msgspec
-import tenacity
 
 from kconsole.model.body import Body
-from kconsole.model.errors import InputError
+from kconsole.model.errors import InputError, TargetError
 from kconsole.model.provider import LoginPrompt
 from kconsole.model.write_gate import pass_gate
 from kconsole.providers.kubernetes.client import transport
@@ -39,13 +40,14 @@ _WARNING = re.compile(r'299 - "((?:[^"\\]|\\.)*)"')
 # An apply body is read as YAML, which refuses or rewrites these unless they are escaped.
 _UNSAFE_IN_YAML = re.compile("[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")
 
+T = TypeVar("T")
 QueryParams = Mapping[str, str | int]
 WarningHandler = Callable[[Sequence[str]], None]
 """Takes the texts of an answer's Warning headers."""
 
 
 def ignore_warnings(_: Sequence[str]) -> None:
-    """Stand in for `Warn` on a read that the user did not ask for."""
+    """Drop the server's warnings, as suits a read that the user did not ask for."""
 
 
 class Client:
@@ -111,8 +113,9 @@ class Client:
         is_read_only = dry_run or method == "GET"
         data = None if body is None else _encode(body, content_type)
         headers = {"Accept": accept, "Content-Type": content_type}
-        retrying = self._retrying(
+        return await self._with_retries(
             f"{method} {path}",
+            partial(self._send_once, method, path, query, data, headers),
             lambda error: (
                 retry
                 and _is_transient(error)
@@ -120,7 +123,6 @@ class Client:
             ),
             asyncio.sleep if is_read_only else _pause_at_gate,
         )
-        return await retrying(self._send_once, method, path, query, data, headers)
 
     async def lines(
         self,
@@ -145,46 +147,46 @@ class Client:
                 opening = self._open("GET", path, query, None, {"Accept": accept}, timeout)
                 return await stack.enter_async_context(opening)
 
-            retrying = self._retrying(f"GET {path}", lambda error: retry and is_throttled(error))
-            response: aiohttp.ClientResponse = await retrying(open_stream)
+            response = await self._with_retries(
+                f"GET {path}", open_stream, lambda error: retry and is_throttled(error)
+            )
             yield []
             # aiohttp's own line reader gives up on the megabytes that one object can take.
-            partial = bytearray()
+            unfinished = bytearray()
             async for chunk in response.content.iter_any():
                 whole, newline, rest = chunk.rpartition(b"\n")
                 if newline:
-                    yield bytes(partial + whole).split(b"\n")
-                    partial.clear()
-                partial += rest
+                    yield bytes(unfinished + whole).split(b"\n")
+                    unfinished.clear()
+                unfinished += rest
                 if longest:
-                    del partial[longest:]
-            if partial:
-                yield [bytes(partial)]
+                    del unfinished[longest:]
+            if unfinished:
+                yield [bytes(unfinished)]
 
-    def _retrying(
+    async def _with_retries(
         self,
         request: str,
-        may_repeat: Callable[[BaseException], bool],
+        send: Callable[[], Awaitable[T]],
+        may_repeat: Callable[[TargetError], bool],
         pause: Callable[[float], Awaitable[None]] = asyncio.sleep,
-    ) -> tenacity.AsyncRetrying:
-        """Build the retry policy for a request. A server that throttles gets more tries."""
-
-        def is_exhausted(attempt: tenacity.RetryCallState) -> bool:
-            if is_throttled(_error_of(attempt)):
-                return attempt.attempt_number >= _ATTEMPTS_WHEN_THROTTLED
-            seconds = attempt.seconds_since_start or 0
-            return attempt.attempt_number >= _ATTEMPTS or seconds >= self._timeout * 1.5
-
-        return tenacity.AsyncRetrying(
-            retry=tenacity.retry_if_exception(may_repeat),
-            wait=_retry_delay,
-            sleep=pause,
-            stop=is_exhausted,
-            before_sleep=lambda attempt: _log.debug(
-                "retrying %s in %.2f s", request, attempt.upcoming_sleep
-            ),
-            reraise=True,
-        )
+    ) -> T:
+        """Call `send` until it succeeds or the tries run out. A server that throttles gets more."""
+        deadline, attempt = time.monotonic() + self._timeout * 1.5, 1
+        while True:
+            try:
+                return await send()
+            except TargetError as error:
+                if is_throttled(error):
+                    is_last = attempt >= _ATTEMPTS_WHEN_THROTTLED
+                else:
+                    is_last = attempt >= _ATTEMPTS or time.monotonic() >= deadline
+                if is_last or not may_repeat(error):
+                    raise
+                seconds = _retry_delay(error, attempt)
+            _log.debug("retrying %s in %.2f s", request, seconds)
+            await pause(seconds)
+            attempt += 1
 
     async def _send_once(
         self,
@@ -346,7 +348,7 @@ def _log_request(method: str, path: str, query: QueryParams, outcome: object, be
 def _encode(body: Any, content_type: str) -> bytes:
     """Write a body as JSON, which for apply must be valid as YAML too."""
     data = msgspec.json.encode(body)
-    if "yaml" not in content_type:
+    if "yaml" not in content_type or (data.isascii() and b"\x7f" not in data):
         return data
     return _UNSAFE_IN_YAML.sub(lambda found: f"\\u{ord(found[0]):04x}", data.decode()).encode()
 
@@ -358,16 +360,8 @@ def _is_transient(error: BaseException) -> bool:
     return is_throttled(error) or (isinstance(error, ApiError) and error.code in (502, 503, 504))
 
 
-_BACKOFF = tenacity.wait_exponential(multiplier=0.15, max=5)
-_JITTER = tenacity.wait_random(0, 0.1)
-
-
-def _retry_delay(attempt: tenacity.RetryCallState) -> float:
-    """Wait for as long as Retry-After asks, or without one, back off exponentially."""
-    error = _error_of(attempt)
+def _retry_delay(error: TargetError, attempt: int) -> float:
+    """Return the seconds that Retry-After asks for, or else an exponential backoff; with jitter."""
     asked = error.retry_after if isinstance(error, ApiError) else None
-    return (_BACKOFF(attempt) if asked is None else asked) + _JITTER(attempt)
-
-
-def _error_of(attempt: tenacity.RetryCallState) -> BaseException | None:
-    return attempt.outcome.exception() if attempt.outcome else None
+    backoff = min(0.15 * 2.0 ** (attempt - 1), 5)
+    return (backoff if asked is None else asked) + random.uniform(0, 0.1)

@@ -25,12 +25,13 @@ def find_operators(objects: Iterable[Body]) -> Mapping[ObjectRef, set[GroupResou
     and the workloads that run as those.
     """
     bodies = list(objects)
-    graph = Graph(bodies)
+    roles = (obj for obj in bodies if GroupKind.of(obj) in (ROLE, CLUSTER_ROLE))
+    grants = [(role, named) for role in roles if (named := set(_custom_resources_named_by(role)))]
+    graph = Graph(bodies if grants else ())
     operated: dict[ObjectRef, set[GroupResource]] = defaultdict(set)
-    for role in (obj for obj in bodies if GroupKind.of(obj) in (ROLE, CLUSTER_ROLE)):
-        if resources := set(_custom_resources_named_by(role)):
-            for part in _holders_of(ObjectRef.of(role), graph):
-                operated[part] |= resources
+    for role, resources in grants:
+        for part in _holders_of(ObjectRef.of(role), graph):
+            operated[part] |= resources
     return dict(operated)
 
 

@@ -130,7 +130,9 @@ def refs_from(obj: Body, *verbs: Verb) -> list[ObjectRef]:
 
 def pod_selector(obj: Body) -> str:
     """Return the label selector of a workload's or a Service's pods; empty if it has none."""
-    targets = (edge.target for edge in edges_from(obj, Verb.SELECTS))
+    is_workload = template_path(obj) is not None
+    edges = _selected_pods(obj, ObjectRef.of(obj)) if is_workload else edges_from(obj, Verb.SELECTS)
+    targets = (edge.target for edge in edges)
     return next((target.labels for target in targets if isinstance(target, Selector)), "")
 
 
@@ -206,7 +208,7 @@ def _pod_template(obj: Body, source: ObjectRef) -> Iterator[Edge]:
         for projection in (volume, *items(volume, "projected", "sources")):
             yield from _config_references(projection, namespace)
     for _, container in containers(obj):
-        from_keys = [variable.get("valueFrom") for variable in items(container, "env")]
+        from_keys = [each["valueFrom"] for each in items(container, "env") if "valueFrom" in each]
         for holder in (*from_keys, *items(container, "envFrom")):
             yield from _config_references(holder, namespace)
     for claim in items(obj, "spec", "volumeClaimTemplates"):

@@ -148,8 +148,10 @@ def _marks(obj: Body | None) -> list[FieldPath]:
 
 def _listed_marks(obj: Body | None) -> list[FieldPath] | None:
     """Parse an object's annotation; None if it is broken, and empty if there is none."""
+    if (annotation := dig(obj, *_SECRET_FIELDS_ANNOTATION)) is None:
+        return []
     with suppress(ValueError, TypeError, OverflowError, RecursionError):
-        listed = json.loads(dig(obj, *_SECRET_FIELDS_ANNOTATION, default="[]"))
+        listed = json.loads(annotation)
         if isinstance(listed, list) and all(isinstance(each, list) and each for each in listed):
             paths = [tuple(map(_parse_step, steps)) for steps in listed]
             return [each for path in paths for each in _without_identity(path)]

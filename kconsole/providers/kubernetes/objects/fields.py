@@ -72,8 +72,10 @@ def own_annotations(obj: Body) -> Body:
 
 def template_path(obj: Body) -> FieldPath | None:
     """Return the path of a workload's pod template, whatever its kind; None if it has none."""
-    found = (path for path in _POD_TEMPLATE_PATHS if has_path(obj, (*path, "spec", "containers")))
-    return next(found, None)
+    for path in _POD_TEMPLATE_PATHS:
+        if dig(obj, *path, "spec", "containers") is not None:
+            return path
+    return None
 
 
 def pod_spec_path(obj: Body) -> FieldPath | None:

@@ -250,6 +250,18 @@ def fields_to_prune(
     return sorted(found, key=_by_index, reverse=True)
 
 
+def has_only_fields_of_file(live: Body, answer: Body | None, manager: str) -> bool:
+    """Tell whether each of an object's managers has just the fields that a file sets.
+
+    Then there is nothing to prune. `answer` is the result of applying the file as `manager`.
+    """
+    applied = (m for m in field_managers(answer) if m.key == (manager, "Apply", ""))
+    in_file = next((m.entry.get("fieldsV1") for m in applied), None)
+    return not dig(live, "metadata", "annotations", LAST_APPLIED) and all(
+        each.entry.get("fieldsV1") == in_file for each in field_managers(live)
+    )
+
+
 def applied_paths(live: Body, own: str) -> set[FieldPath]:
     """Return the paths, by list index, of the fields that kconsole or kubectl applied."""
     names = APPLY_MANAGER, own

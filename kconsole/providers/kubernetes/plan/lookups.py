@@ -2,6 +2,8 @@
 
 import asyncio
 import time
+from collections.abc import Callable
+from contextlib import suppress
 
 from kconsole.model.body import Body
 from kconsole.model.errors import TargetError
@@ -35,6 +37,15 @@ class Lookups:
                 return None
 
         return await self._cache.get((api.path(namespace), accept, *query.items()), fetch)
+
+    async def visit_pages(
+        self, api: APIResource, namespace: str, visit: Callable[[list[Body]], None]
+    ) -> None:
+        """Pass each page of a list to `visit`, and keep none. A list that fails just ends."""
+        with suppress(TargetError):
+            async with self._slots:
+                async for page, _ in self._cluster.pages(api, namespace):
+                    visit(page)
 
     async def nodes(self) -> list[Offer]:
         """Return what the nodes offer; none if they cannot be listed.

@@ -169,6 +169,7 @@ def _unmet_paths(wanted: Any, actual: Any, path: FieldPath) -> Iterator[FieldPat
         return
     if isinstance(wanted, dict | list) and (type(actual) is type(wanted) or actual is None):
         for step, inner in children(wanted):
-            yield from _unmet_paths(inner, dig(actual, step), (*path, step))
+            if inner != (actual_inner := dig(actual, step)):
+                yield from _unmet_paths(inner, actual_inner, (*path, step))
     elif (amount := parse_quantity(wanted)) is None or amount != parse_quantity(actual):
         yield path

@@ -3,8 +3,9 @@
 import asyncio
 import time
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 
 from kconsole.model.body import Body, dig
 from kconsole.model.errors import TargetError
@@ -12,15 +13,22 @@ from kconsole.model.text import join_truncated
 from kconsole.providers.kubernetes.apply.cascade import HOLD_OBJECTS, Cascades
 from kconsole.providers.kubernetes.client.cache import SingleFlightCache
 from kconsole.providers.kubernetes.client.cluster import Cluster
-from kconsole.providers.kubernetes.graph.relations import ObjectRef, Verb, controller_of, refs_from
+from kconsole.providers.kubernetes.graph.relations import (
+    ObjectRef,
+    Verb,
+    controller_of,
+    refs_from,
+    workload_of,
+)
 from kconsole.providers.kubernetes.marks.app_marks import app_recorded_by
 from kconsole.providers.kubernetes.marks.keep_marks import keep_mark
 from kconsole.providers.kubernetes.objects import gvk
-from kconsole.providers.kubernetes.objects.fields import pod_spec_path
+from kconsole.providers.kubernetes.objects.fields import has_finished, pod_spec_path
 from kconsole.providers.kubernetes.objects.gvk import APIResource
 from kconsole.providers.kubernetes.ownership import data_loss
 from kconsole.providers.kubernetes.release import prune_rules
 from kconsole.providers.kubernetes.release.inventory import Inventory, Member
+from kconsole.providers.kubernetes.release.prune_rules import Reader
 
 NOT_CHECKED = "what else needs it cannot be read"
 
@@ -95,7 +103,7 @@ class Judge:
         try:
             if ref.kind in prune_rules.CONFIGURATION and not self._deleting:
                 readers = await self._cache.get(ref.namespace, lambda: self._readers(ref.namespace))
-                return prune_rules.is_still_read(ref, readers.get(ref, ()), going)
+                return prune_rules.is_still_read(readers.get(ref, ()), going)
             if ref.kind in HOLD_OBJECTS:
                 return await self._why_container_stays(live, going)
         except TargetError as error:
@@ -126,21 +134,22 @@ class Judge:
         stays = candidate.member.hook and (is_precious or not self._deleting)
         return "it is a hook" if stays else ""
 
-    async def _readers(self, namespace: str) -> dict[ObjectRef, list[Body]]:
-        """Index a namespace's pods and revisions, and the files' workloads, by what they read."""
-        apis = (gvk.POD_API, gvk.REPLICA_SET_API, gvk.CONTROLLER_REVISION_API)
-        pods, replica_sets, revisions = await asyncio.gather(
-            *(self._list(api, namespace) for api in apis)
-        )
-        readers: dict[ObjectRef, list[Body]] = defaultdict(list)
-        for reader in (
-            *filter(pod_spec_path, self._declared),
-            *replica_sets,
-            *_as_workloads(revisions),
-            *pods,
-        ):
-            for ref in set(refs_from(reader, Verb.READS, Verb.PULLS_WITH)):
-                readers[ref].append(reader)
+    async def _readers(self, namespace: str) -> dict[ObjectRef, list[Reader]]:
+        """Index the files' workloads, and a namespace's revisions and pods, by what they read."""
+
+        async def list_reads(api: APIResource) -> list[tuple[ObjectRef, Reader]]:
+            reads: list[tuple[ObjectRef, Reader]] = []
+            async with self._slots:
+                async for page, _ in self._cluster.pages(api, namespace):
+                    is_revisions = api is gvk.CONTROLLER_REVISION_API
+                    reads += _config_reads(_as_workloads(page) if is_revisions else page)
+            return reads
+
+        apis = (gvk.REPLICA_SET_API, gvk.CONTROLLER_REVISION_API, gvk.POD_API)
+        declared = _config_reads(filter(pod_spec_path, self._declared))
+        readers: dict[ObjectRef, list[Reader]] = defaultdict(list)
+        for config, reader in chain(declared, *await asyncio.gather(*map(list_reads, apis))):
+            readers[config].append(reader)
         return readers
 
     async def _why_container_stays(self, live: Body, going: Collection[ObjectRef]) -> str:
@@ -156,9 +165,14 @@ class Judge:
         own += [ref for ref in map(ObjectRef.of, records) if ref.namespace == inventory.namespace]
         return prune_rules.holds_what_people_made(contents, {*going, *own})
 
-    async def _list(self, api: APIResource, namespace: str) -> list[Body]:
-        async with self._slots:
-            return await self._cluster.objects(api, namespace)
+
+def _config_reads(objects: Iterable[Body]) -> Iterator[tuple[ObjectRef, Reader]]:
+    """Yield each ConfigMap or Secret that an unfinished pod or workload names, with that reader."""
+    for obj in objects:
+        configs = set(refs_from(obj, Verb.READS, Verb.PULLS_WITH))
+        if configs and not has_finished(obj):
+            reader = Reader(ObjectRef.of(obj), workload_of(obj))
+            yield from ((config, reader) for config in configs)
 
 
 def _as_workloads(revisions: Sequence[Body]) -> Iterator[Body]:

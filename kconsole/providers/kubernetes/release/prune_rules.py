@@ -4,22 +4,19 @@ A rule returns its reason, or an empty text if it has nothing against the delete
 """
 
 from collections.abc import Collection, Iterable, Sequence
+from typing import NamedTuple
 
 from kconsole.model.body import Body, dig
 from kconsole.model.state import State
 from kconsole.model.text import join_truncated
 from kconsole.providers.kubernetes.graph.relations import (
     ObjectRef,
-    Verb,
     controller_of,
-    refs_from,
-    workload_of,
 )
 from kconsole.providers.kubernetes.marks.app_marks import owner_id
 from kconsole.providers.kubernetes.marks.keep_marks import keep_mark
 from kconsole.providers.kubernetes.objects import gvk
 from kconsole.providers.kubernetes.objects.fields import (
-    has_finished,
     is_owned_by,
     uid_of,
 )
@@ -79,14 +76,19 @@ def is_applied_under_another_name(live: Body, applied_uids: Collection[str]) -> 
     return "the files have it in another API group" if uid_of(live) in applied_uids else ""
 
 
-def is_still_read(ref: ObjectRef, readers: Iterable[Body], going: Collection[ObjectRef]) -> str:
+class Reader(NamedTuple):
+    """A pod, a workload or a revision that reads a ConfigMap or Secret."""
+
+    ref: ObjectRef
+    workload: ObjectRef
+
+
+def is_still_read(readers: Iterable[Reader], going: Collection[ObjectRef]) -> str:
     """Keep a ConfigMap or Secret for a pod, or for a rollback, unless its reader goes as well."""
     names = [
-        f"{reader['kind'].lower()} {reader['metadata']['name']}"
+        f"{reader.ref.kind.kind.lower()} {reader.ref.name}"
         for reader in readers
-        if ref in refs_from(reader, Verb.READS, Verb.PULLS_WITH)
-        and not has_finished(reader)
-        and all(each not in going for each in (ObjectRef.of(reader), workload_of(reader)))
+        if reader.ref not in going and reader.workload not in going
     ]
     return f"it is still read by {join_truncated(list(dict.fromkeys(names)))}" if names else ""
 

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from kconsole.model.body import (
     Body,
     dig,
+    has_leaf,
     has_path,
     put,
     same,
@@ -114,6 +115,8 @@ class Previewer:
 
     async def without_nulls(self, desired: Body) -> Body:
         """Drop nulls, which apply takes for empty values, bar those that a CRD allows."""
+        if not has_leaf(desired, lambda leaf: leaf is None):
+            return desired
         plain: Body = patches.without_nulls(desired)
         if is_built_in(self._api.group) or plain == desired:
             return plain
@@ -199,15 +202,19 @@ class Previewer:
         )
         before = strip_server_fields(live, self._api)
         applied = await self._dry_run_apply(live, desired)
+        if applied and same(before, applied.after):
+            # Sharing the live object's parts spares every later comparison its walk.
+            applied = replace(applied, after=before)
         if applied:
             merged = applied.after
         else:
             merged = patches.apply_locally(before, desired, await self._resolver.schema(self._api))
         final = patches.restore_empty_values(merged, desired)
-        for path in managed_fields.fields_to_prune(
-            live, merged, desired, from_kubectl=from_kubectl, inherited={own, *inherited}
-        ):
-            final = without(final, path)
+        if not (applied and managed_fields.has_only_fields_of_file(live, applied.predicted, own)):
+            for path in managed_fields.fields_to_prune(
+                live, merged, desired, from_kubectl=from_kubectl, inherited={own, *inherited}
+            ):
+                final = without(final, path)
         if self._state.options.strict:
             final = managed_fields.without_unmanaged(live, final, desired)
         if applied is None:

@@ -4,13 +4,20 @@ import asyncio
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
+from kconsole.model.body import Body
 from kconsole.model.change import Change
 from kconsole.model.unknown import has_unknown
 from kconsole.providers.kubernetes.client.cluster import METADATA_ONLY, STRICTLY_METADATA
 from kconsole.providers.kubernetes.client.rest import JSON
 from kconsole.providers.kubernetes.graph.graph import MUST_EXIST, Vertex
 from kconsole.providers.kubernetes.graph.operators import GroupResource
-from kconsole.providers.kubernetes.graph.relations import Edge, ObjectRef, Selector, Verb
+from kconsole.providers.kubernetes.graph.relations import (
+    Edge,
+    ObjectRef,
+    Selector,
+    Verb,
+    edges_from,
+)
 from kconsole.providers.kubernetes.objects import gvk
 from kconsole.providers.kubernetes.objects.gvk import Catalog, GroupKind, is_built_in
 from kconsole.providers.kubernetes.objects.selectors import required_labels
@@ -82,7 +89,7 @@ class RelatedObjectsReader:
     async def read(self) -> RelatedObjects:
         """Read in two rounds, since what the first finds tells which pods and roles matter."""
         await asyncio.gather(
-            self._list(self._referrers()),
+            self._read_referrers(),
             self._read_targets(edge for _, edge in self._new_edges if edge.verb in MUST_EXIST),
             self._read_pods_on_nodes(),
             self._read_nodes(),
@@ -94,6 +101,29 @@ class RelatedObjectsReader:
             self._read_operators(),
         )
         return self._found
+
+    async def _read_referrers(self) -> None:
+        """Read what may depend on the plan's writes. Of many pods and workloads, few do."""
+        lists = list(dict.fromkeys(self._referrers()))
+        with_pods = [(kind, ns) for kind, ns in lists if kind in (*_WORKLOADS, gvk.POD)]
+        await asyncio.gather(
+            self._list(each for each in lists if each not in with_pods),
+            *(
+                self._lookups.visit_pages(api, namespace, self._add_referrers)
+                for kind, namespace in with_pods
+                if (api := self._catalog.find(kind))
+            ),
+        )
+
+    def _add_referrers(self, objects: list[Body]) -> None:
+        """Keep the pods and workloads that refer to what the plan changes; of others, no body."""
+        for obj in objects:
+            targets = (edge.target for edge in edges_from(obj))
+            if any(each in self._writes or each in self._plan.deleted for each in targets):
+                self._found.add([obj])
+            elif GroupKind.of(obj) != gvk.POD:
+                # That a workload exists tells that it answers for its old pods.
+                self._found.add([obj], metadata_only=True)
 
     def _referrers(self) -> Iterator[tuple[GroupKind, str]]:
         """Yield the lists that hold whatever may depend on something that the plan takes away."""

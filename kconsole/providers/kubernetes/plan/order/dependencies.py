@@ -11,7 +11,6 @@ from kconsole.providers.kubernetes.graph.relations import (
     Selector,
     Verb,
     edges_from,
-    refs_from,
     targets_matching,
 )
 from kconsole.providers.kubernetes.objects import gvk
@@ -60,7 +59,8 @@ def dependencies(state: State, operators: Operators = _NO_OPERATORS) -> Dependen
     itself = targets_matching(state.body, ref)
     provides: set[Hashable] = {*itself, *operators.provides(ref)}
     needs: set[Hashable] = {(verb, target) for verb in _SOURCE_FIRST for target in itself}
-    for edge in edges_from(state.body, source=ref):
+    edges = edges_from(state.body, source=ref)
+    for edge in edges:
         provides.add((edge.verb, edge.target))
         if edge.verb in _TARGET_FIRST:
             needs.add(edge.target)
@@ -87,5 +87,5 @@ def dependencies(state: State, operators: Operators = _NO_OPERATORS) -> Dependen
         _STAGES.get(ref.kind, stage),
         outlasts=frozenset(operators.outlasts(ref)),
         # Its controller makes it again, and should do so from what the plan writes.
-        after_writes=frozenset(refs_from(state.body, Verb.CONTROLLED_BY)),
+        after_writes=frozenset(edge.target for edge in edges if edge.verb is Verb.CONTROLLED_BY),
     )
