@@ -4,6 +4,9 @@ import argparse
 import os
 import platform
 import sys
+import time
+import traceback
+from collections.abc import Sequence
 from pathlib import Path
 from statistics import median
 
@@ -16,8 +19,9 @@ from benchmarks import (
     fleet,
     growth,
     logs,
+    pods,
     problems,
-    recording,
+    storm,
 )
 from benchmarks.bench import Bench, Figure
 
@@ -34,13 +38,17 @@ PARTS = {
     "export": commands.export,
     "scaling": commands.scaling,
     "growth": growth.growth,
+    "chain": growth.chain,
+    "storm": storm.storm,
+    "pods": pods.many_pods,
+    "prune": problems.prune,
     "problems": problems.problems,
     "answers": answers.answers,
     "references": problems.broken_references,
-    "storm": consoles.storm,
-    "recording": recording.busy_namespace,
     "logs": logs.flood,
 }
+ON_THEIR_OWN_CLUSTER = ("problems", "answers", "references", "logs")
+"""They read every namespace, or need controllers. All other parts share one cluster."""
 
 
 def rounded(value: float) -> str:
@@ -64,11 +72,39 @@ def row(figure: Figure) -> str:
     return f"| {' | '.join(cells)} |"
 
 
+def run_on_one_cluster(names: Sequence[str], rounds: int) -> list[str]:
+    """Run some parts and print their rows. Return the names of those that failed."""
+    finished = []
+    try:
+        with Bench(rounds, runs_pods="logs" in names) as bench:
+            finished += (name for name in names if run_part(name, bench))
+    except Exception:  # noqa: BLE001 - the other clusters' parts still run
+        traceback.print_exc()
+    return [name for name in names if name not in finished]
+
+
+def run_part(name: str, bench: Bench) -> bool:
+    """Print a part's rows as they come, and its time to standard error. Tell whether it ended."""
+    started = time.monotonic()
+    try:
+        for figure in PARTS[name](bench):
+            print(row(figure), flush=True)
+    except Exception:  # noqa: BLE001 - the other parts still run
+        traceback.print_exc()
+        return False
+    finally:
+        print(f"{name} took {time.monotonic() - started:.0f} s", file=sys.stderr)
+    return True
+
+
 def main() -> None:
     parser = argparse.ArgumentParser("benchmarks/run", description=__doc__)
     parser.add_argument("parts", nargs="*", help=f"of {', '.join(PARTS)}; by default all")
     parser.add_argument("--rounds", type=int, default=5, help="how many runs give each median")
     arguments = parser.parse_args()
+    names = arguments.parts or list(PARTS)
+    if unknown := [name for name in names if name not in PARTS]:
+        parser.error(f"there is no part '{unknown[0]}'")
     sys.setswitchinterval(0.0002)  # The thread that makes load must not hold up the stopwatch.
     processor = next(
         line for line in Path("/proc/cpuinfo").read_text().splitlines() if "name" in line
@@ -78,10 +114,11 @@ def main() -> None:
         f"{platform.python_version()}\n"
     )
     print("| Work | kconsole | Compared with | Ratio | Target | |\n|---|---|---|---|---|---|")
-    with Bench(arguments.rounds) as bench:
-        for name in arguments.parts or PARTS:
-            for figure in PARTS[name](bench):
-                print(row(figure), flush=True)
+    shared = [name for name in names if name not in ON_THEIR_OWN_CLUSTER]
+    groups = filter(None, (shared, *([name] for name in names if name not in shared)))
+    failed = [name for group in groups for name in run_on_one_cluster(group, arguments.rounds)]
+    if failed:
+        sys.exit(f"Parts that failed: {' '.join(failed)}")
 
 
 main()

@@ -12,34 +12,34 @@ _RBAC = "rbac.authorization.k8s.io"
 
 
 def answers(bench: Bench) -> Iterator[Figure]:
-    with bench.another() as own:
-        own.ensure_deployments(_NAMESPACE, 2)
-        own.run_async(own.create("serviceaccounts", _named("v1", "default")))
-        for create, count in (
-            (_create_role, _ROLES),
-            (_create_binding, _BINDINGS),
-            (_create_policy, _POLICIES),
-            (_create_pod, 2 * _REPLICAS),
-        ):
-            own.run_async(run_concurrently(lambda n, create=create: create(own, n), range(count)))
-        routing = {"selector": {"app": "app-00001"}, "ports": [{"port": 8080}]}
-        own.run_async(own.create("services", _named("v1", "api", spec=routing)))
-        for work, arguments, listed in (
-            ("2,000 bindings", ("who-can", "get", "secrets"), "rolebindings"),
-            ("2,000 bindings", ("rights", "group/team-7"), "rolebindings"),
-            ("500 policies", ("reach", "deploy/app-00000", "svc/api:8080"), "networkpolicies"),
-        ):
-            peer = f"kubectl get {listed} -o json"
-            figure = Figure(f"`kconsole {arguments[0]}` on {work}", "s", 2, peer)
-            # This one pays for Python's start on both sides.
-            export = ("describe", listed, "-o", "json")
-            alike = Figure(figure.work, "s", 2, f"kconsole {' '.join(export)}", figure.ours)
-            for _ in own.rounds:
-                ours = own.measure(KCONSOLE, *arguments, "-n", _NAMESPACE)
-                theirs = own.measure(own.tools / "kubectl", *peer.split()[1:], "-n", _NAMESPACE)
-                figure.add(ours.seconds, theirs.seconds)
-                alike.theirs.append(own.measure(KCONSOLE, *export, "-n", _NAMESPACE).seconds)
-            yield from (figure, alike)
+    """Time each question beside a list of the bindings or policies that bear on it."""
+    bench.ensure_deployments(_NAMESPACE, 2)
+    bench.run_async(bench.create("serviceaccounts", _named("v1", "default")))
+    for create, count in (
+        (_create_role, _ROLES),
+        (_create_binding, _BINDINGS),
+        (_create_policy, _POLICIES),
+        (_create_pod, 2 * _REPLICAS),
+    ):
+        bench.run_async(run_concurrently(lambda n, create=create: create(bench, n), range(count)))
+    routing = {"selector": {"app": "app-00001"}, "ports": [{"port": 8080}]}
+    bench.run_async(bench.create("services", _named("v1", "api", spec=routing)))
+    for work, arguments, listed in (
+        ("2,000 bindings", ("who-can", "get", "secrets"), "rolebindings"),
+        ("2,000 bindings", ("rights", "group/team-7"), "rolebindings"),
+        ("500 policies", ("reach", "deploy/app-00000", "svc/api:8080"), "networkpolicies"),
+    ):
+        peer = f"kubectl get {listed} -o json"
+        figure = Figure(f"`kconsole {arguments[0]}` on {work}", "s", 2, peer)
+        # This one pays for Python's start on both sides.
+        export = ("describe", listed, "-o", "json")
+        alike = Figure(figure.work, "s", 2, f"kconsole {' '.join(export)}", figure.ours)
+        for _ in bench.rounds:
+            ours = bench.measure(KCONSOLE, *arguments, "-n", _NAMESPACE)
+            theirs = bench.measure(bench.tools / "kubectl", *peer.split()[1:], "-n", _NAMESPACE)
+            figure.add(ours.seconds, theirs.seconds)
+            alike.theirs.append(bench.measure(KCONSOLE, *export, "-n", _NAMESPACE).seconds)
+        yield from (figure, alike)
 
 
 def _named(api_version: str, name: str, **fields: object) -> Body:

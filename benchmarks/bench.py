@@ -7,12 +7,13 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Callable, Coroutine, Iterable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Coroutine, Iterable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
 
+from benchmarks.etcd import Etcd
 from kconsole.model.body import Body
 from kconsole.model.provider import LoginPrompt
 from kconsole.providers.kubernetes.apply.requests import APPLY, MERGE
@@ -22,6 +23,18 @@ from kconsole.sandbox import binaries
 from kconsole.sandbox.sandbox import Sandbox
 
 KCONSOLE = str(Path(sys.executable).with_name("kconsole"))
+
+# A small process starts each command, since a child's peak memory counts that of its parent.
+_STOPWATCH = """
+import os, signal, subprocess, sys, time
+started = time.monotonic()
+child = subprocess.Popen(sys.argv[1:], stdout=subprocess.DEVNULL)
+signal.signal(signal.SIGALRM, lambda *_: child.kill())
+signal.alarm(240)
+_, status, usage = os.wait4(child.pid, 0)
+seconds, cpu_seconds = time.monotonic() - started, usage.ru_utime + usage.ru_stime
+print(os.waitstatus_to_exitcode(status), seconds, cpu_seconds, usage.ru_maxrss / 1024)
+"""
 
 
 @dataclass
@@ -52,9 +65,13 @@ class Usage:
     megabytes: float
 
 
+def app_name(number: int) -> str:
+    return f"app-{number:05}"
+
+
 def deployment(namespace: str, number: int, tag: str = "1") -> Body:
     """Build a Deployment of two containers; about 3.5 kB as the server stores it."""
-    name = f"app-{number:05}"
+    name = app_name(number)
     containers = [
         {
             "name": role,
@@ -75,17 +92,19 @@ def deployment(namespace: str, number: int, tag: str = "1") -> Body:
 
 
 class Bench:
-    """A sandbox without controllers, and a client on a background thread to load it."""
+    """A sandbox at which commands point for as long as it lasts, and a client to load it."""
 
-    def __init__(self, rounds: int) -> None:
+    def __init__(self, rounds: int, *, runs_pods: bool = False) -> None:
         self.rounds = range(rounds)
         self.tools = binaries.install("peers", ["kubernetes-client>=1.34", "k9s"])
-        self._sandbox = Sandbox(controllers=False)
+        self._sandbox = Sandbox(delay=0.1) if runs_pods else Sandbox(controllers=False)
         self._loop = asyncio.new_event_loop()
         self._deployment_counts: dict[str, int] = {}
 
     def __enter__(self) -> Self:
         self.folder = self._sandbox.__enter__().folder
+        self.etcd = Etcd(self.folder)
+        self._outer_environment = dict(os.environ)
         homes = {
             f"XDG_{name}_HOME": str(self.folder / name) for name in ("CONFIG", "STATE", "DATA")
         }
@@ -102,16 +121,8 @@ class Bench:
     def __exit__(self, *_: object) -> None:
         self.run_async(self._client.close())
         self._sandbox.__exit__()
-
-    @contextmanager
-    def another(self) -> Iterator["Bench"]:
-        """Start a second, empty cluster, at which commands point for as long as it lasts."""
-        environment = dict(os.environ)
-        try:
-            with Bench(len(self.rounds)) as other:
-                yield other
-        finally:
-            os.environ.update(environment)
+        os.environ.clear()
+        os.environ.update(self._outer_environment)
 
     def run_async(self, work: Coroutine[Any, Any, Any]) -> Any:
         """Run a coroutine on the background loop, and wait for its result."""
@@ -129,14 +140,12 @@ class Bench:
                     "POST", "/api/v1/namespaces", body={"metadata": {"name": namespace}}
                 )
             )
-        numbers = range(self._deployment_counts.get(namespace, 0), size)
-        self.run_async(run_concurrently(lambda n: self._apply(deployment(namespace, n)), numbers))
-        self._deployment_counts[namespace] = size
-
-    def delete_deployments(self, namespace: str) -> None:
-        self.run_async(
-            self._client.request("DELETE", f"/apis/apps/v1/namespaces/{namespace}/deployments")
-        )
+        present = self._deployment_counts.get(namespace, 0)
+        if size and not present:
+            self.run_async(self._apply(deployment(namespace, 0)))
+        if new_names := [app_name(number) for number in range(max(present, 1), size)]:
+            self.etcd.copy([f"deployments/{namespace}"], app_name(0), new_names)
+        self._deployment_counts[namespace] = max(present, size)
 
     async def create(self, plural: str, obj: Body, status: Body | None = None) -> None:
         """Create an object, and give it a status as its controller would."""
@@ -168,18 +177,16 @@ class Bench:
 
     def measure(self, *command: object, code: int = 0, env: dict[str, str] | None = None) -> Usage:
         """Run a command, check its exit code, and return what it used."""
-        # Started by a small process, since a child's peak memory counts that of its parent.
-        watcher = (
-            "import os, subprocess, sys; p = subprocess.Popen(sys.argv[1:], stdout=-3, stderr=-3);"
-            "_, s, u = os.wait4(p.pid, 0); print(s >> 8, u.ru_utime + u.ru_stime, u.ru_maxrss)"
-        )
-        timed = f"import time; t = time.monotonic(); {watcher}; print(time.monotonic() - t)"
-        report = subprocess.check_output(
-            [sys.executable, "-S", "-c", timed, *map(str, command)], env=os.environ | (env or {})
-        )
-        status, cpu_seconds, kilobytes, seconds = map(float, report.split())
-        assert status == code, command
-        return Usage(seconds, cpu_seconds, kilobytes / 1024)
+        errors = self.folder / "stderr"
+        with errors.open("wb") as stderr:
+            report = subprocess.check_output(
+                [sys.executable, "-S", "-c", _STOPWATCH, *map(str, command)],
+                env=os.environ | (env or {}),
+                stderr=stderr,
+            )
+        status, *usage = map(float, report.split())
+        assert status == code, f"{command} exited with {status:g}: {errors.read_text()[-2000:]}"
+        return Usage(*usage)
 
     async def _apply(self, obj: Body) -> None:
         path = "/apis/apps/v1/namespaces/{namespace}/deployments/{name}".format(**obj["metadata"])

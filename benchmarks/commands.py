@@ -21,7 +21,7 @@ def plan(bench: Bench) -> Iterator[Figure]:
     bench.ensure_deployments("plan", 500)
     path = _write_deployments(bench, "plan", 500, changed=10)
     for link, env, target in (
-        ("loopback", {}, 0.55),
+        ("loopback", {}, 0.38),
         ("30 ms round trip", bench.slow_link_env, 0.25),
     ):
         figure = Figure(f"plan of 500, 10 changed: {link}", "s", target, "kubectl diff")
@@ -42,7 +42,7 @@ def apply(bench: Bench) -> Iterator[Figure]:
     bench.ensure_deployments("apply", 0)
     path = _write_deployments(bench, "apply", 500)
     for link, env, target in (
-        ("loopback", {}, 1.2),
+        ("loopback", {}, 1.15),
         ("30 ms round trip", bench.slow_link_env, 0.4),
     ):
         figure = Figure(f"apply of 500 new: {link}", "s", target, "kubectl apply")
@@ -50,13 +50,13 @@ def apply(bench: Bench) -> Iterator[Figure]:
             figure.ours.append(
                 bench.measure(KCONSOLE, "apply", path, "--yes", "--no-wait", env=env).seconds
             )
-            bench.delete_deployments("apply")
+            bench.etcd.delete("deployments/apply/")
             figure.theirs.append(
                 bench.measure(
                     bench.tools / "kubectl", "apply", "--server-side", "-f", path, env=env
                 ).seconds
             )
-            bench.delete_deployments("apply")
+            bench.etcd.delete("deployments/apply/")
         yield figure
 
 
@@ -69,7 +69,7 @@ def preview(bench: Bench) -> Iterator[Figure]:
         for work, target in (
             ("preview in the editor: a lone key", 0.5),
             ("plan of one object, from a cold start", None),
-            ("the same: processor time", 6.5),
+            ("the same: processor time", 6),
         )
     )
     diff = (bench.tools / "kubectl", "diff", "--server-side", "-f", path)
@@ -82,22 +82,28 @@ def preview(bench: Bench) -> Iterator[Figure]:
 
 
 def export(bench: Bench) -> Iterator[Figure]:
-    """Measure the CPU and memory of exporting 10,000 objects against `kubectl get`."""
+    """Measure an export of 10,000 objects against `kubectl get`, and against one of 1,000."""
     bench.ensure_deployments("large", 10_000)
+    bench.ensure_deployments("medium", 1_000)
     cpu = Figure("export of 10,000: CPU", "s", 0.5, "kubectl get")
     memory = Figure("export of 10,000: peak memory", "MB", 0.1, "kubectl get")
+    seconds = Figure("scaling: export of 10,000", "s", 12, "itself, on 1,000")
     for _ in bench.rounds:
-        ours = bench.measure(KCONSOLE, "describe", "deploy", "-n", "large", "-o", "yaml")
+        ours, tenth = (
+            bench.measure(KCONSOLE, "describe", "deploy", "-n", namespace, "-o", "yaml")
+            for namespace in ("large", "medium")
+        )
         theirs = bench.measure(
             bench.tools / "kubectl", "get", "deploy", "-n", "large", "-o", "yaml"
         )
         cpu.add(ours.cpu_seconds, theirs.cpu_seconds)
         memory.add(ours.megabytes, theirs.megabytes)
-    yield from (cpu, memory)
+        seconds.add(ours.seconds, tenth.seconds)
+    yield from (cpu, memory, seconds)
 
 
 def scaling(bench: Bench) -> Iterator[Figure]:
-    """Time a list, an export and a plan against the same with a tenth of the objects."""
+    """Time a list and a plan against the same with a tenth of the objects."""
     sizes = {"large": 10_000, "medium": 1_000}
     for namespace, size in sizes.items():
         bench.ensure_deployments(namespace, size)
@@ -107,13 +113,6 @@ def scaling(bench: Bench) -> Iterator[Figure]:
     }
     for work, smaller, seconds in (
         ("list of 10,000", "1,000", lambda ns: consoles.seconds_to_list(ns, sizes[ns])),
-        (
-            "export of 10,000",
-            "1,000",
-            lambda ns: (
-                bench.measure(KCONSOLE, "describe", "deploy", "-n", ns, "-o", "yaml").seconds
-            ),
-        ),
         ("plan of 5,000", "500", lambda ns: bench.measure(KCONSOLE, "plan", files[ns]).seconds),
     ):
         figure = Figure(f"scaling: {work}", "s", 12, f"itself, on {smaller}")

@@ -1,12 +1,11 @@
 """Measures the console beside k9s, each on a real pseudo-terminal of 160x45."""
 
-import asyncio
 import itertools
 import os
 import re
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
 from statistics import median
 
@@ -141,7 +140,7 @@ def small_list(bench: Bench) -> list[Figure]:
         "small",
         [
             Figure("200 Deployments: first paint", "s", 1.75, "k9s"),
-            Figure("200 Deployments: first row", "s", 2.5, "k9s"),
+            Figure("200 Deployments: first row", "s", 1.3, "k9s"),
             Figure("200 Deployments: first row, processor time", "s", 2.7, "k9s"),
         ],
         lambda console, _: [
@@ -165,7 +164,7 @@ def large_list(bench: Bench) -> list[Figure]:
         Figure(f"10,000 Deployments: {work}", unit, target, "k9s")
         for work, unit, target in (
             ("first row", "s", 0.12),
-            ("all rows", "s", 0.28),
+            ("all rows", "s", 0.3),
             ("a cursor key", "ms", 1),
             ("a change reaching the screen", "s", 0.1),
             ("filter, its keys sent at once", "s", 0.1),
@@ -199,39 +198,3 @@ def large_list(bench: Bench) -> list[Figure]:
         return values
 
     return _measure_kconsole_and_k9s(bench, "large", figures, measure)
-
-
-def storm(bench: Bench) -> Iterator[Figure]:
-    """Make 100 changes a second for five minutes, and measure key delay and memory meanwhile."""
-    bench.ensure_deployments("large", 10_000)
-    keys = Figure("under 100 changes a second: a cursor key", "ms", 3, "itself, idle")
-    memory = Figure("the same: memory after five minutes", "MB", 1.05, "itself, after 30 s")
-
-    async def change_for_ever() -> None:
-        started, in_flight = time.monotonic(), set()
-        for number in itertools.count():
-            await asyncio.sleep(started + number / 100 - time.monotonic())
-            in_flight.add(
-                task := asyncio.create_task(
-                    bench.scale("large", number * 37 % 10_000, number % 999 + 1)
-                )
-            )
-            task.add_done_callback(in_flight.discard)
-            assert len(in_flight) < 100, "the server cannot take 100 changes a second"
-
-    with _start_kconsole("large") as console:
-        console.seconds_until_drawn(_row_count_pattern(10_000))
-        for _ in bench.rounds:
-            console.discard_output(1)
-            keys.theirs.append(1000 * console.key_delay())
-        changing, started = bench.start_async(change_for_ever()), time.monotonic()
-        console.discard_output(30)
-        memory.theirs.append(console.megabytes("VmRSS"))
-        for number in bench.rounds:
-            keys.ours.append(1000 * console.key_delay())
-            console.discard_output(
-                started + 30 + 270 * (number + 1) / len(bench.rounds) - time.monotonic()
-            )
-        memory.ours.append(console.megabytes("VmRSS"))
-        assert changing.cancel(), changing.exception()
-    yield from (keys, memory)

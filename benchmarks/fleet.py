@@ -41,25 +41,39 @@ def lists(bench: Bench) -> Iterator[Figure]:
     with socket.create_server(("127.0.0.1", 0)) as dead:
         kubeconfig = _kubeconfig(bench, dead.getsockname()[1])
 
-        def measure(context: str, rows: int) -> list[float]:
-            options = ("--kubeconfig", kubeconfig, "--context", context, "-n", "small")
-            with Console(KCONSOLE, *options) as console:
-                times = console.seconds_until_drawn(r"app-\d{5}", rf"Deployments +{rows}\b")
-                console.discard_output(4)
-                listed = console.megabytes("VmRSS")
-                console.type(":problems small\r")
-                console.discard_output(8)
-                return [times[0], max(times), listed, console.megabytes("VmRSS")]
+        def start(contexts: str) -> Console:
+            return Console(
+                KCONSOLE, "--kubeconfig", kubeconfig, "--context", contexts, "-n", "small"
+            )
 
         for _ in bench.rounds:
-            many, one = measure("c*", live * _ROWS), measure("c1", _ROWS)
-            first.add(many[0], one[0])
-            whole.add(many[1], one[1])
-            # One context counts its problems unasked and two do not, so they are the measure.
-            two = measure("c1,c2", 2 * _ROWS)
-            memory.ours.append((many[2] - two[2]) / (live - 2))
-            checked.ours.append((many[3] - two[3]) / (live - 2))
+            with start("c1") as one:
+                times_of_one = _seconds_to_first_and_all(one, _ROWS)
+            with start("c*") as many:
+                times_of_many = _seconds_to_first_and_all(many, live * _ROWS)
+                # One context counts its problems unasked and two do not, so they are the measure.
+                with start("c1,c2") as two:
+                    _seconds_to_first_and_all(two, 2 * _ROWS)
+                    memory.ours.append(_megabytes_more(many, two, after_seconds=4) / (live - 2))
+                    for console in (many, two):
+                        console.type(":problems small\r")
+                    checked.ours.append(_megabytes_more(many, two, after_seconds=8) / (live - 2))
+            first.add(times_of_many[0], times_of_one[0])
+            whole.add(times_of_many[1], times_of_one[1])
     yield from (first, whole, memory, checked)
+
+
+def _seconds_to_first_and_all(console: Console, rows: int) -> tuple[float, float]:
+    first, counted = console.seconds_until_drawn(r"app-\d{5}", rf"Deployments +{rows}\b")
+    return first, max(first, counted)
+
+
+def _megabytes_more(larger: Console, smaller: Console, after_seconds: int) -> float:
+    """Let two consoles run for a while, and return how much more memory the first then has."""
+    for _ in range(10 * after_seconds):
+        larger.discard_output(0.05)
+        smaller.discard_output(0.05)
+    return larger.megabytes("VmRSS") - smaller.megabytes("VmRSS")
 
 
 def project(bench: Bench) -> Iterator[Figure]:

@@ -1,6 +1,7 @@
 """Measures the work whose cost could grow faster than its input, each at two sizes."""
 
 from collections.abc import Callable, Iterator
+from itertools import pairwise
 from pathlib import Path
 
 from benchmarks.bench import KCONSOLE, Bench, Figure, deployment, run_concurrently
@@ -79,6 +80,24 @@ def growth(bench: Bench) -> Iterator[Figure]:
         yield figure
     yield _long_line(bench)
     yield _idle_on_files(bench)
+
+
+def chain(bench: Bench) -> Iterator[Figure]:
+    """Time a plan of new Deployments, each of which has `depends-on` for the next in the file."""
+    bench.ensure_deployments("chain", 0)
+
+    def write(size: int) -> Path:
+        objects = [deployment("chain", number) for number in range(size)]
+        for obj, following in pairwise(objects):
+            needed = f"apps/namespaces/chain/Deployment/{following['metadata']['name']}"
+            obj["metadata"]["annotations"] = {"config.kubernetes.io/depends-on": needed}
+        return _write(bench, f"chain-{size}.yaml", objects)
+
+    figure = Figure("plan of a chain of 1,500 `depends-on`", "s", 12, "itself, on 150")
+    paths = write(1_500), write(150)
+    for _ in bench.rounds:
+        figure.add(*(bench.measure(KCONSOLE, "plan", path).seconds for path in paths))
+    yield figure
 
 
 def _long_line(bench: Bench) -> Figure:

@@ -6,7 +6,6 @@ from statistics import median
 
 from benchmarks.bench import KCONSOLE, Bench, Figure
 from benchmarks.consoles import Console
-from kconsole.sandbox.sandbox import Sandbox
 
 _PODS = 20
 _FLOOD_SECONDS = 120
@@ -16,27 +15,24 @@ def flood(bench: Bench) -> Iterator[Figure]:
     """Follow 20 pods that write 5,000 lines a second in all; time a key then, and afterwards."""
     keys = Figure("logs at 5,000 lines a second: a key", "ms", 3, "itself, idle")
     memory = Figure("the same: memory after two minutes", "MB", 1.05, "itself, after 20 s")
-    with Sandbox(delay=0.1) as box:
-        cluster = ("--kubeconfig", str(box.kubeconfig))
 
-        def kubectl(*arguments: str) -> None:
-            command = [bench.tools / "kubectl", *cluster, *arguments]
-            subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
+    def kubectl(*arguments: str) -> None:
+        subprocess.run([bench.tools / "kubectl", *arguments], check=True, stdout=subprocess.DEVNULL)
 
-        kubectl("create", "deployment", "web", "--image=web:chatty", f"--replicas={_PODS}")
-        kubectl("rollout", "status", "deploy/web")
-        with Console(KCONSOLE, *cluster) as console:
-            console.seconds_until_drawn("web:chatty")
-            console.seconds_to_respond(lambda: console.type("l"), "older lines dropped")
-            console.discard_output(20)
-            memory.theirs.append(console.megabytes("VmRSS"))
-            for _ in bench.rounds:
-                keys.ours.append(1000 * _key_delay(console))
-                console.discard_output((_FLOOD_SECONDS - 20) / len(bench.rounds))
-            memory.ours.append(console.megabytes("VmRSS"))
-            kubectl("delete", "deploy/web", "--cascade=foreground")
-            console.discard_output(5)
-            keys.theirs += (1000 * _key_delay(console) for _ in bench.rounds)
+    kubectl("create", "deployment", "web", "--image=web:chatty", f"--replicas={_PODS}")
+    kubectl("rollout", "status", "deploy/web", "--timeout=120s")
+    with Console(KCONSOLE) as console:
+        console.seconds_until_drawn("web:chatty")
+        console.seconds_to_respond(lambda: console.type("l"), "older lines dropped")
+        console.discard_output(20)
+        memory.theirs.append(console.megabytes("VmRSS"))
+        for _ in bench.rounds:
+            keys.ours.append(1000 * _key_delay(console))
+            console.discard_output((_FLOOD_SECONDS - 20) / len(bench.rounds))
+        memory.ours.append(console.megabytes("VmRSS"))
+        kubectl("delete", "deploy/web", "--cascade=foreground")
+        console.discard_output(5)
+        keys.theirs += (1000 * _key_delay(console) for _ in bench.rounds)
     yield from (keys, memory)
 
 
