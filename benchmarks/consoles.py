@@ -10,6 +10,7 @@ from pathlib import Path
 from statistics import median
 
 from benchmarks.bench import KCONSOLE, Bench, Figure
+from kconsole.settings import state_folder
 from tests.support.terminal import Terminal
 
 _ESCAPE_CODES = re.compile(rb"\x1b\[[0-9;?<>=]*[ -/]*[@-~]|\x1b\(B")
@@ -28,6 +29,8 @@ class Console(Terminal):
     """Reads the bytes that a console sends: emulating a screen costs more than drawing it."""
 
     def __init__(self, *command: object) -> None:
+        # Otherwise kconsole would open on the list that the last console was left at.
+        (state_folder() / "places.json").unlink(missing_ok=True)
         self.started = time.monotonic()
         super().__init__(*command, size=(160, 45), env={"COLORTERM": "truecolor"}, emulate=False)
 

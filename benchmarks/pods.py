@@ -1,6 +1,7 @@
 """Measures the console on 50,000 pods, beside itself on 10,000."""
 
 from collections.abc import Iterator
+from contextlib import contextmanager
 
 from benchmarks.bench import KCONSOLE, Bench, Figure, app_name, deployment
 from benchmarks.consoles import Console
@@ -13,7 +14,7 @@ def many_pods(bench: Bench) -> Iterator[Figure]:
     """Time a cursor key and a filter in each list in turn, and weigh the longer one."""
     keys = Figure("50,000 pods: a cursor key", "ms", 1.5, "itself, on 10,000")
     filters = Figure("50,000 pods: filter, its keys sent at once", "s", 5, "itself, on 10,000")
-    with _open_list(bench, 10_000) as few, _open_list(bench, 50_000) as many:
+    with _list_pods(bench, 10_000) as few, _list_pods(bench, 50_000) as many:
         for _ in bench.rounds:
             keys.add(1000 * _key_delay(many), 1000 * _key_delay(few))
             filters.add(_filter_delay(many), _filter_delay(few))
@@ -21,7 +22,8 @@ def many_pods(bench: Bench) -> Iterator[Figure]:
     yield from (keys, filters, memory)
 
 
-def _open_list(bench: Bench, size: int) -> Console:
+@contextmanager
+def _list_pods(bench: Bench, size: int) -> Iterator[Console]:
     """Fill a namespace with so many running pods, and start a console that has listed them all."""
     namespace = f"pods-{size}"
     bench.ensure_deployments(namespace, 0)
@@ -35,11 +37,10 @@ def _open_list(bench: Bench, size: int) -> Console:
     }
     bench.run_async(bench.create("pods", pod, settled_status(pod)))
     bench.etcd.copy([f"pods/{namespace}"], app_name(0), map(app_name, range(1, size)))
-    console = Console(KCONSOLE, "-n", namespace)
-    console.seconds_until_drawn("No Deployments")
-    console.seconds_to_respond(lambda: console.type(":pods\r"), rf"Pods +{size}\b")
-    console.discard_output(3)
-    return console
+    with Console(KCONSOLE, "-n", namespace, "--view", "pods") as console:
+        console.seconds_until_drawn(rf"Pods +{size}\b")
+        console.discard_output(3)
+        yield console
 
 
 def _key_delay(console: Console) -> float:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from kconsole.model.body import Body, FieldPath, leaves, overlap
+from kconsole.model.body import Body, FieldPath, has_leaf, leaves, overlap
 from kconsole.model.change import Change
 from kconsole.model.masking import HIDDEN, MIN_SECRET_LENGTH, encodings, redact
 
@@ -13,6 +13,7 @@ NAME_FIELDS = ("apiVersion", "kind", "name", "namespace", "key", "image")
 
 
 def with_copies_masked(changes: Sequence[Change]) -> tuple[Change, ...]:
+    """Mask in every change the secret values that any change or chart of the plan holds."""
     changes = [_with_error_redacted(change) for change in changes]
     renderings = {change.state.chart.rendering for change in changes if change.state.chart}
     known = {value for each in renderings for value in each.secrets}
@@ -21,10 +22,10 @@ def with_copies_masked(changes: Sequence[Change]) -> tuple[Change, ...]:
     if not forms:
         return tuple(changes)
     pattern = re.compile("|".join(map(re.escape, forms)))
-    found = [list(_copies(change, pattern)) for change in changes]
-    names = {text for own in found for path, text in own if path[-1] in NAME_FIELDS}
+    copies = [list(_copies(change, pattern)) for change in changes]
+    names = {text for fields in copies for path, text in fields if path[-1] in NAME_FIELDS}
     secrets = {form for form in forms if not any(form in name for name in names)}
-    return tuple(_masked(change, own, secrets) for change, own in zip(changes, found, strict=True))
+    return tuple(_masked(*each, secrets) for each in zip(changes, copies, strict=True))
 
 
 def _with_error_redacted(change: Change) -> Change:
@@ -37,13 +38,18 @@ def _copies(change: Change, pattern: re.Pattern[str]) -> Iterator[tuple[FieldPat
     """Yield the texts of a change that hold a secret, and are not masked whole anyway."""
     bodies: list[Body | None] = [change.after]
     bodies += [change.before] if change.before is not change.after else []
-    for path, value in (leaf for body in bodies for leaf in leaves(body)):
-        is_copy = isinstance(value, str) and pattern.search(value)
-        if is_copy and not any(overlap(path, masked) for masked in change.secret_paths):
-            yield path, value
+
+    def holds_a_secret(value: object) -> bool:
+        return isinstance(value, str) and pattern.search(value) is not None
+
+    for body in (each for each in bodies if has_leaf(each, holds_a_secret)):
+        for path, value in leaves(body):
+            if holds_a_secret(value) and not any(overlap(path, p) for p in change.secret_paths):
+                yield path, value
 
 
 def _masked(change: Change, copies: list[tuple[FieldPath, str]], secrets: set[str]) -> Change:
+    """Mark as partly secret those fields, given with their texts, that contain any of `secrets`."""
     inside = {each for _, text in copies for each in secrets if each in text}
     paths = tuple(dict.fromkeys(path for path, text in copies if any(s in text for s in inside)))
     if not paths:

@@ -42,11 +42,12 @@ def targets_of(plan: Plan) -> set[TargetRef]:
 
 
 def _digest_of_part(plan: Plan, identities: dict[TargetRef, str]) -> str:
+    """Hash one part of a joined plan, with the identities of its own targets alone."""
     return digest_of(plan, {ref: identities.get(ref, "") for ref in targets_of(plan)})
 
 
 def check_expected(digest: str, expected: str | None) -> None:
-    """Raise RefusedError if a digest is expected, and is another. An empty one is never met."""
+    """Raise RefusedError unless the digest is the expected one. None, but not "", expects any."""
     if expected is not None and expected.strip().lower() != digest:
         raise RefusedError(
             f"Nothing was written: the plan's digest is {digest}, and '{expected}' was expected. "
@@ -77,4 +78,5 @@ def _asked_for(made: Any, wanted: Any) -> Any:
 
 
 def _canonical(value: object) -> str:
+    """Write a value as JSON with sorted keys, in which a missing value differs from null."""
     return json.dumps(value, sort_keys=True, default=lambda each: [] if each is MISSING else None)

@@ -81,9 +81,14 @@ def as_absent(states: Sequence[State]) -> list[State]:
 
 
 def _implied_edges(states: Sequence[State], dependencies: Mapping[int, Dependencies]) -> Edges:
-    """Match needs with what is provided: writes after what they need, deletes before it."""
+    """Order states by what each needs and provides: writes after their needs, deletes before.
+
+    A delete also follows the deletes that it must outlast, as an operator does its objects, and
+    the writes that it names, as a pod's does that of its workload.
+    """
 
     def stays(state: State) -> bool:
+        """Tell whether the state's object exists after the run."""
         return state.present or state.is_patch
 
     provided_by: dict[Hashable, list[int]] = defaultdict(list)

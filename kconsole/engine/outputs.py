@@ -45,21 +45,21 @@ class Outputs:
         self._known: dict[int, _Known] = {}
 
     def referents(self, state: State) -> set[int]:
-        """Return the keys of the states that this one, or its patches, refer to."""
+        """Return the keys of the states that a state, or its patches, refer to."""
         everyone = (state, *state.patches)
         return {key for each in everyone for key in self._referents.get(each.key, ())}
 
     def learn_declared(
         self, state: State, outputs: Body, secret_paths: Iterable[FieldPath] = ()
     ) -> None:
-        """Take values from a state as its file has it."""
+        """Let references take values from a state as its file has it."""
         self._declared[state.key] = outputs
         self._known[state.key] = _Known(
             (outputs,), secrets=frozenset(values_at(secret_paths, outputs))
         )
 
     def learn_planned(self, change: Change) -> None:
-        """Take values from a preview, and from as much of the live resource as will stay."""
+        """Let references take values from a preview, and from what stays of the live resource."""
         live = change.live or {}
         if change.action is Action.UPDATE:
             live = {key: value for key, value in live.items() if key != "status"}
@@ -68,7 +68,7 @@ class Outputs:
         self._learn(change, (change.after or {}, live), final=not change.writes)
 
     def learn_live(self, change: Change, live: Body | None) -> None:
-        """Take values from the resource as it is once ready."""
+        """Let references take values from the resource as it is once written and ready."""
         self._learn(change, (live or {},), final=True)
 
     def expand(self, state: State) -> tuple[State, set[str]]:

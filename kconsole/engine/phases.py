@@ -30,7 +30,11 @@ def can_precede(change: Change, state: State) -> bool:
 def in_phases(
     changes: Sequence[Change], prerequisites: Prerequisites
 ) -> tuple[list[Change], Prerequisites]:
-    """Sort ordered changes by phase, moving up what an earlier phase cannot do without."""
+    """Sort ordered changes by phase and wave, and return them with their remaining prerequisites.
+
+    A prerequisite in a later phase moves up to that of its follower if `require` names it, or if
+    it may precede the follower. Otherwise it stops being a prerequisite.
+    """
     if len({change.state.task.turn for change in changes}) < 2:
         return list(changes), prerequisites
     by_key = {change.state.key: change for change in changes}
@@ -50,7 +54,7 @@ def in_phases(
 
 
 class Phases:
-    """Holds each change of a run back until the turns before its own have ended."""
+    """Holds each change of a run back until every earlier turn, a phase or a wave, has ended."""
 
     def __init__(self, changes: Sequence[Change]) -> None:
         self._unended = Counter(c.state.task.turn for c in changes if not c.state.task.left_alone)
@@ -61,7 +65,7 @@ class Phases:
         self._failed: dict[Turn, State] = {}
 
     def note(self, state: State, *, succeeded: bool) -> None:
-        """Count a change as ended, by its state as it was planned."""
+        """Record that a state's change has ended. The last one of a turn lets the next turn start."""
         if state.task.left_alone:
             return
         if not succeeded:
@@ -72,7 +76,7 @@ class Phases:
         self.note_stall(state, is_stalled=False)
 
     def note_stall(self, state: State, *, is_stalled: bool) -> None:
-        """Say whether a change is written, and has stopped coming nearer to ready."""
+        """Record whether a state's change is stalled: written, but coming no nearer to ready."""
         turn = state.task.turn
         if is_stalled:
             self._stalled[turn][state.key] = state

@@ -64,7 +64,7 @@ async def plan(
         raise failures.exceptions[0] from None
     planned, edges = in_phases(previews.changes, previews.edges)
     whole = Plan(await planning.review(planned, planned), edges, declared, title)
-    whole = _concluded(whole, release) if release else whole
+    whole = _finished_by_release(whole, release) if release else whole
     whole = _with_added(whole, planning.clean_ups(whole.changes))
     whole = replace(whole, impact_check=await planning.impact_check(whole.changes))
     whole = whole.with_foreseen_notes(whole.changes).with_general_notes_on_top()
@@ -73,14 +73,14 @@ async def plan(
     return replace(whole, changes=with_copies_masked(whole.changes)).with_notes(*unread)
 
 
-def _concluded(plan: Plan, release: Release) -> Plan:
-    """Let a release have the last word on its plan."""
+def _finished_by_release(plan: Plan, release: Release) -> Plan:
+    """Let a release revise the plan's changes, and add its notes and its record to the plan."""
     changes, notes, planned = release.conclude(plan.changes)
     return _with_added(replace(plan.with_notes(*notes), changes=(), release=planned), changes)
 
 
 def _with_added(plan: Plan, changes: Sequence[Change]) -> Plan:
-    """Put changes into a plan, each in its turn. Those that are new to it follow no other."""
+    """Add changes to a plan, sorted by phase and wave. New ones get no prerequisites."""
     added = {c.state.key: c.state for c in changes if c.state.key not in plan.declared}
     return replace(
         plan,
@@ -111,12 +111,16 @@ class _Previews:
         return [self._tasks[state.key].result() for state in self._ordered]
 
     def differing(self, states: Sequence[State]) -> list[State]:
-        """Pick the states whose task is not the one that was previewed."""
+        """Pick the states whose task, such as whether a hook runs, changed since their preview."""
         tasks = {state.key: state.task for state in self._ordered}
         return [state for state in states if state.task != tasks[state.key]]
 
     async def make(self, states: Sequence[State]) -> None:
-        """Preview these states, in place of any earlier form of them."""
+        """Preview these states, replacing any earlier previews of them.
+
+        Where the target refuses one for a reason that another change removes, such as a quota,
+        the refused one is made to follow that change, and is previewed again.
+        """
         latest = {state.key: state for state in states}
         self._ordered = [latest.get(state.key, state) for state in self._ordered]
         unplanned = set(latest)
@@ -129,6 +133,7 @@ class _Previews:
                 self._ordered = sort_again(self._ordered, self.edges)
 
     async def _make_one(self, state: State) -> Change:
+        """Await the previews of a state's prerequisites, and then preview the state."""
         upstream = {edge: await self._tasks[edge.key] for edge in self.edges[state.key]}
         change = await self._planning.plan(self._declared[state.key], state, upstream)
         _log.debug("planned %s: %s", change.state, "error" if change.error else change.action)
@@ -137,7 +142,7 @@ class _Previews:
 
 
 async def _plan_implied(whole: Plan, providers: Providers) -> dict[int, Change]:
-    """Preview by key the states that changes imply, each after its change's prerequisites."""
+    """Preview the further states that changes imply, such as a claim's growth, by state key."""
     by_key = {change.state.key: change for change in whole.changes}
     previews = {}
     for change in (change for change in whole.changes if change.implied):
@@ -193,7 +198,7 @@ class Planning:
 
     @property
     def arrangers(self) -> list[Arranger]:
-        """Return those of the planners so far that arrange their states."""
+        """Return the planners in use that can reorder states, by hooks and sync waves."""
         return [planner for planner in self._planners.values() if isinstance(planner, Arranger)]
 
     def clean_ups(self, changes: Sequence[Change]) -> list[Change]:
@@ -209,7 +214,7 @@ class Planning:
         ]
 
     async def resolve_added(self, states: Sequence[State]) -> list[State]:
-        """Resolve those of the states that an arranger has added, and keep the rest as they are."""
+        """Resolve the states that are new to this plan, such as prunes; return all, in order."""
         known = {state.key for state in self.states}
         added = [state for state in states if state.key not in known]
         self.states += added
@@ -219,12 +224,12 @@ class Planning:
 
     async def dependencies(self, states: Sequence[State]) -> dict[int, Dependencies]:
         """Ask the planners what each resolved state provides and needs, by its key."""
-        found = {state.key: Dependencies() for state in states}
+        by_key = {state.key: Dependencies() for state in states}
         for planner in self._planners.values():
-            if own := [s for s in states if _counts(s) and self._planner(s) is planner]:
+            if own := [s for s in states if _affects_others(s) and self._planner(s) is planner]:
                 keys = (state.key for state in own)
-                found.update(zip(keys, await planner.dependencies(own), strict=True))
-        return found
+                by_key.update(zip(keys, await planner.dependencies(own), strict=True))
+        return by_key
 
     async def plan(
         self, declared: State, state: State, upstream: dict[Prerequisite, Change]
@@ -257,23 +262,8 @@ class Planning:
                 secrets |= values_at(each.options.marked_paths, each.body)
             obstacle = error.obstacle if isinstance(error, BlockedError) else None
             return replace(unplanned, error=redact(str(error), secrets), obstacle=obstacle)
-        sensitive = []
-        for written, each in zip(
-            (declared, *declared.patches), (state, *state.patches), strict=True
-        ):
-            bodies = (written.body, each.body, change.before, change.after)
-            sensitive += sensitive_paths(each, *bodies)
-            change = change.with_notes(*unknown_name_notes(each, *bodies))
-        secret_paths = (
-            *change.secret_paths,
-            *state.options.marked_paths,
-            *state.options.secret_paths,
-            *sensitive,
-            *paths_containing(change.before, secrets),
-            *paths_containing(change.after, secrets),
-        )
         return replace(
-            change, secret_paths=tuple(dict.fromkeys(secret_paths)), target=unplanned.target
+            _with_secrets_marked(change, declared, state, secrets), target=unplanned.target
         )
 
     async def review(
@@ -282,7 +272,7 @@ class Planning:
         """Let each planner add to its changes the notes that need the whole plan."""
         reviewed = {change.state.key: change for change in changes}
         for planner in self._planners.values():
-            planned = (c for c in changes if not c.error and _counts(c.state))
+            planned = (c for c in changes if not c.error and _affects_others(c.state))
             own = [c for c in planned if self._planner(c.state) is planner]
             reviewed.update(
                 (change.state.key, change) for change in await planner.review(own, whole)
@@ -290,14 +280,17 @@ class Planning:
         return tuple(reviewed.values())
 
     async def impact_check(self, changes: Sequence[Change]) -> ImpactCheck | None:
-        """Join the planners' impact checks, each of which sees only its own target's changes."""
+        """Build the function that says what some of these changes would break; None if nothing.
+
+        Each planner's part of it sees its own target's changes, after those of earlier plans.
+        """
         impact_checks: list[tuple[ImpactCheck, list[Change], set[int]]] = []
         for planner in self._planners.values():
-            resolved = (change for change in changes if _counts(change.state))
+            resolved = (change for change in changes if _affects_others(change.state))
             own = [change for change in resolved if self._planner(change.state) is planner]
             first = self._earlier_on(own[0].state) if any(c.writes for c in own) else []
-            if found := await planner.impact_check([*first, *own]):
-                impact_checks.append((found, first, {change.state.key for change in own}))
+            if check := await planner.impact_check([*first, *own]):
+                impact_checks.append((check, first, {change.state.key for change in own}))
 
         def foresee(running: Sequence[Change]) -> dict[int, Sequence[Note]]:
             notes: dict[int, Sequence[Note]] = {}
@@ -322,7 +315,7 @@ class Planning:
         return [change for change in self._earlier if change.target == label]
 
     async def _resolve(self, declared: State) -> tuple[State, set[str]]:
-        """Expand a state's references and resolve it. Also return the secrets that it took."""
+        """Expand a state's references and resolve it. Also return the secrets among their values."""
         if declared.error:
             raise StateError(declared.error)
         expanded, secrets = self.outputs.expand(declared)
@@ -347,8 +340,26 @@ class Planning:
         return renewed, secrets
 
 
-def _counts(state: State) -> bool:
-    """Tell whether a state has a say in the rest of its plan."""
+def _with_secrets_marked(
+    change: Change, declared: State, state: State, secrets: set[str]
+) -> Change:
+    """Mark for masking the fields that a state calls sensitive, or that hold any of `secrets`.
+
+    `declared` is the state as loaded, and `secrets` are those that its references brought in.
+    """
+    paths = [*change.secret_paths, *state.options.marked_paths, *state.options.secret_paths]
+    for loaded, resolved in zip(
+        (declared, *declared.patches), (state, *state.patches), strict=True
+    ):
+        bodies = (loaded.body, resolved.body, change.before, change.after)
+        paths += sensitive_paths(resolved, *bodies)
+        change = change.with_notes(*unknown_name_notes(resolved, *bodies))
+    paths += (*paths_containing(change.before, secrets), *paths_containing(change.after, secrets))
+    return replace(change, secret_paths=tuple(dict.fromkeys(paths))) if paths else change
+
+
+def _affects_others(state: State) -> bool:
+    """Tell whether a state can affect others: it is valid, runs, and is no hook's clean-up."""
     return not (state.error or state.task.left_alone or state.task.is_clean_up)
 
 

@@ -107,7 +107,7 @@ class TableWatcher:
                         yield TableUpdate(ConnectionState.STALE, problem=str(error))
 
     async def _from_chunk(self, chunk: ListChunk) -> TableUpdate:
-        """Convert a page of a list. With the last, the known rows that it lacked are gone."""
+        """Turn a page of a list into rows. The last page also drops the rows that no page had."""
         table = _decode_table(chunk.raw)
         columns = None
         if chunk.first:
@@ -123,16 +123,16 @@ class TableWatcher:
     def _columns(self, table: _Table) -> tuple[Column, ...]:
         """Choose which of the server's columns to show, and remember their cells' positions."""
         served = [(column.name, column.priority) for column in table.columns or ()]
-        found = choose_columns(self._api.group_kind, served)
-        self._cell_indexes = list(found)
-        shown = ((table.columns or [])[n] for n in found)
+        chosen = choose_columns(self._api.group_kind, served)
+        self._cell_indexes = list(chosen)
+        shown = ((table.columns or [])[n] for n in chosen)
         self._ageing = [
             (n, column.name)
             for n, column in enumerate(shown)
             if holds_ages(self._api.group_kind, column.name, column.type)
         ]
         added = (Column(each.title, Importance.ESSENTIAL) for each in self._custom_columns)
-        return (*found.values(), *added)
+        return (*chosen.values(), *added)
 
     async def _page_rows(self, table: _Table) -> list[Row]:
         """Convert a page's rows, letting the event loop draw and read keys now and then."""

@@ -31,6 +31,8 @@ METADATA_ONLY = f"{JSON};as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,{JSON}"
 """The Accept header for a list without the objects' contents."""
 STRICTLY_METADATA = f"{JSON};as=PartialObjectMetadataList;g=meta.k8s.io;v=v1"
 """The same, with no fallback on whole objects."""
+SMALL_PAGES = {"limit": 250}
+"""The query for a long list that is only looked through, so that little is held at a time."""
 _RESTARTS = 10
 _CLOCK_TOLERANCE_SECONDS = 3
 

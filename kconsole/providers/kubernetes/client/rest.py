@@ -196,10 +196,11 @@ class Client:
         data: bytes | None,
         headers: dict[str, str],
     ) -> Response:
+        """Send a request without retries, and read its whole answer and its warnings."""
         timeout = aiohttp.ClientTimeout(total=self._timeout * 4, sock_read=self._timeout)
         async with self._open(method, path, query, data, headers, timeout) as response:
-            found = _WARNING.findall(",".join(response.headers.getall("Warning", ())))
-            warnings = tuple(re.sub(r"\\(.)", r"\1", warning) for warning in found)
+            quoted = _WARNING.findall(",".join(response.headers.getall("Warning", ())))
+            warnings = tuple(re.sub(r"\\(.)", r"\1", warning) for warning in quoted)
             return Response(await response.read(), warnings, response.headers.get("Date", ""))
 
     @asynccontextmanager
@@ -316,12 +317,13 @@ class Client:
 
 
 async def _pause_at_gate(seconds: float) -> None:
-    """Wait between two attempts to write, but no longer than their run goes on."""
+    """Sleep between two attempts at a write; raise as soon as the write's run is cancelled."""
     if not await pass_gate(seconds):
         await asyncio.sleep(seconds)
 
 
 async def _refusal(response: aiohttp.ClientResponse) -> ApiError:
+    """Read an error response to its end, and build the exception for it."""
     async with response:
         wait = response.headers.get("Retry-After", "")
         return api_error(response.status, await response.read(), wait)

@@ -79,6 +79,7 @@ class ChangeBuilder:
         return takeover.with_consents(await self._update_or_replace(desired))
 
     async def _create(self, desired: Body) -> Change[Write]:
+        """Preview the creation of the object, and note the fields that the server would drop."""
         preview = await self._previewer.create(desired)
         change = replace(
             self._unchanged,
@@ -90,6 +91,7 @@ class ChangeBuilder:
         return _with_server_warnings(change, preview).with_notes(*ineffective)
 
     async def _delete(self) -> Change[Write]:
+        """Preview the delete of the object, with what it gives up and who may make it again."""
         change = replace(
             self._unchanged,
             action=Action.DELETE,
@@ -151,7 +153,11 @@ class ChangeBuilder:
         )
 
     async def _update_from_file(self, preview: Preview, desired: Body) -> Change[Write]:
-        """Finish a file's update: spare an autoscaler's replicas, and name what the file lacks."""
+        """Turn the dry run of a file into an update, or into no change.
+
+        Replicas that an autoscaler controls are left alone, and notes name the live fields that
+        the file lacks.
+        """
         extra_notes = []
         if scaler := await self._impact.autoscaler(self._unchanged, preview.after, self._upstream):
             desired = put(desired, ("spec", "replicas"), self._live["spec"]["replicas"])
@@ -187,7 +193,7 @@ class ChangeBuilder:
         return edited if self._state.options.merge_types else self._owning(edited, desired)
 
     def _owning(self, patched: Preview, desired: Body) -> Preview:
-        """Follow a patch with the apply that owns the file's fields, unless a tool keeps them."""
+        """Have an apply follow a patch, to own the file's fields; not if Helm or the like does."""
         _, tool, inherited = claim_on(self._live, desired, self._state)
         if tool:
             return patched
@@ -287,7 +293,10 @@ class ChangeBuilder:
         )
 
     async def _preview_edit(self, final: Body) -> tuple[Preview, Body, list[Note]]:
-        """Preview an edit; for an undo, less what cannot go back. Return that body, and notes."""
+        """Dry-run the patch to a final body. An undo leaves out the fields that cannot go back.
+
+        Return the preview, the body that it leads to, and a note for each part that was left out.
+        """
         if not self._state.is_undo or undo.reverses_replace(self._state):
             is_rollback = self._state.baseline and self._state.baseline.is_rollback
             manager = (
@@ -307,6 +316,7 @@ class ChangeBuilder:
                 left.append(not_undone(f"{format_paths(paths)} cannot change back"))
 
     def _why_not_editable(self, immutable_fields: Sequence[str]) -> str:
+        """Word the error for an edit of immutable fields, with what to do instead."""
         if self._api.group_kind == gvk.POD:
             return "a running Pod cannot change in this way. Change the workload that makes it."
         return (

@@ -8,7 +8,7 @@ from contextlib import suppress
 from kconsole.model.body import Body
 from kconsole.model.errors import TargetError
 from kconsole.providers.kubernetes.client.cache import SingleFlightCache
-from kconsole.providers.kubernetes.client.cluster import Cluster
+from kconsole.providers.kubernetes.client.cluster import SMALL_PAGES, Cluster
 from kconsole.providers.kubernetes.client.rest import JSON
 from kconsole.providers.kubernetes.objects.gvk import NODE_API, APIResource
 from kconsole.providers.kubernetes.scheduling.demand import Offer
@@ -44,7 +44,7 @@ class Lookups:
         """Pass each page of a list to `visit`, and keep none. A list that fails just ends."""
         with suppress(TargetError):
             async with self._slots:
-                async for page, _ in self._cluster.pages(api, namespace):
+                async for page, _ in self._cluster.pages(api, namespace, SMALL_PAGES):
                     visit(page)
 
     async def nodes(self) -> list[Offer]:

@@ -55,7 +55,7 @@ _LIST_THRESHOLD = 20
 
 
 class KubernetesPlanner:
-    """Implements `Planner` from `model/provider.py` and `Arranger` and `RunsHooks`."""
+    """Resolves, orders and previews the states of one plan. It implements `Planner`."""
 
     def __init__(
         self, cluster: Cluster, waiter: Waiter, namespace: str, states: Sequence[State]
@@ -74,6 +74,7 @@ class KubernetesPlanner:
         self._impact = Impact(cluster, self._lookups, waiter, self._deleted)
 
     async def resolve(self, state: State) -> State:
+        """Fill in a state's address and manifest, and note what the plan will read and delete."""
         if state.is_undo:
             state = await self._in_served_version(state)
         state = await self._resolver.resolve(state)
@@ -83,22 +84,27 @@ class KubernetesPlanner:
         return state
 
     async def arrange(self, states: Sequence[State]) -> Sequence[State]:
+        """Apply the annotations that order states: hooks, sync waves and `depends-on`."""
         arranged = await self._sequencer.arrange(states)
         self._deleted.difference_update(state.address for state in arranged if state.task.is_hook)
         return arranged
 
     def clean_ups(self, changes: Sequence[Change]) -> Sequence[Change]:
+        """Return the deletes that these hooks' delete policies ask for after they have run."""
         return list(hooks.clean_ups(changes))
 
     async def revise(self, changes: Sequence[Change]) -> Sequence[State]:
+        """Return the hooks and Jobs whose need to run is known only now, from the previews."""
         return self._sequencer.revise(changes)
 
     async def dependencies(self, states: Sequence[State]) -> Sequence[Dependencies]:
+        """Say for each state what its object provides to others, and needs from them."""
         apis = [*(await self._cluster.catalog()).apis, *self._resolver.declared_apis]
         operators = operators_among(states, apis, await read_operator_parts(self._cluster, states))
         return [dependencies(state, operators) for state in states]
 
     def outputs(self, state: State) -> Body:
+        """Return the values that a `${...}` reference to this state can take from its file."""
         return {"resource_id": state.address.name, "name": state.name, **state.body}
 
     def secret_paths(self, state: State) -> Sequence[FieldPath]:
@@ -107,9 +113,11 @@ class KubernetesPlanner:
     async def review(
         self, changes: Sequence[Change[Write]], plan: Sequence[Change]
     ) -> Sequence[Change[Write]]:
+        """Add to the changes the notes and consents that depend on the rest of the plan."""
         return self._sequencer.review(await self._impact.review(changes, plan))
 
     async def impact_check(self, changes: Sequence[Change[Write]]) -> ImpactCheck | None:
+        """Read the objects around the writes, and return a function that says what they break."""
         if not any(change.writes for change in changes):
             return None
         catalog = await self._cluster.catalog()
@@ -156,11 +164,12 @@ class KubernetesPlanner:
             if change.writes and live and previewer.saw_newer_than(live) and not again:
                 # The diff would show another writer's change as this state's.
                 return await self.plan(state, upstream, again=True)
-            marked = find_secret_paths(api.group_kind, change.after)
-            change = replace(change, secret_paths=(*change.secret_paths, *marked))
+            if marked := find_secret_paths(api.group_kind, change.after):
+                change = replace(change, secret_paths=(*change.secret_paths, *marked))
+            if not change.verified:
+                change = replace(change, obstacle=previewer.obstacle)
             warned = notes.server_warnings(sorted(self._read_warnings[readable or api]))
-            obstacle = None if change.verified else previewer.obstacle
-            return with_copy_warnings(replace(change, obstacle=obstacle).with_notes(*warned))
+            return with_copy_warnings(change.with_notes(*warned))
         except ApiError as error:
             # It may have been made between the read and the dry run, as a default account is.
             if rejections.is_conflict(error) and not again:
@@ -177,7 +186,7 @@ class KubernetesPlanner:
         return api_versions.undo_in(preferred, undo) if preferred else undo
 
     async def _unchanged(self, state: State, api: APIResource, live: Body | None) -> Change[Write]:
-        """Build the change that leaves an object as it is, from which every other starts."""
+        """Build the change that leaves an object as it is. A real change is derived from that."""
         content = strip_server_fields(live, api) if live else None
         return Change(
             state,
@@ -270,8 +279,9 @@ class KubernetesPlanner:
 
 
 def _foresee_all(parts: Sequence[ImpactCheck], changes: Sequence[Change]) -> dict[int, list[Note]]:
+    """Run several impact checks on the same changes, and join their notes by state key."""
     gathered: dict[int, list[Note]] = defaultdict(list)
-    for part in parts:
-        for key, found in part(changes).items():
-            gathered[key] += found
+    for check in parts:
+        for key, new_notes in check(changes).items():
+            gathered[key] += new_notes
     return gathered

@@ -222,7 +222,7 @@ def _match(state: State, catalog: Catalog) -> APIResource | None:
 def _stand_in_for_unserved(
     state: State, alike: Sequence[State], catalog: Catalog, declared: Catalog
 ) -> APIResource:
-    """Raise the error for a kind that is not served, unless the state is content with that.
+    """Raise StateError for a kind that the server lacks, with a hint at the kind or version meant.
 
     An absent state of a kind that the server lacks is satisfied, and gets a stand-in. `alike`
     are the present states of that kind: they all get the same error, which is then shown once.

@@ -1,4 +1,4 @@
-"""Reads the objects that have left an app's files, and puts each before the rules of a prune."""
+"""Reads the objects that have left an app's files, and decides which of them may be pruned."""
 
 import asyncio
 import time
@@ -12,7 +12,7 @@ from kconsole.model.errors import TargetError
 from kconsole.model.text import join_truncated
 from kconsole.providers.kubernetes.apply.cascade import HOLD_OBJECTS, Cascades
 from kconsole.providers.kubernetes.client.cache import SingleFlightCache
-from kconsole.providers.kubernetes.client.cluster import Cluster
+from kconsole.providers.kubernetes.client.cluster import SMALL_PAGES, Cluster
 from kconsole.providers.kubernetes.graph.relations import (
     ObjectRef,
     Verb,
@@ -53,7 +53,7 @@ class PruneCandidate:
 
     @property
     def is_unchecked(self) -> bool:
-        """Tell whether it stays only because what else needs it could not be read."""
+        """Tell whether the object stays only because its possible users could not be listed."""
         return self.held.startswith(NOT_CHECKED)
 
     @property
@@ -62,12 +62,12 @@ class PruneCandidate:
 
 
 class Judge:
-    """Applies the rules to an app's candidates. It lists each kind once, so a run has its own."""
+    """Applies the prune rules to an app's former members. It caches lists, so a run makes another."""
 
     def __init__(
         self, cluster: Cluster, inventory: Inventory, declared: Sequence[Body], *, deleting: bool
     ) -> None:
-        """`declared` is what the files have. In `deleting` the app, that is only its last hooks."""
+        """Take the objects that the files declare: when `deleting` the app, only its last hooks."""
         self._cluster = cluster
         self._inventory = inventory
         self._declared = declared
@@ -78,7 +78,10 @@ class Judge:
         self._slots = asyncio.Semaphore(16)
 
     async def judge_all(self, members: Mapping[ObjectRef, Member]) -> list[PruneCandidate]:
-        """Read and judge these members. What is held may in turn hold others, so those wait."""
+        """Read these members, and give each the reason, if any, for which it must not be deleted.
+
+        A ConfigMap that stays keeps its namespace too, so namespaces and CRDs are judged last.
+        """
         candidates = await asyncio.gather(*(self._read(*each) for each in members.items()))
         marked = [each.live for each in candidates if each.live and keep_mark(each.live)]
         candidates = [
@@ -98,7 +101,10 @@ class Judge:
         return candidates
 
     async def why_held(self, live: Body, going: Collection[ObjectRef]) -> str:
-        """Apply the rules that look at other objects. One that cannot be read stops the delete."""
+        """Say which other objects still need this one, bar those `going` too; empty if none do.
+
+        If those objects cannot be read, that is the reason.
+        """
         ref = ObjectRef.of(live)
         try:
             if ref.kind in prune_rules.CONFIGURATION and not self._deleting:
@@ -111,11 +117,12 @@ class Judge:
         return ""
 
     async def _read(self, ref: ObjectRef, member: Member) -> PruneCandidate:
+        """Fetch a member's live object, and apply the rules that need no other object."""
         candidate = PruneCandidate(ref, member)
         try:
             api = await self._cluster.api(ref.kind, since=self._began)
-            silent = (await self._cluster.catalog()).unreadable
-            if any(version.partition("/")[0] == ref.kind.group for version in silent):
+            unreadable_apis = (await self._cluster.catalog()).unreadable
+            if any(version.partition("/")[0] == ref.kind.group for version in unreadable_apis):
                 return replace(candidate, unreadable=f"the API {ref.kind.group} does not answer")
             async with self._slots:
                 live = api and await self._cluster.client.find(api.path(ref.namespace, ref.name))
@@ -129,7 +136,10 @@ class Judge:
         )
 
     def _why_hook_stays(self, candidate: PruneCandidate) -> str:
-        """Keep a hook, as Helm does. It goes with its app, unless it may be irreplaceable."""
+        """Return a reason to keep a hook, as Helm does; empty for other objects.
+
+        Deleting the app deletes its hooks too, bar Secrets and those that hold data.
+        """
         is_precious = candidate.ref.kind in (*data_loss.HOLDS_DATA, gvk.SECRET)
         stays = candidate.member.hook and (is_precious or not self._deleting)
         return "it is a hook" if stays else ""
@@ -140,7 +150,7 @@ class Judge:
         async def list_reads(api: APIResource) -> list[tuple[ObjectRef, Reader]]:
             reads: list[tuple[ObjectRef, Reader]] = []
             async with self._slots:
-                async for page, _ in self._cluster.pages(api, namespace):
+                async for page, _ in self._cluster.pages(api, namespace, SMALL_PAGES):
                     is_revisions = api is gvk.CONTROLLER_REVISION_API
                     reads += _config_reads(_as_workloads(page) if is_revisions else page)
             return reads
@@ -153,6 +163,7 @@ class Judge:
         return readers
 
     async def _why_container_stays(self, live: Body, going: Collection[ObjectRef]) -> str:
+        """Say what a namespace or CRD holds that must not be deleted with it; empty if nothing."""
         inventory = self._inventory
         own = [ObjectRef.of(body) for body in self._declared]
         own.append(ObjectRef(gvk.CONFIG_MAP, inventory.namespace, inventory.object_name))

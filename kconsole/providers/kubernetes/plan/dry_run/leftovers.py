@@ -25,7 +25,10 @@ _MAX_REPAIRS = 40
 async def without_leftovers(
     state: State, final: Body, desired: Body, dry_run: Callable[[Body], Awaitable[T]]
 ) -> T:
-    """Dry-run a merged object, less any leftover that is invalid beside the file."""
+    """Dry-run the merged object `final`, and while it is invalid, try it without suspect fields.
+
+    A suspect is a field that the file, `desired`, lacks. If nothing helps, raise the first error.
+    """
     try:
         return await dry_run(final)
     except ApiError as error:
@@ -54,6 +57,7 @@ def _leftovers_behind(error: ApiError, merged: Body, desired: Body) -> list[Fiel
         raise error
 
     def around(path: FieldPath) -> Iterator[FieldPath]:
+        """Yield a rejected field's ancestors, and then the fields in and beside it."""
         while path and not has_path(merged, path):
             path = path[:-1]
         path = managed_fields.with_item_keys(merged, path)

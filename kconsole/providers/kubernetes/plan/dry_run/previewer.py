@@ -282,6 +282,7 @@ class Previewer:
         return True
 
     async def _post(self, body: Body) -> Response:
+        """Dry-run the creation of an object by POST."""
         return await requests.post(self._client, self._api, body, dry_run=True)
 
     async def _without_admission_noise(
@@ -289,7 +290,8 @@ class Previewer:
     ) -> Preview:
         """Discount from an update's preview what admission would set on any write."""
         request = preview.write.request
-        if preview.predicted is None or request is None:
+        before = strip_server_fields(live, self._api)
+        if preview.predicted is None or request is None or same(before, preview.after):
             return preview
 
         async def dry_run(request: Request) -> Body:
@@ -298,7 +300,7 @@ class Previewer:
 
         with suppress(ApiError):
             after = await without_admission_noise(
-                strip_server_fields(live, self._api),
+                before,
                 desired,
                 preview.after,
                 dry_run_nothing=partial(dry_run, self._merge_request({}, request.manager)),
@@ -314,6 +316,7 @@ class Previewer:
         return Request(self._api, self._state.address, desired, manager=self._manager)
 
     def _merge_request(self, patch: Body, manager: str) -> Request:
+        """Build a merge patch; for a pod's ephemeral containers, to their subresource."""
         adds_debugger = self._api.group_kind == gvk.POD and has_path(patch, EPHEMERAL_CONTAINERS)
         subresource = "ephemeralcontainers" if adds_debugger else ""
         return Request(self._api, self._state.address, patch, MERGE, manager, subresource)
@@ -382,7 +385,7 @@ class Previewer:
         return Unverified(why) if (why := self._lifted_first(obstacle)) else None
 
     def _lifted_first(self, obstacle: Obstacle) -> str | None:
-        """Name the earlier change of this plan that lifts an obstacle; None if there is none."""
+        """Name the earlier change of this plan that removes the cause of a refusal; None if none."""
         for change in self._upstream:
             if not change.error and obstacle.is_lifted_by(change):
                 return f"{change.state.address} is {_DONE_TO[change.action]} by this plan"
@@ -416,7 +419,7 @@ class Previewer:
     async def _patch_to(
         self, live: Body, final: Body, desired: Body, stale_copies: Sequence[str]
     ) -> Preview:
-        """Preview a patch to the merged object, which also removes these annotations."""
+        """Preview the merge patch from `live` to `final`, less the annotations in `stale_copies`."""
 
         async def dry_run(body: Body) -> Preview:
             patch = patches.merge_patch(strip_server_fields(live, self._api), body)

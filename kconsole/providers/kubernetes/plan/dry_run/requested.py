@@ -62,11 +62,13 @@ def as_requested(
 
 
 def _child(node: Any, step: Step) -> Any:
+    """Return the field or list item that a step leads to; MISSING if the node lacks it."""
     at = position(node, step)
     return MISSING if at is None else node[at]
 
 
 def _are_all(kind: type, sides: tuple[Any, ...]) -> bool:
+    """Tell whether each of the values that is not MISSING has this type."""
     return all(side is MISSING or isinstance(side, kind) for side in sides)
 
 
