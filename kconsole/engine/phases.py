@@ -65,7 +65,7 @@ class Phases:
         self._failed: dict[Turn, State] = {}
 
     def note(self, state: State, *, succeeded: bool) -> None:
-        """Record that a state's change has ended. The last one of a turn lets the next turn start."""
+        """Record that a state's change has ended. A turn's last one lets the next turn start."""
         if state.task.left_alone:
             return
         if not succeeded:

@@ -315,7 +315,7 @@ class Planning:
         return [change for change in self._earlier if change.target == label]
 
     async def _resolve(self, declared: State) -> tuple[State, set[str]]:
-        """Expand a state's references and resolve it. Also return the secrets among their values."""
+        """Expand a state's references and resolve it. Also return the secrets that they gave."""
         if declared.error:
             raise StateError(declared.error)
         expanded, secrets = self.outputs.expand(declared)

@@ -29,6 +29,7 @@ class Extent(NamedTuple):
     bare: int = 0
 
     def including(self, texts: Iterable[str], *, images: bool) -> "Extent":
+        """Return the extent that also covers these cells; `images` says if they name images."""
         distinct = set(texts) - {""}
         return Extent(
             _widest(self.width, distinct),
@@ -39,10 +40,13 @@ class Extent(NamedTuple):
 
 
 def _widest(so_far: int, texts: Iterable[str]) -> int:
+    """Return the width on screen of the longest text, or `so_far` if that is more."""
     return max(so_far, cell_len(one_line(max(texts, key=len, default=""))))
 
 
 class Rows:
+    """All rows of a list by address, and in `shown` those that pass the filter, in order."""
+
     def __init__(self) -> None:
         self.all: dict[Address, Row] = {}
         self.shown: list[Row] = []
@@ -61,6 +65,7 @@ class Rows:
         """It stands still between calls of `judge_by`, since `shown` must stay in order."""
 
     def health_of(self, row: Row) -> RowHealth:
+        """Return a row's health by its own status, and by the problems that are known."""
         return row_health(row, self.report, self._judged_at)
 
     def judge_by(self, report: ProblemReport) -> None:
@@ -142,6 +147,7 @@ class Rows:
         return not self.text_filter.typed or self.text_filter.matches(row, self._judged_at)
 
     def _sort_key(self, row: Row) -> Any:
+        """Return what a row is sorted by in the chosen order. Its address settles ties."""
         if self.order == "name":
             return row.address[3:], row.address
         if self.order == "age":

@@ -43,17 +43,21 @@ class _Slot(NamedTuple):
     width: int = 0
 
     def fitted(self, text: str) -> str:
+        """Cut or pad a text to exactly this column's width."""
         text = self.cut(text, self.width)
         padding = " " * (self.width - cell_len(text))
         return padding + text if self.aligns_right else text + padding
 
 
 class Table(Scrolling):
+    """A list's rows in columns under a heading, with a cursor."""
+
     header_height = 1
 
     def __init__(
         self, on_move: Callable[[], None], on_sort: Callable[[], None] = lambda: None
     ) -> None:
+        """Call `on_move` when the cursor or its row may have changed, and `on_sort` on a sort."""
         super().__init__()
         self.rows = Rows()
         self.scope_title = ""
@@ -102,15 +106,16 @@ class Table(Scrolling):
 
     @property
     def full_width(self) -> int:
-        """Return the width at which it would cut nothing."""
+        """Return the width at which the table would cut no cell."""
         return _MARGINS + column_layout.full_width([slot.demand for slot in self._slots()])
 
     @property
     def orders(self) -> list[str]:
-        """Return the order of each column that is shown, from the left."""
+        """Return, from the left, the value for `sort_by` of each column that is shown."""
         return [slot.order for slot in (*self._fixed, *self._sliding) if slot.position != _SCOPE]
 
     def cursor_moved(self) -> None:
+        """Remember the row under the cursor, so that the cursor follows it, and tell the owner."""
         self.tracked_address = self.current.address if self.current else self.tracked_address
         self._on_move()
 
@@ -148,6 +153,7 @@ class Table(Scrolling):
         self.rows, self.tracked_address, self.cursor = Rows(), cursor_on, 0
 
     def show_from_top(self) -> None:
+        """Redraw with the cursor on the first row, as after a sort or a filter."""
         self.redraw()
         self.tracked_address = None
         self.move_to(0)
@@ -189,6 +195,7 @@ class Table(Scrolling):
                 break
 
     def render_line(self, y: int) -> Strip:
+        """Draw one line on screen: the heading, a row, or the notice in place of rows."""
         if y == 0:
             return render_strip(self, self._header_line() if self.rows.all else ())
         if not self.rows.shown:
@@ -203,9 +210,12 @@ class Table(Scrolling):
         )
 
     def _visible_rows(self) -> list[Row | None]:
+        """Return the row on each line of the screen; None for a line past the last row."""
         return [self.rows.at(self.scroll_offset.y + n) for n in range(self.size.height)]
 
     def _header_line(self) -> Line:
+        """Build the line of column titles, with an arrow at the one that is sorted by."""
+
         def heading(slot: _Slot) -> str:
             is_sorted = slot.order == self.rows.order and slot.position != _SCOPE
             arrow = ("↓" if self.rows.descending else "↑") if is_sorted else " "
@@ -217,6 +227,7 @@ class Table(Scrolling):
         return line((text, TextStyle.MUTED))
 
     def _row_line(self, row: Row, *, under_cursor: bool) -> Line:
+        """Build a row's line: cursor, mark, health glyph and cells, styled by health."""
         health = self.rows.health_of(row)
         marked = row.address in self.rows.marked
         is_stale = self.stale or row.address.target in self.stale_targets
@@ -232,11 +243,11 @@ class Table(Scrolling):
         def text_in(slot: _Slot) -> str:
             return slot.fitted(_cell_text(row, slot.position)) + " " * GAP
 
-        lit = {at for at, cell in enumerate(row.cells, 2) if isinstance(cell, LitCell)}
+        highlighted = {at for at, cell in enumerate(row.cells, 2) if isinstance(cell, LitCell)}
         spans = [(self._joined(text_in), text_style)]
-        if lit and not self._sliding:
+        if highlighted and not self._sliding:
             spans = [
-                (text_in(s), TextStyle.BUSY if s.position in lit else text_style)
+                (text_in(s), TextStyle.BUSY if s.position in highlighted else text_style)
                 for s in self._fixed
             ]
         return (
@@ -254,6 +265,7 @@ class Table(Scrolling):
 
     @property
     def _sliding_room(self) -> int:
+        """Return the width that is left for the columns that scroll sideways."""
         return self.size.width - _MARGINS - _span(self._fixed)
 
     def _lay_out(self) -> None:
@@ -285,6 +297,7 @@ class Table(Scrolling):
         return [age, *slots] if is_nameless or self.leads_with_age else [*slots, age]
 
     def _identity_slots(self, *, with_name: bool) -> Iterator[_Slot]:
+        """Yield the columns for namespace and name, each only if it has a title."""
         scopes, names = self.rows.extents[:2]
         if title := self.scope_title:
             demand = text_demand(Importance.ESSENTIAL, max(len(title), scopes.width))
@@ -295,6 +308,7 @@ class Table(Scrolling):
             )
 
     def _cell_slot(self, position: int, column: Column, extent: Extent) -> _Slot:
+        """Describe one of the kind's own columns: the width that it wants, and how it is cut."""
         title, importance = column.title, column.importance
         if self.shows_all_columns:
             importance = min(importance, Importance.USEFUL)
@@ -311,6 +325,7 @@ class Table(Scrolling):
 
 
 def _span(slots: Sequence[_Slot]) -> int:
+    """Return the width that these columns take, with the gap after each."""
     return sum(slot.width + GAP for slot in slots)
 
 

@@ -62,7 +62,7 @@ class PruneCandidate:
 
 
 class Judge:
-    """Applies the prune rules to an app's former members. It caches lists, so a run makes another."""
+    """Applies the prune rules to an app's former members. It reads each list only once."""
 
     def __init__(
         self, cluster: Cluster, inventory: Inventory, declared: Sequence[Body], *, deleting: bool

@@ -24,7 +24,7 @@ def merge_patch(old: Body, new: Body) -> Body:
 
 
 def _difference_as_patch(old: Body, new: Body) -> Body:
-    """Build a merge patch: null for each key that is gone, and the new value of each changed one."""
+    """Build a merge patch: null for each key that is gone, and each changed key's value."""
     patch: Body = dict.fromkeys(old.keys() - new.keys())
     for key, value in new.items():
         was = old.get(key, MISSING)

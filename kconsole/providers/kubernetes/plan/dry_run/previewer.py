@@ -385,7 +385,7 @@ class Previewer:
         return Unverified(why) if (why := self._lifted_first(obstacle)) else None
 
     def _lifted_first(self, obstacle: Obstacle) -> str | None:
-        """Name the earlier change of this plan that removes the cause of a refusal; None if none."""
+        """Name the earlier change of this plan that removes a refusal's cause; None if none."""
         for change in self._upstream:
             if not change.error and obstacle.is_lifted_by(change):
                 return f"{change.state.address} is {_DONE_TO[change.action]} by this plan"
@@ -419,7 +419,7 @@ class Previewer:
     async def _patch_to(
         self, live: Body, final: Body, desired: Body, stale_copies: Sequence[str]
     ) -> Preview:
-        """Preview the merge patch from `live` to `final`, less the annotations in `stale_copies`."""
+        """Preview the merge patch from `live` to `final`, less the annotations `stale_copies`."""
 
         async def dry_run(body: Body) -> Preview:
             patch = patches.merge_patch(strip_server_fields(live, self._api), body)
