@@ -19,12 +19,12 @@ def value_class(*, slots: bool = False, kw_only: bool = False) -> Callable[[type
 
     def declare(cls: type[T]) -> type[T]:
         made: Any = dataclass(cls, repr=False, eq=False, slots=slots, kw_only=kw_only)
-        compared = attrgetter(*(each.name for each in fields(made) if each.compare))
+        key = attrgetter("__class__", *(each.name for each in fields(made) if each.compare))
 
         def equals(self: object, other: object) -> Any:
-            return compared(self) == compared(other) if type(other) is type(self) else NotImplemented
+            return key(self) == key(other) if type(other) is type(self) else NotImplemented
 
-        methods = {"__eq__": equals, "__hash__": lambda self: hash(compared(self)), "__repr__": _repr}
+        methods = {"__eq__": equals, "__hash__": lambda self: hash(key(self)), "__repr__": _repr}
         for name in methods.keys() - vars(cls).keys():
             setattr(made, name, methods[name])
         return made  # type: ignore[no-any-return]
