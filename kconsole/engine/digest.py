@@ -5,7 +5,7 @@ import json
 from collections.abc import Iterable
 from typing import Any
 
-from kconsole.model.body import MISSING, children, format_path, position
+from kconsole.model.body import MISSING, children, dig, format_path, position
 from kconsole.model.change import Action, Change
 from kconsole.model.diff import differences
 from kconsole.model.errors import RefusedError
@@ -73,7 +73,7 @@ def _asked_for(made: Any, wanted: Any) -> Any:
     if made == wanted or not (isinstance(wanted, dict | list) and isinstance(made, type(wanted))):
         return made
     positions = ((position(made, step), child) for step, child in children(wanted))
-    asked = {at: _asked_for(made[at], child) for at, child in positions if at is not None}
+    asked = {at: _asked_for(dig(made, at), child) for at, child in positions if at is not None}
     return asked if isinstance(made, dict) else list(asked.values())
 
 
