@@ -1,4 +1,4 @@
-"""Shows the fields in which namesakes differ, and plans to bring chosen ones over."""
+"""Shows the fields in which objects of one name differ across clusters, and plans to copy some."""
 
 import json
 from collections.abc import Sequence
@@ -14,7 +14,7 @@ from kconsole.model.masking import mask_secrets
 from kconsole.model.resource import Column, Importance, Kind, LitCell, Row
 from kconsole.model.state import Address
 from kconsole.model.text import join_truncated
-from kconsole.tui.components.list_page import PreviewListPage
+from kconsole.tui.components.list_page import PreviewListPage, row_key
 from kconsole.tui.core.keys import key
 from kconsole.workspace import namesakes
 from kconsole.workspace.namesakes import Namesake
@@ -23,7 +23,7 @@ _CELL_LENGTH = 200
 
 
 class DifferencesScreen(PreviewListPage):
-    """The first namesake is the source, from which fields are brought to the others."""
+    """The fields in which some objects differ. The first is the source to copy fields from."""
 
     crumb = "Differences"
     BINDINGS = [
@@ -47,7 +47,7 @@ class DifferencesScreen(PreviewListPage):
         self._kind = kind
         self._addresses = list(addresses)
         self._sides: list[Namesake] = []
-        self._left_out: list[str] = []
+        self._unread_notes: list[str] = []
         self._paths: dict[Address, FieldPath] = {}
 
     def on_screen_resume(self) -> None:
@@ -60,12 +60,14 @@ class DifferencesScreen(PreviewListPage):
         self.spawn(self._load, "namesakes", block_keys=True)
 
     def action_next_source(self) -> None:
+        """Make the next of the compared objects the source."""
         self._sides = [*self._sides[1:], self._sides[0]]
         first = self._addresses.index(self._sides[0].resource.address)
         self._addresses = [*self._addresses[first:], *self._addresses[:first]]
         self.redraw()
 
     def action_bring_over(self) -> None:
+        """Plan to copy the selected fields from the source to the other objects."""
         source, *others = self._sides
         paths = [self._paths[row.address] for row in self.table.selected_rows]
         title = f"bring {format_paths(paths)} of {self.subject} from {self._label(source)}"
@@ -73,33 +75,36 @@ class DifferencesScreen(PreviewListPage):
         self.open_plan(partial(self.app.workspace.plan, states, title))
 
     def footnote(self) -> Line:
-        return line((" ".join(self._left_out), TextStyle.BAD))
+        return line((" ".join(self._unread_notes), TextStyle.BAD))
 
     def preview(self, row: Row) -> tuple[str, list[Line]]:
+        """Show for each other object the diff that copying this row's field would make."""
         path, (source, *others) = self._paths[row.address], self._sides
         lines: list[Line] = []
         for other in (each for each in others if self._differs(each, path)):
             sides = f"- on {self._label(other)}   + on {self._label(source)}"
-            was, now = self._shown(other), self._shown(source, beside=other)
+            was, now = self._masked_body(other), self._masked_body(source, beside=other)
             diff = body_diff_lines(was, namesakes.brought_over(now, was, [path]), fold=False)
             lines += [line((sides, TextStyle.MUTED)), *diff]
         return format_path(path), lines
 
     def redraw(self) -> None:
+        """List the differing fields, with a column of values for each object."""
         labels = list(map(self._label, self._sides))
         if len(self._sides) < 2:
-            self.empty_notice = line((" ".join(self._left_out), TextStyle.BAD))
+            self.empty_notice = line((" ".join(self._unread_notes), TextStyle.BAD))
             return self.set_rows((), ())
         same = f"It is the same on {join_truncated(labels)}, but for what each allocates."
         self.empty_notice = line((same, TextStyle.MUTED))
         source, *others = self._sides
         paths = namesakes.differing_fields(source.body, [each.body for each in others])
-        self._paths = {_row_key(path): path for path in paths}
+        self._paths = {_field_row_key(path): path for path in paths}
         titles = [f"from {labels[0]}", *(f"to {label}" for label in labels[1:])]
         columns = [Column(title, Importance.ESSENTIAL, keeps_end=True) for title in titles]
-        shown = [self._shown(side) for side in self._sides]
+        shown = [self._masked_body(side) for side in self._sides]
 
         def cells(path: FieldPath) -> tuple[str, ...]:
+            """Return each object's value of a field, highlighted if unlike the source's."""
             texts = zip(self._sides, (_cell(body, path) for body in shown), strict=True)
             return tuple(LitCell(t) if self._differs(side, path) else t for side, t in texts)
 
@@ -107,38 +112,40 @@ class DifferencesScreen(PreviewListPage):
         return self.set_rows(columns, rows)
 
     def _differs(self, other: Namesake, path: FieldPath) -> bool:
+        """Tell whether an object differs from the source at a path."""
         return namesakes.brought_over(self._sides[0].body, other.body, [path]) is not other.body
 
     def _label(self, side: Namesake) -> str:
-        """Name a side by what tells it from the others."""
-        address = side.resource.address
-        fields = [
-            f
-            for f in ("target", "scope", "name")
-            if len({getattr(a, f) for a in self._addresses}) > 1
-        ]
-        return "/".join(getattr(address, field) for field in fields)
+        """Name one of the compared objects by whichever of context, namespace and name differ."""
+        fields = ("target", "scope", "name")
+        differing = (f for f in fields if len({getattr(a, f) for a in self._addresses}) > 1)
+        return "/".join(getattr(side.resource.address, field) for field in differing)
 
-    def _shown(self, side: Namesake, beside: Namesake | None = None) -> Body:
-        """Return a side's body, with all masked that any side holds to be secret."""
+    def _masked_body(self, side: Namesake, beside: Namesake | None = None) -> Body:
+        """Return an object's body, masked wherever any of the compared objects has a secret.
+
+        A masked value is marked as changed if it differs from that of `beside`.
+        """
         if self.app.reveal:
             return side.body
         paths = tuple(path for each in self._sides for path in each.resource.secret_paths)
         return mask_secrets(side.body, paths, beside.body if beside else None) or {}
 
     async def _load(self) -> None:
+        """Read the compared objects afresh, noting those that cannot be read, and redraw."""
         targets = self.app.workspace.targets
-        self._sides, self._left_out = await namesakes.read_namesakes(
+        self._sides, self._unread_notes = await namesakes.read_namesakes(
             targets, self._kind, self._addresses
         )
         self.redraw()
 
 
-def _row_key(path: FieldPath) -> Address:
-    return Address("", "", repr(path), "", format_path(path).removeprefix("spec.template.spec."))
+def _field_row_key(path: FieldPath) -> Address:
+    return row_key(format_path(path).removeprefix("spec.template.spec."), repr(path))
 
 
 def _cell(body: Body, path: FieldPath) -> str:
+    """Write a field's value for a cell; for a list that differs in order, its items' names."""
     if path[-1] == ORDER:
         return ", ".join(str(step) for step, _ in children(dig(body, *path[:-1])))
     value = dig(body, *path, default=MISSING)

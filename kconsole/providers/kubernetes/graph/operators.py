@@ -8,7 +8,7 @@ from kconsole.model.body import Body
 from kconsole.providers.kubernetes.graph.graph import Graph
 from kconsole.providers.kubernetes.graph.relations import ObjectRef, Verb
 from kconsole.providers.kubernetes.objects.fields import items
-from kconsole.providers.kubernetes.objects.gvk import CLUSTER_ROLE, ROLE, GroupKind, is_built_in
+from kconsole.providers.kubernetes.objects.gvk import ROLES, GroupKind, is_built_in
 
 
 class GroupResource(NamedTuple):
@@ -16,6 +16,10 @@ class GroupResource(NamedTuple):
 
     group: str
     plural: str
+
+    def covers(self, group: str, plural: str) -> bool:
+        """Tell whether it stands for this resource, by name or by wildcard."""
+        return self.group == group and self.plural in (plural, "*")
 
 
 def find_operators(objects: Iterable[Body]) -> Mapping[ObjectRef, set[GroupResource]]:
@@ -25,7 +29,7 @@ def find_operators(objects: Iterable[Body]) -> Mapping[ObjectRef, set[GroupResou
     and the workloads that run as those.
     """
     bodies = list(objects)
-    roles = (obj for obj in bodies if GroupKind.of(obj) in (ROLE, CLUSTER_ROLE))
+    roles = (obj for obj in bodies if GroupKind.of(obj) in ROLES)
     grants = [(role, named) for role in roles if (named := set(_custom_resources_named_by(role)))]
     graph = Graph(bodies if grants else ())
     operated: dict[ObjectRef, set[GroupResource]] = defaultdict(set)
@@ -55,4 +59,5 @@ def _custom_resources_named_by(role: Body) -> Iterator[GroupResource]:
 
 
 def _texts(values: object) -> list[str]:
+    """Pick the strings in a list; none if it is no list."""
     return [value for value in values if isinstance(value, str)] if isinstance(values, list) else []

@@ -7,24 +7,23 @@ from kconsole.providers.kubernetes.graph.relations import ObjectRef, controller_
 from kconsole.providers.kubernetes.kinds.stateful_sets import deletes_its_claims
 from kconsole.providers.kubernetes.marks.app_marks import app_recorded_by
 from kconsole.providers.kubernetes.objects import gvk
-from kconsole.providers.kubernetes.objects.fields import (
-    is_terminating,
-)
+from kconsole.providers.kubernetes.objects.fields import is_terminating
 from kconsole.providers.kubernetes.objects.gvk import GroupKind
 from kconsole.providers.kubernetes.ownership.origin import is_generated_or_terminating
 
 HOLDS_DATA = (gvk.NAMESPACE, gvk.CRD, gvk.PROJECT, gvk.PVC, gvk.PV)
 
 
-def loses_data(live: Body) -> str:
-    """Say what a delete destroys that applying the files again cannot bring back."""
-    if deletes_its_claims(live):
-        return "its claims go with it"
-    return "what it holds cannot come back" if GroupKind.of(live) in HOLDS_DATA else ""
+def loses_data(live: Body) -> bool:
+    """Tell whether deleting an object destroys what applying the files again cannot bring back."""
+    return deletes_its_claims(live) or GroupKind.of(live) in HOLDS_DATA
 
 
 def made_by_people(contents: Iterable[Body], going: Collection[ObjectRef]) -> list[ObjectRef]:
-    """Pick the objects that someone would miss, of those that are not `going` anyway."""
+    """Pick the objects that someone would miss if they went with their namespace or CRD.
+
+    Those that are `going` anyway, and those that a controller would make again, are left out.
+    """
     return [
         ObjectRef.of(obj)
         for obj in contents
@@ -38,6 +37,9 @@ def made_by_people(contents: Iterable[Body], going: Collection[ObjectRef]) -> li
 
 
 def _goes_quietly(generated: Body, going: Collection[ObjectRef]) -> bool:
-    """Tell whether nobody would miss a generated object: a claim may hold data all the same."""
+    """Tell whether a generated object can go unmentioned.
+
+    A claim holds data, so it can only if its controller is `going` too.
+    """
     owner = controller_of(generated)
     return GroupKind.of(generated) != gvk.PVC or (owner is not None and owner in going)

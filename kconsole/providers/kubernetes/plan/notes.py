@@ -20,6 +20,7 @@ from kconsole.model.state import State, Syntax
 from kconsole.model.text import join_truncated, pluralize
 from kconsole.model.unknown import Unknown
 from kconsole.providers.kubernetes.kinds import env
+from kconsole.providers.kubernetes.kinds.stateful_sets import WHEN_DELETED
 from kconsole.providers.kubernetes.objects import api_versions, gvk
 from kconsole.providers.kubernetes.objects.fields import items, template_path
 from kconsole.providers.kubernetes.objects.gvk import GroupKind
@@ -28,20 +29,15 @@ from kconsole.providers.kubernetes.ownership.managed_fields import FieldSet
 
 _DELETE_POLICIES = {
     ("spec", "persistentVolumeReclaimPolicy"): "its data is deleted with its claim",
-    (
-        "spec",
-        "persistentVolumeClaimRetentionPolicy",
-        "whenDeleted",
-    ): "its claims are deleted with it",
+    WHEN_DELETED: "its claims are deleted with it",
 }
 _NO_ROLLOUT = (gvk.REPLICA_SET, gvk.REPLICATION_CONTROLLER)
 
 
 def effect_on_pods(live: Body, before: Body, after: Body) -> Iterator[Note]:
     """Warn of fewer replicas, and say which pods a new template restarts or leaves alone."""
-    was, will = (dig(body, "spec", "replicas") for body in (before, after))
-    if isinstance(was, int) and isinstance(will, int) and will < was:
-        yield Note(f"replicas fall from {was} to {will}", warning=True)
+    if text := fall_in_replicas(before, after):
+        yield Note(text, warning=True)
     template = template_path(before)
     if template is None or dig(before, *template) == dig(after, *template):
         return
@@ -57,12 +53,27 @@ def effect_on_pods(live: Body, before: Body, after: Body) -> Iterator[Note]:
         )
 
 
+def fall_in_replicas(before: Body, after: Body) -> str:
+    """Say how far a workload's replicas fall; empty if they do not."""
+    was, will = (dig(body, "spec", "replicas") for body in (before, after))
+    falls = isinstance(was, int) and isinstance(will, int) and will < was
+    return f"replicas fall from {was} to {will}" if falls else ""
+
+
+def load_balancer_addresses(live: Body) -> list[str]:
+    """List the host names or IP addresses that a Service or an Ingress has been given."""
+    ingress = items(live, "status", "loadBalancer", "ingress")
+    return [str(point.get("hostname") or point.get("ip")) for point in ingress]
+
+
 def given_up(live: Body, after: Body | None) -> Iterator[Note]:
-    """Warn of what an object lets go of, and of a policy under which a later delete loses data."""
-    points = items(live, "status", "loadBalancer", "ingress")
-    addresses = [str(each.get("hostname") or each.get("ip")) for each in points]
-    is_balancer = dig(live, "spec", "type") == "LoadBalancer" != dig(after, "spec", "type")
-    if addresses and (after is None or is_balancer):
+    """Warn if a load balancer's address is lost, or a new policy makes a later delete lose data.
+
+    `after` is None for a delete.
+    """
+    addresses = load_balancer_addresses(live)
+    stops_being_balancer = dig(live, "spec", "type") == "LoadBalancer" != dig(after, "spec", "type")
+    if addresses and (after is None or stops_being_balancer):
         yield Note(f"it gives up the address {join_truncated(addresses)}", warning=True)
     for path, what in _DELETE_POLICIES.items():
         if dig(live, *path) != "Delete" == dig(after, *path):
@@ -99,7 +110,7 @@ def _is_rewritten(path: FieldPath, wanted: Any, actual: Any) -> bool:
 
 
 def removed_as_drift(change: Change, desired: Body) -> Iterator[Note]:
-    """Name what `--strict` removes, or say that a merge type keeps it from removing anything."""
+    """Name the fields added by hand that `--strict` removes, or that a merge type makes it keep."""
     before = change.before or {}
     added = managed_fields.unmanaged_fields(change.live or {}, before, desired)
     if added and change.state.options.merge_types:
@@ -151,9 +162,14 @@ def _paths_missing(fields: FieldSet, node: Any, path: FieldPath) -> Iterator[Fie
 
 
 def _pods_restarted(live: Body, before: Body, after: Body) -> int:
-    """Count the running pods that a rollout replaces: all that stay, bar those of a partition."""
+    """Count the running pods that a rollout replaces.
+
+    That is those which outlast any scale-down, less those that a StatefulSet's partition holds
+    back.
+    """
 
     def number(body: Body, *path: Step) -> int:
+        """Read a whole number; 0 if the field is missing."""
         value = dig(body, *path)
         return value if isinstance(value, int) else 0  # A custom resource may have any type here.
 
@@ -163,7 +179,10 @@ def _pods_restarted(live: Body, before: Body, after: Body) -> int:
 
 
 def _unmet_paths(wanted: Any, actual: Any, path: FieldPath) -> Iterator[FieldPath]:
-    """Yield where `actual` lacks a wanted value. The server drops empty ones, and rewrites 0.5."""
+    """Yield the path of each value in `wanted` that `actual` lacks or has otherwise.
+
+    Empty values, which the server drops, and equal quantities such as 0.5 and 500m count as met.
+    """
     is_dropped_empty = not wanted and (actual is None or not isinstance(wanted, bool | int))
     if wanted == actual or is_dropped_empty:
         return
