@@ -87,6 +87,8 @@ def server_warnings(texts: Iterable[str]) -> Iterator[Note]:
 
 def ineffective_fields(desired: Body, after: Body) -> Iterator[Note]:
     """Warn of the fields that a state sets, and that the previewed object has otherwise."""
+    if _has_all_of(after, desired):
+        return
     unmet = list(_unmet_paths(desired, after, ()))
     rewritten = [p for p in unmet if _is_rewritten(p, dig(desired, *p), dig(after, *p))]
     if rewritten:
@@ -94,6 +96,16 @@ def ineffective_fields(desired: Body, after: Body) -> Iterator[Note]:
     if paths := [path for path in unmet if path not in rewritten]:
         text = f"will not take effect, as the server drops or overrides it: {format_paths(paths)}"
         yield Note(text, NoteKind.INEFFECTIVE, warning=True)
+
+
+def _has_all_of(actual: Any, wanted: Any) -> bool:
+    """Tell whether a value is the wanted one, with at most some fields added, such as defaults."""
+    if actual == wanted:
+        return True
+    if isinstance(wanted, dict) and isinstance(actual, dict):
+        return all(map(_has_all_of, map(actual.get, wanted), wanted.values()))
+    are_lists = isinstance(wanted, list) and isinstance(actual, list)
+    return are_lists and len(actual) == len(wanted) and all(map(_has_all_of, actual, wanted))
 
 
 def _is_rewritten(path: FieldPath, wanted: Any, actual: Any) -> bool:
@@ -188,7 +200,6 @@ def _unmet_paths(wanted: Any, actual: Any, path: FieldPath) -> Iterator[FieldPat
         return
     if isinstance(wanted, dict | list) and (type(actual) is type(wanted) or actual is None):
         for step, inner in children(wanted):
-            if inner != (actual_inner := dig(actual, step)):
-                yield from _unmet_paths(inner, actual_inner, (*path, step))
+            yield from _unmet_paths(inner, dig(actual, step), (*path, step))
     elif (amount := parse_quantity(wanted)) is None or amount != parse_quantity(actual):
         yield path

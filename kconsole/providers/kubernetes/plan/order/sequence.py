@@ -22,6 +22,8 @@ from kconsole.providers.kubernetes.release import hooks
 _DEPENDS_ON = ("metadata", "annotations", "config.kubernetes.io/depends-on")
 _REFERENCE = re.compile(r"([^/\s]*)/(?:namespaces/([^/\s]+)/)?([^/\s]+)/([^/\s]+)")
 _FORM = "GROUP/namespaces/NAMESPACE/KIND/NAME, or GROUP/KIND/NAME; the core group is empty"
+_MAX_HINTS = 10
+"""Each search for a near name reads every name, so a plan gets only so many."""
 _SKIPPED = LeftAlone("kept", f"not deleted: it is marked {argo_cd.HOOK}: {argo_cd.SKIP}")
 
 
@@ -37,6 +39,8 @@ class Sequencer:
         self._resolver = resolver
         self._outside: dict[int, list[ObjectRef]] = defaultdict(list)
         """By key, what a state depends on that exists, and is not among the states."""
+        self._missing_count = 0
+        """How many `depends-on` references have led nowhere."""
         self._own_hooks: set[int] = set()
         """The keys of Argo CD's hooks in files that are no release, which would decide on them."""
 
@@ -175,7 +179,9 @@ class Sequencer:
         if api and await self._lookups.named(api, namespace, ref.name) != []:
             self._outside[state.key].append(ref)
             return None
-        near = did_you_mean(ref.name, [each.name for each in declared if each.name != ref.name])
+        self._missing_count += 1
+        names = (each.name for each in declared if each.name != ref.name)
+        near = did_you_mean(ref.name, names) if self._missing_count <= _MAX_HINTS else ""
         raise ValueError(f"{ref} is neither in the files nor in the cluster.{near}")
 
 
