@@ -83,15 +83,18 @@ def growth(bench: Bench) -> Iterator[Figure]:
 
 
 def chain(bench: Bench) -> Iterator[Figure]:
-    """Time a plan of new Deployments, each of which has `depends-on` for the next in the file."""
-    bench.ensure_deployments("chain", 0)
+    """Time a plan of new Deployments, each of which has `depends-on` for the next in the file.
+
+    Their namespace is new too, for which the server holds each dry run back by 50 ms.
+    """
+    namespace = {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "chain"}}
 
     def write(size: int) -> Path:
         objects = [deployment("chain", number) for number in range(size)]
         for obj, following in pairwise(objects):
             needed = f"apps/namespaces/chain/Deployment/{following['metadata']['name']}"
             obj["metadata"]["annotations"] = {"config.kubernetes.io/depends-on": needed}
-        return _write(bench, f"chain-{size}.yaml", objects)
+        return _write(bench, f"chain-{size}.yaml", [namespace, *objects])
 
     figure = Figure("plan of a chain of 1,500 `depends-on`", "s", 12, "itself, on 150")
     paths = write(1_500), write(150)

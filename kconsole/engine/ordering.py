@@ -27,7 +27,7 @@ def order(
     by_key = {state.key: state for state in states}
     required = {state.key: dict.fromkeys(state.requires, Until.READY) for state in states}
     refuse_cycle(by_key, required)
-    edges = _implied_edges(states, dependencies)
+    edges = implied_edges(states, dependencies)
     # Where a state both requires and needs another, the longer of the two waits holds.
     for key, others in required.items():
         edges[key] = others | {
@@ -80,7 +80,7 @@ def as_absent(states: Sequence[State]) -> list[State]:
     return [replace(s, present=False, requires=tuple(required_by[s.key])) for s in states]
 
 
-def _implied_edges(states: Sequence[State], dependencies: Mapping[int, Dependencies]) -> Edges:
+def implied_edges(states: Sequence[State], dependencies: Mapping[int, Dependencies]) -> Edges:
     """Order states by what each needs and provides: writes after their needs, deletes before.
 
     A delete also follows the deletes that it must outlast, as an operator does its objects, and

@@ -9,9 +9,9 @@ from dataclasses import replace
 from kconsole.engine.copied_secrets import with_copies_masked
 from kconsole.engine.implied import with_implied
 from kconsole.engine.obstacles import follow_what_lifts
-from kconsole.engine.ordering import order, refuse_cycle, sort_again
+from kconsole.engine.ordering import implied_edges, order, refuse_cycle, sort_again
 from kconsole.engine.outputs import Outputs
-from kconsole.engine.phases import Prerequisites, in_phases
+from kconsole.engine.phases import in_phases
 from kconsole.model.change import Change, Note
 from kconsole.model.consent import Consent, ConsentKind
 from kconsole.model.errors import ForbiddenError, InputError, KconsoleError, StateError
@@ -53,9 +53,7 @@ async def plan(
         for arranger in arrangers:
             resolved = await planning.resolve_added(await arranger.arrange(resolved))
         declared, merged = _merge_patches(planning.states, resolved)
-        previews = _Previews(
-            planning, declared, *order(merged, await planning.dependencies(merged))
-        )
+        previews = _Previews(planning, declared, merged, await planning.dependencies(merged))
         await previews.make(merged)
         for arranger in arrangers:
             while revised := previews.differing(await arranger.revise(previews.changes)):
@@ -97,13 +95,13 @@ class _Previews:
         self,
         planning: "Planning",
         declared: dict[int, State],
-        ordered: list[State],
-        edges: Prerequisites,
+        states: Sequence[State],
+        dependencies: dict[int, Dependencies],
     ) -> None:
-        self.edges = edges
+        self._ordered, self.edges = order(states, dependencies)
+        self._implied = implied_edges(states, dependencies)
         self._planning = planning
         self._declared = declared
-        self._ordered = ordered
         self._tasks: dict[int, asyncio.Task[Change]] = {}
 
     @property
@@ -133,12 +131,28 @@ class _Previews:
                 self._ordered = sort_again(self._ordered, self.edges)
 
     async def _make_one(self, state: State) -> Change:
-        """Await the previews of a state's prerequisites, and then preview the state."""
-        upstream = {edge: await self._tasks[edge.key] for edge in self.edges[state.key]}
-        change = await self._planning.plan(self._declared[state.key], state, upstream)
+        """Preview a state, given the previews of its prerequisites.
+
+        It does not wait for those that only order the run, or a chain of `depends-on` would take
+        a round trip for each link. If it or one of those fails, it is previewed again with all.
+        """
+        declared, edges = self._declared[state.key], self.edges[state.key]
+        needed = {e: await self._tasks[e.key] for e in edges if not self._only_orders(state, e.key)}
+        change = await self._planning.plan(declared, state, needed)
+        if len(needed) < len(edges):
+            upstream = {edge: await self._tasks[edge.key] for edge in edges}
+            if any(each.error for each in (change, *upstream.values())):
+                change = await self._planning.plan(declared, state, upstream)
         _log.debug("planned %s: %s", change.state, "error" if change.error else change.action)
         self._planning.outputs.learn_planned(change)
         return change
+
+    def _only_orders(self, state: State, prerequisite: int) -> bool:
+        """Tell whether a state follows another for no reason but an annotation, as `depends-on`."""
+        declared = self._declared[state.key]
+        if declared.requires or state.patches or self._planning.outputs.referents(declared):
+            return False
+        return prerequisite in state.requires and prerequisite not in self._implied[state.key]
 
 
 async def _plan_implied(whole: Plan, providers: Providers) -> dict[int, Change]:
