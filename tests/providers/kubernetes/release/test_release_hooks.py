@@ -179,6 +179,15 @@ def test_a_mistake_in_an_annotation_is_named(kconsole_ns, objects, code, message
     assert message in kconsole_ns("plan", file(*objects), code=code).err
 
 
+def test_a_link_that_cannot_be_planned_skips_the_rest_of_its_chain(kconsole_ns):
+    broken = config_map("first") | {"data": {"no spaces allowed": "x"}}
+    second = annotated(config_map("second"), depends_on="/ConfigMap/first")
+    third = annotated(config_map("third"), depends_on="/ConfigMap/second")
+    results = kconsole_ns("plan", file(third, second, broken), "-o", "json", code=1).results
+    assert "first, which failed" in str(results["second"])
+    assert "second, which failed" in str(results["third"])
+
+
 def test_a_dependency_outside_the_files_is_not_claimed_to_be_ready(kconsole_ns, kubectl):
     kubectl.create(secret())
     ran = kconsole_ns("plan", file(annotated(config_map(), depends_on="/Secret/login")))
