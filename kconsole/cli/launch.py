@@ -62,8 +62,8 @@ def run_sandbox(
     """Start a sandbox, run a command or else the console on it, and return the exit code."""
     if missing := [name for name in ("cryptography", "moto", "rattler") if not find_spec(name)]:
         raise TargetError(
-            f"The sandbox needs {', '.join(missing)}. Install kconsole with its extra: "
-            "pip install '.[sandbox]'"
+            f"The sandbox needs {', '.join(missing)}. Install kconsole again with its extra: "
+            "in a clone, give pip, pipx or uv '.[sandbox]' in place of '.'"
         )
     if not command:
         _require_terminal()
@@ -71,12 +71,12 @@ def run_sandbox(
     from kconsole.sandbox import samples
     from kconsole.sandbox.sandbox import Sandbox
 
-    def another() -> Sandbox:
+    def new_sandbox() -> Sandbox:
         return Sandbox(binaries, print_message, samples=not empty, usage=not empty, nodes=2)
 
     with ExitStack() as stack:
-        sandbox = stack.enter_context(another())
-        staging = stack.enter_context(another()) if clusters > 1 else None
+        sandbox = stack.enter_context(new_sandbox())
+        staging = stack.enter_context(new_sandbox()) if clusters > 1 else None
         if staging:
             sandbox.join({"staging": staging, "prod": sandbox})
         # Nothing of the user's own clusters or accounts may be within reach from here on.
@@ -106,5 +106,6 @@ def run_sandbox(
 
 
 def _require_terminal() -> None:
+    """Raise InputError unless standard input and output are both a terminal."""
     if not (sys.stdin.isatty() and sys.stdout.isatty()):
         raise InputError("The console needs a terminal. For scripts, see: kconsole --help")

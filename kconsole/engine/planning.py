@@ -254,8 +254,8 @@ class Planning:
         again here, since more of their values may be known by now.
         """
         unplanned = Change(state, verified=False, target=self._providers(state.target_ref).label)
-        if state.task.left_alone:
-            return unplanned.left_alone(state.task.left_alone)
+        if state.task.no_write_reason:
+            return unplanned.without_write(state.task.no_write_reason)
         if problem := next((each.error for each in (state, *state.patches) if each.error), ""):
             return replace(unplanned, error=problem)
         for edge, other in upstream.items():
@@ -374,7 +374,7 @@ def _with_secrets_marked(
 
 def _affects_others(state: State) -> bool:
     """Tell whether a state can affect others: it is valid, runs, and is no hook's clean-up."""
-    return not (state.error or state.task.left_alone or state.task.is_clean_up)
+    return not (state.error or state.task.no_write_reason or state.task.is_clean_up)
 
 
 def _merge_patches(
@@ -386,7 +386,9 @@ def _merge_patches(
     """
     groups: dict[Address | int, list[State]] = defaultdict(list)
     for state in resolved:
-        stands_alone = not state.address.name or state.task.left_alone or not state.task.is_given
+        stands_alone = (
+            not state.address.name or state.task.no_write_reason or not state.task.is_given
+        )
         groups[state.key if stands_alone else state.address].append(state)
     heads: dict[int, int] = {}
     for group in groups.values():

@@ -23,7 +23,7 @@ from kconsole.model.chart import (
 from kconsole.model.errors import InputError
 from kconsole.model.masking import redact
 from kconsole.model.state import State
-from kconsole.model.task import LeftAlone
+from kconsole.model.task import NoWriteReason
 from kconsole.states.chart_files import (
     ChartFiles,
     copy_without_templates,
@@ -110,8 +110,8 @@ class Chart:
 
     def offline(self, namespace: str) -> list[State]:
         """Render the chart to states with no cluster, so with Helm's default version and APIs."""
-        command = ["template", self.release_name, "--include-crds"]
-        command.append(f"--namespace={namespace or 'default'}")
+        command = ["template", self.release_name, f"--namespace={namespace or 'default'}"]
+        command += [] if self.options.skip_crds else ["--include-crds"]
         with self.files.on_disk() as chart:
             objects = _objects_in(self._run(command, chart))
         states = self.states(Rendering(self.release_name, secrets=self.secrets), objects)
@@ -125,9 +125,11 @@ class Chart:
             for name, text in self._values_in_effect.items():
                 refuse_ciphertext_in_text(text, name)
         refuse_ciphertext(states, chain(self._values.texts.items(), texts_in(self.files)))
-        skipped = LeftAlone("kept") if self.options.skip_crds else None
+        skipped = NoWriteReason("kept") if self.options.skip_crds else None
         return [
-            state.with_task(left_alone=skipped) if state.chart and state.chart.is_crd else state
+            state.with_task(no_write_reason=skipped)
+            if state.chart and state.chart.is_crd
+            else state
             for state in states
         ]
 

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 from kconsole.model.body import Body, dig
 from kconsole.providers.kubernetes.answers.reading import Reader
-from kconsole.providers.kubernetes.graph.relations import ObjectRef, pod_selector
+from kconsole.providers.kubernetes.graph.edges import ObjectRef
+from kconsole.providers.kubernetes.graph.relations import pod_selector
 from kconsole.providers.kubernetes.kinds.network_policy import Endpoint
 from kconsole.providers.kubernetes.objects import gvk
 from kconsole.providers.kubernetes.objects.fields import has_finished, is_terminating, pod_spec_path
@@ -37,6 +38,7 @@ async def end_behind(reader: Reader, obj: Body) -> End:
 async def end_of(
     reader: Reader, name: str, pods: list[Body] | None, template: Sequence[Body] = ()
 ) -> End:
+    """Group the live ones among some pods as one end of a connection; with none, their template."""
     pods = pods and [pod for pod in pods if not (has_finished(pod) or is_terminating(pod))]
     specs = pods or template
     endpoints = [

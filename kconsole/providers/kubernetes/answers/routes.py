@@ -11,12 +11,14 @@ from kconsole.model.errors import did_you_mean
 from kconsole.model.text import format_age, join_truncated
 from kconsole.providers.kubernetes.answers.ends import End, end_behind, end_of, namespace_labels
 from kconsole.providers.kubernetes.answers.reading import Reader
-from kconsole.providers.kubernetes.graph.relations import ObjectRef, Verb, edges_from
+from kconsole.providers.kubernetes.graph.edges import ObjectRef, Verb
+from kconsole.providers.kubernetes.graph.relations import edges_from
 from kconsole.providers.kubernetes.kinds.certificates import certificate_in
 from kconsole.providers.kubernetes.objects import gvk
 from kconsole.providers.kubernetes.objects.fields import condition, items
 from kconsole.providers.kubernetes.objects.gvk import GroupKind
 from kconsole.providers.kubernetes.objects.selectors import label_selector, matches
+from kconsole.providers.kubernetes.status.fields import load_balancer_addresses
 
 _HTTP, _HTTPS = 80, 443
 _REFERENCE_GRANT = GroupKind(gvk.GATEWAY.group, "ReferenceGrant")
@@ -39,10 +41,11 @@ class Entrance:
 
 
 async def _ingress(reader: Reader, ingress: Body, port: int | None) -> Entrance:
+    """Check an Ingress's class, address and certificates, and find its backends and its proxy."""
     ref, name = ObjectRef.of(ingress), dig(ingress, "spec", "ingressClassName")
     classes = await reader.objects(gvk.INGRESS_CLASS, needed=False) or []
     by_name = {ObjectRef.of(each).name: each for each in classes}
-    addresses, backends = _addresses(ingress), _backends(ingress)
+    addresses, backends = load_balancer_addresses(ingress), _backends(ingress)
     outcome, text = HopOutcome.PASSES, f"it is served at {join_truncated(sorted(addresses))}"
     if not addresses and name and classes and name not in by_name:
         outcome, text = HopOutcome.STOPS, f"there is no IngressClass {name}."
@@ -68,7 +71,10 @@ async def _controller(reader: Reader, addresses: set[str], of_class: Body | None
     """Find an Ingress's proxy by its address, or by the labels that its class came with."""
     quiet = Reader(reader.cluster)  # Few users may look into the controller's namespace.
     for service in (addresses and await quiet.objects(gvk.SERVICE)) or ():
-        if addresses & _addresses(service) and (found := await end_behind(quiet, service)).pods:
+        if (
+            addresses & load_balancer_addresses(service)
+            and (found := await end_behind(quiet, service)).pods
+        ):
             return found
     labels = {key: dig(of_class, "metadata", "labels", key) for key in _INSTALLATION_LABELS}
     # A controller of a cloud's load balancers carries no traffic itself.
@@ -97,12 +103,14 @@ async def _route(reader: Reader, route: Body, port: int | None) -> Entrance:
 
 
 async def _parent(reader: Reader, route: Body, parent: Body, port: int | None) -> Entrance:
-    own = ObjectRef.of(route)
+    """Check that a route attaches to a listener of one parent Gateway, and find that one's pods."""
+    route_ref = ObjectRef.of(route)
     kind = GroupKind(parent.get("group", gvk.GATEWAY.group), parent.get("kind", gvk.GATEWAY.kind))
-    ref = ObjectRef(kind, parent.get("namespace") or own.namespace, parent.get("name", ""))
+    ref = ObjectRef(kind, parent.get("namespace") or route_ref.namespace, parent.get("name", ""))
     address = reader.address(ref)
 
     def only(outcome: HopOutcome, text: str) -> Entrance:
+        """Build a result that has this one hop, and goes no further."""
         return Entrance([Hop("route", outcome, text, address)])
 
     if kind != gvk.GATEWAY:
@@ -119,7 +127,7 @@ async def _parent(reader: Reader, route: Body, parent: Body, port: int | None) -
     ]
     if not listeners:
         return only(HopOutcome.STOPS, f"{address} has no listener for it on port {port or 'any'}")
-    labels = await namespace_labels(reader, own.namespace)
+    labels = await namespace_labels(reader, route_ref.namespace)
     refusals = [next(_refusals(each, ref, route, labels), "") for each in listeners]
     if all(refusals):
         return only(HopOutcome.STOPS, f"{address}: {refusals[0]}")
@@ -129,11 +137,11 @@ async def _parent(reader: Reader, route: Body, parent: Body, port: int | None) -
         if all(dig(each, "parentRef", key) == parent.get(key) for key in ("name", "sectionName"))
     )
     accepted = condition(next(reports, {}), "Accepted")
-    for said in (accepted, condition(found[0], "Programmed")):
-        if said.get("status") == "False":
-            why = said.get("message") or said.get("reason")
+    for verdict in (accepted, condition(found[0], "Programmed")):
+        if verdict.get("status") == "False":
+            why = verdict.get("message") or verdict.get("reason")
             return only(
-                HopOutcome.STOPS, f"its controller says that {said['type']} is False: {why}"
+                HopOutcome.STOPS, f"its controller says that {verdict['type']} is False: {why}"
             )
     listener = listeners[refusals.index("")]
     entrance = only(
@@ -195,6 +203,7 @@ async def _reference_grant(reader: Reader, source: ObjectRef, target: ObjectRef)
         ]
 
     def names(entry: Body, ref: ObjectRef) -> bool:
+        """Tell whether an entry of a ReferenceGrant's `from` or `to` matches an object."""
         return (
             (entry.get("group", ""), entry.get("kind")) == ref.kind
             and entry.get("namespace") in (None, ref.namespace)
@@ -211,6 +220,7 @@ async def _reference_grant(reader: Reader, source: ObjectRef, target: ObjectRef)
 
 
 async def _certificate(reader: Reader, ref: ObjectRef, hosts: Sequence[str]) -> Hop:
+    """Check that a TLS Secret exists, and has a certificate that is valid now for these hosts."""
     address, found = reader.address(ref), await reader.named(ref)
 
     def hop(outcome: HopOutcome, text: str) -> Hop:
@@ -237,6 +247,7 @@ async def _certificate(reader: Reader, ref: ObjectRef, hosts: Sequence[str]) -> 
 
 
 def _backends(router: Body) -> list[Backend]:
+    """List the Services and ports that an Ingress or a route leads to, each once."""
     edges = edges_from(router, Verb.ROUTES_TO)
     return list(
         dict.fromkeys(
@@ -245,11 +256,6 @@ def _backends(router: Body) -> list[Backend]:
             if isinstance(edge.target, ObjectRef) and edge.target.kind == gvk.SERVICE
         )
     )
-
-
-def _addresses(obj: Body) -> set[str]:
-    found = items(obj, "status", "loadBalancer", "ingress")
-    return {each[key] for each in found for key in ("hostname", "ip") if each.get(key)}
 
 
 ENTRANCES: dict[GroupKind, Callable[[Reader, Body, int | None], Awaitable[Entrance]]] = {

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import msgspec
 
-from kconsole.model.body import dig
+from kconsole.model.body import Body, dig
 from kconsole.model.errors import ForbiddenError, KconsoleError, TargetError
 from kconsole.providers.kubernetes.client.answers import (
     MAX_RETRY_SECONDS,
@@ -45,6 +45,10 @@ class WatchEvent(msgspec.Struct, gc=False):
     type: str
     object: msgspec.Raw
 
+    def body(self) -> Body:
+        body: Body = msgspec.json.decode(self.object)
+        return body
+
 
 @dataclass(frozen=True)
 class ListChunk:
@@ -54,6 +58,9 @@ class ListChunk:
     first: bool
     last: bool
     resource_version: str
+
+    def objects(self) -> list[Body]:
+        return msgspec.json.decode(self.raw).get("items") or []
 
 
 @dataclass(frozen=True)
@@ -139,8 +146,8 @@ async def list_and_watch(
                     continue
                 position.version = resume_from() or chunk.resource_version
             # A watch sends single objects, and refuses to send them as a list of metadata.
-            single = accept.replace("PartialObjectMetadataList", "PartialObjectMetadata")
-            async with aclosing(_watch(client, path, query, single, position)) as updates:
+            accept_one = accept.replace("PartialObjectMetadataList", "PartialObjectMetadata")
+            async with aclosing(_watch(client, path, query, accept_one, position)) as updates:
                 async for update in updates:
                     yield update
         except (KconsoleError, msgspec.DecodeError) as error:
@@ -150,7 +157,8 @@ async def list_and_watch(
                 position.version = ""
             pause = _pause(error, position.failures)
             step = "resuming" if position.version else "listing again"
-            _log.debug("watch of %s broke (%s); %s in %.1f s", path, _why(error), step, pause)
+            why = error.code if isinstance(error, ApiError) else type(error).__name__
+            _log.debug("watch of %s broke (%s); %s in %.1f s", path, why, step, pause)
             if not isinstance(error, KconsoleError):
                 yield WatchFailed(TargetError("The stream was cut short."))
             elif isinstance(error, ApiError) and error.code == 410:
@@ -202,10 +210,6 @@ def _pause(error: Exception, failures: int) -> float:
     return min(0.1 * growth, 3)
 
 
-def _why(error: Exception) -> object:
-    return error.code if isinstance(error, ApiError) else type(error).__name__
-
-
 async def _list(
     client: Client, path: str, query: QueryParams, accept: str
 ) -> AsyncGenerator[ListChunk]:
@@ -239,11 +243,11 @@ async def _watch(
 ) -> AsyncGenerator[EventBatch | WatchResumed]:
     """Yield the events after a position, which it advances, resuming as each watch times out."""
     watch = {**query, "watch": 1, "allowWatchBookmarks": "true", "timeoutSeconds": _WATCH_SECONDS}
-    moved_at = time.monotonic()
+    advanced_at = time.monotonic()
     while True:
-        began, reached = time.monotonic(), ""
-        if began - moved_at > _STANDSTILL_SECONDS:
-            reached, moved_at = await _present_version(client, path, query), began
+        began, present_version = time.monotonic(), ""
+        if began - advanced_at > _STANDSTILL_SECONDS:
+            present_version, advanced_at = await _present_version(client, path, query), began
         params = {**watch, "resourceVersion": position.version}
         stream = client.lines(path, params, accept, _WATCH_SECONDS + 10, retry=False)
         async with aclosing(stream):
@@ -258,12 +262,12 @@ async def _watch(
                 if events:
                     latest = _decode_envelope(events[-1].object).metadata
                     position.version = latest.resource_version or position.version
-                    position.failures, reached, moved_at = 0, "", time.monotonic()
+                    position.failures, present_version, advanced_at = 0, "", time.monotonic()
                 changes = [event for event in events if event.type != "BOOKMARK"]
                 yield EventBatch(changes, position.version if events else "")
         position.failures = 0
         if time.monotonic() - began >= _WATCH_SECONDS - 1:  # So it had nothing more to send.
-            position.version = reached or position.version
+            position.version = present_version or position.version
             yield EventBatch([], position.version)
         _log.debug("watch of %s ended; resuming from %s", path, position.version)
         await asyncio.sleep(max(0, began + 1 - time.monotonic()))

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterator
 
+from kconsole.providers.kubernetes.graph.edges import ObjectRef, Selector
 from kconsole.providers.kubernetes.graph.graph import Break, EdgeFault
-from kconsole.providers.kubernetes.graph.relations import ObjectRef, Selector
 from kconsole.providers.kubernetes.objects import gvk
 from kconsole.providers.kubernetes.problems.index import ScanIndex
 from kconsole.providers.kubernetes.problems.quotas import refusing_quota
@@ -46,6 +46,7 @@ def cordon(nodes: dict[Misfit, list[ObjectRef]], index: ScanIndex) -> tuple[Obje
     """
 
     def written_at(node: ObjectRef) -> float:
+        """Return when a node was last written, as a guess at when it was cordoned; 0 if unknown."""
         write = index.summaries[node].last_write
         return write.time if write else 0
 

@@ -9,10 +9,8 @@ from typing import NamedTuple
 from kconsole.model.body import Body, dig
 from kconsole.model.state import State
 from kconsole.model.text import join_truncated
-from kconsole.providers.kubernetes.graph.relations import (
-    ObjectRef,
-    controller_of,
-)
+from kconsole.providers.kubernetes.graph.edges import ObjectRef
+from kconsole.providers.kubernetes.graph.relations import controller_of
 from kconsole.providers.kubernetes.marks.app_marks import owner_id
 from kconsole.providers.kubernetes.marks.keep_marks import keep_mark
 from kconsole.providers.kubernetes.objects import gvk

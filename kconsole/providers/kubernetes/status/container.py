@@ -11,6 +11,8 @@ _FIELDS = {"initContainers": "initContainerStatuses", "containers": "containerSt
 
 @dataclass(frozen=True, slots=True)
 class Container:
+    """One container of a pod, with its entry in the pod's spec and its entry in the status."""
+
     spec: Body
     status: Body
     is_init: bool
@@ -68,6 +70,11 @@ class Container:
     @property
     def ports(self) -> list[int]:
         return [each["containerPort"] for each in items(self.spec, "ports")]
+
+    @property
+    def awaited_probe(self) -> str:
+        """Name the probe that it must pass next on its way to ready: `startup` or `readiness`."""
+        return "startup" if self.status.get("started") is False else "readiness"
 
     def other_with_port(self, number: int) -> str:
         """Name another container of its pod that declares this port; empty if none does."""

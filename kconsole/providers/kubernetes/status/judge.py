@@ -6,10 +6,11 @@ from collections.abc import Callable
 from kconsole.model.body import Body, dig
 from kconsole.model.health import Health, Readiness
 from kconsole.model.ready_when import ANNOTATION, ReadyWhenByKind
-from kconsole.providers.kubernetes.graph.relations import Verb
+from kconsole.providers.kubernetes.graph.edges import Verb
 from kconsole.providers.kubernetes.objects import gvk
-from kconsole.providers.kubernetes.objects.fields import is_terminating, items, time_in
+from kconsole.providers.kubernetes.objects.fields import is_terminating, time_in
 from kconsole.providers.kubernetes.objects.gvk import APIResource, GroupKind, is_built_in
+from kconsole.providers.kubernetes.status.fields import true_condition_messages
 from kconsole.providers.kubernetes.status.kinds import cluster, jobs, network, storage, workloads
 from kconsole.providers.kubernetes.status.kinds.custom import by_conventions
 from kconsole.providers.kubernetes.status.kinds.node import node
@@ -85,7 +86,7 @@ def status_of(
 def health_of(
     obj: Body, api: APIResource | None = None, by_kind: ReadyWhenByKind | None = None
 ) -> Health:
-    """Do as `status_of`, for those who only ask whether an object is ready now."""
+    """Return whether an object is ready now, by the user's rule, its kind's, or conventions."""
     return status_of(obj, api, by_kind).health_at(time.time())
 
 
@@ -95,6 +96,7 @@ def has_own_rule(kind: GroupKind) -> bool:
 
 
 def _by_kind(obj: Body, api: APIResource | None) -> Status:
+    """Judge an object by its kind's rule, or by conventions. A kind with no status is ready."""
     kind = GroupKind.of(obj)
     if judge := JUDGES.get(kind):
         return judge(obj)
@@ -105,14 +107,14 @@ def _by_kind(obj: Body, api: APIResource | None) -> Status:
 def _being_deleted(obj: Body) -> Status:
     """Judge an object that is still there after its delete. A pod's time includes its grace."""
     finalizers = ", ".join(dig(obj, "metadata", "finalizers", default=()))
-    conditions = items(obj, "status", "conditions") if GroupKind.of(obj) == gvk.NAMESPACE else ()
+    remaining = true_condition_messages(obj) if GroupKind.of(obj) == gvk.NAMESPACE else ()
     stuck = Symptom(
         "Terminating",
         f"is not deleted yet: the finalizer {finalizers} holds it"
         if finalizers
         else "is not deleted yet",
         trouble=Trouble.TERMINATING,
-        detail=" ".join(c.get("message", "") for c in conditions if c.get("status") == "True"),
+        detail=" ".join(remaining),
         since=time_in(obj["metadata"], "deletionTimestamp"),
         explained_by=(Verb.RUNS_ON,),
     )

@@ -20,16 +20,20 @@ class Patience:
         self._status: object = object()
 
     def settle(self, health: Health, status: object, now: float) -> Health:
-        """Return the health as it is, or else the final one that it has become by `now`."""
-        if (lasting := _without_times(status)) != self._status:
-            self._status, self._unchanged_since = lasting, now
+        """Return a health, made final if it has lasted long enough by `now`.
+
+        A provisional failure becomes a real one, and a guess at progress ends the wait with a
+        warning.
+        """
+        if (timeless_status := _without_times(status)) != self._status:
+            self._status, self._unchanged_since = timeless_status, now
         if health.readiness is not Readiness.FAILED:
             self._failing_since = None
         elif self._failing_since is None:
             self._failing_since = now
         elif now - self._failing_since >= RECOVERY_SECONDS:
-            return replace(health, provisional=False)
-        is_guess = health.provisional and health.readiness is Readiness.PROGRESSING
+            return replace(health, may_yet_change=False)
+        is_guess = health.may_yet_change and health.readiness is Readiness.PROGRESSING
         if is_guess and now - self._unchanged_since >= GUESS_SECONDS:
             return Health.not_waited(
                 f"warning: it may not be ready ({health.message}), but nothing has changed for "

@@ -8,7 +8,7 @@ from kconsole.model.references import look_up
 from kconsole.model.state import State
 from kconsole.providers.kubernetes.objects.gvk import GroupKind
 from kconsole.providers.kubernetes.status.fields import is_stale, reason_of
-from kconsole.providers.kubernetes.status.kinds.custom import conditions_named
+from kconsole.providers.kubernetes.status.kinds.custom_fields import conditions_named
 from kconsole.providers.kubernetes.status.verdicts import RUNNING
 
 ANNOTATION_PATH = ("metadata", "annotations", ANNOTATION)
@@ -30,7 +30,7 @@ def rule_for(obj: Body, by_kind: ReadyWhenByKind) -> ReadyWhen | None:
 def check_annotation(state: State, live: Body | None) -> None:
     """Raise StateError if a state's annotation is no rule, unless an edit just leaves it alone."""
     text = dig(state.body, *ANNOTATION_PATH)
-    is_left_alone = state.baseline is not None and text == dig(live, *ANNOTATION_PATH)
+    is_left_alone = state.edit_base is not None and text == dig(live, *ANNOTATION_PATH)
     if text is None or not state.present or is_left_alone or state.is_undo:
         return
     try:

@@ -21,7 +21,8 @@ from kconsole.providers.kubernetes.browse.usage.samples import UsagePoller
 from kconsole.providers.kubernetes.client.cluster import Cluster
 from kconsole.providers.kubernetes.client.events import events_about
 from kconsole.providers.kubernetes.client.informers import InformerPool, Subscription, WatchScope
-from kconsole.providers.kubernetes.graph.relations import ObjectRef, Verb, pod_selector, refs_from
+from kconsole.providers.kubernetes.graph.edges import ObjectRef, Verb
+from kconsole.providers.kubernetes.graph.relations import pod_selector, refs_from
 from kconsole.providers.kubernetes.kinds.certificates import certificate_in
 from kconsole.providers.kubernetes.kinds.network_policy import selector_of
 from kconsole.providers.kubernetes.objects import gvk
@@ -56,8 +57,8 @@ async def watch_details(
         diagnosis = Diagnosis(cluster, subscription, api)
         while True:
             await subscription.wait_changed(5)
-            found = await subscription.get(WatchScope.of_one(api, address), address.name)
-            obj = found[0] if found else obj
+            cached = await subscription.get(WatchScope.of_one(api, address), address.name)
+            obj = cached[0] if cached else obj
             status = status_of(obj, api, cluster.ready_when)
             health = await diagnosis.explain(obj, status.health_at(time.time()))
             pods = await _pods(subscription, obj, brief=brief)
@@ -65,7 +66,7 @@ async def watch_details(
             role = await _role(cluster, subscription, obj)
             certificate = certificate_in(obj) if api.group_kind == gvk.SECRET else None
             subject = DescribedObject(masked, address, pods, _value_sizes(obj), certificate, role)
-            is_gone = found == []
+            is_gone = cached == []
             verdict = (
                 [Fact(("deleted",), warning=True)]
                 if is_gone
@@ -132,6 +133,7 @@ async def _role(cluster: Cluster, subscription: Subscription, obj: Body) -> list
 
 
 def _value_sizes(obj: Body) -> dict[str, int] | None:
+    """Return the decoded size of each of a Secret's values; None for any other kind."""
     if ObjectRef.of(obj).kind != gvk.SECRET:
         return None
     return {key: len(base64.b64decode(each)) for key, each in (obj.get("data") or {}).items()}

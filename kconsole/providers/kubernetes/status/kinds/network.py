@@ -4,9 +4,13 @@ from dataclasses import replace
 
 from kconsole.model.body import Body, dig
 from kconsole.model.problem import Severity
-from kconsole.providers.kubernetes.graph.relations import Verb
+from kconsole.providers.kubernetes.graph.edges import Verb
 from kconsole.providers.kubernetes.objects.fields import condition, created, items
-from kconsole.providers.kubernetes.status.fields import condition_if, reason_of
+from kconsole.providers.kubernetes.status.fields import (
+    condition_if,
+    load_balancer_addresses,
+    reason_of,
+)
 from kconsole.providers.kubernetes.status.kinds.custom import by_conventions
 from kconsole.providers.kubernetes.status.symptom import Symptom
 from kconsole.providers.kubernetes.status.verdicts import (
@@ -15,8 +19,8 @@ from kconsole.providers.kubernetes.status.verdicts import (
     UNSEEN,
     Status,
     failing,
-    guessed,
     not_waited,
+    probably_progressing,
     progressing,
 )
 
@@ -47,12 +51,13 @@ def ingress(obj: Body) -> Status:
 
 
 def gateway_route(obj: Body) -> Status:
+    """Judge a Gateway API route by its conditions. Its backends may explain why it cannot serve."""
     status = by_conventions(obj)
     return status.showing(status.symptom or _NO_BACKEND)
 
 
 def webhooks(obj: Body) -> Status:
-    """Say what it means if a webhook's Service has nothing behind it."""
+    """Judge a webhook configuration: ready, with the symptom to show if its Service is down."""
     blocks = any(hook.get("failurePolicy", "Fail") == "Fail" for hook in items(obj, "webhooks"))
     text = "rejects every request that it matches" if blocks else "is skipped"
     severity = Severity.ERROR if blocks else Severity.WARNING
@@ -60,6 +65,7 @@ def webhooks(obj: Body) -> Status:
 
 
 def api_service(obj: Body) -> Status:
+    """Judge an APIService by its Available condition."""
     available = condition(obj, "Available")
     if available.get("status") == "True":
         return RUNNING
@@ -69,9 +75,10 @@ def api_service(obj: Body) -> Status:
 
 
 def service_cidr(obj: Body) -> Status:
+    """Judge a ServiceCIDR by its Ready condition."""
     if condition_if(obj, "Ready"):
         return READY
-    return guessed(why) if (why := reason_of(condition(obj, "Ready"))) else UNSEEN
+    return probably_progressing(why) if (why := reason_of(condition(obj, "Ready"))) else UNSEEN
 
 
 def _load_balancer(obj: Body, backend: Symptom) -> Status:
@@ -81,7 +88,7 @@ def _load_balancer(obj: Body, backend: Symptom) -> Status:
         text = f"fails on port {port.get('port')} of its load balancer"
         error = Symptom("LoadBalancerPortError", text, detail=str(port["error"]))
         return failing(error, f"port {port.get('port')}: {port['error']}")
-    addresses = {point[key] for point in points for key in ("ip", "hostname") if point.get(key)}
+    addresses = load_balancer_addresses(obj)
     if not addresses:
         symptom = replace(backend, event_reasons=_LOAD_BALANCER_WARNINGS)
         return not_waited("it has no address yet", pending=True).showing(symptom)

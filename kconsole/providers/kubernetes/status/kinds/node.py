@@ -7,7 +7,7 @@ from kconsole.model.body import Body
 from kconsole.providers.kubernetes.objects.fields import condition, created, items
 from kconsole.providers.kubernetes.status.fields import reason_of
 from kconsole.providers.kubernetes.status.symptom import GRACE_SECONDS, Symptom, Trouble
-from kconsole.providers.kubernetes.status.verdicts import RUNNING, Status, failing, unanswered
+from kconsole.providers.kubernetes.status.verdicts import RUNNING, Status, failing, undetermined
 
 NODE_PRESSURES = ("DiskPressure", "MemoryPressure", "PIDPressure", "NetworkUnavailable")
 _BAD_WHEN_TRUE = re.compile(
@@ -23,6 +23,7 @@ _CAUSES = {
 
 
 def node(obj: Body) -> Status:
+    """Judge a node: failing unless it is Ready. Any pressure or fault is its symptom."""
     ready = condition(obj, "Ready")
     if ready and ready.get("status") != "True":
         down = Symptom.from_condition(ready, "is not ready")
@@ -30,17 +31,18 @@ def node(obj: Body) -> Status:
         shows_from = created(obj) + GRACE_SECONDS
         down = replace(down, trouble=Trouble.NODE_DOWN, cause=cause, shows_from=shows_from)
         return failing(down, reason_of(ready) or "not ready")
-    status = RUNNING if ready else unanswered("no kubelet has reported on it")
+    status = RUNNING if ready else undetermined("no kubelet has reported on it")
     return status.showing(_fault(obj))
 
 
-def is_bad(found: Body) -> bool:
+def is_bad(node_condition: Body) -> bool:
     """Tell whether a node's condition reports a fault. Agents name theirs either way round."""
-    bad = {"True": _BAD_WHEN_TRUE, "False": _BAD_WHEN_FALSE}.get(found.get("status", ""))
-    return bool(bad and bad.search(str(found.get("type"))))
+    bad = {"True": _BAD_WHEN_TRUE, "False": _BAD_WHEN_FALSE}.get(node_condition.get("status", ""))
+    return bool(bad and bad.search(str(node_condition.get("type"))))
 
 
 def _fault(obj: Body) -> Symptom | None:
+    """Describe a node's bad conditions, such as DiskPressure; None if it has none."""
     faults = [each for each in items(obj, "status", "conditions") if is_bad(each)]
     if not faults:
         return None
