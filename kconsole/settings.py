@@ -6,7 +6,7 @@ import tempfile
 import tomllib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
+from dataclasses import field
 from difflib import get_close_matches
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -20,6 +20,7 @@ from kconsole.model.ready_when import ReadyWhen, ReadyWhenByKind
 from kconsole.model.references import parse_path
 from kconsole.model.resource import CustomColumn, Kind
 from kconsole.model.user_command import PLACEHOLDER, PLACEHOLDERS, UserCommand
+from kconsole.model.value_class import value_class
 
 _FOLDERS = platformdirs.PlatformDirs("kconsole", appauthor=False)
 _LABEL_COLUMN = re.compile(r"label:([\w./-]+)")
@@ -53,7 +54,7 @@ def bundled(name: str) -> Path:
     return shipped if shipped.is_dir() else package.parent / name
 
 
-@dataclass(frozen=True, kw_only=True)
+@value_class(kw_only=True)
 class Rule:
     """What a context allows: `readonly` refuses writes, and `protected` asks for its name first."""
 
@@ -63,7 +64,7 @@ class Rule:
     """Why it is read-only although no rule says so, and what to do; else empty."""
 
 
-@dataclass(frozen=True)
+@value_class()
 class Settings:
     """The contents of config.toml."""
 

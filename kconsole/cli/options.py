@@ -2,7 +2,6 @@
 
 import re
 import time
-from dataclasses import dataclass
 from typing import Any
 
 import click
@@ -14,9 +13,10 @@ from kconsole.model.chart import ChartOptions
 from kconsole.model.consent import Approvals, approvals_from
 from kconsole.model.selection import Selection
 from kconsole.model.text import parse_age
+from kconsole.model.value_class import value_class
 
 
-@dataclass(frozen=True)
+@value_class()
 class Flags(Selection, ChartOptions):
     """Every shared option's value; a command that lacks one gets its default."""
 

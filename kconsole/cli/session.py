@@ -4,7 +4,7 @@ import asyncio
 import sys
 from collections.abc import Callable, Coroutine, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any, TypeVar
 
 import click
@@ -15,6 +15,7 @@ from kconsole.cli.terminal import Terminal
 from kconsole.model.plan import Plan
 from kconsole.model.state import State
 from kconsole.model.text import escape_controls
+from kconsole.model.value_class import value_class
 from kconsole.states import loading
 from kconsole.states.chart_values import set_files
 from kconsole.states.sls import merge_types
@@ -24,7 +25,7 @@ from kconsole.workspace.workspace import Workspace
 T = TypeVar("T")
 
 
-@dataclass(frozen=True)
+@value_class()
 class Session:
     """One command's workspace, options and event loop.
 

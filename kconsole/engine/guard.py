@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import NamedTuple
 
 from kconsole.model.change import Action, Change
@@ -10,6 +10,7 @@ from kconsole.model.consent import Approval, Approvals, Consent, ConsentKind, co
 from kconsole.model.errors import RefusedError
 from kconsole.model.plan import Plan
 from kconsole.model.text import join_truncated, pluralize
+from kconsole.model.value_class import value_class
 from kconsole.settings import Rule
 
 Rules = Callable[[str], Rule]
@@ -65,7 +66,7 @@ class Need(NamedTuple):
         return self.change.redact(self.consent.reason) if self.change else self.consent.reason
 
 
-@dataclass(frozen=True)
+@value_class()
 class Confirmation:
     """One question that a front end puts to the user before a run."""
 

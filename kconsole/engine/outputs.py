@@ -1,7 +1,7 @@
 """Fills in a state's references from what is known so far of the states that they name."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 from kconsole.model import references
@@ -12,9 +12,10 @@ from kconsole.model.masking import values_at
 from kconsole.model.references import Reference
 from kconsole.model.state import State
 from kconsole.model.unknown import UNKNOWN
+from kconsole.model.value_class import value_class
 
 
-@dataclass(frozen=True)
+@value_class()
 class _Known:
     """What is known of one referenced state's resource."""
 

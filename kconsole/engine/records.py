@@ -19,6 +19,7 @@ from kconsole.model.result import Outcome
 from kconsole.model.state import Address, AppRef, Options, TargetRef
 from kconsole.model.text import join_truncated
 from kconsole.model.unknown import mark_unknowns, mark_unknowns_at
+from kconsole.model.value_class import value_class
 
 _HEADER = -1
 """Stands for a change's number on the first line, which is about none."""
@@ -26,7 +27,7 @@ _LINE_START = re.compile(rb'\{"(?:n|verdict|finished)":')
 _CHANGE_NUMBER = re.compile(rb'\{"n":(\d{1,9}),')
 
 
-@dataclass(frozen=True)
+@value_class()
 class PastChange:
     """One change of a past run."""
 
@@ -57,7 +58,7 @@ class Aim(NamedTuple):
     """Whether it was an undo that named no run, and so meant the same as the next such undo."""
 
 
-@dataclass(frozen=True)
+@value_class()
 class PastRun:
     """A run as its record tells it."""
 

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import NamedTuple
 
 from kconsole.language.declarations import Declaration, declaration_at, declarations
@@ -12,6 +12,7 @@ from kconsole.language.outline import QUOTED, Node, Outline, parse_line, unquote
 from kconsole.language.text_edits import Position, TextEdit
 from kconsole.model.body import FieldPath, Step, fold_key
 from kconsole.model.field_guide import Choices, DocumentType, Field, FieldPlace, NameQuery, Shape
+from kconsole.model.value_class import value_class
 from kconsole.states.sls import AWS_TYPES, ENV
 from kconsole.yamlio.writer import dump_yaml
 
@@ -34,7 +35,7 @@ class Suggestion(NamedTuple):
     """The column of the word that it completes."""
 
 
-@dataclass(frozen=True)
+@value_class()
 class _Word:
     """What is being typed, and where in the document."""
 

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -10,6 +10,7 @@ from kconsole.language.outline import parts_of, value_of
 from kconsole.model.body import FieldPath, Step, fold_key
 from kconsole.model.field_guide import DocumentType, Field, FieldPlace, Shape
 from kconsole.model.state import MERGE_TYPES
+from kconsole.model.value_class import value_class
 
 _FUNCTION = re.compile(r"((?:k8s|aws)\.[\w.-]+?)(?:\.(present|absent))?")
 _ENGINE_ARGUMENTS = {
@@ -40,7 +41,7 @@ _ENGINE_ARGUMENTS = {
 }
 
 
-@dataclass(frozen=True)
+@value_class()
 class Declaration:
     """One object in a document. Its tree is a node of the outline, or else parsed data."""
 

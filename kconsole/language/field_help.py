@@ -2,16 +2,17 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 
 from kconsole.language.declarations import declaration_at
 from kconsole.language.knowledge import Knowledge
 from kconsole.language.outline import Outline
 from kconsole.model.field_guide import Choices, Field, FieldPlace
 from kconsole.model.text import join_truncated
+from kconsole.model.value_class import value_class
 
 
-@dataclass(frozen=True)
+@value_class()
 class FieldHelp:
     name: str
     facts: tuple[str, ...]

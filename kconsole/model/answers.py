@@ -1,16 +1,16 @@
 """Defines the questions that span many resources: who may, what can reach, and what is full."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from enum import StrEnum
 from typing import Generic, NamedTuple, TypeVar
 
 from kconsole.model.state import Address
+from kconsole.model.value_class import value_class
 
 EntryT = TypeVar("EntryT")
 
 
-@dataclass(frozen=True)
+@value_class()
 class Answer(Generic[EntryT]):
     """What was found, with its limits."""
 
@@ -45,7 +45,7 @@ class Subject(NamedTuple):
         return f"{self.kind.lower()} {self.scoped_name}"
 
 
-@dataclass(frozen=True)
+@value_class()
 class Grant:
     """A role that a binding gives to a subject, in the binding's namespace or else everywhere."""
 
@@ -62,7 +62,7 @@ class Grant:
         return self.binding.scope if self.binding else ""
 
 
-@dataclass(frozen=True)
+@value_class()
 class Permission:
     """The verbs that one grant allows on one resource, or on one URL."""
 
@@ -139,7 +139,7 @@ class Grouping(StrEnum):
     WORKLOAD = "workload"
 
 
-@dataclass(frozen=True)
+@value_class()
 class Footprint:
     """What the pods of one workload, namespace or node take."""
 

@@ -1,11 +1,11 @@
 """Reads and copies JSON bodies by field path. No function here changes its argument."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from enum import Enum
 from typing import Any, TypeAlias
 
 from kconsole.model.text import join_truncated
+from kconsole.model.value_class import value_class
 
 Body: TypeAlias = dict[str, Any]
 """A resource, or a part of one, as parsed JSON."""
@@ -31,7 +31,7 @@ _LIST_KEYS = (
 _KEY_DEFAULTS = {"protocol": "TCP"}
 
 
-@dataclass(frozen=True)
+@value_class()
 class ItemKey:
     """Picks the item of a list whose fields have these values, as a list-map key does.
 

@@ -1,7 +1,7 @@
 """Defines a change: what one state would do to its resource."""
 
 from collections.abc import Callable, Hashable
-from dataclasses import KW_ONLY, dataclass, field, replace
+from dataclasses import KW_ONLY, field, replace
 from enum import Enum, StrEnum, auto
 from functools import cached_property
 from typing import Any, Generic, NamedTuple, Self, TypeAlias
@@ -15,6 +15,7 @@ from kconsole.model.health import Health
 from kconsole.model.masking import HIDDEN, HIDDEN_CHANGED, mask_secrets, redact, values_at
 from kconsole.model.state import Removal, State
 from kconsole.model.task import NoWriteReason
+from kconsole.model.value_class import value_class
 
 WriteT = TypeVar("WriteT", default=Any)
 """A provider's own description of the requests that carry out a change."""
@@ -53,7 +54,7 @@ class NoteKind(Enum):
     """Part of the change cannot be made. The rest can, and the change then counts as failed."""
 
 
-@dataclass(frozen=True)
+@value_class()
 class Note:
     """Something worth knowing about a change, by which nothing is lost. It stops no run."""
 
@@ -81,7 +82,7 @@ class ExplainedState(NamedTuple):
     notes: tuple[NoteOrConsent, ...] = ()
 
 
-@dataclass(frozen=True)
+@value_class()
 class WriteOption:
     """A setting of the write that the user can switch on the plan screen, such as `preserve`."""
 
@@ -95,7 +96,7 @@ class WriteOption:
         return self.choices[(self.choices.index(self.value) + 1) % len(self.choices)]
 
 
-@dataclass(frozen=True)
+@value_class()
 class Obstacle:
     """The cause of a target's refusal, which a change of another resource may lift."""
 
@@ -104,7 +105,7 @@ class Obstacle:
     """How long the refusal may outlast such a change; infinite while something is starting up."""
 
 
-@dataclass(frozen=True)
+@value_class()
 class Change(Generic[WriteT]):
     """The preview of one state: its resource before and after, and the write between them."""
 

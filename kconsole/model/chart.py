@@ -6,9 +6,10 @@ from typing import NamedTuple, Protocol
 
 from kconsole.model.body import Body, FieldPath
 from kconsole.model.errors import InputError
+from kconsole.model.value_class import value_class
 
 
-@dataclass(frozen=True)
+@value_class()
 class ChartOptions:
     """The options that say how a chart is fetched and rendered, most of them as in Helm."""
 

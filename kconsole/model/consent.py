@@ -2,12 +2,13 @@
 
 import shlex
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import field
 from enum import StrEnum
 from typing import NamedTuple
 
 from kconsole.model.errors import InputError, did_you_mean
 from kconsole.model.state import Address
+from kconsole.model.value_class import value_class
 
 _CONFIRM = "--confirm"
 
@@ -69,7 +70,7 @@ class Approval(NamedTuple):
 Approvals = frozenset[Approval]
 
 
-@dataclass(frozen=True)
+@value_class()
 class Consent:
     """Something that the user must agree to before a change, or a whole plan, may run."""
 

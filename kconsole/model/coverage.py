@@ -3,8 +3,9 @@
 import math
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass
 from typing import NamedTuple
+
+from kconsole.model.value_class import value_class
 
 OPEN = math.inf
 """The end of a span that is still being recorded."""
@@ -42,7 +43,7 @@ class Gap(NamedTuple):
         return self.start
 
 
-@dataclass(frozen=True)
+@value_class()
 class Coverage:
     """What was recorded of one namespace, or with an empty scope, of all."""
 

@@ -1,12 +1,13 @@
 """Declares what a provider tells the editor: a kind's fields, and the names that exist."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import field
 from enum import Enum, auto
 from functools import cached_property
 from typing import Any, NamedTuple, Protocol, TypeAlias
 
 from kconsole.model.body import Body, FieldPath, Step, fold_key
+from kconsole.model.value_class import value_class
 
 Choices: TypeAlias = Mapping[Any, str]
 """Values to pick from, each with a few words about it, which may be empty."""
@@ -73,7 +74,7 @@ class Shape(Enum):
     LIST = auto()
 
 
-@dataclass(frozen=True)
+@value_class()
 class Field:
     """All that is known of one field, and the way to those within it. A bare one knows nothing."""
 

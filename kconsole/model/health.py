@@ -1,11 +1,12 @@
 """Describes whether a live resource is ready, and if not, why."""
 
-from dataclasses import dataclass, field
+from dataclasses import field
 from enum import StrEnum
 from typing import Self
 
 from kconsole.model.body import Body
 from kconsole.model.state import Address, State
+from kconsole.model.value_class import value_class
 
 
 class Readiness(StrEnum):
@@ -19,7 +20,7 @@ class Readiness(StrEnum):
     """Not known to be ready, and not worth waiting for, as a paused Deployment is."""
 
 
-@dataclass(frozen=True, slots=True)
+@value_class(slots=True)
 class Health:
     """A resource's readiness, with a reason for people and a count for a progress bar."""
 

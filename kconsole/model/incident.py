@@ -1,11 +1,11 @@
 """Defines an incident, as it is handed over: what is wrong, and all that led to that."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import NamedTuple
 
 from kconsole.model.problem import ProblemReport
 from kconsole.model.timeline import Timeline
+from kconsole.model.value_class import value_class
 
 
 class OwnRun(NamedTuple):
@@ -16,7 +16,7 @@ class OwnRun(NamedTuple):
     outcome: str
 
 
-@dataclass(frozen=True)
+@value_class()
 class Incident:
     report: ProblemReport
     timeline: Timeline

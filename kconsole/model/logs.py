@@ -1,17 +1,17 @@
 """Defines what is asked of logs, and the lines that come back."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import NamedTuple
 
 from kconsole.model.resource import ContainerRef
+from kconsole.model.value_class import value_class
 
 TAIL_LINES = 1000
 """How many of its earlier lines each container gives, unless the user asks for a span of time."""
 MAX_FOLLOWED = 50
 
 
-@dataclass(frozen=True, kw_only=True)
+@value_class(kw_only=True)
 class LogOptions:
     """Which part of the logs to read. By default it is the end of each, and all that follows."""
 

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from enum import StrEnum
 from typing import NamedTuple, Self
 
@@ -10,6 +10,7 @@ from kconsole.model.change import Action, Change, Note, NoteKind, NoteOrConsent
 from kconsole.model.consent import Consent
 from kconsole.model.release import PlannedRelease
 from kconsole.model.state import State
+from kconsole.model.value_class import value_class
 
 # Leaving out an object's delete must also spare its namespace, or it would go all the same.
 _CREATES_OR_DELETES = (Action.CREATE, Action.REPLACE, Action.DELETE)
@@ -29,7 +30,7 @@ class Until(StrEnum):
     """Ready, even in a run that does not wait: the target would reject the write before then."""
 
 
-@dataclass(frozen=True)
+@value_class()
 class Prerequisite:
     """A change that another must follow."""
 
@@ -55,7 +56,7 @@ class Review(NamedTuple):
         return list(dict.fromkeys(each for own in self.consents.values() for each in own))
 
 
-@dataclass(frozen=True)
+@value_class()
 class Part:
     """An ordinary plan for one cluster, as one of several that are shown and run together."""
 
@@ -72,7 +73,7 @@ class Part:
         return f"{self.name} on {self.context}" if self.name else self.context
 
 
-@dataclass(frozen=True)
+@value_class()
 class Plan:
     """Everything that a run will do. A run takes nothing else."""
 

@@ -3,13 +3,14 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from enum import StrEnum
 from functools import cached_property
 from typing import NamedTuple
 
 from kconsole.model.state import Address
 from kconsole.model.timeline import RecentChange
+from kconsole.model.value_class import value_class
 
 NOT_CHECKED = "NotChecked"
 """The reason of the warning that says what could not be read."""
@@ -53,7 +54,7 @@ class OwnSymptom(NamedTuple):
         return self if self.shows_from <= now else None
 
 
-@dataclass(frozen=True)
+@value_class()
 class Fix:
     """A known remedy. A provider's subclass holds what it needs to turn that into states."""
 
@@ -63,7 +64,7 @@ class Fix:
     """That of its problem, which is the only one on which it can be planned."""
 
 
-@dataclass(frozen=True)
+@value_class()
 class Problem:
     """Something that is wrong now. Readiness, by contrast, only says when a wait may end."""
 
@@ -128,7 +129,7 @@ def find_again(earlier: Problem, problems: Iterable[Problem]) -> Problem | None:
     )
 
 
-@dataclass(frozen=True)
+@value_class()
 class ProblemReport:
     """The problems of one scope at one moment, errors first."""
 

@@ -2,7 +2,6 @@
 
 from collections.abc import AsyncGenerator, Callable, Hashable, Sequence
 from contextlib import AbstractAsyncContextManager
-from dataclasses import dataclass
 from typing import Protocol
 
 from kconsole.model.body import Body, FieldPath
@@ -13,6 +12,7 @@ from kconsole.model.plan import ImpactCheck, Until
 from kconsole.model.release import Ledger, PlannedRelease
 from kconsole.model.result import Applied
 from kconsole.model.state import Address, State, TargetRef
+from kconsole.model.value_class import value_class
 
 
 class BlockedError(StateError):
@@ -23,7 +23,7 @@ class BlockedError(StateError):
         self.obstacle = obstacle
 
 
-@dataclass(frozen=True)
+@value_class()
 class Dependencies:
     """A state's implied order: it follows every state that provides something that it needs.
 
@@ -45,7 +45,7 @@ class Dependencies:
     as far as `until` says."""
 
 
-@dataclass(frozen=True)
+@value_class()
 class RecordedChange:
     """A change as the history keeps it."""
 
@@ -58,7 +58,7 @@ class RecordedChange:
     action: Action
 
 
-@dataclass(frozen=True)
+@value_class()
 class LoginPrompt:
     """The ways in which a credential plugin may reach the user."""
 

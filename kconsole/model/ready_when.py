@@ -2,10 +2,10 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import Self, TypeAlias
 
 from kconsole.model.references import parse_path
+from kconsole.model.value_class import value_class
 
 ANNOTATION = "kconsole/ready-when"
 
@@ -14,7 +14,7 @@ _KEY = r"[\w/-][\w./-]*(?:\[(?:\d+|\*)\])*"
 _FIELD = re.compile(rf"({_KEY}(?::{_KEY})+)=([^=].*)")
 
 
-@dataclass(frozen=True)
+@value_class()
 class ReadyWhen:
     """The value that a condition or a field must have. With neither, the write is enough."""
 

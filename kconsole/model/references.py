@@ -3,12 +3,12 @@
 import json
 import re
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 from kconsole.model.body import MISSING, Body, FieldPath, fold_key, has_leaf, leaves, map_text
 from kconsole.model.unknown import Unknown, has_unknown
+from kconsole.model.value_class import value_class
 
 # Only a state type opens a reference, so shell text such as ${A:0:3} passes. $${ escapes one.
 _OPENING = r"(?<!\$)(?P<dollars>\$+)\{"
@@ -20,7 +20,7 @@ so, as in Terraform. In a Kubernetes object it is often Flux's or a shell's, and
 _STEP = re.compile(r"\[(\d{1,9}|\*)\]|([^:\[\]]+)")
 
 
-@dataclass(frozen=True)
+@value_class()
 class Reference:
     """One `${type:id:path}` in a state's body."""
 

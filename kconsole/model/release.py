@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from enum import StrEnum
 from typing import NamedTuple, Protocol, runtime_checkable
 
@@ -12,6 +12,7 @@ from kconsole.model.chart import ReleasedObject, Rendering
 from kconsole.model.health import Health
 from kconsole.model.result import Result
 from kconsole.model.state import Address, AppRef, State, TargetRef
+from kconsole.model.value_class import value_class
 
 APP_NAME = re.compile(
     r"(?=.{1,63}$)[a-z0-9]([a-z0-9-]*[a-z0-9])?(\.[a-z0-9]([a-z0-9-]*[a-z0-9])?)*"
@@ -28,7 +29,7 @@ class ReleaseKind(StrEnum):
     """The app is removed. Of the states, only the delete hooks count."""
 
 
-@dataclass(frozen=True)
+@value_class()
 class ReleaseRequest:
     """What the user asks of a release."""
 
@@ -77,7 +78,7 @@ class RevisionPart(StrEnum):
     DIFF = "diff"
 
 
-@dataclass(frozen=True)
+@value_class()
 class AppRevision:
     """One release of an app, as the cluster keeps it. It holds secrets."""
 
@@ -219,7 +220,7 @@ class InstalledChart(NamedTuple):
     """Whether another try may find it."""
 
 
-@dataclass(frozen=True)
+@value_class()
 class InstalledApp:
     """An app of kconsole's, or a release of Helm's."""
 

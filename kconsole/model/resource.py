@@ -1,7 +1,7 @@
 """Defines live resources as the console shows them: kinds, queries, rows and details."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from enum import IntEnum, StrEnum
 from typing import NamedTuple
 
@@ -10,9 +10,10 @@ from kconsole.model.health import Health
 from kconsole.model.masking import mask_secrets
 from kconsole.model.problem import OwnSymptom, ProblemReport
 from kconsole.model.state import Address, State
+from kconsole.model.value_class import value_class
 
 
-@dataclass(frozen=True)
+@value_class()
 class Kind:
     """A kind of resource, with what the console needs to list it and to offer keys for it."""
 
@@ -61,7 +62,7 @@ PARENT_SELECTOR = "of "
 """Starts the field selector that narrows an AWS list to one parent's resources: "of demo"."""
 
 
-@dataclass(frozen=True)
+@value_class()
 class Query:
     """A choice of resources of one kind."""
 
@@ -150,7 +151,7 @@ class ConnectionState(StrEnum):
     FORBIDDEN = "forbidden"
 
 
-@dataclass(frozen=True)
+@value_class()
 class TableUpdate:
     """A batch of changes to a list: rows to add or replace, and rows that are gone."""
 
@@ -165,7 +166,7 @@ class TableUpdate:
     """In a fleet's list, how each cluster's own rows stand."""
 
 
-@dataclass(frozen=True)
+@value_class()
 class Resource:
     """One resource, read just now."""
 
@@ -189,7 +190,7 @@ class Resource:
         return self.decode(body) if reveal else mask_secrets(body, self.secret_paths)
 
 
-@dataclass(frozen=True)
+@value_class()
 class Unreadable:
     """Stands, among resources that were read, for one or more that could not be."""
 
@@ -206,7 +207,7 @@ class Caveat(NamedTuple):
     subject: str
 
 
-@dataclass(frozen=True)
+@value_class()
 class Exported:
     """A resource's state for a snapshot, with what people should know about restoring it."""
 
@@ -218,14 +219,14 @@ class Exported:
     caveats: Sequence[Caveat] = ()
 
 
-@dataclass(frozen=True)
+@value_class()
 class TargetWarning:
     """Stands, among resources that were read, for what the target said about reading them."""
 
     text: str
 
 
-@dataclass(frozen=True)
+@value_class()
 class ResourceEvent:
     """A watched resource, as it is after a change."""
 
@@ -237,7 +238,7 @@ class ResourceEvent:
     """False if its watch is down. Nothing is then known of it until its next event."""
 
 
-@dataclass(frozen=True)
+@value_class()
 class QuickEdit:
     """One value that a row action sets without the editor, such as a container's image."""
 
@@ -266,7 +267,7 @@ HEALTH_TITLE = "Health"
 """The title of the first section, with the verdict of a resource's own status."""
 
 
-@dataclass(frozen=True)
+@value_class()
 class Section:
     """A titled table in a resource's details."""
 
@@ -274,7 +275,7 @@ class Section:
     facts: Sequence[Fact]
 
 
-@dataclass(frozen=True)
+@value_class()
 class Related:
     """A resource in the tree of what one uses, or of what uses it."""
 
@@ -288,7 +289,7 @@ class Related:
     """How many more of its kind are joined in the same way, and not shown."""
 
 
-@dataclass(frozen=True)
+@value_class()
 class Relatives:
     """What one resource uses and what uses it, with the problems among them."""
 
@@ -298,7 +299,7 @@ class Relatives:
     report: ProblemReport
 
 
-@dataclass(frozen=True)
+@value_class()
 class ContainerRef:
     """One container of a pod."""
 
@@ -310,7 +311,7 @@ class ContainerRef:
     is_debugger: bool = field(default=False, compare=False)
 
 
-@dataclass(frozen=True)
+@value_class()
 class Activity:
     """What is happening to a resource while a run waits for it."""
 

@@ -1,13 +1,14 @@
 """Defines what a run reports: progress while a change is under way, and then its result."""
 
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass, field
+from dataclasses import field
 from enum import StrEnum
 from typing import TypeAlias
 
 from kconsole.model.body import Body
 from kconsole.model.change import Change
 from kconsole.model.health import Health
+from kconsole.model.value_class import value_class
 
 
 class Outcome(StrEnum):
@@ -21,7 +22,7 @@ class Outcome(StrEnum):
     CANCELLED = "cancelled"
 
 
-@dataclass(frozen=True)
+@value_class()
 class Applied:
     """The target's answer to a write that it accepted."""
 
@@ -43,7 +44,7 @@ class Applied:
     """
 
 
-@dataclass(frozen=True)
+@value_class()
 class Progress:
     """A change that is under way, with its resource's latest health."""
 
@@ -54,7 +55,7 @@ class Progress:
     """The monotonic time at which its wait times out; None until it is waited for."""
 
 
-@dataclass(frozen=True)
+@value_class()
 class Result:
     """A change that has ended. One that turns unwell before its run ends gets another."""
 

@@ -1,9 +1,9 @@
 """Holds the user's choice of cluster and AWS account."""
 
-from dataclasses import dataclass
+from kconsole.model.value_class import value_class
 
 
-@dataclass(frozen=True)
+@value_class()
 class Selection:
     """The options that pick targets and read files. Empty means kubectl's default, or AWS's."""
 

@@ -2,13 +2,14 @@
 
 import itertools
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from enum import StrEnum
 from typing import Any, NamedTuple
 
 from kconsole.model.body import Body, FieldPath, Step
 from kconsole.model.chart import FromChart
 from kconsole.model.task import Origin, Task
+from kconsole.model.value_class import value_class
 
 MERGE_TYPES = ("strategic-merge", "merge", "json")
 _new_key = itertools.count().__next__
@@ -37,7 +38,7 @@ class Address(NamedTuple):
         return f"{self.kind.lower()} {self.scoped_name}"
 
 
-@dataclass(frozen=True)
+@value_class()
 class Source:
     """The file that a state came from. Lines are looked up only when a message needs one."""
 
@@ -67,7 +68,7 @@ class Syntax(StrEnum):
     """None yet: the state stands for a Helm chart, which is rendered once its cluster is known."""
 
 
-@dataclass(frozen=True)
+@value_class()
 class TargetRef:
     """The cluster or account that a state is for. An empty field means the selected one."""
 
@@ -86,7 +87,7 @@ class TargetRef:
         return f"{self.context} of {self.kubeconfig}" if self.kubeconfig else self.context
 
 
-@dataclass(frozen=True)
+@value_class()
 class EditBase:
     """The resource as the author of an edit or undo saw it, for a three-way merge."""
 
@@ -126,7 +127,7 @@ class AppRef(NamedTuple):
     namespace: str
 
 
-@dataclass(frozen=True)
+@value_class()
 class Options:
     """Settings of a state that steer how it is applied, and are no part of its resource."""
 
@@ -162,7 +163,7 @@ class Options:
     """Whether ${type:id:path} in the body is a reference, and not just text."""
 
 
-@dataclass(frozen=True)
+@value_class()
 class State:
     """The wish that one resource be present with some content, or absent.
 

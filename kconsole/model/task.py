@@ -1,8 +1,9 @@
 """Defines a task: where a state stands in a run, as opposed to what it asks for."""
 
-from dataclasses import dataclass
 from enum import IntEnum, StrEnum, auto
 from typing import NamedTuple
+
+from kconsole.model.value_class import value_class
 
 
 class RunPhase(IntEnum):
@@ -63,7 +64,7 @@ class Origin(StrEnum):
     """It is a prune that an earlier release has put off, and makes no new release."""
 
 
-@dataclass(frozen=True)
+@value_class()
 class Task:
     turn: Turn = Turn()
     origin: Origin = Origin.GIVEN

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import KW_ONLY, dataclass, field
+from dataclasses import KW_ONLY, field
 from enum import StrEnum
 from typing import NamedTuple, TypeAlias
 
@@ -11,9 +11,10 @@ from kconsole.model.change import Action, ExplainedState, Note
 from kconsole.model.coverage import Coverage, Gap, Span
 from kconsole.model.diff import Difference, differences
 from kconsole.model.state import Address, State
+from kconsole.model.value_class import value_class
 
 
-@dataclass(frozen=True)
+@value_class()
 class Revision:
     """One version of a workload's pod template that the cluster has kept."""
 
@@ -79,7 +80,7 @@ class Versions(NamedTuple):
         return Diff(*(each.body if each else None for each in self))
 
 
-@dataclass(frozen=True, slots=True)
+@value_class(slots=True)
 class RecentChange:
     """Something that someone did to a resource."""
 
@@ -150,7 +151,7 @@ class Sign(StrEnum):
     CONTAINER_DIED = "container-died"
 
 
-@dataclass(frozen=True, slots=True)
+@value_class(slots=True)
 class Observation:
     """Something that happened to a resource, and that nobody declared."""
 
@@ -194,7 +195,7 @@ class Reconciler(NamedTuple):
     """The edit that stops it; None if there is nothing to stop."""
 
 
-@dataclass(frozen=True)
+@value_class()
 class Timeline:
     """All that is known to have happened in one scope of one target, the latest first."""
 

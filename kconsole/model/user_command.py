@@ -2,17 +2,17 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
 
 from kconsole.model.errors import InputError
 from kconsole.model.resource import Kind
+from kconsole.model.value_class import value_class
 
 PLACEHOLDERS = ("name", "namespace", "context", "kind")
 PLACEHOLDER = re.compile(r"(?<!\{)\{([a-z]+)\}(?!\})")
 """Other braces, such as those of a JSONPath or a Go template, are the program's."""
 
 
-@dataclass(frozen=True, kw_only=True)
+@value_class(kw_only=True)
 class UserCommand:
     name: str
     args: tuple[str, ...]

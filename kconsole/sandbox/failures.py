@@ -1,11 +1,11 @@
 """Says how a simulated container fails, going by its image's tag, in a real kubelet's words."""
 
 import re
-from dataclasses import dataclass
 from enum import Enum
 from typing import NamedTuple
 
 from kconsole.model.body import Body, dig
+from kconsole.model.value_class import value_class
 
 
 class Failure(Enum):
@@ -36,7 +36,7 @@ class PodEvent(NamedTuple):
     """The container that it is about, as in `spec.containers{app}`."""
 
 
-@dataclass(frozen=True)
+@value_class()
 class Death:
     """How each run of a failing container ends."""
 

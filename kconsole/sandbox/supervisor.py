@@ -12,10 +12,10 @@ import socket
 import sys
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 
 from kconsole.model.errors import KconsoleError, TargetError
+from kconsole.model.value_class import value_class
 from kconsole.sandbox.control_plane import ControlPlane
 from kconsole.tasks import start_task
 
@@ -23,7 +23,7 @@ _STARTUP_SECONDS = 180
 _POLL_SECONDS = 0.2
 
 
-@dataclass(frozen=True)
+@value_class()
 class SupervisorConfig:
     """What `Sandbox` passes to this process, as JSON in its one argument."""
 

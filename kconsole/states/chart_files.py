@@ -7,7 +7,7 @@ import tempfile
 import zlib
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
+from dataclasses import field
 from io import BytesIO
 from pathlib import Path, PurePosixPath
 from typing import Any
@@ -15,6 +15,7 @@ from typing import Any
 from kconsole.model.body import dig
 from kconsole.model.errors import InputError
 from kconsole.model.text import line_at
+from kconsole.model.value_class import value_class
 from kconsole.states.folders import CHART, all_files_in, read_text
 from kconsole.states.programs import renaming_in_errors
 from kconsole.yamlio.reader import decode_text, load_document
@@ -31,7 +32,7 @@ _File = tuple[str, PurePosixPath, bytes]
 """A file's name for people, its path in the chart as if that were unpacked, and its bytes."""
 
 
-@dataclass(frozen=True)
+@value_class()
 class ChartFiles:
     """A chart's files: those of a folder, or of an archive that is held in memory."""
 

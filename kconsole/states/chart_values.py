@@ -4,13 +4,14 @@ import json
 import os
 import re
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Self
 
 from kconsole.model.chart import ChartOptions
 from kconsole.model.errors import InputError
 from kconsole.model.masking import HIDDEN, HIDDEN_CHANGED
 from kconsole.model.text import line_at
+from kconsole.model.value_class import value_class
 from kconsole.states import sops
 from kconsole.states.chart_files import ChartFiles
 from kconsole.states.folders import check_for_program
@@ -20,7 +21,7 @@ _MASK = re.compile(f"{re.escape(HIDDEN)}|{re.escape(HIDDEN_CHANGED)}")
 _UNESCAPED_COMMA = re.compile(r"(?<!\\),")
 
 
-@dataclass(frozen=True)
+@value_class()
 class Values:
     """The values files and `--set` options that the user has given a chart."""
 

@@ -6,7 +6,7 @@ import re
 import tempfile
 from collections.abc import Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 from itertools import chain
 from pathlib import Path, PurePosixPath
@@ -24,6 +24,7 @@ from kconsole.model.errors import InputError
 from kconsole.model.masking import redact
 from kconsole.model.state import State
 from kconsole.model.task import NoWriteReason
+from kconsole.model.value_class import value_class
 from kconsole.states.chart_files import (
     ChartFiles,
     copy_without_templates,
@@ -45,7 +46,7 @@ _HOW_TO_SET = r"\1 takes KEY=VALUE, and a comma starts the next. Write one withi
 _NO_THROTTLING = ("--burst-limit=10000", "--qps=10000")
 
 
-@dataclass(frozen=True)
+@value_class()
 class Chart:
     """A chart as the user wants it rendered. It implements `Helm` from `model/chart.py`."""
 

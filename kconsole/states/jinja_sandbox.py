@@ -10,7 +10,6 @@ import time
 import traceback
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
 from pathlib import Path
 
 import jinja2
@@ -21,6 +20,7 @@ from jinja2.sandbox import SandboxedEnvironment
 
 from kconsole.model.body import Body
 from kconsole.model.errors import InputError
+from kconsole.model.value_class import value_class
 from kconsole.states import jinja_values
 from kconsole.yamlio.reader import MAX_BYTES, decode_text
 
@@ -37,7 +37,7 @@ class _LimitExceededError(Exception):
     """A template needs more time or output than it is allowed."""
 
 
-@dataclass(frozen=True)
+@value_class()
 class _Template:
     """One request from `templating.py`."""
 

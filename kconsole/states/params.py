@@ -1,18 +1,19 @@
 """Reads the parameters of Jinja templates."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from pathlib import Path
 
 from kconsole.model.body import Body
 from kconsole.model.errors import InputError
+from kconsole.model.value_class import value_class
 from kconsole.states import sops
 from kconsole.states.ciphertext import refuse_ciphertext_in_text
 from kconsole.states.folders import empty_input_error, read_text
 from kconsole.yamlio.reader import is_blank, load_document
 
 
-@dataclass(frozen=True)
+@value_class()
 class Params:
     values: Body = field(default_factory=dict, repr=False)
     secrets: frozenset[str] = field(default=frozenset(), repr=False)

@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 from typing import Any
@@ -11,6 +11,7 @@ from typing import Any
 from kconsole.model.errors import InputError, did_you_mean
 from kconsole.model.release import APP_NAME
 from kconsole.model.text import join_truncated
+from kconsole.model.value_class import value_class
 from kconsole.settings import NAMESPACE_NAME, TomlFile
 from kconsole.states.folders import ARCHIVE_SUFFIXES, CHART
 
@@ -22,7 +23,7 @@ _PER_ENVIRONMENT = {"path": str, "version": str, "namespace": str, "values": lis
 _OF_AN_APP = {**_PER_ENVIRONMENT, "chart": str, "needs": list, "environments": dict}
 
 
-@dataclass(frozen=True)
+@value_class()
 class App:
     """One app in one environment: what a command would be given as PATH and options."""
 
@@ -37,7 +38,7 @@ class App:
     """The apps that are released before it, be they needed directly or not."""
 
 
-@dataclass(frozen=True)
+@value_class()
 class Environment:
     name: str
     contexts: tuple[str, ...]
@@ -47,7 +48,7 @@ class Environment:
     """What its apps' inventories remember of it."""
 
 
-@dataclass(frozen=True)
+@value_class()
 class Project:
     path: Path
     environments: Mapping[str, Environment]

@@ -2,13 +2,14 @@
 
 import os
 import re
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from urllib.parse import unquote, unquote_plus
 
 from kconsole.model.errors import InputError, did_you_mean
 from kconsole.model.state import TargetRef
 from kconsole.model.text import line_at
+from kconsole.model.value_class import value_class
 from kconsole.states.folders import STDIN
 
 RENDERER = "metalk8s_kubernetes"
@@ -21,7 +22,7 @@ _BOOLEANS = {
 _LINE = re.compile(r"\A\s*?#!(?!/|require\b|END\b)([^\r\n]*)")
 
 
-@dataclass(frozen=True)
+@value_class()
 class Shebang:
     """What a file's first line asks for: Jinja, plain manifests, and their cluster and presence."""
 

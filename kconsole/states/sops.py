@@ -5,13 +5,14 @@ import re
 import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Any
 from urllib.parse import quote_plus
 
 from kconsole.model.body import dig, leaves
 from kconsole.model.errors import InputError
 from kconsole.model.masking import MIN_SECRET_LENGTH
+from kconsole.model.value_class import value_class
 from kconsole.states.programs import output_of, renaming_in_errors, unnamed_file
 from kconsole.yamlio.reader import decode_text, load_documents
 
@@ -23,7 +24,7 @@ _FORMATS_OF_LINES = {
 _ASSIGNMENT = re.compile(r"^([^#;=\n]+?) *= *(.*)$", re.MULTILINE)
 
 
-@dataclass(frozen=True)
+@value_class()
 class Decrypted:
     data: bytes = field(repr=False)
     secrets: frozenset[str] = field(repr=False)

@@ -9,11 +9,11 @@ import subprocess
 import sys
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 
 from kconsole.model.body import Body
 from kconsole.model.errors import InputError
+from kconsole.model.value_class import value_class
 from kconsole.yamlio.spelling import Spelled
 
 MAX_SECONDS = 4
@@ -22,7 +22,7 @@ MAX_SECONDS = 4
 _LINE_MARK = re.compile("\ue000(\\d+)\ue001")
 
 
-@dataclass(frozen=True)
+@value_class()
 class RenderedFile:
     """One file's rendered text."""
 

@@ -3,7 +3,7 @@
 import asyncio
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from functools import cached_property
 from typing import Self
 
@@ -15,6 +15,7 @@ from kconsole.model.explorer import Target
 from kconsole.model.rebase import rebase
 from kconsole.model.resource import Kind, Resource, Variables
 from kconsole.model.state import Address, EditBase, State, Syntax, TargetRef
+from kconsole.model.value_class import value_class
 from kconsole.states import loading
 from kconsole.states.ciphertext import refuse_ciphertext
 from kconsole.states.snapshots import Format, text_of
@@ -29,7 +30,7 @@ MOST_AT_ONCE = 200
 """How many resources one editor opens."""
 
 
-@dataclass(frozen=True)
+@value_class()
 class Draft:
     """The text that the editor opens with, and the resources behind it; none for a new one."""
 

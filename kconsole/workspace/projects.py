@@ -3,7 +3,7 @@
 import asyncio
 import shlex
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import NamedTuple
 
 from kconsole.model.change import Change, Note
@@ -11,6 +11,7 @@ from kconsole.model.errors import InputError, KconsoleError
 from kconsole.model.plan import Part, Plan
 from kconsole.model.state import Address, AppRef
 from kconsole.model.task import RunPhase
+from kconsole.model.value_class import value_class
 from kconsole.states import loading
 from kconsole.states.chart_sources import ChartSources
 from kconsole.states.project import App, Environment, find_project, read_project, split_names
@@ -25,7 +26,7 @@ class EnvironmentContext(NamedTuple):
     context: str
 
 
-@dataclass(frozen=True)
+@value_class()
 class Placed:
     """One app in one stage."""
 

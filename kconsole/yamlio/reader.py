@@ -12,6 +12,7 @@ import yaml
 from kconsole.model.body import same
 from kconsole.model.errors import InputError
 from kconsole.model.text import line_at
+from kconsole.model.value_class import value_class
 from kconsole.yamlio.scalars import int_if_integral, key_text, parse_scalar
 from kconsole.yamlio.spelling import Spelled, with_spelling
 
@@ -151,7 +152,7 @@ def _as_parse_error(error: yaml.MarkedYAMLError, text: str, name: str) -> ParseE
     return ParseError(name, line + 1, cause)
 
 
-@dataclass(frozen=True)
+@value_class()
 class _Reading:
     """The arguments of `load_documents` that both parsers need."""
 

@@ -2,14 +2,15 @@
 
 import json
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any
+
+from kconsole.model.value_class import value_class
 
 JSON_KEY = "\0spelled"
 """The key that tells a Spelled from a map, in JSON."""
 
 
-@dataclass(frozen=True)
+@value_class()
 class Spelled:
     """A number or a boolean that would print as something else, as 1.10, 010 and NO would."""
 

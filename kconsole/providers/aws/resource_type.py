@@ -21,6 +21,7 @@ from kconsole.model.health import Health, Readiness
 from kconsole.model.problem import OwnSymptom
 from kconsole.model.resource import Kind, QuickEdit, Resource, Section, Unreadable
 from kconsole.model.state import Address, State
+from kconsole.model.value_class import value_class
 from kconsole.providers.aws.account import Account, AwsError
 from kconsole.providers.aws.consistency import READ_LAG_SECONDS, until_accepted, until_found
 from kconsole.providers.aws.findings import AccountReads, Findings, ResourceName
@@ -39,7 +40,7 @@ class CertainValueError(ValueError):
     """A value is wrong, whatever the placeholders in it turn out to be."""
 
 
-@dataclass(frozen=True)
+@value_class()
 class Argument:
     """The rules for one argument of a state."""
 
@@ -94,7 +95,7 @@ class AwsWriter:
         return response
 
 
-@dataclass(frozen=True)
+@value_class()
 class AwsWrite:
     """What the provider needs, besides a change's bodies, to carry it out."""
 

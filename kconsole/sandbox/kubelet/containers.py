@@ -3,11 +3,11 @@
 import asyncio
 import time
 from collections.abc import Mapping
-from dataclasses import dataclass
 
 from aiohttp import web
 
 from kconsole.model.body import Body, dig
+from kconsole.model.value_class import value_class
 from kconsole.providers.kubernetes.client.rest import Client
 from kconsole.providers.kubernetes.objects.fields import container_status, uid_of
 from kconsole.providers.kubernetes.objects.gvk import POD_API
@@ -16,7 +16,7 @@ from kconsole.sandbox.failures import image_tag
 _CHECK_SECONDS = 2
 
 
-@dataclass(frozen=True)
+@value_class()
 class SimulatedContainer:
     """One container of a pod, as it was when the request came."""
 

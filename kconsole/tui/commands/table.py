@@ -1,12 +1,13 @@
 """Lists the `:` commands. The prompt, its completion, the help and the palette read this table."""
 
 from collections.abc import Awaitable, Callable, Iterator, Sequence
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY
 from functools import partial
 
 from textual.app import SystemCommand
 
 from kconsole.model.errors import InputError, did_you_mean
+from kconsole.model.value_class import value_class
 from kconsole.tui.commands.list_arguments import one_namespace, parse_list_arguments
 from kconsole.tui.commands.navigator import Navigator
 from kconsole.tui.components.dialogs import choose_context
@@ -16,7 +17,7 @@ from kconsole.tui.screens.browse import questions
 from kconsole.workspace.answers import parse_subject
 
 
-@dataclass(frozen=True)
+@value_class()
 class Command:
     """One `:` command, with how the prompt, the help and the palette present it."""
 

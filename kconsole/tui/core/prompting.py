@@ -1,10 +1,11 @@
 """Describes a line of input that the prompt at the bottom of a page asks for."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+
+from kconsole.model.value_class import value_class
 
 
-@dataclass(frozen=True)
+@value_class()
 class PromptRequest:
     prefix: str
     """What is shown before the input, such as `:` or `/`."""

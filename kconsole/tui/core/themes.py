@@ -2,7 +2,7 @@
 
 import re
 from contextlib import suppress
-from dataclasses import dataclass, fields
+from dataclasses import fields
 from functools import cached_property
 from pathlib import Path
 
@@ -13,11 +13,12 @@ from textual.theme import Theme
 from kconsole import settings
 from kconsole.display.lines import TextStyle
 from kconsole.model.errors import did_you_mean
+from kconsole.model.value_class import value_class
 
 DEFAULT = "dark"
 
 
-@dataclass(frozen=True)
+@value_class()
 class Palette:
     """The colours of one theme. The fields' names are those of a theme file."""
 

@@ -1,9 +1,9 @@
 """Finds the pods at each end of a connection, and those of the proxies and the DNS between them."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 
 from kconsole.model.body import Body, dig
+from kconsole.model.value_class import value_class
 from kconsole.providers.kubernetes.answers.reading import Reader
 from kconsole.providers.kubernetes.graph.edges import ObjectRef
 from kconsole.providers.kubernetes.graph.relations import pod_selector
@@ -12,7 +12,7 @@ from kconsole.providers.kubernetes.objects import gvk
 from kconsole.providers.kubernetes.objects.fields import has_finished, is_terminating, pod_spec_path
 
 
-@dataclass(frozen=True)
+@value_class()
 class End:
     """Some pods that are spoken of together."""
 

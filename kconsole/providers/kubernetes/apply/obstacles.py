@@ -4,7 +4,6 @@ import math
 import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
 from decimal import Decimal
 from typing import NamedTuple
 
@@ -14,6 +13,7 @@ from kconsole.model.errors import TargetError
 from kconsole.model.health import Readiness
 from kconsole.model.quantity import parse_quantity
 from kconsole.model.state import State
+from kconsole.model.value_class import value_class
 from kconsole.providers.kubernetes.apply import rejections
 from kconsole.providers.kubernetes.client.answers import ApiError
 from kconsole.providers.kubernetes.client.cluster import Cluster
@@ -46,7 +46,7 @@ _QUOTA_SETTLE_SECONDS = 30
 """A quota is enforced by its status, which a controller has to update first."""
 
 
-@dataclass(frozen=True)
+@value_class()
 class Refusal:
     """The server's refusal of a state's write, with the live objects that it names."""
 

@@ -1,11 +1,12 @@
 """Holds a write as a value, so that the request which was previewed is the one that is sent."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from typing import Any
 
 from kconsole.model.body import Body, dig, put
 from kconsole.model.errors import BusyError
 from kconsole.model.state import Address, Removal
+from kconsole.model.value_class import value_class
 from kconsole.providers.kubernetes.client.answers import ApiError, Response, UnexpectedAnswerError
 from kconsole.providers.kubernetes.client.rest import Client, QueryParams
 from kconsole.providers.kubernetes.objects.fields import template_path, uid_of
@@ -22,7 +23,7 @@ PATCH_TYPES = {
 }
 
 
-@dataclass(frozen=True)
+@value_class()
 class Request:
     """One PATCH of one object: server-side apply, unless another content type is given."""
 
@@ -133,7 +134,7 @@ def _checked(response: Response, name: str) -> Response:
     return response
 
 
-@dataclass(frozen=True)
+@value_class()
 class Write:
     """The requests that carry out one change. A delete needs only `api`."""
 

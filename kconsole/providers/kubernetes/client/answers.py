@@ -1,12 +1,13 @@
 """Reads what the API server answers: an object, a list, or an error."""
 
-from dataclasses import dataclass, field
+from dataclasses import field
 from functools import cached_property
 
 import msgspec
 
 from kconsole.model.body import Body, dig
 from kconsole.model.errors import ForbiddenError, TargetError
+from kconsole.model.value_class import value_class
 
 MAX_RETRY_SECONDS = 30
 
@@ -78,7 +79,7 @@ def may_have_been_applied(error: BaseException) -> bool:
     return isinstance(error, UnexpectedAnswerError)
 
 
-@dataclass(frozen=True)
+@value_class()
 class Response:
     """A successful answer, with the texts of its Warning headers."""
 

@@ -7,7 +7,7 @@ import signal
 import subprocess
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import field
 from datetime import datetime
 from pathlib import Path
 from typing import Any, Self
@@ -16,6 +16,7 @@ from kconsole.model.body import Body
 from kconsole.model.errors import TargetError
 from kconsole.model.masking import encode_base64
 from kconsole.model.provider import LoginPrompt
+from kconsole.model.value_class import value_class
 from kconsole.providers.kubernetes.client.kubeconfig import Context
 from kconsole.providers.kubernetes.client.login_turns import LoginTurns
 
@@ -25,7 +26,7 @@ _PIPE_BYTES = 2**20
 """The most that a pipe can hold, so that one read empties it."""
 
 
-@dataclass(frozen=True)
+@value_class()
 class ExecCredential:
     """A plugin's answer: a token, or a certificate and its key in base64, or both."""
 

@@ -5,12 +5,13 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Hashable
 from contextlib import aclosing, suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Self
 
 from kconsole.model.body import Body, dig
 from kconsole.model.errors import TargetError
 from kconsole.model.state import Address
+from kconsole.model.value_class import value_class
 from kconsole.providers.kubernetes.client.cache import SingleFlightCache
 from kconsole.providers.kubernetes.client.cluster import METADATA_ONLY
 from kconsole.providers.kubernetes.client.rest import Client
@@ -45,7 +46,7 @@ def _under_one_key(_: Body) -> Hashable:
     return ""
 
 
-@dataclass(frozen=True)
+@value_class()
 class WatchScope:
     """What one informer watches, and how it indexes what it finds."""
 

@@ -4,13 +4,14 @@ import os
 import re
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
 from kconsole.model.body import Body, dig
 from kconsole.model.errors import InputError, NoTargetError
+from kconsole.model.value_class import value_class
 from kconsole.yamlio.positions import line_of
 from kconsole.yamlio.reader import decode_text, load_document
 
@@ -43,7 +44,7 @@ _HARMLESS_TO_LOSE = ("extensions", "installHint", "disable-compression")
 _IMPERSONATION = re.compile(r"(act-)?as($|[-_])|impersonat", re.IGNORECASE)
 
 
-@dataclass(frozen=True)
+@value_class()
 class Context:
     """A kubeconfig context, with the settings of its cluster and its user filled in."""
 
@@ -86,7 +87,7 @@ class Context:
         return f"{'https' if secured else 'http'}://{server}"
 
 
-@dataclass(frozen=True)
+@value_class()
 class _Entry:
     """One named cluster, user or context, and where it stands in its file."""
 

@@ -1,9 +1,8 @@
 """Asks the server who the user is and what they may do. A review stores nothing."""
 
-from dataclasses import dataclass
-
 from kconsole.model.body import Body, dig
 from kconsole.model.errors import TargetError
+from kconsole.model.value_class import value_class
 from kconsole.providers.kubernetes.client.cache import SingleFlightCache
 from kconsole.providers.kubernetes.client.rest import Client
 from kconsole.providers.kubernetes.kinds.rbac import Right, User, rights_in
@@ -13,7 +12,7 @@ from kconsole.providers.kubernetes.objects.fields import items
 _NO_NAMESPACE = "no.namespace"
 
 
-@dataclass(frozen=True)
+@value_class()
 class Decision:
     """The answer to an access review."""
 

@@ -11,6 +11,7 @@ import msgspec
 
 from kconsole.model.body import Body, dig
 from kconsole.model.errors import ForbiddenError, KconsoleError, TargetError
+from kconsole.model.value_class import value_class
 from kconsole.providers.kubernetes.client.answers import (
     MAX_RETRY_SECONDS,
     ApiError,
@@ -50,7 +51,7 @@ class WatchEvent(msgspec.Struct, gc=False):
         return body
 
 
-@dataclass(frozen=True)
+@value_class()
 class ListChunk:
     """One page of a list, still as JSON text. A first chunk replaces all that was known."""
 
@@ -63,7 +64,7 @@ class ListChunk:
         return msgspec.json.decode(self.raw).get("items") or []
 
 
-@dataclass(frozen=True)
+@value_class()
 class EventBatch:
     """The events of a watch that arrived together. It is empty as a watch opens or ends."""
 
@@ -72,19 +73,19 @@ class EventBatch:
     """How far the watch has come; empty when it has just opened, and may yet get a 410."""
 
 
-@dataclass(frozen=True)
+@value_class()
 class WatchFailed:
     """The list or the watch broke off. What is known is stale until a list ends or it resumes."""
 
     error: KconsoleError
 
 
-@dataclass(frozen=True)
+@value_class()
 class WatchResumed:
     """A failed watch is open again where it broke off. The events that it missed come next."""
 
 
-@dataclass(frozen=True)
+@value_class()
 class WatchExpired:
     """The server has forgotten where the watch was. That is routine, and a list comes next."""
 

@@ -1,12 +1,12 @@
 """Defines the edges of the graph: references from one object to another, or to several."""
 
-from dataclasses import dataclass
 from enum import StrEnum
 from typing import NamedTuple, Self
 
 from kconsole.model.body import Body, FieldPath, dig
 from kconsole.model.change import Change
 from kconsole.model.state import Address
+from kconsole.model.value_class import value_class
 from kconsole.providers.kubernetes.objects.gvk import GroupKind
 
 
@@ -71,7 +71,7 @@ class ObjectRef(NamedTuple):
         return f"{self.kind.kind} {scoped_name}"
 
 
-@dataclass(frozen=True)
+@value_class()
 class Selector:
     """Every object that matches. A workload counts as the pods that its template will make."""
 
@@ -86,7 +86,7 @@ class Selector:
         return f"{what} with {self.labels}" if self.labels else what
 
 
-@dataclass(frozen=True, slots=True)
+@value_class(slots=True)
 class Edge:
     """One reference from an object to others."""
 

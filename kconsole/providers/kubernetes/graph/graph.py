@@ -3,11 +3,11 @@
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sized
-from dataclasses import dataclass
 from enum import StrEnum
 from typing import Self
 
 from kconsole.model.body import Body, dig
+from kconsole.model.value_class import value_class
 from kconsole.providers.kubernetes.graph.edges import Edge, ObjectRef, Selector, Verb
 from kconsole.providers.kubernetes.graph.relations import edges_from
 from kconsole.providers.kubernetes.objects import gvk
@@ -42,7 +42,7 @@ MUST_EXIST = frozenset(
 _SIDE_PORT = re.compile("metric|prom|monitor|telemetry|admin|health|probe|debug|pprof|jmx")
 
 
-@dataclass(frozen=True, slots=True)
+@value_class(slots=True)
 class Vertex:
     """As much of one object as the graph needs: a small part of its body."""
 
@@ -82,7 +82,7 @@ class EdgeFault(StrEnum):
     PODS = "NoPodsSelected"
 
 
-@dataclass(frozen=True)
+@value_class()
 class Break:
     """Why an edge does not hold. Edges that fail for one cause have equal breaks."""
 

@@ -1,15 +1,14 @@
 """Says how people name and browse each kind."""
 
-from dataclasses import dataclass
-
 from kconsole.model.body import Body, dig
 from kconsole.model.resource import Kind
+from kconsole.model.value_class import value_class
 from kconsole.providers.kubernetes.kinds.gitops import APPLICATION, FLUX_KINDS, syncs_by_itself
 from kconsole.providers.kubernetes.objects import gvk
 from kconsole.providers.kubernetes.objects.gvk import APIResource, GroupKind
 
 
-@dataclass(frozen=True)
+@value_class()
 class Listing:
     """How the console offers one kind."""
 

@@ -6,13 +6,14 @@ A body may come from a file and be ill-formed: what cannot be read lets nothing 
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import field
 from enum import IntEnum, StrEnum
 from functools import cached_property
 from ipaddress import ip_address, ip_network
 from typing import NamedTuple, Self
 
 from kconsole.model.body import Body, dig
+from kconsole.model.value_class import value_class
 from kconsole.providers.kubernetes.graph.edges import ObjectRef
 from kconsole.providers.kubernetes.objects.fields import containers, items, pod_spec_path
 from kconsole.providers.kubernetes.objects.selectors import label_selector, matches
@@ -31,7 +32,7 @@ class PodPort(NamedTuple):
         return f"{self.number}/{self.protocol}"
 
 
-@dataclass(frozen=True)
+@value_class()
 class Endpoint:
     """One end of a connection: a pod, or any of the pods that a template makes."""
 

@@ -1,12 +1,12 @@
 """Reads RBAC rules and subjects the way that the API server's authorizer does."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 from itertools import product
 from typing import NamedTuple
 
 from kconsole.model.answers import Subject, SubjectKind
 from kconsole.model.body import Body, dig
+from kconsole.model.value_class import value_class
 from kconsole.providers.kubernetes.objects.fields import items
 
 AUTHENTICATED, UNAUTHENTICATED = "system:authenticated", "system:unauthenticated"
@@ -106,7 +106,7 @@ def not_covered(wanted: Iterable[Right], held: Iterable[Right]) -> list[Right]:
     return [w for w in dict.fromkeys(wanted) if not any(each.covers(w) for each in distinct)]
 
 
-@dataclass(frozen=True)
+@value_class()
 class User:
     """Whom the server takes a client for."""
 

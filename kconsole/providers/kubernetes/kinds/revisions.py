@@ -1,10 +1,10 @@
 """Reads the ReplicaSets and ControllerRevisions in which a workload's pod templates are kept."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from typing import Self
 
 from kconsole.model.body import Body, dig, put, same, without
+from kconsole.model.value_class import value_class
 from kconsole.providers.kubernetes.objects import gvk
 from kconsole.providers.kubernetes.objects.fields import (
     condition,
@@ -29,7 +29,7 @@ _OLD_ACCOUNT_FIELD = ("spec", "serviceAccount")
 _TEMPLATE_HASH, _REVISION_HASH = "pod-template-hash", "controller-revision-hash"
 
 
-@dataclass(frozen=True)
+@value_class()
 class KeptTemplate:
     """One revision of a workload."""
 

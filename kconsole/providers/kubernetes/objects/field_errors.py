@@ -1,17 +1,17 @@
 """Reports mistakes in a state's fields, each with its file and line."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
 from itertools import islice
 
 from kconsole.model.body import FieldPath
 from kconsole.model.errors import StateError
 from kconsole.model.state import State
+from kconsole.model.value_class import value_class
 
 _MAX_SHOWN = 10
 
 
-@dataclass(frozen=True)
+@value_class()
 class FieldError:
     """What is wrong with one field of a body."""
 

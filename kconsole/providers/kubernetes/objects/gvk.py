@@ -3,13 +3,13 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple, Self
 from urllib.parse import quote
 
 from kconsole.model.body import Body, dig, fold_key
 from kconsole.model.state import Address
+from kconsole.model.value_class import value_class
 
 
 class GroupKind(NamedTuple):
@@ -116,7 +116,7 @@ def is_built_in(group: str) -> bool:
     return bool(_BUILT_IN_GROUPS.fullmatch(group))
 
 
-@dataclass(frozen=True)
+@value_class()
 class APIResource:
     """One kind in one version, as discovery describes it."""
 

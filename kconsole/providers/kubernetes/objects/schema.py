@@ -2,12 +2,13 @@
 
 import keyword
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Any
 
 from kconsole.model.body import Body, FieldPath, ItemKey, Step, dig, fold_key, format_path
 from kconsole.model.errors import did_you_mean
 from kconsole.model.unknown import Unknown
+from kconsole.model.value_class import value_class
 from kconsole.providers.kubernetes.objects.field_errors import FieldError
 from kconsole.providers.kubernetes.objects.gvk import snake_case
 
@@ -27,7 +28,7 @@ def _reference(node: Body) -> str:
     return str(node.get("$ref") or dig(node, "allOf", 0, "$ref", default="")).rpartition("/")[2]
 
 
-@dataclass(frozen=True)
+@value_class()
 class Schema:
     """One node of an OpenAPI schema. The empty one allows anything, and converts nothing."""
 

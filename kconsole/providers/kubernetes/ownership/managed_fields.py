@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, TypeAlias
 
@@ -17,6 +16,7 @@ from kconsole.model.body import (
     position,
     without,
 )
+from kconsole.model.value_class import value_class
 from kconsole.providers.kubernetes.objects.fields import LAST_APPLIED, RESTARTED_AT, items
 
 APPLY_MANAGER = "kconsole"
@@ -64,7 +64,7 @@ FieldSet: TypeAlias = dict[Step, "FieldSet"]
 """The fields that a manager owns, as a tree: `fieldsV1`, parsed."""
 
 
-@dataclass(frozen=True)
+@value_class()
 class FieldManager:
     """One entry of managedFields: a writer, and the fields that it owns."""
 

@@ -2,12 +2,13 @@
 
 import re
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from kconsole.model.body import Body, dig, leaves, put, without
 from kconsole.model.errors import StateError
 from kconsole.model.problem import Fix
 from kconsole.model.state import EditBase, State
+from kconsole.model.value_class import value_class
 from kconsole.providers.kubernetes.client.cluster import Cluster
 from kconsole.providers.kubernetes.graph.edges import ObjectRef
 from kconsole.providers.kubernetes.graph.graph import EdgeFault
@@ -27,7 +28,7 @@ _FIXED_ONCE_MADE = (gvk.POD, gvk.JOB, gvk.PVC)
 """The kinds whose references the server does not let anyone change."""
 
 
-@dataclass(frozen=True)
+@value_class()
 class ObjectFix(Fix, ABC):
     """A fix that does the same to each of some objects."""
 
@@ -51,13 +52,13 @@ class ObjectFix(Fix, ABC):
         """Build one object's state; None if it does not need the fix any more."""
 
 
-@dataclass(frozen=True)
+@value_class()
 class DeletePod(ObjectFix):
     def _state(self, api: APIResource, obj: Body) -> State | None:
         return pod_deletion(obj)
 
 
-@dataclass(frozen=True)
+@value_class()
 class ObjectEdit(ObjectFix, ABC):
     """A fix that edits each object's manifest."""
 
@@ -73,7 +74,7 @@ class ObjectEdit(ObjectFix, ABC):
         return State(api.state_type, edited, edit_base=EditBase(manifest, uid_of(obj)))
 
 
-@dataclass(frozen=True)
+@value_class()
 class RemoveFinalizer(ObjectEdit):
     """Lets an object go that is being deleted, and that a finalizer holds."""
 
@@ -86,7 +87,7 @@ class RemoveFinalizer(ObjectEdit):
         return without_finalizer(manifest, self.finalizer)
 
 
-@dataclass(frozen=True)
+@value_class()
 class CorrectReference(ObjectEdit):
     """Corrects a misspelt name, key, port or label by which an object refers to another."""
 
@@ -96,7 +97,7 @@ class CorrectReference(ObjectEdit):
         return self.misspelling.corrected(manifest)
 
 
-@dataclass(frozen=True)
+@value_class()
 class CorrectAddress(ObjectEdit):
     """Corrects a misspelt host or port in an environment variable, or in a ConfigMap's key."""
 
@@ -113,7 +114,7 @@ class CorrectAddress(ObjectEdit):
         return corrected
 
 
-@dataclass(frozen=True)
+@value_class()
 class Uncordon(ObjectEdit):
     def edited(self, manifest: Body) -> Body:
         path = ("spec", "unschedulable")

@@ -2,11 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 from itertools import takewhile
 
 from kconsole.model.body import Body, fold_key, leaves, put
+from kconsole.model.value_class import value_class
 from kconsole.providers.kubernetes.graph.edges import Edge, ObjectRef, Selector, Verb
 from kconsole.providers.kubernetes.graph.graph import EdgeFault, Graph
 from kconsole.providers.kubernetes.graph.relations import edges_from
@@ -18,7 +19,7 @@ _SHORTEST_MISSPELT = 4
 """Shorter words, such as `ui` and `uk`, are one slip apart by chance."""
 
 
-@dataclass(frozen=True)
+@value_class()
 class Misspelling:
     """A name, key, port or label's value in a reference, and the one that was probably meant."""
 

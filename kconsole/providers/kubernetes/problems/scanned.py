@@ -6,6 +6,7 @@ from typing import NamedTuple, Self
 
 from kconsole.model.body import Body, dig
 from kconsole.model.ready_when import ReadyWhenByKind
+from kconsole.model.value_class import value_class
 from kconsole.providers.kubernetes.graph.calls import CalledAddress, addresses_in
 from kconsole.providers.kubernetes.graph.edges import ObjectRef
 from kconsole.providers.kubernetes.graph.graph import Graph, Vertex
@@ -37,7 +38,7 @@ KEPT_WHOLE = (
 """Small kinds without secrets, whose specs are held against each other."""
 
 
-@dataclass(frozen=True, slots=True)
+@value_class(slots=True)
 class Summary:
     """One object: its place in the graph, and its own symptom."""
 

@@ -1,7 +1,6 @@
 """Says which lists feed a scan, and how little of each is asked for."""
 
-from dataclasses import dataclass
-
+from kconsole.model.value_class import value_class
 from kconsole.providers.kubernetes.client.cluster import STRICTLY_METADATA
 from kconsole.providers.kubernetes.client.rest import JSON, QueryParams
 from kconsole.providers.kubernetes.kinds.listings import kind_of
@@ -33,7 +32,7 @@ _NEVER_READ = {GroupKind("", "Endpoints"), GroupKind("discovery.k8s.io", "Endpoi
 """A Service is judged by its selector and the pods."""
 
 
-@dataclass(frozen=True)
+@value_class()
 class ScannedList:
     """One list that feeds a scan."""
 

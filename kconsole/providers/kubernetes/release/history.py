@@ -3,12 +3,12 @@
 import asyncio
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 
 from kconsole.model.body import Body, dig
 from kconsole.model.chart import ReleasedObject
 from kconsole.model.errors import ForbiddenError, InputError, RefusedError
 from kconsole.model.state import AppRef
+from kconsole.model.value_class import value_class
 from kconsole.providers.kubernetes.graph.edges import ObjectRef
 from kconsole.providers.kubernetes.kinds.secrets import marked_values
 from kconsole.providers.kubernetes.marks.hooks import is_helm_hook
@@ -19,7 +19,7 @@ from kconsole.providers.kubernetes.release.record_store import RecordStore
 from kconsole.providers.kubernetes.release.release_record import ReleaseRecord, RevisionStatus
 
 
-@dataclass(frozen=True)
+@value_class()
 class AppHistory:
     """What a cluster keeps of one app: its inventory, and the records of its revisions."""
 

@@ -11,11 +11,12 @@ import gzip
 import json
 import zlib
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import field
 from enum import StrEnum
 
 from kconsole.model.body import Body, FieldPath, dig
 from kconsole.model.errors import RefusedError
+from kconsole.model.value_class import value_class
 from kconsole.providers.kubernetes.graph.edges import ObjectRef
 from kconsole.providers.kubernetes.marks.app_marks import (
     ENVIRONMENT,
@@ -42,7 +43,7 @@ class LastRun(StrEnum):
     """It is under way, or was killed."""
 
 
-@dataclass(frozen=True)
+@value_class()
 class Member:
     """What an inventory records of one object of its app."""
 
@@ -57,7 +58,7 @@ class Member:
     """Whether it is a CRD from a chart's `crds/`, which is never deleted."""
 
 
-@dataclass(frozen=True)
+@value_class()
 class Inventory:
     """What an app's ConfigMap records: its members, and how its last run ended."""
 

@@ -1,12 +1,13 @@
 """Holds what a finished plan knows of its app, for the ledgers of its run."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 
 from kconsole.model.body import Body, FieldPath
 from kconsole.model.release import ReleaseRequest, RevisionMark
 from kconsole.model.result import Result
 from kconsole.model.state import Address, TargetRef
+from kconsole.model.value_class import value_class
 from kconsole.providers.kubernetes.graph.edges import ObjectRef
 from kconsole.providers.kubernetes.release.history import AppHistory
 from kconsole.providers.kubernetes.release.inventory import Inventory
@@ -14,7 +15,7 @@ from kconsole.providers.kubernetes.release.prune_candidates import PruneCandidat
 from kconsole.providers.kubernetes.release.release_record import ReleaseRecord
 
 
-@dataclass(frozen=True)
+@value_class()
 class PlannedKubernetesRelease:
     """What a finished plan knows of its app, and what its run must record."""
 

@@ -4,12 +4,13 @@ import asyncio
 import time
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import chain
 
 from kconsole.model.body import Body, dig
 from kconsole.model.errors import TargetError
 from kconsole.model.text import join_truncated
+from kconsole.model.value_class import value_class
 from kconsole.providers.kubernetes.apply.cascade import HOLD_OBJECTS, Cascades
 from kconsole.providers.kubernetes.client.cache import SingleFlightCache
 from kconsole.providers.kubernetes.client.cluster import SMALL_PAGES, Cluster
@@ -28,7 +29,7 @@ from kconsole.providers.kubernetes.release.prune_rules import Reader
 NOT_CHECKED = "what else needs it cannot be read"
 
 
-@dataclass(frozen=True)
+@value_class()
 class PruneCandidate:
     """A member that the files no longer have. With no reason against it, it is pruned."""
 

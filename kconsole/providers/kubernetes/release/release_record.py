@@ -10,7 +10,7 @@ import json
 import re
 import zlib
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from datetime import UTC, datetime
 from enum import StrEnum
 from functools import cached_property
@@ -20,6 +20,7 @@ from kconsole.model.body import Body, dig
 from kconsole.model.chart import ReleasedObject
 from kconsole.model.errors import InputError
 from kconsole.model.state import AppRef
+from kconsole.model.value_class import value_class
 from kconsole.providers.kubernetes.marks.app_marks import HELM_RECORD_PREFIX, RECORD_PREFIX
 from kconsole.providers.kubernetes.marks.hooks import hook_events
 from kconsole.providers.kubernetes.release import helm_manifest
@@ -45,7 +46,7 @@ class RevisionStatus(StrEnum):
     UNINSTALLED = "uninstalled"
 
 
-@dataclass(frozen=True)
+@value_class()
 class ReleaseRecord:
     """One revision of an app, as its Secret holds it."""
 

@@ -1,11 +1,12 @@
 """Reduces a pod to what it asks of a node, and a node to what it offers."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import NamedTuple, Self
 
 from kconsole.model.body import Body, dig
 from kconsole.model.quantity import amounts
+from kconsole.model.value_class import value_class
 from kconsole.providers.kubernetes.objects.fields import condition, items, pod_spec_path
 from kconsole.providers.kubernetes.objects.selectors import label_selector, matches
 from kconsole.providers.kubernetes.scheduling.pod_resources import requests_of
@@ -42,7 +43,7 @@ _NOT_READY = {
 }
 
 
-@dataclass(frozen=True, slots=True)
+@value_class(slots=True)
 class Offer:
     """What a node has."""
 
@@ -97,7 +98,7 @@ class HostPort(NamedTuple):
         return self[:2] == other[:2] and (len(addresses) == 1 or "0.0.0.0" in addresses)
 
 
-@dataclass(frozen=True, slots=True)
+@value_class(slots=True)
 class Demand:
     """What a pod, or each pod of a workload, asks of a node."""
 

@@ -1,15 +1,14 @@
 """Reads one of a pod's containers: its spec and its status together."""
 
-from dataclasses import dataclass
-
 from kconsole.model.body import Body, dig
 from kconsole.model.text import pluralize
+from kconsole.model.value_class import value_class
 from kconsole.providers.kubernetes.objects.fields import items, time_in
 
 _FIELDS = {"initContainers": "initContainerStatuses", "containers": "containerStatuses"}
 
 
-@dataclass(frozen=True, slots=True)
+@value_class(slots=True)
 class Container:
     """One container of a pod, with its entry in the pod's spec and its entry in the status."""
 

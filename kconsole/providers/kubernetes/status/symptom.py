@@ -1,13 +1,14 @@
 """Defines a symptom: what one object's own status shows to be wrong with it."""
 
 import math
-from dataclasses import KW_ONLY, dataclass, replace
+from dataclasses import KW_ONLY, replace
 from enum import Enum, auto
 from typing import Self
 
 from kconsole.model.body import Body
 from kconsole.model.problem import Severity
 from kconsole.model.text import one_line, shortened
+from kconsole.model.value_class import value_class
 from kconsole.providers.kubernetes.graph.edges import Verb
 from kconsole.providers.kubernetes.objects.fields import time_in
 from kconsole.providers.kubernetes.scheduling.demand import Demand
@@ -47,7 +48,7 @@ class Trouble(Enum):
 RESTARTS = (Trouble.CRASH, Trouble.KILLED, Trouble.MEMORY)
 
 
-@dataclass(frozen=True, slots=True)
+@value_class(slots=True)
 class Symptom:
     """Trouble with one object. It is a root cause only if nothing else explains it."""
 

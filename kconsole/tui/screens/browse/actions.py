@@ -4,7 +4,7 @@ An action that changes something ends in a plan; none writes.
 """
 
 from collections.abc import Awaitable, Callable
-from dataclasses import KW_ONLY, dataclass, replace
+from dataclasses import KW_ONLY, replace
 from functools import partial
 
 from textual.binding import Binding
@@ -12,6 +12,7 @@ from textual.binding import Binding
 from kconsole.model import aws_kinds
 from kconsole.model.resource import Kind
 from kconsole.model.user_command import UserCommand
+from kconsole.model.value_class import value_class
 from kconsole.settings import Settings
 from kconsole.tui.components.dialogs import ChoiceDialog
 from kconsole.tui.core.host import Host
@@ -30,7 +31,7 @@ from kconsole.tui.screens.browse.shell import add_debugger, open_shell
 from kconsole.tui.screens.browse.user_commands import run_user_command
 
 
-@dataclass(frozen=True)
+@value_class()
 class RowAction:
     """Something that a key does to the selected rows of a list, such as edit, scale or logs."""
 

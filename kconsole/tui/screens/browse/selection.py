@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from typing import Self
 
 from kconsole.model.errors import InputError
@@ -11,13 +10,14 @@ from kconsole.model.health import Health
 from kconsole.model.resource import Query, Resource, Row
 from kconsole.model.state import Address
 from kconsole.model.text import join_truncated
+from kconsole.model.value_class import value_class
 from kconsole.tui.core.host import Host
 from kconsole.workspace import editing
 from kconsole.workspace.listing import kind_on
 from kconsole.workspace.locating import read_at, target_of
 
 
-@dataclass(frozen=True)
+@value_class()
 class RowSelection:
     """The rows that an action was started on. The list itself may move while it asks."""
 

@@ -1,12 +1,12 @@
 """Builds the rows of an object's details, and holds the objects around it that they mention."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
 
 from kconsole.model.body import Body, dig
 from kconsole.model.resource import Fact, Section
 from kconsole.model.state import Address
 from kconsole.model.text import age_since
+from kconsole.model.value_class import value_class
 from kconsole.providers.kubernetes.graph.edges import ObjectRef
 from kconsole.providers.kubernetes.kinds.certificates import Certificate
 from kconsole.providers.kubernetes.kinds.events import last_seen, times_seen
@@ -14,7 +14,7 @@ from kconsole.providers.kubernetes.objects.fields import parse_time, time_in
 from kconsole.providers.kubernetes.objects.gvk import GroupKind
 
 
-@dataclass(frozen=True)
+@value_class()
 class DescribedObject:
     """The object whose details are built."""
 

@@ -1,10 +1,10 @@
 """Puts an object's details together. What is particular to a kind is a row of DESCRIPTIONS."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
 
 from kconsole.model.body import Body, format_path, leaves
 from kconsole.model.resource import HEALTH_TITLE, Fact, Section
+from kconsole.model.value_class import value_class
 from kconsole.providers.kubernetes.browse.details import (
     data,
     extensions,
@@ -65,7 +65,7 @@ def _status_facts(subject: DescribedObject) -> Iterator[Fact]:
         yield from fact(format_path(path), value)
 
 
-@dataclass(frozen=True)
+@value_class()
 class Description:
     """What the details of one kind have, beside what those of every kind do."""
 

@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cache, partial
 
 from kconsole.model.body import Step
 from kconsole.model.field_guide import Choices, Field, FieldPlace, Shape
+from kconsole.model.value_class import value_class
 from kconsole.providers.kubernetes.browse.guide import checks, defaults, mutability, names
 from kconsole.providers.kubernetes.objects.gvk import APIResource, is_built_in
 from kconsole.providers.kubernetes.objects.schema import Schema
@@ -109,7 +110,7 @@ def of_any_manifest(apis: Sequence[APIResource]) -> Field:
     return Field(shape=Shape.MAP, load_fields=lambda: fields)
 
 
-@dataclass(frozen=True)
+@value_class()
 class _SchemaNode:
     """One node of a kind's schema, and the way to it."""
 

@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from functools import partial
 from typing import NamedTuple
 
@@ -20,6 +20,7 @@ from kconsole.model.change import Action, Change, Obstacle
 from kconsole.model.errors import BusyError, StateError
 from kconsole.model.state import State, Syntax
 from kconsole.model.unknown import has_unknown
+from kconsole.model.value_class import value_class
 from kconsole.providers.kubernetes.apply import rejections, requests
 from kconsole.providers.kubernetes.apply.obstacles import find_obstacle
 from kconsole.providers.kubernetes.apply.requests import MERGE, PATCH_TYPES, Request, Write
@@ -66,7 +67,7 @@ _DONE_TO = {
 }
 
 
-@dataclass(frozen=True)
+@value_class()
 class Preview:
     """A write, and the object that it would leave."""
 

@@ -6,13 +6,13 @@ A replace that they could not finish is an error. Any other loss of access needs
 import re
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import dataclass
 
 from kconsole.model.body import Body, dig
 from kconsole.model.change import Action, Change
 from kconsole.model.consent import Consent, ConsentKind
 from kconsole.model.errors import TargetError
 from kconsole.model.text import join_truncated
+from kconsole.model.value_class import value_class
 from kconsole.providers.kubernetes.client.cache import SingleFlightCache
 from kconsole.providers.kubernetes.client.cluster import Cluster
 from kconsole.providers.kubernetes.client.reviews import SelfReviews
@@ -30,7 +30,7 @@ _VERBS_OF_A_REPLACE = ("delete", "create", "patch")
 """The new object is made by server-side apply, which takes both create and patch."""
 
 
-@dataclass(frozen=True)
+@value_class()
 class _Grant:
     """A binding that names the user, and the role that it gives them."""
 

@@ -6,11 +6,11 @@ An object's finalizer is cleared only while its operator runs and has its rights
 import asyncio
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 
 from kconsole.model.body import Body
 from kconsole.model.errors import ForbiddenError
 from kconsole.model.state import State, Syntax
+from kconsole.model.value_class import value_class
 from kconsole.providers.kubernetes.client.cluster import Cluster
 from kconsole.providers.kubernetes.graph.edges import ObjectRef, Selector, Verb
 from kconsole.providers.kubernetes.graph.operators import find_operators
@@ -21,7 +21,7 @@ from kconsole.providers.kubernetes.objects.gvk import APIResource, GroupKind, is
 _WORKLOADS = (gvk.DEPLOYMENT, gvk.STATEFUL_SET, gvk.DAEMON_SET, gvk.POD)
 
 
-@dataclass(frozen=True)
+@value_class()
 class Operators:
     """The operators among a plan's objects."""
 

@@ -4,12 +4,12 @@ import base64
 import json
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from enum import Enum, auto
 from typing import Any
 
 from kconsole.model.body import Body, FieldPath, dig, put
 from kconsole.model.masking import decode_base64
+from kconsole.model.value_class import value_class
 from kconsole.providers.kubernetes.objects import gvk
 from kconsole.providers.kubernetes.objects.gvk import GroupKind
 from kconsole.providers.kubernetes.ownership.managed_fields import with_item_keys
@@ -28,7 +28,7 @@ class _Form(Enum):
     """It is no text, and is kept or renewed whole."""
 
 
-@dataclass(frozen=True)
+@value_class()
 class RandomField:
     """A field of a chart's object whose value differs between two renders."""
 

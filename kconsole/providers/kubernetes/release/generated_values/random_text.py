@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from difflib import SequenceMatcher
 from itertools import groupby
+
+from kconsole.model.value_class import value_class
 
 PEM = re.compile(r"-----BEGIN [A-Z ]+-----[^-]*-----END [A-Z ]+-----")
 BCRYPT = re.compile(r"\$2[aby]\$\d\d\$[./A-Za-z0-9]{53}")
@@ -20,7 +21,7 @@ _BY_CHANCE = re.compile(r"[^\s\w]*\w{0,2}[^\s\w]*")
 """What two random texts may have in common."""
 
 
-@dataclass(frozen=True)
+@value_class()
 class RandomText:
     """A text split into fixed and random parts, such as a URL with a generated password in it."""
 
