@@ -27,7 +27,7 @@ def order(
     by_key = {state.key: state for state in states}
     required = {state.key: dict.fromkeys(state.requires, Until.READY) for state in states}
     refuse_cycle(by_key, required)
-    edges = _implied_edges(states, dependencies)
+    edges = implied_edges(states, dependencies)
     # Where a state both requires and needs another, the longer of the two waits holds.
     for key, others in required.items():
         edges[key] = others | {
@@ -80,10 +80,15 @@ def as_absent(states: Sequence[State]) -> list[State]:
     return [replace(s, present=False, requires=tuple(required_by[s.key])) for s in states]
 
 
-def _implied_edges(states: Sequence[State], dependencies: Mapping[int, Dependencies]) -> Edges:
-    """Match needs with what is provided: writes after what they need, deletes before it."""
+def implied_edges(states: Sequence[State], dependencies: Mapping[int, Dependencies]) -> Edges:
+    """Order states by what each needs and provides: writes after their needs, deletes before.
+
+    A delete also follows the deletes that it must outlast, as an operator does its objects, and
+    the writes that it names, as a pod's does that of its workload.
+    """
 
     def stays(state: State) -> bool:
+        """Tell whether the state's object exists after the run."""
         return state.present or state.is_patch
 
     provided_by: dict[Hashable, list[int]] = defaultdict(list)

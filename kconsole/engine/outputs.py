@@ -1,7 +1,7 @@
 """Fills in a state's references from what is known so far of the states that they name."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 from kconsole.model import references
@@ -12,9 +12,10 @@ from kconsole.model.masking import values_at
 from kconsole.model.references import Reference
 from kconsole.model.state import State
 from kconsole.model.unknown import UNKNOWN
+from kconsole.model.value_class import value_class
 
 
-@dataclass(frozen=True)
+@value_class()
 class _Known:
     """What is known of one referenced state's resource."""
 
@@ -33,6 +34,11 @@ class Outputs:
         self._final = final
         everyone = [each for state in states for each in (state, *state.patches)]
         self._keys = {(state.type, state.id): state.key for state in everyone}
+        self._to_expand = {
+            state.key
+            for state in everyone
+            if state.options.references and references.may_occur_in(state.body)
+        }
         self._referents = {state.key: self._referred_to(state) for state in everyone}
         self.referenced = {key for keys in self._referents.values() for key in keys}
         """The keys of the states that some reference names."""
@@ -40,21 +46,21 @@ class Outputs:
         self._known: dict[int, _Known] = {}
 
     def referents(self, state: State) -> set[int]:
-        """Return the keys of the states that this one, or its patches, refer to."""
+        """Return the keys of the states that a state, or its patches, refer to."""
         everyone = (state, *state.patches)
         return {key for each in everyone for key in self._referents.get(each.key, ())}
 
     def learn_declared(
         self, state: State, outputs: Body, secret_paths: Iterable[FieldPath] = ()
     ) -> None:
-        """Take values from a state as its file has it."""
+        """Let references take values from a state as its file has it."""
         self._declared[state.key] = outputs
         self._known[state.key] = _Known(
             (outputs,), secrets=frozenset(values_at(secret_paths, outputs))
         )
 
     def learn_planned(self, change: Change) -> None:
-        """Take values from a preview, and from as much of the live resource as will stay."""
+        """Let references take values from a preview, and from what stays of the live resource."""
         live = change.live or {}
         if change.action is Action.UPDATE:
             live = {key: value for key, value in live.items() if key != "status"}
@@ -63,12 +69,12 @@ class Outputs:
         self._learn(change, (change.after or {}, live), final=not change.writes)
 
     def learn_live(self, change: Change, live: Body | None) -> None:
-        """Take values from the resource as it is once ready."""
+        """Let references take values from the resource as it is once written and ready."""
         self._learn(change, (live or {},), final=True)
 
     def expand(self, state: State) -> tuple[State, set[str]]:
         """Fill in a state's references. Also return the secrets among the values."""
-        if not state.options.references:
+        if state.key not in self._to_expand:
             return state, set()
         taken: set[str] = set()
 
@@ -96,7 +102,7 @@ class Outputs:
 
     def _referred_to(self, state: State) -> set[int]:
         """Find the keys of the states that this state's own body refers to."""
-        found = references.find(state.body) if state.options.references else ()
+        found = references.find(state.body) if state.key in self._to_expand else ()
         return {key for _, each in found if (key := self._split(each)[0]) is not None}
 
     def _split(self, reference: Reference) -> tuple[int | None, str]:
