@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from datetime import UTC, datetime
 
 from kconsole.model.body import dig
+from kconsole.model.quantity import parse_quantity
 from kconsole.model.resource import Fact, Section
 from kconsole.model.text import format_age, pluralize
 from kconsole.providers.kubernetes.browse.details.facts import (
@@ -96,7 +97,9 @@ def secret_keys(secret: DescribedObject) -> Section:
 def quota_facts(quota: DescribedObject) -> Iterator[Fact]:
     for name, hard in dig(quota.body, "status", "hard", default={}).items():
         used = quota.status("used", name)
-        yield from fact(name, f"{used} of {hard}", warning=used == hard)
+        # A quota that was set or lowered later can be exceeded.
+        is_full = (parse_quantity(used) or 0) >= (parse_quantity(hard) or 0)
+        yield from fact(name, f"{used} of {hard}", warning=is_full)
 
 
 def limit_range_facts(limit_range: DescribedObject) -> Iterator[Fact]:
