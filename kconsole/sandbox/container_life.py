@@ -7,23 +7,23 @@ from datetime import UTC, datetime
 from kconsole.model.body import Body, dig
 from kconsole.providers.kubernetes.objects.fields import container_status, uid_of
 from kconsole.sandbox.failures import (
-    Death,
     Failure,
     PodEvent,
-    death_of,
+    Termination,
     kubelets_name_for,
-    lifetime,
     pull_error,
+    seconds_until_failure,
     simulated_failure,
+    termination_of,
 )
 
 Steps = Iterator[PodEvent | float]
 """Events to record, and seconds to let pass. The status changes in between."""
 
-RESTARTS = 3
+MAX_RESTARTS = 3
 """How often a container is restarted before it stays in its back-off."""
-_NOT_READY = (Failure.READINESS_PROBE, Failure.STARTUP_PROBE)
-_LOST = {"exitCode": 137, "reason": "ContainerStatusUnknown"}
+_FAILURES_THAT_BLOCK_READINESS = (Failure.READINESS_PROBE, Failure.STARTUP_PROBE)
+_STATUS_UNKNOWN = {"exitCode": 137, "reason": "ContainerStatusUnknown"}
 _NOT_LOCATED = "The container could not be located when the pod was"
 
 
@@ -48,15 +48,17 @@ class ContainerLife:
         """Whether it will never run again."""
         self._pod, self._delay = pod, delay
         self._field_path = f"spec.{field}{{{self.name}}}"
-        self._is_init = field == "initContainers" and not self.is_sidecar
-        self._policy = spec.get("restartPolicy") or pod["spec"].get("restartPolicy", "Always")
+        self._is_plain_init = field == "initContainers" and not self.is_sidecar
+        self._restart_policy = spec.get("restartPolicy") or pod["spec"].get(
+            "restartPolicy", "Always"
+        )
         self._started_at = ""
         earlier = container_status(pod, self.name)
         # A container goes on running through a change to another one's image.
         is_same = earlier.get("image") == spec["image"] and not self.failure
-        self._keeps_running = is_same and bool(earlier.get("ready"))
+        self._was_already_ready = is_same and bool(earlier.get("ready"))
         self.status: Body = earlier
-        if not self._keeps_running:
+        if not self._was_already_ready:
             self.status = {
                 "name": self.name,
                 "image": spec["image"],
@@ -64,7 +66,7 @@ class ContainerLife:
                 "restartCount": 0,
             }
             has_inits = pod["spec"].get("initContainers")
-            self.wait("PodInitializing" if has_inits else "ContainerCreating")
+            self.set_waiting("PodInitializing" if has_inits else "ContainerCreating")
 
     @property
     def exit_code(self) -> int | None:
@@ -76,10 +78,14 @@ class ContainerLife:
         return "running" in self.status["state"]
 
     def steps(self) -> Steps:
-        """Pull the image, and then run, die and restart as the image's tag asks."""
+        """Pull the image, and then run, fail and restart as the image's tag asks.
+
+        A container with a memory leak ends up running. A healthy one completes if it is an init
+        container or its restartPolicy is not Always.
+        """
         image = self.spec["image"]
-        if self._keeps_running:
-            self.has_ended = self._is_init
+        if self._was_already_ready:
+            self.has_ended = self._is_plain_init
         elif self.failure is Failure.SLOW_PULL:
             yield self._event("Normal", "Pulling", f'Pulling image "{image}"')
             return
@@ -87,49 +93,63 @@ class ContainerLife:
             yield from self._fail_to_pull(image, error)
             return
         else:
-            if death := death_of(self.spec, self._pod):
-                yield from self._keep_dying(death)
+            if termination := termination_of(self.spec, self._pod):
+                yield from self._crash_loop(termination)
                 if self.has_ended or self.failure is not Failure.MEMORY_LEAK:
                     return
                 self.status["restartCount"] += 1
             yield from self._start()
-            self.run()
+            self.set_running()
         if self.failure is Failure.READINESS_PROBE:
             why = "Readiness probe failed: HTTP probe failed with statuscode: 503"
-            yield from [self._event("Warning", "Unhealthy", why)] * 3
-        elif self.is_running and not self.failure and (self._is_init or self._policy != "Always"):
-            if not self._is_init:
+            yield from [
+                self._event("Warning", "Unhealthy", why)
+            ] * 3  # So that the Event has a count.
+        elif (
+            self.is_running
+            and not self.failure
+            and (self._is_plain_init or self._restart_policy != "Always")
+        ):
+            if not self._is_plain_init:
                 yield self._delay
-            self.end(Death(0, "Completed"))
+            self.set_terminated(Termination(exit_code=0, reason="Completed"))
 
-    def wait(self, reason: str, message: str = "") -> None:
+    def set_waiting(self, reason: str, message: str = "") -> None:
         """Set the state to waiting."""
         self._set_state({"waiting": {"reason": reason, "message": message}})
 
-    def run(self) -> None:
-        """Set the state to running, and ready or started unless a probe is to fail."""
+    def set_running(self) -> None:
+        """Set the state to running, and ready or started unless a probe is to fail.
+
+        An init container that is no sidecar is not ready while it runs.
+        """
         self._set_state(
             {"running": {"startedAt": self._started_at or timestamp()}},
-            ready=self.failure not in _NOT_READY and not self._is_init,
+            ready=self.failure not in _FAILURES_THAT_BLOCK_READINESS and not self._is_plain_init,
             started=self.failure is not Failure.STARTUP_PROBE,
         )
         self.status |= {"containerID": self._container_id()}
 
-    def end(self, death: Death) -> None:
-        """Set the state to terminated, with no restart to follow."""
-        self._set_state(self._terminated(death), ready=self._is_init and not death.exit_code)
+    def set_terminated(self, termination: Termination) -> None:
+        """Set the state to terminated, for good. An init container that succeeds is ready."""
+        self._set_state(
+            self._terminated(termination), ready=self._is_plain_init and not termination.exit_code
+        )
         self.has_ended = True
 
-    def stopping(self) -> PodEvent:
+    def killing_event(self) -> PodEvent:
         """Build the Event with which the kubelet announces that it stops the container."""
         return self._event("Normal", "Killing", f"Stopping container {self.name}")
 
     def evict(self) -> None:
-        """Terminate the container as an eviction does, before the kubelet has seen its exit."""
+        """Report the container as a real kubelet does after an eviction: ContainerStatusUnknown.
+
+        The kubelet has lost track of the container, and counts that as a restart.
+        """
         was_running = f"{_NOT_LOCATED} deleted.  The container used to be Running"
-        self._set_state({"terminated": _LOST | {"message": f"{_NOT_LOCATED} terminated"}})
+        self._set_state({"terminated": _STATUS_UNKNOWN | {"message": f"{_NOT_LOCATED} terminated"}})
         self.status.pop("containerID", None)
-        self.status["lastState"] = {"terminated": _LOST | {"message": was_running}}
+        self.status["lastState"] = {"terminated": _STATUS_UNKNOWN | {"message": was_running}}
         self.status["restartCount"] += 1
         self.has_ended = True
 
@@ -138,53 +158,62 @@ class ContainerLife:
         yield self._event("Normal", "Pulling", f'Pulling image "{image}"')
         yield self._event("Warning", "Failed", f'Failed to pull image "{image}": {error}')
         yield self._event("Warning", "Failed", "Error: ErrImagePull")
-        self.wait("ErrImagePull", error)
+        self.set_waiting("ErrImagePull", error)
         yield self._delay / 4
         back_off = f'Back-off pulling image "{image}"'
         yield self._event("Normal", "BackOff", back_off)
         yield self._event("Warning", "Failed", "Error: ImagePullBackOff")
-        self.wait("ImagePullBackOff", f"{back_off}: ErrImagePull: {error}")
+        self.set_waiting("ImagePullBackOff", f"{back_off}: ErrImagePull: {error}")
 
-    def _keep_dying(self, death: Death) -> Steps:
-        """Start and die again and again, and stop in the last back-off.
+    def _crash_loop(self, termination: Termination) -> Steps:
+        """Start and terminate the container until MAX_RESTARTS, and stop in the last back-off.
 
         For a memory leak, stop one run earlier: the caller then starts it for good.
         """
-        runs = RESTARTS if self.failure is Failure.MEMORY_LEAK else RESTARTS + 1
+        runs = MAX_RESTARTS if self.failure is Failure.MEMORY_LEAK else MAX_RESTARTS + 1
         for restarts in range(runs):
             self.status["restartCount"] = restarts
             yield from self._start()
-            # One that dies at once is gone before the kubelet has seen it run.
-            seconds = lifetime(self.spec["image"]) or (2 * self._delay if death.by_probe else 0)
-            if seconds and not death.start_error:
-                self.run()
+            # A container that exits at once is never reported as running.
+            seconds = seconds_until_failure(self.spec["image"]) or (
+                2 * self._delay if termination.killed_by_probe else 0
+            )
+            if seconds and not termination.start_error:
+                self.set_running()
                 yield seconds
-            yield from (event._replace(field_path=self._field_path) for event in death.events)
-            if self._policy == "Never":
-                self.end(death)
+            yield from (event._replace(field_path=self._field_path) for event in termination.events)
+            if self._restart_policy == "Never":
+                self.set_terminated(termination)
                 return
-            yield from self._await_restart(death, restarts)
+            yield from self._await_restart(termination, restarts)
 
-    def _await_restart(self, death: Death, restarts: int) -> Steps:
-        """Report a run's end in the status, and go into CrashLoopBackOff where a kubelet would."""
-        ended = self._terminated(death)
-        backs_off = restarts == RESTARTS if death.by_probe else restarts > 0
+    def _await_restart(self, termination: Termination, restarts: int) -> Steps:
+        """Report a run's end in the status, and go into CrashLoopBackOff where a kubelet would.
+
+        A crash backs off from its second run on. A container that a probe kills is restarted at
+        once, and backs off only after its last run.
+        """
+        ended = self._terminated(termination)
+        backs_off = restarts == MAX_RESTARTS if termination.killed_by_probe else restarts > 0
         if backs_off:
             who = f"container {self.name} in pod {kubelets_name_for(self._pod)}"
             yield self._event("Warning", "BackOff", f"Back-off restarting failed {who}")
-        if death.start_error:
+        if termination.start_error:
             self.status["lastState"] = ended
-        if not death.by_probe:
-            self._set_state({"waiting": death.start_error} if death.start_error else ended)
+        if not termination.killed_by_probe:
+            self._set_state(
+                {"waiting": termination.start_error} if termination.start_error else ended
+            )
             yield self._delay / 4
         self.status["lastState"] = ended
         if backs_off:
             who = f"container={self.name} pod={kubelets_name_for(self._pod)}"
             span = f"{5 * 2**restarts}s"
-            self.wait("CrashLoopBackOff", f"back-off {span} restarting failed {who}")
+            self.set_waiting("CrashLoopBackOff", f"back-off {span} restarting failed {who}")
             yield self._delay / 4
         if self.failure is Failure.OUT_OF_MEMORY and restarts == 1:
-            del self.status["lastState"]  # Now and then, the kubelet has removed that run already.
+            # A real kubelet has sometimes removed the last run already: imitate that once.
+            del self.status["lastState"]
 
     def _start(self) -> Steps:
         """Yield the events of a container's start, and note its time."""
@@ -195,10 +224,14 @@ class ContainerLife:
             yield self._event("Normal", "Started", f"Started container {self.name}")
         self._started_at = timestamp()
 
-    def _terminated(self, death: Death) -> Body:
+    def _terminated(self, termination: Termination) -> Body:
         """Build the present run's `terminated` state, and put its containerID in the status."""
         self.status["containerID"] = run = self._container_id()
-        ended = {"exitCode": death.exit_code, "reason": death.reason, "message": death.message}
+        ended = {
+            "exitCode": termination.exit_code,
+            "reason": termination.reason,
+            "message": termination.message,
+        }
         times = {"startedAt": self._started_at or timestamp(), "finishedAt": timestamp()}
         return {"terminated": ended | times | {"containerID": run}}
 

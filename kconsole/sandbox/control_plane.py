@@ -13,7 +13,9 @@ from kconsole.sandbox.processes import die_with_parent
 
 CONTEXT = "sandbox"
 _WEBHOOK_PLUGINS = "MutatingAdmissionWebhook,ValidatingAdmissionWebhook"
-_WITHOUT_HEARTBEATS = "*,-node-lifecycle-controller,-pod-garbage-collector-controller"
+_ALL_BUT_NODE_LIFECYCLE_AND_POD_GC = (
+    "*,-node-lifecycle-controller,-pod-garbage-collector-controller"
+)
 """The controllers for simulated nodes, which send no heartbeat."""
 # etcd names a socket file after the host and port, in its working folder, which is ours alone.
 _ETCD, _ETCD_PEER = "unix://localhost:1", "unix://localhost:2"
@@ -85,12 +87,12 @@ class ControlPlane:
             "--service-account-issuer=https://kubernetes.default.svc",
             "--service-account-key-file=accounts.key",
             "--service-account-signing-key-file=accounts.key",
-            # Both lead to loopback. A real node's own address exists only in its virtual machine.
+            # A simulated node's IP is loopback. A test's real node is reached as localhost.
             f"--kubelet-preferred-address-types={'Hostname' if self._real_node else 'InternalIP'}",
             "--kubelet-client-certificate=server.crt",
             "--kubelet-client-key=server.key",
             "--allow-privileged=true",
-            # With these two, and pods that have no address, the server has nowhere to dial.
+            # With webhooks off, and aggregated APIs routed to pods with no IP, nothing is dialled.
             f"--disable-admission-plugins={self._disabled_admission}",
             "--enable-aggregator-routing=true",
         )
@@ -107,7 +109,7 @@ class ControlPlane:
         self._start(
             "kube-controller-manager",
             *common_flags,
-            f"--controllers={'*' if self._real_node else _WITHOUT_HEARTBEATS}",
+            f"--controllers={'*' if self._real_node else _ALL_BUT_NODE_LIFECYCLE_AND_POD_GC}",
             "--service-account-private-key-file=accounts.key",
             "--root-ca-file=ca.crt",
             "--flex-volume-plugin-dir=volumes",

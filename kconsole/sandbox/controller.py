@@ -1,4 +1,4 @@
-"""Runs the sandbox's own small controllers: a watch, and a handler for each step of an object."""
+"""Runs the sandbox's own small controllers: a watch, and a handler for each relevant change."""
 
 import asyncio
 from collections.abc import Awaitable, Callable
@@ -20,13 +20,17 @@ Handler = Callable[[Body], Awaitable[None]]
 
 
 def start_controller(client: Client, path: str, handle: Handler, field_selector: str = "") -> None:
-    """Watch a collection, and handle each object once for each step of its life, in a task."""
+    """Watch a collection in a task, and call `handle` for each new or changed object.
+
+    A change to the status alone, such as a handler's own write, does not count, unless it releases
+    a volume.
+    """
     start_task(_watch(client, path, handle, field_selector), f"sandbox watch of {path}")
 
 
 async def _watch(client: Client, path: str, handle: Handler, field_selector: str) -> None:
-    """Start the handler once for each new `_step` of each object. Deletions are ignored."""
-    steps: dict[str, tuple[object, ...]] = {}
+    """Start the handler for each new object, and when its watched fields change. Ignore deletes."""
+    last_seen: dict[str, tuple[object, ...]] = {}
     async for update in list_and_watch(client, path, {"fieldSelector": field_selector}):
         if isinstance(update, ListChunk):
             found = msgspec.json.decode(update.raw)["items"]
@@ -36,13 +40,17 @@ async def _watch(client: Client, path: str, handle: Handler, field_selector: str
             continue
         for obj in found:
             uid, name = obj["metadata"]["uid"], obj["metadata"]["name"]
-            if steps.get(uid) != _step(obj):
-                steps[uid] = _step(obj)
+            if last_seen.get(uid) != _watched_fields(obj):
+                last_seen[uid] = _watched_fields(obj)
                 start_task(with_retries(handle, obj), f"sandbox update of {path}/{name}")
 
 
-def _step(obj: Body) -> tuple[object, ...]:
-    """Return what the handlers act on. Their own writes to an object's status leave it as it is."""
+def _watched_fields(obj: Body) -> tuple[object, ...]:
+    """Return the fields whose change calls for a pod's, node's, claim's or volume's handler.
+
+    The handlers' own status writes alter none of them. The annotation `sandbox` asks for a node's
+    fault.
+    """
     metadata = obj["metadata"]
     return (
         metadata.get("generation"),

@@ -37,20 +37,20 @@ class PodEvent(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Death:
+class Termination:
     """How each run of a failing container ends."""
 
     exit_code: int
     reason: str = "Error"
     message: str = ""
     events: tuple[PodEvent, ...] = ()
-    by_probe: bool = False
+    killed_by_probe: bool = False
     """Whether the kubelet kills it and starts the next run in one step."""
     start_error: Body | None = None
     """The `waiting` state of a container that dies while the kubelet starts it."""
 
 
-_TAG = re.compile(r"([a-z]+)(?:-after-(\d{1,5})s)?", re.ASCII)
+_TAG = re.compile(r"(?P<failure>[a-z]+)(?:-after-(?P<seconds>\d{1,5})s)?", re.ASCII)
 
 
 def image_tag(image: str) -> str:
@@ -60,39 +60,41 @@ def image_tag(image: str) -> str:
 def simulated_failure(image: str) -> Failure | None:
     """Return the failure that an image's tag asks for; None if its container runs well."""
     tag = _TAG.fullmatch(image_tag(image))
-    return next((failure for failure in Failure if tag and failure.value == tag[1]), None)
+    return next((failure for failure in Failure if tag and failure.value == tag["failure"]), None)
 
 
-def lifetime(image: str) -> int:
+def seconds_until_failure(image: str) -> int:
     """Return the seconds in a tag such as `crash-after-8s`; 0 if it names none."""
     tag = _TAG.fullmatch(image_tag(image))
-    return int(tag[2] or 0) if tag else 0
+    return int(tag["seconds"] or 0) if tag else 0
 
 
-def death_of(container: Body, pod: Body) -> Death | None:
+def termination_of(container: Body, pod: Body) -> Termination | None:
     """Return how a container's runs end; None if it is not one that dies and is restarted."""
     match simulated_failure(container["image"]):
         case Failure.CRASH:
-            return Death(1)
+            return Termination(exit_code=1)
         case Failure.OUT_OF_MEMORY | Failure.MEMORY_LEAK:
-            return Death(137, "OOMKilled")
+            return Termination(exit_code=137, reason="OOMKilled")
         case Failure.LIVENESS_PROBE:
             # Most servers stop cleanly on SIGTERM.
             events = _probe_failure_events(
                 container, "liveness", "HTTP probe failed with statuscode: 500"
             )
-            return Death(0, "Completed", events=events, by_probe=True)
+            return Termination(exit_code=0, reason="Completed", events=events, killed_by_probe=True)
         case Failure.STARTUP_PROBE:
             refused = "dial tcp 127.0.0.1:8080: connect: connection refused"
-            return Death(
-                137, events=_probe_failure_events(container, "startup", refused), by_probe=True
+            return Termination(
+                exit_code=137,
+                events=_probe_failure_events(container, "startup", refused),
+                killed_by_probe=True,
             )
         case Failure.NO_EXECUTABLE:
-            return _death_without_executable(
+            return _termination_without_executable(
                 dig(container, "command", 0, default=container["name"])
             )
         case Failure.POST_START_HOOK:
-            return _death_by_post_start_hook(container, pod)
+            return _termination_by_post_start_hook(container, pod)
     return None
 
 
@@ -119,14 +121,17 @@ def kubelets_name_for(pod: Body) -> str:
 
 
 def _probe_failure_events(container: Body, probe: str, why: str) -> tuple[PodEvent, ...]:
-    """Build the events of a probe that fails until the kubelet kills its container."""
+    """Build the events of a probe that fails until the kubelet kills its container.
+
+    There is one Unhealthy event for each failure up to its threshold, but at most three.
+    """
     failed = PodEvent("Warning", "Unhealthy", f"{probe.title()} probe failed: {why}")
     killing = f"Container {container['name']} failed {probe} probe, will be restarted"
     times = min(dig(container, f"{probe}Probe", "failureThreshold", default=3), 3)
     return *[failed] * times, PodEvent("Normal", "Killing", killing)
 
 
-def _death_without_executable(program: str) -> Death:
+def _termination_without_executable(program: str) -> Termination:
     """Describe how a container ends whose command is not in its image."""
     message = (
         "failed to create containerd task: failed to create shim task: OCI runtime create failed: "
@@ -135,10 +140,12 @@ def _death_without_executable(program: str) -> Death:
     )
     events = (PodEvent("Warning", "Failed", f"Error: {message}"),)
     waiting = {"reason": "RunContainerError", "message": message}
-    return Death(128, "StartError", message, events, start_error=waiting)
+    return Termination(
+        exit_code=128, reason="StartError", message=message, events=events, start_error=waiting
+    )
 
 
-def _death_by_post_start_hook(container: Body, pod: Body) -> Death:
+def _termination_by_post_start_hook(container: Body, pod: Body) -> Termination:
     """Describe how a container ends whose postStart hook fails."""
     words = dig(container, "lifecycle", "postStart", "exec", "command", default=["register"])
     command = " ".join(words)
@@ -151,6 +158,8 @@ def _death_by_post_start_hook(container: Body, pod: Body) -> Death:
         PodEvent("Warning", "FailedPostStartHook", "PostStartHook failed"),
         PodEvent("Normal", "Killing", "FailedPostStartHook"),
     )
-    return Death(
-        137, events=events, start_error={"reason": "PostStartHookError", "message": message}
+    return Termination(
+        exit_code=137,
+        events=events,
+        start_error={"reason": "PostStartHookError", "message": message},
     )

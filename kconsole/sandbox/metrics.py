@@ -23,9 +23,9 @@ from kconsole.sandbox.container_life import timestamp
 from kconsole.tasks import start_task
 
 _SAMPLE_SECONDS = 5
-_WITHOUT_REQUESTS = {"cpu": 0.05, "memory": 96 * 2**20}
+_DEFAULT_REQUESTS = {"cpu": 0.05, "memory": 96 * 2**20}
 _NODE_OVERHEAD = {"cpu": 0.4, "memory": 2**30}
-_SWINGS = {"cpu": 0.3, "memory": 0.03}
+_AMPLITUDES = {"cpu": 0.3, "memory": 0.03}
 
 
 async def start(client: Client) -> None:
@@ -65,6 +65,7 @@ async def _sample_for_ever(client: Client) -> None:
                 with suppress(TargetError):
                     await client.request("DELETE", path)
             written = set(samples)
+        # On a busy machine, spend at most about a tenth of the time on this.
         await asyncio.sleep(max(_SAMPLE_SECONDS, 10 * (time.monotonic() - began)))
 
 
@@ -84,8 +85,8 @@ async def _samples(client: Client) -> dict[str, Body]:
             samples |= _sample(POD_METRICS_API, pod, {"containers": containers})
     for node in (await client.get("/api/v1/nodes"))["items"]:
         used = {
-            name: own + on_node[node["metadata"]["name"]][name]
-            for name, own in _NODE_OVERHEAD.items()
+            name: overhead + on_node[node["metadata"]["name"]][name]
+            for name, overhead in _NODE_OVERHEAD.items()
         }
         samples |= _sample(NODE_METRICS_API, node, {"usage": _in_units(used)})
     return samples
@@ -103,9 +104,10 @@ def _sample(api: APIResource, subject: Body, fields: Body) -> dict[str, Body]:
 
 def _usage(pod: Body, container: Body) -> dict[str, float]:
     """Make up a container's cores and bytes in use, which swing around 60% of its requests."""
-    requests = _WITHOUT_REQUESTS | amounts(dig(container, "resources", "requests"))
+    requests = _DEFAULT_REQUESTS | amounts(dig(container, "resources", "requests"))
+    # A slow sine wave, whose phase comes from the pod's name so that pods differ.
     wave = math.sin(time.time() / 20 + zlib.crc32(pod["metadata"]["name"].encode()))
-    return {name: requests[name] * (0.6 + swing * wave) for name, swing in _SWINGS.items()}
+    return {name: requests[name] * (0.6 + swing * wave) for name, swing in _AMPLITUDES.items()}
 
 
 def _in_units(usage: dict[str, float]) -> dict[str, str]:

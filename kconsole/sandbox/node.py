@@ -47,7 +47,7 @@ class SimulatedNode:
         status = {
             "capacity": _CAPACITY,
             "allocatable": _CAPACITY,
-            "conditions": _conditions(""),
+            "conditions": _conditions(fault=""),
             "addresses": [{"type": "InternalIP", "address": "127.0.0.1"}],
             "daemonEndpoints": {"kubeletEndpoint": {"Port": kubelet_port}},
             "nodeInfo": {"kubeletVersion": "simulated"},
@@ -84,11 +84,11 @@ class SimulatedNode:
             if condition(pod, "Ready").get("status") == "True":
                 unready = {"type": "Ready", "status": "False", "lastTransitionTime": timestamp()}
                 with suppress(ApiError):  # It may be gone by now.
-                    await self._runner.report(pod, {"conditions": [unready]})
+                    await self._runner.patch_status(pod, {"conditions": [unready]})
                 start_task(self._start_again(pod), f"sandbox restart of {pod['metadata']['name']}")
 
     async def _start_again(self, pod: Body) -> None:
-        """Run a pod's containers anew, which waits until the node is up. The pod may be gone."""
+        """Simulate a pod's containers anew once the node is up, unless the pod is gone."""
         with suppress(ApiError):
             await self._runner.run(pod)
 

@@ -5,14 +5,14 @@ import itertools
 
 from kconsole.model.body import Body, dig
 from kconsole.providers.kubernetes.objects.fields import items
-from kconsole.sandbox.container_life import RESTARTS, ContainerLife, Steps, timestamp
+from kconsole.sandbox.container_life import MAX_RESTARTS, ContainerLife, Steps, timestamp
 from kconsole.sandbox.failures import (
-    Death,
     Failure,
     PodEvent,
+    Termination,
     eviction_message,
-    lifetime,
     pull_error,
+    seconds_until_failure,
 )
 
 _SLOW_EVICTION_SECONDS = 300
@@ -25,26 +25,32 @@ class PodLife:
     """
 
     def __init__(self, pod: Body, delay: float, evicted_before: int = 0) -> None:
-        """Take the seconds that a stage lasts, and how many of its siblings have been evicted."""
+        """Set up a pod's containers. `delay` is the seconds that a stage, such as a start, lasts.
+
+        `evicted_before` counts the pods of the same owner that have been evicted.
+        """
         self.pod = pod
-        self.inits, self.mains = (
+        self.init_containers, self.app_containers = (
             [ContainerLife(pod, field, spec, delay) for spec in items(pod, "spec", field)]
             for field in ("initContainers", "containers")
         )
-        self.eviction = ""
+        self.eviction_reason = ""
         """Why it was evicted; empty unless it was."""
         self.steps = self._interleave_containers()
         self._delay, self._evicted_before = delay, evicted_before
         self._start_time = dig(pod, "status", "startTime", default=timestamp())
         self._conditions = {each["type"]: each for each in items(pod, "status", "conditions")}
-        self._clock, self._order = 0.0, itertools.count()
-        self._due: list[tuple[float, int, Steps]] = []
+        self._clock, self._tiebreaker = 0.0, itertools.count()
+        self._scheduled: list[tuple[float, int, Steps]] = []
 
     def status(self) -> Body:
         """Build the status as it is now, as a patch."""
         phase = self._phase()
-        pending = [each.name for each in self.inits if not _unblocks_next_container(each)]
-        serving = (*(each for each in self.inits if each.is_sidecar), *self.mains)
+        pending = [each.name for each in self.init_containers if not _unblocks_next_container(each)]
+        serving = (
+            *(each for each in self.init_containers if each.is_sidecar),
+            *self.app_containers,
+        )
         unready = [each.name for each in serving if not each.status["ready"]]
         ended = {"Succeeded": "PodCompleted", "Failed": "PodFailed"}.get(phase)
         reason, adjective = (ended, "") if ended else ("ContainersNotReady", "unready")
@@ -52,25 +58,42 @@ class PodLife:
             "phase": phase,
             "observedGeneration": self.pod["metadata"].get("generation", 0),
             "startTime": self._start_time,
-            "initContainerStatuses": [dict(each.status) for each in self.inits],
-            "containerStatuses": [dict(each.status) for each in self.mains],
+            "initContainerStatuses": [dict(each.status) for each in self.init_containers],
+            "containerStatuses": [dict(each.status) for each in self.app_containers],
             "conditions": [
-                self._condition("Initialized", pending, "ContainersNotInitialized", "incomplete"),
-                self._condition("Ready", unready, reason, adjective),
-                self._condition("ContainersReady", unready, reason, adjective),
+                self._condition(
+                    "Initialized",
+                    unmet_by=pending,
+                    reason="ContainersNotInitialized",
+                    adjective="incomplete",
+                ),
+                self._condition("Ready", unmet_by=unready, reason=reason, adjective=adjective),
+                self._condition(
+                    "ContainersReady", unmet_by=unready, reason=reason, adjective=adjective
+                ),
             ],
         }
-        return status | ({"reason": "Evicted", "message": self.eviction} if self.eviction else {})
+        return status | (
+            {"reason": "Evicted", "message": self.eviction_reason} if self.eviction_reason else {}
+        )
 
-    def stopping(self) -> list[PodEvent]:
+    def killing_events(self) -> list[PodEvent]:
         """Return the events with which the kubelet stops whatever still runs."""
-        return [each.stopping() for each in (*self.inits, *self.mains) if each.is_running]
+        return [
+            each.killing_event()
+            for each in (*self.init_containers, *self.app_containers)
+            if each.is_running
+        ]
 
     def _interleave_containers(self) -> Steps:
-        """Merge the containers' steps in order of time, until the pod ends or no step is left."""
+        """Merge the containers' steps in order of time, until the pod ends or no step is left.
+
+        Each container runs until it yields a wait, and is then queued again. When the pod ends,
+        kill its sidecars.
+        """
         self._schedule(self._start_containers())
-        while self._due and self._phase() in ("Pending", "Running"):
-            when, _, steps = heapq.heappop(self._due)
+        while self._scheduled and self._phase() in ("Pending", "Running"):
+            when, _, steps = heapq.heappop(self._scheduled)
             if when > self._clock:
                 yield when - self._clock
                 self._clock = when
@@ -80,25 +103,25 @@ class PodLife:
                     break
                 yield step
         if self._phase() in ("Succeeded", "Failed"):
-            yield from self.stopping()
-            for sidecar in (each for each in self.inits if each.is_running):
-                sidecar.end(Death(137))
+            yield from self.killing_events()
+            for sidecar in (each for each in self.init_containers if each.is_running):
+                sidecar.set_terminated(Termination(exit_code=137))
 
     def _schedule(self, steps: Steps, after: float = 0) -> None:
         """Queue some steps, to go on after so many simulated seconds."""
-        heapq.heappush(self._due, (self._clock + after, next(self._order), steps))
+        heapq.heappush(self._scheduled, (self._clock + after, next(self._tiebreaker), steps))
 
     def _start_containers(self) -> Steps:
         """Run the init containers in turn and then, unless one is stuck, start the others."""
-        for init in self.inits:
+        for init in self.init_containers:
             if init.is_sidecar:
                 self._schedule(init.steps())
-                yield 0
+                yield 0  # Let the sidecar take its first steps before it is looked at.
             else:
                 yield from init.steps()
             if not _unblocks_next_container(init):
                 return
-        for main in self.mains:
+        for main in self.app_containers:
             self._schedule(main.steps())
             if main.failure is Failure.EVICTION:
                 self._schedule(self._evict_for(main))
@@ -106,23 +129,31 @@ class PodLife:
     def _evict_for(self, culprit: ContainerLife) -> Steps:
         """Evict the pod after a while, because one container has used too much storage."""
         # A controller replaces each evicted pod at once, and would soon have made thousands.
-        is_quick = self._evicted_before < RESTARTS
-        seconds = lifetime(culprit.spec["image"]) or 2 * self._delay
+        is_quick = self._evicted_before < MAX_RESTARTS
+        seconds = seconds_until_failure(culprit.spec["image"]) or 2 * self._delay
         yield seconds if is_quick else max(seconds, _SLOW_EVICTION_SECONDS)
-        self.eviction = eviction_message(culprit.spec)
-        yield PodEvent("Warning", "Evicted", self.eviction)
-        yield from self.stopping()
-        for container in (each for each in (*self.inits, *self.mains) if each.is_running):
+        self.eviction_reason = eviction_message(culprit.spec)
+        yield PodEvent("Warning", "Evicted", self.eviction_reason)
+        yield from self.killing_events()
+        for container in (
+            each for each in (*self.init_containers, *self.app_containers) if each.is_running
+        ):
             container.evict()
 
     def _phase(self) -> str:
         """Choose `status.phase`. A pod whose crashed container restarts stays Running."""
-        codes = [each.exit_code for each in self.mains]
-        if self.eviction or any(each.exit_code for each in self.inits if not each.is_sidecar):
+        codes = [each.exit_code for each in self.app_containers]
+        if self.eviction_reason or any(
+            each.exit_code for each in self.init_containers if not each.is_sidecar
+        ):
             return "Failed"
         if None not in codes:
             return "Failed" if any(codes) else "Succeeded"
-        return "Running" if all("containerID" in each.status for each in self.mains) else "Pending"
+        return (
+            "Running"
+            if all("containerID" in each.status for each in self.app_containers)
+            else "Pending"
+        )
 
     def _condition(self, type: str, unmet_by: list[str], reason: str, adjective: str) -> Body:
         """Build a pod condition, which is False if `unmet_by` names any container.
@@ -149,25 +180,25 @@ def _unblocks_next_container(init: ContainerLife) -> bool:
 
 
 def settled_status(pod: Body) -> Body:
-    """Return the status that a pod has once all its steps are taken, without waiting for them."""
+    """Return the status that a simulated pod ends up with, by skipping through all its waits."""
     life = PodLife(pod, delay=1)
     for _ in life.steps:
         pass
     return life.status()
 
 
-def debug_status(pod: Body) -> Body:
+def new_ephemeral_container_status(pod: Body) -> Body:
     """Build the status that starts a pod's new ephemeral containers; empty if it has none."""
     statuses = list(items(pod, "status", "ephemeralContainerStatuses"))
     added = items(pod, "spec", "ephemeralContainers")[len(statuses) :]
     if not added:
         return {}
     for spec in added:
-        debugger = ContainerLife(pod, "ephemeralContainers", spec, 0)
+        debugger = ContainerLife(pod, "ephemeralContainers", spec, delay=0)
         if error := pull_error(spec["image"]):
-            debugger.wait("ErrImagePull", error)
+            debugger.set_waiting("ErrImagePull", error)
         else:
-            debugger.run()
+            debugger.set_running()
         statuses.append(debugger.status | {"ready": False})
     generation = pod["metadata"].get("generation", 0)
     return {"ephemeralContainerStatuses": statuses, "observedGeneration": generation}

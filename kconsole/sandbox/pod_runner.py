@@ -16,14 +16,15 @@ from kconsole.providers.kubernetes.objects.fields import containers, is_terminat
 from kconsole.sandbox.container_life import timestamp
 from kconsole.sandbox.controller import STRATEGIC_MERGE, with_retries
 from kconsole.sandbox.failures import PodEvent
-from kconsole.sandbox.pod_life import PodLife, debug_status
+from kconsole.sandbox.pod_life import PodLife, new_ephemeral_container_status
 from kconsole.tasks import start_task
 
 _LONGEST_RETRY_SECONDS = 5
+_MAX_EVENT_NAME_PREFIX = 230
 
 
 @dataclass
-class _Running:
+class _TrackedPod:
     life: PodLife
     task: asyncio.Task[None] | None = None
     events: dict[PodEvent, tuple[str, int]] = field(default_factory=dict)
@@ -34,13 +35,13 @@ class PodRunner:
     """Runs the pods of one node. `delay` is the seconds that a stage takes."""
 
     def __init__(self, client: Client, delay: float, stop_times: dict[str, float]) -> None:
-        """Take the table in which to note, by its uid, when each deleted pod stops."""
+        """Take `stop_times`, in which to tell the log server when each deleted pod stops, by uid."""
         self._stop_times = stop_times
         self._client = client
         self._delay = delay
-        self._running: dict[str, _Running] = {}
-        self._evictions: Counter[str] = Counter()
-        """By the uid of the pods' owner."""
+        self._running: dict[str, _TrackedPod] = {}
+        self._evictions_by_owner: Counter[str] = Counter()
+
         self.node_is_up = asyncio.Event()
         self.node_is_up.set()
 
@@ -52,87 +53,104 @@ class PodRunner:
             await self._stop(pod)
         elif dig(pod, "status", "phase") in ("Succeeded", "Failed"):
             return
-        elif debugging := debug_status(pod):
+        elif ephemeral_status := new_ephemeral_container_status(pod):
             await asyncio.sleep(self._delay)
             if running:
                 running.life.pod = pod
-            await self.report(pod, debugging)
+            await self.patch_status(pod, ephemeral_status)
         elif running and _images(running.life.pod) == _images(pod):
             running.life.pod = pod
-            await self.report(pod, running.life.status())
+            await self.patch_status(pod, running.life.status())
         else:
             self._start(pod)
 
-    async def report(self, pod: Body, status: Body) -> None:
+    async def patch_status(self, pod: Body, status: Body) -> None:
         """Patch a pod's status. Raise ApiError if it is gone, or another pod has its name."""
         patch = {"metadata": {"uid": uid_of(pod)}, "status": status}
-        path = f"{_path(pod)}/status"
+        path = f"{_api_path(pod)}/status"
         await self._client.request("PATCH", path, body=patch, content_type=STRATEGIC_MERGE)
 
     def _start(self, pod: Body) -> None:
+        """Start simulating a pod in a background task, in place of any earlier simulation of it."""
         self._forget(pod)
-        running = _Running(PodLife(pod, self._delay, self._evictions[_owner(pod)]))
-        living = with_retries(lambda _: self._live(running), pod)
+        running = _TrackedPod(PodLife(pod, self._delay, self._evictions_by_owner[_owner_uid(pod)]))
+        living = with_retries(lambda _: self._play_lifecycle(running), pod)
         running.task = start_task(living, f"sandbox life of {pod['metadata']['name']}")
         self._running[uid_of(pod)] = running
 
-    def _forget(self, pod: Body) -> _Running | None:
+    def _forget(self, pod: Body) -> _TrackedPod | None:
         """Stop reporting on a pod, and return what was known of it."""
         running = self._running.pop(uid_of(pod), None)
         if running and running.task:
             running.task.cancel()
         return running
 
-    async def _live(self, running: _Running) -> None:
-        """Take a pod's steps as their times come; after a failed request, the rest of them."""
+    async def _play_lifecycle(self, running: _TrackedPod) -> None:
+        """Play a pod's simulation: record each Event, and report the status before each wait.
+
+        `life.steps` is an iterator, so a call after a failed request goes on where that one
+        stopped.
+        """
         life = running.life
-        await self.report(life.pod, life.status())
+        await self.patch_status(life.pod, life.status())
         await asyncio.sleep(self._delay)
         await self._wait_for_configuration(running)
         await self.node_is_up.wait()
         for step in life.steps:
             if isinstance(step, PodEvent):
-                await self._record(running, step)
+                await self._record_event(running, step)
             else:
-                await self.report(life.pod, life.status())
+                await self.patch_status(life.pod, life.status())
                 await asyncio.sleep(step)
                 await self.node_is_up.wait()
-        self._evictions[_owner(life.pod)] += bool(life.eviction)
-        await self.report(life.pod, life.status())
+        self._evictions_by_owner[_owner_uid(life.pod)] += bool(life.eviction_reason)
+        await self.patch_status(life.pod, life.status())
 
     async def _stop(self, pod: Body) -> None:
+        """End a pod's graceful deletion: record Killing events, wait a moment, and remove the pod.
+
+        Its stop time, at which its logs and execs end, comes just before the removal.
+        """
         self._stop_times.setdefault(uid_of(pod), time.time() + self._delay / 4)
         if running := self._forget(pod):
-            for event in running.life.stopping():
-                await self._record(running, event)
+            for event in running.life.killing_events():
+                await self._record_event(running, event)
         await asyncio.sleep(self._delay / 3)
         options = {"gracePeriodSeconds": 0, "preconditions": {"uid": uid_of(pod)}}
-        await self._client.request("DELETE", _path(pod), body=options)
+        await self._client.request("DELETE", _api_path(pod), body=options)
 
-    async def _wait_for_configuration(self, running: _Running) -> None:
+    async def _wait_for_configuration(self, running: _TrackedPod) -> None:
         """Hold a pod back, saying why, until it can read each ConfigMap, Secret and key."""
-        life, told, pause = running.life, None, self._delay
-        while obstacle := await self._first_obstacle(life.pod):
-            if obstacle != told:
-                told = obstacle
-                for each in life.mains if obstacle.reason == "Failed" else ():
-                    each.wait("CreateContainerConfigError", told.message.removeprefix("Error: "))
-                await self.report(life.pod, life.status())
-                await self._record(running, obstacle)
+        life, reported, pause = running.life, None, self._delay
+        while error := await self._first_configuration_error(life.pod):
+            if error != reported:
+                reported = error
+                # Failed is about a variable. A FailedMount leaves the containers' state as it is.
+                for each in life.app_containers if error.reason == "Failed" else ():
+                    each.set_waiting(
+                        "CreateContainerConfigError", reported.message.removeprefix("Error: ")
+                    )
+                await self.patch_status(life.pod, life.status())
+                await self._record_event(running, error)
             await asyncio.sleep(pause := min(2 * pause, _LONGEST_RETRY_SECONDS))
-            await self.report(life.pod, {})  # Ends this wait once the pod is gone.
+            await self.patch_status(life.pod, {})  # An empty patch, which raises if it is gone.
 
-    async def _first_obstacle(self, pod: Body) -> PodEvent | None:
-        """Return the kubelet's complaint about a volume or a variable; None if it has none."""
+    async def _first_configuration_error(self, pod: Body) -> PodEvent | None:
+        """Return the kubelet's Event for a missing ConfigMap, Secret or key; None if none is.
+
+        Check each volume by itself, and then the pod without volumes, which leaves its variables.
+        """
         for volume in items(pod, "spec", "volumes"):
-            if error := await self._first_missing(put(pod, ("spec",), {"volumes": [volume]})):
+            if error := await self._first_missing_reference(
+                put(pod, ("spec",), {"volumes": [volume]})
+            ):
                 message = f'MountVolume.SetUp failed for volume "{volume["name"]}" : {error}'
                 return PodEvent("Warning", "FailedMount", message)
-        if error := await self._first_missing(put(pod, ("spec", "volumes"), [])):
+        if error := await self._first_missing_reference(put(pod, ("spec", "volumes"), [])):
             return PodEvent("Warning", "Failed", f"Error: {error}")
         return None
 
-    async def _first_missing(self, pod: Body) -> str:
+    async def _first_missing_reference(self, pod: Body) -> str:
         """Name a ConfigMap, Secret or key that a pod must read and cannot; empty if none."""
         for edge in edges_from({**pod, "apiVersion": "v1", "kind": "Pod"}, Verb.READS):
             ref = edge.target
@@ -144,15 +162,17 @@ class PodRunner:
             if found is None:
                 return f'{kind.lower()} "{ref.name}" not found'
             keys = {*found.get("data", ()), *found.get("binaryData", ())}
-            if edge.detail and edge.detail not in keys:
-                return f"couldn't find key {edge.detail} in {kind} {ref.namespace}/{ref.name}"
+            if (key := edge.detail) and key not in keys:
+                return f"couldn't find key {key} in {kind} {ref.namespace}/{ref.name}"
         return ""
 
-    async def _record(self, running: _Running, event: PodEvent) -> None:
+    async def _record_event(self, running: _TrackedPod, event: PodEvent) -> None:
         """Create an Event, or count one that has happened before."""
         pod = running.life.pod
-        namespace, pod_name = _names(pod)
-        name, count = running.events.get(event, (f"{pod_name[:230]}.{time.time_ns():x}", 0))
+        namespace, pod_name = _namespace_and_name(pod)
+        name, count = running.events.get(
+            event, (f"{pod_name[:_MAX_EVENT_NAME_PREFIX]}.{time.time_ns():x}", 0)
+        )
         running.events[event] = name, count + 1
         path = f"/api/v1/namespaces/{namespace}/events"
         latest = {"count": count + 1, "lastTimestamp": timestamp()}
@@ -178,13 +198,13 @@ def _images(pod: Body) -> list[str]:
     return [container["image"] for _, container in containers(pod)]
 
 
-def _owner(pod: Body) -> str:
+def _owner_uid(pod: Body) -> str:
     return str(dig(pod, "metadata", "ownerReferences", 0, "uid", default=uid_of(pod)))
 
 
-def _names(pod: Body) -> tuple[str, str]:
+def _namespace_and_name(pod: Body) -> tuple[str, str]:
     return pod["metadata"]["namespace"], pod["metadata"]["name"]
 
 
-def _path(pod: Body) -> str:
-    return gvk.POD_API.path(*_names(pod))
+def _api_path(pod: Body) -> str:
+    return gvk.POD_API.path(*_namespace_and_name(pod))

@@ -37,7 +37,8 @@ def install_incidents(sandbox: Sandbox) -> None:
 
 async def _apply(sandbox: Sandbox, path: Path, *, wait: bool) -> None:
     """Apply the states at a path to a sandbox. Raise TargetError if one fails."""
-    # This run is not the user's: their rules do not bind it, and their undo must not find it.
+    # Use default settings and a separate history, so that the user's safety rules do not block
+    # this, and their undo does not find it.
     workspace = Workspace(
         Selection(str(sandbox.kubeconfig)), history=History(sandbox.folder / "history")
     )

@@ -35,8 +35,9 @@ class Sandbox:
     ) -> None:
         """Set it up; `delay` is the seconds that a simulated pod or add-on takes for a step.
 
-        The last two are for tests. With `admission_webhooks`, the API server dials any webhook's
-        URL. With `real_node`, no node is simulated, and a kubelet named localhost may join.
+        `say` prints progress. `samples` adds a demo EKS cluster, and `usage` a made-up metrics API.
+        The last two are for tests: with `admission_webhooks`, the API server dials any webhook's
+        URL; with `real_node`, no node is simulated, and a kubelet named localhost may join.
         """
         self._binaries = binaries
         self._say = say
@@ -49,7 +50,7 @@ class Sandbox:
             "real_node": real_node,
             "admission_webhooks": admission_webhooks,
         }
-        self._variables: dict[str, str] = {}
+        self._environment_variables: dict[str, str] = {}
 
     def __enter__(self) -> Self:
         programs = find_control_plane(self._binaries, self._say)
@@ -67,13 +68,14 @@ class Sandbox:
                 start_new_session=True,
             )
         try:
-            self._variables = self._read_reply()
+            self._environment_variables = self._read_reply()
         except BaseException:
             self.__exit__()
             raise
         return self
 
     def __exit__(self, *_: object) -> None:
+        """Close the supervisor's input to shut it down; kill its process group if that fails."""
         with suppress(subprocess.TimeoutExpired, BrokenPipeError):
             self._supervisor.communicate(timeout=15)
         if self._supervisor.returncode != 0:
@@ -88,10 +90,13 @@ class Sandbox:
         no_proxy = ",".join(
             filter(None, ["127.0.0.1", inherited.get("NO_PROXY") or inherited.get("no_proxy")])
         )
-        return {**kept, **self._variables, "NO_PROXY": no_proxy, "no_proxy": no_proxy}
+        return {**kept, **self._environment_variables, "NO_PROXY": no_proxy, "no_proxy": no_proxy}
 
     def join(self, sandboxes: Mapping[str, "Sandbox"]) -> None:
-        """Give `environment` a kubeconfig with a context for each; the first is current."""
+        """Merge several sandboxes' kubeconfigs, and make that this sandbox's KUBECONFIG.
+
+        Each key becomes a context, and the first is current.
+        """
         configs = {name: json.loads(box.kubeconfig.read_text()) for name, box in sandboxes.items()}
         joined = {
             "apiVersion": "v1",
@@ -103,7 +108,7 @@ class Sandbox:
         }
         path = self.folder / "joined-kubeconfig"
         path.write_text(json.dumps(joined, indent=2))
-        self._variables["KUBECONFIG"] = str(path)
+        self._environment_variables["KUBECONFIG"] = str(path)
 
     def restart_api_server(self) -> None:
         """Kill the API server and start it again; return once it is ready."""

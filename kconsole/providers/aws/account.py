@@ -39,6 +39,7 @@ _BAD_CREDENTIALS_CODES = (
     "AuthFailure",
 )
 _MAX_CONCURRENT_CALLS = 10
+_MAX_MESSAGE_LENGTH = 400
 
 
 class AwsError(TargetError):
@@ -65,7 +66,8 @@ class UnavailableError(AwsError):
     """AWS has answered, and the answer does not tell what a check wanted to know."""
 
     def __init__(self, why: str) -> None:
-        super().__init__("", why, 0)
+        """Make an AwsError with no error code or HTTP status, since no call was rejected."""
+        super().__init__(code="", message=why, status=0)
 
 
 class NoResponseError(TargetError):
@@ -90,7 +92,7 @@ class Account:
         self._clients: dict[str, Any] = {}
         self._open_clients = AsyncExitStack()
         self._opening = asyncio.Lock()
-        self._slots = asyncio.Semaphore(_MAX_CONCURRENT_CALLS)
+        self._concurrency_limit = asyncio.Semaphore(_MAX_CONCURRENT_CALLS)
 
     async def close(self) -> None:
         self._clients.clear()
@@ -100,7 +102,7 @@ class Account:
         """Make one call, named as in eks.describe_addon, and return its response."""
         service, _, method = operation.partition(".")
         with self._translating_errors():
-            async with self._slots:
+            async with self._concurrency_limit:
                 return dict(await getattr(await self._client(service), method)(**parameters))
 
     async def find(self, operation: str, **parameters: Any) -> Body | None:
@@ -116,7 +118,7 @@ class Account:
         """Make a paginated call, and return the items under `key` of every page."""
         service, _, method = operation.partition(".")
         with self._translating_errors():
-            async with self._slots:
+            async with self._concurrency_limit:
                 pages = (await self._client(service)).get_paginator(method).paginate(**parameters)
                 return [item async for page in pages for item in page.get(key) or ()]
 
@@ -126,7 +128,7 @@ class Account:
         return str(self._caller["Arn"])
 
     async def number(self) -> str:
-        """Return the account's twelve digits."""
+        """Return the account's twelve-digit id, from the caller's ARN."""
         return (await self.caller()).split(":")[4]
 
     async def iam_arn(self, resource: str) -> str:
@@ -140,8 +142,9 @@ class Account:
             meta = (await self._client(service)).meta
         shape = meta.service_model.operation_model(meta.method_to_api_mapping[method]).input_shape
         report: str = ParamValidator().validate(parameters, shape).generate_report()
+        # botocore's wording for a value that should be a string means little to a YAML author.
         report = report.replace("valid types: <class 'str'>", "where text belongs: quote it")
-        # A placeholder stands for a value of any type.
+        # Skip complaints about `Unknown` placeholders: their value, of any type, comes later.
         invalid = (each for each in report.splitlines() if repr(Unknown) not in each)
         return next(invalid, None) or next(misspelt_choices(parameters, shape), None)
 
@@ -184,7 +187,9 @@ class Account:
 def _translate_error_response(error: exceptions.ClientError, profile: str) -> TargetError:
     """Choose our error for a response. Bad credentials concern the account, not the one call."""
     code = dig(error.response, "Error", "Code", default="")
-    message = " ".join(str(dig(error.response, "Error", "Message", default="")).split())[:400]
+    message = " ".join(str(dig(error.response, "Error", "Message", default="")).split())[
+        :_MAX_MESSAGE_LENGTH
+    ]
     status = dig(error.response, "ResponseMetadata", "HTTPStatusCode", default=0)
     operation = error.operation_name
     if code in _BAD_CREDENTIALS_CODES:
@@ -194,7 +199,7 @@ def _translate_error_response(error: exceptions.ClientError, profile: str) -> Ta
     if code in _DENIED_CODES or status == 403:
         return AccessDeniedError(code, f"{operation} is denied to {profile}: {message}", status)
     if code in _ALREADY_EXISTS_CODES and dig(error.response, "ResponseMetadata", "RetryAttempts"):
-        # The first attempt may be what made it.
+        # botocore has retried, so its first, unanswered attempt may have created the resource.
         return NoResponseError(f"{operation} was sent again after no answer")
     return AwsError(code, f"{operation}: {message} ({code})", status)
 

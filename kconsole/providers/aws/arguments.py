@@ -1,11 +1,15 @@
-"""Checks the names, types and forms of an AWS state's arguments, with no call."""
+"""Checks the arguments of a state (one AWS resource as a file declares it), with no AWS call."""
 
 from kconsole.model.body import Body
 from kconsole.model.errors import StateError, did_you_mean
 from kconsole.model.masking import WITHHELD
 from kconsole.model.state import State
 from kconsole.model.unknown import UNKNOWN, Unknown, mark_unknowns
-from kconsole.providers.aws.resource_type import Argument, CertainValueError, ResourceType
+from kconsole.providers.aws.resource_type import (
+    Argument,
+    ResourceType,
+    WrongDespitePlaceholdersError,
+)
 
 _TYPE_NAMES = {
     str: "text, in quotes",
@@ -32,7 +36,11 @@ def normalize_arguments(state: State, resource_type: ResourceType) -> Body:
 
 
 def _normalize_value(state: State, name: str, argument: Argument, value: object) -> object:
-    """Check one argument's type and form, as far as its placeholders allow, and normalize it."""
+    """Check one argument's type and form, and normalize it. Raise StateError if it is wrong.
+
+    An `Unknown` is text that holds the placeholder UNKNOWN, for a value known only after an apply.
+    WITHHELD stands for a secret that an export has left out.
+    """
     is_unknown_text = isinstance(value, Unknown)
     # A placeholder with no text around it may turn out to be of any type.
     if (is_unknown_text and value == UNKNOWN) or value == WITHHELD:
@@ -44,7 +52,7 @@ def _normalize_value(state: State, name: str, argument: Argument, value: object)
     try:
         normalized = argument.normalize(value)
     except ValueError as error:
-        if is_unknown_text and not isinstance(error, CertainValueError):
+        if is_unknown_text and not isinstance(error, WrongDespitePlaceholdersError):
             return UNKNOWN
         raise StateError(f"{state.source.at(name)}{name}: {error}") from None
     # Parsing JSON or YAML text turns the placeholders in it into plain strings.

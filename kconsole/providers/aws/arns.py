@@ -2,8 +2,9 @@
 
 import re
 
-_ROLE = re.compile(
-    r"arn:[\w-]+:(?:iam::(\d+):role/(?:.*/)?([^/]+)|sts::(\d+):assumed-role/([^/]+)/.*)"
+_ROLE_OR_SESSION_ARN = re.compile(
+    r"arn:[\w-]+:(?:iam::(?P<account>\d+):role/(?:.*/)?(?P<role>[^/]+)"
+    r"|sts::(?P<session_account>\d+):assumed-role/(?P<session_role>[^/]+)/.*)"
 )
 AWS_MANAGED_PATHS = ("/aws-service-role/", "/aws-reserved/")
 ROLE_ARN = r"arn:[\w-]+:iam::\d+:role/.+", "arn:aws:iam::ACCOUNT:role/NAME"
@@ -12,8 +13,10 @@ ROLE_ARN = r"arn:[\w-]+:iam::\d+:role/.+", "arn:aws:iam::ACCOUNT:role/NAME"
 
 def account_and_role(arn: object) -> tuple[str, str]:
     """Return the account number and role name in a role's or session's ARN; else both empty."""
-    found = _ROLE.fullmatch(str(arn))
-    return (found[1] or found[3], found[2] or found[4]) if found else ("", "")
+    found = _ROLE_OR_SESSION_ARN.fullmatch(str(arn))
+    if not found:
+        return "", ""
+    return found["account"] or found["session_account"], found["role"] or found["session_role"]
 
 
 def customer_policy_name(arn: object) -> str:

@@ -1,4 +1,9 @@
-"""Compares an AWS state with its live resource, to find what it creates, updates or deletes."""
+"""Compares a state (one AWS resource as the user declares it) with the live resource.
+
+A state that is `present` creates or updates; any other deletes. One that comes from the console or
+an undo has an `edit_base`: the resource as the user saw it, or as the undone run left it. `Unknown`
+is a placeholder for a value that is known only after an apply.
+"""
 
 from dataclasses import replace
 
@@ -15,7 +20,7 @@ from kconsole.model.unknown import Unknown, has_unknown
 from kconsole.providers.aws import secrets
 from kconsole.providers.aws.findings import Findings
 from kconsole.providers.aws.resource_type import Argument, AwsWrite, ResourceType
-from kconsole.providers.aws.values import same_when_unset, without_empty
+from kconsole.providers.aws.values import same_ignoring_empty, without_empty
 
 
 async def compare(state: State, resource_type: ResourceType, live: Body | None) -> Change[AwsWrite]:
@@ -38,6 +43,7 @@ async def compare(state: State, resource_type: ResourceType, live: Body | None) 
     if state.present:
         return await _plan_create(change, resource_type)
     if not before:
+        # It is absent already. Name the address, in case the state has the wrong one.
         return change.with_notes(Note(f"looked for {state.address}"))
     return replace(
         change,
@@ -49,7 +55,10 @@ async def compare(state: State, resource_type: ResourceType, live: Body | None) 
 
 
 async def _plan_create(change: Change[AwsWrite], resource_type: ResourceType) -> Change[AwsWrite]:
-    """Plan a resource that does not exist yet. Raise StateError if the state cannot make it."""
+    """Plan a resource that does not exist yet. Raise StateError if the state cannot make it.
+
+    An edit never creates. The undo of a delete does, with a warning.
+    """
     state, arguments = change.state, resource_type.arguments
     if state.is_edit:
         raise StateError(f"{state.source.at()}{state.address} does not exist")
@@ -68,7 +77,11 @@ async def _plan_create(change: Change[AwsWrite], resource_type: ResourceType) ->
 def _plan_update(
     change: Change[AwsWrite], resource_type: ResourceType, before: Body
 ) -> Change[AwsWrite]:
-    """Plan a resource that exists. An edit or an undo is first rebased on the live arguments."""
+    """Plan the update of a resource that exists, whose live arguments are `before`.
+
+    An edit or an undo is first rebased on them by a three-way merge, and needs --force to overwrite
+    someone's later change. An argument that it removes is cleared, where AWS allows that.
+    """
     state, edit_base = change.state, change.state.edit_base
     if change.health and change.health.readiness is Readiness.TERMINATING:
         raise StateError(f"{state.source.at()}{state} is being deleted; wait until it is gone")
@@ -77,13 +90,15 @@ def _plan_update(
         for name, value in state.body.items()
         if name in resource_type.arguments and name != "resource_id"
     }
+    # A base with no body expected no resource. With a body, the rebase below replaces this.
     consents = [Consent(ConsentKind.FORCE, "it exists already")] if edit_base else []
     if edit_base and edit_base.body:
+        # An edit never changes the id, so keep that from counting as removed.
         if "resource_id" in resource_type.arguments:
             desired["resource_id"] = edit_base.body.get("resource_id")
-        # An earlier part of this very change may have switched off what the edit leaves out.
-        desired |= {k: v for k, v in before.items() if same_when_unset(v, desired.get(k))}
-        # What AWS has picked since the recorded write is no one's later change.
+        # Empty, false and absent are the same to AWS, so take the live spelling of those.
+        desired |= {k: v for k, v in before.items() if same_ignoring_empty(v, desired.get(k))}
+        # Where the base has a placeholder, AWS has picked the value: that is no later change.
         picked_by_aws = {
             k: before[k]
             for k, v in edit_base.body.items()
@@ -113,9 +128,9 @@ async def adjust_update(findings: Findings, resource_type: ResourceType) -> None
 
     An update that then changes nothing becomes no change.
     """
-    await resource_type.adjust(findings)
+    await resource_type.adjust_planned_update(findings)
     before, after = findings.before, findings.after
-    # A live value may have the same words as a placeholder.
+    # A placeholder that equals the live text is still a change: its real value comes later.
     if same(after, before) and not has_unknown(after):
         findings.change = replace(findings.change, action=Action.NONE, consents=())
         return
@@ -128,7 +143,11 @@ async def adjust_update(findings: Findings, resource_type: ResourceType) -> None
 def _merge_arguments(
     state: State, resource_type: ResourceType, before: Body, desired: Body
 ) -> Body:
-    """Lay the desired arguments over the live ones. Raise StateError if one is immutable."""
+    """Lay the desired arguments over the live ones. Raise StateError if an immutable one differs.
+
+    A map that may be given in part is merged by key. A value that means the same keeps its live
+    spelling.
+    """
     after = dict(before)
     for name, value in desired.items():
         argument = resource_type.arguments[name]
@@ -174,9 +193,9 @@ def _consents_to_delete(change: Change[AwsWrite], before: Body) -> tuple[Consent
         return (Consent(ConsentKind.FORCE, reason),)
     if not (edit_base and edit_base.body):
         return ()
+    # Compare only the recorded arguments if the record may lack some: that of a run which ended
+    # early has no AWS defaults, nor has one from the first kconsole release all settings.
     if not (edit_base.uid and dig(edit_base.undo_data, "has_all_settings")):
-        # A run that ended early has recorded what it asked for, without AWS's defaults; and the
-        # first release did not know all of a cluster's settings.
         before = {name: value for name, value in before.items() if name in edit_base.body}
     changed = format_paths(
         each.path

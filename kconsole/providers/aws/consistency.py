@@ -55,18 +55,23 @@ async def until_accepted(write: Callable[[], Awaitable[Body]]) -> Body:
         try:
             return await write()
         except AwsError as error:
-            if not await _back_off(began, min(retry_seconds(error), LAG_SECONDS)):
+            if not await _sleep_unless_timed_out(began, min(retry_seconds(error), LAG_SECONDS)):
                 raise
 
 
 async def until_found(read: Callable[[], Awaitable[Body | None]], made_at: float) -> Body | None:
-    """Repeat a read that finds nothing, while its resource is too new to be sure of that."""
-    while (found := await read()) is None and await _back_off(made_at, READ_LAG_SECONDS):
+    """Repeat a read that finds nothing, until READ_LAG_SECONDS after the resource was created.
+
+    `made_at` is the time of that create, by `time.monotonic`.
+    """
+    while (found := await read()) is None and await _sleep_unless_timed_out(
+        made_at, READ_LAG_SECONDS
+    ):
         pass
     return found
 
 
-async def _back_off(began: float, limit: float) -> bool:
+async def _sleep_unless_timed_out(began: float, limit: float) -> bool:
     """Sleep before a retry, and return True; return False once `limit` seconds have passed."""
     if (waited := time.monotonic() - began) >= limit:
         return False

@@ -24,7 +24,7 @@ for _library in ("botocore", "aiobotocore"):
     logging.getLogger(_library).addHandler(logging.NullHandler())
 
 
-class _CodeNeededError(Exception):
+class _MfaCodeNeededError(Exception):
     """botocore wants an MFA code, and would block the event loop to ask. Holds its question."""
 
 
@@ -33,41 +33,48 @@ class AwsCredentials:
 
     def __init__(self, profile: str, region: str, login: LoginPrompt) -> None:
         # botocore knows only AWS_DEFAULT_REGION, which AWS_REGION outranks in the AWS CLI.
-        self._chosen = {
+        self._session_arguments = {
             "profile_name": profile or None,
             "region_name": region or os.environ.get("AWS_REGION") or None,
         }
         try:
-            session = aioboto3.Session(**self._chosen)
+            session = aioboto3.Session(**self._session_arguments)
             self.profile: str = session.profile_name
             self.region: str = session.region_name
         except exceptions.BotoCoreError as error:
             raise InputError(f"AWS: {error}") from error
         self._profiles: dict[str, Body] = session._session.full_config["profiles"]
-        self._unused: Any = session
+        self._first_session: Any = session
         self._login = login
-        self._codes: dict[str, str] = {}
+        self._mfa_codes: dict[str, str] = {}
         """What the user has answered, by botocore's question."""
-        self._refusals = 0
+        self._rejected_mfa_codes = 0
 
     async def open_session(self) -> Any:
-        """Return a session, after asking for each MFA code that its profiles need."""
-        self._codes.clear()
+        """Return a session, after asking for each MFA code that its profiles need.
+
+        botocore's own prompt would block the event loop, so ours raises instead. We then ask the
+        user, and try again with a new session.
+        """
+        self._mfa_codes.clear()
         while True:
-            session, self._unused = self._unused or aioboto3.Session(**self._chosen), None
+            session, self._first_session = (
+                self._first_session or aioboto3.Session(**self._session_arguments),
+                None,
+            )
             roles = session._session.get_component("credential_provider").get_provider(
                 "assume-role"
             )
-            roles._prompter = self._give_code
+            roles._prompter = self._answer_mfa_prompt
             extend_models(session._session)
             try:
                 if found := await session.get_credentials():
                     await found.get_frozen_credentials()
                 return session
-            except _CodeNeededError as question:
-                self._codes[str(question)] = await self._ask(str(question))
+            except _MfaCodeNeededError as question:
+                self._mfa_codes[str(question)] = await self._ask_for_mfa_code(str(question))
             except exceptions.ClientError as error:
-                self._refusals += bool(self._codes)
+                self._rejected_mfa_codes += bool(self._mfa_codes)
                 raise self.explain(error) from error
 
     def explain(self, error: Exception) -> TargetError:
@@ -90,25 +97,25 @@ class AwsCredentials:
             )
         return TargetError(f"AWS, with {profile}: {one_line(str(error))}")
 
-    def _give_code(self, question: str) -> str:
+    def _answer_mfa_prompt(self, question: str) -> str:
         """Answer botocore's MFA prompt with the user's code; raise if there is none yet."""
-        if question not in self._codes:
-            raise _CodeNeededError(question)
-        return self._codes[question]
+        if question not in self._mfa_codes:
+            raise _MfaCodeNeededError(question)
+        return self._mfa_codes[question]
 
-    async def _ask(self, question: str) -> str:
+    async def _ask_for_mfa_code(self, question: str) -> str:
         """Ask for an MFA code on the terminal. Fail without a terminal, or after three tries."""
         needs = f"The AWS profile '{self.profile}' needs an MFA code"
         if self._login.terminal is None:
             raise TargetError(
                 f"{needs}, and there is no terminal to ask on. {self._export_advice()}"
             )
-        if self._refusals < _MAX_MFA_ATTEMPTS:
+        if self._rejected_mfa_codes < _MAX_MFA_ATTEMPTS:
             async with self._login.terminal():
                 print(escape_controls(question), end="", file=sys.stderr, flush=True)
                 if code := await _read_line():
                     return code
-        self._refusals = _MAX_MFA_ATTEMPTS  # Or a list that polls would ask for ever.
+        self._rejected_mfa_codes = _MAX_MFA_ATTEMPTS  # Never ask again, as each poll would.
         raise TargetError(f"{needs}, and got none that AWS accepts. Start again to give one.")
 
     def _profile_chain(self) -> Iterator[Body]:

@@ -47,7 +47,10 @@ _PROBLEM_POLL_SECONDS = 30
 
 
 class AwsExplorer:
-    """The reading half of the `Target` for one account and region."""
+    """Lists, shows and exports the resources of one AWS account and region.
+
+    A `State` is a resource as a file declares it. `_types` has the handler of each resource type.
+    """
 
     syntaxes: tuple[Syntax, ...] = (Syntax.IDEM,)
 
@@ -56,7 +59,7 @@ class AwsExplorer:
         self._account = account
         self._types = load_resource_types(account)
         self._cluster_apis = cluster_apis
-        self._written = asyncio.Event()
+        self._write_ended = asyncio.Event()
 
     async def kinds(self, *, refresh: bool = False) -> Sequence[Kind]:
         return tuple(resource_type.kind for resource_type in self._types.values())
@@ -81,9 +84,9 @@ class AwsExplorer:
             problem = "; ".join(each.reason for each in found if isinstance(each, Unreadable))
             yield TableUpdate(ConnectionState.LIVE, rows, list(shown - listed), columns, problem)
             shown = listed
-            steady = all(row.health.ends_wait for row in rows)
+            is_settled = all(row.health.ends_wait for row in rows)
             await self._sleep_until_poll(
-                resource_type.list_interval if steady else _FAST_POLL_SECONDS
+                resource_type.list_interval if is_settled else _FAST_POLL_SECONDS
             )
 
     async def resource_events(self, addresses: Sequence[Address]) -> AsyncGenerator[ResourceEvent]:
@@ -110,16 +113,21 @@ class AwsExplorer:
         return self._resource(resource_type, live) if live else None
 
     async def children(self, resource: Resource) -> Query | None:
-        """Return the list that Enter opens; None if the type has no child kind."""
+        """Return the query for a resource's children, such as a cluster's add-ons; None if none."""
         kind = self._types[resource.kind.type].child_kind
         return Query(kind, fields=PARENT_SELECTOR + resource.address.name) if kind else None
 
     async def details(
         self, resource: Resource, *, brief: bool = False
     ) -> AsyncGenerator[Sequence[Section]]:
-        """Poll a resource until it is gone, and yield its scalar fields and health issues."""
+        """Poll a resource until it is gone, and yield the sections of its details view.
+
+        `brief` leaves out those that need more calls, such as a role's policies.
+        """
         resource_type = self._types[resource.kind.type]
-        more = () if brief else await resource_type.sections(resource.live, self._new_reads())
+        extra_sections = (
+            () if brief else await resource_type.detail_sections(resource.live, self._new_reads())
+        )
         while live := await resource_type.read(resource.address):
             masked = mask_secrets(live, secrets.find_secret_paths(live)) or {}
             scalars = [
@@ -127,13 +135,13 @@ class AwsExplorer:
                 for key, value in masked.items()
                 if value and isinstance(value, str | int)
             ]
-            lost = [Fact((each,)) for each in live.get("not_carried", ())]
+            unsupported_settings = [Fact((each,)) for each in live.get("not_carried", ())]
             yield [
                 _health_section(resource_type, live),
                 Section("Summary", scalars),
                 *_argument_sections(resource_type, live),
-                *more,
-                Section("Settings that kconsole cannot carry", lost),
+                *extra_sections,
+                Section("Settings that kconsole cannot carry", unsupported_settings),
             ]
             await self._sleep_until_poll(_FAST_POLL_SECONDS * 2)
         yield [Section("Summary", [Fact(("deleted",), warning=True)])]
@@ -155,7 +163,7 @@ class AwsExplorer:
         return await problems.find_problems(self.label, self._types.values())
 
     async def watch_problems(self, scope: str, *, light: bool) -> AsyncGenerator[ProblemReport]:
-        """Poll `find_problems`, and yield each report."""
+        """Poll `find_problems`, and yield each report. `light` matters only to Kubernetes."""
         while True:
             yield await self.find_problems(scope)
             await self._sleep_until_poll(_PROBLEM_POLL_SECONDS)
@@ -165,8 +173,8 @@ class AwsExplorer:
     ) -> State:
         """Turn a resource into a state for the editor, with secrets withheld unless revealed.
 
-        `typed` says that the resource's body is the user's own text, and not what was read from
-        AWS.
+        `typed` says that the body is the user's own text, and was not read from AWS. Such text is
+        shown as it is, and `reveal` fills its withheld secrets in from the live resource.
         """
         resource_type = self._types[resource.kind.type]
         state = self._state(resource.kind, resource.body, resource.address)
@@ -176,7 +184,7 @@ class AwsExplorer:
         return replace(state, body=body | resource_type.editor_defaults)
 
     async def template(self, kind: Kind, scope: str) -> State:
-        """Return a first draft of a new resource."""
+        """Return a first draft of a new resource, in the cluster named by `scope`, if any."""
         resource_type = self._types[kind.type]
         body = resource_type.template
         if scope and "cluster_name" in body:
@@ -184,17 +192,20 @@ class AwsExplorer:
         return self._state(kind, body, resource_type.address(self.label, body))
 
     def field_guide(self) -> FieldGuide:
-        """Make what describes each type's arguments to one editor."""
+        """Make the source of the editor's help and completion for AWS arguments."""
         return AwsGuide(self._account, self._types)
 
     async def quick_edits(self, resource: Resource, action: str) -> Sequence[QuickEdit]:
-        """Return the values that a row action lets the user set."""
+        """Return the fields that the user can set straight from a list, such as a version."""
         return await self._types[resource.kind.type].quick_edits(resource, action)
 
     async def operation(
         self, name: str, resource: Resource, answer: str
     ) -> Sequence[ExplainedState]:
-        """Build the states of a kind's day-two action."""
+        """Build the edits of a kind's one guided action, which is a cluster's upgrade.
+
+        So `name` and `answer`, which choose among a Kubernetes kind's actions, are not used.
+        """
         return await self._types[resource.kind.type].operation(resource, self._new_reads())
 
     async def list_for_export(self, query: Query) -> AsyncGenerator[Resource | Unreadable]:
@@ -203,7 +214,7 @@ class AwsExplorer:
         for found in await self._list(query):
             if isinstance(found, Unreadable):
                 yield found
-            elif not await resource_type.is_generated(found, reads):
+            elif not await resource_type.is_auto_created(found, reads):
                 resource = self._resource(resource_type, found)
                 why = self._why_not_exported(resource)
                 yield Unreadable(why) if why else resource
@@ -218,35 +229,42 @@ class AwsExplorer:
         body = body | {name: resource.live[name] for name in resource_type.exported_attributes}
         if sensitive := secrets.withholdable_arguments(resource_type, resource.body):
             body = body | {"sensitive": sensitive}  # So that it is marked wherever it is applied.
-        not_carried = await resource_type.not_carried(resource.live)
+        not_carried = await resource_type.settings_lost_in_export(resource.live)
         caveats = [
             Caveat(f"The export cannot carry {each}", str(resource.address)) for each in not_carried
         ]
-        parts = await resource_type.exported_separately(resource.live)
+        related = await resource_type.exported_separately(resource.live)
         missing_parts = [
-            Caveat("The export lacks these parts of what it holds", each) for each in parts
+            Caveat("The export lacks these parts of what it holds", each) for each in related
         ]
         return Exported(replace(state, body=body), str(resource.address), missing_parts, caveats)
 
     def _why_not_exported(self, resource: Resource) -> str:
         """Say why exporting a resource could widen access; empty if it is safe to export."""
-        limits = uncarried.access_limits(self._types[resource.kind.type], resource.live)
-        return f"{resource.address}: an export {uncarried.would_lose(limits)}" if limits else ""
+        limits = uncarried.unsupported_access_limits(self._types[resource.kind.type], resource.live)
+        return (
+            f"{resource.address}: an export {uncarried.would_lose_message(limits)}"
+            if limits
+            else ""
+        )
 
     def _shown_arguments(self, state: State, *, reveal: bool) -> Body:
-        """Return a state's arguments without our tag and, unless revealed, without its secrets."""
+        """Return a state's arguments for display, with placeholders for secrets unless revealed.
+
+        The tag in which kconsole lists the secret arguments is always left out.
+        """
         if reveal:
             return secrets.without_secrets_tag(state.body)
         return secrets.with_secrets_withheld(self._types[state.type], state.body)
 
     async def _sleep_until_poll(self, seconds: float) -> None:
         """Sleep for so long, or until one of our own writes ends."""
-        await wait_at_most(self._written, seconds)
+        await wait_at_most(self._write_ended, seconds)
 
     def _wake_pollers(self) -> None:
         """Make every open list and view poll now."""
-        self._written.set()
-        self._written.clear()
+        self._write_ended.set()
+        self._write_ended.clear()
 
     async def _list(self, query: Query) -> list[Body | Unreadable]:
         """Read a kind's resources: all of them, or those of the parent that the query names."""
@@ -264,7 +282,7 @@ class AwsExplorer:
         created = live.get("created_at")
         return Row(
             resource_type.address(self.label, live),
-            tuple(secrets.redacted(cell, live) for cell in await resource_type.cells(live)),
+            tuple(secrets.redacted(cell, live) for cell in await resource_type.table_cells(live)),
             resource_type.health(live),
             created=datetime.fromisoformat(created).timestamp() if created else 0,
             uid=resource_type.uid(live),
@@ -274,7 +292,11 @@ class AwsExplorer:
         )
 
     def _resource(self, resource_type: ResourceType, live: Body) -> Resource:
-        """Split a live body into what the editor and the YAML view each show."""
+        """Wrap what AWS has returned as a `Resource`.
+
+        Its `body` has the settable arguments, for the editor. `with_status` adds the read-only
+        attributes, for the YAML view.
+        """
         arguments = resource_type.arguments_of(live)
         status = {name: live[name] for name in resource_type.read_only if live.get(name)}
         if issues := resource_type.health_issues(live):
@@ -295,7 +317,7 @@ class AwsExplorer:
             kind.type,
             body,
             Syntax.IDEM,
-            id=self._types[kind.type].state_id(body),
+            id=self._types[kind.type].default_state_id(body),
             name=address.name,
             target_ref=TargetRef("aws"),
             address=address,

@@ -29,15 +29,28 @@ class ResourceName(NamedTuple):
 
 
 class Readable(Protocol):
-    """As much of `ResourceType` as reading needs."""
+    """The methods of `ResourceType`, the handler of one AWS type, that the checks read with."""
 
-    async def read_consistently(self, address: Address) -> Body | None: ...
-    async def read_all(self, scope: str = "") -> Sequence[Body | Unreadable]: ...
-    def address(self, target: str, body: Body) -> Address: ...
-    def arguments_of(self, live: Body) -> Body: ...
-    def was_just_deleted(self, address: Address) -> bool: ...
-    def uid(self, live: Body | None) -> str: ...
-    def named_resources(self, body: Body) -> Iterable[ResourceName]: ...
+    async def read_consistently(self, address: Address) -> Body | None:
+        """Read a resource, waiting for one that we have just created; None if it is absent."""
+
+    async def read_all(self, scope: str = "") -> Sequence[Body | Unreadable]:
+        """Read the resources of one parent, such as a cluster, or else all of them."""
+
+    def address(self, target: str, body: Body) -> Address:
+        """Return the address of a body's resource, in the account labelled `target`."""
+
+    def arguments_of(self, live: Body) -> Body:
+        """Return the fields of a live resource that a user can set, normalized."""
+
+    def was_just_deleted(self, address: Address) -> bool:
+        """Tell whether we deleted a resource so recently that AWS may still list it."""
+
+    def uid(self, live: Body | None) -> str:
+        """Return what tells a live resource from an earlier one of the same name."""
+
+    def referenced_resources(self, body: Body) -> Iterable[ResourceName]:
+        """Return the other resources that a body refers to, such as its role and subnets."""
 
 
 class ExpectedResource(NamedTuple):
@@ -59,8 +72,8 @@ def changed_arguments(change: Change) -> set[str]:
 class OneWayError(StateError):
     """An argument cannot go back to an earlier value, so an undo leaves it as it is."""
 
-    def __init__(self, at: str, why: str, argument: str) -> None:
-        super().__init__(at + why)
+    def __init__(self, location: str, why: str, argument: str) -> None:
+        super().__init__(location + why)
         self.why = why
         self.argument = argument
 
@@ -83,7 +96,10 @@ class AccountReads:
         return Address(self.label, kind.group, kind.name, scope, name)
 
     async def list_once(self, kind: Kind, scope: str) -> list[Body]:
-        """List a kind in a scope, or everywhere. Raise AwsError if any of it cannot be read."""
+        """List a kind under one parent, such as a cluster, or for an empty `scope` everywhere.
+
+        The list is cached. Raise AwsError if any of it cannot be read.
+        """
         async with self._lock:
             if (kind, scope) not in self._lists:
                 self._lists[kind, scope] = await self.types[kind.type].read_all(scope)
@@ -99,7 +115,7 @@ class ExpectedAccount:
     """The AWS account as it will be once some planned changes have run; with none, as it is."""
 
     def __init__(self, reads: AccountReads, others: Iterable[Change] = ()) -> None:
-        """Take the planned changes to count on, leaving out those that will not run."""
+        """Index the planned changes by address, except those that have failed or will not write."""
         self.reads = reads
         self.other_changes = {
             c.state.address: c for c in others if not (c.error or c.state.task.no_write_reason)
@@ -109,14 +125,14 @@ class ExpectedAccount:
         """Return the plan's change to a resource; None if it has none."""
         return self.other_changes.get(self.reads.address(kind, name, scope))
 
-    async def expected(self, kind: Kind, name: str, scope: str = "") -> Body | None:
+    async def read_as_planned(self, kind: Kind, name: str, scope: str = "") -> Body | None:
         """Return a resource as the other changes leave it; None if it will not exist."""
         if change := self.planned_change(kind, name, scope):
             return change.after and (change.live or {}) | change.after
         address = self.reads.address(kind, name, scope)
         return await self.reads.types[kind.type].read_consistently(address)
 
-    async def all_expected(self, kind: Kind, scope: str = "") -> list[ExpectedResource]:
+    async def list_as_planned(self, kind: Kind, scope: str = "") -> list[ExpectedResource]:
         """List a kind's resources, in one scope or in all, as the planned changes leave them."""
         by_address = {}
         resource_type = self.reads.types[kind.type]
@@ -124,7 +140,7 @@ class ExpectedAccount:
             if not resource_type.was_just_deleted(
                 address := resource_type.address(self.reads.label, live)
             ):
-                by_address[address] = ExpectedResource(address, live, live, None)
+                by_address[address] = ExpectedResource(address, body=live, live=live, change=None)
         for address, change in self.other_changes.items():
             if change.state.type == kind.type and scope in ("", address.scope):
                 by_address.pop(address, None)
@@ -151,8 +167,16 @@ class Findings(ExpectedAccount):
 
     @property
     def after(self) -> Body:
-        """Return the arguments that it will have; empty for a delete."""
+        """Return the arguments that the resource will have; empty for a delete."""
         return self.change.after or {}
+
+    @property
+    def is_create(self) -> bool:
+        return not self.before
+
+    @property
+    def is_delete(self) -> bool:
+        return not self.after
 
     def changes(self, *path: Step) -> bool:
         """Tell whether the change sets or alters this field, or something within it."""
@@ -172,8 +196,11 @@ class Findings(ExpectedAccount):
     def warn(self, text: str) -> None:
         self.change = self.change.with_notes(Note(text, warning=True))
 
-    def require_consent(self, kind: ConsentKind, reason: str, *names: str) -> None:
-        """Let the change run only with the user's consent, given by naming `names` if any."""
+    def require_consent(
+        self, kind: ConsentKind, reason: str, *, by_naming: str | None = None
+    ) -> None:
+        """Let the change run only once the user confirms it, if need be by giving a name."""
+        names = () if by_naming is None else (by_naming,)
         self.change = self.change.with_notes(Consent(kind, reason, names))
 
     def require_consent_to_delete(self, reason: str) -> None:
@@ -181,34 +208,47 @@ class Findings(ExpectedAccount):
         self.change = self.change.with_notes(consent_to_delete(self.change.state.address, reason))
 
     def require_consent_if_id_differs(self) -> None:
-        """Ask before a delete whose state gives an id that is gone, and so hits a replacement."""
+        """Ask before deleting a resource whose live id is not the one in the user's file.
+
+        The file's resource is gone, and the delete would hit another with the same name or CIDR
+        block.
+        """
         given, live_id = self.change.state.body.get("resource_id"), self.before["resource_id"]
         if known_text(given) and given != live_id:
             self.require_consent_to_delete(
                 f"the file says {given}, which is gone; {live_id} is in its place"
             )
 
-    def refuse(self, why: str, *path: Step, one_way: bool = False) -> NoReturn:
-        """Fail the change with an error at this path in its file.
+    def refuse(
+        self, why: str, *, field: str | Sequence[Step] = (), skip_in_undo: bool = False
+    ) -> NoReturn:
+        """Fail the change, with an error that points to a field (a name or path) in its file.
 
-        `one_way` says that the argument can never go back, so that an undo skips it and does not
-        fail.
+        `skip_in_undo` is for a field that can never go back: an undo then leaves it as it is, and
+        does not fail.
         """
-        at = self.change.state.source.at(*path)
-        raise OneWayError(at, why, str(path[0])) if one_way else StateError(at + why)
+        path = (field,) if isinstance(field, str) else field
+        location = self.change.state.source.at(*path)
+        raise (
+            OneWayError(location, why, str(path[0])) if skip_in_undo else StateError(location + why)
+        )
 
     def save_write_options(self, **choices: object) -> None:
-        """Store choices in the state, since the run plans it again without the other changes."""
+        """Store decisions with the change's `state`, which is the resource as the user declared it.
+
+        The state is planned again just before its write, without the other changes that led to
+        them.
+        """
         state = self.change.state
         options = replace(state.options, write_options={**state.options.write_options, **choices})
         self.change = replace(self.change, state=replace(state, options=options))
 
     def skip(self, why: str) -> None:
-        """Leave the change out because of another's error."""
+        """Leave this change out of the run, because another change in the plan has an error."""
         self.change = replace(self.change, error=why, skipped=True)
 
     @contextmanager
-    def checking(self, what: str) -> Iterator[None]:
+    def warn_if_cannot_check(self, what: str) -> Iterator[None]:
         """Turn an AWS error within the block into a warning that `what` was not checked."""
         try:
             yield
@@ -216,15 +256,16 @@ class Findings(ExpectedAccount):
             self.warn(f"not checked: {what}: {error}")
 
     async def users_of(self, name: ResourceName, kinds: Iterable[Kind]) -> list[str]:
-        """Name the resources of some kinds that will still refer to `name`, where readable."""
+        """Name the resources of these kinds that will still refer to `name` after the plan."""
         users = []
         for kind in kinds:
-            with self.checking(f"which {kind.plural} use {name.name}"):
+            with self.warn_if_cannot_check(f"which {kind.plural} use {name.name}"):
                 users += [
                     str(each.address)
-                    for each in await self.all_expected(kind)
-                    # A node's access entry comes and goes with its node group.
-                    if name in self.reads.types[kind.type].named_resources(each.body)
+                    for each in await self.list_as_planned(kind)
+                    if name in self.reads.types[kind.type].referenced_resources(each.body)
+                    # Leave out nodes' access entries (any other type), which go with their node
+                    # group.
                     and each.body.get("type", "STANDARD") == "STANDARD"
                 ]
         return users

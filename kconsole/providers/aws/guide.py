@@ -33,7 +33,7 @@ _SHAPES = {
     dict: (Shape.MAP, "object"),
     list: (Shape.LIST, "list"),
 }
-_TYPES = {
+_PYTHON_TYPES = {
     "string": str,
     "integer": int,
     "boolean": bool,
@@ -42,7 +42,7 @@ _TYPES = {
     "list": list,
 }
 """By botocore's name for each."""
-_LISTS = {
+_LIST_CALLS = {
     "cluster": ("eks.list_clusters", "clusters", ""),
     "role": ("iam.list_roles", "Roles", "RoleName"),
     "role ARN": ("iam.list_roles", "Roles", "Arn"),
@@ -51,7 +51,7 @@ _LISTS = {
     "security group": ("ec2.describe_security_groups", "SecurityGroups", "GroupId"),
 }
 """For each sort of name: the call, the key of its list, and the key of the name in each item."""
-_NAMES = {
+_RESOURCE_KIND_BY_FIELD = {
     "clustername": "cluster",
     "rolename": "role",
     **dict.fromkeys(
@@ -73,7 +73,11 @@ class AwsGuide:
         self._types = types
 
     async def root(self, subject: DocumentType) -> Field:
-        """Describe a state type's arguments as the fields of a map; none for an unknown type."""
+        """Describe a resource type's arguments as the fields of a map; none for an unknown type.
+
+        Read-only attributes are accepted, but not offered for completion. Any other key is an
+        error.
+        """
         if (resource_type := self._types.get(subject.type)) is None:
             return Field()
         operation = await asyncio.to_thread(_operation_model, resource_type.create_operation)
@@ -87,12 +91,12 @@ class AwsGuide:
 
     async def names(self, query: NameQuery) -> Choices:
         """List the account's clusters, roles, subnets or the like, for the editor to complete."""
-        operation, key, name = _LISTS[query.kind]
-        found = await self._account.list_all(operation, key)
-        return {each[name] if name else each: query.kind for each in found}
+        operation, list_key, name_key = _LIST_CALLS[query.kind]
+        found = await self._account.list_all(operation, list_key)
+        return {each[name_key] if name_key else each: query.kind for each in found}
 
     async def ownership(self, live: Body) -> Callable[[FieldPlace], FieldOwner]:
-        """Name nobody: AWS keeps no record of who set what."""
+        """Return a lookup that finds no owner for any field: AWS has nothing like managedFields."""
         return lambda _: FieldOwner()
 
 
@@ -110,7 +114,7 @@ def _argument_field(name: str, argument: Argument, model: Any) -> Field:
         mutability = (
             "can be added, and not changed" if argument.can_be_added else "cannot change in place"
         )
-    is_modelled = model is not None and types == (_TYPES.get(model.type_name),)
+    is_modelled = model is not None and types == (_PYTHON_TYPES.get(model.type_name),)
     field = (
         _modelled_field(name, mutability, model)
         if is_modelled
@@ -126,24 +130,33 @@ def _argument_field(name: str, argument: Argument, model: Any) -> Field:
 
 
 def _plain_field(name: str, mutability: str, *types: type) -> Field:
-    """Describe a field by its types alone, and offer live names if it refers to a resource."""
-    refers_to = _NAMES.get(fold_key(name))
+    """Describe a field to the editor by its Python types alone.
+
+    `mutability` is the help text on whether it can change in place. If the field refers to a
+    resource, such as a role, its value is completed from the account's live names.
+    """
+    refers_to = _RESOURCE_KIND_BY_FIELD.get(fold_key(name))
+    shapes, type_names = zip(*(_SHAPES[each] for each in types), strict=True)
     return Field(
         name,
-        shape=_SHAPES[types[0]][0] if len(types) == 1 else Shape.ANY,
-        type=" or ".join(_SHAPES[each][1] for each in types),
+        shape=shapes[0] if len(types) == 1 else Shape.ANY,
+        type=" or ".join(type_names),
         change=lambda _: mutability,
-        names=lambda _: NameQuery("aws", "", refers_to) if refers_to else {},
+        names=lambda _: NameQuery(provider="aws", group="", kind=refers_to) if refers_to else {},
     )
 
 
 def _modelled_field(name: str, mutability: str, model: Any) -> Field:
-    """Describe a parameter by botocore's model. Unknown keys pass, since AWS may be newer."""
-    if model.type_name not in _TYPES:
+    """Describe a parameter to the editor, with its nested fields, by botocore's model.
+
+    `mutability` is the help text on whether it can change in place. `other` describes a list's
+    items. Unknown keys pass, since AWS may be newer than the model.
+    """
+    if model.type_name not in _PYTHON_TYPES:
         return Field(name, description=_as_text(model.documentation))
-    field = _plain_field(name, mutability, _TYPES[model.type_name])
+    field = _plain_field(name, mutability, _PYTHON_TYPES[model.type_name])
     field = replace(field, description=_as_text(model.documentation))
-    # Whether the fields within can change is not known of each, unless none can.
+    # That a map can change says nothing of each field in it; that it cannot holds for all.
     inner = partial(
         _modelled_field, mutability="" if mutability.startswith("can change") else mutability
     )
@@ -163,7 +176,10 @@ def _modelled_field(name: str, mutability: str, model: Any) -> Field:
 
 
 def _doubt_about(argument: Argument, choices: Choices, value: Any, _: FieldPlace) -> Doubt | None:
-    """Say why an argument rejects a value; None if it does not, or if the type is wrong."""
+    """Return the editor's warning for a value that an argument rejects, with the nearest choice.
+
+    Return None for a valid value, and for one of the wrong type, which is not judged here.
+    """
     if type(value) not in argument.types:
         return None
     try:

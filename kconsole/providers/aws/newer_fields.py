@@ -15,7 +15,7 @@ from kconsole.model.body import Body, FieldPath, dig
 
 _MODELS = Path(__file__).with_name("models")
 _EXTRAS_TYPE = "kconsole"
-_DROPPED = "DroppedFields"
+_DROPPED_FIELDS_KEY = "DroppedFields"
 """Our key in a reply, and then in each resource of it."""
 
 
@@ -29,14 +29,20 @@ def extend_models(session: Any) -> Any:
 
 
 def notice_dropped_fields(client: Any) -> None:
-    """Subscribe to a client's events, so that `dropped_from` works on what it returns."""
+    """Hook a botocore client, so that each reply records the fields that its model lacks."""
     client.meta.events.register("before-parse", _find_in_reply)
     client.meta.events.register("after-call", _move_into_resources)
 
 
-def dropped_from(described: Body) -> list[str]:
-    """Name the set fields that botocore dropped from one resource, as a state would spell them."""
-    return [".".join((snake_case(first), *rest)) for first, *rest in described.get(_DROPPED, ())]
+def fields_unknown_to_botocore(described: Body) -> list[str]:
+    """Name the fields that botocore dropped from one resource of a reply, as dotted paths.
+
+    The first step is in snake case, as kconsole's arguments are.
+    """
+    return [
+        ".".join((snake_case(first), *rest))
+        for first, *rest in described.get(_DROPPED_FIELDS_KEY, ())
+    ]
 
 
 def snake_case(name: str) -> str:
@@ -56,7 +62,7 @@ def _find_in_reply(
         root, wrapper = ElementTree.fromstring(text), shape.serialization.get("resultWrapper")
         results = [each for each in root if _tag(each) == wrapper] if wrapper else [root]
         found = (path for each in results for path in _unmodelled_xml(each, shape, ()))
-    customized_response_dict[_DROPPED] = list(found)
+    customized_response_dict[_DROPPED_FIELDS_KEY] = list(found)
 
 
 def _move_into_resources(parsed: Body, **_: Any) -> None:
@@ -64,11 +70,11 @@ def _move_into_resources(parsed: Body, **_: Any) -> None:
 
     That resource is the reply itself, a field of the reply, or an item of a list in the reply.
     """
-    for path in parsed.pop(_DROPPED, ()):
+    for path in parsed.pop(_DROPPED_FIELDS_KEY, ()):
         depth = 0 if len(path) == 1 else 2 if isinstance(path[1], int) else 1
         if isinstance(resource := dig(parsed, *path[:depth]), dict):
             names = [step for step in path[depth:] if isinstance(step, str)]
-            resource.setdefault(_DROPPED, []).append(names)
+            resource.setdefault(_DROPPED_FIELDS_KEY, []).append(names)
 
 
 def _unmodelled_json(value: Any, shape: Any, path: FieldPath) -> Iterator[FieldPath]:

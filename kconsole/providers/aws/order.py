@@ -1,4 +1,8 @@
-"""Orders AWS states by the resources that name each other."""
+"""Orders states (AWS resources as the user declares them) by their references to each other.
+
+A state runs after every state that `provides` a key that it `needs`; deletes go the other way
+round. A type's `stage` is higher than that of each type that it can refer to.
+"""
 
 from collections import defaultdict
 from collections.abc import Hashable, Mapping, Sequence
@@ -18,21 +22,20 @@ def dependencies(
     reference_needs = _needs_from_references(states, types, order_by_key)
 
     def of(state: State) -> Dependencies:
-        """Join what a state's type declares to what its references and its update imply.
+        """Join the keys that a state's type declares to those that its references imply.
 
-        A resource's delete follows the writes that stop naming it, which provide ("released",
-        name).
+        By `after_writes`, a resource's delete waits for the updates that stop referring to it.
         """
         order = order_by_key[state.key]
         return Dependencies(
             frozenset(
-                {*order.provides, state.key, *_no_longer_named(state, types[state.type], lives)}
+                {*order.provides, state.key, *_dropped_references(state, types[state.type], lives)}
             ),
             frozenset({*order.needs, *reference_needs[state.key]}),
             stage=types[state.type].stage,
             until=Until.USABLE,
             after_writes=frozenset(
-                {*order.after_writes, *(("released", each) for each in order.provides)}
+                {*order.after_writes, *(("reference dropped", each) for each in order.provides)}
             ),
         )
 
@@ -42,30 +45,33 @@ def dependencies(
 def _needs_from_references(
     states: Sequence[State], types: Mapping[str, ResourceType], orders: Mapping[int, Order]
 ) -> dict[int, set[Hashable]]:
-    """Return, by state key, what each state needs because it takes a value from another.
+    """Return, by state key, the keys that each state needs because it `requires` another.
 
-    Such a reference counts as naming the other's resource, whose ARN or id may not be known yet.
+    That counts as a reference to the other's resource, whose ARN or id may not be known yet.
     """
     by_key = {state.key: state for state in states}
     needs: dict[int, set[Hashable]] = defaultdict(set)
     for state in states:
         for other in (by_key[key] for key in state.requires if key in by_key):
-            # Deletes require each other the other way round.
+            # Between deletes, `requires` points from the used resource to its user.
             user, used = (state, other) if state.present else (other, state)
             if used.present == user.present and types[used.type].stage < types[user.type].stage:
                 needs[user.key] |= {used.key, *orders[used.key].referred_to_as}
     return needs
 
 
-def _no_longer_named(
+def _dropped_references(
     state: State, resource_type: ResourceType, lives: Mapping[int, Body | None]
 ) -> set[Hashable]:
-    """Return ("released", name) for each resource that a state's update stops naming."""
+    """Return a dependency key for each resource that a state's update stops referring to.
+
+    The delete of that resource waits for the key. `lives` has the live resources, by state key.
+    """
     if not (state.present and (live := lives[state.key])):
         return set()
-    still_named = set(resource_type.named_resources(live | state.body))
+    still_named = set(resource_type.referenced_resources(live | state.body))
     return {
-        ("released", name)
-        for name in resource_type.named_resources(live)
+        ("reference dropped", name)
+        for name in resource_type.referenced_resources(live)
         if name not in still_named
     }

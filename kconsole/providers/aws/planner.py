@@ -1,4 +1,9 @@
-"""Plans AWS states. AWS has no dry run, so each change is worked out and checked here."""
+"""Plans AWS states. AWS has no dry run, so each change is worked out and checked here.
+
+A state is one resource as the user declares it: its `body` holds the arguments, and it is `present`
+unless it is to be deleted. An edit or an undo has an `edit_base`: the resource as it was when that
+began. `upstream` are the changes that run before the state's own.
+"""
 
 import asyncio
 from collections.abc import Iterator, Mapping, Sequence
@@ -27,8 +32,8 @@ class AwsPlanner:
         self._label = reads.label
         self._types = types
         self._reads = reads
-        self._predictable: dict[int, Body] = {}
-        self._lives: dict[Address, Body | AwsError | None] = {}
+        self._early_attributes: dict[int, Body] = {}
+        self._live_by_address: dict[Address, Body | AwsError | None] = {}
         """Each resource as it was first read, or why it could not be."""
 
     async def resolve(self, state: State) -> State:
@@ -36,7 +41,7 @@ class AwsPlanner:
         resource_type = self._types[state.type]
         body = resource_type.replace_aliases(normalize_arguments(state, resource_type))
         with _rejections_as_state_errors():
-            body |= await resource_type.identify(replace(state, body=body))
+            body |= await resource_type.identifying_arguments(replace(state, body=body))
         if lacking := [name for name, value in body.items() if value is None]:
             raise StateError(f"{state.source.at()}{state.type} needs {' and '.join(lacking)}")
         address = self._address(state, body)
@@ -48,20 +53,21 @@ class AwsPlanner:
             state,
             body=body,
             address=address,
-            id=state.id or resource_type.state_id(body),
+            id=state.id or resource_type.default_state_id(body),
             name=state.name or address.name,
         )
+        # Where files use ${...} references, find the attributes, such as an ARN, to offer them.
         if state.options.references and not has_unknown(list(address)):
-            with suppress(AwsError):  # Its plan says so.
+            with suppress(AwsError):  # `plan` reports the error later.
                 read = partial(self._read, resolved)
-                self._predictable[state.key] = await resource_type.predictable_attributes(
-                    resolved, read
-                )
+                self._early_attributes[
+                    state.key
+                ] = await resource_type.attributes_known_before_plan(resolved, read)
         return resolved
 
     async def dependencies(self, states: Sequence[State]) -> Sequence[Dependencies]:
-        """Say what each state provides and needs, going by its live resource too, if readable."""
-        answers = await asyncio.gather(*map(self._live, states))
+        """Return the dependency keys that each state provides and needs, to order the plan."""
+        answers = await asyncio.gather(*map(self._read_or_error, states))
         lives = {
             s.key: None if isinstance(f, AwsError) else f
             for s, f in zip(states, answers, strict=True)
@@ -70,37 +76,43 @@ class AwsPlanner:
         for state in states:
             try:
                 with_secrets.append(self._with_live_secrets(state, lives[state.key]))
-            except StateError:  # Its plan says so.
+            except StateError:  # `plan` reports the error later.
                 with_secrets.append(state)
         return order.dependencies(with_secrets, self._types, lives)
 
     def outputs(self, state: State) -> Body:
-        """Return a state's arguments and its `name`, for references to take."""
+        """Return the values that other states can refer to: its arguments, `name` and known ARN.
+
+        Attributes that an export has copied into the body, such as `latest_version`, are left out.
+        """
         resource_type = self._types[state.type]
         name = state.address.name if resource_type.has_name else state.name
         given = {k: v for k, v in state.body.items() if k not in resource_type.exported_attributes}
-        return {"name": name, **self._predictable.get(state.key, {}), **given}
+        return {"name": name, **self._early_attributes.get(state.key, {}), **given}
 
     def secret_paths(self, state: State) -> Sequence[FieldPath]:
-        """Return the arguments that a state's own tags list as secret: none is by nature."""
+        """Return the paths of the arguments that kconsole's tag in the state lists as secret."""
         return secrets.find_secret_paths(state.body)
 
     async def plan(self, state: State, upstream: Sequence[Change]) -> Change[AwsWrite]:
         """Compare a state with its live resource, and check the write that would make it so."""
-        if self._types[state.type].may_be_named_late:
+        # The name may come from a change that has been applied since the state was loaded.
+        if self._types[state.type].name_may_be_unknown:
             state = replace(state, address=self._address(state, state.body))
         with _rejections_as_state_errors():
-            followed = await self._with_current_ids(state)
-        change = await self._plan(followed, upstream)
-        # The change keeps the former ids, for its run to follow once their successors exist.
-        if followed is state:
+            with_new_ids = await self._with_replaced_ids(state)
+        change = await self._plan(with_new_ids, upstream)
+        # Return the state with its old ids, so that they are looked up again just before the write,
+        # when the replacements exist.
+        if with_new_ids is state:
             return change
         return replace(change, state=replace(state, options=change.state.options))
 
     async def _plan(self, state: State, upstream: Sequence[Change]) -> Change[AwsWrite]:
         """Compare a state with its resource, and run its type's checks if that gives a write.
 
-        An undo that meets an argument which cannot go back is planned again without that argument.
+        An undo that meets an argument which cannot go back (`OneWayError`) is planned again with
+        that argument left as it is.
         """
         resource_type = self._types[state.type]
         try:
@@ -109,8 +121,8 @@ class AwsPlanner:
                 with _secrets_cut_from_errors(state, live):
                     findings = await self._compare(state, live, upstream)
                     if findings.change.writes:
-                        findings.change = replace(findings.change, verified=False)
-                        uncarried.check(findings, resource_type)
+                        findings.change = replace(findings.change, verified=False)  # No dry run.
+                        uncarried.check_for_lost_settings(findings, resource_type)
                         secrets.warn_if_not_undoable(findings)
                         await resource_type.check(findings)
                         return _with_write_options(findings.change, resource_type)
@@ -132,13 +144,10 @@ class AwsPlanner:
     ) -> Findings:
         """Work out what a state changes, with withheld values filled in and secret ones tagged."""
         resource_type, state = self._types[state.type], self._with_live_secrets(state, live)
-        is_retry = (
-            live
-            and state.present
-            and not state.is_edit
-            and resource_type.must_be_created_again(live)
+        retries_failed_create = (
+            live and state.present and not state.is_edit and resource_type.is_failed_create(live)
         )
-        change = await compare(state, resource_type, None if is_retry else live)
+        change = await compare(state, resource_type, None if retries_failed_create else live)
         findings = Findings(change, self._reads, upstream)
         secrets.update_secrets_tag(findings, resource_type, live)
         if findings.change.action is Action.UPDATE:
@@ -163,28 +172,28 @@ class AwsPlanner:
         return await asyncio.gather(*(reviewed(change) for change in changes if change.writes))
 
     async def impact_check(self, changes: Sequence[Change]) -> None:
-        """Offer no check of a change's impact, which only Kubernetes has."""
+        """Return None: only Kubernetes can check what a change does to running workloads."""
         return
 
     def _address(self, state: State, body: Body) -> Address:
-        """Return a body's address. While its name is not known, the state's id may stand in."""
+        """Return a body's address. A name that is not known yet is shown as `(STATE_ID)`."""
         resource_type = self._types[state.type]
         address = resource_type.address(self._label, body)
-        if resource_type.may_be_named_late and has_unknown(address.name):
+        if resource_type.name_may_be_unknown and has_unknown(address.name):
             return address._replace(name=f"({state.id})")
         return address
 
-    async def _with_current_ids(self, state: State) -> State:
+    async def _with_replaced_ids(self, state: State) -> State:
         """Replace each id of a deleted resource in a state with that of its replacement.
 
         If the replacement is yet to be made, the id becomes a placeholder.
         """
-        named = {name.name for name in self._types[state.type].named_resources(state.body)}
+        named = {name.name for name in self._types[state.type].referenced_resources(state.body)}
         ids = {}
         for each in self._types.values():
-            for former in named & each.former_ids.keys():
+            for former in named & each.address_by_deleted_id.keys():
                 live = await each.read_consistently(
-                    each.former_ids[former]._replace(target=self._label)
+                    each.address_by_deleted_id[former]._replace(target=self._label)
                 )
                 ids[former] = live["resource_id"] if live else UNKNOWN
         if not ids:
@@ -193,7 +202,10 @@ class AwsPlanner:
         return replace(state, body=normalize_arguments(state, self._types[state.type]))
 
     def _with_live_secrets(self, state: State, live: Body | None) -> State:
-        """Fill in what a state withholds: for an edit or an undo, as its base has it."""
+        """Replace the placeholders that stand for secrets in a state with their real values.
+
+        An edit or an undo takes them from its `edit_base`; any other state from the live resource.
+        """
         if not state.present:
             return state
         if state.edit_base:
@@ -204,18 +216,20 @@ class AwsPlanner:
 
     async def _read(self, state: State) -> Body | None:
         """Return a state's live resource as first read, or None; raise the read's error if any."""
-        if isinstance(live := await self._live(state), AwsError):
+        if isinstance(live := await self._read_or_error(state), AwsError):
             raise live
         return live
 
-    async def _live(self, state: State) -> Body | AwsError | None:
+    async def _read_or_error(self, state: State) -> Body | AwsError | None:
         """Read a state's resource once for each plan. Return an error, and do not raise it."""
-        if (address := state.address) not in self._lives:
+        if (address := state.address) not in self._live_by_address:
             try:
-                self._lives[address] = await self._types[state.type].read_consistently(address)
+                self._live_by_address[address] = await self._types[state.type].read_consistently(
+                    address
+                )
             except AwsError as error:
-                self._lives[address] = error
-        return self._lives[address]
+                self._live_by_address[address] = error
+        return self._live_by_address[address]
 
 
 @contextmanager
@@ -238,7 +252,11 @@ def _secrets_cut_from_errors(state: State, live: Body | None) -> Iterator[None]:
 
 
 def _with_write_options(change: Change[AwsWrite], resource_type: ResourceType) -> Change[AwsWrite]:
-    """Complete a write with its timeout, its write-only arguments and its switchable options."""
+    """Add to a change its timeout, and the options that say how to write it.
+
+    Those are its write-only arguments, such as a request token, the kinds of confirmation that it
+    asks for, and the switches that the plan screen offers, such as `preserve`.
+    """
     body = change.state.body
     options = {name: body[name] for name in resource_type.write_only if name in body}
     options["consents"] = [consent.kind for consent in change.consents]

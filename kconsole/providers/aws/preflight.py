@@ -10,10 +10,11 @@ from kconsole.model.result import Result
 
 
 class Preflight:
-    """Implements `Ledger` from `model/release.py`, and records nothing.
+    """The hooks that a run calls around its writes (`Ledger`). For AWS, only `open` does anything.
 
-    A cluster's add-ons go before it does, so a node group made since the plan must stop them too.
-    Its nodes go back before it does, so the time for a rollback must not have run out.
+    A cluster's add-ons are deleted before it is, so a node group made since the plan must stop
+    their deletes too. Its nodes are rolled back before it is, so the time for a rollback must not
+    have run out.
     """
 
     namespace_change: int | None = None
@@ -33,16 +34,16 @@ class Preflight:
                 raise RefusedError(f"Nothing was written: {change.state}: {error}") from error
 
     async def confirm(self, change: Change) -> None:
-        pass
+        """Allow every write: AWS changes are checked only in `open`."""
 
     async def check_locked(self) -> None:
-        pass
+        """Do nothing: a run holds no lock on AWS."""
 
     async def record_results(self, results: Sequence[Result]) -> None:
-        pass
+        """Do nothing: no record of a run is kept in AWS."""
 
     async def close(self) -> None:
-        pass
+        """Do nothing: there is no lock to release."""
 
 
 def _is_destructive_or_rollback(change: Change) -> bool:

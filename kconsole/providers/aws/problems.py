@@ -8,7 +8,10 @@ from kconsole.providers.aws.resource_type import ResourceType
 
 
 async def find_problems(label: str, resource_types: Iterable[ResourceType]) -> ProblemReport:
-    """Read every resource of the types that are checked, and report those with a symptom."""
+    """Report the resources that AWS shows as failed, degraded or with health issues.
+
+    `label` names the account. The report also says which kinds were read, in which clusters.
+    """
     problems, checked = [], set()
     for resource_type in (each for each in resource_types if each.is_checked_for_problems):
         kind = resource_type.kind

@@ -34,14 +34,18 @@ from kconsole.providers.aws.iam.identities import Identities
 from kconsole.providers.aws.planner import AwsPlanner
 from kconsole.providers.aws.preflight import Preflight
 from kconsole.providers.aws.resource_type import AwsWrite, AwsWriter
-from kconsole.providers.aws.values import same_when_unset
+from kconsole.providers.aws.values import same_ignoring_empty
 
 _FIRST_POLL_SECONDS = 0.25
 _MAX_POLL_SECONDS = 10
 
 
 class Aws(AwsExplorer):
-    """The `Target` for one account and region."""
+    """Applies, waits for and undoes changes in one AWS account and region.
+
+    A change's `state` is the resource as the user declared it, which is `present` unless it is to
+    be deleted. `Unknown` is a placeholder for a value that is not known yet.
+    """
 
     server = ""
 
@@ -68,7 +72,11 @@ class Aws(AwsExplorer):
         with_policies: bool = False,
         with_others: bool = False,
     ) -> Answer[RoleUse]:
-        """Judge whether each ServiceAccount can assume its IAM role, after these changes."""
+        """Judge whether each ServiceAccount can assume its IAM role, after these changes.
+
+        `with_policies` adds each role's policies; `with_others`, the account's other pod
+        identities.
+        """
         identities = Identities(
             ExpectedAccount(self._new_reads(), changes), with_policies=with_policies
         )
@@ -80,7 +88,7 @@ class Aws(AwsExplorer):
     def ledgers(
         self, changes: Sequence[Change], release: PlannedRelease | None
     ) -> Sequence[Ledger]:
-        """Have a run check this account's riskiest changes again before its first write."""
+        """Return the hook that checks destructive deletes and rollbacks again before any write."""
         own_changes = [each for each in changes if each.state.target_ref == self.target_ref]
         return [Preflight(self.planner(()), own_changes)]
 
@@ -89,7 +97,7 @@ class Aws(AwsExplorer):
         resource_type = change.previewed_write.resource_type
         address = change.state.address
         live = await resource_type.read_consistently(address)
-        if live and change.action is Action.CREATE and resource_type.must_be_created_again(live):
+        if live and change.action is Action.CREATE and resource_type.is_failed_create(live):
             live = None
         current = resource_type.arguments_of(live) if live else None
         if resource_type.uid(live) != change.uid or not same(current, change.before):
@@ -118,11 +126,14 @@ class Aws(AwsExplorer):
             self._wake_pollers()
         after = None if change.action is Action.DELETE else writer.after
         if change.action is Action.UPDATE and not writer.partial:
-            after = change.after  # With what AWS has yet to pick.
+            after = change.after  # With the placeholders for values that AWS has yet to pick.
         return Applied(after, live, operation_id=writer.update_id, partial=writer.partial)
 
     async def wait(self, change: Change[AwsWrite], applied: Applied) -> AsyncGenerator[Health]:
-        """Poll health until the caller stops: at the state's interval, or ever more slowly."""
+        """Poll a written change's health until the caller stops.
+
+        Poll at the interval that the user's file sets, or else ever more slowly.
+        """
         interval = change.state.options.intervals.get(change.action)
         backoff = _FIRST_POLL_SECONDS
         while True:
@@ -136,7 +147,7 @@ class Aws(AwsExplorer):
             backoff = min(backoff * 1.3, _MAX_POLL_SECONDS)
 
     async def hook_log(self, hook: Body, plan: Sequence[Change]) -> Sequence[str]:
-        """Return no lines: only Kubernetes objects can be hooks."""
+        """Return no log lines: only Kubernetes objects can be hooks, such as a migration Job."""
         return ()
 
     async def current(self, change: Change[AwsWrite]) -> Body | None:
@@ -144,14 +155,23 @@ class Aws(AwsExplorer):
         return await self._types[change.state.type].read_consistently(change.state.address)
 
     def undo_data(self, change: Change[AwsWrite], applied: Applied | None) -> Body:
-        """Record which instance was written, so that an undo can tell it from a namesake."""
+        """Return what the history must keep for an undo of this change.
+
+        `uid` tells the resource from a later one of the same name. `has_all_settings` marks the
+        record as newer than the first release's partial ones. The rest names access limits that an
+        undo could not restore.
+        """
         resource_type = self._types[change.state.type]
         uid = resource_type.uid(applied.live) if applied else change.uid
-        limits = uncarried.access_limits(resource_type, change.live)
+        limits = uncarried.unsupported_access_limits(resource_type, change.live)
         return {"uid": uid, "has_all_settings": True, uncarried.LOST_LIMITS: limits}
 
     def reverse(self, record: RecordedChange, *, unattended: bool = False) -> State:
-        """Build the state that restores a change's `before`, or deletes what it created."""
+        """Build the state that undoes a recorded change: restore `before`, or delete what it made.
+
+        Its `edit_base` is the resource as the change left it, so that later changes by others are
+        noticed.
+        """
         edit_base = EditBase(record.after, record.undo_data["uid"], record.undo_data)
         body = record.before or record.after or {}
         existed = record.before is not None
@@ -175,7 +195,7 @@ async def _send(change: Change[AwsWrite], writer: AwsWriter, live: Body) -> None
         if "tags" in changed and secrets.secret_arguments(changed) != secrets.secret_arguments(
             live
         ):
-            # The tag that lists secrets goes first, in case the write stops half-way.
+            # Write the tag that marks arguments as secret first, so no secret is ever unmarked.
             marked = {"tags": changed.pop("tags")}
             await resource_type.update(writer, live, marked, options)
             live = live | marked
@@ -186,17 +206,17 @@ async def _send(change: Change[AwsWrite], writer: AwsWriter, live: Body) -> None
 
 
 async def _read_health(change: Change[AwsWrite], applied: Applied) -> Health:
-    """Read a written resource once, and judge how far the change has got."""
+    """Read a written resource and its asynchronous update, and judge the change's progress."""
     resource_type, update = change.previewed_write.resource_type, None
     live = await resource_type.read_consistently(change.state.address)
     if live and applied.operation_id and resource_type.uid(live) == resource_type.uid(applied.live):
         update = await resource_type.update_health(live, applied.operation_id)
-        if update and update.ok:  # It may have ended just after that read.
+        if update and update.ok:  # The update may have ended after the first read.
             live = await resource_type.read_consistently(change.state.address)
-    return replace(_judge(change, applied, live, update), live=live)
+    return replace(_judge_progress(change, applied, live, update), live=live)
 
 
-def _judge(
+def _judge_progress(
     change: Change[AwsWrite], applied: Applied, live: Body | None, update: Health | None
 ) -> Health:
     """Judge how far a written change has got, from its resource as it is now.
@@ -220,16 +240,17 @@ def _judge(
     health = resource_type.health(live)
     if change.action is not Action.UPDATE:
         return health
-    if not health.ok and resource_type.has_only_older_faults(live, change.live or {}):
+    if not health.ok and resource_type.is_no_worse_than(live, change.live or {}):
         health = Health.not_waited(f"as before this change, it is {health.message}")
     if not health.ok:
         return health
     current = resource_type.arguments_of(live)
+    # AWS is eventually consistent, so check that each changed field no longer reads as before.
     for path in (each.path for each in change.differences):
         old, written, shown = (dig(each, *path) for each in (change.before, applied.after, current))
-        is_written = has_unknown(written) or same_when_unset(shown, written)
+        is_written = has_unknown(written) or same_ignoring_empty(shown, written)
         # Any third value is someone else's since, such as an autoscaler's.
-        if not is_written and same_when_unset(shown, old):
+        if not is_written and same_ignoring_empty(shown, old):
             if update:
                 return Health.not_waited(f"AWS has ended it, yet shows the old {format_path(path)}")
             return Health.progressing(f"waiting for AWS to show the new {path[0]}")

@@ -1,8 +1,9 @@
 """Declares what each AWS type provides to the planner, provider and explorer, which name none.
 
-A type's bodies are the arguments of its Idem state. A live body also holds read-only attributes,
-among them `created_at`, in ISO format, where AWS tells it, and `not_carried`, which names the
-settings that it has and no argument holds.
+A state is one resource as a file declares it, in the syntax of the tool Idem, and its body holds
+its arguments. A live body, read from AWS, also holds read-only attributes, among them `created_at`,
+in ISO format, and `not_carried`, which names the settings that no argument can hold. A resource's
+`scope` is its parent, such as its cluster or role.
 """
 
 import asyncio
@@ -35,7 +36,7 @@ class PendingCall(NamedTuple):
     parameters: Body
 
 
-class CertainValueError(ValueError):
+class WrongDespitePlaceholdersError(ValueError):
     """A value is wrong, whatever the placeholders in it turn out to be."""
 
 
@@ -85,7 +86,9 @@ class AwsWriter:
     async def call(self, operation: str, **parameters: Any) -> Body:
         """Make a call that writes, and return its response.
 
-        If the first is rejected for now, the run plans it again. A later one can only be repeated.
+        A change's first call is not retried here, since the run can safely plan it again. Once
+        something is written it cannot, so later calls are repeated while AWS rejects them for a
+        transient reason.
         """
         write = partial(self.account.call, operation, **parameters)
         response = await (until_accepted(write) if self.has_written else write())
@@ -104,7 +107,7 @@ class AwsWrite:
 
 
 class Order(NamedTuple):
-    """What a state provides and needs, as in `Dependencies`."""
+    """A change's dependency keys: it runs after each change that provides a key that it needs."""
 
     provides: tuple[Hashable, ...] = ()
     needs: tuple[Hashable, ...] = ()
@@ -130,7 +133,7 @@ class ResourceType(ABC):
     """Attributes that Idem's describe prints too. A state may hold them, and they are ignored."""
     uid_attribute: ClassVar[str] = "resource_id"
     """The live attribute that tells a resource from an earlier one of the same name."""
-    may_be_named_late: ClassVar[bool] = False
+    name_may_be_unknown: ClassVar[bool] = False
     """Whether a state may leave its name to a reference that is known only during the run."""
     has_name: ClassVar[bool] = True
     """Whether AWS knows it by a name. If not, a reference to `name` gets the state's own."""
@@ -164,8 +167,8 @@ class ResourceType(ABC):
         self.account = account
         self._made_at: dict[Address, float] = {}
         self._deleted_at: dict[Address, float] = {}
-        self.former_ids: dict[str, Address] = {}
-        """Where a state puts the resource that once had an id, as after a delete that is undone."""
+        self.address_by_deleted_id: dict[str, Address] = {}
+        """For each id whose resource is gone, the address at which a state creates it again."""
 
     # Which resource is meant
 
@@ -174,25 +177,25 @@ class ResourceType(ABC):
         return "", body["resource_id"]
 
     def address(self, target: str, body: Body) -> Address:
-        """Return the address of a body's resource, on the target with this label."""
+        """Return the address of a body's resource. `target` names its account and region."""
         return Address(target, self.kind.group, self.kind.name, *self.scope_and_name(body))
 
-    async def identify(self, state: State) -> Body:
+    async def identifying_arguments(self, state: State) -> Body:
         """Return the arguments that say which resource a state means; None for any it lacks."""
         return {"resource_id": state.body.get("resource_id") or state.name}
 
-    async def predictable_attributes(
+    async def attributes_known_before_plan(
         self, state: State, read: Callable[[], Awaitable[Body | None]]
     ) -> Body:
         """Return the attributes, such as an ARN, that other states can refer to before a plan."""
         return {}
 
-    def state_id(self, body: Body) -> str:
-        """Make up the id under which a resource is exported."""
+    def default_state_id(self, body: Body) -> str:
+        """Make up the id by which a file, such as an export, labels this resource's state."""
         return "-".join(filter(None, self.scope_and_name(body)))
 
     def uid(self, live: Body | None) -> str:
-        """Return what tells a resource from an earlier namesake; empty if there is nothing."""
+        """Return what tells a resource from an earlier one of the same name; empty for None."""
         return str(dig(live, self.uid_attribute, default=""))
 
     # Reading
@@ -213,24 +216,24 @@ class ResourceType(ABC):
             live = await self.read(Address("", self.kind.group, self.kind.name, "", name))
             return [live] if live else []
 
-        return await read_each(list(names), noun, read_one)
+        return await read_each(list(names), noun=noun, read=read_one)
 
     async def read_consistently(self, address: Address) -> Body | None:
         """Read a resource; None if absent. One that we have only just created is waited for."""
         live = await until_found(partial(self.read, address), self._made_at.get(address, -math.inf))
         if live and self.health(live).readiness is Readiness.TERMINATING:
-            self._made_at.pop(address, None)
+            self._made_at.pop(address, None)  # It is being deleted: do not wait for it again.
         return live
 
     def remember_write(self, address: Address, *, exists: bool) -> None:
-        """Remember that a resource has just been created, or deleted."""
+        """Note when we created or deleted a resource, since AWS's reads lag behind its writes."""
         self._made_at.pop(address, None)
         self._deleted_at.pop(address, None)
         times = self._made_at if exists else self._deleted_at
         times[address] = time.monotonic()
 
     def was_just_deleted(self, address: Address) -> bool:
-        """Tell whether a list may still show a resource only because it is behind."""
+        """Tell whether we deleted a resource so recently that AWS may still list it."""
         return time.monotonic() - self._deleted_at.get(address, -math.inf) < READ_LAG_SECONDS
 
     def arguments_of(self, live: Body) -> Body:
@@ -247,22 +250,24 @@ class ResourceType(ABC):
         """Rewrite the arguments of a state that are only another way to set some other one."""
         return body
 
-    def named_resources(self, body: Body) -> Iterable[ResourceName]:
-        """Return the other resources that a live body, or a state's, names."""
+    def referenced_resources(self, body: Body) -> Iterable[ResourceName]:
+        """Return the other resources that a body refers to, such as its role and subnets."""
         return ()
 
     def order(self, state: State, live: Body | None) -> Order:
-        """Place a state after what its resource names. A delete goes by what it names now."""
+        """Order a change after the resources that it refers to; a delete goes by the live ones."""
         return Order(
-            needs=tuple(self.named_resources(state.body if state.present else live or state.body))
+            needs=tuple(
+                self.referenced_resources(state.body if state.present else live or state.body)
+            )
         )
 
-    def must_be_created_again(self, live: Body) -> bool:
-        """Tell whether a resource only records a failed create, which a new one replaces."""
+    def is_failed_create(self, live: Body) -> bool:
+        """Tell whether a resource is only what a failed create left, which a new one replaces."""
         return False
 
-    async def adjust(self, findings: Findings) -> None:
-        """Correct a planned update's arguments, where AWS does more than merge them."""
+    async def adjust_planned_update(self, findings: Findings) -> None:
+        """Correct the planned result of an update, where AWS does more than merge the arguments."""
         return
 
     async def check(self, findings: Findings) -> None:
@@ -274,11 +279,14 @@ class ResourceType(ABC):
         return self.timeouts.get(change.action, change.timeout)
 
     def write_options(self, change: Change[AwsWrite]) -> Iterable[tuple[WriteOption, Note]]:
-        """Yield each setting that the plan screen can switch, with a note on its effect."""
+        """Yield each switch that the plan screen offers, such as `preserve`, and a note on it."""
         return ()
 
     async def review(self, findings: Findings, refused: Sequence[Address]) -> None:
-        """Check a write against the whole plan. `refused` are the resources whose change failed."""
+        """Check a change against the whole plan, and add warnings or confirmations to `findings`.
+
+        `refused` are the resources whose planned change has an error. By default, check nothing.
+        """
         return
 
     # Writing
@@ -318,8 +326,8 @@ class ResourceType(ABC):
         """Return the problems that AWS reports with a resource."""
         return ()
 
-    def has_only_older_faults(self, live: Body, earlier: Body) -> bool:
-        """Tell whether a resource is at rest, and unwell only in the ways that it was earlier."""
+    def is_no_worse_than(self, live: Body, earlier: Body) -> bool:
+        """Tell whether a resource is idle, with no fault that it did not have `earlier`."""
         return False
 
     async def update_health(self, live: Body, update_id: str) -> Health | None:
@@ -332,32 +340,32 @@ class ResourceType(ABC):
 
     # The console and exports
 
-    async def cells(self, live: Body) -> tuple[str, ...]:
-        """Return a resource's text for each of `columns`."""
+    async def table_cells(self, live: Body) -> tuple[str, ...]:
+        """Return a resource's text for each of `columns`, as its row in the console's table."""
         return tuple(str(live.get(column, "")) for column in self.columns)
 
-    async def sections(self, live: Body, reads: AccountReads) -> Sequence[Section]:
-        """Read what else a resource's details show."""
+    async def detail_sections(self, live: Body, reads: AccountReads) -> Sequence[Section]:
+        """Read the extra sections of a resource's details view, such as a role's policies."""
         return ()
 
     async def quick_edits(self, resource: Resource, action: str) -> Sequence[QuickEdit]:
-        """Return the values that one of the kind's row actions lets the user set."""
+        """Return the fields that the user can set straight from a list, such as a version."""
         return ()
 
     async def operation(self, resource: Resource, reads: AccountReads) -> Sequence[ExplainedState]:
-        """Build the states of the kind's day-two action."""
+        """Build the edits of the type's guided action, such as a cluster's upgrade."""
         return ()
 
-    async def is_generated(self, live: Body, reads: AccountReads) -> bool:
+    async def is_auto_created(self, live: Body, reads: AccountReads) -> bool:
         """Tell whether AWS made the resource for itself, so that an export leaves it out."""
         return False
 
-    async def not_carried(self, live: Body) -> Sequence[str]:
+    async def settings_lost_in_export(self, live: Body) -> Sequence[str]:
         """Name the settings of a resource that no state can hold."""
         return list(live.get("not_carried", ()))
 
     async def exported_separately(self, live: Body) -> Sequence[str]:
-        """Name the other resources that an export of this one needs too, to be whole."""
+        """Name the related resources that need exports of their own, such as inline policies."""
         return ()
 
 

@@ -1,7 +1,8 @@
 """Records in a tag which arguments of an AWS resource are secret, and restores withheld ones.
 
-The tag is kconsole's and not the user's. No state removes it, and the editor and exports leave it
-out of `tags`.
+An export or the editor shows the placeholder WITHHELD for a secret. The tag is kconsole's and not
+the user's: no state (a resource as a file declares it) removes it, and the editor and exports leave
+it out of `tags`.
 """
 
 from contextlib import suppress
@@ -17,12 +18,14 @@ from kconsole.providers.aws import tags
 from kconsole.providers.aws.findings import Findings
 from kconsole.providers.aws.resource_type import ResourceType
 
-_TAG = "kconsole/secret-fields"
+_SECRETS_TAG = "kconsole/secret-fields"
 
 
 def secret_arguments(*bodies: Body | None) -> list[str]:
     """Return the names of the arguments that any of these bodies' tags list as secret."""
-    return sorted({name for body in bodies for name in _tags_of(body).get(_TAG, "").split()})
+    return sorted(
+        {name for body in bodies for name in _tags_of(body).get(_SECRETS_TAG, "").split()}
+    )
 
 
 def find_secret_paths(*bodies: Body | None) -> tuple[FieldPath, ...]:
@@ -38,9 +41,9 @@ def redacted(text: str, live: Body | None, *others: Body | None) -> str:
 
 def without_secrets_tag(body: Body) -> Body:
     """Return a body without the tag that lists its secret arguments."""
-    if _TAG not in (user_tags := _tags_of(body)):
+    if _SECRETS_TAG not in (user_tags := _tags_of(body)):
         return body
-    del user_tags[_TAG]
+    del user_tags[_SECRETS_TAG]
     return (
         body | {"tags": user_tags} if user_tags else {k: v for k, v in body.items() if k != "tags"}
     )
@@ -82,8 +85,11 @@ def with_live_secrets(state: State, live: Body | None) -> State:
 
 
 def with_edit_bases_secrets_tag(state: State) -> State:
-    """Copy our tag from the version that an edit or undo started from, so that it is no change."""
-    tag = _tags_of(state.edit_base.body if state.edit_base else None).get(_TAG)
+    """Copy the secrets tag into an edit or an undo, from the version that it started from.
+
+    The editor hides the tag, so its absence would otherwise count as a removal.
+    """
+    tag = _tags_of(state.edit_base.body if state.edit_base else None).get(_SECRETS_TAG)
     return replace(state, body=_with_secrets_tag(state.body, tag)) if tag else state
 
 
@@ -97,7 +103,7 @@ def update_secrets_tag(findings: Findings, resource_type: ResourceType, live: Bo
     if not after:
         return
     declared = {str(path[0]) for path in sensitive_paths(state, state.body, after)}
-    # A reference to another state's secret marks too, and so does an older export's own tag.
+    # Secret too: values taken from another state's secret, and those in the file's own tag.
     inherited = {str(path[0]) for path in state.options.marked_paths} | {
         *secret_arguments(state.body)
     }
@@ -134,7 +140,7 @@ def warn_if_not_undoable(findings: Findings) -> None:
 
 
 def _is_part_of_address(resource_type: ResourceType, body: Body, name: str) -> bool:
-    """Tell whether an argument is part of its resource's address."""
+    """Tell whether an argument names its resource, by whether replacing it changes the address."""
     address_of = resource_type.scope_and_name
     return name == "resource_id" or address_of(body | {name: WITHHELD}) != address_of(body)
 
@@ -149,4 +155,4 @@ def _tags_of(body: Body | None) -> dict[str, str]:
 def _with_secrets_tag(body: Body, value: str) -> Body:
     """Set the tag that lists secret arguments, unless the body's tags are not known yet."""
     given = body.get("tags", {})
-    return body | {"tags": given | {_TAG: value}} if isinstance(given, dict) else body
+    return body | {"tags": given | {_SECRETS_TAG: value}} if isinstance(given, dict) else body

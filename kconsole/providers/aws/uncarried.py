@@ -1,6 +1,7 @@
-"""Keeps a setting that no state can hold from being lost, where that may widen someone's access.
+"""Guards the AWS settings that kconsole has no argument for, where losing one may widen access.
 
-Nobody can know what a field that is newer than this code does, so its place and its name decide.
+A live body lists them under `not_carried`. Nobody can know what a field that is newer than this
+code does, so its resource type and its name decide.
 """
 
 import re
@@ -12,42 +13,43 @@ from kconsole.providers.aws.findings import Findings, changed_arguments
 from kconsole.providers.aws.resource_type import ResourceType
 
 LOST_LIMITS = "lost_limits"
-"""The key in a delete's undo data for what `access_limits` found."""
-_OF_ACCESS = re.compile(
+"""The key in a delete's undo data for what `unsupported_access_limits` found."""
+_ACCESS_RELATED_NAME = re.compile(
     r"access|allow|auth|cidr|deny|encrypt|firewall|identity|metadata_?options|permission"
     r"|(?<!upgrade_)polic|restrict|security|vpc_config",
     re.IGNORECASE,
 )
-_ONLY_INFORMS = re.compile(r"source_role_template|.*_(at|date|time)")
+_INFORMATIONAL_NAME = re.compile(r"source_role_template|.*_(at|date|time)")
 
 
-def access_limits(resource_type: ResourceType, live: Body | None) -> list[str]:
+def unsupported_access_limits(resource_type: ResourceType, live: Body | None) -> list[str]:
     """Name the settings of a resource that no state can hold, and that may limit access."""
     return [
         name
         for name in dig(live, "not_carried", default=())
-        if (resource_type.grants_access or _OF_ACCESS.search(name))
-        and not _ONLY_INFORMS.fullmatch(name)
+        if (resource_type.grants_access or _ACCESS_RELATED_NAME.search(name))
+        and not _INFORMATIONAL_NAME.fullmatch(name)
     ]
 
 
-def would_lose(names: list[str]) -> str:
+def would_lose_message(names: list[str]) -> str:
     """Word the end of a refusal, for settings that no state can hold and that may limit access."""
     return f"would lose {join_truncated(names)}, which kconsole cannot carry and may limit access"
 
 
-def check(findings: Findings, resource_type: ResourceType) -> None:
+def check_for_lost_settings(findings: Findings, resource_type: ResourceType) -> None:
     """Refuse a write that loses a setting which no state can hold and which may limit access.
 
     Warn of any other such setting that an update, or the undo of a delete, would lose.
     """
     change = findings.change
     if change.action is Action.CREATE:
+        # The undo of a delete: the history has the access limits that the resource had.
         if lost := dig(change.state.edit_base and change.state.edit_base.undo_data, LOST_LIMITS):
-            findings.refuse(f"making it again {would_lose(lost)}")
+            findings.refuse(f"making it again {would_lose_message(lost)}")
         return
     names = dig(change.live, "not_carried", default=[])
-    limits = access_limits(resource_type, change.live)
+    limits = unsupported_access_limits(resource_type, change.live)
     if change.action is Action.DELETE:
         if names:
             effect = "will be refused, since it would lack" if limits else "does not bring back"
@@ -55,9 +57,10 @@ def check(findings: Findings, resource_type: ResourceType) -> None:
         return
     changed = changed_arguments(change) - {"tags"}
     if not (changed and resource_type.update_resets_the_rest):
+        # Only the settings inside an argument that is replaced whole are lost.
         rewritten = {name for name in changed if not resource_type.arguments[name].merges}
         names = [name for name in names if name.partition(".")[0] in rewritten]
     if lost := [name for name in names if name in limits]:
-        findings.refuse(f"this update {would_lose(lost)}. Make it with AWS's own tools.")
+        findings.refuse(f"this update {would_lose_message(lost)}. Make it with AWS's own tools.")
     if names:
         findings.warn(f"this loses {join_truncated(names)}, which kconsole cannot carry")

@@ -13,7 +13,7 @@ def without_empty(**values: Any) -> Body:
     return {name: value for name, value in values.items() if value not in (None, "", [], {})}
 
 
-def same_when_unset(left: object, right: object) -> bool:
+def same_ignoring_empty(left: object, right: object) -> bool:
     """Compare two values, in which what is empty or false is the same as what is left out."""
 
     def only_set(value: object) -> object:
@@ -26,7 +26,7 @@ def same_when_unset(left: object, right: object) -> bool:
 
 
 def matching(pattern: str, example: str) -> Callable[[str], str]:
-    """Build a `normalize` that only checks the form of a text."""
+    """Build a validator that returns a text as it is, or raises ValueError with the `example`."""
 
     def checked(text: str) -> str:
         """Return the text; raise ValueError if it does not match the pattern."""
@@ -38,7 +38,7 @@ def matching(pattern: str, example: str) -> Callable[[str], str]:
 
 
 def as_text(value: object) -> str:
-    """Convert a scalar to text. Unlike `str`, leave an `Unknown` its type."""
+    """Convert a scalar to text. Unlike `str`, keep the class of an `Unknown` placeholder."""
     if value is None:
         raise ValueError("an item has no value")
     if isinstance(value, dict | list):

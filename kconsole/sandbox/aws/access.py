@@ -4,7 +4,7 @@ import time
 import uuid
 
 from kconsole.model.body import Body
-from kconsole.sandbox.aws.protocol import ServiceError, in_use, invalid, page
+from kconsole.sandbox.aws.protocol import ServiceError, in_use, invalid_parameter, page
 from kconsole.sandbox.aws.region import EmulatedCluster, Region, get_or_404, stored_fields
 
 _SUMMARY = (
@@ -28,7 +28,9 @@ class AccessCalls(Region):
         entry = {"type": "STANDARD", "username": principal, "tags": {}, **stored_fields(params)}
         if entry["type"] != "STANDARD":
             if params.keys() & {"username", "kubernetesGroups"}:
-                raise invalid("Setting the username or groups is not allowed for this type")
+                raise invalid_parameter(
+                    "Setting the username or groups is not allowed for this type"
+                )
             entry |= {
                 "username": "system:node:{{EC2PrivateDNSName}}",
                 "kubernetesGroups": ["system:nodes"],
@@ -73,7 +75,7 @@ class AccessCalls(Region):
     def create_pod_identity_association(self, params: Body) -> Body:
         if self.list_pod_identity_associations(params)["associations"]:
             raise in_use("Association already exists")
-        _check_policy(params)
+        _check_session_policy(params)
         key = f"a-{uuid.uuid4().hex[:17]}"
         association = self.cluster_of(params).associations[key] = {
             "tags": {},
@@ -102,8 +104,9 @@ class AccessCalls(Region):
         return page(params, "associations", summaries)
 
     def update_pod_identity_association(self, params: Body) -> Body:
+        """Update the stored association, which the describe call returns without copying."""
         answer = self.describe_pod_identity_association(params)
-        _check_policy(answer["association"] | params)
+        _check_session_policy(answer["association"] | params)
         answer["association"].update(stored_fields(params))
         return answer
 
@@ -135,7 +138,7 @@ class AccessCalls(Region):
         return self.cluster_of(params).policies[self._entry(params)["principalArn"]]
 
 
-def _check_policy(association: Body) -> None:
+def _check_session_policy(association: Body) -> None:
     """Refuse a pod identity association that has both a session policy and session tags."""
     if association.get("policy") and not association.get("disableSessionTags"):
-        raise invalid("When a policy is specified, disableSessionTags must be true.")
+        raise invalid_parameter("When a policy is specified, disableSessionTags must be true.")

@@ -16,11 +16,11 @@ from kconsole.model.body import Body
 from kconsole.model.errors import InputError
 from kconsole.sandbox.aws import catalogue
 from kconsole.sandbox.aws.access import AccessCalls
-from kconsole.sandbox.aws.protocol import in_use, invalid, not_found, page
+from kconsole.sandbox.aws.protocol import in_use, invalid_parameter, not_found, page
 from kconsole.sandbox.aws.region import EmulatedCluster, get_or_404
 from kconsole.yamlio.reader import load_documents
 
-_NEED_NODES = ("coredns", "aws-ebs-csi-driver")
+_ADDONS_THAT_NEED_NODES = ("coredns", "aws-ebs-csi-driver")
 _CONFLICT = {
     "code": "ConfigurationConflict",
     "message": "Conflicts found when trying to apply. Will not continue due to resolve conflicts "
@@ -67,8 +67,13 @@ class AddonCalls(AccessCalls):
         )
         # There is no managed add-on yet whose changes could be preserved.
         mode = params.get("resolveConflicts", "NONE").replace("PRESERVE", "NONE")
-        issue = _resolve_conflicts(cluster, addon, mode) or _tagged_failure(addon, "create")
-        self.after_steps(2, lambda: _set_final_status(cluster, addon, "CREATE_FAILED", issue))
+        issue = _resolve_conflicts(cluster, addon, mode) or _injected_failure(
+            addon, action="create"
+        )
+        self.schedule(
+            lambda: _set_final_status(cluster, addon, failed_status="CREATE_FAILED", issue=issue),
+            time_steps=2,
+        )
         return {"addon": addon}
 
     def describe_addon(self, params: Body) -> Body:
@@ -84,31 +89,40 @@ class AddonCalls(AccessCalls):
         version = _validate_request(wanted, addon["addonName"], cluster.described["version"])
         self.check_idle(cluster, addon)
         mode = params.get("resolveConflicts", "NONE")
-        issue = _resolve_conflicts(cluster, addon, mode) or _tagged_failure(addon, "update")
+        issue = _resolve_conflicts(cluster, addon, mode) or _injected_failure(
+            addon, action="update"
+        )
 
         def finish() -> None:
             """Store the update's settings unless it has met an issue, and set the status."""
             if not issue:
                 self._store_settings(addon, params)
                 addon["addonVersion"] = version
-            _set_final_status(cluster, addon, "UPDATE_FAILED", issue)
+            _set_final_status(cluster, addon, failed_status="UPDATE_FAILED", issue=issue)
 
-        return self.start_update(cluster, addon, "AddonUpdate", finish, issue)
+        return self.start_update(
+            cluster, addon, update_type="AddonUpdate", finish=finish, issue=issue
+        )
 
     def delete_addon(self, params: Body) -> Body:
         """Start a delete, which ends a step or two later, unless the tag `sandbox` fails it."""
         cluster, addon = self.cluster_of(params), self._addon(params)
         self.check_idle(cluster, addon)
         addon["status"] = "DELETING"
-        if issue := _tagged_failure(addon, "delete"):
-            self.after_steps(2, lambda: _set_final_status(cluster, addon, "DELETE_FAILED", issue))
+        if issue := _injected_failure(addon, action="delete"):
+            self.schedule(
+                lambda: _set_final_status(
+                    cluster, addon, failed_status="DELETE_FAILED", issue=issue
+                ),
+                time_steps=2,
+            )
         else:
             self._store_settings(addon, {"podIdentityAssociations": []})
             if not params.get("preserve"):
-                _resolve_conflicts(cluster, addon, "OVERWRITE")
+                _resolve_conflicts(cluster, addon, mode="OVERWRITE")  # Its changed fields go too.
             # With preserve there is no software to remove, so it is quicker.
             steps = 1 if params.get("preserve") else 2
-            self.after_steps(steps, lambda: cluster.addons.pop(addon["addonName"], None))
+            self.schedule(lambda: cluster.addons.pop(addon["addonName"], None), time_steps=steps)
         return {"addon": addon}
 
     def describe_addon_versions(self, params: Body) -> Body:
@@ -157,7 +171,7 @@ def refresh_addon_health(cluster: EmulatedCluster) -> None:
     """Set each idle add-on to ACTIVE or DEGRADED anew, now that nodes have come or gone."""
     for addon in cluster.addons.values():
         if addon["status"] in ("ACTIVE", "DEGRADED"):
-            _set_final_status(cluster, addon, "", None)
+            _set_final_status(cluster, addon, failed_status="", issue=None)
 
 
 def _validate_request(payload: Body, name: str, kubernetes_version: str) -> str:
@@ -165,15 +179,17 @@ def _validate_request(payload: Body, name: str, kubernetes_version: str) -> str:
     compatible_versions = catalogue.compatible_versions(name, kubernetes_version)
     version = payload.get("addonVersion") or next(iter(compatible_versions), "")
     if version not in compatible_versions:
-        raise invalid("Addon version specified is not supported")
+        raise invalid_parameter("Addon version specified is not supported")
     if payload.get("serviceAccountRoleArn") == "":
-        raise invalid("The service account role is not valid")
+        raise invalid_parameter("The service account role is not valid")
     try:
         text = payload.get("configurationValues") or "{}"
         values = load_documents(f"---\n{text}", "values", last_key_wins=True)[0]
         jsonschema.validate(values, catalogue.SCHEMA)
     except (InputError, jsonschema.ValidationError) as error:
-        raise invalid("ConfigurationValue provided in request is not supported") from error
+        raise invalid_parameter(
+            "ConfigurationValue provided in request is not supported"
+        ) from error
     return str(version)
 
 
@@ -190,7 +206,7 @@ def _resolve_conflicts(cluster: EmulatedCluster, addon: Body, mode: str) -> Body
     return _CONFLICT if mode == "NONE" else None
 
 
-def _tagged_failure(addon: Body, action: str) -> Body | None:
+def _injected_failure(addon: Body, action: str) -> Body | None:
     """Return the health issue with which the tag `sandbox` fails an action; None if it does not."""
     return _INTERNAL_FAILURE if addon["tags"].get("sandbox") == f"{action}-fails" else None
 
@@ -202,7 +218,7 @@ def _set_final_status(
     has_nodes = any(
         each["status"] in ("ACTIVE", "UPDATING") for each in cluster.node_groups.values()
     )
-    lacks_nodes = addon["addonName"] in _NEED_NODES and not (
+    lacks_nodes = addon["addonName"] in _ADDONS_THAT_NEED_NODES and not (
         has_nodes or cluster.has_default_addons
     )
     if issue:

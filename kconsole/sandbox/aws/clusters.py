@@ -12,16 +12,16 @@ from kconsole.model.text import version_numbers
 from kconsole.sandbox.aws import catalogue
 from kconsole.sandbox.aws.access import AccessCalls
 from kconsole.sandbox.aws.moto_backend import CALLER
-from kconsole.sandbox.aws.protocol import ServiceError, in_use, invalid, page
+from kconsole.sandbox.aws.protocol import ServiceError, in_use, invalid_parameter, page
 from kconsole.sandbox.aws.region import EmulatedCluster, stored_fields
 
-_AUTO_MODE = (
+_AUTO_MODE_SWITCHES = (
     ("computeConfig", "enabled"),
     ("storageConfig", "blockStorage", "enabled"),
     ("kubernetesNetworkConfig", "elasticLoadBalancing", "enabled"),
 )
-_MODES = ["CONFIG_MAP", "API_AND_CONFIG_MAP", "API"]
-_ENDPOINTS = {
+_AUTH_MODES = ["CONFIG_MAP", "API_AND_CONFIG_MAP", "API"]
+_DEFAULT_ENDPOINT_ACCESS = {
     "endpointPublicAccess": True,
     "endpointPrivateAccess": False,
     "publicAccessCidrs": ["0.0.0.0/0"],
@@ -42,17 +42,17 @@ class ClusterCalls(AccessCalls):
             raise in_use(f"Cluster already exists with name: {name}")
         _check_auto_mode(params)
         has_default_addons = params.get("bootstrapSelfManagedAddons", True)
-        if dig(params, *_AUTO_MODE[0]) and has_default_addons:
-            raise invalid(
+        if dig(params, "computeConfig", "enabled") and has_default_addons:
+            raise invalid_parameter(
                 "When EKS Auto Mode is enabled, bootstrapSelfManagedAddons must be false."
             )
-        mode = dig(params, "accessConfig", "authenticationMode", default=_MODES[0])
+        mode = dig(params, "accessConfig", "authenticationMode", default="CONFIG_MAP")
         network = {"serviceIpv4Cidr": "172.20.0.0/16", "ipFamily": "ipv4"}
         described = {
             "version": catalogue.DEFAULT_KUBERNETES,
             "upgradePolicy": {"supportType": "EXTENDED"},
             "tags": {},
-            **stored_fields(params, "bootstrapSelfManagedAddons"),
+            **stored_fields(params, excluding="bootstrapSelfManagedAddons"),
             "arn": self.arn("cluster", name),
             "status": "ACTIVE",
             "createdAt": time.time(),
@@ -62,7 +62,7 @@ class ClusterCalls(AccessCalls):
             },
             "platformVersion": "eks.1",
             "accessConfig": {"authenticationMode": mode},
-            "resourcesVpcConfig": _ENDPOINTS | params["resourcesVpcConfig"],
+            "resourcesVpcConfig": _DEFAULT_ENDPOINT_ACCESS | params["resourcesVpcConfig"],
             "kubernetesNetworkConfig": network | params.get("kubernetesNetworkConfig", {}),
         }
         self.clusters[name] = EmulatedCluster(described, has_default_addons)
@@ -87,17 +87,17 @@ class ClusterCalls(AccessCalls):
 
     def update_cluster_config(self, params: Body) -> Body:
         """Start an update of one group of settings, or refuse it as EKS would."""
-        cluster, changes = self.cluster_of(params), stored_fields(params, "name")
-        described, auto_mode = cluster.described, {path[0] for path in _AUTO_MODE}
+        cluster, changes = self.cluster_of(params), stored_fields(params, excluding="name")
+        described, auto_mode = cluster.described, {path[0] for path in _AUTO_MODE_SWITCHES}
         if changes.keys() & auto_mode:
             _check_auto_mode(changes, require_all=True)
         if len({"auto" if key in auto_mode else key for key in changes}) != 1:
-            raise invalid("Only one type of update can be allowed.")
+            raise invalid_parameter("Only one type of update can be allowed.")
         old_mode, new_mode = (
             dig(each, "accessConfig", "authenticationMode") for each in (described, changes)
         )
-        if new_mode and _MODES.index(new_mode) != _MODES.index(old_mode) + 1:
-            raise invalid("Unsupported authentication mode update")
+        if new_mode and _AUTH_MODES.index(new_mode) != _AUTH_MODES.index(old_mode) + 1:
+            raise invalid_parameter("Unsupported authentication mode update")
         for key in changes.keys() & {"resourcesVpcConfig", "kubernetesNetworkConfig"}:
             changes[key] = described[key] | changes[key]
         old_zones, new_zones = (
@@ -105,7 +105,9 @@ class ClusterCalls(AccessCalls):
             for each in (described, described | changes)
         )
         if old_zones != new_zones:
-            raise invalid("The subnets should belong to the exact set of AZs of its creation.")
+            raise invalid_parameter(
+                "The subnets should belong to the exact set of AZs of its creation."
+            )
 
         def finish() -> None:
             """Store the settings; where access entries begin, give the cluster's creator one."""
@@ -115,13 +117,16 @@ class ClusterCalls(AccessCalls):
                 self.create_access_entry(entry)
                 self.associate_access_policy(entry | _CLUSTER_ADMIN)
 
-        return self.start_update(cluster, described, "ConfigUpdate", finish)
+        return self.start_update(cluster, described, update_type="ConfigUpdate", finish=finish)
 
     def associate_encryption_config(self, params: Body) -> Body:
-        cluster, changes = self.cluster_of(params), stored_fields(params, "clusterName")
+        cluster, changes = self.cluster_of(params), stored_fields(params, excluding="clusterName")
         described = cluster.described
         return self.start_update(
-            cluster, described, "AssociateEncryptionConfig", lambda: described.update(changes)
+            cluster,
+            described,
+            update_type="AssociateEncryptionConfig",
+            finish=lambda: described.update(changes),
         )
 
     def update_cluster_version(self, params: Body) -> Body:
@@ -130,19 +135,19 @@ class ClusterCalls(AccessCalls):
         described = cluster.described
         step = version_numbers(version)[1] - version_numbers(described["version"])[1]
         if version not in catalogue.KUBERNETES or abs(step) != 1:
-            raise invalid(f"Unsupported Kubernetes minor version update to {version}")
+            raise invalid_parameter(f"Unsupported Kubernetes minor version update to {version}")
         if any(
             version_numbers(g["version"]) > version_numbers(version)
             for g in cluster.node_groups.values()
         ):
-            raise invalid("Node groups must be rolled back first.")
+            raise invalid_parameter("Node groups must be rolled back first.")
         if step < 0:
             _check_rollback(cluster, version)
         fault, kind = ("insight", "VersionUpdate") if step > 0 else ("rollback", "VersionRollback")
         if described["tags"].get("sandbox") == f"{fault}-error" and not params.get("force"):
             raise ServiceError(400, "InvalidStateException", "A readiness insight is an ERROR.")
         return self.start_update(
-            cluster, described, kind, lambda: described.update(version=version)
+            cluster, described, update_type=kind, finish=lambda: described.update(version=version)
         )
 
     def describe_cluster_versions(self, params: Body) -> Body:
@@ -155,7 +160,7 @@ class ClusterCalls(AccessCalls):
         """Make up three insights, which pass unless the cluster's tag `sandbox` says otherwise."""
         described = self.cluster_of(params).described
         fault, _, status = described["tags"].get("sandbox", "").partition("-")
-        following = f"1.{version_numbers(described['version'])[1] + 1}"
+        next_version = f"1.{version_numbers(described['version'])[1] + 1}"
         statuses = {"Kubelet version skew": "PASSING", "Cluster health issues": "PASSING"}
         is_rollback = dig(params, "filter", "categories") == ["ROLLBACK_READINESS"]
         is_faulty = fault == ("rollback" if is_rollback else "insight")
@@ -164,12 +169,12 @@ class ClusterCalls(AccessCalls):
             {
                 "name": name,
                 "category": "ROLLBACK_READINESS" if is_rollback else "UPGRADE_READINESS",
-                "kubernetesVersion": following,
-                "lastRefreshTime": time.time() - 7200,
+                "kubernetesVersion": next_version,
+                "lastRefreshTime": time.time() - 2 * 3600,
                 "insightStatus": {"status": verdict, "reason": "The sandbox has made this up."},
             }
             for name, verdict in statuses.items()
-            if following in dig(params, "filter", "kubernetesVersions", default=[following])
+            if next_version in dig(params, "filter", "kubernetesVersions", default=[next_version])
         ]
         return page(params, "insights", insights)
 
@@ -181,7 +186,9 @@ class ClusterCalls(AccessCalls):
 
 def _check_rollback(cluster: EmulatedCluster, version: str) -> None:
     """Refuse a rollback unless it undoes an upgrade, and the upgrade policy allows the version."""
-    kinds = [update["type"] for part, update in cluster.updates.values() if not part]
+    kinds = [
+        update["type"] for addon_or_group, update in cluster.updates.values() if not addon_or_group
+    ]
     if [each for each in kinds if each.startswith("Version")][-1:] != ["VersionUpdate"]:
         raise ServiceError(400, "InvalidRequestException", "Only an upgrade can be rolled back.")
     is_extended = catalogue.KUBERNETES[version] == "EXTENDED_SUPPORT"
@@ -191,10 +198,14 @@ def _check_rollback(cluster: EmulatedCluster, version: str) -> None:
 
 def _check_auto_mode(params: Body, *, require_all: bool = False) -> None:
     """Refuse Auto Mode's switches unless they agree. Unless all are required, unset means off."""
-    switches = {dig(params, *path, default=None if require_all else False) for path in _AUTO_MODE}
+    switches = {
+        dig(params, *path, default=None if require_all else False) for path in _AUTO_MODE_SWITCHES
+    }
     if switches not in ({True}, {False}):
-        raise invalid("For EKS Auto Mode, all required configs must be fully enabled or disabled.")
+        raise invalid_parameter(
+            "For EKS Auto Mode, all required configs must be fully enabled or disabled."
+        )
     if bool(dig(params, "computeConfig", "nodePools")) != bool(
         dig(params, "computeConfig", "nodeRoleArn")
     ):
-        raise invalid("Compute Config takes nodeRoleArn and nodePools only together.")
+        raise invalid_parameter("Compute Config takes nodeRoleArn and nodePools only together.")

@@ -19,7 +19,7 @@ from kconsole.sandbox.aws.protocol import Router, ServiceError
 from kconsole.sandbox.loopback import listen
 
 RequestHandler = Callable[[web.Request], Awaitable[web.StreamResponse]]
-_FOR_TESTS = "/sandbox/"
+_TEST_CONTROL_PREFIX = "/sandbox/"
 _SAMPLE_ADDONS = {
     "coredns": "v1.11.4-eksbuild.2",
     "kube-proxy": "v1.33.3-eksbuild.4",
@@ -31,10 +31,10 @@ async def serve(delay: float, *, samples: bool) -> dict[str, str]:
     """Start the emulator, and return the environment variables that lead AWS clients to it."""
     emulator = _Emulator(delay, samples=samples)
     app = web.Application(middlewares=[emulator.middleware])
-    app.router.add_post(f"{_FOR_TESTS}faults", emulator.replace_faults)
-    app.router.add_post(f"{_FOR_TESTS}forget-clusters", emulator.forget_clusters)
-    app.router.add_post(f"{_FOR_TESTS}forget-roles", emulator.forget_roles)
-    app.router.add_post(f"{_FOR_TESTS}fast-forward", emulator.fast_forward)
+    app.router.add_post(f"{_TEST_CONTROL_PREFIX}faults", emulator.replace_faults)
+    app.router.add_post(f"{_TEST_CONTROL_PREFIX}forget-clusters", emulator.forget_clusters)
+    app.router.add_post(f"{_TEST_CONTROL_PREFIX}forget-roles", emulator.forget_roles)
+    app.router.add_post(f"{_TEST_CONTROL_PREFIX}fast-forward", emulator.fast_forward)
     app.router.add_post("/", emulator.handle_others)
     app.router.add_route("*", "/{path:.+}", emulator.handle_eks)
     return {
@@ -90,6 +90,7 @@ class _Emulator:
         return web.json_response({"unfired": unfired})
 
     async def forget_clusters(self, _: web.Request) -> web.Response:
+        """Drop every emulated EKS cluster, so that a test starts with none."""
         self._regions.clear()
         return web.json_response({})
 
@@ -112,12 +113,13 @@ class _Emulator:
 
     async def handle_eks(self, request: web.Request) -> web.Response:
         """Answer a call to EKS, in the region for which the request is signed."""
+        # The header has Credential=KEY/DATE/REGION/SERVICE/aws4_request.
         region = self._eks(request.headers["Authorization"].split("/")[2])
         return await self._router.serve(request, region)
 
     @web.middleware
     async def middleware(self, request: web.Request, handler: RequestHandler) -> web.StreamResponse:
-        """Let through a request that has our access key and meets no fault."""
+        """Check a request's access key, raise any error that a test has injected, and handle it."""
         try:
             signature = request.headers.get("Authorization", "")
             if not any(f"Credential={key}/" in signature for key in self._keys):
@@ -125,7 +127,7 @@ class _Emulator:
                     403, "UnrecognizedClientException", "The security token is invalid."
                 )
             await self._load_once()
-            if not request.path.startswith(_FOR_TESTS):
+            if not request.path.startswith(_TEST_CONTROL_PREFIX):
                 form = parse_qs(await request.text()) if request.path == "/" else {}
                 self._raise_matching_fault(
                     " ".join((request.method, request.path, *form.get("Action", ())))
@@ -139,7 +141,11 @@ class _Emulator:
             )
 
     def _raise_matching_fault(self, request_line: str) -> None:
-        """Fire the first fault that matches a request and is not used up."""
+        """Raise the first error that a test has injected for requests like this one.
+
+        A fault lets `after` matching requests through, and then fails `times` of them, or all for
+        None.
+        """
         for fault in self._faults:
             is_active = fault.times is None or fault.fired < fault.times
             if is_active and re.search(fault.match, request_line):

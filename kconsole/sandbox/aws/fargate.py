@@ -25,7 +25,7 @@ class FargateCalls(Region):
             "status": "CREATING",
             "createdAt": time.time(),
         }
-        self.after_steps(2, lambda: profile.update(status="ACTIVE"))
+        self.schedule(lambda: profile.update(status="ACTIVE"), time_steps=2)
         return {"fargateProfile": profile}
 
     def describe_fargate_profile(self, params: Body) -> Body:
@@ -38,9 +38,10 @@ class FargateCalls(Region):
         return page(params, "fargateProfileNames", sorted(self.cluster_of(params).fargate_profiles))
 
     def delete_fargate_profile(self, params: Body) -> Body:
+        """Mark the stored profile DELETING, and remove it later. Refuse while any is busy."""
         answer, profiles = (self.describe_fargate_profile(params), self._idle_profiles(params))
         answer["fargateProfile"]["status"] = "DELETING"
-        self.after_steps(2, lambda: profiles.pop(params["fargateProfileName"]))
+        self.schedule(lambda: profiles.pop(params["fargateProfileName"]), time_steps=2)
         return answer
 
     def _idle_profiles(self, params: Body) -> dict[str, Body]:

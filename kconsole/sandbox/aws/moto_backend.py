@@ -63,7 +63,15 @@ class Moto:
             "Action": "sts:AssumeRole",
         }
         trust = json.dumps({"Version": "2012-10-17", "Statement": [statement]})
-        role = _iam().create_role(name, trust, "/", None, "", [], "3600")
+        role = _iam().create_role(
+            name,
+            trust,
+            path="/",
+            permissions_boundary=None,
+            description="",
+            tags=[],
+            max_session_duration="3600",
+        )
         return str(role.arn)
 
     def forget_roles(self) -> None:

@@ -12,7 +12,7 @@ from kconsole.model.body import Body, dig
 from kconsole.model.text import version_numbers
 from kconsole.sandbox.aws.access import AccessCalls
 from kconsole.sandbox.aws.addons import refresh_addon_health
-from kconsole.sandbox.aws.protocol import in_use, invalid, page
+from kconsole.sandbox.aws.protocol import in_use, invalid_parameter, page
 from kconsole.sandbox.aws.region import get_or_404, stored_fields
 
 _NOT_JOINED = {
@@ -32,7 +32,7 @@ class NodeGroupCalls(AccessCalls):
         if name in cluster.node_groups:
             raise in_use(f"NodeGroup already exists with name {name}")
         if params.get("version", cluster.described["version"]) != cluster.described["version"]:
-            raise invalid("Nodegroup Kubernetes version should be equal to the cluster's")
+            raise invalid_parameter("Nodegroup Kubernetes version should be equal to the cluster's")
         machines = (
             {} if "launchTemplate" in params else {"instanceTypes": ["t3.medium"], "diskSize": 20}
         )
@@ -74,7 +74,7 @@ class NodeGroupCalls(AccessCalls):
                 group.update(status="CREATE_FAILED", health={"issues": [_NOT_JOINED]})
             refresh_addon_health(cluster)
 
-        self.after_steps(3, finish)
+        self.schedule(finish, time_steps=3)
         return {"nodegroup": group}
 
     def describe_nodegroup(self, params: Body) -> Body:
@@ -94,7 +94,7 @@ class NodeGroupCalls(AccessCalls):
                 cluster.entries.pop(group["nodeRole"], None)
             refresh_addon_health(cluster)
 
-        self.after_steps(2, finish)
+        self.schedule(finish, time_steps=2)
         return {"nodegroup": group}
 
     def update_nodegroup_config(self, params: Body) -> Body:
@@ -127,9 +127,14 @@ class NodeGroupCalls(AccessCalls):
         if group["tags"].get("sandbox") == "autoscaler":
             changes["scalingConfig"]["desiredSize"] += 1
         if {"maxUnavailable", "maxUnavailablePercentage"} <= changes["updateConfig"].keys():
-            raise invalid("Only one of maxUnavailable and maxUnavailablePercentage may be given")
+            raise invalid_parameter(
+                "Only one of maxUnavailable and maxUnavailablePercentage may be given"
+            )
         return self.start_update(
-            self.cluster_of(params), group, "ConfigUpdate", lambda: group.update(changes)
+            self.cluster_of(params),
+            group,
+            update_type="ConfigUpdate",
+            finish=lambda: group.update(changes),
         )
 
     def update_nodegroup_version(self, params: Body) -> Body:
@@ -137,11 +142,17 @@ class NodeGroupCalls(AccessCalls):
         cluster, group = self.cluster_of(params), self._group(params)
         version = params.get("version") or cluster.described["version"]
         if version_numbers(version) > version_numbers(cluster.described["version"]):
-            raise invalid("Nodegroup Kubernetes version should not be above the cluster's")
+            raise invalid_parameter(
+                "Nodegroup Kubernetes version should not be above the cluster's"
+            )
         changes = self._ami_fields(group, params, version)
         issue = _NOT_DRAINED if group["tags"].get("sandbox") == "update-fails" else None
         return self.start_update(
-            cluster, group, "VersionUpdate", lambda: group.update({} if issue else changes), issue
+            cluster,
+            group,
+            update_type="VersionUpdate",
+            finish=lambda: group.update({} if issue else changes),
+            issue=issue,
         )
 
     def _ami_fields(self, group: Body, params: Body, version: str) -> Body:
@@ -150,22 +161,30 @@ class NodeGroupCalls(AccessCalls):
         data: Body = {}
         if template := params.get("launchTemplate"):
             if ("id" in template) == ("name" in template):
-                raise invalid("Either provide launch template ID or launch template name.")
+                raise invalid_parameter(
+                    "Either provide launch template ID or launch template name."
+                )
             if (found := self.moto.launch_template(self.name, template)) is None:
-                raise invalid("The launch template or its version could not be found.")
+                raise invalid_parameter("The launch template or its version could not be found.")
             changes["launchTemplate"], data = found
         if "ImageId" in data or group["amiType"] == "CUSTOM":
             if "ImageId" not in data or params.keys() & {"version", "releaseVersion"}:
-                raise invalid("With a custom AMI, give only a launch template that has its id.")
+                raise invalid_parameter(
+                    "With a custom AMI, give only a launch template that has its id."
+                )
             return changes | {"amiType": "CUSTOM", "releaseVersion": data["ImageId"]}
         if group["amiType"].startswith("AL2_") and version_numbers(version) > [1, 32]:
-            raise invalid(f"AMI Type {group['amiType']} is only supported for 1.32 or earlier")
+            raise invalid_parameter(
+                f"AMI Type {group['amiType']} is only supported for 1.32 or earlier"
+            )
         is_amazon_linux = group["amiType"].startswith("AL2")
         release = params.get(
             "releaseVersion", f"{version}.0-20260101" if is_amazon_linux else "1.50.0-80378023"
         )
         if is_amazon_linux and not release.startswith(f"{version}."):
-            raise invalid("Requested release version is not valid for the Kubernetes version")
+            raise invalid_parameter(
+                "Requested release version is not valid for the Kubernetes version"
+            )
         return changes | {"releaseVersion": release}
 
     def _group(self, params: Body) -> Body:
@@ -175,5 +194,6 @@ class NodeGroupCalls(AccessCalls):
 
 
 def _check_sizes(sizes: Body) -> None:
+    """Refuse a scalingConfig unless it has all three sizes, with the desired one in range."""
     if len(sizes) < 3 or not sizes["minSize"] <= sizes["desiredSize"] <= sizes["maxSize"]:
-        raise invalid("The desired size must be between the minimum and the maximum")
+        raise invalid_parameter("The desired size must be between the minimum and the maximum")

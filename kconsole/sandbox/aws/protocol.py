@@ -37,7 +37,7 @@ def not_found(what: str) -> ServiceError:
     return ServiceError(404, "ResourceNotFoundException", f"No {what} found")
 
 
-def invalid(message: str) -> ServiceError:
+def invalid_parameter(message: str) -> ServiceError:
     return ServiceError(400, "InvalidParameterException", message)
 
 
@@ -100,15 +100,16 @@ class Router:
             if operation := getattr(region, snake_case(model.name), None):
                 params = await _parameters(request, in_path.groupdict(), model.input_shape)
                 if problem := next(shape_violations(params, model.input_shape), ""):
-                    raise invalid(problem)
+                    raise invalid_parameter(problem)
                 answer = operation(params)
                 if problem := next(shape_violations(answer, model.output_shape), ""):
+                    # A bug in the emulator, under a status that no client retries or expects.
                     raise ServiceError(418, "SandboxFault", f"{model.name}'s answer{problem}")
-                return web.json_response(_with_newer_field(answer))
+                return web.json_response(_with_unmodelled_field_if_tagged(answer))
         raise ServiceError(404, "UnknownOperationException", "The sandbox does not have this call.")
 
 
-def _with_newer_field(answer: Body) -> Body:
+def _with_unmodelled_field_if_tagged(answer: Body) -> Body:
     """Add a field that botocore does not know to an answer, as a later AWS might.
 
     The resource's tag `sandbox` asks for it, with the value `newer:FIELD`.

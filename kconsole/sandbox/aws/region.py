@@ -49,12 +49,12 @@ def get_or_404(known: dict[str, Body], name: str, what: str) -> Body:
     return known[name]
 
 
-def stored_fields(params: Body, *excluded: str) -> Body:
+def stored_fields(params: Body, *, excluding: str = "") -> Body:
     """Return the parameters of a call that EKS stores in the resource's description."""
-    return {k: v for k, v in params.items() if k not in ("clientRequestToken", *excluded)}
+    return {k: v for k, v in params.items() if k not in ("clientRequestToken", excluding)}
 
 
-def _part_name(body: Body) -> str:
+def _addon_or_group_name(body: Body) -> str:
     """Return the add-on or node group that a call or a description names; empty for neither."""
     return str(body.get("addonName") or body.get("nodegroupName", ""))
 
@@ -80,7 +80,7 @@ class Region:
             raise not_found(f"cluster {name}")
         return self.clusters[name]
 
-    def after_steps(self, steps: int, transition: Callable[[], object]) -> None:
+    def schedule(self, transition: Callable[[], object], *, time_steps: int) -> None:
         """Schedule a resource's change of status, for when so many steps of time have passed."""
 
         def run_once() -> None:
@@ -88,7 +88,7 @@ class Region:
             transition()
 
         loop = asyncio.get_running_loop()
-        self._pending[run_once] = loop.call_later(steps * self._delay, run_once)
+        self._pending[run_once] = loop.call_later(time_steps * self._delay, run_once)
 
     def fast_forward(self) -> None:
         """Make every scheduled change of status now, in the order in which they are due."""
@@ -96,7 +96,11 @@ class Region:
             transition()
 
     def check_idle(self, cluster: EmulatedCluster, described: Body) -> None:
-        """Refuse a call on a resource that is being created, updated or deleted."""
+        """Refuse a call on a resource that is being created, updated or deleted.
+
+        `cluster.updating` has the Python `id` of each description whose update has begun, which its
+        status may not show yet.
+        """
         if id(described) in cluster.updating or described["status"] in _TRANSITIONAL:
             raise in_use(f"It is {described['status']}, or has an update in progress.")
 
@@ -104,7 +108,7 @@ class Region:
         self,
         cluster: EmulatedCluster,
         described: Body,
-        kind: str,
+        update_type: str,
         finish: Callable[[], object],
         issue: Body | None = None,
     ) -> Body:
@@ -113,9 +117,9 @@ class Region:
         It ends after three steps, by calling `finish`: as Failed if there is an `issue`.
         """
         self.check_idle(cluster, described)
-        update: Body = {"id": str(uuid.uuid4()), "type": kind, "status": "InProgress"}
+        update: Body = {"id": str(uuid.uuid4()), "type": update_type, "status": "InProgress"}
         update |= {"createdAt": time.time(), "errors": []}
-        cluster.updates[update["id"]] = _part_name(described), update
+        cluster.updates[update["id"]] = _addon_or_group_name(described), update
         cluster.updating.add(id(described))
         was_degraded = described["status"] == "DEGRADED"
 
@@ -135,9 +139,9 @@ class Region:
                 code = issue["code"].replace("InternalFailure", "Unknown")
                 update["errors"] = [{"errorCode": code, "errorMessage": issue["message"]}]
 
-        # For a moment it still reads as it did, which fools a waiter that looks only there.
-        self.after_steps(1, lambda: set_status("UPDATING"))
-        self.after_steps(3, end)
+        # As in EKS, it stays ACTIVE for a moment, which fools a waiter that reads only the status.
+        self.schedule(lambda: set_status("UPDATING"), time_steps=1)
+        self.schedule(end, time_steps=3)
         return {"update": update}
 
     def describe_update(self, params: Body) -> Body:
@@ -147,10 +151,12 @@ class Region:
         return page(params, "updateIds", list(self._updates_of(params)))
 
     def tag_resource(self, params: Body) -> Body:
+        """Add tags in place, in the stored dict that `list_tags_for_resource` returns."""
         self.list_tags_for_resource(params)["tags"].update(params["tags"])
         return {}
 
     def untag_resource(self, params: Body) -> Body:
+        """Remove tags in place, in the stored dict that `list_tags_for_resource` returns."""
         tags = self.list_tags_for_resource(params)["tags"]
         for key in params["tagKeys"]:
             tags.pop(key, None)
@@ -167,7 +173,9 @@ class Region:
         """Return, by id, the updates of the add-on, node group or cluster that a call names."""
         updates = self.cluster_of(params).updates
         return {
-            key: update for key, (part, update) in updates.items() if part == _part_name(params)
+            key: update
+            for key, (owner, update) in updates.items()
+            if owner == _addon_or_group_name(params)
         }
 
     def _descriptions(self) -> Iterator[Body]:

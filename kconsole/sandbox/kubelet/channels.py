@@ -33,6 +33,7 @@ async def upgraded(request: web.Request, protocol: str) -> AsyncIterator[dict[st
         """Hand each message to the channel that its first byte names, until the socket closes."""
         async for message in socket:
             name, data = _NAMES[message.data[0]], message.data[1:]
+            # End each resize with a newline, since the shell reads them as lines of JSON.
             channels[name].incoming.feed_data(data.strip() + b"\n" if name == "resize" else data)
         for channel in channels.values():
             channel.incoming.feed_eof()

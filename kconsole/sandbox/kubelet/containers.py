@@ -51,7 +51,7 @@ class Pods:
         self._client = client
         self._stop_times = stop_times
 
-    async def named_in(self, request: web.Request) -> Body:
+    async def requested_pod(self, request: web.Request) -> Body:
         """Read the pod in a request's path; answer 404 if it is gone."""
         name = request.match_info["pod"]
         pod = await self._client.find(POD_API.path(request.match_info["namespace"], name))
@@ -59,9 +59,11 @@ class Pods:
             raise web.HTTPNotFound(text=f'pod "{name}" does not exist')
         return pod
 
-    async def container_in(self, request: web.Request) -> SimulatedContainer:
+    async def requested_container(self, request: web.Request) -> SimulatedContainer:
         """Read the pod in a request's path, and return the container that the path names."""
-        return SimulatedContainer(await self.named_in(request), request.match_info["container"])
+        return SimulatedContainer(
+            await self.requested_pod(request), request.match_info["container"]
+        )
 
     def stop_time(self, pod: Body) -> float:
         """Return the Unix time at which a pod's containers stop; infinite if it is not deleted."""

@@ -12,16 +12,16 @@ from aiohttp import web
 
 from kconsole.model.body import dig
 from kconsole.providers.kubernetes.objects.fields import parse_time, uid_of
-from kconsole.sandbox.failures import Failure, lifetime, simulated_failure
+from kconsole.sandbox.failures import Failure, seconds_until_failure, simulated_failure
 from kconsole.sandbox.kubelet.containers import Pods, SimulatedContainer
 from kconsole.tasks import start_task
 
-_BACKLOG = 6
+_INITIAL_LINES = 6
 """The lines that a log has from the start."""
 _LINES_A_SECOND = {"chatty": 250}
-_MOST_KEPT = 100_000
+_MAX_TAIL_LINES = 100_000
 _WRITE_SECONDS = 0.05
-_SHORT_LOGS = {
+_LINE_COUNT_BY_FAILURE = {
     Failure.NO_EXECUTABLE: 0,
     Failure.POST_START_HOOK: 1,
     Failure.OUT_OF_MEMORY: 1,
@@ -42,22 +42,24 @@ class Log:
         run = state.get("running") or state.get("terminated")
         if previous or run is None:
             run = dig(container.status, "lastState", "terminated")
-        # The start is in whole seconds, and the containers of one second should not write in step.
+        # startedAt has whole seconds. Add up to 0.9 s by a hash, so containers do not log in step.
         offset = zlib.crc32(f"{uid_of(container.pod)}{container.name}".encode()) % 900 / 1000
         self._began = parse_time(run["startedAt"]) - 1 + offset
-        self._rate = _LINES_A_SECOND.get(container.tag, 1)
-        self._crashes_at = self._began + lifetime(container.image)
+        self._lines_per_second = _LINES_A_SECOND.get(container.tag, 1)
+        self._crashes_at = self._began + seconds_until_failure(container.image)
         self.is_growing = "finishedAt" not in run
 
     def count_at(self, when: float) -> int:
-        """Return how many lines there are by a Unix time."""
+        """Count the lines written by a Unix time. A crash logs its start, then its error."""
         if when < self._began:
             return 0
         if self._failure is Failure.CRASH:
             return 2 if when >= self._crashes_at else 1
-        if self._failure in _SHORT_LOGS:
-            return _SHORT_LOGS[self._failure]
-        return _BACKLOG + (int((when - self._began) * self._rate) if self.is_growing else 0)
+        if self._failure in _LINE_COUNT_BY_FAILURE:
+            return _LINE_COUNT_BY_FAILURE[self._failure]
+        return _INITIAL_LINES + (
+            int((when - self._began) * self._lines_per_second) if self.is_growing else 0
+        )
 
     def text(self, numbers: range, *, timestamps: bool) -> bytes:
         """Return the lines with these numbers, as the kubelet sends them."""
@@ -66,7 +68,7 @@ class Log:
 
     def _timestamp(self, number: int) -> str:
         """Return the prefix that tells when a line was written, in the kubelet's format."""
-        when = self._began + max(0, number + 1 - _BACKLOG) / self._rate
+        when = self._began + max(0, number + 1 - _INITIAL_LINES) / self._lines_per_second
         if number and self._failure is Failure.CRASH:
             when = self._crashes_at
         return f"{datetime.fromtimestamp(when, UTC):%Y-%m-%dT%H:%M:%S.%f}000Z "
@@ -89,7 +91,7 @@ class Log:
 
 async def serve_log(pods: Pods, request: web.Request) -> web.StreamResponse:
     """Answer with a container's log, heeding the options that kubectl and stern send."""
-    container, query = await pods.container_in(request), request.query
+    container, query = await pods.requested_container(request), request.query
     previous = query.get("previous") == "true"
     if previous and not dig(container.status, "lastState", "terminated", "containerID"):
         raise web.HTTPBadRequest(text=f'previous terminated container "{container.name}" not found')
@@ -111,17 +113,22 @@ async def serve_log(pods: Pods, request: web.Request) -> web.StreamResponse:
     since = parse_time(query.get("sinceTime"))
     if "sinceSeconds" in query:
         since = time.time() - int(query["sinceSeconds"])
-    kept = min(int(query.get("tailLines", _MOST_KEPT)), _MOST_KEPT)
-    sent = max(log.count_at(math.nextafter(since, 0)), count() - kept)
+    tail = min(int(query.get("tailLines", _MAX_TAIL_LINES)), _MAX_TAIL_LINES)
+    # Skip the lines from strictly before `since`, and all but the tail.
+    next_line = max(log.count_at(math.nextafter(since, 0)), count() - tail)
     follows = query.get("follow") == "true" and log.is_growing
-    ended = start_task(pods.until_ended(container), "sandbox log") if follows else None
+    container_ended = start_task(pods.until_ended(container), "sandbox log") if follows else None
     await response.prepare(request)
     try:
         with suppress(ConnectionError):
             while True:
-                is_last = not ended or ended.done() or time.time() > pods.stop_time(container.pod)
-                numbers = range(sent, max(sent, count()))
-                sent = numbers.stop
+                is_last = (
+                    not container_ended
+                    or container_ended.done()
+                    or time.time() > pods.stop_time(container.pod)
+                )
+                numbers = range(next_line, max(next_line, count()))
+                next_line = numbers.stop
                 await response.write(
                     log.text(numbers, timestamps=query.get("timestamps") == "true")
                 )
@@ -129,6 +136,6 @@ async def serve_log(pods: Pods, request: web.Request) -> web.StreamResponse:
                     break
                 await asyncio.sleep(_WRITE_SECONDS)
     finally:
-        if ended:
-            ended.cancel()
+        if container_ended:
+            container_ended.cancel()
     return response

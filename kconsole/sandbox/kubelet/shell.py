@@ -18,7 +18,7 @@ _COMMANDS = ("echo", "exit", "false", "hostname", "stty", "true")
 _STREAMS_BY_OPTION = {"input": "stdin", "output": "stdout", "error": "stderr", "tty": "resize"}
 _PROTOCOL = "v4.channel.k8s.io"
 _Streams = Mapping[str, spdy.Stream | channels.Channel]
-_NOT_FOUND = 127
+_NOT_FOUND_EXIT_CODE, _KILLED_EXIT_CODE = 127, 137
 _INTERRUPT, _END_OF_FILE, _BACKSPACE = b"\x03", b"\x04", b"\x7f"
 
 
@@ -43,7 +43,7 @@ class ToyShell:
         try:
             if command[0] not in _SHELLS:
                 return await self._run_command(command)
-            # What k9s passes to -c only picks a shell.
+            # k9s passes -c a script that only picks a shell ("exec sh"): treat it as interactive.
             if command[1:2] == ["-c"] and "exec sh" not in command[-1]:
                 return await self._run_line(command[-1])
             while (line := await self._read_line()) is not None:
@@ -73,7 +73,7 @@ class ToyShell:
             raise _ExitError(int(arguments[0]) if arguments else 0)
         if name not in _COMMANDS:
             await self._print(f"{name}: not found. This toy shell knows: {' '.join(_COMMANDS)}\n")
-            return _NOT_FOUND
+            return _NOT_FOUND_EXIT_CODE
         outputs = {
             "echo": " ".join(arguments),
             "hostname": self._container.pod_name,
@@ -110,10 +110,11 @@ class ToyShell:
 
 async def serve_exec(pods: Pods, request: web.Request) -> web.StreamResponse:
     """Run a command in the toy shell, until it ends or its container does."""
-    container = await pods.container_in(request)
+    container = await pods.requested_container(request)
     if not container.is_running:
         raise web.HTTPInternalServerError(text=f'container not found ("{container.name}")')
     wanted = {name for option, name in _STREAMS_BY_OPTION.items() if request.query.get(option)}
+    # The exit status goes on `error`. A terminal, which has `resize`, has no separate stderr.
     wanted = (wanted | {"error"}) - ({"stderr"} if "resize" in wanted else set())
     with suppress(ConnectionError):
         async with _streams(request, wanted) as streams:
@@ -150,7 +151,7 @@ async def _execute(
     resizing = start_task(shell.follow_size(), "sandbox terminal")
     try:
         await asyncio.wait([running, ending], return_when=asyncio.FIRST_COMPLETED)
-        code = running.result() if running.done() else 137
+        code = running.result() if running.done() else _KILLED_EXIT_CODE
     finally:
         for task in (running, ending, resizing):
             task.cancel()

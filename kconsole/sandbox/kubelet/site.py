@@ -18,12 +18,15 @@ from kconsole.tasks import start_task
 _USUAL_PORTS = (80, 8080)
 """On which a container that declares none listens."""
 _CHUNK = 32 * 1024
-_DATA, _ERROR = b"\x00", b"\x01"
+_DATA_CHANNEL, _ERROR_CHANNEL = b"\x00", b"\x01"
 
 
 async def serve_forward(pods: Pods, request: web.Request) -> web.StreamResponse:
-    """Answer kubectl's SPDY, or the WebSocket that the API server passes through."""
-    pod = await pods.named_in(request)
+    """Serve a port forward, over kubectl's SPDY or the WebSocket that the API server passes on.
+
+    In SPDY, each connection opens an error stream and then a data stream, with the same request id.
+    """
+    pod = await pods.requested_pod(request)
     if request.headers.get("Upgrade", "").lower() == "websocket":
         return await _over_websocket(pods, pod, request)
     errors: dict[str, spdy.Stream] = {}
@@ -65,12 +68,13 @@ async def _over_websocket(pods: Pods, pod: Body, request: web.Request) -> web.St
     await socket.prepare(request)
     receiving = start_task(receive(), "sandbox site")
     with suppress(ConnectionError):
-        for channel in (_DATA, _ERROR):
+        # The protocol has each channel start with the port's number.
+        for channel in (_DATA_CHANNEL, _ERROR_CHANNEL):
             await socket.send_bytes(channel + port.to_bytes(2, "little"))
         if refusal := _connection_error(pods, pod, port):
-            await socket.send_bytes(_ERROR + refusal)
+            await socket.send_bytes(_ERROR_CHANNEL + refusal)
         else:
-            await _answer_http(pod, incoming, lambda data: socket.send_bytes(_DATA + data))
+            await _answer_http(pod, incoming, lambda data: socket.send_bytes(_DATA_CHANNEL + data))
     receiving.cancel()
     await socket.close()
     return socket

@@ -11,7 +11,7 @@ from aiohttp import web
 from kconsole.tasks import start_task
 
 _SYN_STREAM, _SYN_REPLY, _RST_STREAM, _PING, _GOAWAY = 1, 2, 3, 6, 7
-_CONTROL, _FIN = 0x8003_0000, 1
+_CONTROL_BIT, _CONTROL, _FIN = 0x8000_0000, 0x8003_0000, 1
 _KNOWN_WORDS = (
     b"options,head,post,put,delete,trace,accept,accept-charset,accept-encoding,accept-language,"
     b"accept-ranges,age,allow,authorization,cache-control,connection,content-base,content-encoding,"
@@ -37,17 +37,17 @@ DICTIONARY = b"".join(len(word).to_bytes(4) + word for word in _KNOWN_WORDS.spli
 class Stream:
     """One stream that the client has opened."""
 
-    def __init__(self, session: "SpdySession", number: int, headers: dict[str, str]) -> None:
+    def __init__(self, session: "SpdySession", stream_id: int, headers: dict[str, str]) -> None:
         self.headers = headers
         self.incoming = asyncio.StreamReader()
         self._session = session
-        self._number = number
+        self._stream_id = stream_id
 
     async def write(self, data: bytes) -> None:
-        await self._session.send(self._number, 0, data)
+        await self._session.send(self._stream_id, flags=0, payload=data)
 
     async def close(self) -> None:
-        await self._session.send(self._number, _FIN, b"")
+        await self._session.send(self._stream_id, flags=_FIN, payload=b"")
 
 
 class SpdySession:
@@ -67,12 +67,15 @@ class SpdySession:
         return stream
 
     async def send(self, first_word: int, flags: int, payload: bytes) -> None:
-        """Write one frame. Its first word is a stream's number, or the type of a control frame."""
+        """Write one frame. Its first word is a stream's id, or the type of a control frame."""
         self._writer.write(struct.pack("!II", first_word, flags << 24 | len(payload)) + payload)
         await self._writer.drain()
 
     async def read_frames(self) -> None:
-        """Feed the streams, until the connection ends."""
+        """Read frames and feed the streams, until the connection ends.
+
+        A frame's header is two words: its type or stream, then 8 bits of flags and 24 of length.
+        """
         try:
             while True:
                 first_word, second_word = struct.unpack("!II", await self._reader.readexactly(8))
@@ -84,30 +87,34 @@ class SpdySession:
             pass
         finally:
             self._opened.put_nowait(None)
-            for number in list(self._streams):
-                self._end(number)
+            for stream_id in list(self._streams):
+                self._end(stream_id)
 
     async def _handle(self, first_word: int, flags: int, payload: bytes) -> None:
-        """Act on one frame: open or reset a stream, answer a ping, or pass on a stream's data."""
-        number = int.from_bytes(payload[:4]) if first_word & 0x8000_0000 else first_word
+        """Act on one frame: open or reset a stream, answer a ping, or pass on a stream's data.
+
+        A data frame's first word is its stream's id. A control frame's is its type, and the id is
+        in the payload's first 4 bytes. SYN_STREAM's compressed headers start at byte 10.
+        """
+        stream_id = int.from_bytes(payload[:4]) if first_word & _CONTROL_BIT else first_word
         if first_word == _CONTROL | _SYN_STREAM:
             headers = _parse_headers(self._inflate.decompress(payload[10:]))
-            self._streams[number] = Stream(self, number, headers)
+            self._streams[stream_id] = Stream(self, stream_id, headers)
             no_headers = self._deflate.compress(bytes(4)) + self._deflate.flush(zlib.Z_SYNC_FLUSH)
-            await self.send(_CONTROL | _SYN_REPLY, 0, payload[:4] + no_headers)
-            self._opened.put_nowait(self._streams[number])
+            await self.send(_CONTROL | _SYN_REPLY, flags=0, payload=payload[:4] + no_headers)
+            self._opened.put_nowait(self._streams[stream_id])
         elif first_word == _CONTROL | _PING:
-            await self.send(first_word, 0, payload)
+            await self.send(first_word, flags=0, payload=payload)
         elif first_word == _CONTROL | _RST_STREAM:
-            self._end(number)
+            self._end(stream_id)
         elif first_word in self._streams:
-            self._streams[number].incoming.feed_data(payload)
+            self._streams[stream_id].incoming.feed_data(payload)
             if flags & _FIN:
-                self._end(number)
+                self._end(stream_id)
 
-    def _end(self, number: int) -> None:
+    def _end(self, stream_id: int) -> None:
         """Forget a stream, and tell its reader that no more data will come."""
-        if stream := self._streams.pop(number, None):
+        if stream := self._streams.pop(stream_id, None):
             stream.incoming.feed_eof()
 
 

@@ -105,4 +105,4 @@ def test_a_field_that_the_model_lacks_is_found_in_xml_too(
     model = botocore.session.get_session().get_service_model(service).operation_model(name)
     newer_fields._find_in_reply(model, {"body": reply.encode(), "status_code": 200}, parsed)
     newer_fields._move_into_resources(parsed)
-    assert newer_fields.dropped_from(resource(parsed)) == names
+    assert newer_fields.fields_unknown_to_botocore(resource(parsed)) == names

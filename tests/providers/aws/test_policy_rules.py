@@ -33,7 +33,7 @@ READ = {"Effect": "Allow", "Action": "s3:GetObject", "Resource": "arn:aws:s3:::a
     ],
 )
 def test_documents_are_compared_by_meaning(left, right, is_same):
-    meanings = [documents.meaning(documents.normalize(each)) for each in (left, right)]
+    meanings = [documents.comparable_form(documents.normalize(each)) for each in (left, right)]
     assert (meanings[0] == meanings[1]) is is_same
 
 

@@ -49,28 +49,37 @@ async def addon_versions(account: Account, name: str, kubernetes_version: str) -
     return {version: is_default[version] for version in newest_first}
 
 
-def step_between(name: str, installed: str, wanted: str, fitting: Mapping[str, bool]) -> str | None:
-    """Name the version that vpc-cni must pass on its way, since it moves one minor at a time.
+def required_intermediate_version(
+    name: str, installed: str, wanted: str, compatible: Mapping[str, bool]
+) -> str | None:
+    """Name the next version that vpc-cni must pass through, as it moves one minor at a time.
 
-    `fitting` has the versions that fit the cluster. Return None if no version is needed in between,
-    as for any other add-on, and empty if none of those that would do fits.
+    `compatible` has the versions that the cluster supports. Return None if no version is needed in
+    between, as for any other add-on, and empty if one is needed but none is compatible.
     """
     old, new = version_numbers(installed)[:2], version_numbers(wanted)[:2]
     if name != "vpc-cni" or len(old) < 2 or len(new) < 2 or abs(new[1] - old[1]) < 2:
         return None
     step = 1 if old < new else -1
-    return next((each for each in fitting if minors_between(installed, each) == step), "")
+    return next((each for each in compatible if minors_between(installed, each) == step), "")
 
 
-def version_to_move_to(name: str, installed: str, fitting: Mapping[str, bool]) -> str:
-    """Choose an add-on's version for a cluster's upgrade; empty if none fits.
+def version_to_move_to(name: str, installed: str, compatible: Mapping[str, bool]) -> str:
+    """Choose an add-on's version for a cluster's upgrade; empty if none is compatible.
 
-    `fitting` maps each version that fits to whether it is AWS's default. Choose that default, or a
-    version on the way to it, unless the installed version fits and is newer.
+    `compatible` maps each version that the new Kubernetes supports to whether it is AWS's default.
+    Choose that default, or a version on the way to it, unless the installed one is compatible and
+    newer.
     """
-    default = next((version for version in fitting if fitting[version]), next(iter(fitting), ""))
-    is_ahead = installed in fitting and version_numbers(installed) > version_numbers(default)
-    return installed if is_ahead else step_between(name, installed, default, fitting) or default
+    default = next(
+        (version for version in compatible if compatible[version]), next(iter(compatible), "")
+    )
+    is_ahead = installed in compatible and version_numbers(installed) > version_numbers(default)
+    return (
+        installed
+        if is_ahead
+        else required_intermediate_version(name, installed, default, compatible) or default
+    )
 
 
 async def schema_violation(

@@ -18,15 +18,18 @@ from kconsole.providers.aws.resource_type import Argument, Order, ResourceType, 
 CLUSTER_NAME = Argument(required=True, immutable=True, help="The EKS cluster.")
 
 
-def parts_of(cluster: str) -> tuple[str, str]:
-    """Return the ordering key of all states in a cluster, which its rollback must follow."""
+def cluster_contents_key(cluster: str) -> tuple[str, str]:
+    """Return the dependency key that every resource in a cluster provides.
+
+    The cluster's rollback needs that key, and so runs after their changes.
+    """
     return "parts", cluster
 
 
 class ClusterPart(ResourceType):
-    """A type of resource that lives in an EKS cluster, whose name is its scope."""
+    """A type of resource in an EKS cluster, such as an add-on. Its `scope` is that cluster."""
 
-    identity: ClassVar[tuple[str, ...]] = ("resource_id",)
+    naming_arguments: ClassVar[tuple[str, ...]] = ("resource_id",)
     """The arguments that name it within the cluster."""
 
     @abstractmethod
@@ -39,32 +42,41 @@ class ClusterPart(ResourceType):
 
     def scope_and_name(self, body: Body) -> tuple[str, str]:
         """Return a body's cluster, and its name there; a placeholder while that is not known."""
-        parts = [body[name] for name in self.identity]
+        parts = [body[name] for name in self.naming_arguments]
         return body["cluster_name"], UNKNOWN if has_unknown(parts) else "/".join(parts)
 
-    async def identify(self, state: State) -> Body:
-        """Return the arguments that name a resource and its cluster; None for any not given."""
-        given = {name: state.body.get(name) for name in ("cluster_name", *self.identity)}
-        return given | (await super().identify(state) if "resource_id" in given else {})
+    async def identifying_arguments(self, state: State) -> Body:
+        """Return the arguments that name a resource and its cluster; None for any not given.
+
+        Where `resource_id` is one of them, the base class defaults it to the state's name.
+        """
+        given = {name: state.body.get(name) for name in ("cluster_name", *self.naming_arguments)}
+        return given | (
+            await super().identifying_arguments(state) if "resource_id" in given else {}
+        )
 
     async def read(self, address: Address) -> Body | None:
         return await self.read_named(address.scope, address.name)
 
     async def read_all(self, scope: str = "") -> Sequence[Body | Unreadable]:
+        """Read this type's resources in the cluster named by `scope`, or else in every cluster."""
         clusters = (
             [scope] if scope else await self.account.list_all("eks.list_clusters", "clusters")
         )
-        return await read_each(clusters, "cluster", self._read_cluster)
+        return await read_each(clusters, noun="cluster", read=self._read_cluster)
 
-    def named_resources(self, body: Body) -> Iterable[ResourceName]:
+    def referenced_resources(self, body: Body) -> Iterable[ResourceName]:
         return [ResourceName(aws_kinds.CLUSTER, body["cluster_name"])]
 
     def order(self, state: State, live: Body | None) -> Order:
-        """Follow what the resource names, and come before a rollback of its cluster."""
-        return super().order(state, live).plus(provides=[parts_of(state.address.scope)])
+        """Order the change after what it refers to, and before its cluster's rollback."""
+        return super().order(state, live).plus(provides=[cluster_contents_key(state.address.scope)])
 
     async def review(self, findings: Findings, refused: Sequence[Address]) -> None:
-        """Skip a delete or a downgrade that only prepares for a refused change to the cluster."""
+        """Skip a delete or a downgrade that only prepares for a refused change to the cluster.
+
+        `refused` are the resources whose planned change has an error.
+        """
         cluster = findings.change.state.address.scope
         is_refused = any(
             (each.kind, each.name) == (aws_kinds.CLUSTER.name, cluster) for each in refused
@@ -77,24 +89,28 @@ class ClusterPart(ResourceType):
             )
 
     def require_consent_unless_cluster_is_deleted(self, findings: Findings, loss: str) -> None:
-        """Ask for consent to a delete, or just warn where the cluster's own delete has asked."""
+        """Have the user confirm a delete that causes this `loss`.
+
+        If the plan deletes the cluster too, which the user confirms anyway, only warn.
+        """
         cluster = findings.planned_change(aws_kinds.CLUSTER, findings.change.state.address.scope)
-        (findings.warn if cluster and not cluster.after else findings.require_consent_to_delete)(
-            loss
-        )
+        if cluster and not cluster.after:
+            findings.warn(loss)
+        else:
+            findings.require_consent_to_delete(loss)
 
     def lowers_version(self, findings: Findings) -> bool:
-        """Tell whether a change lowers a version, as it does ahead of its cluster's rollback."""
+        """Tell whether a change is a downgrade: one that the user must confirm as a rollback."""
         return any(each.kind is ConsentKind.ROLLBACK for each in findings.change.consents)
 
-    async def cluster_of(self, findings: Findings) -> Body:
+    async def require_cluster(self, findings: Findings) -> Body:
         """Return the cluster as it will be when this change runs; refuse if there is none."""
         name = findings.change.state.address.scope
-        cluster = await findings.expected(aws_kinds.CLUSTER, name)
+        cluster = await findings.read_as_planned(aws_kinds.CLUSTER, name)
         if cluster is None:
-            findings.refuse(f"there is no EKS cluster '{name}'", "cluster_name")
+            findings.refuse(f"there is no EKS cluster '{name}'", field="cluster_name")
         if cluster.get("status") in ("FAILED", "DELETING"):
-            findings.refuse(f"its cluster is {cluster['status']}", "cluster_name")
+            findings.refuse(f"its cluster is {cluster['status']}", field="cluster_name")
         return cluster
 
     async def _read_cluster(self, cluster: str) -> Sequence[Body]:

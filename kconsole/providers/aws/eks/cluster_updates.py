@@ -4,18 +4,18 @@ from collections.abc import Iterator
 from typing import Any
 
 from kconsole.model.body import Body, dig
-from kconsole.providers.aws.eks.descriptions import parameters_of
+from kconsole.providers.aws.eks.descriptions import camel_case_parameters
 from kconsole.providers.aws.eks.resource_type import Update
 from kconsole.providers.aws.resource_type import PendingCall
 from kconsole.providers.aws.values import without_empty
 
-AUTO_MODE = (
+AUTO_MODE_SWITCHES = (
     ("compute_config", "enabled"),
     ("storage_config", "blockStorage", "enabled"),
     ("kubernetes_network_config", "elasticLoadBalancing", "enabled"),
 )
 """The three switches of Auto Mode, which EKS takes only together."""
-AUTO_MODE_ENABLED = AUTO_MODE[0]
+AUTO_MODE_ENABLED = AUTO_MODE_SWITCHES[0]
 AUTHENTICATION_MODE = ("access_config", "authenticationMode")
 CREATOR_IS_ADMIN = ("access_config", "bootstrapClusterCreatorAdminPermissions")
 LOG_TYPES = ("api", "audit", "authenticator", "controllerManager", "scheduler")
@@ -24,7 +24,7 @@ _VPC_CONFIG_GROUPS = (
     ("subnetIds", "securityGroupIds"),
     ("controlPlaneEgressMode",),
 )
-CONTROL_PLANE = (
+CONTROL_PLANE_ARGUMENTS = (
     "control_plane_scaling_config",
     "kube_api_server_config",
     "kube_controller_manager_config",
@@ -55,24 +55,30 @@ def cluster_updates(before: Body, changed: Body, *, force: bool) -> Iterator[Upd
         """Return those of the named arguments that the change alters."""
         return {each: changed[each] for each in names if each in changed}
 
-    old, new = before["resources_vpc_config"], after["resources_vpc_config"]
+    old_vpc, new_vpc = before["resources_vpc_config"], after["resources_vpc_config"]
+    # EKS takes each group of VPC settings, such as those of the endpoints, in a call of its own.
     for keys in _VPC_CONFIG_GROUPS:
-        part = {key: new[key] for key in keys if key in new}
-        if old | part != old:
-            yield config({"resources_vpc_config": old | part}, resourcesVpcConfig=part)
+        part = {key: new_vpc[key] for key in keys if key in new_vpc}
+        if old_vpc | part != old_vpc:
+            yield config({"resources_vpc_config": old_vpc | part}, resourcesVpcConfig=part)
     if "logging" in changed:
         yield config(only("logging"), logging=_with_disabled_logs(changed["logging"]))
     if "access_config" in changed:  # Before Auto Mode, which needs access entries.
         mode = {"authenticationMode": authentication_mode(after)}
         yield config(only("access_config"), accessConfig=mode)
-    for each in ("deletion_protection", "upgrade_policy", "zonal_shift_config", *CONTROL_PLANE):
+    for each in (
+        "deletion_protection",
+        "upgrade_policy",
+        "zonal_shift_config",
+        *CONTROL_PLANE_ARGUMENTS,
+    ):
         if each in changed:
-            yield config(only(each), **parameters_of(changed, [each]))
+            yield config(only(each), **camel_case_parameters(changed, [each]))
     if "remote_network_config" in changed:
         cleared: Body = {"remoteNodeNetworks": [], "remotePodNetworks": []}
         networks = cleared | changed["remote_network_config"]
         yield config(only("remote_network_config"), remoteNetworkConfig=networks)
-    if auto_mode := only(*(path[0] for path in AUTO_MODE)):
+    if auto_mode := only(*(path[0] for path in AUTO_MODE_SWITCHES)):
         switch = {"enabled": bool(dig(after, *AUTO_MODE_ENABLED))}
         yield config(
             auto_mode,

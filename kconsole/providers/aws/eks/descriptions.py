@@ -6,33 +6,39 @@ from typing import Any
 
 from kconsole.model.body import Body, dig, fold_key
 from kconsole.model.unknown import Unknown
-from kconsole.providers.aws.newer_fields import dropped_from, snake_case
+from kconsole.providers.aws.newer_fields import fields_unknown_to_botocore, snake_case
 
 _NEVER_SETTINGS = ("created_at", "modified_at", "health", "client_request_token", "dropped_fields")
-_ATTRIBUTES = ("health", "certificate_authority", "identity", "resources")
+_READ_ONLY_MAPS = ("health", "certificate_authority", "identity", "resources")
 """Whatever AWS adds within these is no setting either."""
 
 
-def live_body(described: Body, known: Collection[str], made_by_aws: Collection[str] = ()) -> Body:
-    """Turn EKS's description of a resource into a live body, with names in snake case.
+def from_eks_description(
+    described: Body, keep: Collection[str], ignore: Collection[str] = ()
+) -> Body:
+    """Turn EKS's description of a resource into a dict with keys in snake case.
 
-    It has the `known` fields and the health issues. `not_carried` names any other field that is
-    set, unless it is one of those `made_by_aws`.
+    It has the fields to `keep`, and the health issues. Its `not_carried` names every other field
+    that is set, which an export would lose, except those to `ignore`, which AWS fills in by itself.
     """
     fields = {snake_case(key): value for key, value in described.items()}
     issues = dig(described, "health", "issues", default=())
-    others = fields.keys() - {*known, *made_by_aws, *_NEVER_SETTINGS}
-    not_settings = (*made_by_aws, *_ATTRIBUTES)
-    newer = [each for each in dropped_from(described) if each.split(".")[0] not in not_settings]
-    return {name: fields.get(name) for name in known} | {
+    other_fields = fields.keys() - {*keep, *ignore, *_NEVER_SETTINGS}
+    not_settings = (*ignore, *_READ_ONLY_MAPS)
+    newer_fields = [
+        each
+        for each in fields_unknown_to_botocore(described)
+        if each.split(".")[0] not in not_settings
+    ]
+    return {name: fields.get(name) for name in keep} | {
         "issue_codes": [issue.get("code") for issue in issues],
         "issues": [f"{issue.get('code')} ({issue.get('message')})" for issue in issues],
         "created_at": str(fields.get("created_at") or ""),
-        "not_carried": sorted({*newer, *(name for name in others if fields[name])}),
+        "not_carried": sorted({*newer_fields, *(name for name in other_fields if fields[name])}),
     }
 
 
-def parameters_of(body: Body, names: Iterable[str]) -> Body:
+def camel_case_parameters(body: Body, names: Iterable[str]) -> Body:
     """Return those of the named arguments that a body has, under EKS's names in camel case."""
     return {
         re.sub("_(.)", lambda found: found[1].upper(), name): body[name]
@@ -41,7 +47,7 @@ def parameters_of(body: Body, names: Iterable[str]) -> Body:
     }
 
 
-def with_eks_keys(given: Any, *keys: str) -> Body:
+def with_keys_spelled_as(given: Any, *keys: str) -> Body:
     """Spell a map's keys as EKS does, from any case. Raise ValueError for any other key."""
     spellings = {fold_key(key): key for key in keys}
     if not isinstance(given, dict) or any(fold_key(str(key)) not in spellings for key in given):

@@ -1,7 +1,8 @@
-"""Orders a cluster's node groups and add-ons, which do not name each other.
+"""Orders a cluster's node groups and add-ons, which do not refer to each other.
 
-A new node needs the network's add-ons, and the other add-ons need nodes. In an upgrade, where all
-of them run already, the nodes come first.
+A change runs after every change that `provides` a key that it `needs`; deletes go the other way
+round. A new node needs the network's add-ons, and the other add-ons need nodes. In an upgrade,
+where all of them run already, the nodes come first.
 """
 
 from kconsole.model.body import Body
@@ -13,11 +14,15 @@ _NEEDED_BY_NODES = ("vpc-cni", "kube-proxy", "eks-pod-identity-agent")
 
 
 def of_node_group(state: State, live: Body | None, order: Order) -> Order:
-    """Add to a node group's order that it provides nodes, and that a new one needs the network."""
+    """Add a node group's dependency keys to `order`. Every group provides nodes.
+
+    A create or a delete needs the network. A group that changes its version provides upgraded nodes
+    too, which the network's add-ons wait for.
+    """
     cluster = state.address.scope
     nodes = "nodes", cluster
     if not (live and state.present):
-        # An old group is drained only once those that stay are ready for its pods.
+        # `after_writes` holds a delete until the groups that stay are ready for its pods.
         return order.plus(provides=[nodes], needs=[("network", cluster)])._replace(
             after_writes=(nodes,)
         )
@@ -26,7 +31,11 @@ def of_node_group(state: State, live: Body | None, order: Order) -> Order:
 
 
 def of_addon(state: State, live: Body | None, order: Order) -> Order:
-    """Add to an add-on's order that it needs nodes or, if nodes need it, provides the network."""
+    """Add an add-on's dependency keys to `order`. Most add-ons just need nodes.
+
+    One that nodes need, such as vpc-cni, provides the network, and if it is installed already,
+    waits for the nodes' upgrade.
+    """
     cluster = state.address.scope
     if state.address.name not in _NEEDED_BY_NODES:
         return order.plus(needs=[("nodes", cluster)])
@@ -36,6 +45,9 @@ def of_addon(state: State, live: Body | None, order: Order) -> Order:
 
 
 def of_fargate_profile(state: State, order: Order) -> Order:
-    """Add to a Fargate profile's order that it provides nodes, for which add-ons wait."""
+    """Add to a Fargate profile's order that it provides nodes, for which add-ons wait.
+
+    `after_writes` holds its delete until the node groups and profiles that stay are ready.
+    """
     nodes = "nodes", state.address.scope
     return order.plus(provides=[nodes])._replace(after_writes=(nodes,))

@@ -35,7 +35,11 @@ class EksResourceType(ResourceType):
         """Split the `changed` arguments, except tags, into the calls that update them, in order."""
 
     async def update(self, writer: AwsWriter, live: Body, changed: Body, options: Body) -> None:
-        """Set the tags, and start the first update: a resource takes only one at a time."""
+        """Set the tags, and start the first update: a resource takes only one at a time.
+
+        If more are needed, tell the writer that the change is `partial`, and what the resource will
+        have after this part. The rest is planned again once this update has ended.
+        """
         await tags.update_eks(writer, live[self.arn_attribute], live, changed)
         before = self.arguments_of(live)
         if updates := list(self.updates(before, writer.after, changed, options)):
@@ -51,6 +55,7 @@ class EksResourceType(ResourceType):
         return {"name": live["name"]}
 
     def busy_status(self, live: Body) -> str | None:
+        """Return the status if it keeps an update from starting; otherwise None."""
         return live["status"] if live["status"] in ("CREATING", "UPDATING") else None
 
     def health(self, live: Body) -> Health:
@@ -77,10 +82,11 @@ class EksResourceType(ResourceType):
         return OwnSymptom(severity, f"is {live['status']}{issues}")
 
     def health_issues(self, live: Body) -> Sequence[str]:
+        """Return EKS's health issues, with the resource's secret values cut out of them."""
         return [secrets.redacted(issue, live) for issue in live["issues"]]
 
-    def has_only_older_faults(self, live: Body, earlier: Body) -> bool:
-        """Tell whether a resource is idle, with its earlier status and no new health issue."""
+    def is_no_worse_than(self, live: Body, earlier: Body) -> bool:
+        """Tell whether a resource is idle, with its `earlier` status and no new issue."""
         is_as_it_was = live["status"] == earlier["status"] and not self.busy_status(live)
         return is_as_it_was and {*live["issue_codes"]} <= {*earlier["issue_codes"]}
 
@@ -111,6 +117,7 @@ class EksResourceType(ResourceType):
         return Health.failed(self.explain_failure(message, codes, is_create=False))
 
     def deletion_health(self, live: Body) -> Health:
+        """Report a resource whose delete has been sent as terminating, or as failed if it has."""
         if live["status"] == "DELETE_FAILED":
             return self.health(live)
         return Health(Readiness.TERMINATING, live["status"])

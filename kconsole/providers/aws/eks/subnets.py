@@ -9,10 +9,10 @@ from kconsole.model.unknown import has_unknown, known_text
 from kconsole.providers.aws.findings import Findings, ResourceName
 from kconsole.providers.aws.values import items_if_known
 
-SUBNETS = ("resources_vpc_config", "subnetIds")
+SUBNET_IDS = ("resources_vpc_config", "subnetIds")
 
 
-def subnets_named(ids: object) -> Iterator[ResourceName]:
+def subnet_references(ids: object) -> Iterator[ResourceName]:
     """Yield the subnets in a list of ids, bar those that are not known yet."""
     known = filter(known_text, items_if_known(ids))
     return (ResourceName(aws_kinds.SUBNET, each) for each in known)
@@ -20,45 +20,54 @@ def subnets_named(ids: object) -> Iterator[ResourceName]:
 
 async def check_cluster_subnets(findings: Findings) -> None:
     """Refuse a cluster's subnets unless they are in one VPC and two zones, its original ones."""
-    ids = dig(findings.after, *SUBNETS, default=[])
+    ids = dig(findings.after, *SUBNET_IDS, default=[])
+    # The whole list may be a placeholder, for a value that is known only after an apply.
     if not isinstance(ids, list):
         return
     needs_two = "EKS needs subnets in at least two availability zones"
     if len(ids) < 2:
-        findings.refuse(needs_two, *SUBNETS)
-    with findings.checking("its subnets"):
-        subnets = await _expected_subnets(findings, *SUBNETS)
+        findings.refuse(needs_two, field=SUBNET_IDS)
+    with findings.warn_if_cannot_check("its subnets"):
+        subnets = await _expected_subnets(findings, *SUBNET_IDS)
         own_vpc = dig(findings.change.live, "resources_vpc_config", "vpcId")
         if len({own_vpc, *(known_text(each["vpc_id"]) for each in subnets)} - {None, ""}) > 1:
-            findings.refuse("a cluster's subnets are all in one VPC, which cannot change", *SUBNETS)
+            findings.refuse(
+                "a cluster's subnets are all in one VPC, which cannot change",
+                field=SUBNET_IDS,
+            )
         zones = _zones(subnets)
         if len(subnets) != len(ids) or "" in zones:
-            return
+            return  # Some subnet, or its zone, is not known yet.
         if len(zones) == 1:
-            findings.refuse(f"{needs_two}, and these are in {zones[0]}", *SUBNETS)
+            findings.refuse(f"{needs_two}, and these are in {zones[0]}", field=SUBNET_IDS)
         old_subnets = [
-            await findings.expected(*each) for each in subnets_named(dig(findings.before, *SUBNETS))
+            await findings.read_as_planned(*each)
+            for each in subnet_references(dig(findings.before, *SUBNET_IDS))
         ]
         if old_subnets and all(old_subnets) and zones != (original := _zones(old_subnets)):
             findings.refuse(
                 f"a cluster's subnets stay in its original zones, {', '.join(original)}, "
                 f"and these are in {', '.join(zones)}",
-                *SUBNETS,
+                field=SUBNET_IDS,
             )
 
 
-async def check_in_vpc(findings: Findings, cluster: Body) -> list[Body]:
+async def require_subnets_in_cluster_vpc(findings: Findings, cluster: Body) -> list[Body]:
     """Refuse a change's `subnets` that are not in its cluster's VPC; return those known so far."""
     subnets = await _expected_subnets(findings, "subnets")
-    cluster_subnet = next(subnets_named(dig(cluster, *SUBNETS)), None)
-    vpc = known_text(dig(cluster_subnet and await findings.expected(*cluster_subnet), "vpc_id"))
+    cluster_subnet = next(subnet_references(dig(cluster, *SUBNET_IDS)), None)
+    vpc = known_text(
+        dig(cluster_subnet and await findings.read_as_planned(*cluster_subnet), "vpc_id")
+    )
     for each in subnets:
         if vpc and known_text(each["vpc_id"]) not in ("", vpc):
-            findings.refuse(f"{each['cidr_block']} is not in its cluster's VPC, {vpc}", "subnets")
+            findings.refuse(
+                f"{each['cidr_block']} is not in its cluster's VPC, {vpc}", field="subnets"
+            )
     return subnets
 
 
-async def check_private(findings: Findings, subnets: list[Body]) -> None:
+async def check_subnets_are_private(findings: Findings, subnets: list[Body]) -> None:
     """Refuse a subnet whose route table leads straight to an internet gateway."""
     for subnet in (each for each in subnets if known_text(each["vpc_id"])):
         tables = await findings.reads.account.list_all(
@@ -76,26 +85,29 @@ async def check_private(findings: Findings, subnets: list[Body]) -> None:
             findings.refuse(
                 f"Fargate takes only private subnets, and {subnet['cidr_block']} has a route to an "
                 "internet gateway",
-                "subnets",
+                field="subnets",
             )
 
 
 async def _expected_subnets(findings: Findings, *path: str) -> list[Body]:
     """Return the subnets whose ids are at a path in the change's arguments. Refuse a missing one.
 
-    For ids that are not known yet, take the new subnets in the plan that the state refers to.
+    If some ids are known only after an apply, add the subnets that the plan creates and that this
+    resource declares a dependency on.
     """
     by_id = {
-        each.name: await findings.expected(*each)
-        for each in subnets_named(dig(findings.after, *path))
+        each.name: await findings.read_as_planned(*each)
+        for each in subnet_references(dig(findings.after, *path))
     }
     if missing := [name for name, subnet in by_id.items() if subnet is None]:
-        findings.refuse(f"there is no subnet {join_truncated(missing)}", *path)
+        findings.refuse(f"there is no subnet {join_truncated(missing)}", field=path)
     requires = findings.change.state.requires
-    referred = (each for each in findings.other_changes.values() if each.state.key in requires)
-    new = [c.after for c in referred if c.state.type == aws_kinds.SUBNET.type and not c.before]
-    is_by_reference = has_unknown(dig(findings.after, *path))
-    return [each for each in (*by_id.values(), *(new if is_by_reference else ())) if each]
+    dependencies = (each for each in findings.other_changes.values() if each.state.key in requires)
+    created = [
+        c.after for c in dependencies if c.state.type == aws_kinds.SUBNET.type and not c.before
+    ]
+    has_unknown_ids = has_unknown(dig(findings.after, *path))
+    return [each for each in (*by_id.values(), *(created if has_unknown_ids else ())) if each]
 
 
 def _zones(subnets: Sequence[Body | None]) -> list[str]:

@@ -1,4 +1,7 @@
-"""Proposes the states that take a cluster, its node groups and its add-ons to the next version."""
+"""Proposes the edits that take a cluster, its node groups and its add-ons to the next version.
+
+Each is a `State`: a resource's desired arguments, with the live ones as its `edit_base`.
+"""
 
 from kconsole.model import aws_kinds
 from kconsole.model.body import Body

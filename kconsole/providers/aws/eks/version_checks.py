@@ -12,21 +12,25 @@ from kconsole.model.unknown import known_text
 from kconsole.providers.aws.account import UnavailableError
 from kconsole.providers.aws.eks import catalogue
 from kconsole.providers.aws.eks.catalogue import minors_between
-from kconsole.providers.aws.eks.subnets import SUBNETS
+from kconsole.providers.aws.eks.subnets import SUBNET_IDS
 from kconsole.providers.aws.findings import Findings
 
-_MOST_SKEW = 3
+_MAX_KUBELET_SKEW = 3
 """By how many minor versions a kubelet may be older than its API server."""
 _FREE_ADDRESSES = 5
+_LAST_KUBERNETES_WITH_AL2 = [1, 32]
 _ROLLBACK_DAYS = 7
-_MOST_NAMED = 10
-NO_AL2 = "Amazon Linux 2 ends with 1.32. Make a group with AL2023 or Bottlerocket in its place."
+_SECONDS_PER_DAY = 86_400
+_MAX_ADDONS_NAMED = 10
+AL2_END_OF_LIFE_ADVICE = (
+    "Amazon Linux 2 ends with 1.32. Make a group with AL2023 or Bottlerocket in its place."
+)
 
 
-def lacks_image(group: Body, version: str) -> bool:
+def has_no_ami_for(group: Body, version: str) -> bool:
     """Tell whether AWS has no AMI of a group's type for a version."""
     is_amazon_linux_2 = known_text(group.get("ami_type")).startswith("AL2_")
-    return is_amazon_linux_2 and version_numbers(version) > [1, 32]
+    return is_amazon_linux_2 and version_numbers(version) > _LAST_KUBERNETES_WITH_AL2
 
 
 def minor_version_change(before: Body | None, after: Body | None) -> int:
@@ -36,7 +40,7 @@ def minor_version_change(before: Body | None, after: Body | None) -> int:
 
 
 async def check_version(findings: Findings) -> None:
-    """Refuse a cluster's version, upgrade or rollback that EKS would. A run checks this again."""
+    """Refuse a cluster's version, upgrade or rollback that EKS would."""
     current, target = findings.before.get("version", ""), known_text(findings.after.get("version"))
     if not target or target == current:
         return
@@ -45,13 +49,15 @@ async def check_version(findings: Findings) -> None:
         findings.refuse(
             f"AWS upgrades a cluster by one minor version at a time: from {current} only to "
             f"{catalogue.next_minor(current)}",
-            "version",
+            field="version",
         )
     await _check_is_offered(findings, target)
     if step:
         _check_health(findings, is_rollback=step < 0)
     if step > 0:
-        await _check_insights(findings, "upgrade", ("ERROR",), kubernetesVersions=[target])
+        await _check_insights(
+            findings, what="upgrade", blocking=("ERROR",), kubernetesVersions=[target]
+        )
     elif step:
         await _check_rollback(findings, target)
 
@@ -59,12 +65,12 @@ async def check_version(findings: Findings) -> None:
 async def review_upgrade(findings: Findings) -> None:
     """Check a cluster's upgrade against its node groups, add-ons, subnets and workloads."""
     target = findings.after["version"]
-    with findings.checking("the node groups' versions"):
+    with findings.warn_if_cannot_check("the node groups' versions"):
         await _check_node_groups(findings, target)
     await _check_addons(findings, target)
-    with findings.checking("free addresses in its subnets"):
+    with findings.warn_if_cannot_check("free addresses in its subnets"):
         await _check_addresses(findings)
-    await check_through_api(findings, findings.change.live or {}, target)
+    await check_budgets_and_removed_apis(findings, findings.change.live or {}, target)
     findings.note("the order is the control plane, then its node groups, then its add-ons")
     findings.warn(
         f"AWS documents a rollback within {_ROLLBACK_DAYS} days; after that, an upgrade is final"
@@ -73,16 +79,16 @@ async def review_upgrade(findings: Findings) -> None:
 
 async def _check_is_offered(findings: Findings, target: str) -> None:
     """Refuse a Kubernetes version that EKS lacks, or that the upgrade policy rules out."""
-    with findings.checking(f"whether EKS offers {target}"):
+    with findings.warn_if_cannot_check(f"whether EKS offers {target}"):
         offered = await catalogue.kubernetes_versions(findings.reads.account)
         if target not in offered:
             names = ", ".join(sorted(offered, key=version_numbers))
-            findings.refuse(f"EKS does not offer {target}. It has {names}.", "version")
+            findings.refuse(f"EKS does not offer {target}. It has {names}.", field="version")
         is_extended = offered[target].get("versionStatus") == "EXTENDED_SUPPORT"
         if is_extended and dig(findings.after, "upgrade_policy", "supportType") == "STANDARD":
             findings.refuse(
                 f"{target} is in extended support: set upgrade_policy to {{supportType: EXTENDED}}",
-                "version",
+                field="version",
             )
         findings.note(f"checked: EKS offers {target}")
 
@@ -92,7 +98,9 @@ def _check_health(findings: Findings, *, is_rollback: bool) -> None:
     live = findings.change.live or {}
     issues = "; ".join(live["issues"])
     if issues and not is_rollback:
-        findings.refuse(f"it cannot be upgraded while it has a health issue: {issues}", "version")
+        findings.refuse(
+            f"it cannot be upgraded while it has a health issue: {issues}", field="version"
+        )
     if live["status"] != "ACTIVE":
         findings.warn(f"it is {live['status']}: the run waits until it is ACTIVE")
     if issues:  # It may be the very reason to go back.
@@ -102,16 +110,16 @@ def _check_health(findings: Findings, *, is_rollback: bool) -> None:
 
 
 async def _check_insights(
-    findings: Findings, what: str, blocking: tuple[str, ...], **wanted: list[str]
+    findings: Findings, what: str, blocking: tuple[str, ...], **filters: list[str]
 ) -> None:
-    """Report EKS's insights on an `upgrade` or a `rollback`, and ask if a status is `blocking`."""
+    """Report EKS's insights on an upgrade or rollback. Ask to force past a `blocking` status."""
     name = findings.before["resource_id"]
-    with findings.checking(f"EKS's {what} insights"):
+    with findings.warn_if_cannot_check(f"EKS's {what} insights"):
         insights = await findings.reads.account.list_all(
             "eks.list_insights",
             "insights",
             clusterName=name,
-            filter={"categories": [f"{what.upper()}_READINESS"], **wanted},
+            filter={"categories": [f"{what.upper()}_READINESS"], **filters},
         )
         if not insights:
             raise UnavailableError(f"there are none for {findings.after['version']} yet")
@@ -124,7 +132,7 @@ async def _check_insights(
                 )
             if status in blocking:
                 text = f"the insight '{insight.get('name')}' is {status}, so the {what} is forced"
-                findings.require_consent(ConsentKind.UPGRADE, text, name)
+                findings.require_consent(ConsentKind.UPGRADE, text, by_naming=name)
         passing = f"{statuses.count('PASSING')} of {pluralize(len(insights), f'{what} insight')}"
         findings.note(f"checked: {passing} passing ({_refresh_age(insights)})")
 
@@ -140,22 +148,22 @@ def _refresh_age(insights: list[Body]) -> str:
 async def _check_node_groups(findings: Findings, target: str) -> None:
     """Refuse an upgrade that leaves a node group too far behind, and warn of any that lags."""
     current = findings.before["version"]
-    groups = await findings.all_expected(aws_kinds.NODEGROUP, findings.before["resource_id"])
+    groups = await findings.list_as_planned(aws_kinds.NODEGROUP, findings.before["resource_id"])
     running = [
         (each, each.live["version"]) for each in groups if each.live and each.live["version"]
     ]
     for group, version in running:
         subject = f"the node group {group.address.name} is on {version}"
-        if minors_between(version, target) > _MOST_SKEW:
+        if minors_between(version, target) > _MAX_KUBELET_SKEW:
             findings.refuse(
-                f"{subject}, more than {_MOST_SKEW} minor versions behind {target}. Raise it to "
-                f"{current} first.",
-                "version",
+                f"{subject}, more than {_MAX_KUBELET_SKEW} minor versions behind {target}. "
+                f"Raise it to {current} first.",
+                field="version",
             )
         if version != current:
             findings.warn(f"{subject}, and AWS wants it on {current} before an upgrade")
-        elif lacks_image(group.body, target):
-            findings.warn(f"{subject}, and cannot follow: {NO_AL2}")
+        elif has_no_ami_for(group.body, target):
+            findings.warn(f"{subject}, and cannot follow: {AL2_END_OF_LIFE_ADVICE}")
         elif group.body["version"] != target:
             findings.note(f"{subject}, and stays there")
     if all(version == current for _, version in running):
@@ -163,12 +171,12 @@ async def _check_node_groups(findings: Findings, target: str) -> None:
 
 
 async def _check_addons(findings: Findings, target: str) -> None:
-    """Ask before a cluster moves to a version that an add-on, as planned, does not fit.
+    """Ask before a cluster moves to a version that an add-on, as planned, is incompatible with.
 
-    Refuse if it is a state that pins the add-on's version.
+    Refuse instead if the same plan pins the add-on to that incompatible version.
     """
-    with findings.checking(f"the add-ons against {target}"):
-        addons = await findings.all_expected(aws_kinds.ADDON, findings.before["resource_id"])
+    with findings.warn_if_cannot_check(f"the add-ons against {target}"):
+        addons = await findings.list_as_planned(aws_kinds.ADDON, findings.before["resource_id"])
         fitting = []
         for addon in addons:
             name, version = addon.address.name, known_text(addon.body.get("addon_version"))
@@ -182,12 +190,12 @@ async def _check_addons(findings: Findings, target: str) -> None:
             if addon.change and "addon_version" in addon.change.state.body:
                 findings.refuse(
                     f"{text} ({_pinned_at(addon.change.state.source.at('addon_version'))})",
-                    "version",
+                    field="version",
                 )
             findings.require_consent(ConsentKind.INCOMPATIBLE_UPGRADE, text)
         if fitting:
             findings.note(
-                f"checked: these add-ons fit {target}: {join_truncated(fitting, _MOST_NAMED)}"
+                f"checked: these add-ons fit {target}: {join_truncated(fitting, _MAX_ADDONS_NAMED)}"
             )
 
 
@@ -198,21 +206,23 @@ def _pinned_at(at: str) -> str:
 
 async def _check_addresses(findings: Findings) -> None:
     """Refuse an upgrade if the cluster's subnets have too few free IP addresses for it."""
-    ids = list(filter(known_text, dig(findings.after, *SUBNETS, default=[])))
-    subnets = await asyncio.gather(*(findings.expected(aws_kinds.SUBNET, each) for each in ids))
+    ids = list(filter(known_text, dig(findings.after, *SUBNET_IDS, default=[])))
+    subnets = await asyncio.gather(
+        *(findings.read_as_planned(aws_kinds.SUBNET, each) for each in ids)
+    )
     if missing := [name for name, subnet in zip(ids, subnets, strict=True) if subnet is None]:
         raise UnavailableError(f"AWS shows no subnet {join_truncated(missing)}")
     free = {each["resource_id"]: each["free_addresses"] or 0 for each in subnets if each}
     needs = f"an upgrade needs up to {_FREE_ADDRESSES} free addresses"
     if sum(free.values()) < _FREE_ADDRESSES:
-        findings.refuse(f"{needs}, and its subnets have {sum(free.values())}", "version")
+        findings.refuse(f"{needs}, and its subnets have {sum(free.values())}", field="version")
     if short := [f"{name} has {count}" for name, count in free.items() if count < _FREE_ADDRESSES]:
         findings.warn(f"{needs}, and {join_truncated(short)}")
     else:
         findings.note(f"checked: each of its subnets has {_FREE_ADDRESSES} free addresses")
 
 
-async def check_through_api(findings: Findings, live: Body, target: str) -> None:
+async def check_budgets_and_removed_apis(findings: Findings, live: Body, target: str) -> None:
     """Add what the cluster's Kubernetes API shows of disruption budgets that block a drain.
 
     With a `target` version, add the uses of APIs that it removes. Warn if no context reaches the
@@ -231,17 +241,23 @@ async def _check_rollback(findings: Findings, target: str) -> None:
     """Ask before a cluster goes back a version, and refuse where EKS would."""
     name, current = findings.before["resource_id"], findings.before["version"]
     findings.require_consent(
-        ConsentKind.ROLLBACK, f"this rolls the cluster back from {current} to {target}", name
+        ConsentKind.ROLLBACK,
+        f"this rolls the cluster back from {current} to {target}",
+        by_naming=name,
     )
-    with findings.checking(f"whether its upgrade was within {_ROLLBACK_DAYS} days"):
+    with findings.warn_if_cannot_check(f"whether its upgrade was within {_ROLLBACK_DAYS} days"):
         last = await _last_version_change(findings)
         if last.get("type") == "VersionRollback":
             findings.refuse(
                 f"it came to {current} by a rollback, and AWS goes back only from an upgrade",
-                "version",
+                field="version",
             )
         began = last["createdAt"].timestamp() if last else 0
-        if 0 < (seconds_left := began + _ROLLBACK_DAYS * 86_400 - time.time()) < 86_400:
+        if (
+            0
+            < (seconds_left := began + _ROLLBACK_DAYS * _SECONDS_PER_DAY - time.time())
+            < _SECONDS_PER_DAY
+        ):
             findings.warn(
                 f"AWS takes the rollback for only about {format_age(seconds_left)} more, and any "
                 "nodes and add-ons go back first"
@@ -250,19 +266,19 @@ async def _check_rollback(findings: Findings, target: str) -> None:
             findings.refuse(
                 f"it is on {current}, and AWS rolls a cluster back only within {_ROLLBACK_DAYS} "
                 "days of its upgrade. Is the file out of date?",
-                "version",
+                field="version",
             )
-    with findings.checking("the node groups' versions"):
-        groups = await findings.all_expected(aws_kinds.NODEGROUP, name)
+    with findings.warn_if_cannot_check("the node groups' versions"):
+        groups = await findings.list_as_planned(aws_kinds.NODEGROUP, name)
         if ahead := [
             g.address.name for g in groups if minor_version_change(findings.after, g.body) > 0
         ]:
             findings.refuse(
                 f"its node groups must go back to {target} before it does: {join_truncated(ahead)}",
-                "version",
+                field="version",
             )
     await _check_addons(findings, target)
-    await _check_insights(findings, "rollback", ("ERROR", "UNKNOWN"))
+    await _check_insights(findings, what="rollback", blocking=("ERROR", "UNKNOWN"))
     if dig(findings.before, "compute_config", "enabled"):
         findings.warn("EKS first replaces Auto Mode's nodes, and gives up after 12 hours")
 

@@ -10,7 +10,7 @@ from kconsole.model.body import Body
 from kconsole.model.errors import did_you_mean
 from kconsole.model.unknown import UNKNOWN, Unknown, has_unknown
 from kconsole.providers.aws.findings import Findings
-from kconsole.providers.aws.resource_type import Argument, CertainValueError
+from kconsole.providers.aws.resource_type import Argument, WrongDespitePlaceholdersError
 
 EXAMPLE = {
     "Version": "2012-10-17",
@@ -32,13 +32,16 @@ _OPERATORS = (
 
 
 def document_argument(help: str, *, required: bool = True) -> Argument:
-    """Describe an argument that holds a policy, as a map or as JSON text."""
+    """Describe an argument that holds a policy, as a map or as JSON text.
+
+    An optional one is cleared by an empty map. Two policies are compared by `comparable_form`.
+    """
     return Argument(
         (dict, str),
         required=required,
         empty=None if required else {},
         normalize=lambda given: normalize(given) if given or required else {},
-        meaning=meaning,
+        meaning=comparable_form,
         help=help,
     )
 
@@ -77,13 +80,18 @@ def _parse_json(text: str) -> Any:
     """Parse JSON text, keeping the spelling of decimals. Raise ValueError for a repeated key."""
 
     def as_map(pairs: list[tuple[str, Any]]) -> Body:
-        """Build a JSON object. Refuse a repeated key, or just note one that holds a placeholder."""
+        """Build a JSON object, and raise for a repeated key.
+
+        A repeated key that holds a placeholder is only noted in `ambiguous`, for a milder error.
+        """
         found: Body = {}
         for key, value in pairs:
             if key in found and UNKNOWN in key:  # The two may yet turn out to differ.
                 ambiguous.append(key)
             elif key in found:
-                raise CertainValueError(f"the key '{key}' is given twice: join the two into one")
+                raise WrongDespitePlaceholdersError(
+                    f"the key '{key}' is given twice: join the two into one"
+                )
             found[key] = value
         return found
 
@@ -108,29 +116,38 @@ def _normalize_element(node: Any, key: str = "") -> Any:
     if node is None:
         raise ValueError(f"{key or 'Statement'} has no value")
     if key == "AWS" and (root := re.fullmatch(r"arn:[\w-]+:iam::(\d{12}):root", str(node))):
-        return root[1]  # IAM spells a bare account id as this ARN.
+        return root[1]  # IAM treats an account's id and its root ARN as the same principal.
     return node if isinstance(node, str) else json.dumps(node)
 
 
-def meaning(node: Any, key: str = "") -> object:
+def comparable_form(node: Any, key: str = "") -> object:
     """Reduce a policy, or its element under `key`, to a value that can be compared.
 
     It drops what IAM ignores: order, repeats, and the case of actions and of condition keys.
     """
     if isinstance(node, dict):
-        is_of_operator = key not in ("", "Statement", "Principal", "NotPrincipal", "Condition")
+        holds_condition_keys = key not in (
+            "",
+            "Statement",
+            "Principal",
+            "NotPrincipal",
+            "Condition",
+        )
         return frozenset(
-            (name.lower() if is_of_operator else name, meaning(value, name))
+            (name.lower() if holds_condition_keys else name, comparable_form(value, name))
             for name, value in node.items()
         )
     if isinstance(node, list):
-        items = frozenset(meaning(item, key) for item in node)
+        items = frozenset(comparable_form(item, key) for item in node)
         return next(iter(items)) if len(items) == 1 else items
     return str(node).lower() if key in ("Action", "NotAction") else node
 
 
 def may_take_access_away(before: Any, after: Any) -> bool:
-    """Tell whether a new document lacks an Allow of the old one, or has a Deny that it lacked."""
+    """Tell whether a new policy lacks an Allow of the old one, or has a Deny that it lacked.
+
+    Return False if the policy is deleted, or if its new document is not known yet.
+    """
     if after is None or isinstance(after, Unknown):
         return False
     return not (_covers(after, before, "Allow") and _covers(before, after, "Deny"))
@@ -149,7 +166,7 @@ class _Rule(NamedTuple):
 
     action: str
     resource: str
-    rest: object
+    other_elements: object
     """The meaning of its other elements, such as its Condition."""
 
 
@@ -159,7 +176,9 @@ def _rules(document: Any, effect: str) -> set[_Rule]:
         _Rule(
             str(action).lower(),
             str(resource),
-            meaning({k: v for k, v in each.items() if k not in ("Sid", "Action", "Resource")}),
+            comparable_form(
+                {k: v for k, v in each.items() if k not in ("Sid", "Action", "Resource")}
+            ),
         )
         for each in statements_of(document)
         if each.get("Effect") == effect
@@ -175,15 +194,15 @@ def _covers(wide: Any, narrow: Any, effect: str) -> bool:
         any(
             matches_wildcards(rule.action, wider.action)
             and matches_wildcards(rule.resource, wider.resource)
-            and rule.rest == wider.rest
+            and rule.other_elements == wider.other_elements
             for wider in wide_rules
         )
         for rule in _rules(narrow, effect) - wide_rules
     )
 
 
-def check_document(findings: Findings, name: str, *, must_have: str, most: int = 0) -> None:
-    """Refuse a changed document that is malformed, or longer than `most` characters.
+def check_document(findings: Findings, name: str, *, must_have: str, max_length: int = 0) -> None:
+    """Refuse a changed document that is malformed, or longer than `max_length` characters.
 
     Each statement needs the `must_have`: Principal in a trust policy, else Resource.
     """
@@ -191,16 +210,18 @@ def check_document(findings: Findings, name: str, *, must_have: str, most: int =
     if not (isinstance(document, dict) and findings.changes(name)):
         return
     if mistake := next(_mistakes(document, must_have), None):
-        findings.refuse(f"{name}: {mistake}", name)
-    if most and (size := len("".join(as_json(document).split()))) > most:
-        findings.refuse(f"{name} has {size} characters, and IAM takes {most}", name)
+        findings.refuse(f"{name}: {mistake}", field=name)
+    if max_length and (size := len("".join(as_json(document).split()))) > max_length:
+        findings.refuse(f"{name} has {size} characters, and IAM takes {max_length}", field=name)
 
 
-def check_new_name(findings: Findings, most: int) -> None:
-    """Refuse a new role's or policy's name if it is over `most` characters, or has odd ones."""
+def check_new_name(findings: Findings, max_length: int) -> None:
+    """Refuse a new role's or policy's name if it is too long, or has characters that IAM bars."""
     name = findings.change.state.address.name
-    if not (findings.before or re.fullmatch(rf"[\w+=,.@-]{{1,{most}}}", name, re.ASCII)):
-        findings.refuse(f"IAM takes a name of up to {most} letters, digits and any of _+=,.@-")
+    if not (findings.before or re.fullmatch(rf"[\w+=,.@-]{{1,{max_length}}}", name, re.ASCII)):
+        findings.refuse(
+            f"IAM takes a name of up to {max_length} letters, digits and any of _+=,.@-"
+        )
 
 
 def _mistakes(document: Body, must_have: str) -> Iterator[str]:

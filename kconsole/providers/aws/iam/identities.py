@@ -21,17 +21,22 @@ from kconsole.providers.aws.findings import (
     ResourceName,
 )
 from kconsole.providers.aws.iam import documents, trust
-from kconsole.providers.aws.iam.roles import TRUST_POLICY, check_role, policy_facts, summary_of
+from kconsole.providers.aws.iam.roles import (
+    TRUST_POLICY,
+    check_role,
+    policy_facts,
+    summarize_policy,
+)
 from kconsole.providers.aws.values import items_if_known
 
 _POD_IDENTITY_SERVICE = "pods.eks.amazonaws.com"
-_ADDON_ACCOUNTS = {
+_ADDON_SERVICE_ACCOUNTS = {
     "vpc-cni": "kube-system/aws-node",
     "aws-ebs-csi-driver": "kube-system/ebs-csi-controller-sa",
     "aws-efs-csi-driver": "kube-system/efs-csi-controller-sa",
 }
 """The ServiceAccount that gets an add-on's `service_account_role_arn`, where that is well known."""
-_SERVICES = {
+_SERVICE_PRINCIPALS = {
     aws_kinds.CLUSTER: "eks.amazonaws.com",
     aws_kinds.NODEGROUP: "ec2.amazonaws.com",
     aws_kinds.FARGATE_PROFILE: "eks-fargate-pods.amazonaws.com",
@@ -73,7 +78,11 @@ def why_no_web_identity(role: Body, provider_arn: str, subject: str, audience: s
 
 
 class Identities:
-    """Judges whether pods can assume their IAM roles, in the account as a plan will leave it."""
+    """Judges whether pods can assume their IAM roles, in the account as a plan will leave it.
+
+    Each verdict is a `RoleUse`: its `fault` says what stops the pods, `unchecked` why it could not
+    be judged, and `facts` are rows to show about the role's policies.
+    """
 
     def __init__(self, expected_account: ExpectedAccount, *, with_policies: bool = False) -> None:
         self._expected_account = expected_account
@@ -88,35 +97,37 @@ class Identities:
         `wanted` is the context's EKS cluster, if it is one. `with_others` adds every other pod
         identity association of the account.
         """
-        notes, unread, cluster, associations = [], [], None, []
+        notes, read_errors, cluster, associations = [], [], None, []
         try:
             cluster = await self._find_cluster(wanted)
             if cluster or with_others:
                 scope = "" if with_others else dig(cluster, "resource_id")
-                associations = await self._expected_account.all_expected(
+                associations = await self._expected_account.list_as_planned(
                     aws_kinds.POD_IDENTITY, scope
                 )
         except AwsError as error:
-            unread.append(f"the cluster and its pod identities: {error}")
-        if not (cluster or unread):
+            read_errors.append(f"the cluster and its pod identities: {error}")
+        if not (cluster or read_errors):
             notes.append(
                 "the context is not known as an EKS cluster of this account and region, so its "
                 "issuer and pod identities are not checked"
             )
-        here = {each.address.scoped_name: each for each in accounts} if cluster else {}
-        judged = [
-            self.by_annotation(each.address.scoped_name, each.role_arn, cluster, each)
+        service_accounts_by_name = (
+            {each.address.scoped_name: each for each in accounts} if cluster else {}
+        )
+        verdicts = [
+            self.judge_irsa(each.address.scoped_name, each.role_arn, cluster, each)
             for each in accounts
             if each.role_arn and not has_unknown(each.role_arn)
         ]
         for each in associations:
-            is_here = each.address.scope == dig(cluster, "resource_id")
-            account = here.get(each.address.name) if is_here else None
+            is_in_cluster = each.address.scope == dig(cluster, "resource_id")
+            account = service_accounts_by_name.get(each.address.name) if is_in_cluster else None
             if account or with_others:
-                judged.append(self._by_association(each, account))
-        return Answer("roles of pods", await asyncio.gather(*judged), notes, unread)
+                verdicts.append(self._judge_pod_identity(each, account))
+        return Answer("roles of pods", await asyncio.gather(*verdicts), notes, read_errors)
 
-    async def by_annotation(
+    async def judge_irsa(
         self, subject: str, arn: str, cluster: Body | None, account: ServiceAccount | None = None
     ) -> RoleUse:
         """Judge whether a ServiceAccount can assume a role with its cluster's OIDC token (IRSA).
@@ -126,9 +137,10 @@ class Identities:
         use = RoleUse(subject, arn, self._role_address(arn), account)
         audience = account.audience if account else DEFAULT_AUDIENCE
         try:
-            use, role = await self._with_role(use, arn)
+            use, role = await self._look_up_role(use, arn)
             if role is None:
                 return use
+            # A cluster with no ARN is yet to be created, so a fixed policy cannot name its issuer.
             if cluster and "arn" not in cluster and not has_unknown(role[TRUST_POLICY]):
                 return _with_trust_fault(
                     use, "cannot name the issuer of a cluster that is not made yet", role
@@ -137,7 +149,7 @@ class Identities:
             provider_arn = issuer and await self._account.iam_arn(f"oidc-provider/{issuer}")
             if why := why_no_web_identity(role, provider_arn, subject, audience):
                 return _with_trust_fault(use, why, role)
-            provider = issuer and await self._expected_account.expected(
+            provider = issuer and await self._expected_account.read_as_planned(
                 aws_kinds.OIDC_PROVIDER, issuer
             )
         except AwsError as error:
@@ -149,16 +161,20 @@ class Identities:
             return use._replace(fault=f"cannot be assumed: {lacks}")
         return use
 
-    async def _by_association(
+    async def _judge_pod_identity(
         self, association: ExpectedResource, account: ServiceAccount | None
     ) -> RoleUse:
         """Judge whether a pod identity association's role, and its target role, can be assumed."""
         body, arn = association.body, association.body["role_arn"]
         use = RoleUse(
-            association.address.name, arn, self._role_address(arn), account, association.address
+            subject=association.address.name,
+            role_arn=arn,
+            role=self._role_address(arn),
+            account=account,
+            association=association.address,
         )
         try:
-            use, role = await self._with_role(use, arn)
+            use, role = await self._look_up_role(use, arn)
             if role is None:
                 return use
             if why := trust.why_not_admitted(role[TRUST_POLICY], pod_identity_caller(body)):
@@ -169,31 +185,31 @@ class Identities:
             return use._replace(unchecked=str(error))
         if self._with_policies and (policy := body.get("policy")):
             is_secret = "policy" in secrets.secret_arguments(body)
-            text = "(hidden)" if is_secret else summary_of(documents.normalize(policy))
+            text = "(hidden)" if is_secret else summarize_policy(documents.normalize(policy))
             use = use._replace(facts=[*use.facts, Fact(("Session policy", text))])
         return use
 
     async def _follow_to_target_role(self, first: RoleUse, arn: str) -> RoleUse:
         """Judge whether an association's `first` role can assume the target role with this ARN."""
         use = first._replace(role_arn=arn, role=self._role_address(arn), facts=())
-        use, role = await self._with_role(use, arn)
+        use, role = await self._look_up_role(use, arn)
         use = use._replace(facts=[Fact(("Through", first.role_arn), link=first.role), *use.facts])
         caller = trust.Caller("AWS", (first.role_arn, account_and_role(first.role_arn)[0]))
         why = role and trust.why_not_admitted(documents.normalize(role[TRUST_POLICY]), caller)
         return _with_trust_fault(use, why, role) if role and why else use
 
-    async def _with_role(self, use: RoleUse, arn: str) -> tuple[RoleUse, Body | None]:
+    async def _look_up_role(self, use: RoleUse, arn: str) -> tuple[RoleUse, Body | None]:
         """Read a role by ARN. Return `use`, with the role's policies if wanted, and the role.
 
         If the role is missing or in another account, it comes back as None, and `use` says why.
         """
-        number, name = account_and_role(arn)
+        account_id, name = account_and_role(arn)
         if not name:
             return use._replace(fault="is not a role's ARN", role_exists=False), None
-        if number != await self._account.number():
-            why = f"it is in the account {number}"
+        if account_id != await self._account.number():
+            why = f"it is in the account {account_id}"
             return use._replace(unchecked=why, is_in_other_account=True), None
-        role = await self._expected_account.expected(aws_kinds.ROLE, name)
+        role = await self._expected_account.read_as_planned(aws_kinds.ROLE, name)
         if role is None:
             return use._replace(fault="does not exist", role_exists=False), None
         if role.get("arn", arn) != arn:
@@ -204,80 +220,93 @@ class Identities:
 
     async def _find_cluster(self, wanted: EksClusterRef | None) -> Body | None:
         """Return the cluster that a context points to; None unless it is in this account."""
-        found = wanted and await self._expected_account.expected(aws_kinds.CLUSTER, wanted.name)
+        found = wanted and await self._expected_account.read_as_planned(
+            aws_kinds.CLUSTER, wanted.name
+        )
         if not (wanted and found):
             return None
-        number, endpoint = await self._account.number(), found.get("endpoint") or ""
-        own = EksClusterRef(wanted.name, self._account.region, number, endpoint)
-        return found if wanted.may_be(own) else None
+        account_id, endpoint = await self._account.number(), found.get("endpoint") or ""
+        in_this_account = EksClusterRef(wanted.name, self._account.region, account_id, endpoint)
+        return found if wanted.may_be(in_this_account) else None
 
     def _role_address(self, arn: str) -> Address:
-        """Return the address of the role in an ARN. For another sort of ARN, that is the name."""
+        """Return the address of the role in an ARN. Any other text is taken whole as the name."""
         return self._expected_account.reads.address(aws_kinds.ROLE, account_and_role(arn)[1] or arn)
 
 
 def _with_trust_fault(use: RoleUse, why: str, role: Body) -> RoleUse:
-    """Mark a role's use as failing on its trust policy, and say `why` unless that is secret."""
+    """Return the verdict `use`, failed by the role's trust policy.
+
+    The reason, `why`, quotes that policy, and so is left out if the policy is marked secret.
+    """
     is_secret = TRUST_POLICY in secrets.secret_arguments(role)
     detail = "" if is_secret else f": its trust policy {why}"
     return use._replace(fault=f"does not admit {use.subject or 'it'}{detail}")
 
 
-async def check_association_roles(findings: Findings, association: Body, *path: str) -> None:
+async def check_association_roles(findings: Findings, association: Body, *, field: str) -> None:
     """Refuse a role that the pod identity service could not assume, or a missing target role."""
-    await check_role(findings, association["role_arn"], pod_identity_caller(association), *path)
-    await check_role(findings, association.get("target_role_arn"), None, "target_role_arn")
+    await check_role(
+        findings, association["role_arn"], assumed_by=pod_identity_caller(association), field=field
+    )
+    await check_role(findings, association.get("target_role_arn"), field="target_role_arn")
 
 
 async def check_addon_roles(findings: Findings) -> None:
-    """Refuse the roles that EKS would not give to an add-on."""
+    """Refuse an add-on's IRSA role if it is missing, and any unusable pod identity role."""
     after, name = findings.after, "pod_identity_associations"
     if findings.changes("service_account_role_arn"):
         role = after.get("service_account_role_arn")
-        await check_role(findings, role, None, "service_account_role_arn")
+        await check_role(findings, role, field="service_account_role_arn")
     for each in items_if_known(after.get(name)) if findings.changes(name) else ():
         given = {"role_arn": each["roleArn"], "service_account": each["serviceAccount"]}
         await check_association_roles(
-            findings, given | {"cluster_name": after["cluster_name"]}, name
+            findings, given | {"cluster_name": after["cluster_name"]}, field=name
         )
 
 
 async def warn_if_addon_cannot_assume_role(findings: Findings) -> None:
     """Warn if an add-on's pods could not assume its role, which EKS itself does not look at."""
-    with findings.checking("whether its role admits it"):
-        use = await _use_by_addon(findings, findings.after)
+    with findings.warn_if_cannot_check("whether its role admits it"):
+        use = await _judge_addon_role(findings, findings.after)
         if use and use.fault:
             findings.warn(f"its pods get no credentials: the role {use.role.name} {use.fault}")
 
 
-async def _use_by_addon(expected_account: ExpectedAccount, addon: Body) -> RoleUse | None:
-    """Judge whether an add-on's pods can assume its role; None if it has no known role."""
+async def _judge_addon_role(expected_account: ExpectedAccount, addon: Body) -> RoleUse | None:
+    """Judge whether an add-on's pods can assume its IRSA role; None if it has no known role."""
     if not (arn := known_text(addon.get("service_account_role_arn"))):
         return None
-    cluster = await expected_account.expected(aws_kinds.CLUSTER, addon["cluster_name"])
-    subject = _ADDON_ACCOUNTS.get(addon["resource_id"], "")
-    return await Identities(expected_account).by_annotation(subject, arn, cluster)
+    cluster = await expected_account.read_as_planned(aws_kinds.CLUSTER, addon["cluster_name"])
+    subject = _ADDON_SERVICE_ACCOUNTS.get(addon["resource_id"], "")
+    return await Identities(expected_account).judge_irsa(subject, arn, cluster)
 
 
 async def locked_out_by(findings: Findings) -> list[str]:
     """Name the EKS resources that use a role, and that its new trust policy no longer admits."""
     role, users = ResourceName(aws_kinds.ROLE, findings.before["resource_id"]), []
-    for kind in (*_SERVICES, aws_kinds.POD_IDENTITY, aws_kinds.ADDON):
-        with findings.checking(f"which {kind.plural} use {role.name}"):
-            for each in await findings.all_expected(kind):
-                uses_role = role in findings.reads.types[kind.type].named_resources(each.body)
+    for kind in (*_SERVICE_PRINCIPALS, aws_kinds.POD_IDENTITY, aws_kinds.ADDON):
+        with findings.warn_if_cannot_check(f"which {kind.plural} use {role.name}"):
+            for each in await findings.list_as_planned(kind):
+                uses_role = role in findings.reads.types[kind.type].referenced_resources(each.body)
                 if uses_role and await _is_locked_out(findings, kind, each.body):
                     users.append(str(each.address))
     return users
 
 
-async def _is_locked_out(findings: Findings, kind: Kind, user: Body) -> bool:
+async def _is_locked_out(findings: Findings, kind: Kind, resource: Body) -> bool:
     """Tell whether an EKS resource can assume a role before the role's change, but not after."""
     if kind is aws_kinds.ADDON:
-        now = await _use_by_addon(ExpectedAccount(findings.reads), user)
-        later = await _use_by_addon(findings, user)
-        return bool(later and later.fault) and not (now and now.fault)
-    is_pods = kind is aws_kinds.POD_IDENTITY
-    caller = pod_identity_caller(user) if is_pods else trust.service(_SERVICES[kind])
+        verdict_before = await _judge_addon_role(ExpectedAccount(findings.reads), resource)
+        verdict_after = await _judge_addon_role(findings, resource)
+        return bool(verdict_after and verdict_after.fault) and not (
+            verdict_before and verdict_before.fault
+        )
+    is_pod_identity = kind is aws_kinds.POD_IDENTITY
+    caller = (
+        pod_identity_caller(resource)
+        if is_pod_identity
+        else trust.service_principal(_SERVICE_PRINCIPALS[kind])
+    )
     is_kept_out = bool(trust.why_not_admitted(findings.after[TRUST_POLICY], caller))
     return is_kept_out and not trust.why_not_admitted(findings.before[TRUST_POLICY], caller)

@@ -16,7 +16,7 @@ ROLE_NAME = Argument(required=True, immutable=True, help="The role.")
 
 
 class RolePart(ResourceType):
-    """A type of resource that belongs to an IAM role, whose name is its scope."""
+    """An attached or inline policy of an IAM role. Its `scope` is the role's name."""
 
     stage = 1
     grants_access = True
@@ -29,32 +29,39 @@ class RolePart(ResourceType):
     async def read_all(self, scope: str = "") -> Sequence[Body | Unreadable]:
         """Read one role's resources of this type, or those of every role that is not AWS's own."""
         if scope:
-            return await read_each([scope], "role", self.read_of_role)
+            return await read_each([scope], noun="role", read=self.read_of_role)
         roles = await self.account.list_all("iam.list_roles", "Roles")
         names = [r["RoleName"] for r in roles if not r["Path"].startswith(AWS_MANAGED_PATHS)]
-        return await read_each(names, "role", self.read_of_role)
+        return await read_each(names, noun="role", read=self.read_of_role)
 
     def order(self, state: State, live: Body | None) -> Order:
-        """Come after the role itself, and before whatever uses the role."""
+        """Order the change after its role's, and before whatever uses the role.
+
+        The role provides the key "without policies", which only its policies need. Its users need
+        the role's plain key, which each policy provides too.
+        """
         role = ResourceName(aws_kinds.ROLE, state.address.scope)
         return super().order(state, live).plus(provides=[role], needs=[("without policies", role)])
 
     async def check(self, findings: Findings) -> None:
         """Refuse a policy for a role that will not exist, or that belongs to an AWS service."""
         name = findings.change.state.address.scope
-        with findings.checking(f"whether the role {name} exists"):
-            role = await findings.expected(aws_kinds.ROLE, name)
-            if findings.after and role is None:
-                findings.refuse(f"there is no IAM role '{name}'", "role_name")
+        with findings.warn_if_cannot_check(f"whether the role {name} exists"):
+            role = await findings.read_as_planned(aws_kinds.ROLE, name)
+            if not findings.is_delete and role is None:
+                findings.refuse(f"there is no IAM role '{name}'", field="role_name")
             if role and str(role.get("path")).startswith(AWS_MANAGED_PATHS):
                 findings.refuse("its role belongs to an AWS service, which alone may change it")
 
     async def review(self, findings: Findings, refused: Sequence[Address]) -> None:
-        """Skip a policy's removal if its role's change is refused; ask if the role is in use."""
-        if findings.after:
+        """Have the user confirm a policy's removal from a role that is in use.
+
+        Skip the removal if the role is among the `refused`, whose planned change has an error.
+        """
+        if not findings.is_delete:
             return
         role = findings.before["role_name"]
         if any((each.kind, each.name) == (aws_kinds.ROLE.name, role) for each in refused):
             findings.skip(f"it stays, since the role {role} does")
         else:
-            await require_consent_if_in_use(findings, role, "loses this policy")
+            await require_consent_if_in_use(findings, role, effect="loses this policy")

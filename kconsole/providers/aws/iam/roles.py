@@ -18,19 +18,19 @@ from kconsole.providers.aws.iam import trust
 from kconsole.providers.aws.iam.documents import as_list, statements_of
 
 TRUST_POLICY = "assume_role_policy_document"
-ANY_POLICY = "any policy"
+ANY_POLICY_KEY = "any policy"
 """What every policy provides, for a role that detaches whichever it has to be deleted first."""
 _EKS_KINDS = (aws_kinds.CLUSTER, *aws_kinds.CLUSTER_PARTS)
-_MOST_ACTIONS = 6
+_MAX_ACTIONS_SHOWN = 6
 
 
-def roles_named(*arns: object) -> Iterator[ResourceName]:
+def role_references(*arns: object) -> Iterator[ResourceName]:
     """Yield the roles among some ARNs, bar those that are not known yet."""
     roles = (account_and_role(arn)[1] for arn in arns)
     return (ResourceName(aws_kinds.ROLE, role) for role in roles if role)
 
 
-def policies_named(*arns: object) -> Iterator[ResourceName]:
+def policy_references(*arns: object) -> Iterator[ResourceName]:
     """Yield an account's own policies among some ARNs."""
     return (
         ResourceName(aws_kinds.POLICY, name) for name in map(customer_policy_name, arns) if name
@@ -38,22 +38,32 @@ def policies_named(*arns: object) -> Iterator[ResourceName]:
 
 
 async def check_role(
-    findings: Findings, arn: object, caller: trust.Caller | None, *path: str
+    findings: Findings,
+    arn: object,
+    *,
+    assumed_by: trust.Caller | None = None,
+    field: str | tuple[str, ...],
 ) -> None:
-    """Refuse a role of this account that will not exist, or will not admit a caller."""
+    """Refuse a role of this account that will not exist, or that does not trust `assumed_by`.
+
+    `field` is where the user's file gives the ARN, for the error to point to.
+    """
     account, name = account_and_role(arn)
-    with findings.checking(f"the role {name}"):
+    with findings.warn_if_cannot_check(f"the role {name}"):
         if not name or has_unknown(arn) or account != await findings.reads.account.number():
             return
-        if (role := await findings.expected(aws_kinds.ROLE, name)) is None:
-            findings.refuse(f"there is no IAM role '{name}'", *path)
-        if caller and (why := trust.why_not_admitted(role[TRUST_POLICY], caller)):
-            findings.refuse(f"EKS cannot use the role {name}: its trust policy {why}", *path)
+        if (role := await findings.read_as_planned(aws_kinds.ROLE, name)) is None:
+            findings.refuse(f"there is no IAM role '{name}'", field=field)
+        if assumed_by and (why := trust.why_not_admitted(role[TRUST_POLICY], assumed_by)):
+            findings.refuse(f"EKS cannot use the role {name}: its trust policy {why}", field=field)
 
 
 async def require_consent_if_in_use(findings: Findings, role: str, effect: str) -> None:
-    """Ask if the caller or an EKS resource uses a role. `effect` says what befalls the role."""
-    with findings.checking(f"whether {role} is your own role"):
+    """Have the user confirm if they themselves, or an EKS resource, use a role.
+
+    `effect` ends the message, as in "which is deleted".
+    """
+    with findings.warn_if_cannot_check(f"whether {role} is your own role"):
         if account_and_role(await findings.reads.account.caller())[1] == role:
             findings.require_consent(
                 ConsentKind.OWN_ACCESS, f"this is your own role, which {effect}"
@@ -65,6 +75,7 @@ async def require_consent_if_in_use(findings: Findings, role: str, effect: str) 
 
 async def warn_of_lost_access(findings: Findings, roles: Iterable[str]) -> None:
     """Warn of what uses these roles, whose policy loses an Allow or gains a Deny."""
+    # Leave out the roles that the plan creates: they have no access to lose yet.
     existing = [
         r
         for r in roles
@@ -74,6 +85,7 @@ async def warn_of_lost_access(findings: Findings, roles: Iterable[str]) -> None:
         if users := await findings.users_of(ResourceName(aws_kinds.ROLE, role), _EKS_KINDS):
             findings.warn(f"{join_truncated(users)} uses the role {role}, which may lose access")
     if existing:
+        # So that the plan can also warn of the ServiceAccounts that use these roles.
         findings.save_write_options(**{NARROWED_ROLES: existing})
 
 
@@ -91,7 +103,7 @@ async def policy_facts(role: Body, reads: AccountReads) -> list[Fact]:
     def fact(label: str, name: str, live: Body | None, address: Address) -> Fact:
         """Build a policy's row: its name and, if it was read and is not secret, its actions."""
         is_shown = live and not secrets.secret_arguments(live)
-        actions = f": {summary_of(live['policy_document'])}" if live and is_shown else ""
+        actions = f": {summarize_policy(live['policy_document'])}" if live and is_shown else ""
         return Fact((label, name + actions), link=address if live else None)
 
     async def managed(label: str, arn: str) -> Fact:
@@ -116,7 +128,7 @@ async def policy_facts(role: Body, reads: AccountReads) -> list[Fact]:
     return facts
 
 
-def summary_of(document: object) -> str:
+def summarize_policy(document: object) -> str:
     """Say which actions a policy allows and denies, on whatever resources."""
     groups: dict[str, dict[str, None]] = {}
     for each in statements_of(document):
@@ -124,4 +136,6 @@ def summary_of(document: object) -> str:
         verb += "" if "Action" in each else " all but"
         actions = as_list(each.get("Action", each.get("NotAction")))
         groups.setdefault(verb, {}).update(dict.fromkeys(map(str, actions)))
-    return "; ".join(f"{v} {join_truncated(list(a), _MOST_ACTIONS)}" for v, a in groups.items())
+    return "; ".join(
+        f"{v} {join_truncated(list(a), _MAX_ACTIONS_SHOWN)}" for v, a in groups.items()
+    )

@@ -31,7 +31,7 @@ class Caller(NamedTuple):
     """The condition keys that are known, in lower case; None for one that the request lacks."""
 
 
-def service(name: str) -> Caller:
+def service_principal(name: str) -> Caller:
     """Describe an AWS service, such as ec2.amazonaws.com, as one who asks for a role."""
     return Caller("Service", (name,))
 
@@ -102,11 +102,12 @@ def _holds(operator: str, key: str, values: list[str], caller: Caller) -> bool |
     has_variable = any("${" in each for each in values)
     if not parts or has_variable:
         return None
-    # A token has no claims under another issuer's name, nor under its own with https://.
+    # A token's `sub` and `aud` are all in the context, so such a key that is not there is absent.
     is_claim = caller.type == "Federated" and key.endswith((":sub", ":aud"))
     if has_unknown(caller.context.get(key)) or (key not in caller.context and not is_claim):
         return None
     if (actual := caller.context.get(key)) is None:
+        # By IAM's rules, an absent key passes IfExists, ForAllValues and a negated operator.
         by_set = {"ForAllValues:": True, "ForAnyValue:": False}
         return bool(parts["if_exists"]) or by_set.get(parts["set"], bool(parts["not"]))
     if parts["any_case"]:

@@ -1,4 +1,4 @@
-"""Defines aws.ec2.launch_template."""
+"""Manages EC2 launch templates, each declared in a file as a `state`: aws.ec2.launch_template."""
 
 import base64
 import re
@@ -13,8 +13,8 @@ from kconsole.model.text import join_truncated
 from kconsole.model.unknown import UNKNOWN, has_unknown
 from kconsole.providers.aws import secrets, tags, uncarried
 from kconsole.providers.aws.eks.launch_templates import (
-    DATA,
-    NAME,
+    NAME_PATTERN,
+    TEMPLATE_DATA,
     VERSIONED_ARGUMENTS,
     find_templates,
     read_version,
@@ -30,8 +30,8 @@ from kconsole.providers.aws.resource_type import (
 )
 from kconsole.providers.aws.values import without_empty
 
-_NUMBERS = ("latest_version", "default_version")
-_OWNERS_TAGS = ("eks:nodegroup-name", "karpenter.k8s.aws/cluster")
+_VERSION_NUMBERS = ("latest_version", "default_version")
+_EKS_AND_KARPENTER_TAGS = ("eks:nodegroup-name", "karpenter.k8s.aws/cluster")
 
 
 def _normalize_data(data: Body) -> Body:
@@ -52,7 +52,7 @@ class LaunchTemplate(ResourceType):
     arguments = {
         "name": Argument(immutable=True, help="The template's name."),
         "resource_id": Argument(help="The template's id, which AWS picks."),
-        DATA: Argument(
+        TEMPLATE_DATA: Argument(
             dict,
             required=True,
             normalize=_normalize_data,
@@ -64,23 +64,28 @@ class LaunchTemplate(ResourceType):
     write_only = {
         "latest_version": Argument(int, help="In an export: which version its data was."),
     }
-    read_only = _NUMBERS
+    read_only = _VERSION_NUMBERS
     exported_attributes = ("latest_version",)
-    shown_in_details = {DATA: "Data of the latest version"}
-    columns = ("resource_id", *_NUMBERS)
-    template = {"name": "example", DATA: {"MetadataOptions": {"HttpTokens": "required"}}}
+    shown_in_details = {TEMPLATE_DATA: "Data of the latest version"}
+    columns = ("resource_id", *_VERSION_NUMBERS)
+    template = {"name": "example", TEMPLATE_DATA: {"MetadataOptions": {"HttpTokens": "required"}}}
 
     def scope_and_name(self, body: Body) -> tuple[str, str]:
+        """Return no parent, and the template's name."""
         return "", body["name"]
 
-    async def identify(self, state: State) -> Body:
-        """Look up the name of a template's id; without a live one, take the state's name."""
+    async def identifying_arguments(self, state: State) -> Body:
+        """Return the name and id of the template that a state means. A live id decides the name.
+
+        Otherwise take the state's name, and for a create leave the id UNKNOWN, for AWS to pick.
+        """
         given = state.body.get("resource_id")
         if given and not has_unknown(given):
             for found in await find_templates(self.account, id=given):
                 return {"name": found["LaunchTemplateName"], "resource_id": given}
             if not state.present:
-                # A file may mean a namesake, as its apply does. An undo means only what it made.
+                # A delete whose id is gone. From a file, it falls back on the name. From an undo or
+                # the console (`edit_base`) it means only that id, which as a name matches nothing.
                 name = given if state.edit_base else state.body.get("name") or state.name
                 return {"name": name, "resource_id": given}
         return {"name": state.body.get("name") or state.name, "resource_id": UNKNOWN}
@@ -95,24 +100,27 @@ class LaunchTemplate(ResourceType):
         async def read(name: str) -> list[Body]:
             return [await self._live_body(found[name])]
 
-        return await read_each(list(found), "launch template", read)
+        return await read_each(list(found), noun="launch template", read=read)
 
     def order(self, state: State, live: Body | None) -> Order:
-        """Come before the node groups that name the template, by its name or by its id."""
+        """Provide the template's name and id as dependency keys, for node groups to wait on."""
         names = (state.address.name, *([live["resource_id"]] if live else []))
         return Order(provides=tuple(ResourceName(self.kind, each) for each in names))
 
     async def check(self, findings: Findings) -> None:
         """Refuse a bad name or the delete of a used template, and say what befalls versions."""
         live = findings.change.live
-        if not (live or re.fullmatch(NAME, findings.after["name"])):
+        if not (live or re.fullmatch(NAME_PATTERN, findings.after["name"])):
             findings.refuse("EC2 takes a name of 3 to 128 letters, digits and any of ()./_-")
-        if live and not findings.after:
+        if live and findings.is_delete:
             name = ResourceName(self.kind, live["resource_id"])
             if users := await findings.users_of(name, [aws_kinds.NODEGROUP]):
                 findings.refuse(f"{join_truncated(users)} could start no node without it")
             findings.require_consent_if_id_differs()
-            if secrets.undo_needs_secrets(findings.change) or uncarried.access_limits(self, live):
+            # Promise no undo where that would lack a secret or be refused.
+            if secrets.undo_needs_secrets(findings.change) or uncarried.unsupported_access_limits(
+                self, live
+            ):
                 findings.warn("all its versions go")
             else:
                 findings.warn(
@@ -123,8 +131,8 @@ class LaunchTemplate(ResourceType):
                 findings.note("this adds a version, which becomes the default")
             else:
                 findings.note(f"this adds a version; the default stays {live['default_version']}")
-            # A reference to the numbers is to get the new ones.
-            rest = {key: value for key, value in live.items() if key not in _NUMBERS}
+            # Drop the old version numbers, so that what refers to them waits for the new ones.
+            rest = {key: value for key, value in live.items() if key not in _VERSION_NUMBERS}
             findings.change = replace(findings.change, live=rest)
 
     def create_call(self, after: Body, options: Body) -> PendingCall:
@@ -152,14 +160,14 @@ class LaunchTemplate(ResourceType):
     async def delete(self, writer: AwsWriter, live: Body, options: Body) -> None:
         await writer.call("ec2.delete_launch_template", LaunchTemplateId=live["resource_id"])
 
-    async def is_generated(self, live: Body, reads: AccountReads) -> bool:
+    async def is_auto_created(self, live: Body, reads: AccountReads) -> bool:
         """Recognise the templates that EKS and Karpenter make for their own nodes."""
-        return not tags.as_map(live["tags"] or {}).keys().isdisjoint(_OWNERS_TAGS)
+        return not tags.as_map(live["tags"] or {}).keys().isdisjoint(_EKS_AND_KARPENTER_TAGS)
 
-    async def not_carried(self, live: Body) -> Sequence[str]:
-        """Name what no state can hold, which includes any version but the latest."""
+    async def settings_lost_in_export(self, live: Body) -> Sequence[str]:
+        """Name the settings that an export lacks, which include any version but the latest."""
         earlier = ["earlier versions"] if live["latest_version"] > 1 else []
-        return [*await super().not_carried(live), *earlier]
+        return [*await super().settings_lost_in_export(live), *earlier]
 
     async def _live_body(self, template: Body) -> Body:
         """Turn EC2's description of a template into a live body, by reading its latest version."""
@@ -175,13 +183,13 @@ class LaunchTemplate(ResourceType):
 
 
 def _default_is_latest(live: Body) -> bool:
-    """Tell whether the default is the latest version, and so nobody holds it back on purpose."""
+    """Tell whether a template's default version is its latest."""
     return bool(live["default_version"] == live["latest_version"])
 
 
 def _version_parameters(body: Body) -> Body:
     return without_empty(
-        LaunchTemplateData=body[DATA], VersionDescription=body.get("version_description")
+        LaunchTemplateData=body[TEMPLATE_DATA], VersionDescription=body.get("version_description")
     )
 
 

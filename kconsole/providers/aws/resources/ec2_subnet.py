@@ -1,4 +1,4 @@
-"""Defines aws.ec2.subnet."""
+"""Manages EC2 subnets, each declared in a file as a `state`: aws.ec2.subnet."""
 
 import ipaddress
 from collections.abc import Iterator, Sequence
@@ -13,7 +13,7 @@ from kconsole.model.text import join_truncated
 from kconsole.model.unknown import UNKNOWN, Unknown
 from kconsole.providers.aws import tags
 from kconsole.providers.aws.findings import Findings, ResourceName
-from kconsole.providers.aws.newer_fields import dropped_from
+from kconsole.providers.aws.newer_fields import fields_unknown_to_botocore
 from kconsole.providers.aws.resource_type import (
     Argument,
     AwsWriter,
@@ -23,7 +23,7 @@ from kconsole.providers.aws.resource_type import (
 )
 from kconsole.providers.aws.values import without_empty
 
-_FLAGS = {
+_BOOLEAN_ATTRIBUTES = {
     "map_public_ip_on_launch": "MapPublicIpOnLaunch",
     "assign_ipv6_address_on_creation": "AssignIpv6AddressOnCreation",
     "enable_dns_64": "EnableDns64",
@@ -42,7 +42,7 @@ _FIELDS = {
     "tags": "Tags",
     "state": "State",
     "free_addresses": "AvailableIpAddressCount",
-    **_FLAGS,
+    **_BOOLEAN_ATTRIBUTES,
 }
 
 
@@ -63,7 +63,7 @@ class Subnet(ResourceType):
         **dict.fromkeys(
             ("availability_zone", "availability_zone_id", "outpost_arn"), Argument(immutable=True)
         ),
-        **dict.fromkeys((*_FLAGS, "map_customer_owned_ip_on_launch"), Argument(bool)),
+        **dict.fromkeys((*_BOOLEAN_ATTRIBUTES, "map_customer_owned_ip_on_launch"), Argument(bool)),
         "customer_owned_ipv4_pool": Argument(),
         "private_dns_name_options_on_launch": Argument(dict, merges=True),
         "enable_lni_at_device_index": Argument(int, empty=""),
@@ -78,7 +78,8 @@ class Subnet(ResourceType):
         """Return a subnet's VPC and CIDR block, or its id if it has no known block."""
         return body.get("vpc_id", ""), body.get("cidr_block") or body["resource_id"]
 
-    def state_id(self, body: Body) -> str:
+    def default_state_id(self, body: Body) -> str:
+        """Label the subnet in an exported file by its id; a draft, which has none, as `example`."""
         return str(body.get("resource_id", "example"))
 
     def replace_aliases(self, body: Body) -> Body:
@@ -88,8 +89,12 @@ class Subnet(ResourceType):
             body["enable_lni_at_device_index"] = ""
         return body
 
-    async def identify(self, state: State) -> Body:
-        """Look up the VPC and CIDR block of a subnet id; without a live one, take the state's."""
+    async def identifying_arguments(self, state: State) -> Body:
+        """Return the id, VPC and CIDR block of the subnet that a state means.
+
+        A live id decides the other two. Otherwise take the state's, and unless it is a delete (not
+        `present`) leave the id UNKNOWN, for AWS to pick.
+        """
         body = state.body
         if _is_known(subnet_id := body.get("resource_id")):
             if found := await self._describe({"subnet-id": str(subnet_id)}):
@@ -104,14 +109,16 @@ class Subnet(ResourceType):
                     **{name: live[name] for name in ("resource_id", "vpc_id", "cidr_block")}
                 )
             if not state.present:
-                # A file may mean a successor, as its apply does. An undo means only what it made.
-                place = {name: body.get(name) for name in ("vpc_id", "cidr_block")}
-                is_placed = not state.edit_base and all(map(_is_known, place.values()))
+                # The id is gone. A file's delete falls back on the VPC and block; that of an undo
+                # or the console (`edit_base`) means only that id.
+                vpc_and_block = {name: body.get(name) for name in ("vpc_id", "cidr_block")}
+                falls_back = not state.edit_base and all(map(_is_known, vpc_and_block.values()))
                 return {"resource_id": subnet_id} | (
-                    place if is_placed else dict.fromkeys(place, "")
+                    vpc_and_block if falls_back else dict.fromkeys(vpc_and_block, "")
                 )
             if _is_known(body.get("vpc_id")) and _is_known(body.get("cidr_block")):
-                self.former_ids[str(subnet_id)] = self.address("", body)
+                # The subnet is made again: let the states that give its old id find the new one.
+                self.address_by_deleted_id[str(subnet_id)] = self.address(target="", body=body)
         return {
             "resource_id": UNKNOWN,
             "vpc_id": body.get("vpc_id"),
@@ -133,21 +140,30 @@ class Subnet(ResourceType):
         return sorted(found, key=self.scope_and_name)
 
     def order(self, state: State, live: Body | None) -> Order:
-        """Come before what names the subnet: by its id, or by that of one which it replaces."""
-        ids = [each for each, at in self.former_ids.items() if at[1:] == state.address[1:]]
+        """Provide the subnet's id as a dependency key, for the resources in it to wait on.
+
+        If it replaces a deleted subnet, provide that one's id too, which files may still give.
+        """
+        ids = [
+            deleted_id
+            for deleted_id, address in self.address_by_deleted_id.items()
+            if address._replace(target=state.address.target) == state.address
+        ]
         ids += [live["resource_id"]] if live else []
         return Order(provides=tuple(ResourceName(self.kind, each) for each in ids))
 
     async def check(self, findings: Findings) -> None:
         """Refuse the delete of a subnet that something will still be in."""
-        if findings.after:
+        if not findings.is_delete:
             return
         findings.require_consent_if_id_differs()
         name = ResourceName(self.kind, findings.before["resource_id"])
         kinds = (aws_kinds.CLUSTER, aws_kinds.NODEGROUP, aws_kinds.FARGATE_PROFILE)
         if users := await findings.users_of(name, kinds):
             findings.refuse(f"it is in use by {join_truncated(users)}")
-        with findings.checking("whether it has network interfaces, which stop its delete"):
+        with findings.warn_if_cannot_check(
+            "whether it has network interfaces, which stop its delete"
+        ):
             in_subnet = [{"Name": "subnet-id", "Values": [name.name]}]
             interfaces = await self.account.list_all(
                 "ec2.describe_network_interfaces", "NetworkInterfaces", Filters=in_subnet
@@ -215,7 +231,7 @@ class Subnet(ResourceType):
 
 
 def _belongs_to_eks(interface: Body) -> bool:
-    """Recognise an interface of a control plane or a node, which goes some time after that does."""
+    """Recognise a network interface of an EKS control plane or node, which AWS removes itself."""
     keys = [tag["Key"] for tag in interface.get("TagSet") or ()]
     marks = (
         "Amazon EKS ",
@@ -228,12 +244,15 @@ def _belongs_to_eks(interface: Body) -> bool:
 
 
 def _is_known(value: object) -> bool:
-    """Tell whether an argument is set, and not to a placeholder."""
+    """Tell whether an argument is set, and not to a value that is known only after an apply."""
     return value is not None and not isinstance(value, Unknown)
 
 
 def _live_body(subnet: Body) -> Body:
-    """Convert EC2's description of a subnet to Idem's argument names."""
+    """Convert EC2's description of a subnet to a state's argument names.
+
+    `not_carried` names the settings that no argument can hold.
+    """
     blocks = subnet.get("Ipv6CidrBlockAssociationSet") or ()
     ipv6 = (
         block["Ipv6CidrBlock"]
@@ -242,13 +261,17 @@ def _live_body(subnet: Body) -> Body:
     )
     return {name: subnet.get(key) for name, key in _FIELDS.items()} | {
         "ipv6_cidr_block": next(ipv6, None),
-        "not_carried": dropped_from(subnet),
+        "not_carried": fields_unknown_to_botocore(subnet),
     }
 
 
 def _attribute_changes(live: Body, changed: Body) -> Iterator[Body]:
     """Yield the parameters of each ModifySubnetAttribute call: it takes one attribute."""
-    yield from ({key: {"Value": changed[name]}} for name, key in _FLAGS.items() if name in changed)
+    yield from (
+        {key: {"Value": changed[name]}}
+        for name, key in _BOOLEAN_ATTRIBUTES.items()
+        if name in changed
+    )
     if changed.keys() & {"map_customer_owned_ip_on_launch", "customer_owned_ipv4_pool"}:
         after = live | changed
         mapped = {"Value": bool(after["map_customer_owned_ip_on_launch"])}

@@ -1,4 +1,4 @@
-"""Defines aws.eks.access_entry."""
+"""Manages EKS access entries, each declared in a file as a `state`: aws.eks.access_entry."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -19,15 +19,19 @@ from kconsole.providers.aws.eks.cluster_updates import (
     CREATOR_IS_ADMIN,
     authentication_mode,
 )
-from kconsole.providers.aws.eks.descriptions import live_body, parameters_of, with_eks_keys
+from kconsole.providers.aws.eks.descriptions import (
+    camel_case_parameters,
+    from_eks_description,
+    with_keys_spelled_as,
+)
 from kconsole.providers.aws.findings import AccountReads, Findings, ResourceName
-from kconsole.providers.aws.iam.roles import check_role, roles_named
-from kconsole.providers.aws.newer_fields import dropped_from
+from kconsole.providers.aws.iam.roles import check_role, role_references
+from kconsole.providers.aws.newer_fields import fields_unknown_to_botocore
 from kconsole.providers.aws.resource_type import Argument, AwsWriter, PendingCall
 from kconsole.providers.aws.values import matching, sorted_texts, without_empty
 
 _STANDARD = "STANDARD"
-_STANDARD_ONLY = ("kubernetes_groups", "username")
+_GROUPS_AND_USERNAME = ("kubernetes_groups", "username")
 """For a node's entry, EKS chooses these."""
 _CLUSTER_ADMIN = {
     "policyArn": "arn:aws:eks::aws:cluster-access-policy/AmazonEKSClusterAdminPolicy",
@@ -39,8 +43,8 @@ _SERVICE_LINKED = ":role/aws-service-role/"
 def _normalize_policies(policies: list[Any]) -> list[Body]:
     """Sort access policies by ARN, in EKS's spelling; raise ValueError for a malformed one."""
     normalized = {}
-    for policy in (with_eks_keys(each, "policyArn", "accessScope") for each in policies):
-        scope = with_eks_keys(policy.get("accessScope", {}), "type", "namespaces")
+    for policy in (with_keys_spelled_as(each, "policyArn", "accessScope") for each in policies):
+        scope = with_keys_spelled_as(policy.get("accessScope", {}), "type", "namespaces")
         namespaces = scope.get("namespaces") or []
         expected = "namespace" if namespaces else "cluster"
         if (
@@ -73,7 +77,7 @@ class AccessEntry(ClusterPart):
 
     kind = aws_kinds.ACCESS_ENTRY
     stage = 3
-    identity = ("principal_arn",)
+    naming_arguments = ("principal_arn",)
     create_operation = "eks.CreateAccessEntry"
     arguments = {
         "cluster_name": CLUSTER_NAME,
@@ -117,8 +121,8 @@ class AccessEntry(ClusterPart):
         ],
     }
 
-    def state_id(self, body: Body) -> str:
-        """Make up an export's id from the cluster, and the principal's account and path."""
+    def default_state_id(self, body: Body) -> str:
+        """Label the entry in an exported file by its cluster and its principal."""
         account, _, principal = body["principal_arn"].rpartition("::")[2].partition(":")
         return f"{body['cluster_name']}-access-{account}-{principal.replace('/', '-')}"
 
@@ -134,7 +138,11 @@ class AccessEntry(ClusterPart):
             raise
 
     async def read_named(self, cluster: str, name: str) -> Body | None:
-        """Read a principal's entry with its access policies; None if it has none."""
+        """Read a principal's entry with its access policies; None if it has no entry.
+
+        A node's entry gets no groups or username, which EKS chooses. `not_carried` names the
+        settings that no argument can hold.
+        """
         identifier = {"clusterName": cluster, "principalArn": name}
         try:
             found = await self.account.call("eks.describe_access_entry", **identifier)
@@ -145,16 +153,16 @@ class AccessEntry(ClusterPart):
             if error.is_not_found or _is_config_map_only(error):
                 return None
             raise
-        live = live_body(found["accessEntry"], (*self.arguments, *self.read_only))
+        live = from_eks_description(found["accessEntry"], keep=(*self.arguments, *self.read_only))
         scoped = [{key: each[key] for key in ("policyArn", "accessScope")} for each in policies]
-        left_to_eks = dict.fromkeys(_STANDARD_ONLY) if live["type"] != _STANDARD else {}
+        left_to_eks = dict.fromkeys(_GROUPS_AND_USERNAME) if live["type"] != _STANDARD else {}
         live["not_carried"] += [
-            f"access_policies.{n}" for each in policies for n in dropped_from(each)
+            f"access_policies.{n}" for each in policies for n in fields_unknown_to_botocore(each)
         ]
         return live | left_to_eks | {"access_policies": scoped}
 
-    def named_resources(self, body: Body) -> Iterable[ResourceName]:
-        return [*super().named_resources(body), *roles_named(body["principal_arn"])]
+    def referenced_resources(self, body: Body) -> Iterable[ResourceName]:
+        return [*super().referenced_resources(body), *role_references(body["principal_arn"])]
 
     async def check(self, findings: Findings) -> None:
         """Refuse an entry whose principal, arguments or cluster EKS would not take."""
@@ -162,19 +170,19 @@ class AccessEntry(ClusterPart):
         if _SERVICE_LINKED in principal or ":assumed-role/" in principal:
             findings.refuse(
                 "EKS takes no service-linked role and no session: name a role or a user",
-                "principal_arn",
+                field="principal_arn",
             )
-        if findings.after:
+        if not findings.is_delete:
             _check_arguments(findings)
-        if not findings.before:
-            await check_role(findings, principal, None, "principal_arn")
+        if findings.is_create:
+            await check_role(findings, principal, field="principal_arn")
             _allow_for_entry_made_by_eks(findings)
-            with findings.checking("whether its cluster takes access entries"):
-                if authentication_mode(await self.cluster_of(findings)) == "CONFIG_MAP":
+            with findings.warn_if_cannot_check("whether its cluster takes access entries"):
+                if authentication_mode(await self.require_cluster(findings)) == "CONFIG_MAP":
                     findings.refuse(
                         "its cluster takes no access entries: set its access_config to "
                         "{authenticationMode: API_AND_CONFIG_MAP}",
-                        "cluster_name",
+                        field="cluster_name",
                     )
 
     async def review(self, findings: Findings, refused: Sequence[Address]) -> None:
@@ -186,8 +194,9 @@ class AccessEntry(ClusterPart):
         is_new = (
             findings.after and not before and _enables_access_entries(cluster) and sets_policies
         )
+        # Once entries are on, EKS gives the creator an admin's entry, which this may then narrow.
         if cluster and is_new and dig(cluster.after, *CREATOR_IS_ADMIN, default=True):
-            before = findings.after | {"access_policies": [_CLUSTER_ADMIN]}  # As EKS makes ours.
+            before = findings.after | {"access_policies": [_CLUSTER_ADMIN]}
         is_cluster_deleted = cluster and not cluster.after
         if not before or is_cluster_deleted or not _removes_rights(before, findings.after):
             return
@@ -195,7 +204,7 @@ class AccessEntry(ClusterPart):
             findings.require_consent(
                 ConsentKind.ROLE_IN_USE, "the nodes that have this role lose their access"
             )
-        with findings.checking("whether this is your own access"):
+        with findings.warn_if_cannot_check("whether this is your own access"):
             if is_same_principal(address.name, await self.account.caller()):
                 how = "may take rights from" if findings.after else "removes"
                 reason = f"this {how} your own access to the cluster {address.scope}"
@@ -203,7 +212,7 @@ class AccessEntry(ClusterPart):
 
     def create_call(self, after: Body, options: Body) -> PendingCall:
         names = (name for name in self.arguments if name != "access_policies")
-        return PendingCall("eks.create_access_entry", parameters_of(after, names))
+        return PendingCall("eks.create_access_entry", camel_case_parameters(after, names))
 
     async def create(self, writer: AwsWriter, after: Body, options: Body) -> None:
         await super().create(writer, after, options)
@@ -211,8 +220,10 @@ class AccessEntry(ClusterPart):
 
     async def update(self, writer: AwsWriter, live: Body, changed: Body, options: Body) -> None:
         """Set an entry's groups and username, then its access policies, then its tags."""
-        if not changed.keys().isdisjoint(_STANDARD_ONLY):  # What an update leaves out may be reset.
-            parameters = parameters_of(live | changed, _STANDARD_ONLY)
+        if not changed.keys().isdisjoint(
+            _GROUPS_AND_USERNAME
+        ):  # Send both: EKS resets one left out.
+            parameters = camel_case_parameters(live | changed, _GROUPS_AND_USERNAME)
             await writer.call("eks.update_access_entry", **_id_parameters(live), **parameters)
         if "access_policies" in changed:
             old = self.arguments_of(live).get("access_policies", [])
@@ -222,11 +233,12 @@ class AccessEntry(ClusterPart):
     async def delete(self, writer: AwsWriter, live: Body, options: Body) -> None:
         await writer.call("eks.delete_access_entry", **_id_parameters(live))
 
-    async def cells(self, live: Body) -> tuple[str, ...]:
+    async def table_cells(self, live: Body) -> tuple[str, ...]:
+        """Return the entry's type, access policies and Kubernetes groups."""
         policies = "; ".join(map(_policy_label, live["access_policies"]))
         return live["type"] or "", policies, ",".join(live["kubernetes_groups"] or ())
 
-    async def is_generated(self, live: Body, reads: AccountReads) -> bool:
+    async def is_auto_created(self, live: Body, reads: AccountReads) -> bool:
         """Recognise the entries for EKS's own role, and for the nodes that it manages."""
         principal, cluster = live["principal_arn"], live["cluster_name"]
         if _SERVICE_LINKED in principal or live["type"] == "FARGATE_LINUX":
@@ -248,16 +260,19 @@ def _policy_label(policy: Body) -> str:
 
 
 def _enables_access_entries(cluster: Change | None) -> bool:
-    """Tell whether a change starts a cluster's access entries, with one for its creator."""
+    """Tell whether a cluster exists after a change, and had no access entries before it.
+
+    It had none if it is new, or used only the aws-auth ConfigMap.
+    """
     return bool(
         cluster and cluster.after and authentication_mode(cluster.before or {}) == "CONFIG_MAP"
     )
 
 
 def _allow_for_entry_made_by_eks(findings: Findings) -> None:
-    """Let a new entry turn out to exist, if EKS may make it when the plan changes its cluster.
+    """Let an entry's create become an update, if EKS may create the entry first.
 
-    EKS makes entries when they are turned on, and when Auto Mode is.
+    EKS does so when the same plan turns on the cluster's access entries, or its Auto Mode.
     """
     cluster = findings.planned_change(aws_kinds.CLUSTER, findings.change.state.address.scope)
     if not (cluster and cluster.before):
@@ -278,24 +293,27 @@ def _is_config_map_only(error: AwsError) -> bool:
 
 def _id_parameters(body: Body) -> Body:
     """Return the parameters by which EKS calls name an access entry."""
-    return parameters_of(body, ("cluster_name", "principal_arn"))
+    return camel_case_parameters(body, ("cluster_name", "principal_arn"))
 
 
 def _check_arguments(findings: Findings) -> None:
     """Refuse groups, a username or policies on a node's entry, and any `system:` group."""
     after = findings.after
     if after.get("type", _STANDARD) != _STANDARD and not has_unknown(after["type"]):
-        for name in _STANDARD_ONLY:
+        for name in _GROUPS_AND_USERNAME:
             if name in after:
-                findings.refuse(f"only an entry of the type {_STANDARD} can have {name}", name)
-        if findings.changes("access_policies") and after["type"] != "EC2":  # Auto Mode's has one.
+                findings.refuse(
+                    f"only an entry of the type {_STANDARD} can have {name}", field=name
+                )
+        # The type EC2 is for Auto Mode's nodes, whose entry does have a policy.
+        if findings.changes("access_policies") and after["type"] != "EC2":
             findings.refuse(
-                f"an entry of the type {after['type']} takes no policies", "access_policies"
+                f"an entry of the type {after['type']} takes no policies", field="access_policies"
             )
     for group in after.get("kubernetes_groups", ()):
         if group.startswith("system:") and findings.changes("kubernetes_groups"):
             findings.refuse(
-                f"EKS refuses the group {group}: use an access policy", "kubernetes_groups"
+                f"EKS refuses the group {group}: use an access policy", field="kubernetes_groups"
             )
 
 

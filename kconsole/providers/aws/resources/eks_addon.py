@@ -1,4 +1,4 @@
-"""Defines aws.eks.addon."""
+"""Manages EKS add-ons, each declared in a file as a `state`: aws.eks.addon."""
 
 import json
 import math
@@ -19,23 +19,23 @@ from kconsole.providers.aws import tags
 from kconsole.providers.aws.account import Account, AwsError
 from kconsole.providers.aws.eks import addon_conflicts, catalogue, order
 from kconsole.providers.aws.eks.cluster_part import CLUSTER_NAME, ClusterPart
-from kconsole.providers.aws.eks.descriptions import live_body
+from kconsole.providers.aws.eks.descriptions import from_eks_description
 from kconsole.providers.aws.eks.resource_type import EksResourceType, Update
 from kconsole.providers.aws.findings import Findings, ResourceName, changed_arguments
 from kconsole.providers.aws.iam import identities
-from kconsole.providers.aws.iam.roles import roles_named
+from kconsole.providers.aws.iam.roles import role_references
 from kconsole.providers.aws.resource_type import (
     Argument,
     AwsWrite,
     AwsWriter,
-    CertainValueError,
     Order,
     PendingCall,
+    WrongDespitePlaceholdersError,
 )
 from kconsole.providers.aws.values import as_text, items_if_known, without_empty
 from kconsole.yamlio.reader import load_document, load_documents
 
-_CATALOGUE_SECONDS = 300
+_VERSION_CACHE_SECONDS = 300
 """For how long a list goes by the versions that it has read."""
 _UPDATE_ADDON_ARGUMENTS = (
     "addon_version",
@@ -62,9 +62,10 @@ def _parse_values(values: Any) -> Any:
     try:
         parsed = (load_document(values, "the text") or {}) if isinstance(values, str) else values
     except InputError as error:
-        # Two keys with placeholders may yet turn out to differ.
+        # If only the strict parser fails, a key is repeated. That is wrong for certain, unless the
+        # key holds a placeholder (UNKNOWN), whose two values may yet differ.
         is_certain = UNKNOWN not in str(error) and isinstance(_parse_live_values(values), dict)
-        raise (CertainValueError if is_certain else ValueError)(str(error)) from None
+        raise (WrongDespitePlaceholdersError if is_certain else ValueError)(str(error)) from None
     if not isinstance(parsed, dict):
         raise ValueError("the values are a map, or JSON or YAML text of one")
     return parsed
@@ -126,6 +127,7 @@ class Addon(ClusterPart, EksResourceType):
     def __init__(self, account: Account) -> None:
         super().__init__(account)
         self._version_cache: dict[tuple[str, str], tuple[float, Sequence[str] | None]] = {}
+        """By cluster and add-on: when its versions were read, and those; None if that failed."""
 
     async def list_names(self, cluster: str) -> Iterable[str]:
         return await self.account.list_all("eks.list_addons", "addons", clusterName=cluster)
@@ -136,10 +138,13 @@ class Addon(ClusterPart, EksResourceType):
         if found is None:
             return None
         made_by_aws = ("addon_name", "publisher", "owner", "marketplace_information")
-        live = live_body(found["addon"], (*self.arguments, *self.read_only), made_by_aws)
+        live = from_eks_description(
+            found["addon"], keep=(*self.arguments, *self.read_only), ignore=made_by_aws
+        )
+        # `not_carried` names the settings that an export would lose. The default is no loss.
         if dig(found["addon"], "namespaceConfig", "namespace") == "kube-system":
             live["not_carried"].remove("namespace_config")
-        # They are written as account and role, and read back as ARNs, which may outlive them.
+        # EKS returns pod identities only as ARNs, some perhaps of deleted ones: look each up.
         associations = [
             await self.account.find(
                 "eks.describe_pod_identity_association",
@@ -159,14 +164,15 @@ class Addon(ClusterPart, EksResourceType):
             ],
         }
 
-    def named_resources(self, body: Body) -> Iterable[ResourceName]:
+    def referenced_resources(self, body: Body) -> Iterable[ResourceName]:
         roles = [each["roleArn"] for each in items_if_known(body.get("pod_identity_associations"))]
         return [
-            *super().named_resources(body),
-            *roles_named(body.get("service_account_role_arn"), *roles),
+            *super().referenced_resources(body),
+            *role_references(body.get("service_account_role_arn"), *roles),
         ]
 
     def order(self, state: State, live: Body | None) -> Order:
+        """Add the dependency keys that order an add-on against its cluster's nodes."""
         return order.of_addon(state, live, super().order(state, live))
 
     def create_call(self, after: Body, options: Body) -> PendingCall:
@@ -180,10 +186,15 @@ class Addon(ClusterPart, EksResourceType):
     def updates(self, before: Body, after: Body, changed: Body, options: Body) -> Iterator[Update]:
         """Yield the one UpdateAddon call, unless only tags have changed."""
         if not changed.keys().isdisjoint(_UPDATE_ADDON_ARGUMENTS):
-            # Left out, the role would be dropped. Identities that are sent are made anew.
-            resent = {name: after[name] for name in _UPDATE_ADDON_ARGUMENTS[:3] if name in after}
+            # Resend unchanged arguments, since EKS drops a role that is left out; but not the pod
+            # identities, which it would create anew.
+            resent = {
+                name: after[name]
+                for name in _UPDATE_ADDON_ARGUMENTS
+                if name in after and name != "pod_identity_associations"
+            }
             if not isinstance(resent.get("configuration_values", {}), dict):
-                del resent["configuration_values"]  # AWS holds text that is no map.
+                del resent["configuration_values"]  # The live text is no map, so leave it be.
             parameters = _write_parameters(before, resent | changed, options)
             yield Update(PendingCall("eks.update_addon", parameters), changed)
 
@@ -193,15 +204,19 @@ class Addon(ClusterPart, EksResourceType):
         )
 
     def write_options(self, change: Change[AwsWrite]) -> Iterable[tuple[WriteOption, Note]]:
-        """Yield `preserve` for a delete, and `resolve_conflicts` for a create or UpdateAddon."""
+        """Yield the plan screen's switch for this change, with a note on its effect.
+
+        A delete has `preserve`, which is on by default only if the add-on failed to take over a
+        self-managed installation. A create or an UpdateAddon has `resolve_conflicts`.
+        """
         state = change.state
         chosen = {**state.body, **state.options.write_options}
         if change.action is Action.DELETE:
-            is_someone_elses = addon_conflicts.create_failed_on_conflict(change.live or {})
-            preserve = bool(chosen.get("preserve", is_someone_elses))
+            is_self_managed = addon_conflicts.create_failed_on_conflict(change.live or {})
+            preserve = bool(chosen.get("preserve", is_self_managed))
             effect = "keeps running, unmanaged" if preserve else "is removed from the cluster"
             yield (
-                WriteOption("preserve", preserve, (False, True)),
+                WriteOption(name="preserve", value=preserve, choices=(False, True)),
                 Note(
                     f"preserve is {str(preserve).lower()}: its software {effect}",
                     warning=not preserve,
@@ -212,27 +227,30 @@ class Addon(ClusterPart, EksResourceType):
         }:
             yield addon_conflicts.write_option(change)
 
-    def must_be_created_again(self, live: Body) -> bool:
+    def is_failed_create(self, live: Body) -> bool:
+        """Tell whether the add-on's create failed on a conflict, so that it can be sent again."""
         return addon_conflicts.create_failed_on_conflict(live)
 
     def explain_failure(self, message: str, codes: Sequence[str], *, is_create: bool) -> str:
+        """Add advice on `resolve_conflicts` to the message, if the codes include a conflict."""
         return addon_conflicts.with_advice(message, codes, is_create=is_create)
 
     async def review(self, findings: Findings, refused: Sequence[Address]) -> None:
         """Also warn if the add-on's pods could not assume the role that it is given."""
         await super().review(findings, refused)
-        if findings.after and findings.changes("service_account_role_arn"):
+        if not findings.is_delete and findings.changes("service_account_role_arn"):
             await identities.warn_if_addon_cannot_assume_role(findings)
 
     async def check(self, findings: Findings) -> None:
         """Check the version and values against AWS's catalogue, or note that it is unreadable."""
         addon_conflicts.overwrite_in_new_cluster(findings)
         after, name = findings.after, findings.change.state.address.name
+        # A delete, or a change of tags alone, needs no check.
         if not (after and findings.changes_any((*_UPDATE_ADDON_ARGUMENTS, "resource_id"))):
             return None
         await identities.check_addon_roles(findings)
         try:
-            kubernetes = known_text((await self.cluster_of(findings)).get("version"))
+            kubernetes = known_text((await self.require_cluster(findings)).get("version"))
             version = _choose_version(
                 findings, await catalogue.addon_versions(self.account, name, kubernetes)
             )
@@ -254,7 +272,7 @@ class Addon(ClusterPart, EksResourceType):
             return findings.note(f"the values were not checked: {error}")
         if violation:
             path = ("configuration_values", *violation[0])
-            findings.refuse(f"{format_path(path)}: {violation[1]}", *path)
+            findings.refuse(f"{format_path(path)}: {violation[1]}", field=path)
         return None
 
     def lowers_version(self, findings: Findings) -> bool:
@@ -265,9 +283,11 @@ class Addon(ClusterPart, EksResourceType):
         return bool(new) and version_numbers(new) < version_numbers(old)
 
     def describe_update_parameters(self, live: Body) -> Body:
+        """Return the parameters by which EKS's DescribeUpdate names this add-on."""
         return {"name": live["cluster_name"], "addonName": live["resource_id"]}
 
-    async def cells(self, live: Body) -> tuple[str, ...]:
+    async def table_cells(self, live: Body) -> tuple[str, ...]:
+        """Return the add-on's version, its status, any newer version, and its health issues."""
         issues = "; ".join(live["issues"]) or "ok"
         return live["addon_version"], live["status"], await self._newer_version(live), issues
 
@@ -285,10 +305,10 @@ class Addon(ClusterPart, EksResourceType):
         return [edit]
 
     async def _newer_version(self, live: Body) -> str:
-        """Name the newest compatible version; empty if it is installed, "?" if AWS will not say."""
+        """Name the newest compatible version; empty if none is newer, "?" if AWS will not say."""
         installed, key = live["addon_version"], self.scope_and_name(live)
         read_at, versions = self._version_cache.get(key, (-math.inf, None))
-        if time.monotonic() - read_at > _CATALOGUE_SECONDS:
+        if time.monotonic() - read_at > _VERSION_CACHE_SECONDS:
             versions = None
             with suppress(AwsError):
                 versions = await self._fetch_versions(live)
@@ -296,7 +316,7 @@ class Addon(ClusterPart, EksResourceType):
         if versions is None:
             return "?"
         newer = next((v for v in versions if version_numbers(v) > version_numbers(installed)), "")
-        # The "-eksbuild.N" is worth its width only where nothing else differs.
+        # To keep the column narrow, show "-eksbuild.N" only where nothing else differs.
         release = newer.partition("-")[0]
         return newer if installed.startswith(f"{release}-") else release
 
@@ -313,7 +333,10 @@ def _name_parameters(body: Body) -> Body:
 
 
 def _write_parameters(addon: Body, arguments: Body, options: Body) -> Body:
-    """Build the parameters with which CreateAddon or UpdateAddon sets these arguments."""
+    """Build the parameters with which CreateAddon or UpdateAddon sets these arguments.
+
+    `addon` gives only the names of the add-on and its cluster.
+    """
     parameters = _name_parameters(addon) | without_empty(
         addonVersion=arguments.get("addon_version"),
         serviceAccountRoleArn=arguments.get("service_account_role_arn"),
@@ -327,31 +350,35 @@ def _write_parameters(addon: Body, arguments: Body, options: Body) -> Body:
     return parameters
 
 
-def _choose_version(findings: Findings, fitting: dict[str, bool]) -> str:
-    """Return the state's version, or else AWS's default; UNKNOWN if that cannot be told yet.
+def _choose_version(findings: Findings, compatible: dict[str, bool]) -> str:
+    """Return the add-on version that the user asks for, or else AWS's default, or else UNKNOWN.
 
-    `fitting` maps each version that fits the cluster to whether it is the default. Refuse any
-    other.
+    `compatible` maps each version that the cluster supports to whether it is the default. Refuse
+    any other version, and a jump over one that vpc-cni must pass through.
     """
     name = findings.change.state.address.name
     desired: str = findings.after.get("addon_version", "")
     if desired == findings.before.get("addon_version") or isinstance(desired, Unknown):
         return desired
-    if not fitting:
-        findings.refuse(f"AWS has no add-on '{name}' for this cluster", "resource_id")
+    if not compatible:
+        findings.refuse(f"AWS has no add-on '{name}' for this cluster", field="resource_id")
     if not desired:
-        return next((version for version, is_default in fitting.items() if is_default), UNKNOWN)
-    if desired not in fitting:
+        return next((version for version, is_default in compatible.items() if is_default), UNKNOWN)
+    if desired not in compatible:
         findings.refuse(
             f"{name} has no version {desired} that fits the cluster. These do: "
-            f"{join_truncated(list(fitting), 5)}.",
-            "addon_version",
+            f"{join_truncated(list(compatible), 5)}.",
+            field="addon_version",
         )
     installed = findings.before.get("addon_version", "")
-    if (step := catalogue.step_between(name, installed, desired, fitting)) is not None:
+    if (
+        intermediate := catalogue.required_intermediate_version(
+            name, installed, desired, compatible
+        )
+    ) is not None:
         rule = f"AWS moves {name} by one minor version at a time"
-        if step:
-            findings.refuse(f"{rule}: go to {step} first", "addon_version")
+        if intermediate:
+            findings.refuse(f"{rule}: go to {intermediate} first", field="addon_version")
         findings.warn(f"{rule}, and may refuse this: no version in between fits the cluster")
     return desired
 

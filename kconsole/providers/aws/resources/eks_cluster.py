@@ -1,4 +1,4 @@
-"""Defines aws.eks.cluster."""
+"""Manages EKS clusters, each declared in a file as a `state`: aws.eks.cluster."""
 
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 from typing import Any
@@ -14,30 +14,34 @@ from kconsole.providers.aws import tags
 from kconsole.providers.aws.account import AwsError
 from kconsole.providers.aws.arns import ROLE_ARN
 from kconsole.providers.aws.eks import cluster_checks, version_checks
-from kconsole.providers.aws.eks.cluster_part import parts_of
+from kconsole.providers.aws.eks.cluster_part import cluster_contents_key
 from kconsole.providers.aws.eks.cluster_updates import (
-    AUTO_MODE,
     AUTO_MODE_ENABLED,
-    CONTROL_PLANE,
+    AUTO_MODE_SWITCHES,
+    CONTROL_PLANE_ARGUMENTS,
     CREATOR_IS_ADMIN,
     cluster_updates,
 )
 from kconsole.providers.aws.eks.descriptions import (
-    live_body,
-    parameters_of,
-    with_eks_keys,
+    camel_case_parameters,
+    from_eks_description,
+    with_keys_spelled_as,
     with_one_of,
 )
 from kconsole.providers.aws.eks.resource_type import VERSION, EksResourceType, Update
-from kconsole.providers.aws.eks.subnets import SUBNETS, subnets_named
+from kconsole.providers.aws.eks.subnets import SUBNET_IDS, subnet_references
 from kconsole.providers.aws.eks.upgrade import upgrade_states
 from kconsole.providers.aws.findings import AccountReads, Findings, ResourceName
 from kconsole.providers.aws.iam import trust
-from kconsole.providers.aws.iam.roles import check_role, roles_named
+from kconsole.providers.aws.iam.roles import check_role, role_references
 from kconsole.providers.aws.resource_type import Argument, AwsWrite, AwsWriter, Order, PendingCall
 from kconsole.providers.aws.values import matching, with_sorted_lists, without_empty
 
-_SWITCHES = (*AUTO_MODE, ("deletion_protection",), ("zonal_shift_config", "enabled"))
+_OMITTED_UNTIL_ENABLED = (
+    *AUTO_MODE_SWITCHES,
+    ("deletion_protection",),
+    ("zonal_shift_config", "enabled"),
+)
 """AWS leaves these out of a cluster on which they have never been on."""
 _AUTO_MODE_ROLLBACK_SECONDS = 13 * 3600
 """EKS gives its nodes 12 hours to go back, and then takes the control plane."""
@@ -59,7 +63,8 @@ def _normalize_logging(logging: Any) -> Body:
         enabled = sorted(
             {
                 log_type
-                for group in with_eks_keys(logging, "clusterLogging").get("clusterLogging") or ()
+                for group in with_keys_spelled_as(logging, "clusterLogging").get("clusterLogging")
+                or ()
                 if group["enabled"]
                 for log_type in group["types"]
             }
@@ -73,7 +78,7 @@ def _normalize_logging(logging: Any) -> Body:
 
 def _normalize_compute(config: Body) -> Body:
     """Spell Auto Mode's compute_config as EKS does, with its pools sorted."""
-    return with_sorted_lists(with_eks_keys(config, "enabled", "nodePools", "nodeRoleArn"))
+    return with_sorted_lists(with_keys_spelled_as(config, "enabled", "nodePools", "nodeRoleArn"))
 
 
 def _normalize_network_config(config: Body) -> Body:
@@ -117,9 +122,9 @@ class EksCluster(EksResourceType):
             dict,
             merges=True,
             normalize=lambda given: with_one_of(
-                with_eks_keys(given, "authenticationMode", CREATOR_IS_ADMIN[1]),
+                with_keys_spelled_as(given, "authenticationMode", CREATOR_IS_ADMIN[1]),
                 "authenticationMode",
-                cluster_checks.MODES,
+                cluster_checks.AUTH_MODES,
             ),
             help="Its authenticationMode: CONFIG_MAP, API_AND_CONFIG_MAP or API.",
         ),
@@ -127,7 +132,7 @@ class EksCluster(EksResourceType):
         "upgrade_policy": Argument(
             dict,
             normalize=lambda given: with_one_of(
-                with_eks_keys(given, "supportType"), "supportType", ("STANDARD", "EXTENDED")
+                with_keys_spelled_as(given, "supportType"), "supportType", ("STANDARD", "EXTENDED")
             ),
             help="Its supportType: STANDARD or EXTENDED.",
         ),
@@ -141,7 +146,7 @@ class EksCluster(EksResourceType):
         "storage_config": Argument(
             dict,
             empty={"blockStorage": {"enabled": False}},
-            normalize=lambda given: with_eks_keys(given, "blockStorage"),
+            normalize=lambda given: with_keys_spelled_as(given, "blockStorage"),
             help="Auto Mode's volumes.",
         ),
         "zonal_shift_config": Argument(dict, empty={"enabled": False}),
@@ -149,11 +154,11 @@ class EksCluster(EksResourceType):
             dict,
             empty={},
             normalize=lambda given: without_empty(
-                **with_eks_keys(given, "remoteNodeNetworks", "remotePodNetworks")
+                **with_keys_spelled_as(given, "remoteNodeNetworks", "remotePodNetworks")
             ),
             help="The networks of hybrid nodes.",
         ),
-        **dict.fromkeys(CONTROL_PLANE, Argument(dict, merges=True)),
+        **dict.fromkeys(CONTROL_PLANE_ARGUMENTS, Argument(dict, merges=True)),
         "tags": tags.TAGS,
     }
     write_only = {
@@ -188,40 +193,47 @@ class EksCluster(EksResourceType):
         found = await self.account.find("eks.describe_cluster", name=name)
         if found is None:
             return None
-        live = live_body(found["cluster"], (*self.arguments, *self.read_only), ("name", "id"))
+        live = from_eks_description(
+            found["cluster"], keep=(*self.arguments, *self.read_only), ignore=("name", "id")
+        )
         return live | {"name": name, "resource_id": name}
 
     async def read_all(self, scope: str = "") -> Sequence[Body | Unreadable]:
         names = await self.account.list_all("eks.list_clusters", "clusters")
-        return await self.read_by_names(names, "cluster")
+        return await self.read_by_names(names, noun="cluster")
 
-    async def predictable_attributes(
+    async def attributes_known_before_plan(
         self, state: State, read: Callable[[], Awaitable[Body | None]]
     ) -> Body:
-        """Read the cluster's OIDC issuer, by which another state may name an OIDC provider."""
+        """Read the cluster's OIDC issuer, so that an OIDC provider's URL can refer to it."""
         return without_empty(identity=dig(await read(), "identity"))
 
-    def named_resources(self, body: Body) -> Iterable[ResourceName]:
-        yield from roles_named(body.get("role_arn"), dig(body, "compute_config", "nodeRoleArn"))
-        yield from subnets_named(dig(body, *SUBNETS))
+    def referenced_resources(self, body: Body) -> Iterable[ResourceName]:
+        yield from role_references(body.get("role_arn"), dig(body, "compute_config", "nodeRoleArn"))
+        yield from subnet_references(dig(body, *SUBNET_IDS))
 
     def order(self, state: State, live: Body | None) -> Order:
-        """Come before what is in the cluster, or in a rollback, after it."""
+        """Order the change before those of the cluster's add-ons, node groups and the like.
+
+        A rollback comes after them instead: it needs the dependency key that they all provide.
+        """
         name, named = state.address.name, super().order(state, live)
         if state.present and version_checks.minor_version_change(live, state.body) < 0:
-            return named.plus(needs=[parts_of(name)])
+            return named.plus(needs=[cluster_contents_key(name)])
         return named.plus(provides=[ResourceName(self.kind, name)])
 
-    async def adjust(self, findings: Findings) -> None:
+    async def adjust_planned_update(self, findings: Findings) -> None:
         """Drop from an update what is no real change, and switch off what an edit has removed.
 
-        No real change is a setting that counts only at creation, or `false` for what was never on.
+        No real change is a setting that counts only at creation, or `false` for a switch that AWS
+        omits because it was never on. An edit or an undo has an `edit_base`: the version that it
+        started from.
         """
         before, after = findings.before, findings.after
         if not has_path(before, CREATOR_IS_ADMIN):
             after = without(after, CREATOR_IS_ADMIN, tidy=True)
         state = findings.change.state
-        for path in _SWITCHES:
+        for path in _OMITTED_UNTIL_ENABLED:
             was_set = state.edit_base and has_path(state.edit_base.body, path)
             if was_set and not has_path(state.body, path):  # An edit or an undo has removed it.
                 after = put(after, path, value=False)
@@ -234,21 +246,27 @@ class EksCluster(EksResourceType):
 
     async def check(self, findings: Findings) -> None:
         """Refuse a create, update or delete that EKS would, and ask before one that does harm."""
-        if not findings.after:
+        if findings.is_delete:
             return await cluster_checks.check_delete(findings)
         if dig(findings.change.live, "status") == "FAILED":
             findings.refuse("it is FAILED, and EKS cannot update it. Delete it and make it again.")
-        if not findings.before:
+        if findings.is_create:
             is_local = "outpost_config" in findings.after  # Its control plane runs on EC2.
-            caller = trust.service(f"{'ec2' if is_local else 'eks'}.amazonaws.com")
-            await check_role(findings, findings.after["role_arn"], caller, "role_arn")
+            caller = trust.service_principal(f"{'ec2' if is_local else 'eks'}.amazonaws.com")
+            await check_role(
+                findings, findings.after["role_arn"], assumed_by=caller, field="role_arn"
+            )
         elif findings.changes(*CREATOR_IS_ADMIN):
-            findings.refuse("it counts only when the cluster is made", *CREATOR_IS_ADMIN)
+            findings.refuse("it counts only when the cluster is made", field=CREATOR_IS_ADMIN)
         await cluster_checks.check_settings(findings)
         return await version_checks.check_version(findings)
 
     async def review(self, findings: Findings, refused: Sequence[Address]) -> None:
-        """Check an upgrade against the plan; warn that a new cluster gets no Kubernetes state."""
+        """Check an upgrade against the whole plan.
+
+        For a new cluster, warn that the plan's Kubernetes objects go to an existing context, not to
+        it.
+        """
         if version_checks.minor_version_change(findings.before, findings.after) > 0:
             await version_checks.review_upgrade(findings)
         others = findings.other_changes.values()
@@ -265,13 +283,15 @@ class EksCluster(EksResourceType):
         return super().timeout(change)
 
     def create_call(self, after: Body, options: Body) -> PendingCall:
+        """Build CreateCluster. Auto Mode forbids the self-managed default add-ons."""
         if dig(after, *AUTO_MODE_ENABLED):
             options = options | {"bootstrap_self_managed_addons": False}
         names = (name for name in (*self.arguments, *self.write_only) if name != "resource_id")
-        parameters = parameters_of(after | options, names)
+        parameters = camel_case_parameters(after | options, names)
         return PendingCall("eks.create_cluster", {"name": after["resource_id"], **parameters})
 
     def updates(self, before: Body, after: Body, changed: Body, options: Body) -> Iterable[Update]:
+        """Split a change into EKS's update calls, forced if the user has overridden an insight."""
         return cluster_updates(before, changed, force=ConsentKind.UPGRADE in options["consents"])
 
     async def delete(self, writer: AwsWriter, live: Body, options: Body) -> None:
@@ -281,9 +301,9 @@ class EksCluster(EksResourceType):
         """Build the states that upgrade the cluster to the next version."""
         return await upgrade_states(resource, reads)
 
-    async def not_carried(self, live: Body) -> Sequence[str]:
+    async def settings_lost_in_export(self, live: Body) -> Sequence[str]:
         """Name what an export lacks: creation-only settings, and users' identity providers."""
-        names = [*await super().not_carried(live), "bootstrap_self_managed_addons"]
+        names = [*await super().settings_lost_in_export(live), "bootstrap_self_managed_addons"]
         if not has_path(live, CREATOR_IS_ADMIN):
             names.append(".".join(CREATOR_IS_ADMIN))
         try:

@@ -1,4 +1,4 @@
-"""Defines aws.eks.fargate_profile."""
+"""Manages EKS Fargate profiles, each declared in a file as a `state`: aws.eks.fargate_profile."""
 
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -11,21 +11,31 @@ from kconsole.providers.aws import tags
 from kconsole.providers.aws.arns import ROLE_ARN
 from kconsole.providers.aws.eks import order
 from kconsole.providers.aws.eks.cluster_part import CLUSTER_NAME, ClusterPart
-from kconsole.providers.aws.eks.descriptions import live_body, parameters_of, with_eks_keys
+from kconsole.providers.aws.eks.descriptions import (
+    camel_case_parameters,
+    from_eks_description,
+    with_keys_spelled_as,
+)
 from kconsole.providers.aws.eks.resource_type import EksResourceType, Update
-from kconsole.providers.aws.eks.subnets import check_in_vpc, check_private, subnets_named
+from kconsole.providers.aws.eks.subnets import (
+    check_subnets_are_private,
+    require_subnets_in_cluster_vpc,
+    subnet_references,
+)
 from kconsole.providers.aws.findings import Findings, ResourceName
 from kconsole.providers.aws.iam import trust
-from kconsole.providers.aws.iam.roles import check_role, roles_named
+from kconsole.providers.aws.iam.roles import check_role, role_references
 from kconsole.providers.aws.resource_type import Argument, AwsWriter, Order, PendingCall
 from kconsole.providers.aws.values import matching, sorted_texts, without_empty
 
-_ROLE = "pod_execution_role_arn"
+_POD_EXECUTION_ROLE = "pod_execution_role_arn"
 
 
 def _normalize_selectors(selectors: list[Any]) -> list[Body]:
     """Sort a profile's selectors, in EKS's spelling; raise ValueError if EKS would refuse them."""
-    found = [without_empty(**with_eks_keys(each, "namespace", "labels")) for each in selectors]
+    found = [
+        without_empty(**with_keys_spelled_as(each, "namespace", "labels")) for each in selectors
+    ]
     if len(found) > 5 or not all("namespace" in each for each in found):
         raise ValueError("give up to five, each with a namespace, and labels if you like")
     return sorted(found, key=_selector_terms)
@@ -48,7 +58,7 @@ class FargateProfile(ClusterPart, EksResourceType):
     arguments = {
         "resource_id": Argument(immutable=True, help="The profile's name."),
         "cluster_name": CLUSTER_NAME,
-        _ROLE: Argument(
+        _POD_EXECUTION_ROLE: Argument(
             required=True,
             immutable=True,
             normalize=matching(*ROLE_ARN),
@@ -74,7 +84,7 @@ class FargateProfile(ClusterPart, EksResourceType):
     template = {
         "resource_id": "example",
         "cluster_name": "demo",
-        _ROLE: "arn:aws:iam::123456789012:role/fargate",
+        _POD_EXECUTION_ROLE: "arn:aws:iam::123456789012:role/fargate",
         "selectors": [{"namespace": "default"}],
     }
 
@@ -90,32 +100,42 @@ class FargateProfile(ClusterPart, EksResourceType):
         if found is None:
             return None
         known = (*self.arguments, *self.read_only)
-        live = live_body(found["fargateProfile"], known, ("fargate_profile_name",))
+        live = from_eks_description(
+            found["fargateProfile"], keep=known, ignore=("fargate_profile_name",)
+        )
         return live | {"name": name, "resource_id": name}
 
-    def named_resources(self, body: Body) -> Iterable[ResourceName]:
-        yield from super().named_resources(body)
-        yield from roles_named(body.get(_ROLE))
-        yield from subnets_named(body.get("subnets"))
+    def referenced_resources(self, body: Body) -> Iterable[ResourceName]:
+        yield from super().referenced_resources(body)
+        yield from role_references(body.get(_POD_EXECUTION_ROLE))
+        yield from subnet_references(body.get("subnets"))
 
     def order(self, state: State, live: Body | None) -> Order:
+        """Add the dependency key by which add-ons wait for the profile, as for nodes."""
         return order.of_fargate_profile(state, super().order(state, live))
 
     async def check(self, findings: Findings) -> None:
         """Refuse a new profile whose role, cluster or subnets Fargate cannot use."""
-        if findings.before:
+        if not findings.is_create:
             return
-        caller = trust.service("eks-fargate-pods.amazonaws.com")
-        await check_role(findings, findings.after[_ROLE], caller, _ROLE)
-        with findings.checking("its cluster"):
-            cluster = await self.cluster_of(findings)
-            await check_private(findings, await check_in_vpc(findings, cluster))
+        caller = trust.service_principal("eks-fargate-pods.amazonaws.com")
+        await check_role(
+            findings,
+            findings.after[_POD_EXECUTION_ROLE],
+            assumed_by=caller,
+            field=_POD_EXECUTION_ROLE,
+        )
+        with findings.warn_if_cannot_check("its cluster"):
+            cluster = await self.require_cluster(findings)
+            await check_subnets_are_private(
+                findings, await require_subnets_in_cluster_vpc(findings, cluster)
+            )
         findings.note("pods that run already move to Fargate only once they are restarted")
 
     async def review(self, findings: Findings, refused: Sequence[Address]) -> None:
         """Ask before a delete, which stops the profile's pods."""
         await super().review(findings, refused)
-        if not findings.after:
+        if findings.is_delete:
             spaces = sorted(
                 {each["namespace"] for each in dig(findings.before, "selectors", default=())}
             )
@@ -127,7 +147,7 @@ class FargateProfile(ClusterPart, EksResourceType):
         names = (name for name in (*self.arguments, *self.write_only) if name != "resource_id")
         parameters = {"fargateProfileName": after["resource_id"]}
         return PendingCall(
-            "eks.create_fargate_profile", parameters | parameters_of(after | options, names)
+            "eks.create_fargate_profile", parameters | camel_case_parameters(after | options, names)
         )
 
     def updates(self, before: Body, after: Body, changed: Body, options: Body) -> Iterable[Update]:
@@ -141,7 +161,8 @@ class FargateProfile(ClusterPart, EksResourceType):
             fargateProfileName=live["resource_id"],
         )
 
-    async def cells(self, live: Body) -> tuple[str, ...]:
+    async def table_cells(self, live: Body) -> tuple[str, ...]:
+        """Return the profile's status, selectors and health issues."""
         selectors = "; ".join(" ".join(_selector_terms(each)) for each in live["selectors"] or ())
         return live["status"], selectors, "; ".join(live["issues"]) or "ok"
 

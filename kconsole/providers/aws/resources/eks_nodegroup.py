@@ -1,4 +1,4 @@
-"""Defines aws.eks.nodegroup."""
+"""Manages EKS managed node groups, each declared in a file as a `state`: aws.eks.nodegroup."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
@@ -15,27 +15,34 @@ from kconsole.providers.aws import tags
 from kconsole.providers.aws.arns import ROLE_ARN
 from kconsole.providers.aws.eks import launch_templates, order
 from kconsole.providers.aws.eks.cluster_part import CLUSTER_NAME, ClusterPart
-from kconsole.providers.aws.eks.descriptions import live_body, parameters_of, with_eks_keys
+from kconsole.providers.aws.eks.descriptions import (
+    camel_case_parameters,
+    from_eks_description,
+    with_keys_spelled_as,
+)
 from kconsole.providers.aws.eks.nodegroup_checks import (
     AMI_ARGUMENTS,
     DESIRED_SIZE,
     MAX_UNAVAILABLE_KEYS,
-    VERSIONS,
+    VERSION_ARGUMENTS,
     check_max_unavailable,
     check_sizes,
     check_version,
     drop_versions_of_custom_ami,
+    min_max_desired_sizes,
     seconds_to_replace,
-    sizes_of,
     warn_of_node_replacement,
     warn_of_taints,
 )
 from kconsole.providers.aws.eks.resource_type import VERSION, EksResourceType, Update
-from kconsole.providers.aws.eks.subnets import check_in_vpc, subnets_named
-from kconsole.providers.aws.eks.version_checks import check_through_api, minor_version_change
+from kconsole.providers.aws.eks.subnets import require_subnets_in_cluster_vpc, subnet_references
+from kconsole.providers.aws.eks.version_checks import (
+    check_budgets_and_removed_apis,
+    minor_version_change,
+)
 from kconsole.providers.aws.findings import Findings, ResourceName, changed_arguments
 from kconsole.providers.aws.iam import trust
-from kconsole.providers.aws.iam.roles import check_role, roles_named
+from kconsole.providers.aws.iam.roles import check_role, role_references
 from kconsole.providers.aws.resource_type import Argument, AwsWrite, AwsWriter, Order, PendingCall
 from kconsole.providers.aws.values import (
     as_text,
@@ -45,13 +52,13 @@ from kconsole.providers.aws.values import (
     without_empty,
 )
 
-_SWITCHABLE = ("node_repair_config", "warm_pool_config")
+_REPAIR_AND_WARM_POOL = ("node_repair_config", "warm_pool_config")
 _EFFECTS = ("NO_SCHEDULE", "NO_EXECUTE", "PREFER_NO_SCHEDULE")
 
 
 def _normalize_taints(taints: list[Any]) -> list[Body]:
     """Sort taints, in EKS's spelling; raise ValueError for one without a key or an effect."""
-    found = [with_eks_keys(each, "key", "value", "effect") for each in taints]
+    found = [with_keys_spelled_as(each, "key", "value", "effect") for each in taints]
     if any("key" not in each or each.get("effect") not in _EFFECTS for each in found):
         raise ValueError(
             f"each taint has a key, and an effect that is one of {', '.join(_EFFECTS)}"
@@ -68,7 +75,7 @@ def _normalize_labels(labels: Body) -> Body:
 
 
 def _normalize_update_config(config: Body) -> Body:
-    found = with_eks_keys(config, *MAX_UNAVAILABLE_KEYS, "updateStrategy")
+    found = with_keys_spelled_as(config, *MAX_UNAVAILABLE_KEYS, "updateStrategy")
     if found.keys() >= set(MAX_UNAVAILABLE_KEYS):
         raise ValueError(f"AWS takes {' or '.join(MAX_UNAVAILABLE_KEYS)}, not both")
     return found
@@ -76,14 +83,16 @@ def _normalize_update_config(config: Body) -> Body:
 
 def _normalize_template(template: Body) -> Body:
     """Spell a group's launch_template as EKS does; raise ValueError for $Latest or $Default."""
-    found = {k: as_text(v) for k, v in with_eks_keys(template, "id", "name", "version").items()}
+    found = {
+        k: as_text(v) for k, v in with_keys_spelled_as(template, "id", "name", "version").items()
+    }
     if found.get("version", "").startswith("$"):
         raise ValueError("give the version's number: AWS stores that, so each plan would differ")
     return found
 
 
 def _normalize_remote_access(access: Body) -> Body:
-    found = with_eks_keys(access, "ec2SshKey", "sourceSecurityGroups")
+    found = with_keys_spelled_as(access, "ec2SshKey", "sourceSecurityGroups")
     return without_empty(**with_sorted_lists(found))
 
 
@@ -109,7 +118,9 @@ class Nodegroup(ClusterPart, EksResourceType):
         "scaling_config": Argument(
             dict,
             merges=True,
-            normalize=lambda given: with_eks_keys(given, "minSize", "maxSize", "desiredSize"),
+            normalize=lambda given: with_keys_spelled_as(
+                given, "minSize", "maxSize", "desiredSize"
+            ),
             help="minSize, maxSize and desiredSize. A file sets the last only on a new group.",
         ),
         "instance_types": Argument(list, immutable=True),
@@ -137,7 +148,9 @@ class Nodegroup(ClusterPart, EksResourceType):
             help="How many nodes an update replaces at once.",
         ),
         "remote_access": Argument(dict, immutable=True, normalize=_normalize_remote_access),
-        **dict.fromkeys(_SWITCHABLE, Argument(dict, merges=True, empty={"enabled": False})),
+        **dict.fromkeys(
+            _REPAIR_AND_WARM_POOL, Argument(dict, merges=True, empty={"enabled": False})
+        ),
         "tags": tags.TAGS,
     }
     write_only = {"client_request_token": Argument()}
@@ -165,31 +178,34 @@ class Nodegroup(ClusterPart, EksResourceType):
         if found is None:
             return None
         known = (*self.arguments, *self.read_only)
-        live = live_body(found["nodegroup"], known, ("nodegroup_name", "resources"))
+        live = from_eks_description(
+            found["nodegroup"], keep=known, ignore=("nodegroup_name", "resources")
+        )
         return live | {"name": name, "resource_id": name}
 
-    def named_resources(self, body: Body) -> Iterable[ResourceName]:
-        yield from super().named_resources(body)
-        yield from roles_named(body.get("node_role"))
-        yield from subnets_named(body.get("subnets"))
+    def referenced_resources(self, body: Body) -> Iterable[ResourceName]:
+        yield from super().referenced_resources(body)
+        yield from role_references(body.get("node_role"))
+        yield from subnet_references(body.get("subnets"))
         called = (known_text(dig(body, "launch_template", key)) for key in ("id", "name"))
         yield from (ResourceName(aws_kinds.LAUNCH_TEMPLATE, each) for each in called if each)
 
     def arguments_of(self, live: Body) -> Body:
         """Leave out the versions that come with a group's own AMI, which no state can set."""
         is_custom = live["ami_type"] == "CUSTOM"
-        return super().arguments_of(live | dict.fromkeys(VERSIONS) if is_custom else live)
+        return super().arguments_of(live | dict.fromkeys(VERSION_ARGUMENTS) if is_custom else live)
 
     def order(self, state: State, live: Body | None) -> Order:
+        """Add the dependency keys that order a node group against its cluster's add-ons."""
         return order.of_node_group(state, live, super().order(state, live))
 
-    async def adjust(self, findings: Findings) -> None:
+    async def adjust_planned_update(self, findings: Findings) -> None:
         """Correct an update's template, versions and sizes to what AWS will make of them."""
         old_template = findings.before.get("launch_template")
         if old_template and old_template.get("name") == dig(
             findings.change.state.body, "launch_template", "name"
         ):
-            # An export has the id too, which is another once the template has been made again.
+            # The name is the same, so keep the live id: an exported one may be stale.
             findings.set_after(put(findings.after, ("launch_template", "id"), old_template["id"]))
         await launch_templates.follow_latest_version(findings)
         if findings.before.get("ami_type") == "CUSTOM":
@@ -198,8 +214,10 @@ class Nodegroup(ClusterPart, EksResourceType):
         before, after, state = findings.before, findings.after, findings.change.state
         limits = [("update_config", key) for key in MAX_UNAVAILABLE_KEYS]
         unchanged = [path for path in limits if not findings.changes(*path)]
-        if len(unchanged) == 1:  # AWS holds only one of the two.
+        if len(unchanged) == 1:  # AWS holds only one of the two, so the new one ousts the other.
             after = without(after, unchanged[0])
+        # With a new version, AWS picks the AMI release, unless a file or an undo pins that. The
+        # editor's text always has the old release, which is no pin.
         is_pinned = "release_version" in state.body and (state.is_undo or not state.is_edit)
         picks_release = findings.changes("version") and not findings.changes("release_version")
         if picks_release and not is_pinned and "release_version" in before:
@@ -208,7 +226,7 @@ class Nodegroup(ClusterPart, EksResourceType):
 
     async def check(self, findings: Findings) -> None:
         """Refuse a create or update that EKS would, and warn of what becomes of the nodes."""
-        if not findings.after:
+        if findings.is_delete:
             return
         status = dig(findings.change.live, "status", default="")
         if status.endswith("FAILED") and changed_arguments(findings.change) - {"tags"}:
@@ -217,40 +235,40 @@ class Nodegroup(ClusterPart, EksResourceType):
             )
         check_sizes(findings)
         check_max_unavailable(findings)
-        if not findings.before:
-            findings.set_after(_with_template_by("name", findings.after))
+        if findings.is_create:
+            findings.set_after(_template_named_only_by("name", findings.after))
             await launch_templates.follow_latest_version(findings)
-            role, caller = findings.after["node_role"], trust.service("ec2.amazonaws.com")
-            await check_role(findings, role, caller, "node_role")
-            with findings.checking("its subnets"):
-                await check_in_vpc(findings, await self.cluster_of(findings))
+            role, caller = findings.after["node_role"], trust.service_principal("ec2.amazonaws.com")
+            await check_role(findings, role, assumed_by=caller, field="node_role")
+            with findings.warn_if_cannot_check("its subnets"):
+                await require_subnets_in_cluster_vpc(findings, await self.require_cluster(findings))
         await launch_templates.check(findings)
         warn_of_taints(findings)
-        if not findings.before or findings.changes_any(AMI_ARGUMENTS):
-            with findings.checking("its version against the cluster's"):
-                check_version(findings, await self.cluster_of(findings))
+        if findings.is_create or findings.changes_any(AMI_ARGUMENTS):
+            with findings.warn_if_cannot_check("its version against the cluster's"):
+                check_version(findings, await self.require_cluster(findings))
             warn_of_node_replacement(findings)
 
     async def review(self, findings: Findings, refused: Sequence[Address]) -> None:
-        """Ask before nodes go, and check the budgets before they are replaced.
+        """Have the user confirm a delete, and check disruption budgets before nodes are replaced.
 
-        Where the plan deletes or upgrades the cluster too, that change has done so.
+        If the plan deletes or upgrades the cluster too, the cluster's own review does that instead.
         """
         await super().review(findings, refused)
-        if not findings.after:
+        if findings.is_delete:
             nodes = pluralize(dig(findings.before, *DESIRED_SIZE, default=0), "node")
             self.require_consent_unless_cluster_is_deleted(
                 findings, f"EKS drains and terminates its {nodes}"
             )
             _refuse_if_others_are_degraded(findings)
         elif findings.before and findings.changes_any(AMI_ARGUMENTS):
-            with findings.checking("disruption budgets"):
+            with findings.warn_if_cannot_check("disruption budgets"):
                 name = findings.after["cluster_name"]
                 change = findings.planned_change(aws_kinds.CLUSTER, name)
                 is_upgraded = change and minor_version_change(change.before, change.after) > 0
-                cluster = await findings.expected(aws_kinds.CLUSTER, name)
+                cluster = await findings.read_as_planned(aws_kinds.CLUSTER, name)
                 if cluster and not is_upgraded:
-                    await check_through_api(findings, cluster, target="")
+                    await check_budgets_and_removed_apis(findings, cluster, target="")
 
     def timeout(self, change: Change[AwsWrite]) -> float:
         """Return the seconds to wait, which for an update grow with the nodes to replace."""
@@ -261,7 +279,7 @@ class Nodegroup(ClusterPart, EksResourceType):
         names = [name for name in (*self.arguments, *self.write_only) if name != "resource_id"]
         if after.get("ami_type") == "CUSTOM":  # The launch template has these.
             names = [n for n in names if n not in ("ami_type", "version", "release_version")]
-        parameters = parameters_of(after | options, names)
+        parameters = camel_case_parameters(after | options, names)
         return PendingCall(
             "eks.create_nodegroup", {"nodegroupName": after["resource_id"], **parameters}
         )
@@ -276,8 +294,10 @@ class Nodegroup(ClusterPart, EksResourceType):
             )
         if image := {name: changed[name] for name in AMI_ARGUMENTS if name in changed}:
             # Left out, the version would become the cluster's, and the release the latest.
-            resent = {name: after[name] for name in VERSIONS if name in after}
-            parameters = parameters_of(_with_template_by("id", resent | image), AMI_ARGUMENTS)
+            resent = {name: after[name] for name in VERSION_ARGUMENTS if name in after}
+            parameters = camel_case_parameters(
+                _template_named_only_by("id", resent | image), AMI_ARGUMENTS
+            )
             yield Update(
                 PendingCall("eks.update_nodegroup_version", identifier | parameters), image
             )
@@ -290,10 +310,12 @@ class Nodegroup(ClusterPart, EksResourceType):
         )
 
     def describe_update_parameters(self, live: Body) -> Body:
+        """Return the parameters by which EKS's DescribeUpdate names this node group."""
         return {"name": live["cluster_name"], "nodegroupName": live["resource_id"]}
 
-    async def cells(self, live: Body) -> tuple[str, ...]:
-        low, high, size = sizes_of(live)
+    async def table_cells(self, live: Body) -> tuple[str, ...]:
+        """Return the group's version, status, sizes, instance types and health issues."""
+        low, high, size = min_max_desired_sizes(live)
         spot = " (spot)" if live["capacity_type"] == "SPOT" else ""
         instances = ",".join(live["instance_types"] or ()) + spot
         issues = "; ".join(live["issues"]) or "ok"
@@ -312,19 +334,22 @@ class Nodegroup(ClusterPart, EksResourceType):
 
 
 def _keep_desired_size(findings: Findings) -> None:
-    """Leave desiredSize to an autoscaler, unless it is edited or the new range excludes it."""
+    """Keep the live desiredSize, which an autoscaler may own, whatever a file says.
+
+    It changes only by an edit or an undo, or to stay within a new minSize and maxSize.
+    """
     if (size := dig(findings.before, *DESIRED_SIZE)) is None:
         return
     if not findings.change.state.is_edit and findings.changes(*DESIRED_SIZE):
         findings.set_after(put(findings.after, DESIRED_SIZE, size))
         findings.note(f"desiredSize stays {size}: a file sets it only on a new group")
-    low, high, desired = sizes_of(findings.after)
+    low, high, desired = min_max_desired_sizes(findings.after)
     if desired == size and low is not None and high is not None and not low <= size <= high:
         findings.set_after(put(findings.after, DESIRED_SIZE, min(max(size, low), high)))
         findings.warn("desiredSize has to move too, since AWS wants it within the range")
 
 
-def _with_template_by(key: str, body: Body) -> Body:
+def _template_named_only_by(key: str, body: Body) -> Body:
     """Name a launch template by just its `id` or its `name`: AWS tells both, and takes only one."""
     if not dig(body, "launch_template", key):
         return body
@@ -357,7 +382,7 @@ def _config_parameters(before: Body, changed: Body) -> Body:
     kept = {(each["key"], each["effect"]) for each in taints}
     return without_empty(
         scalingConfig={key: size for key, size in sizes.items() if size != old_sizes.get(key)},
-        **parameters_of(changed, ("update_config", *_SWITCHABLE)),
+        **camel_case_parameters(changed, ("update_config", *_REPAIR_AND_WARM_POOL)),
         labels=without_empty(
             addOrUpdateLabels={k: v for k, v in labels.items() if v != old_labels.get(k)},
             removeLabels=[key for key in old_labels if key not in labels],

@@ -1,4 +1,4 @@
-"""Defines aws.iam.open_id_connect_provider."""
+"""Manages IAM OIDC providers, each declared in a file as a `state`: aws.iam.open_id_connect_provider."""
 
 import re
 from collections.abc import Awaitable, Callable, Sequence
@@ -16,7 +16,7 @@ from kconsole.providers.aws.arns import oidc_issuer
 from kconsole.providers.aws.findings import Findings, ResourceName
 from kconsole.providers.aws.iam import trust
 from kconsole.providers.aws.iam.roles import TRUST_POLICY
-from kconsole.providers.aws.newer_fields import dropped_from
+from kconsole.providers.aws.newer_fields import fields_unknown_to_botocore
 from kconsole.providers.aws.resource_type import (
     Argument,
     AwsWriter,
@@ -72,7 +72,7 @@ class OidcProvider(ResourceType):
     }
     read_only = ("arn", "issuer")
     uid_attribute = "created_at"
-    may_be_named_late = True
+    name_may_be_unknown = True
     has_name = False
     grants_access = True
     stage = 3
@@ -82,12 +82,14 @@ class OidcProvider(ResourceType):
     list_interval = 120
 
     def scope_and_name(self, body: Body) -> tuple[str, str]:
+        """Return no parent, and the issuer; a placeholder while the URL is not known yet."""
         return "", UNKNOWN if has_unknown(body["url"]) else oidc_issuer(body["url"])
 
-    def state_id(self, body: Body) -> str:
+    def default_state_id(self, body: Body) -> str:
+        """Label the provider in an exported file by its issuer."""
         return "oidc-" + self.scope_and_name(body)[1].replace("/", "-")
 
-    async def identify(self, state: State) -> Body:
+    async def identifying_arguments(self, state: State) -> Body:
         """Work out a provider's URL and ARN from whichever of the two the state gives."""
         given = state.body.get("url") or state.body.get("resource_id")
         if not given:
@@ -95,17 +97,21 @@ class OidcProvider(ResourceType):
         if has_unknown(given):
             return {"url": UNKNOWN, "resource_id": UNKNOWN}
         arn = await self._arn(oidc_issuer(given))
+        # Never let a delete of another account's ARN hit this account's provider.
         if not state.present and given.startswith("arn:") and given != arn:
             raise StateError(f"{state.source.at('resource_id')}{given} is not of this account")
         return {"url": f"https://{oidc_issuer(given)}", "resource_id": arn}
 
-    async def predictable_attributes(
+    async def attributes_known_before_plan(
         self, state: State, read: Callable[[], Awaitable[Body | None]]
     ) -> Body:
+        """Return the ARN and issuer, which follow from the URL, for other states to refer to."""
         return {"arn": state.body["resource_id"], "issuer": self.scope_and_name(state.body)[1]}
 
     async def read(self, address: Address) -> Body | None:
-        if (issuer := address.name).startswith("("):  # The state's id stands in for an unknown URL.
+        """Read a provider; None if it is absent. `not_carried` names settings with no argument."""
+        # While the URL is not known yet, the name is a label in parentheses, and no issuer.
+        if (issuer := address.name).startswith("("):
             return None
         arn = await self._arn(issuer)
         found = await self.account.find(
@@ -122,24 +128,25 @@ class OidcProvider(ResourceType):
             "arn": arn,
             "issuer": issuer,
             "created_at": str(found["CreateDate"]),
-            "not_carried": dropped_from(found),
+            "not_carried": fields_unknown_to_botocore(found),
         }
 
     async def read_all(self, scope: str = "") -> Sequence[Body | Unreadable]:
         found = await self.account.call("iam.list_open_id_connect_providers")
         issuers = [oidc_issuer(each["Arn"]) for each in found.get("OpenIDConnectProviderList", ())]
-        return await self.read_by_names(issuers, "provider")
+        return await self.read_by_names(issuers, noun="provider")
 
     def order(self, state: State, live: Body | None) -> Order:
+        """Provide the issuer as a dependency key, for the roles that trust it to wait on."""
         return Order(provides=(ResourceName(self.kind, state.address.name),))
 
     async def review(self, findings: Findings, refused: Sequence[Address]) -> None:
         """Ask before a delete, or the loss of an audience, locks pods out of their roles."""
         audiences = findings.after.get("client_id_list", [])
         lost = [each for each in findings.before.get("client_id_list", ()) if each not in audiences]
-        if findings.after and (has_unknown(audiences) or not lost):
+        if not findings.is_delete and (has_unknown(audiences) or not lost):
             return
-        with findings.checking("which roles trust it"):
+        with findings.warn_if_cannot_check("which roles trust it"):
             roles = []
             for each in await self.account.list_all("iam.list_roles", "Roles"):
                 change = findings.planned_change(aws_kinds.ROLE, each["RoleName"])
@@ -188,7 +195,7 @@ class OidcProvider(ResourceType):
             "iam.delete_open_id_connect_provider", OpenIDConnectProviderArn=live["arn"]
         )
 
-    async def cells(self, live: Body) -> tuple[str, ...]:
+    async def table_cells(self, live: Body) -> tuple[str, ...]:
         return (",".join(live["client_id_list"]),)
 
     async def _arn(self, issuer: str) -> str:

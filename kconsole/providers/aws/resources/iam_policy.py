@@ -1,4 +1,4 @@
-"""Defines aws.iam.policy."""
+"""Manages IAM managed policies, each declared in a file as a `state`: aws.iam.policy."""
 
 from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
@@ -21,8 +21,8 @@ from kconsole.providers.aws.iam.documents import (
     document_argument,
     may_take_access_away,
 )
-from kconsole.providers.aws.iam.roles import ANY_POLICY, warn_of_lost_access
-from kconsole.providers.aws.newer_fields import dropped_from
+from kconsole.providers.aws.iam.roles import ANY_POLICY_KEY, warn_of_lost_access
+from kconsole.providers.aws.newer_fields import fields_unknown_to_botocore
 from kconsole.providers.aws.resource_type import (
     Argument,
     AwsWriter,
@@ -32,8 +32,8 @@ from kconsole.providers.aws.resource_type import (
 )
 from kconsole.providers.aws.values import matching, without_empty
 
-_MOST_VERSIONS = 5
-_MOST_CHARACTERS = 6144
+_MAX_VERSIONS = 5
+_MAX_CHARACTERS = 6144
 
 
 class Policy(ResourceType):
@@ -58,18 +58,24 @@ class Policy(ResourceType):
 
     def __init__(self, account: Account) -> None:
         super().__init__(account)
-        self._arns: dict[str, str] = {}
+        self._arn_by_name: dict[str, str] = {}
         """By name, where each policy was last seen: IAM finds one only by its path."""
 
     def scope_and_name(self, body: Body) -> tuple[str, str]:
+        """Return no parent, and the name at the end of the policy's ARN, if that is known yet."""
         given = body["resource_id"]
         return "", given if has_unknown(given) else given.rpartition("/")[2]
 
-    def state_id(self, body: Body) -> str:
+    def default_state_id(self, body: Body) -> str:
+        """Label the policy in an exported file by its name."""
         return f"iam-policy-{self.scope_and_name(body)[1]}"
 
-    async def identify(self, state: State) -> Body:
-        """Work out the ARN. One of another account, as in its export, is made in this one."""
+    async def identifying_arguments(self, state: State) -> Body:
+        """Work out the ARN, in this account, of the policy that a state gives by name or ARN.
+
+        Another account's ARN, as in an export from there, means the same name and path here. Refuse
+        to delete by such an ARN, and refuse AWS's own policies.
+        """
         given = state.body.get("resource_id") or state.name
         if has_unknown([given, state.body.get("path")]):
             return {"resource_id": UNKNOWN}
@@ -78,24 +84,29 @@ class Policy(ResourceType):
         is_foreign = owner and not owner.endswith(await self.account.number())
         if is_foreign and (owner.endswith(":aws") or not state.present):
             raise StateError(f"{state.source.at('resource_id')}{given} is not of this account")
-        if live := await self.read(self.address("", {"resource_id": name})):
+        if live := await self.read(self.address(target="", body={"resource_id": name})):
             return {"resource_id": live["arn"]}
         path = state.body.get("path", f"{path}/")
-        self._arns[name] = await self.account.iam_arn(f"policy{path}{name}")
-        return {"resource_id": self._arns[name]} | ({} if path == "/" else {"path": path})
+        self._arn_by_name[name] = await self.account.iam_arn(f"policy{path}{name}")
+        return {"resource_id": self._arn_by_name[name]} | ({} if path == "/" else {"path": path})
 
-    async def predictable_attributes(
+    async def attributes_known_before_plan(
         self, state: State, read: Callable[[], Awaitable[Body | None]]
     ) -> Body:
+        """Return the ARN, which is the policy's `resource_id`, for other states to refer to."""
         return {"arn": state.body["resource_id"]}
 
     async def read(self, address: Address) -> Body | None:
-        """Read the policy with an address's name, under whichever path it has."""
+        """Read the policy with an address's name, under whichever path it has; None if absent.
+
+        `not_carried` names the settings that no argument can hold.
+        """
         name = address.name
-        likely = self._arns.get(name) or await self.account.iam_arn(f"policy/{name}")
+        likely = self._arn_by_name.get(name) or await self.account.iam_arn(f"policy/{name}")
         found = await self.account.find("iam.get_policy", PolicyArn=likely)
+        # It may have another path. Listing the policies records the ARN of each.
         if found is None and name in await self._list_names():
-            found = await self.account.find("iam.get_policy", PolicyArn=self._arns[name])
+            found = await self.account.find("iam.get_policy", PolicyArn=self._arn_by_name[name])
         if found is None:
             return None
         policy = found["Policy"]
@@ -114,29 +125,39 @@ class Policy(ResourceType):
             "default_version_id": policy["DefaultVersionId"],
             "attachments": policy.get("AttachmentCount", 0),
             "created_at": str(policy["CreateDate"]),
-            "not_carried": dropped_from(policy) + dropped_from(version["PolicyVersion"]),
+            "not_carried": fields_unknown_to_botocore(policy)
+            + fields_unknown_to_botocore(version["PolicyVersion"]),
         }
 
     async def read_all(self, scope: str = "") -> Sequence[Body | Unreadable]:
-        return await self.read_by_names(await self._list_names(), "policy")
+        return await self.read_by_names(await self._list_names(), noun="policy")
 
     def order(self, state: State, live: Body | None) -> Order:
-        return Order(provides=(ResourceName(self.kind, state.address.name), ANY_POLICY))
+        """Provide dependency keys: the policy's name, for its users to wait on, and a shared one.
+
+        The shared key makes the delete of a role that detaches its policies come before this
+        delete.
+        """
+        return Order(provides=(ResourceName(self.kind, state.address.name), ANY_POLICY_KEY))
 
     async def check(self, findings: Findings) -> None:
         """Refuse what IAM would, and say whom a new document affects and which version it ousts."""
-        check_new_name(findings, 128)
-        check_document(findings, "policy_document", must_have="Resource", most=_MOST_CHARACTERS)
+        check_new_name(findings, max_length=128)
+        check_document(
+            findings, "policy_document", must_have="Resource", max_length=_MAX_CHARACTERS
+        )
         live = findings.change.live
         if not live or not findings.changes("policy_document"):
             return
-        if not findings.after:
+        if findings.is_delete:
             await self._check_delete(findings, live)
             return
-        with findings.checking(f"whether it has IAM's limit of {_MOST_VERSIONS} versions"):
-            if len(others := await self._non_default_versions(live)) + 1 >= _MOST_VERSIONS:
-                findings.warn(f"IAM keeps {_MOST_VERSIONS} versions, so {others[0]} is deleted")
-        with findings.checking("who has it"):
+        with findings.warn_if_cannot_check(
+            f"whether it has IAM's limit of {_MAX_VERSIONS} versions"
+        ):
+            if len(others := await self._non_default_versions(live)) + 1 >= _MAX_VERSIONS:
+                findings.warn(f"IAM keeps {_MAX_VERSIONS} versions, so {others[0]} is deleted")
+        with findings.warn_if_cannot_check("who has it"):
             if holders := [f"{kind} {name}" for kind, name in await self._attached_to(live)]:
                 findings.note(f"it takes effect at once for {join_truncated(holders)}")
 
@@ -144,7 +165,7 @@ class Policy(ResourceType):
         """Warn of what uses the policy's roles, if its new document may take access away."""
         old, new = (each.get("policy_document") for each in (findings.before, findings.after))
         if (live := findings.change.live) and may_take_access_away(old, new):
-            with findings.checking("who has it"):
+            with findings.warn_if_cannot_check("who has it"):
                 roles = [name for kind, name in await self._attached_to(live) if kind == "role"]
                 await warn_of_lost_access(findings, roles)
 
@@ -175,7 +196,7 @@ class Policy(ResourceType):
                 others = (
                     await self._non_default_versions(live) if error.code == "LimitExceeded" else []
                 )
-                if len(others) + 1 < _MOST_VERSIONS:
+                if len(others) + 1 < _MAX_VERSIONS:
                     raise
                 await writer.call("iam.delete_policy_version", **identifier, VersionId=others[0])
                 await add_version()
@@ -188,14 +209,14 @@ class Policy(ResourceType):
 
     async def _check_delete(self, findings: Findings, live: Body) -> None:
         """Refuse to delete a policy that will still be attached, and warn that its versions go."""
-        with findings.checking("whether it is attached, which stops its delete"):
+        with findings.warn_if_cannot_check("whether it is attached, which stops its delete"):
             if holders := [
                 f"{kind} {name}"
                 for kind, name in await self._attached_to(live)
                 if kind != "role" or await _role_keeps_policy(findings, name, live["arn"])
             ]:
                 findings.refuse(f"AWS does not delete it while {join_truncated(holders)} has it")
-        with findings.checking("its earlier versions"):
+        with findings.warn_if_cannot_check("its earlier versions"):
             if others := await self._non_default_versions(live):
                 findings.warn(f"an undo does not bring back its versions {', '.join(others)}")
 
@@ -220,14 +241,14 @@ class Policy(ResourceType):
     async def _list_names(self) -> list[str]:
         """List the names of the account's own policies, and remember each one's ARN."""
         found = await self.account.list_all("iam.list_policies", "Policies", Scope="Local")
-        self._arns |= {each["PolicyName"]: each["Arn"] for each in found}
+        self._arn_by_name |= {each["PolicyName"]: each["Arn"] for each in found}
         return [each["PolicyName"] for each in found]
 
 
 async def _role_keeps_policy(findings: Findings, role_name: str, arn: str) -> bool:
     """Tell whether a role will still have a policy, once the changes before this one have run."""
-    role = await findings.expected(aws_kinds.ROLE, role_name)
-    attached = role and await findings.all_expected(aws_kinds.ATTACHMENT, role_name)
+    role = await findings.read_as_planned(aws_kinds.ROLE, role_name)
+    attached = role and await findings.list_as_planned(aws_kinds.ATTACHMENT, role_name)
     is_boundary = role and role.get("permissions_boundary") == arn
     return bool(is_boundary) or any(each.address.name == arn for each in attached or ())
 

@@ -1,4 +1,4 @@
-"""Defines aws.iam.role."""
+"""Manages IAM roles, each declared in a file as a `state`: aws.iam.role."""
 
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 
@@ -21,14 +21,14 @@ from kconsole.providers.aws.iam.documents import (
     document_argument,
 )
 from kconsole.providers.aws.iam.roles import (
-    ANY_POLICY,
+    ANY_POLICY_KEY,
     TRUST_POLICY,
     attached_policies,
-    policies_named,
     policy_facts,
+    policy_references,
     require_consent_if_in_use,
 )
-from kconsole.providers.aws.newer_fields import dropped_from
+from kconsole.providers.aws.newer_fields import fields_unknown_to_botocore
 from kconsole.providers.aws.resource_type import (
     Argument,
     AwsWriter,
@@ -74,10 +74,12 @@ class Role(ResourceType):
     }
     list_interval = 120
 
-    def state_id(self, body: Body) -> str:
+    def default_state_id(self, body: Body) -> str:
+        """Label the role in an exported file by its name."""
         return f"iam-role-{body['resource_id']}"
 
     async def read(self, address: Address) -> Body | None:
+        """Read a role; None if it is absent. `not_carried` names settings with no argument."""
         name = address.name
         found = await self.account.find("iam.get_role", RoleName=name)
         if found is None:
@@ -95,33 +97,35 @@ class Role(ResourceType):
             "arn": role["Arn"],
             "id": role["RoleId"],
             "created_at": str(role["CreateDate"]),
-            "not_carried": dropped_from(role),
+            "not_carried": fields_unknown_to_botocore(role),
         }
 
     async def read_all(self, scope: str = "") -> Sequence[Body | Unreadable]:
         # ListRoles leaves out tags and boundaries.
         roles = await self.account.list_all("iam.list_roles", "Roles")
-        return await self.read_by_names((role["RoleName"] for role in roles), "role")
+        return await self.read_by_names((role["RoleName"] for role in roles), noun="role")
 
-    async def predictable_attributes(
+    async def attributes_known_before_plan(
         self, state: State, read: Callable[[], Awaitable[Body | None]]
     ) -> Body:
-        """Work out the ARN, which is what names an access entry."""
+        """Read or predict the role's ARN, so that an access entry's principal can refer to it."""
         if live := await read():
             return {"arn": live["arn"]}
         path = state.body.get("path", "/")
         arn = await self.account.iam_arn(f"role{path}{state.address.name}")
         return {} if has_unknown(path) else {"arn": arn}
 
-    def named_resources(self, body: Body) -> Iterable[ResourceName]:
-        yield from policies_named(body.get("permissions_boundary"))
+    def referenced_resources(self, body: Body) -> Iterable[ResourceName]:
+        yield from policy_references(body.get("permissions_boundary"))
         for arn in trust.federated_principals(body.get(TRUST_POLICY)):
             yield ResourceName(aws_kinds.OIDC_PROVIDER, oidc_issuer(arn))
 
     def order(self, state: State, live: Body | None) -> Order:
-        """Come before the role's policies and users.
+        """Return the dependency keys that put a role before its policies and its users.
 
-        A delete that detaches the role's policies comes before the delete of any managed policy.
+        Its policies wait on the key "without policies"; its users wait on its name, which its
+        policies provide too. A delete that detaches the role's policies comes before the delete of
+        any managed policy.
         """
         name = ResourceName(self.kind, state.address.name)
         order = Order(
@@ -130,12 +134,13 @@ class Role(ResourceType):
             referred_to_as=(name,),
         )
         detaches = not state.present and state.body.get("detach_role_policies")
-        return order.plus(needs=[ANY_POLICY] if detaches else [])
+        return order.plus(needs=[ANY_POLICY_KEY] if detaches else [])
 
-    async def sections(self, live: Body, reads: AccountReads) -> Sequence[Section]:
+    async def detail_sections(self, live: Body, reads: AccountReads) -> Sequence[Section]:
         return [Section("Policies", await policy_facts(live, reads))]
 
-    async def is_generated(self, live: Body, reads: AccountReads) -> bool:
+    async def is_auto_created(self, live: Body, reads: AccountReads) -> bool:
+        """Tell whether AWS made the role for itself, as it does a service-linked one."""
         return str(live["path"]).startswith(AWS_MANAGED_PATHS)
 
     async def exported_separately(self, live: Body) -> Sequence[str]:
@@ -196,28 +201,30 @@ class Role(ResourceType):
             findings.refuse("it belongs to an AWS service, which alone may change or delete it")
         seconds = findings.after.get("max_session_duration")
         if isinstance(seconds, int) and not 3600 <= seconds <= 43_200:
-            findings.refuse("IAM takes from 3600 to 43200 seconds", "max_session_duration")
-        if findings.after:
-            check_new_name(findings, 64)
+            findings.refuse("IAM takes from 3600 to 43200 seconds", field="max_session_duration")
+        if not findings.is_delete:
+            check_new_name(findings, max_length=64)
             check_document(findings, TRUST_POLICY, must_have="Principal")
         else:
             await self._check_delete(findings, name)
 
     async def _check_delete(self, findings: Findings, name: str) -> None:
         """Refuse to delete a role that will still have policies or instance profiles."""
-        with findings.checking("whether it has inline policies, which stop its delete"):
-            if inline := await findings.all_expected(aws_kinds.ROLE_POLICY, name):
+        with findings.warn_if_cannot_check("whether it has inline policies, which stop its delete"):
+            if inline := await findings.list_as_planned(aws_kinds.ROLE_POLICY, name):
                 names = join_truncated([each.address.name for each in inline])
                 findings.refuse(f"AWS does not delete a role that has inline policies: {names}")
-        with findings.checking("whether it has instance profiles, which stop its delete"):
+        with findings.warn_if_cannot_check(
+            "whether it has instance profiles, which stop its delete"
+        ):
             profiles = await self.account.list_all(
                 "iam.list_instance_profiles_for_role", "InstanceProfiles", RoleName=name
             )
             if [each for each in profiles if not await _is_deleted_with_node_group(findings, each)]:
                 findings.refuse("AWS does not delete a role that has instance profiles")
-        with findings.checking("whether it has policies, which stop its delete"):
+        with findings.warn_if_cannot_check("whether it has policies, which stop its delete"):
             if attached := [
-                e.address.name for e in await findings.all_expected(aws_kinds.ATTACHMENT, name)
+                e.address.name for e in await findings.list_as_planned(aws_kinds.ATTACHMENT, name)
             ]:
                 names = join_truncated(attached)
                 if not findings.change.state.body.get("detach_role_policies"):
@@ -229,8 +236,10 @@ class Role(ResourceType):
 
     async def review(self, findings: Findings, refused: Sequence[Address]) -> None:
         """Ask before a role in use is deleted, or its trust policy locks out one of its users."""
-        if not findings.after:
-            await require_consent_if_in_use(findings, findings.before["resource_id"], "is deleted")
+        if findings.is_delete:
+            await require_consent_if_in_use(
+                findings, findings.before["resource_id"], effect="is deleted"
+            )
         elif findings.before and findings.changes(TRUST_POLICY):
             for user in await identities.locked_out_by(findings):
                 findings.require_consent(

@@ -1,4 +1,4 @@
-"""Defines aws.iam.role_policy."""
+"""Manages IAM roles' inline policies, each declared in a file as a `state`: aws.iam.role_policy."""
 
 from collections.abc import Sequence
 
@@ -16,11 +16,11 @@ from kconsole.providers.aws.iam.documents import (
     may_take_access_away,
 )
 from kconsole.providers.aws.iam.role_part import ROLE_NAME, RolePart
-from kconsole.providers.aws.iam.roles import summary_of, warn_of_lost_access
-from kconsole.providers.aws.newer_fields import dropped_from
+from kconsole.providers.aws.iam.roles import summarize_policy, warn_of_lost_access
+from kconsole.providers.aws.newer_fields import fields_unknown_to_botocore
 from kconsole.providers.aws.resource_type import Argument, AwsWriter, PendingCall
 
-_MOST_CHARACTERS = 10_240
+_MAX_CHARACTERS = 10_240
 
 
 class RolePolicy(RolePart):
@@ -43,11 +43,12 @@ class RolePolicy(RolePart):
         role, given = body["role_name"], body["resource_id"]
         return role, given if has_unknown(given) else given.removeprefix(f"{role}-")
 
-    def state_id(self, body: Body) -> str:
+    def default_state_id(self, body: Body) -> str:
+        """Label the policy in an exported file by its role's name and its own."""
         return f"iam-role-policy-{body['resource_id']}"
 
-    async def identify(self, state: State) -> Body:
-        """Spell `resource_id` as Idem does, from that or from just the policy's name."""
+    async def identifying_arguments(self, state: State) -> Body:
+        """Return the role, and `resource_id` as ROLE-POLICY, given that or the policy's name."""
         role, given = state.body.get("role_name"), state.body.get("resource_id")
         name = given.removeprefix(f"{role}-") if given else state.name
         is_unknown = has_unknown([role, given])
@@ -62,8 +63,10 @@ class RolePolicy(RolePart):
 
     async def check(self, findings: Findings) -> None:
         await super().check(findings)
-        check_new_name(findings, 128)
-        check_document(findings, "policy_document", must_have="Resource", most=_MOST_CHARACTERS)
+        check_new_name(findings, max_length=128)
+        check_document(
+            findings, "policy_document", must_have="Resource", max_length=_MAX_CHARACTERS
+        )
 
     async def review(self, findings: Findings, refused: Sequence[Address]) -> None:
         """Also warn of what uses the role, if the new document may take access away."""
@@ -79,25 +82,28 @@ class RolePolicy(RolePart):
         )
 
     async def update(self, writer: AwsWriter, live: Body, changed: Body, options: Body) -> None:
+        """Write the whole policy again: PutRolePolicy both creates and replaces."""
         await self.create(writer, live | changed, options)
 
     async def delete(self, writer: AwsWriter, live: Body, options: Body) -> None:
         await writer.call("iam.delete_role_policy", **self._id_parameters(live))
 
-    async def cells(self, live: Body) -> tuple[str, ...]:
-        return (summary_of(live["policy_document"]),)
+    async def table_cells(self, live: Body) -> tuple[str, ...]:
+        """Return one cell, with the actions that the policy allows and denies."""
+        return (summarize_policy(live["policy_document"]),)
 
     def _id_parameters(self, body: Body) -> Body:
         return dict(zip(("RoleName", "PolicyName"), self.scope_and_name(body), strict=True))
 
     async def _read_named(self, role: str, name: str) -> Body | None:
+        """Read an inline policy; None if absent. `not_carried` names settings with no argument."""
         found = await self.account.find("iam.get_role_policy", RoleName=role, PolicyName=name)
         return found and {
             "name": name,
             "resource_id": f"{role}-{name}",
             "role_name": role,
             "policy_document": found["PolicyDocument"],
-            "not_carried": dropped_from(found),
+            "not_carried": fields_unknown_to_botocore(found),
         }
 
 

@@ -1,4 +1,4 @@
-"""Defines aws.iam.role_policy_attachment."""
+"""Manages policy attachments, each declared in a file as a `state`: aws.iam.role_policy_attachment."""
 
 from collections.abc import Iterable
 
@@ -9,7 +9,7 @@ from kconsole.providers.aws.account import AwsError
 from kconsole.providers.aws.arns import customer_policy_name
 from kconsole.providers.aws.findings import Findings, ResourceName
 from kconsole.providers.aws.iam.role_part import ROLE_NAME, RolePart
-from kconsole.providers.aws.iam.roles import attached_policies, policies_named
+from kconsole.providers.aws.iam.roles import attached_policies, policy_references
 from kconsole.providers.aws.resource_type import Argument, AwsWriter, PendingCall
 
 
@@ -30,9 +30,11 @@ class PolicyAttachment(RolePart):
     }
 
     def scope_and_name(self, body: Body) -> tuple[str, str]:
+        """Return the role as the attachment's parent, and the policy's ARN as its name."""
         return body["role_name"], body["policy_arn"]
 
-    async def identify(self, state: State) -> Body:
+    async def identifying_arguments(self, state: State) -> Body:
+        """Return the role's name and the policy's ARN; None for one that the state lacks."""
         return {name: state.body.get(name) for name in self.arguments}
 
     async def read(self, address: Address) -> Body | None:
@@ -44,21 +46,24 @@ class PolicyAttachment(RolePart):
             raise
         return next((each for each in attachments if each["policy_arn"] == address.name), None)
 
-    def named_resources(self, body: Body) -> Iterable[ResourceName]:
-        return policies_named(body["policy_arn"])
+    def referenced_resources(self, body: Body) -> Iterable[ResourceName]:
+        return policy_references(body["policy_arn"])
 
     async def check(self, findings: Findings) -> None:
         """Also refuse to attach a policy that will not exist."""
         await super().check(findings)
         if not (arn := findings.after.get("policy_arn")):
             return
-        with findings.checking("whether the policy exists"):
+        with findings.warn_if_cannot_check("whether the policy exists"):
             if name := customer_policy_name(arn):
-                exists = dig(await findings.expected(aws_kinds.POLICY, name), "resource_id") == arn
+                exists = (
+                    dig(await findings.read_as_planned(aws_kinds.POLICY, name), "resource_id")
+                    == arn
+                )
             else:
                 exists = bool(await self.account.find("iam.get_policy", PolicyArn=arn))
             if not exists:
-                findings.refuse(f"there is no IAM policy {arn}", "policy_arn")
+                findings.refuse(f"there is no IAM policy {arn}", field="policy_arn")
 
     def create_call(self, after: Body, options: Body) -> PendingCall:
         parameters = {"RoleName": after["role_name"], "PolicyArn": after["policy_arn"]}
