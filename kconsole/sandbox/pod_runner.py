@@ -35,7 +35,7 @@ class PodRunner:
     """Runs the pods of one node. `delay` is the seconds that a stage takes."""
 
     def __init__(self, client: Client, delay: float, stop_times: dict[str, float]) -> None:
-        """Take `stop_times`, in which to tell the log server when each deleted pod stops, by uid."""
+        """Take `stop_times`, which tells the log server when each deleted pod stops, by uid."""
         self._stop_times = stop_times
         self._client = client
         self._delay = delay

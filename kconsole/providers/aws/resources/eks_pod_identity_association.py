@@ -1,4 +1,4 @@
-"""Manages pod identities, each declared in a file as a `state`: aws.eks.pod_identity_association."""
+"""Manages pod identities, each a `state` in a file: aws.eks.pod_identity_association."""
 
 from collections.abc import Iterable, Sequence
 

@@ -1,4 +1,4 @@
-"""Manages IAM OIDC providers, each declared in a file as a `state`: aws.iam.open_id_connect_provider."""
+"""Manages IAM OIDC providers, each a `state` in a file: aws.iam.open_id_connect_provider."""
 
 import re
 from collections.abc import Awaitable, Callable, Sequence

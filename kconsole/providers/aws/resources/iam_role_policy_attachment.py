@@ -1,4 +1,4 @@
-"""Manages policy attachments, each declared in a file as a `state`: aws.iam.role_policy_attachment."""
+"""Manages policy attachments, each a `state` in a file: aws.iam.role_policy_attachment."""
 
 from collections.abc import Iterable
 
