@@ -49,7 +49,11 @@ class Kubernetes(KubernetesExplorer, Answers, PodAccess, PodTools, ReleaseAccess
         ready_when: ReadyWhenByKind,
         turns: LoginTurns | None = None,
     ) -> None:
-        """`namespace` is for objects that name none; if empty, the context's is used."""
+        """Set up the client, and the waiter for readiness.
+
+        `namespace` is for objects that name none; if empty, the context's is used. `ready_when` has
+        the user's own readiness rules, and `login` and `turns` serve interactive logins.
+        """
         client = Client(context, login, timeout, turns)
         super().__init__(Cluster(client, ready_when, target_ref.name))
         self.label = context.name
@@ -68,6 +72,7 @@ class Kubernetes(KubernetesExplorer, Answers, PodAccess, PodTools, ReleaseAccess
     async def close(self) -> None:
         """Stop the background work that was started, and close the connection."""
         self._usage.close()
+        # These two are cached properties, which exist only once they have been used.
         if "_recorder" in vars(self):
             self._recorder.observer.close()
         if "_root_causes" in vars(self):
@@ -109,13 +114,17 @@ class Kubernetes(KubernetesExplorer, Answers, PodAccess, PodTools, ReleaseAccess
         return await Writer(self._cluster, change).apply()
 
     async def wait(self, change: Change[Write], applied: Applied) -> AsyncGenerator[Health]:
-        """Yield a written object's health until it is ready, with a root cause once it is stuck."""
+        """Yield a written object's health until it is ready, with a root cause once it is stuck.
+
+        Only namespaced objects that stay, and are no hooks, get one.
+        """
         state, began = change.state, time.monotonic()
-        has_causes = state.present and state.address.scope and not state.task.is_hook
+        is_traceable = state.present and state.address.scope and not state.task.is_hook
         async with aclosing(self._waiter.wait(change, applied)) as healths:
             async for health in healths:
-                is_stuck = time.monotonic() - began > (1 if health.cause else GRACE_SECONDS)
-                if has_causes and is_stuck and not health.ok:
+                patience_seconds = 1 if health.cause else GRACE_SECONDS
+                is_stuck = time.monotonic() - began > patience_seconds
+                if is_traceable and is_stuck and not health.ok:
                     yield self._root_causes.add_to(health, state.address)
                 else:
                     yield health
@@ -146,7 +155,7 @@ class Kubernetes(KubernetesExplorer, Answers, PodAccess, PodTools, ReleaseAccess
         return undo.undo_data(change, applied)
 
     def reverse(self, record: RecordedChange, *, unattended: bool = False) -> State:
-        """Build the state that undoes a recorded change."""
+        """Build the state that undoes a recorded change; `unattended` if a failed run does so."""
         from kconsole.providers.kubernetes.apply import undo
 
         return undo.reverse(record, unattended=unattended)

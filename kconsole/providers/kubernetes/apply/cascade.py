@@ -23,7 +23,7 @@ from kconsole.providers.kubernetes.objects.gvk import (
 )
 from kconsole.providers.kubernetes.ownership import origin
 
-HOLD_OBJECTS = (*gvk.NAMESPACES, gvk.CRD)
+NAMESPACES_AND_CRDS = (*gvk.NAMESPACES, gvk.CRD)
 
 
 class Cascade(NamedTuple):
@@ -43,9 +43,9 @@ class Cascades:
 
     def __init__(self, cluster: Cluster) -> None:
         self._cluster = cluster
-        self._began = time.monotonic()
+        self._start_time = time.monotonic()
         self._cache = SingleFlightCache()
-        self._slots = asyncio.Semaphore(16)
+        self._request_slots = asyncio.Semaphore(16)
 
     async def of(self, live: Body) -> Cascade:
         """List what goes with an object: a CRD's objects, a namespace's contents, its claims."""
@@ -54,7 +54,7 @@ class Cascades:
             if api := next(apis_defined_by(live), None):
                 return await self._list(api, "")
             return Cascade(unreadable=["its objects (it serves no version)"])
-        if kind in HOLD_OBJECTS:
+        if kind in NAMESPACES_AND_CRDS:
             return await self._namespace_contents(live["metadata"]["name"])
         namespace = dig(live, "metadata", "namespace", default="")
         # A pod's own claims are scratch space, and built-in cluster-scoped kinds own none.
@@ -76,8 +76,12 @@ class Cascades:
         return [claim for claim in claims if is_owned_by(claim, *owners)]
 
     async def _namespace_contents(self, namespace: str) -> Cascade:
-        """List all that a person may have put into a namespace."""
-        catalog = await self._cluster.catalog(self._began)
+        """List all that a person may have put into a namespace, and name what cannot be listed.
+
+        Of kinds that controllers generate, only what people wrote and apps' own records count. The
+        metrics API stores nothing, so its failure is ignored.
+        """
+        catalog = await self._cluster.catalog(since=self._start_time)
         apis = [
             api
             for api in catalog.preferred()
@@ -90,9 +94,11 @@ class Cascades:
             for obj in listed.objects
             if not kind_of(api).generated or origin.was_written_by_people(obj) or is_app_record(obj)
         ]
-        silent = (each for each in catalog.unreadable if not each.startswith(gvk.METRICS_GROUP))
+        unanswering_apis = (
+            each for each in catalog.unreadable if not each.startswith(gvk.METRICS_GROUP)
+        )
         unreadable = [why for listed in lists for why in listed.unreadable]
-        return Cascade(objects, [*unreadable, *(f"the API {each}" for each in silent)])
+        return Cascade(objects, [*unreadable, *(f"the API {each}" for each in unanswering_apis)])
 
     async def _list(self, api: APIResource, namespace: str) -> Cascade:
         """List a kind's objects by metadata, once; on failure, name the kind as unreadable."""
@@ -100,7 +106,7 @@ class Cascades:
         async def fetch() -> Cascade:
             """Send the list request. A kind that is no longer served has no objects."""
             try:
-                async with self._slots:
+                async with self._request_slots:
                     return Cascade(
                         await self._cluster.objects(api, namespace, accept=METADATA_ONLY)
                     )

@@ -38,7 +38,9 @@ _LIMIT_RANGE = re.compile(
     r"usage per (Container|Pod|PersistentVolumeClaim)|limit to request ratio"
     r"|must be less than or equal to \S+ limit|failed quota: \S+ must specify"
 )
-_PREAMBLE = re.compile(r'^\S+ "[^"]*" is (forbidden|invalid): |^admission webhook "[^"]*" denied')
+_REFUSAL_PREFIX = re.compile(
+    r'^\S+ "[^"]*" is (forbidden|invalid): |^admission webhook "[^"]*" denied'
+)
 
 _SETTLE_SECONDS = 5
 """Admission and RBAC read from caches, which lag behind a write."""
@@ -58,17 +60,18 @@ class Refusal:
     """The Service behind the webhook."""
 
     def obstacle(self) -> Obstacle:
-        """Build the test of which other changes lift this refusal, and how long that may take.
+        """Build the test of which other changes remove this refusal's cause.
 
-        No change lifts a refusal that is the object's own fault.
+        With it goes how long the refusal may outlast such a change: without limit for a webhook
+        that is down, which may still be starting.
         """
-        settle: float = _SETTLE_SECONDS
+        lag_seconds: float = _SETTLE_SECONDS
         if rejections.is_webhook_down(self.error):
-            settle = math.inf
+            lag_seconds = math.inf
         elif _QUOTA_NAME.search(str(self.error)):
-            settle = _QUOTA_SETTLE_SECONDS
+            lag_seconds = _QUOTA_SETTLE_SECONDS
         rules = list(_rules_for(self.error))
-        return Obstacle(lambda change: any(rule(self, change) for rule in rules), settle)
+        return Obstacle(lambda change: any(rule(self, change) for rule in rules), lag_seconds)
 
 
 class QuotaExcess(NamedTuple):
@@ -81,9 +84,10 @@ class QuotaExcess(NamedTuple):
 
 
 async def find_obstacle(cluster: Cluster, state: State, error: ApiError) -> Obstacle:
-    """Work out which other changes could lift the server's refusal of a write.
+    """Build, from the server's refusal of a write, a test of which other changes would cure it.
 
-    The webhook or admission policy that the refusal names is read, where the user may.
+    The webhook and its Service, or the admission policy and its binding, that the refusal names are
+    read for that, where the user may.
     """
     enforcers: list[Body] = []
     service = None
@@ -131,12 +135,12 @@ async def _read(cluster: Cluster, ref: ObjectRef) -> Body | None:
 
 
 def _rules_for(error: ApiError) -> Iterator[Callable[[Refusal, Change], bool]]:
-    """Yield the ways in which another change could lift this sort of refusal."""
+    """Yield the tests of whether another change would remove the cause of this sort of refusal."""
     message = str(error)
     if rejections.is_webhook_down(error):
         yield from (_changes_webhook, _changes_backend, _relabels_namespace, _changes_definition)
     elif _WEBHOOK_NAME.search(message):
-        yield from (_changes_webhook, _changes_backend, _relabels_namespace, _is_named)
+        yield from (_changes_webhook, _changes_backend, _relabels_namespace, _is_named_in_refusal)
     elif _POLICY_DENIAL.search(message):
         yield from (_changes_policy, _relabels_namespace)
     elif rejections.is_rbac_denial(error):
@@ -144,7 +148,7 @@ def _rules_for(error: ApiError) -> Iterator[Callable[[Refusal, Change], bool]]:
     elif rejections.is_missing_namespace(error):
         yield _creates_namespace
     elif 'serviceaccount "default" not found' in message:
-        yield from (_creates_namespace, _is_named)
+        yield from (_creates_namespace, _is_named_in_refusal)
     elif "violates PodSecurity" in message:
         yield _relaxes_pod_security
     elif _QUOTA_NAME.search(message) or _LIMIT_RANGE.search(message):
@@ -155,7 +159,7 @@ def _rules_for(error: ApiError) -> Iterator[Callable[[Refusal, Change], bool]]:
         yield _allows_expansion
     else:
         if error.code in (403, 404):
-            yield _is_named
+            yield _is_named_in_refusal
         if error.code == 404 or rejections.is_invalid_body(error):
             yield _changes_definition
 
@@ -170,12 +174,12 @@ def _webhooks_named(configuration: Body | None, name: str) -> list[Body]:
 
 
 def _webhook_service(refusal: Refusal) -> ObjectRef | None:
-    """Return the Service by which the refusing webhook is called; None if it is not known."""
+    """Find the refusing webhook's Service in its clientConfig, or the error's URL; else None."""
     for enforcer in refusal.enforcers:
         if service := dig(enforcer, "clientConfig", "service"):
             return ObjectRef(gvk.SERVICE, service["namespace"], service["name"])
     url = _SERVICE_URL.search(str(refusal.error))
-    return ObjectRef(gvk.SERVICE, url[2], url[1]) if url else None
+    return ObjectRef(gvk.SERVICE, namespace=url[2], name=url[1]) if url else None
 
 
 def _changes_webhook(refusal: Refusal, change: Change) -> bool:
@@ -187,7 +191,11 @@ def _changes_webhook(refusal: Refusal, change: Change) -> bool:
 
 
 def _changes_backend(refusal: Refusal, change: Change) -> bool:
-    """Tell whether a change brings up the webhook's Service, or a workload that it selects."""
+    """Tell whether a change is to the refusing webhook's Service, or a workload that it selects.
+
+    A webhook that is down may be cured by any write, or by a workload that is still starting. One
+    that denied the request needs a new pod spec.
+    """
     service, ref = _webhook_service(refusal), ref_of(change)
     if service is None or change.after is None or ref.namespace != service.namespace:
         return False
@@ -208,7 +216,10 @@ def _changes_backend(refusal: Refusal, change: Change) -> bool:
 
 
 def _relabels_namespace(refusal: Refusal, change: Change) -> bool:
-    """Tell whether a change sets a label by which the webhook or policy selects the namespace."""
+    """Tell whether a change sets a label by which the webhook or policy selects the namespace.
+
+    `refusal.enforcers` has the refusing webhook's entry, or the specs of the policy and binding.
+    """
     if ref_of(change) != ObjectRef(gvk.NAMESPACE, "", refusal.state.address.scope):
         return False
     keys = []
@@ -226,6 +237,7 @@ def _changes_policy(refusal: Refusal, change: Change) -> bool:
     assert named
     if (ref.kind, ref.name) in ((gvk.ADMISSION_POLICY, named[1]), (_POLICY_BINDING, named[2])):
         return _alters(change, "spec")
+    # The enforcers are the specs of the policy, with paramKind, and of its binding, with paramRef.
     specs = {key: value for enforcer in refusal.enforcers for key, value in enforcer.items()}
     namespace = dig(specs, "paramRef", "namespace") or refusal.state.address.scope
     return (
@@ -237,7 +249,10 @@ def _changes_policy(refusal: Refusal, change: Change) -> bool:
 
 
 def _may_grant_rights(refusal: Refusal, change: Change) -> bool:
-    """Tell whether a change is one of RBAC that the user may make, and that applies here."""
+    """Tell whether a change writes a role or binding that applies where the write was refused.
+
+    It must have passed its own dry run (`verified`), which shows that the user may make it.
+    """
     ref = ref_of(change)
     return (
         ref.kind in gvk.RBAC
@@ -270,7 +285,7 @@ def _relaxes_pod_security(refusal: Refusal, change: Change) -> bool:
 
 
 def _raises_quota(refusal: Refusal, change: Change) -> bool:
-    """Tell whether a change to the refusing quota leaves room for the write."""
+    """Tell whether a change to the refusing quota makes room for the write, or rescopes it."""
     named = _QUOTA_NAME.search(str(refusal.error))
     scope = refusal.state.address.scope
     if named is None or ref_of(change) != ObjectRef(gvk.RESOURCE_QUOTA, scope, named[1]):
@@ -285,16 +300,19 @@ def _raises_quota(refusal: Refusal, change: Change) -> bool:
 
 
 def _frees_quota(refusal: Refusal, change: Change) -> bool:
-    """Tell whether a change gives back some of each resource that the quota lacks."""
-    own, ref = ObjectRef.at(refusal.state.address), ref_of(change)
+    """Tell whether a change gives back some of each resource that the refusing quota lacks.
+
+    An object of another kind counts only if a pod was refused, and it is a workload being deleted.
+    """
+    refused, ref = ObjectRef.at(refusal.state.address), ref_of(change)
     excesses = quota_excesses(refusal.error)
-    if not excesses or not change.writes or ref.namespace != own.namespace:
+    if not excesses or not change.writes or ref.namespace != refused.namespace:
         return False
-    if ref.kind != own.kind:
+    if ref.kind != refused.kind:
         has_pods = template_path(change.before or {}) is not None
-        return own.kind == gvk.POD and has_pods and change.action is Action.DELETE
+        return refused.kind == gvk.POD and has_pods and change.action is Action.DELETE
     # The create of a replace has the room that its delete leaves.
-    after = None if ref == own and change.action is Action.REPLACE else change.after
+    after = None if ref == refused and change.action is Action.REPLACE else change.after
     return all(
         quota_usage(change.before, excess.resource) > quota_usage(after, excess.resource)
         for excess in excesses
@@ -345,14 +363,18 @@ def _changes_definition(refusal: Refusal, change: Change) -> bool:
     return GroupKind.at(refusal.state.address) in defined
 
 
-def _is_named(refusal: Refusal, change: Change) -> bool:
-    """Tell whether the refusal's message names a change's object, such as a missing account."""
+def _is_named_in_refusal(refusal: Refusal, change: Change) -> bool:
+    """Tell whether the refusal's message names a change's object, such as a missing account.
+
+    It must have the name and the kind, with or without "Cluster". A namespace, which most messages
+    name, counts only if its metadata changes.
+    """
     refused, ref = ObjectRef.at(refusal.state.address), ref_of(change)
     if not change.writes or ref == refused or ref.name not in str(refusal.error):
         return False
     words = {
         word.rstrip(".:")
-        for word in re.findall(r"[\w.:-]+", _PREAMBLE.sub("", str(refusal.error)).lower())
+        for word in re.findall(r"[\w.:-]+", _REFUSAL_PREFIX.sub("", str(refusal.error)).lower())
     }
     if ref.name.lower() not in words or ref.namespace not in ("", refused.namespace, *words):
         return False

@@ -63,7 +63,7 @@ def is_conflict(error: ApiError) -> bool:
     return error.code == 409 and is_the_servers and not is_from_admission_rule(error)
 
 
-def is_before_storage(error: ApiError) -> bool:
+def is_refused_before_storage(error: ApiError) -> bool:
     """Tell whether a write certainly was not made, though its code may be a server error's."""
     return is_invalid_body(error) or is_from_admission_rule(error) or is_webhook_down(error)
 
@@ -76,7 +76,7 @@ def taken_allocations(error: ApiError) -> list[str]:
 
 
 def invalid_paths(error: ApiError) -> list[FieldPath]:
-    """Return the fields that the Status's causes name."""
+    """Return the fields that the Status's causes name, bar placeholders that are no field."""
     fields = (cause.get("field", "") for cause in error.causes)
     return [parse_field(field) for field in fields if field not in ("", "patch", "<nil>")]
 
@@ -91,7 +91,10 @@ def immutable_fields(error: ApiError) -> list[str]:
 
 
 def explain(state: State, error: ApiError, *bodies: Body | None) -> StateError:
-    """Turn a rejection into a state's error, cutting out the secrets of the state and bodies."""
+    """Turn a rejection into a state's error, with one line for each invalid field.
+
+    Secret values of the state and of `bodies` are cut out, and each line is cut to 600 characters.
+    """
     errors = [
         FieldError(
             path := parse_field(cause["field"]),

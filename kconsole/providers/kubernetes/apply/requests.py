@@ -88,8 +88,8 @@ async def delete(
 ) -> Response:
     """Delete exactly this instance of an object, and a workload's pods first, unless `orphan`."""
     # A workload is gone when its pods are; without a policy, a Job would orphan them.
-    is_awaited = template_path(live) and how is not Removal.BACKGROUND
-    policy = "Foreground" if is_awaited else "Background"
+    waits_for_pods = template_path(live) and how is not Removal.BACKGROUND
+    policy = "Foreground" if waits_for_pods else "Background"
     if orphan:
         policy = "Orphan"
     # The version too, so that the record for undo is of what was really deleted.
@@ -105,7 +105,7 @@ async def delete(
     if (answer.get("kind"), answer.get("status")) == ("Status", "Success"):
         return response
     if dig(answer, "metadata", "name") != live["metadata"]["name"]:
-        raise UnexpectedAnswerError("that of a delete")
+        raise UnexpectedAnswerError("that of a delete")  # Neither a Status nor the object.
     return response
 
 

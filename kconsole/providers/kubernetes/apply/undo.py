@@ -25,13 +25,14 @@ from kconsole.providers.kubernetes.objects.gvk import JOB, APIResource, GroupKin
 from kconsole.providers.kubernetes.ownership import managed_fields
 from kconsole.providers.kubernetes.ownership.data_loss import loses_data
 
-_OURS = (managed_fields.APPLY_MANAGER, managed_fields.HELM_MANAGER)
+_FILE_AND_CHART_MANAGERS = (managed_fields.APPLY_MANAGER, managed_fields.HELM_MANAGER)
 
 
 def undo_data(change: Change, applied: Applied | None) -> Body:
     """Collect what an undo needs beyond the object before and after, such as its field managers.
 
-    The keys are part of history's format.
+    `applied` is the server's answer, if any. The keys are part of history's format: `lost` says
+    that other objects went with this one, and `clean_up` that it is the delete of a finished hook.
     """
     written = applied.live if applied else None
     # kubectl's copy of the object holds whatever secrets the object does.
@@ -55,7 +56,7 @@ def undo_data(change: Change, applied: Applied | None) -> Body:
 
 
 def undo_data_of(state: State) -> Body:
-    """Return what was recorded of the change that a state undoes; empty if it undoes none."""
+    """Return what history recorded of the change that a state undoes; empty if it is no undo."""
     return (state.edit_base and state.edit_base.undo_data) or {}
 
 
@@ -68,13 +69,13 @@ def reverse(record: RecordedChange, *, unattended: bool = False) -> State:
     if unattended:  # The run that failed still holds its app's Lease.
         record = replace(record, undo_data=record.undo_data | {"unattended": True})
     why = "a hook's work cannot be reversed" if record.undo_data.get("hook") else ""
-    why = why or (_why_not_unattended(record) if unattended else "")
+    why = why or (_why_too_risky_unattended(record) if unattended else "")
     return _reversed(record).with_task(
         no_write_reason=NoWriteReason("not undone", why) if why else None
     )
 
 
-def _why_not_unattended(record: RecordedChange) -> str:
+def _why_too_risky_unattended(record: RecordedChange) -> str:
     """Say why reversing a change could lose data or repeat work; empty if it could not."""
     if record.action is Action.UPDATE:
         return ""
@@ -88,7 +89,9 @@ def _why_not_unattended(record: RecordedChange) -> str:
 def _reversed(record: RecordedChange) -> State:
     """Build the state that reverses a change: a delete for a create, and the other way round.
 
-    For an update it is an edit back to the earlier content.
+    For an update it is an edit back to the earlier content. `edit_base` is the object as the change
+    left it, by which later changes are noticed. A deleted object's controller is noted, so that the
+    plan can leave making it again to that.
     """
     edit_base = EditBase(record.after, record.undo_data["uid"], record.undo_data)
     if record.before is None:
@@ -98,9 +101,10 @@ def _reversed(record: RecordedChange) -> State:
         controller = next((owner for owner in owners if owner.get("controller")), None)
         if controller and record.action is Action.DELETE:
             edit_base = replace(edit_base, undo_data=record.undo_data | {"controller": controller})
-        owned = put({}, ("metadata", "managedFields"), record.undo_data["owners_before"])
-        owned["status"] = record.undo_data.get("status")
-        body = for_restore(record.before, owned, volume_lasts=True)  # The plan checks that.
+        as_it_was = put({}, ("metadata", "managedFields"), record.undo_data["owners_before"])
+        as_it_was["status"] = record.undo_data.get("status")
+        # The plan checks whether a claim's volume is really still there.
+        body = for_restore(record.before, as_it_was, volume_lasts=True)
         if record.undo_data.get("evicted"):  # Its node may still be cordoned.
             body = without(body, ("spec", "nodeName"))
         return State(record.type, body, edit_base=edit_base)
@@ -108,7 +112,10 @@ def _reversed(record: RecordedChange) -> State:
 
 
 def why_not_recreated(state: State) -> Note | None:
-    """Explain that an undo leaves a deleted object to its controller; None for any other state."""
+    """Explain that an undo leaves a deleted object to its controller; None for any other state.
+
+    It is no warning for an evicted pod, whose replacement by its controller was the aim.
+    """
     controller = undo_data_of(state).get("controller")
     if not controller:
         return None
@@ -128,7 +135,8 @@ def ownership_patches(state: State, live: Body | None) -> tuple[Body, ...]:
     """For an undo, build the metadata patches that put managedFields back as they were.
 
     Without them Helm's next run would conflict, and a file would no longer remove what it drops.
-    There are none if someone else has written to the object since.
+    There are none if someone else has written to the object since. `owners_before` and
+    `owners_after` are its managedFields as recorded around the change that is undone.
     """
     undone = undo_data_of(state)
     if not undone or not undone["owners_before"]:
@@ -154,7 +162,11 @@ def ownership_patches(state: State, live: Body | None) -> tuple[Body, ...]:
 
 
 def consents_to_delete(state: State, live: Body, api: APIResource) -> Iterator[Consent]:
-    """Ask for consent if the object is not the one that the user saw, or has changed since."""
+    """Ask for consent if the object to delete is not the one the user saw, or has changed since.
+
+    `state.edit_base` is the object as it was seen; a file's delete has none, and needs no consent.
+    For an undo, its `undo_data` has the resourceVersion that the undone write left.
+    """
     edit_base = state.edit_base
     if edit_base is None:
         return
@@ -180,7 +192,7 @@ def consents_to_delete(state: State, live: Body, api: APIResource) -> Iterator[C
         ]
         # A masked value cannot be compared. If the run died before its answer came, only another
         # writer shows that something has changed; else the version does.
-        others = [each for each in managers if each.name not in _OURS]
+        others = [each for each in managers if each.name not in _FILE_AND_CHART_MANAGERS]
         masked = [each for each in changed if each.old in (HIDDEN, HIDDEN_CHANGED)]
         surely_changed = [
             d.path for d in changed if d not in masked or any(m.owns(d.path) for m in others)

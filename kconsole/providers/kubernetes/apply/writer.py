@@ -33,6 +33,7 @@ from kconsole.providers.kubernetes.ownership.takeover import manager_for
 from kconsole.providers.kubernetes.status.kinds.cluster import definition
 
 _ATTEMPTS = 8
+_RESENDS_AFTER_LOST_ANSWER = 2
 
 
 class Writer:
@@ -47,17 +48,19 @@ class Writer:
         self._api = self._write.api
         self._address = change.state.address
         self._manager = manager_for(change.state)
-        self._comments: list[str] = []
+        self._result_notes: list[str] = []
 
     async def apply(self) -> Applied:
         """Send the change's create, update or delete, and return the result.
 
-        Raise BlockedError if the server refuses it. For a CRD, the result can wait until its kind
-        is served.
+        Raise BlockedError if the server refuses it, with a test (`obstacle`) of which other change
+        would cure that. For a CRD, the result can wait until its kind is served.
         """
         try:
             if self._change.action is Action.DELETE:
-                return Applied(None, await self._delete(), tuple(self._comments))
+                return Applied(
+                    after=None, live=await self._delete(), comments=tuple(self._result_notes)
+                )
             live = await (
                 self._create() if self._change.action is Action.CREATE else self._update()
             )
@@ -68,16 +71,18 @@ class Writer:
         try:
             live = await self._record_ownership(live)
         except KconsoleError as error:
-            self._comments.append(
+            self._result_notes.append(
                 f"Written, but who owns its fields could not be recorded: {error}"
             )
         after = strip_server_fields(live, self._api)
         defines_kind = self._api.group_kind == CRD and not is_terminating(live)
         wait = partial(self._wait_until_served, live) if defines_kind else None
-        return Applied(after, live, tuple(self._comments), wait_until_usable=wait)
+        return Applied(
+            after=after, live=live, comments=tuple(self._result_notes), wait_until_usable=wait
+        )
 
     async def _create(self) -> Body:
-        """Create the object, and return it. A claim's released volume is freed first."""
+        """Create the object, and return it. For a claim, its volume's stale claimRef goes first."""
         request = self._write.request
         assert request
         if self._write.free_volume:
@@ -100,14 +105,16 @@ class Writer:
             managers = {manager.name for manager in managed_fields.field_managers(live)}
             return live is not None and (not managers or self._manager in managers)
 
-        return await self._send_until_applied(None, send, was_applied=is_ours) or {}
+        return await self._send_until_applied(previewed=None, send=send, was_applied=is_ours) or {}
 
     async def _update(self) -> Body:
         """Send the previewed patch, and return the resulting object."""
         assert self._write.request
         assert self._change.live
         return await self._patch(
-            self._change.live, lambda _: self._write.request, self._change.after
+            self._change.live,
+            request_for=lambda _: self._write.request,
+            expected=self._change.after,
         )
 
     async def _delete(self) -> Body | None:
@@ -120,15 +127,15 @@ class Writer:
             return uid_of(now) != uid_of(live) or is_terminating(now)
 
         response = await self._send_until_applied(
-            live,
-            lambda now: requests.delete(
+            previewed=live,
+            send=lambda now: requests.delete(
                 self._client,
                 self._api,
                 now or live,
                 self._change.state.options.removal,
                 orphan=self._write.orphan,
             ),
-            is_deleted,
+            was_applied=is_deleted,
         )
         # The answer is the object while it lingers, and else may be a Status.
         return response if uid_of(response) == uid_of(live) and is_terminating(response) else None
@@ -166,16 +173,18 @@ class Writer:
     ) -> Body | None:
         """Send a write at the previewed resourceVersion, and return the resulting object.
 
-        After a conflict or a lost answer, read the object: if only its status has moved, send
-        again; if its content has, raise StalePlanError or WriteUnconfirmedError.
+        After a conflict or a lost answer, read the object: if only its status has changed, send
+        again; if its content has, raise StalePlanError or WriteUnconfirmedError. `was_applied`
+        tells from the object whether a write whose answer was lost has landed. New warnings of the
+        server are kept.
         """
-        current, unconfirmed = previewed, None
+        current, lost_answer = previewed, None
         for attempt in range(_ATTEMPTS):
             try:
                 response = await send(current)
             except WriteStoppedError:
-                if unconfirmed:
-                    raise self._unconfirmed_error(unconfirmed) from None
+                if lost_answer:
+                    raise self._unconfirmed_error(lost_answer) from None
                 raise
             except TargetError as error:
                 conflict = isinstance(error, ApiError) and (
@@ -183,23 +192,23 @@ class Writer:
                     or (previewed is not None and rejections.is_gone_or_replaced(error))
                 )
                 if may_have_been_applied(error) and not (
-                    isinstance(error, ApiError) and rejections.is_before_storage(error)
+                    isinstance(error, ApiError) and rejections.is_refused_before_storage(error)
                 ):
-                    unconfirmed = error
+                    lost_answer = error
                 elif not conflict:
-                    raise (self._unconfirmed_error(error) if unconfirmed else error) from error
+                    raise (self._unconfirmed_error(error) if lost_answer else error) from error
             else:
                 noted = " ".join(note.text for note in self._change.notes)
-                noted += " ".join(self._comments)
-                self._comments += [
+                noted += " ".join(self._result_notes)
+                self._result_notes += [
                     f"The server warns: {w}" for w in response.warnings if w not in noted
                 ]
                 return response.body()
             try:
                 current = await self._cluster.read(self._api, self._address)
             except TargetError as error:
-                raise (self._unconfirmed_error(error) if unconfirmed else error) from error
-            if unconfirmed and was_applied(current):
+                raise (self._unconfirmed_error(error) if lost_answer else error) from error
+            if lost_answer and was_applied(current):
                 return current
             deleted = current is None or (
                 is_terminating(current) and uid_of(current) == uid_of(previewed)
@@ -208,49 +217,62 @@ class Writer:
                 return current  # Someone else deleted it first, which is as good.
             if not self._same_content(previewed, current):
                 raise (
-                    self._unconfirmed_error(unconfirmed)
-                    if unconfirmed
+                    self._unconfirmed_error(lost_answer)
+                    if lost_answer
                     else StalePlanError("it has changed since the plan")
                 )
-            if unconfirmed and attempt >= 2:
-                raise self._unconfirmed_error(unconfirmed)
+            if lost_answer and attempt >= _RESENDS_AFTER_LOST_ANSWER:
+                raise self._unconfirmed_error(lost_answer)
         raise StalePlanError("it keeps changing")
 
     def _same_content(self, previewed: Body | None, current: Body | None) -> bool:
         """Tell whether an object is the previewed one, bar status and server-set metadata."""
         if previewed is None or current is None:
             return previewed is current
-        unmoved = same(
+        is_same_content = same(
             strip_server_fields(previewed, self._api), strip_server_fields(current, self._api)
         )
         return (
-            unmoved
+            is_same_content
             and uid_of(previewed) == uid_of(current)
             and is_terminating(previewed) == is_terminating(current)
         )
 
     def _unconfirmed_error(self, error: Exception) -> WriteUnconfirmedError:
+        """Build the error for a write whose answer was lost, so that its outcome is not known."""
         return WriteUnconfirmedError(
             f"it may or may not have been written; plan again to see. {error}"
         )
 
     async def _record_ownership(self, live: Body) -> Body:
-        """Send the follow-up requests that change managedFields, and no content."""
+        """Send the follow-up requests that change managedFields, and no content.
+
+        After a patch, the file (`adopt`) is applied to own its fields, and the entries of the tools
+        taken over from are dropped. After an undo, the recorded metadata (`restore`) is put back.
+        """
         if self._write.adopt is not None:
             live = await self._patch(
                 live,
-                lambda _: Request(
+                request_for=lambda _: Request(
                     self._api, self._address, self._write.adopt, manager=self._manager
                 ),
-                None,
+                expected=None,
             )
-            live = await self._patch(live, self._drop_predecessors_request, None)
+            live = await self._patch(
+                live, request_for=self._drop_predecessors_request, expected=None
+            )
         for metadata in self._write.restore:
-            live = await self._patch(live, partial(self._restore_request, metadata), None)
+            live = await self._patch(
+                live, request_for=partial(self._restore_metadata_request, metadata), expected=None
+            )
         return live
 
     def _drop_predecessors_request(self, live: Body) -> Request:
-        """Build the patch that drops the managedFields entries of the tools taken over from."""
+        """Build the patch that drops the managedFields entries of the tools taken over from.
+
+        Those are `predecessors`, and with `from_kubectl` also `kubectl apply`. Our own Update entry
+        goes too, as our Apply entry replaces it. A list of one empty entry clears managedFields.
+        """
 
         def stays(manager: managed_fields.FieldManager) -> bool:
             """Tell whether an entry is neither a predecessor's nor that of our interim patch."""
@@ -268,18 +290,20 @@ class Writer:
         ]
         return self._metadata_patch({"managedFields": entries or [{}]})
 
-    def _restore_request(self, metadata: Body, live: Body) -> Request:
-        """Build the patch that puts recorded metadata back, keeping the owners of the status.
+    def _restore_metadata_request(self, metadata: Body, live: Body) -> Request:
+        """Build an undo's patch that puts recorded metadata back, keeping the status's managers.
 
-        An entry that changes gets the time of this write: timelines go by those times.
+        A managedFields entry that changes gets the time of the undo's write: timelines go by those.
         """
         if "managedFields" in metadata:
-            present = items(live, "metadata", "managedFields")
-            status = [e for e in present if e.get("subresource") == "status"]
+            current = items(live, "metadata", "managedFields")
+            status = [e for e in current if e.get("subresource") == "status"]
             before = items(self._change.live, "metadata", "managedFields")
-            written = (e["time"] for e in present if "time" in e and e not in (*before, *status))
-            now = {"time": max(written, default=format_time(time.time()))}
-            restored = (e if e in present else e | now for e in metadata["managedFields"])
+            times_of_undo = (
+                e["time"] for e in current if "time" in e and e not in (*before, *status)
+            )
+            now = {"time": max(times_of_undo, default=format_time(time.time()))}
+            restored = (e if e in current else e | now for e in metadata["managedFields"])
             metadata = {"managedFields": [*restored, *status]}
         return self._metadata_patch(metadata)
 
@@ -290,7 +314,10 @@ class Writer:
         )
 
     async def _wait_until_served(self, crd: Body) -> Body:
-        """Poll until discovery lists a CRD's versions, so that its objects can be written."""
+        """Poll until discovery lists a CRD's versions, and return the CRD as it was last read.
+
+        Give up if it fails, is deleted or cannot be read.
+        """
         pause = 0.1
         with suppress(TargetError):
             while definition(crd).health.readiness is not Readiness.FAILED:

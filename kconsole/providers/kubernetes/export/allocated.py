@@ -31,7 +31,7 @@ def job_label_paths(job: Body, label: str) -> Iterator[FieldPath]:
 
 
 def _service(service: Body) -> Iterator[FieldPath]:
-    """Yield the places of a Service's cluster IPs and node ports."""
+    """Yield the paths of a Service's cluster IPs, unless it is headless, and node ports."""
     if dig(service, "spec", "clusterIP") != "None":
         yield from (("spec", "clusterIP"), ("spec", "clusterIPs"))
     yield "spec", "healthCheckNodePort"

@@ -27,7 +27,7 @@ _PathRule = Callable[[Body], Iterable[FieldPath]]
 
 VOLUME_NAME = ("spec", "volumeName")
 _PROVISIONED_NAME = re.compile(r"pvc-[0-9a-f-]{36}")
-_CONTROLLERS_RECORDS = (
+_BOOKKEEPING_PREFIXES = (
     "pv.kubernetes.io/",
     "volume.kubernetes.io/",
     "volume.beta.kubernetes.io/storage-prov",
@@ -46,13 +46,16 @@ _CONTROLLERS_RECORDS = (
     "kopf.zalando.org/last-handled-configuration",
 )
 """Prefixes of the annotations and labels in which controllers record what they have done."""
-_DESCRIBES_THE_DISK = (PROVISIONED_BY, "volume.kubernetes.io/provisioner-deletion-secret")
+_PREFIXES_NEEDED_TO_DELETE_A_DISK = (
+    PROVISIONED_BY,
+    "volume.kubernetes.io/provisioner-deletion-secret",
+)
 _SYSTEM_FINALIZERS = (
     "kubernetes.io/pvc-protection",
     "kubernetes.io/pv-protection",
     "foregroundDeletion",
 )
-_OF_ITS_PLACE = (
+_NAME_NAMESPACE_AND_APP_PATHS = (
     ("metadata", "name"),
     ("metadata", "namespace"),
     MEMBER_LABEL,
@@ -67,11 +70,12 @@ _CA_INJECTORS = ("cert-manager.io/inject-", "service.beta.openshift.io/inject-ca
 def for_export(content: Body, live: Body) -> Body:
     """Remove from an object what this cluster chose for it, and what means nothing elsewhere.
 
-    The managedFields of `live` say who set what: a value that a file or a person set stays. So
-    does the bond between a claim and a hand-made volume, whoever made that.
+    That is allocated values, references that controllers fill in (an edge with a `path`), their
+    bookkeeping, and owners. The managedFields of `live` say who set what: a value that a file or a
+    person set stays. So does the bond between a claim and a hand-made volume, whoever made that.
     """
     kind, managers = GroupKind.of(content), field_managers(live)
-    others = [manager for manager in managers if not manager.is_system]
+    non_system = [manager for manager in managers if not manager.is_system]
     people = [manager for manager in managers if manager.acts_for_people]
     references = (edge for edge in edges_from(content) if edge.path)
     cluster_specific = [
@@ -79,9 +83,9 @@ def for_export(content: Body, live: Body) -> Body:
         *(edge.path for edge in references if edge.verb not in (Verb.BINDS, Verb.RESERVED_FOR)),
         *(_CLUSTER_SPECIFIC[kind](content) if kind in _CLUSTER_SPECIFIC else ()),
     ]
-    from_controllers = [*controllers_records(content), *_injected_ca_bundles(content)]
+    from_controllers = [*controller_bookkeeping_paths(content), *_injected_ca_bundles(content)]
     for path in (
-        *(path for path in cluster_specific if not any(each.owns(path) for each in others)),
+        *(path for path in cluster_specific if not any(each.owns(path) for each in non_system)),
         *(path for path in from_controllers if not any(each.owns(path) for each in people)),
         ("metadata", "ownerReferences"),
         *_controllers_finalizers(content, managers),
@@ -92,17 +96,17 @@ def for_export(content: Body, live: Body) -> Body:
 
 
 def for_comparison(content: Body, live: Body) -> Body:
-    """Remove also what only says where an object is, whose it is, and when it was restarted."""
+    """Strip an object as for an export, and of its name, namespace, app marks and restart time."""
     body, template = for_export(content, live), template_path(content) or ()
-    for path in (*_OF_ITS_PLACE, (*template, *RESTARTED_AT)):
+    for path in (*_NAME_NAMESPACE_AND_APP_PATHS, (*template, *RESTARTED_AT)):
         body = without(body, path, tidy=True)
     return body
 
 
 def for_restore(content: Body, live: Body, *, volume_lasts: bool) -> Body:
-    """Build what brings an object back as it is, given the status of `live`.
+    """Build the manifest that brings a deleted object back, given the status of `live`.
 
-    It keeps its owners, a finished Job stays stopped, and a released volume stays released.
+    Its owners are noted by name, a finished Job is suspended, and a Released volume stays so.
     `volume_lasts` says that a claim's volume will still be there, even if it was provisioned.
     """
     kind, body = GroupKind.of(content), with_owners_noted(for_export(content, live), content)
@@ -123,7 +127,10 @@ def is_provisioned_name(volume: object) -> bool:
 
 
 def idem_arguments(content: Body, api: APIResource, schema: Schema) -> Body:
-    """Convert an object to the arguments of an Idem state. A custom resource keeps its keys."""
+    """Convert a manifest to the arguments of a state in Idem's SLS syntax, with snake_case keys.
+
+    A custom resource keeps its keys as they are.
+    """
     fields: Any = {k: v for k, v in content.items() if k not in ("apiVersion", "kind")}
     arguments = schema.to_idem(fields) if is_built_in(api.group) else fields
     return {"resource_id": dig(content, "metadata", "name"), **arguments}
@@ -140,18 +147,21 @@ def outcome_of(obj: Body | None) -> Body:
     }
 
 
-def controllers_records(obj: Body) -> Iterator[FieldPath]:
+def controller_bookkeeping_paths(obj: Body) -> Iterator[FieldPath]:
     """Yield the annotations and labels in which controllers record what they have done."""
     for field in ("annotations", "labels"):
         for name in dig(obj, "metadata", field, default=()):
-            if name.startswith(_CONTROLLERS_RECORDS) and not name.startswith(_DESCRIBES_THE_DISK):
+            if name.startswith(_BOOKKEEPING_PREFIXES) and not name.startswith(
+                _PREFIXES_NEEDED_TO_DELETE_A_DISK
+            ):
                 yield "metadata", field, name
 
 
 def _controllers_finalizers(obj: Body, managers: list[FieldManager]) -> Iterator[FieldPath]:
-    """Yield the finalizers that the object's authors did not set.
+    """Yield the paths of the finalizers that a controller added, and not the object's author.
 
-    Their controller adds them again; where it is absent, they would block a delete for ever.
+    It adds them again; where it is absent, they would block a delete for ever. An author is a tool
+    such as kubectl or Helm, or any manager that owns more than metadata.
     """
     for name in dig(obj, "metadata", "finalizers", default=()):
         path = ("metadata", "finalizers", ItemKey((("", name),)))

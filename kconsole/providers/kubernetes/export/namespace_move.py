@@ -11,12 +11,12 @@ from kconsole.model.body import Body, FieldPath, fold_key, leaves
 from kconsole.model.masking import decode_base64
 from kconsole.providers.kubernetes.objects.gvk import SECRET, GroupKind
 
-_NAME_LABEL = "kubernetes.io/metadata.name"
-_NAMES_A_NAMESPACE = frozenset(
+_NAMESPACE_NAME_LABEL = "kubernetes.io/metadata.name"
+_NAMESPACE_KEYS = frozenset(
     map(
         fold_key,
         (
-            _NAME_LABEL,
+            _NAMESPACE_NAME_LABEL,
             "namespaces",
             "matchNames",
             "secretNamespace",
@@ -25,12 +25,15 @@ _NAMES_A_NAMESPACE = frozenset(
         ),
     )
 )
-_NAMES_AN_OBJECT = ("cert-manager.io/inject-ca-from", "cert-manager.io/inject-ca-from-secret")
+_NAMESPACE_SLASH_NAME_ANNOTATIONS = (
+    "cert-manager.io/inject-ca-from",
+    "cert-manager.io/inject-ca-from-secret",
+)
 """Annotations whose value is NAMESPACE/NAME."""
-_SIGNS_OF_A_REFERENCE = ("name", "kind", "selector")
+_KEYS_OF_A_REFERENCE = ("name", "kind", "selector")
 """Beside none of these, a `namespace` may be another system's, such as Vault's."""
-_FREE_FORM = ("labels", "annotations", "matchlabels", "nodeselector", "parameters")
-_CONTENTS = ("data", "stringdata", "binarydata")
+_FREE_FORM_MAPS = ("labels", "annotations", "matchlabels", "nodeselector", "parameters")
+_DATA_KEYS = ("data", "stringdata", "binarydata")
 
 
 def with_references_moved(body: Body, old: str, new: str) -> Body:
@@ -39,23 +42,23 @@ def with_references_moved(body: Body, old: str, new: str) -> Body:
     def names_namespace(holder: Body, key: str, parent: str) -> bool:
         """Tell whether a key of a map holds a namespace's name; `parent` is that map's own key."""
         if key == "values":
-            return holder.get("key") == _NAME_LABEL
-        if key == "namespace" and parent not in _FREE_FORM:
-            return parent == "metadata" or any(sign in holder for sign in _SIGNS_OF_A_REFERENCE)
-        is_plain_label = parent in _FREE_FORM and "/" not in key
-        return fold_key(key) in _NAMES_A_NAMESPACE and not is_plain_label
+            return holder.get("key") == _NAMESPACE_NAME_LABEL
+        if key == "namespace" and parent not in _FREE_FORM_MAPS:
+            return parent == "metadata" or any(sign in holder for sign in _KEYS_OF_A_REFERENCE)
+        is_plain_label = parent in _FREE_FORM_MAPS and "/" not in key
+        return fold_key(key) in _NAMESPACE_KEYS and not is_plain_label
 
     def moved_field(holder: Body, key: str, parent: str) -> Any:
         """Return a map's value for a key, with the old namespace replaced where it is meant."""
         value = holder[key]
-        if fold_key(key) in _CONTENTS:
+        if fold_key(key) in _DATA_KEYS:
             return value
         if names_namespace(holder, key, parent):
             if isinstance(value, list):
                 return [new if item == old else item for item in value]
             if value == old:
                 return new
-        if isinstance(value, str) and key in _NAMES_AN_OBJECT:
+        if isinstance(value, str) and key in _NAMESPACE_SLASH_NAME_ANNOTATIONS:
             return re.sub(rf"^{re.escape(old)}/", f"{new}/", value)
         if isinstance(value, str) and key == "name":
             account = rf"^(system:serviceaccounts?:){re.escape(old)}(?=:|$)"

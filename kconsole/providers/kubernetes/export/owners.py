@@ -26,7 +26,10 @@ def with_owners_noted(exported: Body, live: Body) -> Body:
 
 
 def with_owners_restored(state: State, body: Body) -> Body:
-    """Turn the annotation back into references that lack a uid; raise StateError if it is bad."""
+    """Turn the annotation in which an export lists owners back into ownerReferences with no uid.
+
+    Raise StateError if it is ill-formed.
+    """
     owners = None
     with suppress(ValueError, TypeError):
         owners = json.loads(dig(body, *OWNERS))

@@ -44,7 +44,7 @@ def helm_release_of(obj: Body | None) -> AppRef | None:
 
 
 def owner_id(obj: Body | None) -> str:
-    """Return the id of the app that an object is marked with in either way; empty if none."""
+    """Return an object's app id, from its ApplySet label or Helm's annotations; empty if none."""
     release = helm_release_of(obj)
     return app_id_of(obj) or (app_id(*release) if release else "")
 
@@ -68,7 +68,10 @@ def as_member(body: Body, app: str) -> Body:
 
 
 def app_recorded_by(obj: Body) -> str:
-    """Name the app whose inventory, Lease or revision an object is; empty if it is none."""
+    """Name the app for which this object is kconsole's or Helm's bookkeeping; empty if it is not.
+
+    That is the app's inventory ConfigMap, its Lease, or the Secret of one of its revisions.
+    """
     name, kind = str(dig(obj, "metadata", "name")), GroupKind.of(obj)
     labels = dig(obj, "metadata", "labels", default={})
     if kind == gvk.SECRET:
@@ -85,6 +88,6 @@ def app_of_inventory(config_map: Body) -> AppRef:
 
 
 def is_app_record(obj: Body) -> bool:
-    """Tell whether an object is one of kconsole's own records of an app."""
+    """Tell whether an object is an app's inventory, Lease or revision, in kconsole's own format."""
     name = str(dig(obj, "metadata", "name"))
     return name.startswith(RECORD_PREFIX) and bool(app_recorded_by(obj))

@@ -13,9 +13,9 @@ from kconsole.providers.kubernetes.objects.gvk import GroupKind
 
 HOOK = "helm.sh/hook"
 _RUN_TO_AN_END = (gvk.JOB, gvk.POD)
-_HELM_NEVER_ON_APPLY = re.compile(r"test(-success|-failure)?|(pre|post)-(delete|rollback)")
-_ARGO_ON_APPLY = {argo_cd.PRE_SYNC, argo_cd.SYNC, argo_cd.POST_SYNC}
-_ON_DELETE = {"pre-delete", "post-delete", argo_cd.PRE_DELETE, argo_cd.POST_DELETE}
+_HELM_TEST_DELETE_OR_ROLLBACK = re.compile(r"test(-success|-failure)?|(pre|post)-(delete|rollback)")
+_ARGO_SYNC_EVENTS = {argo_cd.PRE_SYNC, argo_cd.SYNC, argo_cd.POST_SYNC}
+_DELETE_EVENTS = {"pre-delete", "post-delete", argo_cd.PRE_DELETE, argo_cd.POST_DELETE}
 _HELM_POLICIES = {"hook-succeeded": True, "hook-failed": False}
 _ARGO_POLICIES = {argo_cd.HOOK_SUCCEEDED: True, argo_cd.HOOK_FAILED: False}
 
@@ -35,35 +35,43 @@ class Hook(NamedTuple):
 
     @property
     def is_never_applied(self) -> bool:
-        """Tell whether an apply leaves it out, even one that runs none of Helm's hooks."""
+        """Tell whether an apply skips the object, as a hook only for a test, delete or the like.
+
+        Of Helm's hooks that holds only for Jobs and Pods, which would run if they were written.
+        """
         if self.is_argo:
-            return _ARGO_ON_APPLY.isdisjoint(self.events)
-        is_for_later = all(map(_HELM_NEVER_ON_APPLY.fullmatch, self.events))
+            return _ARGO_SYNC_EVENTS.isdisjoint(self.events)
+        is_for_later = all(map(_HELM_TEST_DELETE_OR_ROLLBACK.fullmatch, self.events))
         return self.runs_to_an_end and bool(self.events) and is_for_later
 
     @property
     def runs_on_delete(self) -> bool:
         """Tell whether it is a pre-delete or a post-delete hook."""
-        return not _ON_DELETE.isdisjoint(self.events)
+        return not _DELETE_EVENTS.isdisjoint(self.events)
 
 
 def read_hook(body: Body, *, from_chart: bool) -> Hook:
-    """Read an object as a hook. Of both tools' marks, a chart goes by Helm's, a file by Argo's."""
+    """Parse an object's hook annotations: events, weight, and the outcomes that delete it.
+
+    Where it has both Helm's and Argo CD's, a chart's object goes by Helm's, and a file's by Argo's.
+    """
     helm, argo = _words(body, HOOK), argo_cd.words(body, argo_cd.HOOK)
     is_argo = bool(argo) and not (helm and from_chart)
     if is_argo:
-        events, weight, policies = argo, argo_cd.wave(body), _ARGO_POLICIES
-        given = argo_cd.words(body, argo_cd.DELETE_POLICY)
+        events, weight, outcome_by_policy = argo, argo_cd.wave(body), _ARGO_POLICIES
+        policy_names = argo_cd.words(body, argo_cd.DELETE_POLICY)
     else:
-        events, weight, policies = helm, _weight(body), _HELM_POLICIES
-        given = _words(body, "helm.sh/hook-delete-policy")
-    deleted_after = frozenset(policies[each] for each in given if each in policies)
+        events, weight, outcome_by_policy = helm, _weight(body), _HELM_POLICIES
+        policy_names = _words(body, "helm.sh/hook-delete-policy")
+    deleted_after = frozenset(
+        outcome_by_policy[each] for each in policy_names if each in outcome_by_policy
+    )
     name = str(dig(body, "metadata", "name", default=""))
     return Hook(tuple(events), is_argo, weight, deleted_after, runs_to_an_end(body), name)
 
 
 def hook_events(body: Body) -> list[str]:
-    """Return the events at which an object is either tool's hook; empty for no hook."""
+    """Return the events in an object's Helm and Argo CD hook annotations; empty for no hook."""
     return [*_words(body, HOOK), *argo_cd.words(body, argo_cd.HOOK)]
 
 
@@ -77,7 +85,7 @@ def runs_to_an_end(body: Body) -> bool:
 
 
 def has_delete_hook(body: Body) -> bool:
-    return not _ON_DELETE.isdisjoint(hook_events(body))
+    return not _DELETE_EVENTS.isdisjoint(hook_events(body))
 
 
 def in_turns(hooks: Sequence[Hook]) -> list[int]:

@@ -18,13 +18,23 @@ _PLACEHOLDER = re.compile(r"\{(.+?)\}")
 
 
 def ordered_pairs(states: Sequence[State]) -> Iterator[tuple[State, State]]:
-    """Yield (first, then) for each two states that a kapp change rule puts in order."""
+    """Yield (first, then) for each two states that a kapp change rule puts in order.
+
+    A rule reads like "upsert after deleting GROUP". A `present` state is upserted, any other
+    deleted.
+    """
     members: dict[tuple[str, bool], list[State]] = defaultdict(list)
     for state in states:
-        for _, group in _expanded(state, GROUP):
+        for _, group in _annotations_with_placeholders_filled(state, GROUP):
             members[group, state.present].append(state)
     for state in states:
-        for rule in filter(None, (_RULE.fullmatch(text) for _, text in _expanded(state, RULE))):
+        for rule in filter(
+            None,
+            (
+                _RULE.fullmatch(text)
+                for _, text in _annotations_with_placeholders_filled(state, RULE)
+            ),
+        ):
             action, order, their_action, group = rule.groups()
             if state.present != (action == "upsert"):
                 continue
@@ -34,8 +44,11 @@ def ordered_pairs(states: Sequence[State]) -> Iterator[tuple[State, State]]:
 
 
 def mistakes(state: State) -> Iterator[tuple[str, str]]:
-    """Yield each annotation that cannot be read, with what is wrong."""
-    for annotation, text in (*_expanded(state, GROUP), *_expanded(state, RULE)):
+    """Yield each of kapp's change groups and rules that is ill-formed, with what is wrong."""
+    for annotation, text in (
+        *_annotations_with_placeholders_filled(state, GROUP),
+        *_annotations_with_placeholders_filled(state, RULE),
+    ):
         if left := _PLACEHOLDER.search(text):
             known = ", ".join(f"{{{name}}}" for name in _placeholders(state))
             yield annotation, f"{left[0]} is not one of the placeholders {known}"
@@ -52,7 +65,7 @@ def written_annotations(body: Body, name: str) -> dict[str, str]:
     return {key: str(text) for key, text in pairs if f"{key}.".startswith(f"{name}.")}
 
 
-def _expanded(state: State, name: str) -> Iterator[tuple[str, str]]:
+def _annotations_with_placeholders_filled(state: State, name: str) -> Iterator[tuple[str, str]]:
     """Yield each annotation of this name, with the placeholders that are known filled in."""
 
     def value(match: re.Match[str]) -> str:

@@ -2,7 +2,7 @@
 
 from kconsole.model.body import Body, dig
 
-_MARKS = {
+_KEEP_VALUES_BY_KEY = {
     "helm.sh/resource-policy": {"keep"},
     "kustomize.toolkit.fluxcd.io/prune": {"disabled"},
     "kapp.k14s.io/delete-strategy": {"orphan"},
@@ -14,7 +14,7 @@ _MARKS = {
     },
 }
 """Other tools' annotations or labels, with the values that mean to keep the object."""
-_OWN_MARK = "kconsole/keep"
+_KCONSOLE_KEEP = "kconsole/keep"
 
 
 def keep_mark(obj: Body) -> str:
@@ -22,6 +22,8 @@ def keep_mark(obj: Body) -> str:
     for field in ("annotations", "labels"):
         for key, value in dig(obj, "metadata", field, default={}).items():
             options = {option.strip().lower() for option in str(value).split(",")}
-            if options & _MARKS.get(key, set()) or (key == _OWN_MARK and options != {"false"}):
+            if options & _KEEP_VALUES_BY_KEY.get(key, set()) or (
+                key == _KCONSOLE_KEEP and options != {"false"}
+            ):
                 return str(key)
     return ""

@@ -10,7 +10,7 @@ _VALUES = ("on-change", "always")
 
 
 def rerun_value(state: State) -> str | None:
-    """Return the value of `kconsole/rerun` in a state from a file; None if there is none."""
+    """Return a state's `kconsole/rerun` annotation; None if absent, or for a delete or an edit."""
     value = dig(state.body, *RERUN) if state.present and state.edit_base is None else None
     return None if value is None else str(value).strip().lower()
 
@@ -21,7 +21,7 @@ def runs_with_each_release(state: State) -> bool:
 
 
 def why_invalid(state: State, value: str) -> str:
-    """Say what is wrong with the annotation; empty if nothing is."""
+    """Say what is wrong with this value of `kconsole/rerun` on a state; empty if nothing is."""
     if value not in _VALUES:
         return f"it is {' or '.join(_VALUES)}, not '{value}'.{did_you_mean(value, _VALUES)}"
     return "" if runs_to_an_end(state.body) else "only a Job or a Pod can be run again"

@@ -34,7 +34,10 @@ UNSCHEDULABLE = ("spec", "unschedulable")
 
 
 async def drain(cluster: Cluster, node: Resource, _: str) -> list[ExplainedState]:
-    """Build a node's cordon and its pods' evictions, with notes on what blocks or is lost."""
+    """Build a node's cordon and its pods' evictions, with notes on what blocks or is lost.
+
+    The cordon carries the uids of the pods seen now, so that its wait fails if another appears.
+    """
     pods = await pods_on(cluster, node.address.name)
     leaving = [pod for pod in pods if not stays_in_a_drain(pod)]
     staying = [pod["metadata"]["name"] for pod in pods if stays_in_a_drain(pod)]
@@ -42,8 +45,8 @@ async def drain(cluster: Cluster, node: Resource, _: str) -> list[ExplainedState
     if staying:
         notes.append(Note(f"pods of DaemonSets, and static ones, stay: {join_truncated(staying)}"))
     moving = [pod for pod in leaving if _is_made_again(pod)]
-    moves = await where_they_go(cluster, node.address.name, moving) if moving else {}
-    if stranded := sum(note.warning for note in moves.values()):
+    rescheduling_notes = await where_they_go(cluster, node.address.name, moving) if moving else {}
+    if stranded := sum(note.warning for note in rescheduling_notes.values()):
         text = f"no other node takes {pluralize(stranded, 'pod')} of those to be evicted"
         notes.append(Note(text, warning=True))
     if leaving and await _is_down(cluster, node):
@@ -54,14 +57,17 @@ async def drain(cluster: Cluster, node: Resource, _: str) -> list[ExplainedState
         budgets = await cluster.objects(gvk.PDB_API, "")
     except ForbiddenError:
         notes.append(Note("you may not list budgets, so it is not known which block", warning=True))
-    known = frozenset(map(uid_of, pods))
+    planned_uids = frozenset(map(uid_of, pods))
     cordon = states.edit(
-        node, put(node.body, UNSCHEDULABLE, value=True), *notes, drained_uids=known
+        node, put(node.body, UNSCHEDULABLE, value=True), *notes, drained_uids=planned_uids
     )
     evictions = (
         ExplainedState(
             states.remove(cluster, gvk.POD_API, pod, Removal.EVICT, after=(cordon.state.key,)),
-            (*_what_is_lost(pod, moves.get(uid_of(pod))), *_what_blocks(pod, leaving, budgets)),
+            (
+                *_what_is_lost(pod, rescheduling_notes.get(uid_of(pod))),
+                *_what_blocks(pod, leaving, budgets),
+            ),
         )
         for pod in leaving
     )
@@ -100,7 +106,10 @@ def _what_is_lost(pod: Body, move: Note | None) -> Iterator[NoteOrConsent]:
 
 
 def _what_blocks(pod: Body, leaving: Sequence[Body], budgets: Sequence[Body]) -> Iterator[Note]:
-    """Say which disruption budgets hold up a pod's eviction; `leaving` are all the evicted pods."""
+    """Say which disruption budgets hold up a pod's eviction; `leaving` are all the evicted pods.
+
+    A pod that is not ready is exempt where its budget lets unhealthy pods go.
+    """
     if dig(pod, "status", "phase") != "Running" or is_terminating(pod):
         return
     covering = [each for each in budgets if budget_covers(each, pod)]

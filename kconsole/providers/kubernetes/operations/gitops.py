@@ -17,10 +17,10 @@ _ANNOTATIONS = ("metadata", "annotations")
 _SUSPEND = ("spec", "suspend")
 _REQUESTED_AT = (*_ANNOTATIONS, "reconcile.fluxcd.io/requestedAt")
 _REFRESH = (*_ANNOTATIONS, "argocd.argoproj.io/refresh")
-_SET_ASIDE = (*_ANNOTATIONS, "kconsole/automated-sync")
+_SAVED_POLICY_ANNOTATION = (*_ANNOTATIONS, "kconsole/automated-sync")
 """Holds an Application's `automated` while it is suspended, where that has no `enabled`."""
 _ENABLED = (*AUTOMATED, "enabled")
-_NO_UNDO = Note("undo does not reverse what the controller then does")
+_NOTE_UNDO_CANNOT_REVERSE = Note("undo does not reverse what the controller then does")
 
 
 async def suspend_flux(_: Cluster, resource: Resource, __: str) -> list[ExplainedState]:
@@ -31,8 +31,10 @@ async def suspend_flux(_: Cluster, resource: Resource, __: str) -> list[Explaine
 
 async def resume_flux(_: Cluster, resource: Resource, __: str) -> list[ExplainedState]:
     """Build the edit that removes `spec.suspend` from a Flux object."""
-    catch_up = _catching_up("Flux", prunes=dig(resource.body, "spec", "prune"))
-    return [states.edit(resource, without(resource.body, _SUSPEND), catch_up, _NO_UNDO)]
+    catch_up = _will_sync_warning("Flux", prunes=dig(resource.body, "spec", "prune"))
+    return [
+        states.edit(resource, without(resource.body, _SUSPEND), catch_up, _NOTE_UNDO_CANNOT_REVERSE)
+    ]
 
 
 async def reconcile_flux(_: Cluster, resource: Resource, __: str) -> list[ExplainedState]:
@@ -40,7 +42,10 @@ async def reconcile_flux(_: Cluster, resource: Resource, __: str) -> list[Explai
     body = resource.body
     if dig(body, *_SUSPEND):
         raise InputError(f"{resource.address} is suspended, so Flux would ignore it. Resume it.")
-    notes = [_catching_up("Flux", prunes=dig(body, "spec", "prune")), _NO_UNDO]
+    notes = [
+        _will_sync_warning("Flux", prunes=dig(body, "spec", "prune")),
+        _NOTE_UNDO_CANNOT_REVERSE,
+    ]
     paths = (("sourceRef",), ("chartRef",), ("chart", "spec", "sourceRef"))
     for source in filter(None, (dig(body, "spec", *path) for path in paths)):
         named = f"{source.get('kind')} {source.get('name')}"
@@ -59,7 +64,9 @@ async def suspend_argo(cluster: Cluster, application: Resource, _: str) -> list[
     if await _has_enabled_field(cluster):
         body = put(body, _ENABLED, value=False)
     else:
-        body = put(without(body, AUTOMATED), _SET_ASIDE, json.dumps(dig(body, *AUTOMATED)))
+        body = put(
+            without(body, AUTOMATED), _SAVED_POLICY_ANNOTATION, json.dumps(dig(body, *AUTOMATED))
+        )
     notes = [Note("Argo CD stops syncing it by itself, and a sync that is under way goes on")]
     if dig(body, *TRACKING_ID):
         notes.append(Note("another Application manages it, and may undo this", warning=True))
@@ -67,22 +74,32 @@ async def suspend_argo(cluster: Cluster, application: Resource, _: str) -> list[
 
 
 async def resume_argo(_: Cluster, application: Resource, __: str) -> list[ExplainedState]:
-    """Build the edit that turns an Application's automated sync on again."""
+    """Build the edit that turns an Application's automated sync on again.
+
+    That sets `enabled`, or restores the policy that a suspend had moved to an annotation.
+    """
     body = application.body
     if dig(body, *_ENABLED) is False:
         body = put(body, _ENABLED, value=True)
     elif not syncs_by_itself(body):
         body = put(body, AUTOMATED, _saved_sync_policy(application))
-    catch_up = _catching_up("Argo CD", prunes=dig(body, *AUTOMATED, "prune"))
-    return [states.edit(application, without(body, _SET_ASIDE, tidy=True), catch_up, _NO_UNDO)]
+    catch_up = _will_sync_warning("Argo CD", prunes=dig(body, *AUTOMATED, "prune"))
+    return [
+        states.edit(
+            application,
+            without(body, _SAVED_POLICY_ANNOTATION, tidy=True),
+            catch_up,
+            _NOTE_UNDO_CANNOT_REVERSE,
+        )
+    ]
 
 
 async def reconcile_argo(_: Cluster, application: Resource, __: str) -> list[ExplainedState]:
     """Build the edit that asks Argo CD to refresh an Application."""
     body = put(application.body, _REFRESH, "normal")
     if syncs_by_itself(body):
-        catch_up = _catching_up("Argo CD", prunes=dig(body, *AUTOMATED, "prune"))
-        return [states.edit(application, body, catch_up, _NO_UNDO)]
+        catch_up = _will_sync_warning("Argo CD", prunes=dig(body, *AUTOMATED, "prune"))
+        return [states.edit(application, body, catch_up, _NOTE_UNDO_CANNOT_REVERSE)]
     note = Note(
         "Argo CD compares it with its source again, and syncs nothing: that is not automated"
     )
@@ -101,7 +118,9 @@ async def _has_enabled_field(cluster: Cluster) -> bool:
 def _saved_sync_policy(application: Resource) -> Body:
     """Read the sync policy that a suspend saved in an annotation; or raise InputError."""
     with suppress(ValueError, TypeError):
-        if isinstance(automated := json.loads(dig(application.body, *_SET_ASIDE)), dict):
+        if isinstance(
+            automated := json.loads(dig(application.body, *_SAVED_POLICY_ANNOTATION)), dict
+        ):
             return automated
     raise InputError(
         f"{application.address} was not suspended here, so its policy is not known. "
@@ -109,7 +128,7 @@ def _saved_sync_policy(application: Resource) -> Body:
     )
 
 
-def _catching_up(controller: str, *, prunes: object) -> Note:
+def _will_sync_warning(controller: str, *, prunes: object) -> Note:
     """Warn that a GitOps controller will now apply its source, and perhaps prune."""
     text = f"{controller} applies what its source holds now, which this plan cannot show"
     return Note(text + (", and deletes what has left it" if prunes else ""), warning=True)

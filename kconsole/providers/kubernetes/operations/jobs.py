@@ -33,10 +33,16 @@ async def run_now(cluster: Cluster, cron_job: Resource, _: str) -> list[Explaine
     }
     job = {"metadata": metadata | {"ownerReferences": [owner]}, "spec": template["spec"]}
     job = put(job, ("metadata", "annotations", "cronjob.kubernetes.io/instantiate"), "manual")
-    marked = [("spec", *path[3:]) for path in cron_job.secret_paths if path[:3] == _JOB_SPEC]
+    secret_paths = [
+        ("spec", *path[len(_JOB_SPEC) :])
+        for path in cron_job.secret_paths
+        if path[: len(_JOB_SPEC)] == _JOB_SPEC
+    ]
     policy = dig(cron_job.body, "spec", "concurrencyPolicy", default="Allow")
     running = await _unfinished_jobs(cluster, cron_job)
-    new = _new_job(cron_job, "manual", job, marked, _concurrency_notes(cron_job, policy, running))
+    new = _new_job(
+        cron_job, "manual", job, secret_paths, _concurrency_notes(cron_job, policy, running)
+    )
     if policy != "Replace" or not running:
         return [new]
     stops = [states.remove(cluster, gvk.JOB_API, each) for each in running]
@@ -104,16 +110,17 @@ async def run_again(_: Cluster, job: Resource, __: str) -> list[ExplainedState]:
 
 def _new_job(
     origin: Resource,
-    word: str,
+    name_infix: str,
     job: Body,
     secret_paths: Sequence[FieldPath],
     notes: Sequence[NoteOrConsent],
 ) -> ExplainedState:
-    """Build the state that creates a Job named ORIGIN-WORD-XXXX, in the namespace of its origin."""
-    suffix = f"-{word}-{secrets.token_hex(2)}"
+    """Build the state that creates a Job named ORIGIN-INFIX-XXXX, in the namespace of `origin`."""
+    suffix = f"-{name_infix}-{secrets.token_hex(2)}"
     name = origin.address.name[: _LONGEST_JOB_NAME - len(suffix)].rstrip(".-") + suffix
     metadata = job["metadata"] | {"name": name, "namespace": origin.address.scope}
     body = job | {"apiVersion": gvk.JOB_API.api_version, "kind": gvk.JOB.kind, "metadata": metadata}
     body = annotate_secret_paths(body, secret_paths)
-    state = State(gvk.JOB_API.state_type, body, name=name, edit_base=EditBase(None))
+    # An edit base with no body says that the object is expected not to exist.
+    state = State(gvk.JOB_API.state_type, body, name=name, edit_base=EditBase(body=None))
     return ExplainedState(state, (*notes, Note("undo deletes the Job, and not what it has done")))

@@ -16,7 +16,7 @@ _START_SECONDS = 120
 
 
 async def node_shell(_: Cluster, node: Resource, answer: str) -> list[ExplainedState]:
-    """Make a privileged pod on a node. The answer names a namespace, and an image."""
+    """Build a privileged pod on a node. `answer` is the user's "NAMESPACE IMAGE"."""
     if dig(node.body, "metadata", "labels", "kubernetes.io/os", default="linux") != "linux":
         raise InputError(f"{node.address} does not run Linux.")
     namespace, image = answer.split(" ", 1)
@@ -46,7 +46,7 @@ async def node_shell(_: Cluster, node: Resource, answer: str) -> list[ExplainedS
         {"apiVersion": "v1", "kind": gvk.POD.kind, "metadata": metadata, "spec": spec},
         name=name,
         options=Options(timeouts={"create": _START_SECONDS}),
-        edit_base=EditBase(None),
+        edit_base=EditBase(body=None),  # The pod is expected not to exist.
     )
     notes = (
         Note(f"it is root on {node.address}, with all its files and processes", warning=True),

@@ -20,7 +20,7 @@ REPLICAS = ("spec", "replicas")
 
 
 def _images(body: Body) -> list[QuickEdit]:
-    """Offer the image of each container."""
+    """Offer one dialog field for each container, in which the user can type another image."""
 
     def setter_of(path: FieldPath) -> Callable[[Body, str], Body]:
         """Make the function that checks a typed image, and puts it at this path."""
@@ -35,16 +35,16 @@ def _images(body: Body) -> list[QuickEdit]:
 
     return [
         QuickEdit(
-            each["name"],
-            each.get("image", ""),
-            setter_of((*path, ItemKey.named(each["name"]), "image")),
+            label=each["name"],
+            value=each.get("image", ""),
+            apply=setter_of((*path, ItemKey.named(each["name"]), "image")),
         )
         for path, each in containers(body)
     ]
 
 
 def scale(body: Body, path: FieldPath = REPLICAS) -> list[QuickEdit]:
-    """Offer the number of replicas, which a custom kind may keep at another path."""
+    """Offer a dialog field for the replicas, which a custom kind may keep at another path."""
 
     def apply(body: Body, replicas: str) -> Body:
         """Set the replicas to what the user typed; raise InputError if that is no number."""
@@ -52,7 +52,7 @@ def scale(body: Body, path: FieldPath = REPLICAS) -> list[QuickEdit]:
             raise InputError("Replicas are a whole number, 0 or more")
         return dict(put(body, path, int(replicas)))
 
-    return [QuickEdit(str(path[-1]), str(dig(body, *path, default="")), apply)]
+    return [QuickEdit(label=str(path[-1]), value=str(dig(body, *path, default="")), apply=apply)]
 
 
 def _metadata(field: str, _: Body) -> list[QuickEdit]:
@@ -77,13 +77,22 @@ def _metadata(field: str, _: Body) -> list[QuickEdit]:
         return body
 
     hint = "key=value sets one, and key- removes one. Put spaces between them."
-    return [QuickEdit(field, "", apply, hint=hint)]
+    return [QuickEdit(label=field, value="", apply=apply, hint=hint)]
 
 
 def _restart(body: Body) -> list[QuickEdit]:
-    """Offer to start a rollout as `kubectl rollout restart` does. The user is asked for nothing."""
+    """Offer to set the restartedAt annotation to now, as `kubectl rollout restart` does.
+
+    With no label, the user is asked for nothing.
+    """
     path = (*(template_path(body) or ()), *RESTARTED_AT)
-    return [QuickEdit("", format_time(time.time()), lambda body, when: dict(put(body, path, when)))]
+    return [
+        QuickEdit(
+            label="",
+            value=format_time(time.time()),
+            apply=lambda body, when: dict(put(body, path, when)),
+        )
+    ]
 
 
 QUICK_EDITS: dict[str, Callable[[Body], list[QuickEdit]]] = {

@@ -58,7 +58,7 @@ async def _other_nodes(cluster: Cluster, closed: str) -> Nodes:
 
 
 async def _demand_of(cluster: Cluster, pod: Body) -> Demand:
-    """Read what a pod's successor will ask of a node, its volumes' zones included."""
+    """Read what a pod's replacement will ask of a node, its volumes' node affinities included."""
     volumes = []
     with suppress(ForbiddenError):
         for ref in refs_from(pod, Verb.MOUNTS):

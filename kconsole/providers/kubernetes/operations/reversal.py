@@ -32,9 +32,11 @@ _FLUX_APPLIERS = (
 
 
 async def reverse_states(cluster: Cluster, change: RecentChange) -> list[ExplainedState]:
-    """Build the state that undoes a recorded change, whoever made it.
+    """Build the state that undoes a change on the timeline, whoever made it.
 
-    For a StatefulSet, add the deletes of the unready pods that would block its rollback.
+    That needs both recorded `Versions` of the object, from which the record that an undo reads is
+    put together. For a StatefulSet, add the deletes of the unready pods that would block its
+    rollback.
     """
     if not isinstance(change.values, Versions) or change.why_irreversible:
         why = change.why_irreversible or "its earlier values are not known"
@@ -63,12 +65,15 @@ async def reverse_states(cluster: Cluster, change: RecentChange) -> list[Explain
 
 
 async def reconcilers_of(cluster: Cluster, change: RecentChange) -> list[Reconciler]:
-    """Find whether Flux, Argo CD or Helm manages a changed object, and so may undo a reversal."""
+    """Find whether Flux, Argo CD or Helm manages a changed object, and so may undo a reversal.
+
+    None is reported for the release of a whole app (`change.app`), which is no single object.
+    """
     api = await cluster.api(GroupKind.at(change.address))
     if api is None or change.app:
         return []
     obj = None
-    with suppress(TargetError):  # The plan says so.
+    with suppress(TargetError):  # The reversal's own plan reports that.
         obj = await cluster.read(api, change.address)
     obj = obj or (change.diff and change.diff.before) or {}
     reconcilers = [each async for each in _flux_reconcilers(cluster, obj)]
@@ -88,7 +93,11 @@ def _undo_data(version: Version | None) -> Body:
 
 
 async def _deletes_of_stuck_pods(cluster: Cluster, change: RecentChange) -> tuple[State, ...]:
-    """Return the deletes of the pods that would keep a StatefulSet from its earlier template."""
+    """Return the deletes of the unready pods that would block a StatefulSet's rollback.
+
+    There are none unless it still has the template that `change` gave it, and the one before that
+    is among its ControllerRevisions.
+    """
     if GroupKind.at(change.address) != gvk.STATEFUL_SET or change.action is not Action.UPDATE:
         return ()
     before, after = change.diff or (None, None)
@@ -98,12 +107,13 @@ async def _deletes_of_stuck_pods(cluster: Cluster, change: RecentChange) -> tupl
         templates = await revisions.read_kept(cluster, live) if live else []
         # After a later rollout, the template that results is one that no revision has.
         if live and any(
-            k.is_template_of(live) and k.is_template_of(after or {}) for k in templates
+            revision.is_template_of(live) and revision.is_template_of(after or {})
+            for revision in templates
         ):
-            for wanted in templates:
-                if wanted.is_template_of(before or {}) and not wanted.is_template_of(live):
+            for earlier in templates:
+                if earlier.is_template_of(before or {}) and not earlier.is_template_of(live):
                     pods = await revisions.read_pods(cluster, live) or []
-                    return tuple(revisions.deletes_of_stuck_pods(live, wanted, pods))
+                    return tuple(revisions.deletes_of_stuck_pods(live, earlier, pods))
     return ()
 
 
@@ -119,40 +129,43 @@ async def _flux_reconcilers(cluster: Cluster, obj: Body) -> AsyncIterator[Reconc
         try:
             applier = await cluster.read(api, address)
         except TargetError:
-            yield _unreadable("Flux", str(address))
+            yield _unreadable_reconciler("Flux", str(address))
             continue
         if applier and not dig(applier, "spec", "suspend"):
             corrects = dig(applier, "spec", "driftDetection", "mode") == "enabled"
             is_release = kind.kind == "HelmRelease"
             when = "its next upgrade" if is_release and not corrects else "its next reconciliation"
             (suspension,) = await suspend_flux(cluster, _resource(cluster, api, applier), "")
-            yield _suspendable("Flux", suspension, when)
+            yield _suspendable_reconciler("Flux", suspension, when)
 
 
 async def _argo_reconcilers(
     cluster: Cluster, obj: Body, change: RecentChange
 ) -> AsyncIterator[Reconciler]:
-    """Yield each automatically syncing Application that has an object, with its suspension."""
+    """Yield each auto-syncing Argo CD Application that manages an object, and how to suspend it.
+
+    Where the object seems to be Argo CD's and no Application can be read, yield a warning instead.
+    """
     api = await cluster.api(APPLICATION)
     if api is None:
         if dig(obj, *TRACKING_ID):
-            yield _unreadable("Argo CD", "its Application, which is on another cluster,")
+            yield _unreadable_reconciler("Argo CD", "its Application, which is on another cluster,")
         return
     try:
         applications = await cluster.objects(api, "")
     except TargetError:
         if managing_tool(obj) == "Argo CD":
-            yield _unreadable("Argo CD", "its Application")
+            yield _unreadable_reconciler("Argo CD", "its Application")
         return
     for application in applications:
-        if syncs_by_itself(application) and _tracks(application, obj, change):
+        if syncs_by_itself(application) and _manages(application, obj, change):
             resource = _resource(cluster, api, application)
             when = "once" if dig(application, *AUTOMATED, "selfHeal") else "its next sync"
             (suspension,) = await suspend_argo(cluster, resource, "")
-            yield _suspendable("Argo CD", suspension, when)
+            yield _suspendable_reconciler("Argo CD", suspension, when)
 
 
-def _tracks(application: Body, obj: Body, change: RecentChange) -> bool:
+def _manages(application: Body, obj: Body, change: RecentChange) -> bool:
     """Tell whether an Application manages an object: by tracking id, else by label and status."""
     name, namespace = (application["metadata"].get(each) for each in ("name", "namespace"))
     names = name, f"{namespace}_{name}"
@@ -162,18 +175,18 @@ def _tracks(application: Body, obj: Body, change: RecentChange) -> bool:
     is_labelled = any(v in names for v in dig(obj, "metadata", "labels", default={}).values())
     return is_labelled and any(
         tuple(each.get(key, "") for key in ("group", "kind", "namespace", "name"))
-        == change.address[1:]
+        == (change.address.group, change.address.kind, change.address.scope, change.address.name)
         for each in items(application, "status", "resources")
     )
 
 
-def _suspendable(tool: str, suspension: ExplainedState, when: str) -> Reconciler:
+def _suspendable_reconciler(tool: str, suspension: ExplainedState, when: str) -> Reconciler:
     """Describe a tool that will put the object back at `when`, with the edit that suspends it."""
     text = f"{tool} keeps it, by {suspension.state}, and sets it as its source says at {when}"
     return Reconciler(tool, Note(text, warning=True), suspension)
 
 
-def _unreadable(tool: str, source: str) -> Reconciler:
+def _unreadable_reconciler(tool: str, source: str) -> Reconciler:
     """Describe a tool that may put the object back, and whose object `source` is out of reach."""
     text = f"{tool} keeps it, and may put it back; {source} cannot be read or suspended from here"
     return Reconciler(tool, Note(text, warning=True))

@@ -12,9 +12,10 @@ from kconsole.providers.kubernetes.objects.gvk import APIResource
 
 
 def edit(resource: Resource, body: Body, *notes: NoteOrConsent, **options: Any) -> ExplainedState:
-    """Build the state that changes a live object to this body.
+    """Build the state that changes a live object to this body, with notes for its plan.
 
-    The keywords are fields of `Options`.
+    Only what differs from `edit_base`, the object as it was read, is written. The keywords are
+    fields of `Options`, such as `wait`.
     """
     state = State(
         resource.kind.type,
@@ -35,14 +36,17 @@ def remove(
     *,
     after: tuple[int, ...] = (),
 ) -> State:
-    """Build the state that deletes or evicts a live object, after the states keyed in `after`."""
+    """Build the state that deletes or evicts a live object, pinned to its uid.
+
+    It runs once the states whose keys are in `after` are ready.
+    """
     return State(
         api.state_type,
         strip_server_fields(obj, api),
         present=False,
         name=obj["metadata"]["name"],
         options=Options(removal=how),
-        edit_base=EditBase(None, uid_of(obj)),
+        edit_base=EditBase(body=None, uid=uid_of(obj)),
         requires=after,
         address=cluster.address_of(api, obj),
     )

@@ -96,7 +96,7 @@ async def _remove_finalizer(_: Cluster, resource: Resource, name: str) -> list[E
 
 
 async def _debug(_: Cluster, pod: Resource, answer: str) -> list[ExplainedState]:
-    """Add an ephemeral container. The answer names the container to join, and an image."""
+    """Build the edit that adds an ephemeral container. `answer` is "TARGET-CONTAINER IMAGE"."""
     target, image = answer.split(" ", 1)
     earlier = items(pod.body, *EPHEMERAL_CONTAINERS)
     debugger: Body = {"name": f"debugger-{secrets.token_hex(2)}", "image": image}

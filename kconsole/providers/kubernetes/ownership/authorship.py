@@ -20,6 +20,7 @@ from kconsole.providers.kubernetes.ownership.managed_fields import (
     field_managers,
 )
 
+_MOST_FIELDS_NAMED = 3
 SAME_MOMENT_SECONDS = 3
 """How long a controller may take to make the revision that a write asks for."""
 
@@ -43,11 +44,19 @@ def creators(obj: Body) -> list[str]:
 
 
 def later_writes(obj: Body) -> Iterator[tuple[ManagerWrite, str]]:
-    """Yield each manager's last write since an object's creation, with what it may have set."""
+    """Yield each manager's last write since an object's creation, with a summary for the user.
+
+    The summary names the fields that the manager owns, if they are few enough: any may have
+    changed.
+    """
     for manager in _writers(obj):
         if (write := _write_of(manager)).time > created(obj):
             owned = [path for path in _leaves(manager.fields, ()) if path[-1] != LAST_APPLIED]
-            fields = format_paths(owned).replace(", ", " or ") if len(owned) <= 3 else ""
+            fields = (
+                format_paths(owned).replace(", ", " or ")
+                if len(owned) <= _MOST_FIELDS_NAMED
+                else ""
+            )
             yield write, f"changed {fields}".strip()
 
 
@@ -66,7 +75,8 @@ class TemplateUse(NamedTuple):
 def uses(workload: Body, kept: Sequence[KeptTemplate]) -> list[TemplateUse]:
     """List each time that a workload took on a pod template, the oldest first, with who and when.
 
-    Where the time is not known, it is bounded by those of the uses before and after.
+    `kept` are its ReplicaSets or ControllerRevisions. Where a time is not known, `earliest` and
+    `write.time` bound it, by the times of the entries before and after.
     """
     by_number = {number: each for each in kept for number in each.numbers}
     history = []
@@ -79,44 +89,53 @@ def uses(workload: Body, kept: Sequence[KeptTemplate]) -> list[TemplateUse]:
         )
     for index, use in enumerate(history):
         if not use.write.time:
-            timed = [each.write.time for each in history[:index] if not each.earliest]
-            start = max(use.revision.created, *timed, 0)
+            exact_times_before = [each.write.time for each in history[:index] if not each.earliest]
+            start = max(use.revision.created, *exact_times_before, 0)
             later = (each.write.time for each in history[index:] if each.write.time)
             last = last_write(workload)
-            anyones = latest_time(items(workload, "metadata", "managedFields"))  # A status too.
-            end = next(later, last.time if last and last.time > start else anyones)
-            history[index] = use._replace(write=ManagerWrite(max(start, end), ""), earliest=start)
+            last_write_by_anyone = latest_time(items(workload, "metadata", "managedFields"))
+            end = next(later, last.time if last and last.time > start else last_write_by_anyone)
+            history[index] = use._replace(
+                write=ManagerWrite(max(start, end), manager=""), earliest=start
+            )
     return history
 
 
 def _write_behind_revision(
     workload: Body, by_number: Mapping[int, KeptTemplate], number: int
 ) -> ManagerWrite:
-    """Say when a workload took on one of its revisions, and who wrote that; 0 or empty if unknown.
+    """Say when a workload took on revision `number`, and who wrote that; 0 or empty if unknown.
 
-    The writer is the manager that still owns a field which this revision was the last to change,
-    or else the only one whose last write came with the revision.
+    The writer is the manager that still owns a field which this revision was the last to change, or
+    else the only one whose last write came with the revision. `by_number` has its ReplicaSets or
+    ControllerRevisions; one that a rollback has reused has several `numbers`.
     """
     revision, replaced, writers = by_number[number], by_number.get(number - 1), _writers(workload)
     changed = template_changes(replaced.template, revision.template) if replaced else []
     since_then = [each for later, each in by_number.items() if later >= number]
-    lasting = [
+    still_in_effect = [
         each.path
         for each in changed
         if each.new is not MISSING
-        and all(same(dig(later.template, *each.path[2:]), each.new) for later in since_then)
+        and all(
+            same(dig(later.template, *each.path[len(TEMPLATE) :]), each.new) for later in since_then
+        )
     ]
-    owners = [_write_of(each) for each in writers if any(map(each.owns, lasting))]
+    owners_writes = [_write_of(each) for each in writers if any(map(each.owns, still_in_effect))]
     if number != revision.numbers[0] or any(
         each.created > revision.created for earlier, each in by_number.items() if earlier < number
     ):
         # A rollback has used it again, and left no time but that of its own write.
-        made = max(each.created for each in by_number.values())
-        is_known = owners and number == max(by_number) and max(owners).time >= made
-        return max(owners) if is_known else ManagerWrite(0, "")
-    since = [each for each in owners if each.time >= revision.created - SAME_MOMENT_SECONDS]
-    if since:
-        return ManagerWrite(revision.created, min(since).manager)
+        newest_created = max(each.created for each in by_number.values())
+        is_known = (
+            owners_writes and number == max(by_number) and max(owners_writes).time >= newest_created
+        )
+        return max(owners_writes) if is_known else ManagerWrite(time=0, manager="")
+    writes_since = [
+        each for each in owners_writes if each.time >= revision.created - SAME_MOMENT_SECONDS
+    ]
+    if writes_since:
+        return ManagerWrite(revision.created, min(writes_since).manager)
     distances = {
         write.manager: revision.created - write.time
         for write in map(_write_of, writers)
@@ -130,7 +149,7 @@ def _write_behind_revision(
 def template_changes(
     earlier: Body, later: Body, secret_paths: Sequence[FieldPath] = ()
 ) -> list[Difference]:
-    """Compare two pod templates, with the paths that their fields have in a workload."""
+    """Compare two pod templates, secrets masked, by the paths of their fields in a workload."""
     old, new = put({}, TEMPLATE, earlier), put({}, TEMPLATE, later)
     return differences(
         mask_secrets(old, secret_paths) or {}, mask_secrets(new, secret_paths, old) or {}

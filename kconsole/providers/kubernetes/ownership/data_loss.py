@@ -23,7 +23,8 @@ def loses_data(live: Body) -> bool:
 def made_by_people(contents: Iterable[Body], going: Collection[ObjectRef]) -> list[ObjectRef]:
     """Pick the objects that someone would miss if they went with their namespace or CRD.
 
-    Those that are `going` anyway, and those that a controller would make again, are left out.
+    Those that are `going` anyway, and those that a controller would make again, are left out. An
+    app's inventory, Lease or revision always counts.
     """
     return [
         ObjectRef.of(obj)
@@ -32,15 +33,15 @@ def made_by_people(contents: Iterable[Body], going: Collection[ObjectRef]) -> li
         and not is_terminating(obj)
         and (
             app_recorded_by(obj)
-            or not (is_generated_or_terminating(obj) and _goes_quietly(obj, going))
+            or not (is_generated_or_terminating(obj) and _is_no_loss(obj, going))
         )
     ]
 
 
-def _goes_quietly(generated: Body, going: Collection[ObjectRef]) -> bool:
-    """Tell whether a generated object can go unmentioned.
+def _is_no_loss(generated: Body, going: Collection[ObjectRef]) -> bool:
+    """Tell whether a controller-made object can be deleted without telling the user.
 
-    A claim holds data, so it can only if its controller is `going` too.
+    A claim holds data, so it can only if its controller is among the objects `going` too.
     """
     owner = controller_of(generated)
     return GroupKind.of(generated) != gvk.PVC or (owner is not None and owner in going)

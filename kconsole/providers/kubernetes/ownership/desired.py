@@ -46,12 +46,17 @@ IDEM_DEFAULTS: dict[GroupKind, Body] = {
 
 
 def desired_body(state: State, live: Body | None) -> Body:
-    """Complete a state's body: withheld secrets, Idem's defaults, `ignore_changes`, its app."""
+    """Build the manifest to send for a state from a file, given the live object.
+
+    Secret placeholders and `ignore_changes` fields take their live values, Idem's syntax gets its
+    defaults, and the object is marked as a member of its app or Helm release.
+    """
     body = annotate_secret_paths(with_live_secrets(state, live), state.options.marked_paths, live)
     if state.syntax is Syntax.IDEM:
         for key, value in IDEM_DEFAULTS.get(GroupKind.of(body), {}).items():
             if live is None or live.get(key) == value:
                 body = {key: value, **body}
+    # False is the default, so writing it would only show as a change.
     if body.get("immutable") is False and "immutable" not in (live or {}):
         body = without(body, ("immutable",))
     if body.get("aggregationRule"):
@@ -79,7 +84,10 @@ def without_idle_suspend(body: Body, live: Body) -> Body:
 
 
 def with_live_secrets(state: State, live: Body | None) -> Body:
-    """Put the live value in place of each withheld one; raise StateError if there is none."""
+    """Replace each WITHHELD placeholder, which an export puts for a secret, with the live value.
+
+    Raise StateError if there is no live value, or if a placeholder has been partly edited.
+    """
     body = state.body
     secret_paths = (*find_secret_paths(GroupKind.of(body), body, live), *state.options.marked_paths)
     # An object with an owner may have its secrets from there. In any other, it is just text.
@@ -106,7 +114,10 @@ def with_live_secrets(state: State, live: Body | None) -> Body:
 
 
 def _keep_live_value(body: Body, live: Body, ignored: FieldPath) -> Body:
-    """Make the fields that one `ignore_changes` path stands for the same as they are live."""
+    """Give the fields that one `ignore_changes` path matches their live values, or remove them.
+
+    A Secret's `stringData` is stored as `data`, so that is what such a path means.
+    """
     if GroupKind.of(body) == SECRET and fold_key(str(ignored[0])) == "stringdata":
         ignored = ("data", *ignored[1:])
     for path in [*_expand_idem_path(body, ignored), *_expand_idem_path(live, ignored)]:
@@ -120,7 +131,11 @@ def _keep_live_value(body: Body, live: Body, ignored: FieldPath) -> Body:
 
 
 def _expand_idem_path(node: Any, steps: FieldPath, path: FieldPath = ()) -> Iterator[FieldPath]:
-    """Yield the paths in a body that match a path in Idem's syntax, with `*` for any item."""
+    """Yield the paths in a body that match `steps`, where `*` stands for any list item.
+
+    A key matches exactly, or else whatever its case and underscores, except in free-form maps. List
+    items are given by their merge keys where they have them. `path` leads to `node`.
+    """
     if not steps:
         yield path
     elif isinstance(node, dict):

@@ -22,7 +22,10 @@ _ACCOUNT_SETTINGS = (
 
 
 def is_generated_or_terminating(obj: Body) -> bool:
-    """Tell whether a controller makes this object, or it is on its way out."""
+    """Tell whether an object is being deleted, or was made by software rather than by people.
+
+    Some kinds have their own test. Any other counts if only Kubernetes itself has written it.
+    """
     if is_terminating(obj) or is_app_record(obj):
         return True
     if GroupKind.of(obj) == gvk.PVC:
@@ -30,7 +33,7 @@ def is_generated_or_terminating(obj: Body) -> bool:
         return any(owner.kind != gvk.STATEFUL_SET for owner in refs_from(obj, Verb.CONTROLLED_BY))
     if controller_of(obj) or (refs_from(obj, Verb.OWNED_BY) and not was_written_by_people(obj)):
         return True
-    return _GENERATED.get(GroupKind.of(obj), _is_kubernetes_own)(obj)
+    return _IS_GENERATED_BY_KIND.get(GroupKind.of(obj), _is_kubernetes_own)(obj)
 
 
 def was_written_by_people(obj: Body) -> bool:
@@ -64,7 +67,11 @@ def why_left_out(obj: Body, *, rarely_hand_made: bool) -> str:
 
 
 def may_be_missed(obj: Body) -> bool:
-    """Tell whether a snapshot should mention leaving an object out, as it may be hand-made."""
+    """Tell whether a snapshot should mention leaving an object out, as it may be hand-made.
+
+    That is what people wrote, any claim that no pod controls, and an owned, terminating or finished
+    object that neither a controller nor Kubernetes itself accounts for.
+    """
     if was_written_by_people(obj):
         return not is_app_record(obj)
     if GroupKind.of(obj) == gvk.PVC:
@@ -110,7 +117,7 @@ def _is_generated_secret(secret: Body) -> bool:
     return by_openshift or all(manager.is_system for manager in field_managers(secret))
 
 
-_GENERATED: dict[GroupKind, Callable[[Body], bool]] = {
+_IS_GENERATED_BY_KIND: dict[GroupKind, Callable[[Body], bool]] = {
     gvk.SERVICE_ACCOUNT: _is_generated_account,
     gvk.SECRET: _is_generated_secret,
     gvk.PV: lambda volume: not outlives_its_claim(volume),

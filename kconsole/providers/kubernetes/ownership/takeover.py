@@ -26,7 +26,7 @@ _TOOLS = {
     "pulumi": "Pulumi",
 }
 """What people call the tool behind a field manager, by how the manager's name begins."""
-_MARKS = (
+_TOOL_MARK_PREFIXES = (
     "meta.helm.sh/",
     "applyset.kubernetes.io/",
     "app.kubernetes.io/managed-by",
@@ -57,14 +57,19 @@ def manager_for(state: State) -> str:
 def claim_on(live: Body, desired: Body, state: State) -> Claim:
     """Work out under which field manager a file writes, and whose fields it takes as its own.
 
-    With `--adopt` those are the earlier tools'. A chart always inherits what kconsole set under its
-    own name.
+    With `--adopt` it inherits those of the tools that deployed the object before. Without, such a
+    `tool` goes on managing it. A chart, which writes as Helm, always inherits kconsole's own
+    fields.
     """
     own = manager_for(state)
     inherited = {each.name for each in field_managers(live)} & ({APPLY_MANAGER} - {own})
     if state.options.adopt:
-        return Claim(own, "", frozenset({*inherited, *predecessors(live, desired, own)}))
-    return Claim(own, managing_tool(live, own), frozenset(inherited))
+        return Claim(
+            manager=own,
+            tool="",
+            inherited=frozenset({*inherited, *predecessors(live, desired, own)}),
+        )
+    return Claim(manager=own, tool=managing_tool(live, own), inherited=frozenset(inherited))
 
 
 def predecessors(live: Body, desired: Body, own: str) -> dict[str, str]:
@@ -85,10 +90,10 @@ def predecessors(live: Body, desired: Body, own: str) -> dict[str, str]:
 
 def is_tool_mark(path: FieldPath) -> bool:
     """Tell whether a field is a label or annotation by which a tool knows its own objects."""
-    return "metadata" in path and str(path[-1]).startswith(_MARKS)
+    return "metadata" in path and str(path[-1]).startswith(_TOOL_MARK_PREFIXES)
 
 
-def is_only_marks(path: FieldPath, value: object) -> bool:
+def holds_only_tool_marks(path: FieldPath, value: object) -> bool:
     """Tell whether a field is missing, or holds only tools' ownership labels and annotations."""
     return value is MISSING or all(is_tool_mark(each) for each, _ in leaves(value, path))
 

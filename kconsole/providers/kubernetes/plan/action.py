@@ -14,7 +14,7 @@ from kconsole.model.state import Removal, Syntax
 from kconsole.model.task import Rerun
 from kconsole.model.text import join_truncated
 from kconsole.providers.kubernetes.apply import rejections, undo
-from kconsole.providers.kubernetes.apply.cascade import HOLD_OBJECTS
+from kconsole.providers.kubernetes.apply.cascade import NAMESPACES_AND_CRDS
 from kconsole.providers.kubernetes.apply.requests import Write
 from kconsole.providers.kubernetes.client.answers import ApiError
 from kconsole.providers.kubernetes.export.allocated import with_unknowns
@@ -94,7 +94,7 @@ class ChangeBuilder:
             self._unchanged,
             action=Action.DELETE,
             after=None,
-            destructive=self._api.group_kind in HOLD_OBJECTS,
+            destructive=self._api.group_kind in NAMESPACES_AND_CRDS,
             consents=tuple(undo.consents_to_delete(self._state, self._live, self._api)),
         )
         preview = await self._previewer.delete(self._live)

@@ -17,7 +17,10 @@ _FORM = "Give paths such as spec:replicas, separated by commas."
 
 
 def ignored_paths(state: State, schema: Schema) -> tuple[FieldPath, ...]:
-    """Parse the paths in a state's annotation. Raise StateError for one that can match nothing."""
+    """Parse the field paths in a manifest's ignore-changes annotation, whose live values stay.
+
+    Raise StateError for a path that can match nothing in the kind's schema.
+    """
     value = dig(state.body, *IGNORE_CHANGES)
     texts = re.findall(r"[^\s,]+", value) if isinstance(value, str) else []
     causes = [cause for text in texts if (cause := _why_invalid(text, schema))]

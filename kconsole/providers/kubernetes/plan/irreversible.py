@@ -20,7 +20,7 @@ _SET_ONCE: dict[GroupKind, tuple[FieldPath, ...]] = {
     gvk.NODE: (("spec", "podCIDR"), ("spec", "providerID")),
 }
 """Fields that an update may set, and that none may change or remove afterwards."""
-_ONE_WAY = re.compile(
+_ONE_WAY_CHANGE_MESSAGE = re.compile(
     r"can ?not be less than|can only be changed from|may not be removed|no new finalizers"
 )
 
@@ -52,7 +52,7 @@ def refused_paths(error: ApiError) -> list[FieldPath]:
     fields = rejections.immutable_fields(error) + [
         cause.get("field", "")
         for cause in error.causes
-        if _ONE_WAY.search(cause.get("message", ""))
+        if _ONE_WAY_CHANGE_MESSAGE.search(cause.get("message", ""))
     ]
     return [path for path in map(rejections.parse_field, dict.fromkeys(fields)) if path]
 

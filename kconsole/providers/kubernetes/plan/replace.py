@@ -42,7 +42,7 @@ def as_replace(
         effects = [Note(text, warning=True) for text in costs(live, after)]
     consents = [*consents, Consent(ConsentKind.REPLACE, f"{reason} and made again")]
     if unchanged.state.task.rerun is not Rerun.NEVER:
-        # Its file has consented.
+        # A hook, or a Job marked `kconsole/rerun`, is meant to be replaced: only a takeover asks.
         is_hook = unchanged.state.task.is_hook
         consents = [c for c in consents if c.kind is ConsentKind.FORCE]
         effects = [replace(note, warning=not has_finished(live)) for note in effects]
@@ -61,10 +61,10 @@ def as_replace(
 def costs(live: Body, new: Body) -> Iterator[str]:
     """Say what is lost or interrupted when an object is deleted and a new one takes its name."""
     kind = GroupKind.of(live)
-    if kind in _COSTS:
-        yield from _COSTS[kind](live, new)
-    elif kind in _FIXED_COSTS:
-        yield _FIXED_COSTS[kind]
+    if kind in _COST_FUNCTIONS:
+        yield from _COST_FUNCTIONS[kind](live, new)
+    elif kind in _COST_TEXTS:
+        yield _COST_TEXTS[kind]
     elif template_path(live):
         yield from _workload_costs(live, new)
     elif not is_built_in(kind.group):
@@ -125,14 +125,14 @@ def _volume_costs(live: Body, _: Body) -> Iterator[str]:
         yield "the disk behind it is kept, but no claim can bind until the new volume exists"
 
 
-_COSTS: dict[GroupKind, Callable[[Body, Body], Iterator[str]]] = {
+_COST_FUNCTIONS: dict[GroupKind, Callable[[Body, Body], Iterator[str]]] = {
     gvk.JOB: _job_costs,
     gvk.SERVICE: _service_costs,
     gvk.ROLE_BINDING: _binding_costs,
     gvk.CLUSTER_ROLE_BINDING: _binding_costs,
     gvk.PV: _volume_costs,
 }
-_FIXED_COSTS = {
+_COST_TEXTS = {
     gvk.POD: "the pod stops, and its logs and emptyDir volumes are lost",
     gvk.PVC: "the new claim does not get the old one's data",
     gvk.CRD: "the kind is not served between the delete and the create",

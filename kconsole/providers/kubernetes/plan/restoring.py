@@ -24,7 +24,7 @@ from kconsole.providers.kubernetes.objects.gvk import PV_API, GroupKind
 from kconsole.providers.kubernetes.ownership.managed_fields import EDIT_MANAGER
 from kconsole.providers.kubernetes.ownership.origin import outlives_its_claim
 
-_MAKES_IT = (Action.CREATE, Action.REPLACE)
+_CREATING_ACTIONS = (Action.CREATE, Action.REPLACE)
 
 
 class RestorePlanner:
@@ -49,28 +49,29 @@ class RestorePlanner:
         if not state.present or state.is_patch:
             return await build(unchanged)
         is_claim = GroupKind.at(state.address) == gvk.PVC
-        change = await self._with_owners(unchanged, upstream)
+        change = await self._with_owner_uids(unchanged, upstream)
         if is_claim and state.is_undo and not change.live:
             change = await self._without_lost_volume(change, upstream)
         change = await build(change)
-        if is_claim and change.action in _MAKES_IT:
+        if is_claim and change.action in _CREATING_ACTIONS:
             with suppress(ForbiddenError):  # Few users of a namespace may read volumes.
-                change = await self._with_volume(change, upstream)
+                change = await self._with_volume_binding(change, upstream)
         # A second plan, just before the write, must start from the state as it was given.
         return replace(change, state=state).with_notes(*_notes_on_finished(change))
 
-    async def _with_owners(
+    async def _with_owner_uids(
         self, change: Change[Write], upstream: Sequence[Change]
     ) -> Change[Write]:
-        """Look up the uid of each ownerReference that has only a name.
+        """Look up the uid of each ownerReference that has only a name, as an export leaves them.
 
-        One whose owner does not exist yet is dropped, with a note.
+        One is dropped, with a note, if its owner is missing, or is yet to be made by one of the
+        `upstream` changes, which run before this one.
         """
         state = change.state
         if not (named := owners.named_owners(state.body)):
             return change
         references = [each for each in items(state.body, *owners.REFERENCES) if each not in named]
-        addresses = (each.state.address for each in upstream if each.action in _MAKES_IT)
+        addresses = (each.state.address for each in upstream if each.action in _CREATING_ACTIONS)
         made_first = {(GroupKind.at(address), address.name) for address in addresses}
         for owner in named:
             label, uid = f"{owner['kind'].lower()} {owner['name']}", ""
@@ -92,7 +93,10 @@ class RestorePlanner:
     async def _without_lost_volume(
         self, change: Change[Write], upstream: Sequence[Change]
     ) -> Change[Write]:
-        """Drop `volumeName` from a claim that an undo restores, if the volume went with it."""
+        """Drop `volumeName` from a claim that an undo restores, if its provisioned volume is gone.
+
+        A volume that may not be read counts as gone.
+        """
         name = dig(change.state.body, *VOLUME_NAME)
         if not is_provisioned_name(name):
             return change
@@ -102,7 +106,7 @@ class RestorePlanner:
         note = not_undone(f"it comes back empty, without its volume {name}")
         return _with_body(change, without(change.state.body, VOLUME_NAME)).with_notes(note)
 
-    async def _with_volume(
+    async def _with_volume_binding(
         self, change: Change[Write], upstream: Sequence[Change]
     ) -> Change[Write]:
         """Let a new claim bind to the released volume that it names, or warn that it cannot."""
@@ -123,9 +127,11 @@ class RestorePlanner:
             return change
         if dig(volume, "spec", "persistentVolumeReclaimPolicy") != "Retain":
             return _with_warning(change, f"its volume {name} is not retained, so it will not bind")
-        return await self._with_volume_freed(change, name, holder["uid"])
+        return await self._with_claim_ref_uid_removed(change, name, holder["uid"])
 
-    async def _with_volume_freed(self, change: Change[Write], name: str, uid: str) -> Change[Write]:
+    async def _with_claim_ref_uid_removed(
+        self, change: Change[Write], name: str, uid: str
+    ) -> Change[Write]:
         """Add the request that makes a released volume forget the uid of its former claim."""
         path = "/spec/claimRef/uid"
         patch = [{"op": "test", "path": path, "value": uid}, {"op": "remove", "path": path}]
@@ -140,14 +146,17 @@ class RestorePlanner:
         return replace(change, write=write).with_notes(Note(text))
 
     async def _volume(self, name: str, upstream: Sequence[Change]) -> Body | None:
-        """Return a volume as it will be when the claim is written; None if there will be none."""
+        """Return a volume as the plan's earlier (`upstream`) changes leave it; None if absent."""
         address = self._cluster.address(PV_API, "", name)
         planned = next((each.after for each in upstream if each.state.address == address), None)
         return planned or await self._cluster.read(PV_API, address)
 
 
 def _notes_on_other_volumes(change: Change, volumes: list[Body]) -> list[Note]:
-    """Warn that a claim with no `volumeName` loses its former volume, or may take another."""
+    """Warn that a claim with no `volumeName` loses its former volume, or may take another.
+
+    Neither can happen if a volume is reserved for it by name alone, since it binds to that.
+    """
     reserved = [volume for volume in volumes if _is_reserved_for(volume, change.state)]
     if any(not dig(volume, "spec", "claimRef", "uid") for volume in reserved):
         return []
@@ -167,7 +176,7 @@ def _notes_on_other_volumes(change: Change, volumes: list[Body]) -> list[Note]:
 
 
 def _notes_on_finished(change: Change) -> list[NoteOrConsent]:
-    """Say what becomes of a finished Job or Pod whose delete is undone."""
+    """Say what becomes of a finished Job or Pod whose delete is undone, by its recorded status."""
     recorded = undo_data_of(change.state)
     if change.action is not Action.CREATE or not recorded or not has_finished(recorded):
         return []

@@ -26,7 +26,7 @@ from kconsole.providers.kubernetes.marks.app_marks import (
 from kconsole.providers.kubernetes.ownership import managed_fields
 from kconsole.providers.kubernetes.ownership.takeover import (
     Claim,
-    is_only_marks,
+    holds_only_tool_marks,
     is_tool_mark,
     manager_for,
     predecessors,
@@ -53,23 +53,28 @@ class AppOwnership:
         self._cache = SingleFlightCache()
 
     async def claim(self, unchanged: Change[Write]) -> Change[Write]:
-        """Check that an app may write this object; raise StateError if it belongs to another app.
+        """Check that the state's app may write this object; raise StateError if another app has it.
 
-        With `--adopt` it is taken over, and a CRD from a chart's crds/ stays shared.
+        `unchanged` holds the state and the live object, and comes back with notes. With `--adopt`
+        the object is taken over. A CRD from a chart's crds/ that exists already joins no app.
         """
         state, live = unchanged.state, unchanged.live
         # To plain files, Helm is a tool like any other. To a chart, its releases are other apps.
-        other = owner_id(live) if state.chart else app_id_of(live)
-        if not (state.options.app and state.present) or other == app_id(*state.options.app):
+        current_app_id = owner_id(live) if state.chart else app_id_of(live)
+        if not (state.options.app and state.present) or current_app_id == app_id(
+            *state.options.app
+        ):
             return unchanged
         # Every release of a chart brings the same CRDs, and Helm marks them as nobody's.
         is_shared = bool(live and state.chart and state.chart.is_crd)
         if is_shared:
             state = replace(state, options=replace(state.options, app=None))
             unchanged = replace(unchanged, state=state)
-        if not other:
+        if not current_app_id:
             return unchanged
-        owner = await self._cache.get(other, lambda: self._describe_app(other, state, live))
+        owner = await self._cache.get(
+            current_app_id, lambda: self._describe_app(current_app_id, state, live)
+        )
         if is_shared:
             return unchanged.with_notes(Note(f"shared: it stays in {owner}"))
         if not state.options.adopt:
@@ -90,7 +95,11 @@ class AppOwnership:
 
 
 def with_consents(change: Change[Write]) -> Change[Write]:
-    """Ask for consent before a file takes an object from another tool; `--adopt` gives it."""
+    """Ask for consent before a file takes an object from another tool; `--adopt` gives it.
+
+    That covers changing a CRD that a chart shares with another app, replacing another tool's
+    object, and making such an object a member of an app for the first time.
+    """
     state, live = change.state, change.live
     if not (live and change.writes and state.present and not state.is_patch):
         return change
@@ -105,8 +114,8 @@ def with_consents(change: Change[Write]) -> Change[Write]:
         change = change.with_notes(Consent(ConsentKind.FORCE, f"takes the object from {tool}"))
     if state.options.adopt and (tools or change.takes_over):
         return _as_adopted(change, tools)
-    is_marked = owner_id(live) if state.chart else app_id_of(live)
-    if tools and state.options.app and not (is_marked or state.task.is_hook):
+    current_app_id = owner_id(live) if state.chart else app_id_of(live)
+    if tools and state.options.app and not (current_app_id or state.task.is_hook):
         reason = f"{tools[0]} manages it, and as a member it could be pruned; --adopt takes it over"
         return change.with_notes(Consent(ConsentKind.FORCE, reason))
     return change
@@ -141,7 +150,11 @@ def managed_by(live: Body, state: State) -> Iterator[Note]:
 
 
 def taken_fields(live: Body, predicted: Body | None, state: State) -> Iterator[NoteOrConsent]:
-    """Say whose fields a write takes. A file needs consent for a tool's; an edit only warns."""
+    """Say from which field managers a write takes fields, going by its dry run (`predicted`).
+
+    A file needs consent to take a controller's or deploy tool's, and only notes kubectl's. An edit
+    (`is_patch`) only warns: of such a tool, or that applying the file again will undo it.
+    """
     ours = (managed_fields.APPLY_MANAGER, _acting_manager(state))
     for manager, paths in managed_fields.fields_taken(live, predicted) if predicted else ():
         text = f"takes {format_paths(paths)} from {manager.name}"
@@ -157,7 +170,10 @@ def taken_fields(live: Body, predicted: Body | None, state: State) -> Iterator[N
 
 
 def _acting_manager(state: State) -> str:
-    """Return the field manager that counts as a state's own: Helm's for an app's prune or undo."""
+    """Return the field manager whose fields a state may change without a warning.
+
+    For the prune or undo of an app's release that is Helm's, under which charts are written.
+    """
     is_of_release = (state.is_prune and state.options.app) or undo_data_of(state).get("app")
     return managed_fields.HELM_MANAGER if is_of_release else manager_for(state)
 
@@ -165,9 +181,10 @@ def _acting_manager(state: State) -> str:
 async def with_fields_left_behind(
     change: Change[Write], previewer: Previewer, desired: Body
 ) -> Change[Write]:
-    """Note the fields that an earlier tool set and the file lacks, which `--adopt` would remove.
+    """Note the fields that an earlier deploy tool set and the file lacks: `--adopt` removes them.
 
-    A dry run of the adoption tells those from the server's defaults.
+    A dry run of the adoption tells those from the server's defaults. The labels and annotations by
+    which tools mark their objects are not worth a note.
     """
     live, after = change.live or {}, change.after or {}
     earlier_tools = predecessors(live, desired, manager_for(change.state))
@@ -178,7 +195,9 @@ async def with_fields_left_behind(
         return change
     try:
         adopted = await previewer.apply(
-            live, desired, Claim(manager_for(change.state), "", frozenset(earlier_tools))
+            live,
+            desired,
+            Claim(manager=manager_for(change.state), tool="", inherited=frozenset(earlier_tools)),
         )
     except ApiError:
         return change
@@ -187,7 +206,7 @@ async def with_fields_left_behind(
         for each in differences(after, adopted.after)
         if adopted.predicted
         and each.old is not MISSING
-        and not (has_unknown(each.old) or is_only_marks(each.path, each.old))
+        and not (has_unknown(each.old) or holds_only_tool_marks(each.path, each.old))
     ]
     if not paths:
         return change

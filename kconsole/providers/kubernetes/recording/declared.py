@@ -12,7 +12,7 @@ from kconsole.model.change import Action
 from kconsole.model.diff import ORDER, Difference, differences
 from kconsole.model.masking import HIDDEN, HIDDEN_CHANGED, mask_secrets
 from kconsole.model.timeline import Version, Versions
-from kconsole.providers.kubernetes.export.export import controllers_records, outcome_of
+from kconsole.providers.kubernetes.export.export import controller_bookkeeping_paths, outcome_of
 from kconsole.providers.kubernetes.kinds.gitops import APPLICATION
 from kconsole.providers.kubernetes.kinds.revisions import controller_uid
 from kconsole.providers.kubernetes.kinds.secrets import find_secret_paths
@@ -245,7 +245,7 @@ def _declared_differences(kind: GroupKind, old: Body | None, new: Body | None) -
     def declared(content: Body) -> Body:
         """Drop the fields that controllers write, such as finalizers and owner references."""
         own = _BOOKKEEPING_BY_KIND.get(kind, ())
-        for path in (*_BOOKKEEPING, *own, *controllers_records(content)):
+        for path in (*_BOOKKEEPING, *own, *controller_bookkeeping_paths(content)):
             content = without(content, path, tidy=True)
         return content
 

@@ -44,10 +44,14 @@ class ReleaseAccess:
     target_ref: TargetRef
 
     async def release(self, request: ReleaseRequest) -> Release:
-        """Read an app's inventory and revisions, and return the object that plans its release."""
+        """Read an app's inventory and revisions, and return the object that plans its release.
+
+        `request.back_to` is the revision number of a rollback, or 0. Plain files go on without
+        revisions if the user may not write Secrets.
+        """
         from kconsole.providers.kubernetes.release.release import KubernetesRelease
 
-        history, catalog, is_denied = await asyncio.gather(
+        history, catalog, may_not_write_secrets = await asyncio.gather(
             self._read_history(request),
             self._cluster.catalog(),
             self._may_not_keep_revisions(request),
@@ -56,7 +60,7 @@ class ReleaseAccess:
             raise InputError(
                 f"There is no app '{request.name}' in the namespace '{history.app.namespace}'."
             )
-        if is_denied and not (history.is_helm or history.why_no_records):
+        if may_not_write_secrets and not (history.is_helm or history.why_no_records):
             history = replace(history, why_no_records="you may not write Secrets")
         wanted = [record for record in history.records if record.number == request.back_to]
         if request.back_to and not wanted:
@@ -70,7 +74,10 @@ class ReleaseAccess:
     async def render(
         self, request: ReleaseRequest, helm: Helm
     ) -> tuple[Rendering, Sequence[ReleasedObject]]:
-        """Render a chart for its release, and return the render with the objects that it holds."""
+        """Render a chart for its release, and return the render with the objects that it holds.
+
+        The chart sees the CRDs that the apps released before it (`request.earlier`) will write.
+        """
         from kconsole.providers.kubernetes.release.rendering import render
 
         history, version, _ = await asyncio.gather(
@@ -78,8 +85,8 @@ class ReleaseAccess:
             self._cluster.client.get("/version"),
             self._cluster.catalog(),
         )
-        first = [change.after for change in request.earlier if change.after]
-        return await render(self._cluster, history, helm, version, first)
+        written_first = [change.after for change in request.earlier if change.after]
+        return await render(self._cluster, history, helm, version, written_first)
 
     async def app_revisions(self, request: ReleaseRequest) -> Sequence[AppRevision] | None:
         """List an app's revisions, the newest first; None if there is no such app."""
@@ -98,19 +105,29 @@ class ReleaseAccess:
         return [described(record, history, catalog) for record in records]
 
     async def missing_namespace(self, name: str) -> State | None:
-        """Build the state for `--create-namespace`; None if that exists or cannot be read."""
+        """Build the state for `--create-namespace`, which runs before all others.
+
+        Return None if the namespace exists, or cannot be read.
+        """
         name = name or self._default_namespace
         with suppress(ForbiddenError):
             if not await self._cluster.client.find(gvk.NAMESPACE_API.path(name=name)):
                 metadata = {"name": name, "labels": {"name": name}}  # Helm gives it that label.
                 body = {"apiVersion": "v1", "kind": gvk.NAMESPACE.kind, "metadata": metadata}
                 return State(
-                    "", body, target_ref=self.target_ref, task=Task(Turn(RunPhase.APP_NAMESPACE))
+                    type="",
+                    body=body,
+                    target_ref=self.target_ref,
+                    task=Task(Turn(RunPhase.APP_NAMESPACE)),
                 )
         return None
 
     async def apps(self, scope: str, *, all_kinds: bool) -> AppListing:
-        """List the apps and Helm releases in a namespace, or in all if `scope` is empty."""
+        """List the apps and Helm releases in a namespace, or in all if `scope` is empty.
+
+        Without `all_kinds`, only the kinds that show a Helm release's health are searched for
+        members.
+        """
         from kconsole.providers.kubernetes.release.listing import AppLister
 
         return await AppLister(self._cluster, scope).listing(all_kinds=all_kinds)
@@ -130,7 +147,11 @@ class ReleaseAccess:
     def ledgers(
         self, changes: Sequence[Change], release: PlannedRelease | None
     ) -> Sequence[Ledger]:
-        """Choose what keeps apps' inventories and revisions up to date while these changes run."""
+        """Return the objects that keep apps' inventories and revisions true while changes run.
+
+        A release on this cluster records both. Any other run only corrects the inventories of the
+        apps whose members it touches, and the undo of a release also records a revision.
+        """
         from kconsole.providers.kubernetes.release.membership_ledger import membership_ledgers
         from kconsole.providers.kubernetes.release.planned import PlannedKubernetesRelease
         from kconsole.providers.kubernetes.release.release_ledger import ReleaseLedger

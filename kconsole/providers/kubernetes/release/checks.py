@@ -18,7 +18,7 @@ from kconsole.providers.kubernetes.release.release_record import MAX_BYTES, Rele
 _ROOM_FOR_SIGNATURE = 1024
 
 
-def are_its_files(states: Sequence[State], inventory: Inventory) -> None:
+def check_files_are_the_apps(states: Sequence[State], inventory: Inventory) -> None:
     """Raise InputError if the files given to delete an app hold none of its members.
 
     They may be the overlay of another namespace.
@@ -33,10 +33,13 @@ def are_its_files(states: Sequence[State], inventory: Inventory) -> None:
         )
 
 
-def belong_here(states: Sequence[State], request: ReleaseRequest, history: AppHistory) -> None:
-    """Refuse plain files that are all elsewhere: `-n` may be wrong, and name another app.
+def check_app_namespace(
+    states: Sequence[State], request: ReleaseRequest, history: AppHistory
+) -> None:
+    """Raise InputError if none of an app's plain files goes to the namespace of its inventory.
 
-    A chart's objects need no such check: those of another release have that release's marks.
+    `-n` may then be wrong, and name another app. That is judged only if all the files were read
+    (`is_whole`), and never for a chart. Also refuse a file that holds the inventory itself.
     """
     inventory = history.inventory
     inventory_ref = ObjectRef(gvk.CONFIG_MAP, inventory.namespace, inventory.object_name)
@@ -54,7 +57,7 @@ def belong_here(states: Sequence[State], request: ReleaseRequest, history: AppHi
         )
 
 
-def are_not_outdated(rendering: Rendering | None, history: AppHistory) -> None:
+def check_render_is_current(rendering: Rendering | None, history: AppHistory) -> None:
     """Raise RefusedError if the app has had another release since its chart was rendered."""
     if rendering and rendering.follows != history.latest_number:
         raise RefusedError(f"Another run has changed the app '{history.app.name}'. Plan again.")
@@ -63,11 +66,15 @@ def are_not_outdated(rendering: Rendering | None, history: AppHistory) -> None:
 async def must_create_namespace(
     cluster: Cluster, states: Sequence[State], inventory: Inventory, earlier: Sequence[Change]
 ) -> bool:
-    """Tell whether the run must make the inventory's namespace. Raise if nothing would."""
+    """Tell whether these states must first create the namespace for the app's inventory.
+
+    Not if the inventory exists (it has a `version`), or the `earlier` changes of other apps make
+    the namespace. Raise RefusedError if it is missing, and nothing would create it.
+    """
     made = (ref_of(change) for change in earlier if change.after)
-    if inventory.version or any(map(inventory.is_kept_in, made)):
+    if inventory.version or any(map(inventory.is_its_namespace, made)):
         return False
-    if any(s.present and inventory.is_kept_in(ObjectRef.at(s.address)) for s in states):
+    if any(s.present and inventory.is_its_namespace(ObjectRef.at(s.address)) for s in states):
         return True
     with suppress(ForbiddenError):
         if not await cluster.client.find(gvk.NAMESPACE_API.path(name=inventory.namespace)):

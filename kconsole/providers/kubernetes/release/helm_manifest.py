@@ -18,7 +18,10 @@ def objects_in(record: Body) -> list[ReleasedObject]:
 
 
 def with_objects(record: Body, objects: Sequence[ReleasedObject]) -> Body:
-    """Put new forms of all its objects into a record. The text of an unchanged one stays."""
+    """Return Helm's release record with its objects and hooks replaced by `objects`, in order.
+
+    The YAML of a template whose objects are unchanged stays as it is.
+    """
     new = (each.body for each in objects)
 
     def rewritten(source: str, text: str) -> tuple[str, Body]:

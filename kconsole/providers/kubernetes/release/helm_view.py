@@ -32,7 +32,7 @@ class HelmView:
     def __init__(self, client: Client, app: AppRef, version: Body, *, allows_lookup: bool) -> None:
         self.release: ReleaseRecord | None = None
         """The revision that Helm upgrades; with None, it installs."""
-        self.claims_objects = False
+        self.marks_objects_as_helms = False
         """Whether every object is shown with the marks of this release."""
         self.hidden: set[str] = set()
         """The paths of the objects that a lookup does not find."""
@@ -64,8 +64,12 @@ class HelmView:
             await runner.cleanup()
 
     async def _handle(self, request: web.Request) -> web.Response:
-        """Answer a GET of Helm's: discovery and its record from here, a lookup from the cluster."""
-        path = "/" + request.rel_url.raw_path.split("/", 2)[2]
+        """Answer a GET of Helm's: discovery and its release from here, a lookup from the cluster.
+
+        The values of Secrets that a lookup returns are remembered, to be masked. If asked, objects
+        are shown with this release's ownership marks, so that Helm accepts those of other tools.
+        """
+        path = "/" + request.rel_url.raw_path.split("/", 2)[2]  # Less the secret prefix.
         is_storage = "owner=helm" in request.query.get("labelSelector", "")
         if (answer := self._discovery(path)) is not None:
             return web.json_response(answer)
@@ -83,7 +87,7 @@ class HelmView:
             self.secrets_read |= own_values(
                 SECRET, answer_of_cluster, *answer_of_cluster.get("items") or ()
             )
-        is_claimed = self.claims_objects and "items" not in answer_of_cluster
+        is_claimed = self.marks_objects_as_helms and "items" not in answer_of_cluster
         return web.json_response(
             as_helm_member(answer_of_cluster, self._app) if is_claimed else answer_of_cluster
         )

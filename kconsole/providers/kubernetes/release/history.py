@@ -45,45 +45,57 @@ class AppHistory:
         return self.latest.number if self.latest else 0
 
     @property
-    def current(self) -> list[ReleaseRecord]:
+    def since_last_good(self) -> list[ReleaseRecord]:
         """Return the last good revision and those after it; none that an uninstall has ended."""
-        return _current(self.records)
+        return _since_last_good(self.records)
 
     @property
     def last_good_document(self) -> Body:
         """Return the record of the last good revision, or else of the first; empty if none."""
-        return self.current[0].document if self.current else {}
+        return self.since_last_good[0].document if self.since_last_good else {}
 
     @property
     def last_good_objects(self) -> Sequence[ReleasedObject]:
         """Return the objects of the last good revision, or else of the first; empty if none."""
-        return self.current[0].objects if self.current else ()
+        return self.since_last_good[0].objects if self.since_last_good else ()
 
     @property
     def is_installed(self) -> bool:
-        """Tell whether the records alone make the next release an upgrade."""
+        """Tell whether the records alone make the next release an upgrade, and not an install.
+
+        A Helm release needs a good revision, or one that Helm itself made. Plain files need a run
+        that ended well, or a Helm release of the same name that they take over.
+        """
         if self.is_helm and (self.records or self.inventory.helm_record):
-            return any(record.is_good or not record.is_ours for record in self.current)
+            return any(record.is_good or not record.is_ours for record in self.since_last_good)
         return self.inventory.installed or self.helm_predecessor is not None
 
     @property
     def exists(self) -> bool:
         """Tell whether the app has an inventory, or a revision since any uninstall."""
-        return bool(self.inventory.version or self.current)
+        return bool(self.inventory.version or self.since_last_good)
 
     def members(self, catalog: Catalog) -> dict[ObjectRef, Member]:
-        """Return the inventory's members, plus the objects that Helm itself has released."""
+        """Return the inventory's members, plus the objects of the recent revisions that Helm made.
+
+        A revision is skipped if kconsole made it and the inventory belongs to this Helm release
+        (`helm_record`), since the inventory then has its objects already.
+        """
         members = dict(self.inventory.members)
-        for record in self.current if self.is_helm else ():
+        for record in self.since_last_good if self.is_helm else ():
             if not (record.is_ours and self.inventory.helm_record):
                 bodies = (each.body for each in self.with_namespaces(record.objects, catalog))
                 members |= {ObjectRef.of(b): Member() for b in bodies if not is_helm_hook(b)}
         return members
 
     def secrets_in(self, *records: ReleaseRecord) -> frozenset[str]:
-        """Collect what came from encrypted files in these revisions, and in the current ones."""
+        """Collect the values that came from encrypted files, in these and the recent revisions.
+
+        They are at the paths that the inventory lists among a chart's values, and in annotated
+        fields.
+        """
         secrets: set[str] = set()
-        for record in (*records, *self.current):
+        for record in (*records, *self.since_last_good):
             values = (dig(record.document, "config", *at) for at in self.inventory.secret_values)
             secrets.update(value for value in values if isinstance(value, str))
             with suppress(InputError):
@@ -93,7 +105,7 @@ class AppHistory:
     def with_namespaces(
         self, objects: Iterable[ReleasedObject], catalog: Catalog
     ) -> list[ReleasedObject]:
-        """Give each object the namespace that it is in, if its kind has one."""
+        """Give each namespaced object that names no namespace the app's own."""
         return [
             each._replace(body=with_namespace(each.body, self.app, catalog)) for each in objects
         ]
@@ -109,9 +121,11 @@ def with_namespace(body: Body, app: AppRef, catalog: Catalog) -> Body:
 
 
 async def read_history(store: RecordStore, app: AppRef, is_helm: bool | None) -> AppHistory:
-    """Read an app's inventory and revisions.
+    """Read an app's inventory and revisions, with the contents of those since the last good one.
 
     `is_helm` says whether it is a Helm release or plain files; None leaves that to what is found.
+    For plain files that were never installed, also read a Helm release of the same name, which they
+    would take over. An inventory with no `version` does not exist.
     """
     inventory, listed = await asyncio.gather(
         read_inventory(store.cluster, *app), _list_if_allowed(store, app)
@@ -126,8 +140,10 @@ async def read_history(store: RecordStore, app: AppRef, is_helm: bool | None) ->
             )
         return AppHistory(inventory, is_helm, why_no_records="you may not list Secrets")
     records = [record for record in listed if record.is_helm == is_helm]
-    of_helm = [] if is_helm or inventory.installed else _current([r for r in listed if r.is_helm])
-    wanted = [*(_current(records) or records[-1:]), *of_helm[-1:]]
+    of_helm = (
+        [] if is_helm or inventory.installed else _since_last_good([r for r in listed if r.is_helm])
+    )
+    wanted = [*(_since_last_good(records) or records[-1:]), *of_helm[-1:]]
     loaded = {record.name: record for record in await asyncio.gather(*map(store.load, wanted))}
     if damaged := [name for name, each in loaded.items() if each.is_helm and not each.document]:
         raise RefusedError(
@@ -147,7 +163,7 @@ async def _list_if_allowed(store: RecordStore, app: AppRef) -> list[ReleaseRecor
         return None
 
 
-def _current(records: Sequence[ReleaseRecord]) -> list[ReleaseRecord]:
+def _since_last_good(records: Sequence[ReleaseRecord]) -> list[ReleaseRecord]:
     """Return the revisions from the last deployed one on, but none up to an uninstall."""
     current: list[ReleaseRecord] = []
     for record in records:

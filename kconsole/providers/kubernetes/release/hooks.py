@@ -12,7 +12,7 @@ from kconsole.providers.kubernetes.marks.keep_marks import keep_mark
 from kconsole.providers.kubernetes.objects.fields import pod_spec_path
 from kconsole.providers.kubernetes.objects.gvk import GroupKind
 from kconsole.providers.kubernetes.ownership import data_loss
-from kconsole.providers.kubernetes.ownership.takeover import is_only_marks
+from kconsole.providers.kubernetes.ownership.takeover import holds_only_tool_marks
 
 NOT_DUE = NoWriteReason("not run")
 
@@ -50,15 +50,16 @@ def hook_of(state: State) -> hooks.Hook:
 
 
 def is_hook(state: State) -> bool:
-    """Tell whether a state is a valid object from a file that has a hook annotation."""
+    """Tell whether a state is a whole, valid object from a file, with a hook annotation."""
     is_from_file = state.present and not (state.is_patch or state.error or state.edit_base)
     return is_from_file and bool(hooks.hook_events(state.body))
 
 
-def is_a_release(changes: Sequence[Change]) -> bool:
+def warrants_a_release(changes: Sequence[Change]) -> bool:
     """Tell whether these changes are enough to run hooks and make a revision.
 
-    Finishing an earlier release's prune is not, nor is changing only tools' ownership labels.
+    A prune that an earlier release had put off is not, nor is changing only tools' ownership
+    labels.
     """
     return any(
         change.writes
@@ -71,16 +72,16 @@ def is_a_release(changes: Sequence[Change]) -> bool:
 def _changes_only_tool_marks(change: Change) -> bool:
     """Tell whether an update changes only the labels and annotations by which tools own objects."""
     return change.action is Action.UPDATE and all(
-        is_only_marks(each.path, each.old) and is_only_marks(each.path, each.new)
+        holds_only_tool_marks(each.path, each.old) and holds_only_tool_marks(each.path, each.new)
         for each in change.differences
     )
 
 
 def arranged(states: Sequence[State], events: Events) -> Iterator[State]:
-    """Yield each hook with its phase and turn in the run, or marked as not run.
+    """Yield each hook with its phase and wave in the run, or marked as not run.
 
-    `events` says which hook events run in which phase. A Job is yielded once for each phase in
-    which it is a hook.
+    `events` says which hook events, such as pre-install, run in which phase. A Job or Pod that is a
+    hook in several phases is yielded for each, as a copy that runs again.
     """
     placed: set[int] = set()
     for phase, names in events.items():
@@ -119,16 +120,17 @@ def hash_of(states: Sequence[State]) -> str:
     return hooks.fingerprint(state.body for state in states if is_hook(state))
 
 
-def revised(active: Sequence[Change], *, due: bool) -> Iterator[State]:
-    """Yield the hooks whose plan must change, now that it is known whether hooks are `due`.
+def revised(hook_changes: Sequence[Change], *, due: bool) -> Iterator[State]:
+    """Yield the hooks whose plan must change, now that it is known whether hooks are to run.
 
-    If not, none runs. If so, a Job or Pod that exists already is marked to run again.
+    If they are not `due`, none is written. If they are, a Job or Pod that exists already, and would
+    be replaced only on a change, is marked to run again now.
     """
-    for change in active:
-        state, stays = change.state, change.action in (Action.NONE, Action.UPDATE)
+    for change in hook_changes:
+        state, would_not_rerun = change.state, change.action in (Action.NONE, Action.UPDATE)
         if not due:
             yield state.with_task(no_write_reason=NOT_DUE)
-        elif stays and state.task.rerun is Rerun.ON_CHANGE:
+        elif would_not_rerun and state.task.rerun is Rerun.ON_CHANGE:
             yield state.with_task(rerun=Rerun.NOW)
 
 
@@ -147,10 +149,10 @@ def explained(hook: Change) -> Change:
 
 
 def clean_ups(changes: Sequence[Change]) -> Iterator[Change]:
-    """Yield the delete that ends each hook whose delete policy asks for one.
+    """Yield a delete, for the end of the run, of each hook whose delete policy asks for one.
 
     Only Jobs, Pods and what this run creates are deleted, and never what holds data or has a keep
-    mark.
+    annotation. An outcome is True for the hook's success, and False for its failure.
     """
     for hook in {c.state.address: c for c in changes if c.state.task.is_hook and c.writes}.values():
         state, body = hook.state, hook.state.body
@@ -182,7 +184,11 @@ def clean_ups(changes: Sequence[Change]) -> Iterator[Change]:
 
 
 def _as_hook(state: State, turn: Turn) -> State:
-    """Give a hook its turn. Of Helm's, only Jobs and Pods are awaited: others may need the rest."""
+    """Mark a state as a hook that runs at `turn`, a phase of the run and a wave within it.
+
+    A Job or Pod is awaited, and replaced when it changes. Helm's other hooks are not awaited, since
+    they may need the rest. What runs pods `keeps_turn`: it is never moved ahead for a dependent.
+    """
     hook = hook_of(state)
     # Without --wait, Helm starts these at once, and so a chart's pods may well wait for them.
     is_early = turn.phase is RunPhase.POST_HOOKS and not hook.is_argo

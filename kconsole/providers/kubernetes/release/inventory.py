@@ -91,7 +91,7 @@ class Inventory:
         """Return the name of its ConfigMap, which its Lease has too."""
         return RECORD_PREFIX + self.name
 
-    def is_kept_in(self, ref: ObjectRef) -> bool:
+    def is_its_namespace(self, ref: ObjectRef) -> bool:
         """Tell whether an object is the namespace that holds this inventory."""
         return ref.kind in NAMESPACES and ref.name == self.namespace
 
@@ -168,16 +168,18 @@ def from_config_map(config_map: Body) -> Inventory:
         return Inventory(
             name,
             namespace,
-            dict(map(_member_from_line, text.splitlines())),
-            {"true": True, "false": False}[data["installed"]],
-            LastRun(data["lastRun"]),
-            data["hooks"],
-            data.get("deleteHooks") == "true",
-            data.get("installing") == "true",
-            next(((o["name"], o["uid"]) for o in owners if o["kind"] == "Secret"), None),
-            frozenset(map(tuple, json.loads(data.get("secretValues", "[]")))),
-            dig(metadata, "annotations", ENVIRONMENT, default=""),
-            metadata.get("resourceVersion", ""),
+            members=dict(map(_member_from_line, text.splitlines())),
+            installed={"true": True, "false": False}[data["installed"]],
+            last_run=LastRun(data["lastRun"]),
+            hooks=data["hooks"],
+            has_delete_hooks=data.get("deleteHooks") == "true",
+            installing=data.get("installing") == "true",
+            helm_record=next(
+                ((o["name"], o["uid"]) for o in owners if o["kind"] == "Secret"), None
+            ),
+            secret_values=frozenset(map(tuple, json.loads(data.get("secretValues", "[]")))),
+            environment=dig(metadata, "annotations", ENVIRONMENT, default=""),
+            version=metadata.get("resourceVersion", ""),
         )
     except (KeyError, TypeError, ValueError, OSError, EOFError, zlib.error) as error:
         raise RefusedError(
@@ -203,9 +205,9 @@ def _member_from_line(line: str) -> tuple[ObjectRef, Member]:
     flags = dict(*more[:1])
     member = Member(
         uid,
-        bool(flags.get("hook")),
-        str(flags.get("finished", "")),
-        bool(flags.get("deferred")),
-        bool(flags.get("shared")),
+        hook=bool(flags.get("hook")),
+        finished=str(flags.get("finished", "")),
+        deferred=bool(flags.get("deferred")),
+        shared=bool(flags.get("shared")),
     )
     return ObjectRef(GroupKind(group, kind), namespace, name), member

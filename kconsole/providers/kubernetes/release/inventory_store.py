@@ -47,8 +47,8 @@ async def update_inventory(
         try:
             return await _store(cluster, known, change(known))
         except TargetError as error:
-            has_moved = isinstance(error, ApiError) and error.code in (404, 409)
-            if not (attempts_left and (has_moved or may_have_been_applied(error))):
+            has_lost_race = isinstance(error, ApiError) and error.code in (404, 409)
+            if not (attempts_left and (has_lost_race or may_have_been_applied(error))):
                 raise
         known = await read_inventory(cluster, known.name, known.namespace)
     raise AssertionError

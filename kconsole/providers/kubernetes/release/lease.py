@@ -37,21 +37,26 @@ class Lease:
         self._path = LEASE_API.path(namespace, self._name)
         user = os.environ.get("USER") or "kconsole"
         self._identity = f"{user}@{socket.gethostname()} (process {os.getpid()}, {token_hex(3)})"
-        self._server_is_ahead = 0.0
+        self._server_clock_offset = 0.0
         self._stored: Body | None = None
         """The Lease as this run last wrote it."""
         self._safe_until = 0.0
         """By the wall clock, which also counts the time that a laptop sleeps."""
-        self._renewing: asyncio.Task[None] | None = None
+        self._renewal_task: asyncio.Task[None] | None = None
         self._lock = asyncio.Lock()
 
     async def check_free(self) -> Body | None:
-        """Raise RefusedError if another run holds the Lease. Return any that has expired."""
+        """Raise RefusedError if another run holds the Lease; else return it, or None if absent.
+
+        The Date header of a request tells the server's clock, by which expiry is judged.
+        """
         version, lease = await asyncio.gather(
             self._client.request("GET", "/version"), self._client.find(self._path)
         )
         with suppress(ValueError):
-            self._server_is_ahead = parsedate_to_datetime(version.date).timestamp() - time.time()
+            self._server_clock_offset = (
+                parsedate_to_datetime(version.date).timestamp() - time.time()
+            )
         spec = dig(lease, "spec", default={})
         renewed = parse_time(spec.get("renewTime") or spec.get("acquireTime"))
         left = renewed + spec.get("leaseDurationSeconds", 0) - self._server_time()
@@ -84,12 +89,14 @@ class Lease:
                 has_lost_race = isinstance(error, ApiError) and error.code in (404, 409)
                 if not (attempts_left and (has_lost_race or may_have_been_applied(error))):
                     raise
-        with gating_writes(None):  # A run that is interrupted needs it still, to record its end.
-            self._renewing = start_task(self._keep_renewing(), f"renew the Lease of {self._app}")
+        with gating_writes(None):  # Renewals go on after an interrupt stops other writes.
+            self._renewal_task = start_task(
+                self._keep_renewing(), f"renew the Lease of {self._app}"
+            )
 
     async def check_held(self) -> None:
-        """Raise WriteStoppedError unless this run holds the Lease, renewing it if in doubt."""
-        if self._renewing is None or time.time() < self._safe_until:
+        """Raise WriteStoppedError if this run took the Lease and lost it; renew it if overdue."""
+        if self._renewal_task is None or time.time() < self._safe_until:
             return
         try:
             await self._renew()
@@ -98,10 +105,10 @@ class Lease:
 
     async def release(self) -> None:
         """Delete the Lease if it is still this run's. Where that fails, it expires."""
-        if self._renewing is None:
+        if self._renewal_task is None:
             return
         async with self._lock:  # A renewal in flight would outdate the version.
-            self._renewing.cancel()
+            self._renewal_task.cancel()
         version = dig(self._stored, "metadata", "resourceVersion")
         with suppress(TargetError):
             options = {"preconditions": {"resourceVersion": version}}
@@ -134,7 +141,7 @@ class Lease:
 
     def _server_time(self) -> float:
         """Return the Unix time by the API server's clock."""
-        return time.time() + self._server_is_ahead
+        return time.time() + self._server_clock_offset
 
     def _timestamp(self) -> str:
         """Write the server's present time as a Lease's MicroTime."""

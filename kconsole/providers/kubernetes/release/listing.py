@@ -36,10 +36,17 @@ from kconsole.providers.kubernetes.release.inventory import (
 from kconsole.providers.kubernetes.release.release_record import ReleaseRecord
 from kconsole.providers.kubernetes.status.judge import health_of
 
-_TELL_HEALTH = (gvk.DEPLOYMENT, gvk.STATEFUL_SET, gvk.DAEMON_SET, gvk.JOB, gvk.POD, gvk.PVC)
-_BY_HELM = "app.kubernetes.io/managed-by=Helm"
-_RECORDS = "owner in (helm,kconsole)"
-_LAST_RUNS = {
+_KINDS_THAT_SHOW_HEALTH = (
+    gvk.DEPLOYMENT,
+    gvk.STATEFUL_SET,
+    gvk.DAEMON_SET,
+    gvk.JOB,
+    gvk.POD,
+    gvk.PVC,
+)
+_MANAGED_BY_HELM_SELECTOR = "app.kubernetes.io/managed-by=Helm"
+_REVISIONS_SELECTOR = "owner in (helm,kconsole)"
+_STATUS_AND_HEALTH_BY_LAST_RUN = {
     LastRun.OK: ("deployed", Health.ready()),
     LastRun.FAILED: ("failed", Health.failed("its last run did not end well")),
     LastRun.UNFINISHED: ("unfinished", Health.progressing("a run is under way, or was killed")),
@@ -53,8 +60,8 @@ class AppLister:
 
     def __init__(self, cluster: Cluster, scope: str) -> None:
         self._cluster = cluster
-        self._scope = scope
-        self._slots = asyncio.Semaphore(16)
+        self._namespace = scope
+        self._request_slots = asyncio.Semaphore(16)
         self._unreadable: set[GroupKind] = set()
 
     async def listing(self, *, all_kinds: bool) -> AppListing:
@@ -75,15 +82,20 @@ class AppLister:
 
     async def _latest_records(self) -> list[ReleaseRecord]:
         """List each app's latest revision, by the labels of its Secret alone."""
-        found = await self._list(gvk.SECRET_API, self._scope, _RECORDS, STRICTLY_METADATA)
+        found = await self._list(
+            gvk.SECRET_API, self._namespace, _REVISIONS_SELECTOR, STRICTLY_METADATA
+        )
         records = sorted(
             filter(None, map(ReleaseRecord.of, found)), key=lambda record: record.number
         )
         return list({(record.app, record.is_helm): record for record in records}.values())
 
     async def _plain_apps(self) -> list[InstalledApp]:
-        """List the apps that are no Helm release, by their inventories, with their members."""
-        records = await self._list(gvk.CONFIG_MAP_API, self._scope, ID, JSON)
+        """List the apps made from plain files, by their inventory ConfigMaps, with their members.
+
+        Inventories have the ApplySet label ID, and members the label PART_OF.
+        """
+        records = await self._list(gvk.CONFIG_MAP_API, self._namespace, ID, JSON)
         apps, inventories = [], []
         for record in filter(is_app_record, records):
             try:
@@ -95,11 +107,11 @@ class AppLister:
                 apps.append(InstalledApp(*app_of_inventory(record), "unreadable", verdict))
         refs = (ref for inventory, _ in inventories for ref in inventory.members)
         labelled = await self._list_labelled(
-            {(ref.kind, self._scope and ref.namespace) for ref in refs}, PART_OF
+            {(ref.kind, self._namespace and ref.namespace) for ref in refs}, PART_OF
         )
         for inventory, since in inventories:
             members = tuple(self._members_of(inventory, labelled))
-            status, verdict = _LAST_RUNS[inventory.last_run]
+            status, verdict = _STATUS_AND_HEALTH_BY_LAST_RUN[inventory.last_run]
             apps.append(
                 InstalledApp(inventory.name, inventory.namespace, status, verdict, since, members)
             )
@@ -115,7 +127,11 @@ class AppLister:
                 yield AppMember(address, health)
 
     def _health_of_absent(self, ref: ObjectRef, member: Member) -> Health | None:
-        """Judge a member that was not found; None for one that may well be gone."""
+        """Judge an app's member that was not found in the cluster.
+
+        Return None where that is no fault: for a hook, a finished Job that its TTL may have
+        removed, or an object with no recorded uid, which may not have been created yet.
+        """
         if ref.kind in self._unreadable:
             return Health.not_waited("it cannot be read")
         if member.hook or member.finished or not member.uid:
@@ -132,9 +148,11 @@ class AppLister:
         listable = [
             api.group_kind for api in apis if "list" in api.verbs and not kind_of(api).generated
         ]
-        kinds = listable if all_kinds else _TELL_HEALTH
+        kinds = listable if all_kinds else _KINDS_THAT_SHOW_HEALTH
         members: dict[AppRef, list[AppMember]] = defaultdict(list)
-        labelled = await self._list_labelled({(kind, self._scope) for kind in kinds}, _BY_HELM)
+        labelled = await self._list_labelled(
+            {(kind, self._namespace) for kind in kinds}, _MANAGED_BY_HELM_SELECTOR
+        )
         for api, obj in labelled.values():
             # A ReplicaSet inherits its Deployment's marks.
             if (release := helm_release_of(obj)) and not controller_of(obj):
@@ -144,14 +162,14 @@ class AppLister:
         return [
             _helm_release(app, latest.get(app), members[app])
             for app in list(names)
-            if self._scope in ("", app.namespace)
+            if self._namespace in ("", app.namespace)
             and not (app in latest and latest[app].status == "uninstalled")
         ]
 
     def _member(self, api: APIResource, obj: Body) -> AppMember:
         """Describe a live object as an app's member, with its health."""
         health = health_of(obj, api, self._cluster.ready_when)
-        tells_health = api.group_kind in _TELL_HEALTH or not gvk.is_built_in(api.group)
+        tells_health = api.group_kind in _KINDS_THAT_SHOW_HEALTH or not gvk.is_built_in(api.group)
         return AppMember(
             self._cluster.address_of(api, obj), health, created(obj), tells_health=tells_health
         )
@@ -180,13 +198,13 @@ class AppLister:
     async def _list(
         self, api: APIResource, namespace: str, selector: str, accept: str
     ) -> list[Body]:
-        """List a kind by label.
+        """List a kind by label selector, in the form that the `accept` header asks for.
 
         If that fails, note the kind as unreadable and return nothing. Only a failure to list the
-        inventories themselves, other than a denial, is raised.
+        inventories themselves (by the label ID), other than a denial, is raised.
         """
         try:
-            async with self._slots:
+            async with self._request_slots:
                 return await self._cluster.objects(
                     api, namespace, {"labelSelector": selector}, accept
                 )
@@ -224,7 +242,11 @@ async def apps_of(cluster: Cluster, environment: str, namespaces: Collection[str
 
 
 async def chart_of(cluster: Cluster, app: InstalledApp) -> InstalledChart:
-    """Read an app's chart name and versions from its latest revision, or say why that fails."""
+    """Read an app's chart name and versions from its latest revision's Secret, or say why not.
+
+    `may_pass` marks a failure that another try may not meet. An app has no revision number if
+    Secrets could not be listed.
+    """
     if not app.revision:
         return InstalledChart(problem="cannot list Secrets")
     name = ReleaseRecord(
@@ -259,8 +281,12 @@ def _helm_release(
 
 def _with_latest_revision(app: InstalledApp, latest: ReleaseRecord | None) -> InstalledApp:
     """Add an app's revision number. If that revision is good, a failed last run no longer shows."""
-    if latest and latest.is_good and app.status == _LAST_RUNS[LastRun.FAILED][0]:
+    if (
+        latest
+        and latest.is_good
+        and app.status == _STATUS_AND_HEALTH_BY_LAST_RUN[LastRun.FAILED][0]
+    ):
         # An undo has mended what the last release left.
-        status, verdict = _LAST_RUNS[LastRun.OK]
+        status, verdict = _STATUS_AND_HEALTH_BY_LAST_RUN[LastRun.OK]
         app = replace(app, status=status, verdict=verdict)
     return replace(app, revision=latest.number if latest else 0)

@@ -27,9 +27,10 @@ from kconsole.providers.kubernetes.release.outcomes import is_seen_gone, uid_aft
 
 
 def membership_ledgers(cluster: Cluster, changes: Sequence[Change]) -> list["MembershipLedger"]:
-    """Return a ledger for each app whose inventory these changes outdate, outside a release.
+    """Return, for each app whose inventory these changes outdate, an object that updates it.
 
-    That is an undo of its release, or a member's replace or a hook, which give an object a new uid.
+    It is for runs that are no release. An undo adds or removes members, and a replace or a hook
+    gives a member a new uid.
     """
     by_app: dict[str, list[Change]] = defaultdict(list)
     for change in (each for each in changes if each.writes):
@@ -48,7 +49,7 @@ class MembershipLedger:
 
     def __init__(self, cluster: Cluster, app_id: str, changes: Sequence[Change]) -> None:
         self._cluster = cluster
-        self._id = app_id
+        self._app_id = app_id
         self._changes = changes
         self._app: AppRef | None = None
         self._lease: Lease | None = None
@@ -59,7 +60,7 @@ class MembershipLedger:
         An automatic undo needs no Lease: the run that failed still holds it.
         """
         undone = (
-            app for c in self._changes if (app := _undone_app(c)) and app_id(*app) == self._id
+            app for c in self._changes if (app := _undone_app(c)) and app_id(*app) == self._app_id
         )
         self._app = next(undone, None)
         if self._app and not any(
@@ -70,20 +71,20 @@ class MembershipLedger:
                 await lease.acquire()
                 self._lease = lease
             except ApiError as error:
-                # An undo in need must not lack a right, and its namespace may be yet to come back.
+                # An undo goes on without the Lease if that is forbidden, or its namespace is gone.
                 if error.code not in (HTTPStatus.FORBIDDEN, HTTPStatus.NOT_FOUND):
                     raise RefusedError(
                         "Nothing was written: it is not known whether another run of the app "
                         f"'{self._app.name}' is under way. {error}"
                     ) from error
         any_namespace = max(change.state.address.scope for change in self._changes)
-        self._app = self._app or await find_app(self._cluster, self._id, near=any_namespace)
-        with suppress(KconsoleError):  # `settle` tries again, and reports it.
+        self._app = self._app or await find_app(self._cluster, self._app_id, near=any_namespace)
+        with suppress(KconsoleError):  # `record_results` tries again, and reports it.
             joining = filter(self._is_member, self._changes)
             await self._record({ref_of(c): _member(c, _uid_known_ahead(c)) for c in joining})
 
     async def confirm(self, change: Change) -> None:
-        """Let every change be written: only a release has prunes to check again."""
+        """Do nothing: only a release has prunes to check again just before they are written."""
 
     async def check_locked(self) -> None:
         """Raise WriteStoppedError if this run took the app's Lease, and may have lost it."""
@@ -112,9 +113,9 @@ class MembershipLedger:
             await self._lease.release()
 
     async def _record(self, entries: dict[ObjectRef, Member | None]) -> None:
-        """Store these members in the inventory, and forget those given as None.
+        """Store these members' uids in the app's inventory, and forget those given as None.
 
-        An inventory with no members left is deleted.
+        An inventory with no members left is deleted, and one with only hooks is not `installed`.
         """
 
         def updated(stored: Inventory) -> Inventory | None:
@@ -126,7 +127,7 @@ class MembershipLedger:
                     members[ref] = replace(known, uid=member.uid) if known else member
             if not members:
                 return None
-            if not stored.version:  # The undo of a delete.
+            if not stored.version:  # It does not exist: the app's delete is being undone.
                 stored = replace(stored, installed=True, last_run=LastRun.OK)
             is_installed = stored.installed and not all(each.hook for each in members.values())
             return replace(stored, members=members, installed=is_installed)
@@ -137,7 +138,7 @@ class MembershipLedger:
 
     def _is_member(self, change: Change) -> bool:
         """Tell whether a change leaves its object marked as this app's."""
-        return owner_id(change.after) == self._id
+        return owner_id(change.after) == self._app_id
 
 
 def _undone_app(change: Change) -> AppRef | None:

@@ -71,9 +71,9 @@ def on_release(
 def _on_others_in_charge(
     release: PlannedKubernetesRelease, changes: Sequence[Change]
 ) -> Iterator[NoteOrConsent]:
-    """Ask for consent if Helm is mid-run or Flux owns the release.
+    """Ask for consent if the latest revision is Helm's own, and is pending or made by Flux.
 
-    Where plain files take over a Helm release, name its objects that the files lack.
+    Where plain files take over a Helm release of their name, also name its objects that they lack.
     """
     history, latest = release.history, release.history.latest
     if latest and not latest.is_ours:

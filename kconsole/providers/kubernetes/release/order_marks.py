@@ -9,7 +9,11 @@ _CRD_PLACEHOLDERS = (("spec", "group"), ("spec", "names", "kind"))
 
 
 def with_order_of(live: Body, body: Body) -> Body:
-    """Add to a body an object's sync wave, its change groups and rules, and what those may name."""
+    """Copy from a live object to a body the annotations that order its delete.
+
+    Those are Argo CD's sync wave and kapp's change groups and rules. A CRD's group and kind come
+    too, since kapp's placeholders may stand for them.
+    """
     for name in (argo_cd.WAVE, kapp.GROUP, kapp.RULE):
         for key, text in kapp.written_annotations(live, name).items():
             body = put(body, ("metadata", "annotations", key), text)

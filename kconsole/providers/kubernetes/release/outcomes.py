@@ -10,7 +10,10 @@ MAKES_ANEW = (Action.CREATE, Action.REPLACE)
 
 
 def is_seen_gone(result: Result) -> bool:
-    """Tell whether a run has deleted an object and waited until it was gone, or found it so."""
+    """Tell whether a delete has succeeded, and the object was seen gone or never existed.
+
+    For a delete, READY means that the wait saw it disappear.
+    """
     state, health = result.change.state, result.health
     if state.present or state.is_patch or state.task.no_write_reason or not result.ok:
         return False
@@ -19,6 +22,9 @@ def is_seen_gone(result: Result) -> bool:
 
 
 def uid_after(result: Result) -> str:
-    """Return the uid of a change's object; empty if a write may have made it, and did not say."""
+    """Return the uid that a change's object has after the run.
+
+    Empty if it may have been created anew, and the server's answer is missing.
+    """
     may_be_new = result.change.action in MAKES_ANEW and result.outcome is not Outcome.SKIPPED
     return uid_of(result.live) or ("" if may_be_new else result.change.uid)

@@ -43,6 +43,6 @@ class PlannedKubernetesRelease:
         return RevisionMark(self.history.app, number, is_own=self.record is not None)
 
     def has_ended_well(self, results: Sequence[Result]) -> bool:
-        """Tell whether a run had all of this plan, and all of that has succeeded."""
+        """Tell whether a run covered all of the app's files and all of this plan, and succeeded."""
         has_all = self.keys <= {result.change.state.key for result in results}
         return self.request.is_whole and has_all and all(result.ok for result in results)

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from kconsole.model.body import Body, dig
 from kconsole.model.errors import TargetError
 from kconsole.model.text import join_truncated
-from kconsole.providers.kubernetes.apply.cascade import HOLD_OBJECTS, Cascades
+from kconsole.providers.kubernetes.apply.cascade import NAMESPACES_AND_CRDS, Cascades
 from kconsole.providers.kubernetes.client.cache import SingleFlightCache
 from kconsole.providers.kubernetes.client.cluster import Cluster
 from kconsole.providers.kubernetes.graph.edges import ObjectRef, Verb
@@ -97,7 +97,7 @@ class Judge:
             if ref.kind in prune_rules.CONFIGURATION and not self._deleting:
                 readers = await self._cache.get(ref.namespace, lambda: self._readers(ref.namespace))
                 return prune_rules.is_still_read(ref, readers.get(ref, ()), going)
-            if ref.kind in HOLD_OBJECTS:
+            if ref.kind in NAMESPACES_AND_CRDS:
                 return await self._why_container_stays(live, going)
         except TargetError as error:
             return f"{NOT_CHECKED}: {error}"

@@ -37,7 +37,9 @@ class Pruning:
     async def states_for(self, states: Sequence[State]) -> list[State]:
         """Build a delete for each member of the app that these states lack, and that still exists.
 
-        A member that must stay gets a state too, which says why it is left alone.
+        A member that must stay gets a state too, which says why it is left alone. Nothing is pruned
+        unless the states are all of the files (`is_whole`). The declared manifests, and the verdict
+        on each candidate, are kept for the rest of the release.
         """
         if not (self._request.is_whole and self._inventory.members):
             return []
@@ -60,15 +62,16 @@ class Pruning:
             if why_no_prune and (candidate.is_pruned or candidate.unreadable):
                 candidate = replace(candidate, held=why_no_prune)
             self.candidates[candidate.ref] = candidate
-        return [self._state_of(each) for each in self.candidates.values() if not each.is_gone]
+        return [self._prune_state(each) for each in self.candidates.values() if not each.is_gone]
 
     def withheld(self, changes: Sequence[Change]) -> list[State]:
-        """Return the prunes that must not run after all, given the plan's other changes.
+        """Return the prunes that must not run after all, each marked with the reason.
 
-        Each comes back marked as left alone, with the reason.
+        The files may still have the object under another API group, or the plan's other changes may
+        rule out all pruning.
         """
         prunes = [each for each in changes if each.state.is_prune and each.writes]
-        held = _why_all_are_held(changes, prunes)
+        held = _why_nothing_is_pruned(changes, prunes)
         applied = {change.uid for change in changes if not change.state.is_prune}
         stopped = []
         for change in prunes:
@@ -82,7 +85,7 @@ class Pruning:
         return stopped
 
     def brought_forward(self, changes: Sequence[Change]) -> list[State]:
-        """Return the prunes that block another change, each moved forward to that change's turn.
+        """Return the prunes that would cure another change's refusal, each moved to run with that.
 
         An old Service may hold the node port that a new one asks for.
         """
@@ -98,7 +101,11 @@ class Pruning:
         ]
 
     def with_consents(self, changes: Sequence[Change]) -> list[Change]:
-        """Ask for the app by name if most of it is pruned, and for each prune that comes early."""
+        """Add to each prune its note, and the consents that it needs; none if the app is deleted.
+
+        The app's name must be typed if most of it is pruned. A prune that was moved before the
+        prune phase needs the consent of a replace.
+        """
         if self._request.delete:
             return list(changes)
         pruned = sum(each.state.is_prune and each.writes for each in changes)
@@ -117,17 +124,22 @@ class Pruning:
 
         return [c.with_notes(*notes(c)) if c.state.is_prune and c.writes else c for c in changes]
 
-    def _state_of(self, candidate: PruneCandidate) -> State:
-        """Build a prune candidate's delete: to run, left alone, or failed if it is unreadable."""
+    def _prune_state(self, candidate: PruneCandidate) -> State:
+        """Build the state that deletes an object which has left the app's files.
+
+        If the object must stay, the state says why and writes nothing; if it is unreadable, the
+        state has an error. The inventory's own namespace goes last. A prune that an earlier release
+        had put off (`deferred`) is marked so, as it makes no new revision.
+        """
         ref, inventory = candidate.ref, self._inventory
         api_version = dig(candidate.live, "apiVersion", default=f"{ref.kind.group}/v1".lstrip("/"))
         metadata = {"name": ref.name, "namespace": ref.namespace}
         is_put_off = candidate.member.deferred and not self._request.delete
-        phase = RunPhase.APP_NAMESPACE_DELETE if inventory.is_kept_in(ref) else RunPhase.PRUNE
+        phase = RunPhase.APP_NAMESPACE_DELETE if inventory.is_its_namespace(ref) else RunPhase.PRUNE
         body = {"apiVersion": api_version, "kind": ref.kind.kind, "metadata": metadata}
         state = State(
-            "",
-            with_order_of(candidate.live or {}, body),
+            type="",
+            body=with_order_of(candidate.live or {}, body),
             present=False,
             target_ref=self._target_ref,
             options=Options(app=AppRef(inventory.name, inventory.namespace)),
@@ -150,7 +162,10 @@ class Pruning:
         return replace(state, error=error)
 
     def _why_kept(self, candidate: PruneCandidate) -> NoWriteReason:
-        """Explain, for the plan, why a prune candidate is not deleted."""
+        """Explain, for the plan, why an object that has left the app's files is not deleted.
+
+        It `is_unchecked` if the objects that may need it could not be read.
+        """
         if self._request.delete:
             # The app is not gone until that can be checked, so its inventory stays.
             fails = candidate.is_unchecked
@@ -166,7 +181,7 @@ class Pruning:
         return NoWriteReason("kept", text, warning=candidate.is_unchecked)
 
 
-def _why_all_are_held(changes: Sequence[Change], prunes: Sequence[Change]) -> str:
+def _why_nothing_is_pruned(changes: Sequence[Change], prunes: Sequence[Change]) -> str:
     """Say why nothing may be pruned; empty if pruning may go on.
 
     That is an error in the plan, or an unchanged object that is not ready while a pruned one may be

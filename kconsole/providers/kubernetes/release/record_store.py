@@ -29,7 +29,10 @@ class RecordStore:
         return sorted(filter(None, map(ReleaseRecord.of, found)), key=lambda record: record.number)
 
     async def load(self, listed: ReleaseRecord) -> ReleaseRecord:
-        """Read a revision whole. One that has gone since comes back as it was listed."""
+        """Fetch the contents of a revision listed by its metadata alone; the last few are cached.
+
+        One that has gone since comes back as it was listed.
+        """
         key = listed.metadata["uid"], listed.metadata["resourceVersion"]
         if key not in self._loaded:
             secret = await self.cluster.client.find(_path(listed))

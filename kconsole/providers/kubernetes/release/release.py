@@ -24,7 +24,7 @@ from kconsole.providers.kubernetes.release.pruning import Pruning
 from kconsole.providers.kubernetes.release.release_record import ReleaseRecord, RevisionStatus
 from kconsole.providers.kubernetes.release.running_objects import is_running
 
-_HAS_RUN = NoWriteReason("not run", "it has run to its end, and its TTL has removed it")
+_ALREADY_RAN = NoWriteReason("not run", "it has run to its end, and its TTL has removed it")
 
 
 class KubernetesRelease:
@@ -39,28 +39,33 @@ class KubernetesRelease:
         inventory: Inventory,
         back_to: ReleaseRecord | None,
     ) -> None:
-        """`inventory` has the members that only Helm knows too. `back_to` is the request's."""
+        """Start planning a release from what the cluster keeps of the app.
+
+        `inventory` includes the members that only Helm's record has. `back_to` is the revision that
+        a rollback returns to.
+        """
         self._cluster = cluster
         self._target_ref = target_ref
         self._request = request
         self._history = history
         self._inventory = inventory
-        self._back_to = back_to
+        self._rollback_record = back_to
         self._pruning = Pruning(cluster, target_ref, request, inventory)
         self._rendering: Rendering | None = None
         self._is_install = False
         self._hooks_hash = ""
 
     async def arrange(self, states: Sequence[State]) -> Sequence[State]:
-        """Mark states as the app's members, give hooks their turns, and add the deletes that prune.
+        """Check the states, mark them as the app's members, order its hooks, and add its prunes.
 
-        For a delete of the app, only its delete hooks and those deletes are returned.
+        For a delete of the app, only its delete hooks and the deletes of its members are returned.
+        An undo prunes nothing.
         """
         here = [state for state in states if state.target_ref == self._target_ref]
         hook_states, kind = list(filter(hooks.is_hook, here)), self._request.kind
         if kind is ReleaseKind.DELETE:
             if self._request.has_files:
-                checks.are_its_files(here, self._inventory)
+                checks.check_files_are_the_apps(here, self._inventory)
             arranged = hooks.arranged(hook_states, hooks.ON_DELETE)
             running = [state for state in arranged if not state.task.no_write_reason]
             return [*running, *await self._pruning.states_for(running)]
@@ -68,8 +73,8 @@ class KubernetesRelease:
         self._hooks_hash = hooks.hash_of(here)
         lacks_namespace = False
         if kind is ReleaseKind.APPLY:
-            checks.belong_here(here, self._request, self._history)
-            checks.are_not_outdated(self._rendering, self._history)
+            checks.check_app_namespace(here, self._request, self._history)
+            checks.check_render_is_current(self._rendering, self._history)
             lacks_namespace = await checks.must_create_namespace(
                 self._cluster, here, self._inventory, self._request.earlier
             )
@@ -90,30 +95,36 @@ class KubernetesRelease:
         """
         if early := self._pruning.brought_forward(changes):
             return early
-        held_prunes = self._pruning.withheld(changes)
-        has_run = [change.state for change in changes if self._has_run_unchanged(change)]
-        idle = {state.key for state in (*held_prunes, *has_run)}
-        active = [
+        cancelled_prunes = self._pruning.withheld(changes)
+        finished_jobs = [change.state for change in changes if self._has_run_unchanged(change)]
+        not_written = {state.key for state in (*cancelled_prunes, *finished_jobs)}
+        hook_changes = [
             change
             for change in changes
             if change.state.task.is_hook and not (change.state.task.no_write_reason or change.error)
         ]
-        others = [c for c in changes if not c.state.task.is_hook and c.state.key not in idle]
-        is_due = hooks.is_a_release(others) or (bool(active) and self._are_hooks_due(active))
+        others = [c for c in changes if not c.state.task.is_hook and c.state.key not in not_written]
+        are_hooks_due = hooks.warrants_a_release(others) or (
+            bool(hook_changes) and self._are_hooks_due(hook_changes)
+        )
         return [
-            *held_prunes,
+            *cancelled_prunes,
             *(
-                s.with_task(no_write_reason=_HAS_RUN)
-                for s in has_run
-                if not (is_due and runs_with_each_release(s))
+                s.with_task(no_write_reason=_ALREADY_RAN)
+                for s in finished_jobs
+                if not (are_hooks_due and runs_with_each_release(s))
             ),
-            *hooks.revised(active, due=is_due and self._request.is_whole),
+            *hooks.revised(hook_changes, due=are_hooks_due and self._request.is_whole),
         ]
 
     def conclude(self, changes: Sequence[Change]) -> Conclusion:
-        """Finish the plan: add its consents and notes, and gather what its run must record."""
+        """Finish the plan: add its consents and notes, and gather what its run must record.
+
+        The app `is_restorable` if an undo could take its Secrets' values from an earlier good
+        revision.
+        """
         keys = frozenset(change.state.key for change in changes if not change.state.is_prune)
-        record, why_none = self._next_revision(changes)
+        record, why_no_revision = self._next_revision(changes)
         is_restorable = record is not None and any(each.is_good for each in self._history.records)
         changes = [
             notes.on_change(change, is_restorable=is_restorable)
@@ -121,23 +132,23 @@ class KubernetesRelease:
         ]
         where = self._inventory.namespace, self._inventory.object_name
         planned = PlannedKubernetesRelease(
-            self._request,
-            self._target_ref,
-            self._cluster.client.context.name,
-            self._cluster.address(gvk.CONFIG_MAP_API, *where),
-            self._history,
-            self._inventory,
-            dict(self._pruning.candidates),
-            self._pruning.declared,
-            keys,
-            self._hooks_hash,
-            self._is_install,
-            record,
-            self._chart_notes(changes) if record else "",
-            self._rendering.secret_values if self._rendering else frozenset(),
+            request=self._request,
+            target_ref=self._target_ref,
+            label=self._cluster.client.context.name,
+            inventory_address=self._cluster.address(gvk.CONFIG_MAP_API, *where),
+            history=self._history,
+            inventory=self._inventory,
+            candidates=dict(self._pruning.candidates),
+            declared=self._pruning.declared,
+            keys=keys,
+            hooks_hash=self._hooks_hash,
+            is_install=self._is_install,
+            record=record,
+            chart_notes=self._chart_notes(changes) if record else "",
+            secret_values=self._rendering.secret_values if self._rendering else frozenset(),
         )
         release_notes = notes.on_release(
-            planned, changes, self._rendering, self._pruning.incomplete_reason, why_none
+            planned, changes, self._rendering, self._pruning.incomplete_reason, why_no_revision
         )
         return Conclusion(changes, list(release_notes), planned)
 
@@ -154,8 +165,8 @@ class KubernetesRelease:
     async def _is_first_install(self, states: Sequence[State], *, has_hooks: bool) -> bool:
         """Tell whether this release installs the app, and does not upgrade it.
 
-        With no record of the app, workloads that are running make it an upgrade. That is checked
-        only if there are hooks.
+        A chart's render has decided that already. For plain files with no record, running workloads
+        make it an upgrade; that is checked only if there are hooks, for which alone it matters.
         """
         if self._rendering:
             return not self._rendering.is_upgrade
@@ -165,33 +176,41 @@ class KubernetesRelease:
         return not (has_hooks and await is_running(self._cluster, self._history, bodies))
 
     def _as_member(self, state: State, *, lacks_namespace: bool) -> State:
-        """Make a whole object from the files a member of the app.
+        """Mark a state as a member of the app, if it is a whole object from the files.
 
-        The inventory's namespace, if it is missing, and a chart's CRDs are moved to the start of
-        the run.
+        The inventory's namespace, if the cluster `lacks_namespace`, and a chart's CRDs are moved to
+        the first phases of the run.
         """
         is_whole_object = state.present and not (state.error or state.is_patch or state.edit_base)
         # A namespace that `--create-namespace` makes is no member.
         is_only_namespace = state.task.turn.phase is RunPhase.APP_NAMESPACE
         if not is_whole_object or is_only_namespace or state.target_ref != self._target_ref:
             return state
-        if lacks_namespace and self._inventory.is_kept_in(ObjectRef.at(state.address)):
+        if lacks_namespace and self._inventory.is_its_namespace(ObjectRef.at(state.address)):
             state = state.with_task(turn=Turn(RunPhase.APP_NAMESPACE))
         elif state.chart and state.chart.is_crd:
             state = state.with_task(turn=Turn(RunPhase.CRDS))
         return replace(state, options=replace(state.options, app=self._history.app))
 
     def _has_run_unchanged(self, change: Change) -> bool:
-        """Tell whether a change would only bring back a finished Job that its TTL has removed."""
+        """Tell whether a change would only bring back a finished Job that its TTL has removed.
+
+        `member.finished` is the inventory's hash of the manifest that ran. A hook runs again
+        regardless.
+        """
         member = self._inventory.members.get(ref_of(change))
         if not (member and member.finished and change.action is Action.CREATE):
             return False
         return not change.state.task.is_hook and member.finished == fingerprint([change.state.body])
 
-    def _are_hooks_due(self, active: Sequence[Change]) -> bool:
-        """Tell whether the hooks run although nothing else changes."""
+    def _are_hooks_due(self, hook_changes: Sequence[Change]) -> bool:
+        """Tell whether the hooks run although no other object changes.
+
+        They do unless this is an upgrade whose last run succeeded with the same hooks, and for a
+        chart (`_rendering`), with the same templates and values.
+        """
         is_upgrade = self._request.kind is ReleaseKind.APPLY and not self._is_install
-        if not is_upgrade or any(map(hooks.has_changed_in_place, active)):
+        if not is_upgrade or any(map(hooks.has_changed_in_place, hook_changes)):
             return True
         if self._rendering and (latest := self._history.latest):
             new = replace(latest, document=self._rendering.record)
@@ -200,15 +219,19 @@ class KubernetesRelease:
         return (self._inventory.last_run, self._inventory.hooks) != (LastRun.OK, self._hooks_hash)
 
     def _next_revision(self, changes: Sequence[Change]) -> tuple[ReleaseRecord | None, str]:
-        """Build the revision that the plan makes; None if it needs none, or none can be stored.
+        """Build the revision that the plan makes, and say why none can be stored, if that is so.
 
-        The text says why none can be stored, and is empty otherwise.
+        It is None if none is needed or can be stored. Its content is the revision rolled back to,
+        the chart's render, or the plain files' objects. A delete, or an apply of only some files,
+        makes none. Raise RefusedError if a chart's cannot be stored.
         """
         request, history = self._request, self._history
-        if self._back_to:
-            # How Helm 4 goes on depends on how the objects are owned now.
+        if self._rollback_record:
+            # Helm 4 reuses the last `apply_method`, which must match how the objects are owned now.
             how = {"apply_method": dig(history.latest and history.latest.document, "apply_method")}
-            document = {k: v for k, v in (self._back_to.document | how).items() if v is not None}
+            document = {
+                k: v for k, v in (self._rollback_record.document | how).items() if v is not None
+            }
         elif request.kind is not ReleaseKind.APPLY or not request.is_whole:
             return None, ""
         elif self._rendering:
@@ -219,8 +242,8 @@ class KubernetesRelease:
             history.latest, history.app, document, is_helm=history.is_helm
         )
         if not (
-            self._back_to
-            or hooks.is_a_release(changes)
+            self._rollback_record
+            or hooks.warrants_a_release(changes)
             or _is_worth_a_revision(record, history.latest)
         ):
             return None, ""
@@ -230,8 +253,8 @@ class KubernetesRelease:
         return (None if why_none else record), why_none
 
     def _chart_notes(self, changes: Sequence[Change]) -> str:
-        """Return the chart's rendered NOTES.txt with secrets cut out; empty if there is none."""
-        if self._rendering is None or self._back_to:
+        """Return the chart's NOTES.txt with secrets cut out; empty for files or a rollback."""
+        if self._rendering is None or self._rollback_record:
             return ""
         secrets = self._rendering.secrets.union(*(change.secrets for change in changes))
         text = str(dig(self._rendering.record, "info", "notes", default=""))

@@ -39,7 +39,11 @@ class ReleaseLedger:
     def __init__(
         self, store: RecordStore, release: PlannedKubernetesRelease, changes: Sequence[Change]
     ) -> None:
-        """`changes` are those that run, on any target."""
+        """Prepare to record a run of these `changes`, which may be on any cluster or account.
+
+        `namespace_change` is the key of the change that creates the inventory's namespace, which
+        the engine must write before anything can be recorded.
+        """
         namespaces = (c for c in changes if c.state.task.turn.phase is RunPhase.APP_NAMESPACE)
         self.namespace_change = next(
             (c.state.key for c in namespaces if c.action is Action.CREATE), None
@@ -47,15 +51,17 @@ class ReleaseLedger:
         self._cluster = cluster = store.cluster
         self._release = release
         self._changes = changes
-        self._stored = release.history.inventory
-        self._lease = Lease(cluster.client, self._stored.name, self._stored.namespace)
+        self._inventory = release.history.inventory
+        self._lease = Lease(cluster.client, self._inventory.name, self._inventory.namespace)
         self._revisions = RevisionLedger(store, release)
         self._has_writes = release.request.delete or any(change.writes for change in changes)
         self._has_writes |= release.record is not None
-        self._judge = Judge(
+        self._prune_judge = Judge(
             cluster, release.inventory, release.declared, deleting=release.request.delete
         )
-        self._going = {ref_of(each) for each in changes if each.state.is_prune and each.writes}
+        self._pruned_refs = {
+            ref_of(each) for each in changes if each.state.is_prune and each.writes
+        }
 
     async def open(self) -> None:
         """Lock other runs out, then record a pending revision and the members to be written."""
@@ -72,20 +78,24 @@ class ReleaseLedger:
     async def _record_intent(self) -> None:
         """Store the members that the run may write. If that fails, end the pending revision too."""
         try:
-            self._stored = await update_inventory(
-                self._cluster, self._stored, self._with_intended_members
+            self._inventory = await update_inventory(
+                self._cluster, self._inventory, self._with_intended_members
             )
         except KconsoleError:
+            # Even after an interrupt, mark the revision failed: a pending one locks Helm out.
             with gating_writes(None), suppress(KconsoleError):
-                await self._revisions.record_results(())  # Or its revision would lock Helm out.
+                await self._revisions.record_results(results=())
             raise
 
     async def confirm(self, change: Change) -> None:
-        """Raise StateError if an object that is about to be pruned should no longer be."""
+        """Check a prune again just before its delete; raise StateError if it should now stay.
+
+        The object may have left the app since the plan, or other objects may have come to need it.
+        """
         if change.state.is_prune and change.live:
             member = self._release.candidates[ref_of(change)].member
-            why = prune_rules.why_no_longer_a_member(change.live, member, self._stored.id)
-            if why := why or await self._judge.why_held(change.live, self._going):
+            why = prune_rules.why_no_longer_a_member(change.live, member, self._inventory.id)
+            if why := why or await self._prune_judge.why_held(change.live, self._pruned_refs):
                 raise StateError(f"not deleted, because the plan is stale: {why}. Plan again.")
 
     async def check_locked(self) -> None:
@@ -106,18 +116,20 @@ class ReleaseLedger:
 
         await self._revisions.record_results(results)
 
-        def settled(stored: Inventory) -> Inventory | None:
+        def with_results(stored: Inventory) -> Inventory | None:
             """Apply the run's results to a stored inventory; None if the app is now deleted."""
             return self._with_results(stored, results, ended_well=ended_well)
 
         try:
             if not self._has_writes:
-                is_news = not self._stored.version or settled(self._stored) != self._stored
+                is_news = (
+                    not self._inventory.version or with_results(self._inventory) != self._inventory
+                )
                 if not (ended_well and is_news):
                     return
                 await self._exclude_other_runs(take_lease=True)
-            self._stored = await update_inventory(self._cluster, self._stored, settled)
-            if not self._stored.version:
+            self._inventory = await update_inventory(self._cluster, self._inventory, with_results)
+            if not self._inventory.version:
                 await self._revisions.forget_all()
         except (TargetError, WriteStoppedError) as error:
             raise TargetError(
@@ -129,24 +141,31 @@ class ReleaseLedger:
         await self._lease.release()
 
     async def _exclude_other_runs(self, *, take_lease: bool) -> None:
-        """Raise RefusedError if another run is under way, or has been since the plan was made."""
+        """Raise RefusedError if another run is under way, or has been since the plan was made.
+
+        The Lease tells the first, and the inventory's resourceVersion the second.
+        """
         await (self._lease.acquire() if take_lease else self._lease.check_free())
-        now = await read_inventory(self._cluster, self._stored.name, self._stored.namespace)
-        if self._stored.helm_record and not now.version:
-            self._stored = now  # It has gone with its release, or with an old revision of that.
-        if now.version != self._stored.version:
+        now = await read_inventory(self._cluster, self._inventory.name, self._inventory.namespace)
+        if self._inventory.helm_record and not now.version:
+            self._inventory = now  # The Helm record that owned it is gone, and took it along.
+        if now.version != self._inventory.version:
             raise RefusedError(
                 f"Nothing was written: another run has changed the app '{now.name}' since this "
                 "plan was made. Plan again."
             )
 
     def _with_intended_members(self, stored: Inventory) -> Inventory:
-        """Add every member that the run may write, so that a crash loses none."""
+        """Return the inventory to store before the first write, so that a crash loses no member.
+
+        It has every member that the run may write, with no uid for those that are created anew, and
+        says that a run is unfinished.
+        """
         members = {**stored.members, **self._release.inventory.members}
         for change in filter(self._is_member, self._changes):
             known = members.get(ref_of(change), Member())
             known = Member() if change.action in MAKES_ANEW else replace(known, uid=change.uid)
-            members[ref_of(change)] = _with_role(known, change)
+            members[ref_of(change)] = _with_hook_and_crd_flags(known, change)
         return replace(
             stored,
             members=members,
@@ -163,7 +182,9 @@ class ReleaseLedger:
     ) -> Inventory | None:
         """Return the inventory as the run's results leave it; None if the app is now deleted.
 
-        A member is forgotten only once it is gone, marked to be kept, or another app's.
+        A member is forgotten only once it is gone, marked to be kept, or another app's. A prune
+        candidate that was spared is marked `deferred`, for a later release. Only a run that
+        `ended_well` updates the app's own fields.
         """
         if self._release.request.delete and ended_well and self._has_deleted_all(results):
             return None
@@ -202,18 +223,18 @@ class ReleaseLedger:
         return (latest.name, latest.metadata["uid"]) if latest else None
 
     def _has_deleted_all(self, results: Sequence[Result]) -> bool:
-        """Tell whether the run has left out none of the deletes that its plan had."""
+        """Tell whether the run included a delete for every member that the plan meant to delete."""
         candidates = self._release.candidates.values()
         wanted = {each.ref for each in candidates if each.is_pruned or each.unreadable}
         return wanted <= {ref_of(result.change) for result in results if result.change.writes}
 
     def _is_member(self, change: Change) -> bool:
         """Tell whether a change writes its object as a member of this app."""
-        return bool(change.state.options.app) and owner_id(change.after) == self._stored.id
+        return bool(change.state.options.app) and owner_id(change.after) == self._inventory.id
 
     def _is_inventory_namespace(self, change: Change) -> bool:
         """Tell whether a change is to the namespace that holds the app's inventory."""
-        return self._stored.is_kept_in(ref_of(change))
+        return self._inventory.is_its_namespace(ref_of(change))
 
 
 def _member_after(result: Result, known: Member) -> Member:
@@ -227,10 +248,10 @@ def _member_after(result: Result, known: Member) -> Member:
     is_complete = result.ok and health and health.readiness is Readiness.READY and health.done
     is_remembered = GroupKind.at(change.state.address) == gvk.JOB and has_ttl and is_complete
     finished = fingerprint([change.state.body]) if is_remembered else known.finished
-    return _with_role(Member(uid_after(result), finished=finished), change)
+    return _with_hook_and_crd_flags(Member(uid_after(result), finished=finished), change)
 
 
-def _with_role(member: Member, change: Change) -> Member:
+def _with_hook_and_crd_flags(member: Member, change: Change) -> Member:
     """Record in a member's entry whether it is a hook, or a CRD from a chart's crds/."""
     chart = change.state.chart
     return replace(member, hook=change.state.task.is_hook, shared=bool(chart and chart.is_crd))

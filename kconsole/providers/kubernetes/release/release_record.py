@@ -27,7 +27,7 @@ from kconsole.providers.kubernetes.release import helm_manifest
 FORMAT = 1
 MAX_BYTES = 2**20
 """What a Secret holds."""
-_OWN_LABELS = ("name", "owner", "status", "version", "createdAt", "modifiedAt")
+_HELM_SYSTEM_LABELS = ("name", "owner", "status", "version", "createdAt", "modifiedAt")
 _SIGNATURE = re.compile(r" \(kconsole; by (.*?)(?:; commit ([0-9a-f]+))?\)$")
 """Ends a description, which is the only place where Helm keeps what it does not know."""
 
@@ -90,12 +90,12 @@ class ReleaseRecord:
 
     @property
     def is_ours(self) -> bool:
-        """Tell whether kconsole has made it."""
+        """Tell whether kconsole made this revision: it signs those that it writes for Helm."""
         return not self.is_helm or self.signature is not None
 
     @property
     def signature(self) -> tuple[str, str] | None:
-        """Return the author and the git commit; None if another tool has made it."""
+        """Parse the author and git commit that kconsole appends to the description; else None."""
         found = _SIGNATURE.search(self._description)
         return (found[1], found[2] or "") if found else None
 
@@ -106,7 +106,7 @@ class ReleaseRecord:
 
     @cached_property
     def objects(self) -> list[ReleasedObject]:
-        """Return what it holds, hooks included. Raise InputError if that cannot be read."""
+        """Return the revision's manifests, hooks included; raise InputError if unreadable."""
         if self.is_helm:
             return helm_manifest.objects_in(self.document)
         if self.document.get("format", FORMAT) != FORMAT:
@@ -117,7 +117,7 @@ class ReleaseRecord:
         ]
 
     def signed(self, status: RevisionStatus, description: str, author: str, commit: str) -> Self:
-        """Return it with another status and description, and with who has made it."""
+        """Return a copy with a new status, and a description that ends in its author and commit."""
         by = f"by {author}; commit {commit}" if commit else f"by {author}"
         info = self.document.get("info", {}) | {"description": f"{description} (kconsole; {by})"}
         return replace(self, document=self.document | {"info": info}).with_status(status)
@@ -128,7 +128,7 @@ class ReleaseRecord:
         return replace(self, status=status, document=self.document | {"info": info})
 
     def has_the_objects_of(self, other: "ReleaseRecord") -> bool:
-        """Tell whether two revisions hold the same, bar hooks."""
+        """Tell whether two revisions hold the same manifests, bar hooks."""
         return sorted(self._canonical_objects()) == sorted(other._canonical_objects())
 
     def has_the_inputs_of(self, other: "ReleaseRecord") -> bool:
@@ -190,14 +190,16 @@ def following(
     earlier = latest.document if latest else {}
     first = dig(earlier, "info", "first_deployed") or now
     info = document.get("info", {}) | {"first_deployed": first, "last_deployed": now}
-    own = {"name": app.name, "namespace": app.namespace, "version": number, "info": info}
+    identity = {"name": app.name, "namespace": app.namespace, "version": number, "info": info}
     labels = dig(latest and latest.metadata, "labels", default={})
-    metadata = {"labels": {k: v for k, v in labels.items() if k not in _OWN_LABELS}}
-    return ReleaseRecord(app, is_helm, number, "", document | own, metadata)
+    metadata = {"labels": {k: v for k, v in labels.items() if k not in _HELM_SYSTEM_LABELS}}
+    return ReleaseRecord(
+        app, is_helm, number, status="", document=document | identity, metadata=metadata
+    )
 
 
 def plain_document(objects: Sequence[ReleasedObject]) -> Body:
-    """Build the document of a revision of plain files, which lists their objects."""
+    """Build a revision's content for plain files: each manifest, with its `ignore_changes`."""
     stored = [{"body": o.body, **({"ignored": o.ignored} if o.ignored else {})} for o in objects]
     return {"format": FORMAT, "objects": stored}
 

@@ -21,13 +21,16 @@ from kconsole.providers.kubernetes.objects.gvk import (
 )
 from kconsole.providers.kubernetes.release import helm_manifest
 from kconsole.providers.kubernetes.release.generated_values.choice import checksums_in
-from kconsole.providers.kubernetes.release.generated_values.kept_values import KeptValues, by_place
+from kconsole.providers.kubernetes.release.generated_values.kept_values import (
+    KeptValues,
+    by_template_position,
+)
 from kconsole.providers.kubernetes.release.helm_view import HelmView
 from kconsole.providers.kubernetes.release.history import AppHistory
 from kconsole.providers.kubernetes.release.release_record import ReleaseRecord, RevisionStatus
 from kconsole.providers.kubernetes.release.running_objects import is_running
 
-_RANDOM = (
+_RANDOM_FUNCTIONS = (
     *("randAlpha", "randAlphaNum", "randAscii", "randBytes", "randInt", "randNumeric", "shuffle"),
     *("genCA", "genCAWithKey", "genPrivateKey", "genSelfSignedCert", "genSelfSignedCertWithKey"),
     *("genSignedCert", "genSignedCertWithKey", "uuidv4", "htpasswd", "bcrypt", "encryptAES", "now"),
@@ -44,6 +47,10 @@ async def render(
 ) -> tuple[Rendering, list[ReleasedObject]]:
     """Render a chart with the user's Helm, keeping the values that its release has generated.
 
+    Helm talks to a local stand-in for the API server (`view`), and renders twice if the chart is
+    random, so that passwords and the like can be found and given their earlier values. Secrets are
+    collected for masking.
+
     Return the render and its objects, CRDs first. `version` is the server's. The chart is told of
     the kinds that CRDs among `written_first` define. Raise InputError if Helm is missing or fails.
     """
@@ -57,7 +64,7 @@ async def render(
     catalog = Catalog([*served.apis, *new_apis], served.unreadable)
     view = HelmView(cluster.client, history.app, version, allows_lookup=_may_look_up(helm))
     view.offer(catalog.apis)
-    view.hidden = set(_paths_of(helm.options.regenerate, history.app.namespace))
+    view.hidden = set(_urls_of_regenerated_secrets(helm.options.regenerate, history.app.namespace))
     async with view.served() as server:
         first, second = await _Renders(cluster, catalog, history, helm, view, server).make()
     values = first.document.get("config") or {}
@@ -73,9 +80,9 @@ async def render(
     if objects is not first.objects:
         document = helm_manifest.with_objects(document, objects)
     rendering = Rendering(
-        history.app.name,
-        document,
-        history.latest_number,
+        name=history.app.name,
+        record=document,
+        follows=history.latest_number,
         is_upgrade=view.release is not None,
         secrets=frozenset({*secrets, *view.secrets_read, *generated.secrets}),
         secret_values=frozenset(at for at, each in leaves(values) if str(each) in helm.secrets),
@@ -105,26 +112,27 @@ class _Renders:
         self._server = server
 
     async def make(self) -> tuple[ReleaseRecord, ReleaseRecord]:
-        """Render as an install or an upgrade, and return two renders to compare.
+        """Render as an install or an upgrade, and return two renders that differ only where random.
 
-        For a chart with nothing random, both are the same object.
+        For a chart with nothing random, both are the same object. Showing Helm a `release` makes it
+        upgrade; that is also done for an app with no record whose objects are found running.
         """
         history = self._history
         if history.is_installed:
-            self._view.release = self._as_deployed()
-        first, second = await self._twice()
+            self._view.release = self._revision_to_upgrade()
+        first, second = await self._render_twice()
         if not history.is_installed:
             bodies = [each.body for each in history.with_namespaces(first.objects, self._catalog)]
             if await is_running(self._cluster, history, bodies):
-                self._view.release = self._as_deployed()
-                first, second = await self._twice()
+                self._view.release = self._revision_to_upgrade()
+                first, second = await self._render_twice()
         if second is not first and self._view.allows_lookup and self._has_new_checksums(first):
             with suppress(InputError):  # A chart may well fail when its lookups find nothing.
                 second = await self._with_install_checksums(second)
         return first, second
 
     def _has_new_checksums(self, record: ReleaseRecord) -> bool:
-        """Tell whether an upgrade's pod templates have checksums that no current revision has."""
+        """Tell whether this is an upgrade with pod checksums that no recent revision has."""
 
         def checksums_of(records: Sequence[ReleaseRecord]) -> set[str]:
             """Collect the checksum annotations of all pod templates in some revisions."""
@@ -132,22 +140,25 @@ class _Renders:
             return {digest for body in bodies for digest in checksums_in(body).values()}
 
         return self._view.release is not None and not checksums_of([record]) <= checksums_of(
-            self._history.current
+            self._history.since_last_good
         )
 
     async def _with_install_checksums(self, record: ReleaseRecord) -> ReleaseRecord:
-        """Make those checksums of a render differ that are random at an install.
+        """Change a render's checksums that are random at an install, to mark them as random.
 
-        A chart that keeps a password by lookup has, at its install, hashed another random one than
-        it wrote. That checksum would change at the next release, and restart pods for nothing.
+        They are found by rendering twice as an install, without lookups. A chart that keeps a
+        password by lookup has, at its install, hashed another random one than it wrote. That
+        checksum would change at the next release, and restart pods for nothing.
         """
         self._view.allows_lookup, self._view.release, release = False, None, self._view.release
         try:
-            one, other = (dict(by_place(each.objects)) for each in await self._twice())
+            one, other = (
+                dict(by_template_position(each.objects)) for each in await self._render_twice()
+            )
         finally:
             self._view.allows_lookup, self._view.release = True, release
         objects = []
-        for place, each in by_place(record.objects):
+        for place, each in by_template_position(record.objects):
             body = each.body
             for path in checksums_in(body) if place in one and place in other else ():
                 if (digest := dig(one[place].body, *path)) != dig(other[place].body, *path):
@@ -155,17 +166,17 @@ class _Renders:
             objects.append(each._replace(body=body))
         return replace(record, document=helm_manifest.with_objects(record.document, objects))
 
-    async def _twice(self) -> tuple[ReleaseRecord, ReleaseRecord]:
+    async def _render_twice(self) -> tuple[ReleaseRecord, ReleaseRecord]:
         """Render two times if the chart calls a random function; else return one render twice."""
-        if self._helm.calls.keys().isdisjoint(_RANDOM):
-            return (only := await self._once()), only
+        if self._helm.calls.keys().isdisjoint(_RANDOM_FUNCTIONS):
+            return (only := await self._render_once()), only
         if "now" not in self._helm.calls:
-            return await asyncio.gather(self._once(), self._once())
-        first = await self._once()
+            return await asyncio.gather(self._render_once(), self._render_once())
+        first = await self._render_once()
         await asyncio.sleep(1 - time.time() % 1)  # A time may be written in whole seconds.
-        return first, await self._once()
+        return first, await self._render_once()
 
-    async def _once(self) -> ReleaseRecord:
+    async def _render_once(self) -> ReleaseRecord:
         """Run Helm's dry run, and return the record that it would store.
 
         If Helm stops at an unknown kind or at another tool's object, which the plan judges itself,
@@ -186,10 +197,10 @@ class _Renders:
             except NotHelmsError:
                 if not tries_left:
                     raise
-                self._view.claims_objects = True
+                self._view.marks_objects_as_helms = True
         raise AssertionError
 
-    def _as_deployed(self) -> ReleaseRecord:
+    def _revision_to_upgrade(self) -> ReleaseRecord:
         """Build the one revision that Helm is shown: the last good one, under the latest number."""
         history = self._history
         source = history.last_good_document
@@ -207,9 +218,9 @@ class _Renders:
         ).with_status(RevisionStatus.DEPLOYED)
 
     def _servable_manifest(self) -> str:
-        """Return the last good revision's manifest; empty if the server has lost one of its APIs.
+        """Return the last good revision's manifest, to show Helm; empty if an API in it is gone.
 
-        Helm asks for each object that is not in it, which with lookups means a request.
+        Showing it saves requests: Helm looks up each object that the old manifest lacks.
         """
         objects = self._history.last_good_objects
         served = {(api.api_version, api.kind) for api in self._catalog.apis}
@@ -228,7 +239,7 @@ def _may_look_up(helm: Helm) -> bool:
     return helm.options.allow_lookup
 
 
-def _paths_of(regenerated: Sequence[str], namespace: str) -> Iterator[str]:
+def _urls_of_regenerated_secrets(regenerated: Sequence[str], namespace: str) -> Iterator[str]:
     """Yield the paths of the Secrets that are regenerated, whose values a lookup would keep."""
     for kind, _, name in (each.partition("/") for each in regenerated):
         if kind.lower() in ("secret", "secrets"):

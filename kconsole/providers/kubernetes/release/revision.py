@@ -21,14 +21,15 @@ from kconsole.providers.kubernetes.release.release_record import ReleaseRecord, 
 
 
 def objects_of(changes: Sequence[Change]) -> list[ReleasedObject]:
-    """List what plain files ask of their app, so that it can be applied again without them."""
+    """List the manifests that a revision of plain files stores, for a later rollback to it."""
     return [each for change in changes for each in _as_released(change)]
 
 
 def _as_released(change: Change) -> Iterator[ReleasedObject]:
-    """Yield the object that a revision stores for a change; nothing if it is no member from a file.
+    """Yield the manifest that a revision stores for a change, if the app's files gave it.
 
-    Withheld secrets and `env` patches are filled in, so that it can be applied by itself.
+    Secret placeholders and `env` patches are filled in, so that it can be applied by itself, and
+    its secret fields are annotated, so that they stay masked.
     """
     state = change.state
     if not (state.options.app and state.present and state.task.is_given):
@@ -43,7 +44,10 @@ def _as_released(change: Change) -> Iterator[ReleasedObject]:
 
 
 def has_other_hooks(new: ReleaseRecord, old: ReleaseRecord) -> bool:
-    """Tell whether a hook has changed. One that comes or goes may only be an install's."""
+    """Tell whether a hook that both revisions have differs between them.
+
+    A hook that only one has does not count, since it may belong to the install alone.
+    """
     was, will = (
         {ObjectRef.of(each.body): each.body for each in record.objects if hook_events(each.body)}
         for record in (old, new)
@@ -59,22 +63,26 @@ def described(record: ReleaseRecord, history: AppHistory, catalog: Catalog) -> A
         objects = history.with_namespaces(record.objects, catalog) if document else None
     secrets = history.secrets_in(record)
     rendering = Rendering(
-        history.app.name, document, history.latest_number, is_upgrade=True, secrets=secrets
+        name=history.app.name,
+        record=document,
+        follows=history.latest_number,
+        is_upgrade=True,
+        secrets=secrets,
     )
     chart = dig(document, "chart", "metadata", default={})
     return AppRevision(
-        record.number,
-        "damaged" if objects is None else _outcome(record),
-        record.status,
-        parse_time(
+        number=record.number,
+        outcome="damaged" if objects is None else _outcome(record),
+        status=record.status,
+        time=parse_time(
             dig(document, "info", "last_deployed") or record.metadata.get("creationTimestamp")
         ),
-        record.description,
-        author,
-        commit,
-        str(chart.get("name", "")),
-        str(chart.get("version", "")),
-        str(chart.get("appVersion", "")),
+        description=record.description,
+        author=author,
+        commit=commit,
+        chart=str(chart.get("name", "")),
+        chart_version=str(chart.get("version", "")),
+        app_version=str(chart.get("appVersion", "")),
         values=document.get("config") or {},
         objects=[each._replace(body=with_data_only(each.body)) for each in objects or ()],
         rendering=rendering if record.is_helm else None,

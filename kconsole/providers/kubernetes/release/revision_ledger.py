@@ -21,7 +21,7 @@ from kconsole.providers.kubernetes.release.release_record import (
 )
 from kconsole.providers.kubernetes.release.revision import objects_of
 
-_KEPT = 10
+_MAX_REVISIONS = 10
 
 
 class RevisionLedger:
@@ -35,8 +35,8 @@ class RevisionLedger:
         self._store = store
         self._release = release
         self._request = release.request
-        self._earlier = list(release.history.records)
-        self._own: ReleaseRecord | None = None
+        self._earlier_revisions = list(release.history.records)
+        self._pending_revision: ReleaseRecord | None = None
         self._author = ""
 
     async def open(self) -> None:
@@ -64,26 +64,26 @@ class RevisionLedger:
                 await self._set_latest(RevisionStatus.FAILED, "Its run was killed")
             if record:
                 pending = self._signed(record, self._pending_status, "under way")
-                self.latest = self._own = await self._store.create(pending)
+                self.latest = self._pending_revision = await self._store.create(pending)
         except ForbiddenError as error:
             raise RefusedError(
                 f"Nothing was written: the revision cannot be kept. {error}"
             ) from error
 
     async def confirm(self, change: Change) -> None:
-        """Let every change be written: revisions have no say in that."""
+        """Do nothing: revisions give no reason to stop a change just before it is written."""
 
     async def check_locked(self) -> None:
-        """Do nothing: another ledger holds the Lease."""
+        """Do nothing: the caller holds the app's Lease, and checks that itself."""
 
     async def record_results(self, results: Sequence[Result]) -> None:
-        """Record how the run's revision ended.
+        """Mark the revision that this run made as deployed or failed.
 
-        The undo of an install deletes that one's revision.
+        The undo of an install makes none, and deletes the install's revision instead.
         """
         try:
-            if self._own:
-                await self._finish_revision(self._own, results)
+            if self._pending_revision:
+                await self._finish_revision(self._pending_revision, results)
             elif self._is_undo_of_install(results) and self.latest:
                 await self._store.delete(self.latest)
         except (TargetError, WriteStoppedError) as error:
@@ -92,36 +92,38 @@ class RevisionLedger:
             ) from error
 
     async def close(self) -> None:
-        """Do nothing: another ledger holds the Lease."""
+        """Do nothing: the caller holds and releases the app's Lease."""
 
     async def forget_all(self) -> None:
         """Delete every revision, as the app is gone."""
-        await asyncio.gather(*map(self._store.delete, self._earlier))
+        await asyncio.gather(*map(self._store.delete, self._earlier_revisions))
 
     async def _finish_revision(self, pending: ReleaseRecord, results: Sequence[Result]) -> None:
-        """Mark the run's revision deployed or failed, and delete revisions beyond the limit."""
-        if not pending.is_helm and has_unknown(
-            pending.document
-        ):  # The run has found those values out.
+        """Mark the run's revision deployed or failed, and delete revisions beyond the limit.
+
+        After a success, earlier deployed revisions become superseded, as with Helm.
+        """
+        # Values that were unknown when it was planned are known from the results.
+        if not pending.is_helm and has_unknown(pending.document):
             known = plain_document(objects_of([result.change for result in results]))
             pending = replace(pending, document=pending.document | known)
         ended_well = self._release.has_ended_well(results)
         status = RevisionStatus.DEPLOYED if ended_well else RevisionStatus.FAILED
         ended = self._signed(pending, status, "complete" if ended_well else "failed")
         self.latest = await self._store.update(ended)
-        for record in self._earlier if ended_well else ():
+        for record in self._earlier_revisions if ended_well else ():
             is_deployed = record.status == RevisionStatus.DEPLOYED
             if is_deployed and (loaded := await self._store.load(record)).document:
                 await self._store.update(loaded.with_status(RevisionStatus.SUPERSEDED))
         await asyncio.gather(*map(self._store.delete, self._too_old()))
 
     def _too_old(self) -> list[ReleaseRecord]:
-        """Pick the revisions beyond the limit, but never the last good one."""
+        """Pick the oldest revisions beyond the limit, where 0 is none; never the last good one."""
         limit = os.environ.get("HELM_MAX_HISTORY", "")
-        most = int(limit) if limit.isdecimal() and self._release.history.is_helm else _KEPT
-        good = [each for each in (*self._earlier, self.latest) if each and each.is_good]
-        others = [each for each in self._earlier if each not in good[-1:]]
-        return others[: max(0, len(self._earlier) + 1 - most)] if most else []
+        most = int(limit) if limit.isdecimal() and self._release.history.is_helm else _MAX_REVISIONS
+        good = [each for each in (*self._earlier_revisions, self.latest) if each and each.is_good]
+        others = [each for each in self._earlier_revisions if each not in good[-1:]]
+        return others[: max(0, len(self._earlier_revisions) + 1 - most)] if most else []
 
     async def _set_latest(self, status: RevisionStatus, description: str = "") -> None:
         """Store the latest revision with a new status, and description if kconsole made it."""
@@ -129,10 +131,13 @@ class RevisionLedger:
             latest = self.latest.with_status(status)
             if description and latest.signature:
                 latest = latest.signed(status, description, *latest.signature)
-            self.latest = self._earlier[-1] = await self._store.update(latest)
+            self.latest = self._earlier_revisions[-1] = await self._store.update(latest)
 
     def _is_undo_of_install(self, results: Sequence[Result]) -> bool:
-        """Tell whether the run has taken back the only good revision. A failed one stays."""
+        """Tell whether the run has successfully undone an install that had succeeded.
+
+        An undo with no revision to go `back_to` is that of an install. A failed revision stays.
+        """
         is_first = self._request.kind is ReleaseKind.UNDO and not self._request.back_to
         is_good = self.latest is not None and self.latest.is_good
         return is_first and is_good and all(result.ok for result in results)

@@ -18,7 +18,8 @@ _MOST_PROBED = 24
 async def is_running(cluster: Cluster, history: AppHistory, bodies: Sequence[Body]) -> bool:
     """Tell whether an app is installed already, going by which of its manifests exist live.
 
-    One workload is enough. An app with no workloads must have all of its objects.
+    One workload is enough. An app with no workloads must have all of its objects, and no revision
+    or inventory. Only the first few are read.
     """
     members = [body for body in bodies if not hook_events(body)]
     workloads = list(filter(template_path, members))

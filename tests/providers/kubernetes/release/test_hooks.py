@@ -76,6 +76,6 @@ def test_an_unchanged_job_runs_again_only_if_hooks_are_due():
 def test_a_change_of_tools_labels_alone_is_no_release():
     marked = config_map(metadata={"labels": {"app.kubernetes.io/managed-by": "Helm"}})
     changed = change_of(config_map(), config_map(mode="fast"))
-    assert not hooks.is_a_release([change_of(config_map(), marked)])
-    assert hooks.is_a_release([changed])
+    assert not hooks.warrants_a_release([change_of(config_map(), marked)])
+    assert hooks.warrants_a_release([changed])
     assert hooks.has_changed_in_place(changed)

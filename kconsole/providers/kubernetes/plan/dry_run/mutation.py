@@ -16,10 +16,11 @@ async def without_admission_noise(
     dry_run_nothing: Callable[[], Awaitable[Body]],
     dry_run_again: Callable[[], Awaitable[Body]],
 ) -> Body:
-    """Discount the fields that admission sets whatever is written, such as the time.
+    """Discount from a dry run's result the fields that admission sets on any write, as a time.
 
-    Return `before` if only those change. Else return `after`, with those that vary as UNKNOWN.
-    The two dry runs are made only if `after` has a value that `desired` does not explain.
+    Return `before` if only those change. Else return `after`, with those that vary as UNKNOWN. Only
+    if `after` has a value that `desired` does not explain is an empty patch dry-run, and perhaps
+    the same write again. A path that ends in ORDER stands for a reordered list.
     """
     changed = differences(before, after)
     unexplained = [
@@ -27,19 +28,21 @@ async def without_admission_noise(
         for each in changed
         if each.new is not MISSING
         and each.path[-1] != ORDER
-        and not _explains(dig(desired, *each.path, default=MISSING), each.new)
+        and not _is_asked_for(dig(desired, *each.path, default=MISSING), each.new)
     ]
     if not unexplained:
         return after
-    idle = await dry_run_nothing()
-    touched = [path for path in unexplained if _differ(before, idle, path)]
+    after_empty_patch = await dry_run_nothing()
+    set_by_empty_patch = [path for path in unexplained if _differ(before, after_empty_patch, path)]
     varying = []
-    if any(_differ(after, idle, path) for path in touched):
+    if any(_differ(after, after_empty_patch, path) for path in set_by_empty_patch):
         again = await dry_run_again()
         varying = [each.path for each in differences(after, again) if each.path[-1] != ORDER]
     for path in varying:
-        after, idle = put(after, path, UNKNOWN), put(idle, path, UNKNOWN)
-    always_set = [path for path in touched if not _differ(after, idle, path)]
+        after, after_empty_patch = put(after, path, UNKNOWN), put(after_empty_patch, path, UNKNOWN)
+    always_set = [
+        path for path in set_by_empty_patch if not _differ(after, after_empty_patch, path)
+    ]
     if len(always_set) == len(changed):
         return before
     # A clock that counts seconds may not have moved between the dry runs, and will by the write.
@@ -52,8 +55,11 @@ def _differ(left: Body, right: Body, path: FieldPath) -> bool:
     return not same(dig(left, *path), dig(right, *path))
 
 
-def _explains(wanted: object, actual: object) -> bool:
-    """Tell whether the file asks for a value: the same, respelt, or a part that gets defaults."""
+def _is_asked_for(wanted: object, actual: object) -> bool:
+    """Tell whether the file's `wanted` value accounts for the server's `actual` one.
+
+    It does if they are equal, also as quantities, or if it is a map or list, which gets defaults.
+    """
     if isinstance(wanted, dict | list) or same(wanted, actual):
         return True
     amount = parse_quantity(wanted)

@@ -16,10 +16,10 @@ from kconsole.providers.kubernetes.scheduling.quota import quota_usage
 async def dry_run_replacement(
     client: Client, api: APIResource, live: Body, desired: Body
 ) -> tuple[Body | None, tuple[str, ...]]:
-    """Return the new object as a dry run under another name makes it, and the server's warnings.
+    """Preview the object that would replace `live`, and return it with the server's warnings.
 
-    The object is None where that cannot be had. Raise ApiError if the create would be refused
-    even once the old object is gone.
+    A dry-run create under the real name raises ApiError if it would be refused even once the old
+    object is gone. A second one, under a random name, gives the object; None if that fails.
     """
     # The server allocates before it asks admission, so a taken port would hide any denial.
     trial = _without_allocations_of(live, desired)

@@ -19,7 +19,7 @@ from kconsole.providers.kubernetes.plan.impact.predicted_graph import (
 )
 
 _PODS_FAIL = "new pods may fail to start"
-_WORDS = {
+_ROLE_AND_EFFECT_BY_VERB = {
     Verb.READS: ("read by", "its certificate will be missing"),
     Verb.MOUNTS: ("mounted by", _PODS_FAIL),
     Verb.BINDS: ("bound to", "the claim will have no volume"),
@@ -54,20 +54,28 @@ class BrokenEdges:
             yield ref, Note(text, warning=True)
 
     def _dangling_new_references(self) -> Iterator[tuple[ObjectRef, str]]:
-        """Yield each object that gains a reference to something missing, with a warning."""
+        """Yield each object that gains a reference to something missing, with a warning.
+
+        A target that a controller will make, such as a Certificate's Secret, is not missing, unless
+        it exists now and the plan breaks it.
+        """
         prediction = self._prediction
         for source in filter(None, map(self._after.vertices.get, prediction.written)):
             for edge in prediction.new_edges(source):
                 if isinstance(edge.target, Selector):
                     continue
-                broken = prediction.judge(self._after, source, edge)
+                broken = prediction.why_broken(self._after, source, edge)
                 if broken and (
-                    edge.target in self._now.vertices or not self._expected.covers(edge)
+                    edge.target in self._now.vertices or not self._made_by_controllers.covers(edge)
                 ):
                     yield source.ref, self._why_broken(source.ref, edge, broken)
 
     def _why_broken(self, source: ObjectRef, edge: Edge, broken: Break) -> str:
-        """Say what a new reference lacks (the object, a key or a port), suggesting a near name."""
+        """Say what a new reference's target lacks: existence, a key or a port. Suggest a near name.
+
+        `edge.detail` is the key or port that is meant. Only so many missing objects get a
+        suggestion.
+        """
         target = broken.subject
         named = f"{target.kind.kind} {name_beside(target, source)}"
         if broken.lack is not EdgeFault.OBJECT:
@@ -85,7 +93,8 @@ class BrokenEdges:
     def _removed_while_in_use(self) -> Iterator[tuple[ObjectRef, str]]:
         """Yield each object whose change removes something in use, with a warning of who uses it.
 
-        That is the object itself, or one of its keys or ports.
+        That is the object itself, or one of its keys or ports (`edge.detail`). Only references that
+        hold now and break afterwards count, and not those of stopped or finished objects.
         """
         prediction = self._prediction
         users: dict[tuple[ObjectRef, str, str], dict[str, None]] = defaultdict(dict)
@@ -95,13 +104,13 @@ class BrokenEdges:
                 continue  # A workload answers for its pods.
             for edge in source.edges:
                 target = edge.target
-                if edge.verb not in _WORDS or isinstance(target, Selector):
+                if edge.verb not in _ROLE_AND_EFFECT_BY_VERB or isinstance(target, Selector):
                     continue
-                broken = prediction.judge(self._after, source, edge)
-                if not broken or prediction.judge(self._now, source, edge):
+                broken = prediction.why_broken(self._after, source, edge)
+                if not broken or prediction.why_broken(self._now, source, edge):
                     continue
                 if cause := prediction.changed_by(target):
-                    role, effect = _WORDS[edge.verb]
+                    role, effect = _ROLE_AND_EFFECT_BY_VERB[edge.verb]
                     subject = ""
                     if broken.lack is not EdgeFault.OBJECT:
                         subject = f"{_missing_part(broken)} {edge.detail} is "
@@ -116,7 +125,7 @@ class BrokenEdges:
         """Warn of each Service or disruption budget left with no pods, or without its port.
 
         The warning goes on its own change if the selector is new, else on the changes that take its
-        pods.
+        pods. Pods and workloads, which have `pod_labels`, and what is being deleted are skipped.
         """
         prediction = self._prediction
         for source in self._after.vertices.values():
@@ -138,22 +147,25 @@ class BrokenEdges:
     def _why_unserved(self, source: Vertex, edge: Edge, pods: Selector, *, is_new: bool) -> str:
         """Say what a Service's or budget's selector lacks after the plan: pods, or a port on them.
 
-        Empty if it lacks nothing, lacked that before, or a controller is expected to make the pods.
-        `is_new` says that the plan adds the selector.
+        Empty if it lacks nothing, lacked that before, its pods were not read, or a controller is
+        expected to make them. `edge` is the selector or a target port, and `is_new` says that the
+        plan adds it.
         """
         prediction = self._prediction
         if not prediction.related.knows(pods):
             return ""
-        if not is_new and prediction.judge(self._now, source, edge):
+        if not is_new and prediction.why_broken(self._now, source, edge):
             return ""
-        broken = prediction.judge(self._after, source, edge)
+        broken = prediction.why_broken(self._after, source, edge)
         if edge.verb is not Verb.SELECTS:
-            is_certain = broken and not (is_new and self._expected.covers(edge))
+            is_certain = broken and not (is_new and self._made_by_controllers.covers(edge))
             return broken.message.removeprefix(f"{source.ref} ") if broken and is_certain else ""
         running = self._running_now(source.ref)
         # A workload at zero is no fault in itself, but getting there stops a Service.
         stops = source.ref.kind == gvk.SERVICE and running and not _active_pods(self._after, pods)
-        if not (broken or stops) or (is_new and not running and self._expected.covers(edge)):
+        if not (broken or stops) or (
+            is_new and not running and self._made_by_controllers.covers(edge)
+        ):
             return ""
         text = f"selects no pods ({running} now)" if running else f"selects no pods ({pods.labels})"
         routers = self._after.sources(Verb.ROUTES_TO, source.ref)
@@ -162,7 +174,7 @@ class BrokenEdges:
         return text
 
     def _running_now(self, source: ObjectRef) -> int:
-        """Count the pods that an object selects before the plan."""
+        """Count the running pods that a Service or a budget selects before the plan."""
         edges = self._now.vertices[source].edges if source in self._now.vertices else ()
         return sum(
             each.ref.kind == gvk.POD
@@ -177,7 +189,7 @@ class BrokenEdges:
         return list(dict.fromkeys(filter(None, causes)))
 
     @cached_property
-    def _expected(self) -> ExpectedObjects:
+    def _made_by_controllers(self) -> ExpectedObjects:
         """Work out what controllers will make for the plan's objects, which is then not missing."""
         changes = self._prediction.changes.values()
         unchanged = (change.after for change in changes if change.after and not change.writes)
@@ -185,7 +197,7 @@ class BrokenEdges:
 
     @cached_property
     def _names_after_plan(self) -> dict[tuple[GroupKind, str], list[str]]:
-        """Index the names that there will be by kind and namespace."""
+        """Index the names of the objects that exist after the plan, by kind and namespace."""
         names = defaultdict(list)
         for ref in self._after.vertices:
             names[ref.kind, ref.namespace].append(ref.name)

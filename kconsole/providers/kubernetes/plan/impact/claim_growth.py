@@ -90,11 +90,11 @@ def _why_not_grown(
 
 
 def _resize_state(stateful_set: State, claim: Body, size: str) -> State:
-    """Build the state that sets a claim's size, on the cluster of its StatefulSet."""
+    """Build the edit that sets a live claim's size, on the cluster of its StatefulSet."""
     content = strip_server_fields(claim, PVC_API)
     return State(
-        "",
-        put(content, CLAIM_SIZE, size),
+        type="",  # Resolved from the manifest.
+        body=put(content, CLAIM_SIZE, size),
         target_ref=stateful_set.target_ref,
         edit_base=EditBase(content, uid_of(claim)),
     )

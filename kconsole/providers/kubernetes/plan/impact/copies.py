@@ -31,7 +31,10 @@ def with_copy_warnings(change: Change) -> Change:
 
 
 def _conflicts_with_original(change: Change, move: NamespaceMove) -> Iterator[NoteOrConsent]:
-    """Warn where a copy competes with its original: a cluster-scoped name, a volume or a host."""
+    """Warn where a copy in another namespace competes with its original.
+
+    It would overwrite an existing cluster-scoped object, or ask for the same volume or host.
+    """
     address, body = change.state.address, change.state.body
     kind = GroupKind.at(address)
     if not address.scope and kind not in gvk.NAMESPACES and change.before:

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 from kconsole.model.body import Body, dig
 from kconsole.providers.kubernetes.objects.fields import items
 
-_KEEPS_UNKNOWN = "x-kubernetes-preserve-unknown-fields"
-_ANYTHING: Body = {_KEEPS_UNKNOWN: True}
+_PRESERVE_UNKNOWN_FIELDS = "x-kubernetes-preserve-unknown-fields"
+_SCHEMA_KEEPING_ALL: Body = {_PRESERVE_UNKNOWN_FIELDS: True}
 _NEVER_PRUNED = ("apiVersion", "kind", "metadata")
 
 
@@ -56,7 +56,7 @@ def pruned_fields(value: Any, schema: Body, path: str = "") -> Iterator[str]:
 
 def _no_longer_allowed(old: Body, new: Body, path: str) -> Iterator[str]:
     """Yield the dotted path of each field that the old schema keeps and the new one prunes."""
-    if old == new or new == _ANYTHING:
+    if old == new or new == _SCHEMA_KEEPING_ALL:
         return
     if "items" in old:
         yield from _no_longer_allowed(_schema_of_items(old), _schema_of_items(new), path)
@@ -72,19 +72,23 @@ def _no_longer_allowed(old: Body, new: Body, path: str) -> Iterator[str]:
 def _schema_of_key(schema: Body, key: str, *, is_root: bool) -> Body | None:
     """Return the schema of the value under one key of a map; None if the server prunes that key."""
     if key in _NEVER_PRUNED and (is_root or schema.get("x-kubernetes-embedded-resource")):
-        return _ANYTHING
+        return _SCHEMA_KEEPING_ALL
     declared = dig(schema, "properties", key)
     declared = schema.get("additionalProperties") if declared is None else declared
     if isinstance(declared, dict):
         return declared
-    return _ANYTHING if declared or schema.get(_KEEPS_UNKNOWN) else None
+    return _SCHEMA_KEEPING_ALL if declared or schema.get(_PRESERVE_UNKNOWN_FIELDS) else None
 
 
 def _schema_of_items(schema: Body) -> Body:
     """Return the schema of a list's items, which keep unknown fields if the list does."""
     declared = schema.get("items")
     schema_of_items = declared if isinstance(declared, dict) else {}
-    return schema_of_items | _ANYTHING if schema.get(_KEEPS_UNKNOWN) else schema_of_items
+    return (
+        schema_of_items | _SCHEMA_KEEPING_ALL
+        if schema.get(_PRESERVE_UNKNOWN_FIELDS)
+        else schema_of_items
+    )
 
 
 def _dotted(path: str, key: str) -> str:

@@ -57,16 +57,27 @@ class CutOffs:
     def __init__(
         self, objects: Iterable[Body], before: Iterable[Body], after: Iterable[Body]
     ) -> None:
+        """Index the objects, and the network addresses that their settings mention.
+
+        `before` and `after` are the NetworkPolicies on each side of the plan.
+        """
         self._objects = {ObjectRef.of(each): each for each in objects}
         self._graph = Graph(self._objects.values())
-        self._before, self._after = NetworkPolicies(before), NetworkPolicies(after)
+        self._policies_before, self._policies_after = (
+            NetworkPolicies(before),
+            NetworkPolicies(after),
+        )
         self._addresses: dict[ObjectRef, tuple[CalledAddress, ...]] = defaultdict(tuple)
         for ref, body in self._objects.items():
             with suppress(ValueError, TypeError):  # A file's Secret need not hold base64.
                 self._addresses[ref] = addresses_in(body)
 
     def __iter__(self) -> Iterator[CutOff]:
-        """Yield each connection that is lost: a workload's calls, its DNS, and routes' backends."""
+        """Yield each connection that the new policies cut.
+
+        Those are a running pod's or workload's calls to the Services that its settings name, its
+        DNS, and an Ingress's or route's way to a backend's port (`edge.detail`).
+        """
         for ref, vertex in self._graph.vertices.items():
             if vertex.pod_labels is not None and vertex.active:
                 for call in calls_of(vertex, self._addresses.__getitem__, self._objects):
@@ -78,13 +89,20 @@ class CutOffs:
                         yield from self._lost_route(ref, edge.target, edge.detail)
 
     def _lost_call(self, caller: ObjectRef, call: ServiceCall) -> Iterator[CutOff]:
-        """Yield a cut-off if a call to a Service passed, and now fails on every pod and port."""
+        """Yield a cut-off if a call to a Service was admitted, and now no pod and port admits it.
+
+        It names the policies that admitted the call before, and those that deny it now.
+        """
         source = self._endpoint(caller)
-        ends = self._backends(call.service, str(call.address.port or ""))
-        was_open = [e for e in ends if self._before.judge(source, *e).passage is not Passage.DENIED]
-        verdicts = [self._after.judge(source, *each) for each in was_open]
+        backends = self._backends(call.service, str(call.address.port or ""))
+        was_open = [
+            e
+            for e in backends
+            if self._policies_before.judge(source, *e).passage is not Passage.DENIED
+        ]
+        verdicts = [self._policies_after.judge(source, *each) for each in was_open]
         if verdicts and all(each.passage is Passage.DENIED for each in verdicts):
-            earlier = self._before.judge_side(verdicts[0].direction, source, *was_open[0])
+            earlier = self._policies_before.judge_side(verdicts[0].direction, source, *was_open[0])
             policies = frozenset((*earlier.policies, *verdicts[0].policies))
             yield CutOff(caller, call.service, call, policies)
 
@@ -99,13 +117,22 @@ class CutOffs:
             verdicts = (policies.judge_side(Direction.EGRESS, source, *to) for to in servers)
             return max(verdicts, key=lambda verdict: verdict.passage)
 
-        earlier, later = best_verdict(self._before), best_verdict(self._after)
+        earlier, later = best_verdict(self._policies_before), best_verdict(self._policies_after)
         if later.passage is Passage.DENIED and earlier.passage is not Passage.DENIED:
-            yield CutOff(caller, None, None, frozenset((*earlier.policies, *later.policies)))
+            yield CutOff(
+                caller,
+                service=None,
+                call=None,
+                policies=frozenset((*earlier.policies, *later.policies)),
+            )
 
     @cached_property
     def _dns_servers(self) -> list[tuple[Endpoint, PodPort]]:
-        """List who may answer queries: the DNS's pods, or the usual ones, and a node's cache."""
+        """List the pods and ports that may answer DNS queries, and the node-local cache.
+
+        They are the pods behind the cluster's DNS Service, or if none is known, a typical CoreDNS
+        pod.
+        """
         services = {ref: self._objects[ref] for ref in DNS_SERVICES if ref in self._objects}
         pods = [
             (pod, dns_port(service, pod))
@@ -121,12 +148,15 @@ class CutOffs:
         Anything less cannot be judged, since the proxy's pods are not known.
         """
         for pod, pod_port in self._backends(service, port):
-            if self._after.is_closed(pod, pod_port) and not self._before.is_closed(pod, pod_port):
+            if self._policies_after.is_closed(
+                pod, pod_port
+            ) and not self._policies_before.is_closed(pod, pod_port):
                 sides = (
-                    side.isolating(pod, Direction.INGRESS) for side in (self._before, self._after)
+                    side.isolating(pod, Direction.INGRESS)
+                    for side in (self._policies_before, self._policies_after)
                 )
                 policies = frozenset(ObjectRef.of(each) for side in sides for each in side)
-                yield CutOff(route, service, None, policies)
+                yield CutOff(route, service, call=None, policies=policies)
 
     def _backends(self, service: ObjectRef, port: str) -> list[tuple[Endpoint, PodPort]]:
         """Return each pod and pod port behind a Service's port, or all if `port` is empty."""

@@ -27,24 +27,33 @@ class ExpectedObjects:
     """The Secrets, claims and pods that are evidently on their way."""
 
     def __init__(self, objects: Iterable[Body]) -> None:
-        self._refs: set[ObjectRef] = set()
+        """Collect what controllers will make for these objects.
+
+        That is the Secrets that they order, StatefulSets' claims (by name less the ordinal), and
+        the pods that an operator will give a custom object's name or labels.
+        """
+        self._expected_secrets: set[ObjectRef] = set()
         self._claim_prefixes: set[tuple[str, str]] = set()
-        self._custom_names: dict[str, set[str]] = defaultdict(set)
-        self._custom_labels = Graph()
+        self._custom_object_names: dict[str, set[str]] = defaultdict(set)
+        self._custom_objects_as_pods = Graph()
         for obj in objects:
             ref = ObjectRef.of(obj)
-            self._refs.update(
+            self._expected_secrets.update(
                 ObjectRef(gvk.SECRET, ref.namespace, name) for name in _secrets_asked_for(obj)
             )
             for template in claim_templates(obj):
                 self._claim_prefixes.add((ref.namespace, f"{template}-{ref.name}"))
             if _is_for_an_operator(obj):
-                self._custom_names[ref.namespace].add(ref.name)
+                self._custom_object_names[ref.namespace].add(ref.name)
                 if isinstance(labels := dig(obj, "metadata", "labels"), dict):
-                    self._custom_labels.add(Vertex(ref, pod_labels=labels))
+                    self._custom_objects_as_pods.add(Vertex(ref, pod_labels=labels))
 
     def covers(self, edge: Edge) -> bool:
-        """Tell whether the target of an edge will be made, or is not known before the run."""
+        """Tell whether a controller will make a reference's target, so that it is not missing.
+
+        So it is for a StatefulSet's claim, the default account, an ordered Secret or an operator's
+        pods. A target with a value that is unknown until the run gets the benefit of the doubt.
+        """
         target = edge.target
         if UNKNOWN in f"{target} {edge.detail}":
             return True
@@ -53,17 +62,17 @@ class ExpectedObjects:
         if target.kind == gvk.PVC:
             return (target.namespace, target.name.rpartition("-")[0]) in self._claim_prefixes
         is_default_account = target.kind == gvk.SERVICE_ACCOUNT and target.name == "default"
-        return is_default_account or target in self._refs
+        return is_default_account or target in self._expected_secrets
 
     def _covers_pods(self, selector: Selector) -> bool:
         """Tell whether a controller or an operator will probably make pods that match a selector.
 
         An operator labels its pods as their custom object is labelled, or with that object's name.
         """
-        names = self._custom_names[selector.namespace]
+        names = self._custom_object_names[selector.namespace]
         return bool(
             CONTROLLER_LABELS.search(selector.labels)
-            or self._custom_labels.selected(selector)
+            or self._custom_objects_as_pods.selected(selector)
             or any("/" in key and value in names for key, value in required_labels(selector.labels))
         )
 
@@ -75,7 +84,11 @@ def _is_for_an_operator(obj: Body) -> bool:
 
 
 def _secrets_asked_for(obj: Body) -> Iterator[str]:
-    """Yield the Secrets that a Certificate, an ExternalSecret, an annotation or the like orders."""
+    """Yield the names of the Secrets that a controller will make for an object.
+
+    That is an Ingress's TLS Secrets if it asks for a certificate, one that an annotation names, or
+    that of a Certificate, an ExternalSecret, a SecretProviderClass or the like.
+    """
     annotations = dig(obj, "metadata", "annotations")
     for key, value in annotations.items() if isinstance(annotations, dict) else ():
         if _ASKS_FOR_CERTIFICATE.fullmatch(str(key)):

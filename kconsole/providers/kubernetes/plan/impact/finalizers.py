@@ -40,26 +40,29 @@ def lost_operators(prediction: PredictedGraph) -> Iterator[tuple[OperatorScope, 
 
     The parts are, in order, its workload, ServiceAccount, binding and role.
     """
-    for reach, parts in _operators(prediction.now, prediction.related.bodies):
+    for scope, parts in _operators(prediction.now, prediction.related.bodies):
         if any(map(prediction.deleted_by, parts)):
-            yield reach, parts
+            yield scope, parts
 
 
 def finalizer_notes(prediction: PredictedGraph) -> Iterator[tuple[ObjectRef, Note]]:
-    """Yield a warning for each delete that leaves objects with finalizers and no operator."""
-    finalized = prediction.related.finalized
-    if not any(finalized.values()):
+    """Warn of each delete that stops an operator while objects with its finalizers remain.
+
+    Objects do not count if they, or their CRD, are deleted first, or another operator serves them.
+    """
+    with_finalizers = prediction.related.finalized
+    if not any(with_finalizers.values()):
         return
     bodies = prediction.related.bodies | prediction.bodies
-    remaining = {reach for reach, _ in _operators(prediction.after, bodies)}
+    remaining = {scope for scope, _ in _operators(prediction.after, bodies)}
     stranded: dict[ObjectRef, dict[ObjectRef, None]] = defaultdict(dict)
-    for reach, parts in lost_operators(prediction):
+    for scope, parts in lost_operators(prediction):
         cause = next(filter(None, map(prediction.deleted_by, parts)))
         workload = parts[0]
-        for (group, plural), objects in finalized.items():
+        for (group, plural), objects in with_finalizers.items():
             if ObjectRef(gvk.CRD, "", f"{plural}.{group}") in prediction.deleted:
                 continue
-            for obj in (o for o in objects if reach.covers(group, plural, o.namespace)):
+            for obj in (o for o in objects if scope.covers(group, plural, o.namespace)):
                 has_another_operator = any(
                     r.covers(group, plural, obj.namespace) for r in remaining
                 )
@@ -81,9 +84,10 @@ def finalizer_notes(prediction: PredictedGraph) -> Iterator[tuple[ObjectRef, Not
 def _operators(
     graph: Graph, bodies: Mapping[ObjectRef, Body]
 ) -> Iterator[tuple[OperatorScope, list[ObjectRef]]]:
-    """Yield the custom objects that each running workload may update, and what it does that with.
+    """Yield each operator: the custom objects whose finalizers it may clear, and its parts.
 
-    The latter is the list [workload, ServiceAccount, binding, role].
+    An operator is a running workload whose ServiceAccount is bound to a role that may update a
+    custom resource. Its parts are [workload, ServiceAccount, binding, role].
     """
     for binding in (ref for ref in graph.vertices if ref.kind in gvk.BINDINGS):
         for role in graph.targets(binding, Verb.GRANTS):

@@ -27,7 +27,7 @@ from kconsole.providers.kubernetes.ownership.data_loss import made_by_people
 from kconsole.providers.kubernetes.plan.impact import crd_fields
 from kconsole.providers.kubernetes.plan.lookups import Lookups
 
-_ALWAYS_LOST = {
+_LOSS_BY_KIND = {
     gvk.PVC: "its data may be lost with it",
     gvk.PV: "its data may be lost with it",
     gvk.CRD: "every object of its kind goes with it, in any namespace",
@@ -41,18 +41,18 @@ class Losses:
     def __init__(
         self, cluster: Cluster, lookups: Lookups, planned: Mapping[ObjectRef, Change]
     ) -> None:
-        """`planned` holds all of the plan's changes on this cluster."""
+        """Index the `planned` changes, which are all of the plan's on this cluster."""
         self._cascades = Cascades(cluster)
         self._lookups = lookups
         self._planned = planned
-        self._apps = {owner_id(change.before) for change in planned.values()}
+        self._app_ids = {owner_id(change.before) for change in planned.values()}
         self._owned: dict[str, list[Body]] = defaultdict(list)
         """The plan's own objects, by the uids of their owners."""
         for live in filter(None, (change.live for change in planned.values())):
             for owner in items(live, "metadata", "ownerReferences"):
                 self._owned[str(owner.get("uid"))].append(live)
-        # A claim is safe only from a delete of its own, which asks for it.
-        self._named = {
+        # A claim counts as shown only if the plan deletes it, since that asks for its own consent.
+        self._shown_in_plan = {
             ref for ref, c in planned.items() if ref.kind != gvk.PVC or c.action is Action.DELETE
         }
 
@@ -67,15 +67,16 @@ class Losses:
             return await self._review_schema(change, before, after)
         if _reclaims_released_volume(change.live, after):
             reason = "it is released, so this reclaim policy deletes it at once, with its data"
-            return _asking_by_name(change, reason)
+            return _with_consent_by_name(change, reason)
         if names := stateful_sets.claims_dropped_by_scaling(before, after):
             return await self._review_scaling(change, names)
         return change
 
     async def _review_delete(self, change: Change, live: Body) -> Change:
-        """Ask for the object's name if its delete takes data, or objects that are not planned.
+        """Have the user type the object's name if its delete takes data, or unplanned objects.
 
-        A keep mark on it, or on what goes with it, may stop the delete instead.
+        A keep annotation on it, or on what goes with it, may stop the delete instead. Evictions and
+        other special removals are not checked.
         """
         if change.state.options.removal is not Removal.DELETE:
             return change
@@ -88,7 +89,7 @@ class Losses:
                 return change
         kind = GroupKind.of(live)
         others = self._unplanned_among(kind, cascade.objects)
-        reasons = [_ALWAYS_LOST[kind]] if kind in _ALWAYS_LOST else []
+        reasons = [_LOSS_BY_KIND[kind]] if kind in _LOSS_BY_KIND else []
         if others:
             named = _names_or_counts(others, live)
             reasons.append(f"{pluralize(len(others), 'object')} will go with it: {named}")
@@ -98,30 +99,36 @@ class Losses:
             kinds = join_truncated(cascade.unreadable)
             reasons.append(f"whatever it holds goes too; not readable: {kinds}")
         lost = [*map(str, others), *cascade.unreadable]
-        return _asking_by_name(change, "; ".join(reasons), lost) if reasons else change
+        return _with_consent_by_name(change, "; ".join(reasons), lost) if reasons else change
 
     def _unplanned_among(self, kind: GroupKind, objects: Sequence[Body]) -> list[ObjectRef]:
-        """Pick the objects that someone would miss and that the plan does not show.
+        """Pick, of the `objects` that a delete of this kind takes along, those to warn of.
 
-        `objects` are those that the delete of an object of this kind takes along.
+        Those that the plan shows anyway, or that are terminating, are left out; in a namespace, so
+        are what controllers made and the records of the plan's own apps.
         """
         if kind in gvk.NAMESPACES:
-            return made_by_people((o for o in objects if not self._is_own_record(o)), self._named)
+            return made_by_people(
+                (o for o in objects if not self._is_planned_apps_record(o)), self._shown_in_plan
+            )
         refs = (ObjectRef.of(obj) for obj in objects if not is_terminating(obj))
-        return [ref for ref in refs if ref not in self._named]
+        return [ref for ref in refs if ref not in self._shown_in_plan]
 
-    def _is_own_record(self, obj: Body) -> bool:
+    def _is_planned_apps_record(self, obj: Body) -> bool:
         """Tell whether an object is the inventory, Lease or revision of an app in the plan."""
-        return app_id(app_recorded_by(obj), ObjectRef.of(obj).namespace) in self._apps
+        return app_id(app_recorded_by(obj), ObjectRef.of(obj).namespace) in self._app_ids
 
     async def _review_scaling(self, change: Change, names: Sequence[str]) -> Change:
-        """Ask for consent to a scale-down by which a StatefulSet deletes the claims in `names`."""
+        """Ask for consent to a scale-down by which a StatefulSet deletes the claims in `names`.
+
+        A keep annotation on one of them may stop the change instead.
+        """
         claims = await self._cascades.claims(change.state.address.scope)
         going = [claim for claim in claims if claim["metadata"]["name"] in names]
         if marked := _names_marked_to_keep(going):
             change = _heeding_keep_mark(change, f"its retention policy would delete {marked}")
         reason = f"its retention policy deletes the claims {join_truncated(names)}, with their data"
-        return _asking_by_name(change, reason, names) if change.writes else change
+        return _with_consent_by_name(change, reason, names) if change.writes else change
 
     async def _review_schema(self, change: Change, before: Body, after: Body) -> Change:
         """Ask for consent if a CRD's new schema prunes fields that existing objects hold."""
@@ -176,10 +183,10 @@ def _names_marked_to_keep(objects: Sequence[Body]) -> str:
 
 
 def _heeding_keep_mark(change: Change, why: str) -> Change:
-    """Hold back a change that would destroy something marked to be kept; `why` names the mark.
+    """Hold back a change that would destroy something annotated to be kept; `why` names the mark.
 
-    A user who picked the object by hand is asked for consent. Otherwise a delete is left out, and a
-    replace or a scale-down is an error.
+    A user who picked the object by hand (it has an `edit_base`, and is no undo) is asked for
+    consent. Otherwise a delete is left out, and a replace or a scale-down is an error.
     """
     state = change.state
     if state.edit_base and not state.is_undo:
@@ -191,7 +198,7 @@ def _heeding_keep_mark(change: Change, why: str) -> Change:
     return Change(state, verified=False, target=change.target, error=error)
 
 
-def _asking_by_name(change: Change, reason: str, lost: Sequence[str] = ()) -> Change:
+def _with_consent_by_name(change: Change, reason: str, lost: Sequence[str] = ()) -> Change:
     """Add the consent for which the user types the object's name.
 
     `lost` names what goes with it. For a replace, that consent takes the place of a plain

@@ -24,7 +24,10 @@ def concerns_its_pods(change: Change) -> bool:
 
 
 def node_notes(prediction: PredictedGraph) -> Iterator[tuple[ObjectRef, Note]]:
-    """Yield the notes for each node that has pods which the plan does not remove anyway."""
+    """Say what deleting, tainting or cordoning a node does to the pods still running there.
+
+    A drain's cordon gets no note, since its evictions are in the plan.
+    """
     for node, change in prediction.changes.items():
         if not concerns_its_pods(change):
             continue

@@ -14,7 +14,11 @@ from kconsole.providers.kubernetes.plan.impact.restarts import restart_notes
 
 
 def foresee(related: RelatedObjects, changes: Sequence[Change]) -> Mapping[int, Sequence[Note]]:
-    """Say what these changes break if they run and no others do, by the key of each state."""
+    """Warn of what these changes break, if they run and no others do.
+
+    `related` has the live objects around them. The notes are indexed by the key of each change's
+    state.
+    """
     prediction = PredictedGraph(related, changes)
     notes = defaultdict(list)
     for ref, note in (

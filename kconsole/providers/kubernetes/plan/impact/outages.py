@@ -14,7 +14,7 @@ from kconsole.providers.kubernetes.plan.impact.predicted_graph import PredictedG
 _REPLICATED = (gvk.DEPLOYMENT, gvk.STATEFUL_SET, gvk.REPLICA_SET, gvk.DEPLOYMENT_CONFIG)
 
 
-def workload_that_loses(change: Change) -> ObjectRef | None:
+def workload_losing_a_ready_pod(change: Change) -> ObjectRef | None:
     """Return the workload whose ready pod a change deletes or evicts; None if it does not."""
     is_pod = ref_of(change).kind == gvk.POD
     if not (is_pod and change.action is Action.DELETE and change.live and is_serving(change.live)):
@@ -26,7 +26,7 @@ def outage_notes(prediction: PredictedGraph) -> Iterator[tuple[ObjectRef, Note]]
     """Yield a warning for each change after which, for a while, a workload has no ready pod."""
     losing: dict[ObjectRef, list[ObjectRef]] = defaultdict(list)
     for ref, change in prediction.changes.items():
-        if workload := workload_that_loses(change):
+        if workload := workload_losing_a_ready_pod(change):
             losing[workload].append(ref)
         elif ref.kind in _REPLICATED and _stops_all_to_update(change):
             yield ref, Note("no pod is left to serve until a new one is ready", warning=True)
@@ -41,7 +41,11 @@ def outage_notes(prediction: PredictedGraph) -> Iterator[tuple[ObjectRef, Note]]
 
 
 def _stops_all_to_update(change: Change) -> bool:
-    """Tell whether a new template's rollout stops every pod before it starts one."""
+    """Tell whether a new template's rollout stops every ready pod before it starts one.
+
+    So it does for a one-replica StatefulSet, and a Deployment with Recreate or a maxUnavailable of
+    all.
+    """
     before, after = change.before or {}, change.after or {}
     if change.action is not Action.UPDATE or not _ready_replicas(change.live or {}):
         return False

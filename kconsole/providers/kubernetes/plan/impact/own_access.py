@@ -25,7 +25,7 @@ from kconsole.providers.kubernetes.objects.gvk import GroupKind
 
 _RBAC_GROUP = gvk.ROLE.group
 _AWS_AUTH = ObjectRef(gvk.CONFIG_MAP, "kube-system", "aws-auth")
-_EVERYTHING = Right("*", "*", "*")
+_ALL_RIGHTS = Right("*", "*", "*")
 _VERBS_OF_A_REPLACE = ("delete", "create", "patch")
 """The new object is made by server-side apply, which takes both create and patch."""
 
@@ -57,8 +57,7 @@ class _Grant:
 class OwnAccess:
     """Finds the changes of a plan that take access from the user who runs it.
 
-    A grant is a binding of theirs with its role; it is "at stake" if the plan removes or narrows
-    it.
+    A grant is a binding of theirs with its role; the plan "cuts" it if it removes or narrows it.
     """
 
     def __init__(
@@ -71,7 +70,11 @@ class OwnAccess:
         self._cache = SingleFlightCache()
 
     async def review(self, change: Change) -> Change:
-        """Return the change with an error or a consent, if it takes the user's own access."""
+        """Return the change with an error or a consent, if it takes the user's own access.
+
+        It may do so through RBAC, EKS's aws-auth, or by deleting their ServiceAccount or its
+        namespace.
+        """
         if change.action is Action.REPLACE and (verb := await self._verb_denied(change)):
             return _as_refused_replace(change, f"you may not {verb} it")
         if not _may_take_access(change) or not (user := await self._reviews.user()):
@@ -113,11 +116,11 @@ class OwnAccess:
             return change
         if await self._is_cluster_admin(user):
             return change
-        for grant in await self._grants_at_stake(user):
+        for grant in await self._grants_cut_by_plan(user):
             if ref not in (grant.binding, grant.role):
                 continue
             namespace = grant.binding.namespace
-            if await self._allowed_another_way(_EVERYTHING, namespace, user):
+            if await self._is_allowed_despite_plan(_ALL_RIGHTS, namespace, user):
                 continue
             if change.action is Action.REPLACE and not await self._can_recreate(
                 change, grant, user
@@ -134,14 +137,17 @@ class OwnAccess:
         return change
 
     async def _is_cluster_admin(self, user: User) -> bool:
-        """Tell whether the user may do anything, through nothing that the plan changes."""
-        decision = await self._reviews.access(_EVERYTHING, "")
+        """Tell whether the user may do anything, through no role or binding that the plan changes.
+
+        An access review's `reason` quotes the names of the binding and the role that allow it.
+        """
+        decision = await self._reviews.access(_ALL_RIGHTS, namespace="")
         if decision is None or not decision.allowed:
             return False
         names = (ref.name for ref in self._planned if ref.kind in gvk.RBAC)
         if not any(f' "{name}"' in decision.reason for name in names):
             return True
-        return await self._allowed_another_way(_EVERYTHING, "", user)
+        return await self._is_allowed_despite_plan(_ALL_RIGHTS, namespace="", user=user)
 
     async def _can_recreate(self, change: Change, grant: _Grant, user: User) -> bool:
         """Tell whether the user could create a binding again while it is gone.
@@ -150,13 +156,13 @@ class OwnAccess:
         Where their rights cannot be listed, the answer is yes.
         """
         namespace = grant.binding.namespace
-        kept = await self._rights_kept(namespace, user)
+        kept = await self._rights_left_by_plan(namespace, user)
 
         async def keeps(right: Right) -> bool:
-            """Tell whether the user has a right without the grants at stake."""
+            """Tell whether the user has a right without the grants that the plan cuts."""
             if not not_covered([right], kept or ()):
                 return True
-            return await self._allowed_another_way(right, namespace, user)
+            return await self._is_allowed_despite_plan(right, namespace, user)
 
         for verb in ("create", "patch"):
             if not await keeps(_right_on(change, verb)):
@@ -174,59 +180,65 @@ class OwnAccess:
         """Describe what a grant gives now and nothing will after the plan; empty if nothing."""
         namespace = grant.binding.namespace
         successors = [g for g in await self._grants_written(user) if g.holds_in(namespace)]
-        had, kept = await self._rights_of(grant.role), await self._rights_kept(namespace, user)
+        had, kept = (
+            await self._rights_of(grant.role),
+            await self._rights_left_by_plan(namespace, user),
+        )
         gained = [await self._rights_of(each.role, after=True) for each in successors]
         if had is not None and kept is not None:
             lost = not_covered(had, [*kept, *(right for each in gained for right in each or ())])
             return f"the right to {join_truncated([str(r) for r in lost])}" if lost else ""
         # The user may not read the role. What matters most is whether they could bind it again.
         to_bind = Right("create", _RBAC_GROUP, f"{grant.binding.kind.kind.lower()}s")
-        if await self._allowed_another_way(to_bind, namespace, user):
+        if await self._is_allowed_despite_plan(to_bind, namespace, user):
             return ""
         if any(each.role == grant.role for each in successors):
             return ""
         return f"the {grant.role.kind.kind} {grant.role.name}"
 
-    async def _allowed_another_way(self, right: Right, namespace: str, user: User) -> bool:
-        """Tell whether the server allows something for a reason that the plan leaves alone."""
+    async def _is_allowed_despite_plan(self, right: Right, namespace: str, user: User) -> bool:
+        """Tell whether the user has a right through some binding that the plan does not cut.
+
+        An access review's `reason` names the binding that allows the right.
+        """
         decision = await self._reviews.access(right, namespace)
         if decision is None or not decision.allowed:
             return False
-        at_stake = await self._grants_at_stake(user)
-        if not any(grant.is_named_in(decision.reason) for grant in at_stake):
+        cut = await self._grants_cut_by_plan(user)
+        if not any(grant.is_named_in(decision.reason) for grant in cut):
             return True
         # The reason names only the first binding that allows it.
-        others = [
-            g for g in await self._grants(user) if g not in at_stake and g.holds_in(namespace)
+        others = [g for g in await self._grants(user) if g not in cut and g.holds_in(namespace)]
+        other_rights = [
+            each for grant in others for each in await self._rights_of(grant.role) or ()
         ]
-        held = [each for grant in others for each in await self._rights_of(grant.role) or ()]
-        return not not_covered([right], held)
+        return not not_covered([right], other_rights)
 
-    async def _rights_kept(self, namespace: str, user: User) -> list[Right] | None:
-        """List the user's rights without the grants at stake; None if a role cannot be read."""
+    async def _rights_left_by_plan(self, namespace: str, user: User) -> list[Right] | None:
+        """List the user's rights less those of the grants that the plan cuts; None if unknown."""
         if (held := await self._reviews.rights(namespace)) is None:
             return None
         kept = Counter(held)
-        for grant in await self._grants_at_stake(user):
+        for grant in await self._grants_cut_by_plan(user):
             if grant.holds_in(namespace):
                 if (given := await self._rights_of(grant.role)) is None:
                     return None
                 kept -= Counter(given)
         return list(kept)
 
-    async def _grants_at_stake(self, user: User) -> list[_Grant]:
+    async def _grants_cut_by_plan(self, user: User) -> list[_Grant]:
         """List the user's grants whose role the plan cuts, or whose only binding it takes."""
         grants = await self._grants(user)
         staying = [g for g in grants if not _unbinds(self._planned.get(g.binding), user)]
 
-        def is_at_stake(grant: _Grant) -> bool:
+        def is_cut(grant: _Grant) -> bool:
             """Tell whether the plan narrows a grant's role, or leaves no binding to it."""
             if (role := self._planned.get(grant.role)) and _may_take_access(role):
                 return True
             namespace = grant.binding.namespace
             return not any(g.role == grant.role and g.holds_in(namespace) for g in staying)
 
-        return list(filter(is_at_stake, grants))
+        return list(filter(is_cut, grants))
 
     async def _grants_written(self, user: User) -> list[_Grant]:
         """List the user's grants after the plan whose binding or role the plan writes."""

@@ -30,7 +30,11 @@ def needs_scheduling(change: Change) -> bool:
 
 
 def placement_notes(prediction: PredictedGraph) -> Iterator[tuple[ObjectRef, Note]]:
-    """Yield a warning for each workload whose pods will stay pending on the nodes as they are."""
+    """Yield a warning for each workload whose pods would not fit, even if the nodes were empty.
+
+    An `Offer` is a node as the scheduler sees it. A node that the plan writes has its new labels
+    and taints.
+    """
     offers = {offer.name: offer for offer in prediction.related.nodes}
     for ref, body in prediction.bodies.items():
         if ref.kind == gvk.NODE and ref.name in offers:
@@ -43,8 +47,12 @@ def placement_notes(prediction: PredictedGraph) -> Iterator[tuple[ObjectRef, Not
 
 
 def _why_pending(ref: ObjectRef, workload: Body, empty_nodes: Nodes) -> str:
-    """Say why a workload's pods would not fit even on empty nodes; empty if they would."""
-    # Whom it must be beside, and how others are spread, depends on pods that were not read.
+    """Say why a workload's pods would not fit even on empty nodes; empty if they would.
+
+    For a DaemonSet only nodes that are too small count. Pods that exclude one another, by host
+    ports or anti-affinity, are placed one by one; otherwise one pod stands for all.
+    """
+    # Pod affinity and topology spread depend on pods that were not read, so they are dropped.
     demand = replace(Demand.of(workload), beside=(), spread=())
     if ref.kind == gvk.DAEMON_SET:
         misfits = empty_nodes.misfits(demand)

@@ -19,13 +19,14 @@ class RelatedObjects:
     """The live objects that have been read for a plan, and which questions they can answer."""
 
     def __init__(self, changes: Iterable[Change]) -> None:
-        """Start with what planning has read: the plan's own objects."""
+        """Start with the live objects of the plan's own changes, which planning has read."""
         self.graph = Graph()
         self.bodies: dict[ObjectRef, Body] = {}
         """The objects that were read whole, and not just by their metadata."""
         self.looked_up: set[ObjectRef | Selector] = set()
         """The objects and pod selectors that the server has answered for, if only with "none"."""
         self.listed: set[tuple[GroupKind, str]] = set()
+        """Each kind and namespace of which all objects were read."""
         self.new_namespaces: set[str] = set()
         self.nodes: Sequence[Offer] = ()
         """Empty unless the plan asks for pods, and they may be listed."""
@@ -40,7 +41,7 @@ class RelatedObjects:
                 self.new_namespaces.add(ref.name)
 
     def add(self, objects: Iterable[Body], *, metadata_only: bool = False) -> None:
-        """Add live objects, bar those that have been read whole already."""
+        """Add live objects to the graph, bar those whose whole bodies were added already."""
         for obj in objects:
             if (ref := ObjectRef.of(obj)) not in self.bodies:
                 self.graph.add(Vertex.of(obj, metadata_only=metadata_only))
@@ -48,7 +49,10 @@ class RelatedObjects:
                     self.bodies[ref] = obj
 
     def knows(self, target: ObjectRef | Selector) -> bool:
-        """Tell whether all that an edge's target matches now is in the graph."""
+        """Tell whether enough was read to say if an object, or a selector's pods, exist now.
+
+        Nothing exists yet in a namespace that the plan creates.
+        """
         if target in self.looked_up or target.namespace in self.new_namespaces:
             return True
         return isinstance(target, ObjectRef) and (
@@ -69,6 +73,7 @@ class PredictedGraph:
     """
 
     def __init__(self, related: RelatedObjects, changes: Iterable[Change]) -> None:
+        """Build the graph `after` the changes from that of the live objects, which is `now`."""
         self.related = related
         self.now = related.graph
         self.changes = {ref_of(change): change for change in changes}
@@ -84,7 +89,7 @@ class PredictedGraph:
         self.after = Graph()
         for ref, vertex in (self.now.vertices | self.written).items():
             if self.deleted_by(ref) is None:
-                self.after.add(self._following_its_template(vertex))
+                self.after.add(self._with_new_template(vertex))
 
     def deleted_by(self, ref: ObjectRef) -> ObjectRef | None:
         """Return the object whose delete takes this one: itself, an owner or its namespace."""
@@ -104,23 +109,33 @@ class PredictedGraph:
         return self.deleted_by(ref) or next(altered, None)
 
     def new_edges(self, source: Vertex) -> list[Edge]:
-        """Return the required edges that an object gains, or starts to need as it scales up."""
+        """Return the required references that a written object gains by the plan.
+
+        One that is not `active` (scaled to zero, suspended or finished) needs none, and all of them
+        are new once it starts.
+        """
         if source.ref not in self.written or not source.active:
             return []
         old = self.now.vertices.get(source.ref)
         known = set(old.edges) if old and old.active else set()
         return [edge for edge in source.edges if not edge.optional and edge not in known]
 
-    def judge(self, graph: Graph, source: Vertex, edge: Edge) -> Break | None:
-        """Say why an edge fails in `now` or `after`; None if it holds, or if that is not known."""
+    def why_broken(self, graph: Graph, source: Vertex, edge: Edge) -> Break | None:
+        """Say why a reference is broken in `graph`, which is the one before or after the plan.
+
+        None if it holds, is optional, or its target was not read.
+        """
         if edge.optional or edge.target.kind is None or not self.related.knows(edge.target):
             return None
-        # What is known is decided here target by target, since most kinds are never listed.
+        # The graph judges only kinds that it takes for listed, and this target is known to be read.
         graph.listed.add((edge.target.kind, edge.target.namespace))
         return graph.judge(source, edge)
 
     def _written_vertex(self, ref: ObjectRef) -> Vertex:
-        """Build the graph's vertex for an object as the plan will have written it."""
+        """Build the graph's vertex for an object as the plan will have written it.
+
+        A token Secret's keys (`parts`) are left unknown.
+        """
         change, body = self.changes[ref], self.bodies[ref]
         if change.action is Action.UPDATE and change.live:
             # An update neither revives a finished Job nor calls off a delete.
@@ -131,8 +146,12 @@ class PredictedGraph:
             return replace(vertex, parts=None)  # A controller fills in its keys.
         return vertex
 
-    def _following_its_template(self, pod: Vertex) -> Vertex:
-        """Give a pod its workload's new labels and ports, and keep the labels that are its own."""
+    def _with_new_template(self, pod: Vertex) -> Vertex:
+        """Return a pod as its workload's new template will make it; any other vertex as it is.
+
+        It gets the template's labels and ports (`parts`), keeps the labels that are its own, and
+        stops being `active` if the workload is scaled to zero or suspended.
+        """
         workload = self.related.workload(pod.ref)
         old, new = self.now.vertices.get(workload), self.written.get(workload)
         if workload == pod.ref or old is None or new is None:
@@ -162,7 +181,10 @@ def name_beside(ref: ObjectRef, beside: ObjectRef) -> str:
 
 
 def _deletes_for_good(change: Change) -> bool:
-    """Tell whether a change removes its object for good: a controller makes its pods again."""
+    """Tell whether a change deletes its object, and no controller will make that again.
+
+    A change with an error counts as what its state asks for.
+    """
     if change.error:
         return not change.state.present and not change.state.is_patch
     live = change.live or {}

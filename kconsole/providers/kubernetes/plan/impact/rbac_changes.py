@@ -29,6 +29,7 @@ class _RbacSnapshot:
     """The roles and bindings before, or after, some changes."""
 
     def __init__(self, objects: Iterable[Body]) -> None:
+        """Index the bindings by their roles, aggregated ones too, and the roles by subject."""
         self.rbac = Rbac(objects)
         self._bindings = {each.ref: each for each in self.rbac.bindings}
         self._roles_of: dict[tuple[Subject, str], set[ObjectRef]] = defaultdict(set)
@@ -40,7 +41,7 @@ class _RbacSnapshot:
                 self._roles_of[subject, binding.ref.namespace].add(binding.role)
 
     def grants(self, changed: ObjectRef) -> dict[tuple[Subject, ObjectRef, ObjectRef], None]:
-        """Return, as dict keys, each (subject, binding, role) that a role or binding is in."""
+        """Return, as dict keys, each (subject, binding, role) that involves a role or binding."""
         bindings = self._bindings_of.get(changed, [])
         if changed.kind in gvk.BINDINGS:
             bindings = [self._bindings[changed]] if changed in self._bindings else []
@@ -56,33 +57,36 @@ class RbacChanges:
     """Compares what each subject may do, so that a right which it keeps another way is no loss."""
 
     def __init__(self, live: Mapping[ObjectRef, Body], written: Mapping[ObjectRef, Body | None]):
-        """`written` holds None for an object that is deleted."""
+        """Index RBAC before and after the `written` objects, where None stands for a delete."""
         self._before = _RbacSnapshot(live.values())
         self._after = _RbacSnapshot(filter(None, {**live, **written}.values()))
-        self._lacked: dict[object, tuple[Right, ...]] = {}
+        self._rights_cache: dict[object, tuple[Right, ...]] = {}
 
     def shifts(self, changed: ObjectRef) -> Iterator[RightsShift]:
         """Yield the rights that each subject loses, and then gains, by one changed role or binding.
 
-        A grant that comes or goes is put down to its binding, and a change of rules to the role.
+        `having` is the RBAC on the side of the plan that has the right, and `lacking` that on the
+        other. A grant that comes or goes is put down to its binding, and a change of rules to the
+        role. A role that cannot be read is reported with None for its rights.
         """
         sides = (self._before, self._after)
         for is_gain, (lacking, having) in ((False, sides[::-1]), (True, sides)):
-            on_other_side = cache(lacking.grants)
+            grants_on_other_side = cache(lacking.grants)
             for subject, binding, role in having.grants(changed):
-                if ((subject, binding, role) in on_other_side(binding)) == (changed == binding):
-                    continue
-                held = lacking.roles_held(subject, binding.namespace)
+                is_on_both_sides = (subject, binding, role) in grants_on_other_side(binding)
+                if is_on_both_sides == (changed == binding):
+                    continue  # Not this object's doing.
+                roles_on_other_side = lacking.roles_held(subject, binding.namespace)
                 source = role if changed == binding else changed
                 if role not in having.rbac.roles:
-                    if role not in held:
+                    if role not in roles_on_other_side:
                         yield RightsShift(is_gain, subject, binding.namespace, role, None)
                     continue
-                key = is_gain, source, held, bool(binding.namespace)
-                if key not in self._lacked:
+                key = is_gain, source, roles_on_other_side, bool(binding.namespace)
+                if key not in self._rights_cache:
                     given = _rights_of_role(having, source, with_urls=not binding.namespace)
-                    self._lacked[key] = _not_held(given, lacking, held)
-                if rights := self._lacked[key]:
+                    self._rights_cache[key] = _not_held(given, lacking, roles_on_other_side)
+                if rights := self._rights_cache[key]:
                     yield RightsShift(is_gain, subject, binding.namespace, role, rights)
 
 

@@ -16,7 +16,7 @@ from kconsole.providers.kubernetes.objects.selectors import required_labels
 from kconsole.providers.kubernetes.plan.impact.expected import CONTROLLER_LABELS
 from kconsole.providers.kubernetes.plan.impact.finalizers import has_finalizers, lost_operators
 from kconsole.providers.kubernetes.plan.impact.nodes import concerns_its_pods
-from kconsole.providers.kubernetes.plan.impact.outages import workload_that_loses
+from kconsole.providers.kubernetes.plan.impact.outages import workload_losing_a_ready_pod
 from kconsole.providers.kubernetes.plan.impact.placement import needs_scheduling
 from kconsole.providers.kubernetes.plan.impact.predicted_graph import PredictedGraph, RelatedObjects
 from kconsole.providers.kubernetes.plan.impact.restarts import (
@@ -244,7 +244,7 @@ class RelatedObjectsReader:
 
     def _edges_to_workloads_that_lose_pods(self) -> Iterator[Edge]:
         """Refer to each workload of which the plan deletes or evicts a ready pod."""
-        workloads = filter(None, map(workload_that_loses, self._writes.values()))
+        workloads = filter(None, map(workload_losing_a_ready_pod, self._writes.values()))
         return (Edge(Verb.CONTROLLED_BY, workload) for workload in workloads)
 
     async def _read_operators(self) -> None:

@@ -25,7 +25,10 @@ def changes_values(change: Change) -> bool:
 
 
 def restart_notes(prediction: PredictedGraph) -> Iterator[tuple[ObjectRef, Note]]:
-    """Yield a warning for each changed ConfigMap or Secret whose readers keep their pods."""
+    """Warn of each changed ConfigMap or Secret that is read by workloads which do not restart.
+
+    Each note carries the edits that would restart them, for the user to accept.
+    """
     live = prediction.related.bodies
     restarts: dict[ObjectRef, State] = {}
     for ref, change in prediction.changes.items():
@@ -46,7 +49,7 @@ def restart_notes(prediction: PredictedGraph) -> Iterator[tuple[ObjectRef, Note]
 
 
 def _keeps_pods(prediction: PredictedGraph, workload: ObjectRef) -> bool:
-    """Tell whether a workload has pods now, and the plan neither stops nor renews them."""
+    """Tell whether a workload runs pods before and after the plan, with the same pod template."""
     live = prediction.related.bodies.get(workload)
     if workload.kind not in LONG_RUNNING_WORKLOADS or live is None:
         return False
@@ -59,14 +62,16 @@ def _keeps_pods(prediction: PredictedGraph, workload: ObjectRef) -> bool:
 
 
 def _restart_state(workload: ObjectRef, live: Body, beside: State) -> State:
-    """Build the state that restarts a workload, on the same cluster as the state `beside`."""
+    """Build the edit that `kubectl rollout restart` makes, on the cluster of the state `beside`."""
     group, kind = workload.kind
-    api = APIResource(group, live["apiVersion"].rpartition("/")[2], kind, "", namespaced=True)
+    api = APIResource(
+        group, version=live["apiVersion"].rpartition("/")[2], kind=kind, plural="", namespaced=True
+    )
     content = strip_server_fields(live, api)
     (restart,) = QUICK_EDITS["restart"](content)
     return State(
-        "",
-        restart.apply(content, restart.value),
+        type="",  # Resolved from the manifest.
+        body=restart.apply(content, restart.value),
         target_ref=beside.target_ref,
         edit_base=EditBase(content, uid_of(live)),
     )

@@ -48,7 +48,8 @@ async def rights_impact_check(
     live = {ObjectRef.of(obj): obj for objects in lists for obj in objects or ()}
     planned = ((ref_of(change), change.before) for change in changes)
     live |= {ref: body for ref, body in planned if body and ref.kind in gvk.RBAC}
-    return partial(_notes, live, None not in lists)
+    has_read_all = None not in lists
+    return partial(_notes, live, has_read_all)
 
 
 def _notes(
@@ -64,7 +65,7 @@ def _notes(
 
     def is_worth_noting(shift: RightsShift) -> bool:
         """Rule out a role that does not exist, and an account that the plan deletes anyway."""
-        account = ObjectRef(gvk.SERVICE_ACCOUNT, *shift.subject[1:])
+        account = ObjectRef(gvk.SERVICE_ACCOUNT, shift.subject.namespace, shift.subject.name)
         is_gone = account in deleted or ObjectRef(gvk.NAMESPACE, "", account.namespace) in deleted
         return not is_gone and (shift.rights is not None or not has_read_all)
 
@@ -82,7 +83,7 @@ def _in_words(shifts: Sequence[RightsShift], has_read_all: bool) -> Iterator[Not
     for shift in shifts:
         groups[shift.is_gain, shift.rights or shift.role].append(shift)
     for alike in list(groups.values())[:_MAX_NOTES]:
-        is_gain, _, _, role, rights = alike[0]
+        is_gain, role, rights = alike[0].is_gain, alike[0].role, alike[0].rights
         subjects = list(dict.fromkeys(each.subject for each in alike))
         places = sorted({each.namespace or "the whole cluster" for each in alike})
         verb = ("gain" if is_gain else "lose") + ("s" if len(subjects) == 1 else "")

@@ -16,7 +16,9 @@ from kconsole.providers.kubernetes.status.revisions import read_kept, read_pods
 async def with_pods_that_stay(cluster: Cluster, change: Change) -> Change:
     """Correct the "restarts N pods" note where a half-done rollout is taken back.
 
-    The pods that already have the template being written are not restarted.
+    The pods that already have the template being written are not restarted. They are found through
+    the workload's ReplicaSets or ControllerRevisions, so only the kinds that keep those are
+    checked.
     """
     live, after = change.live or {}, change.after or {}
     restarts = next((note for note in change.notes if note.kind is NoteKind.RESTARTS), None)

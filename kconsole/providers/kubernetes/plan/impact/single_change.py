@@ -79,7 +79,10 @@ class Impact:
     async def review(
         self, changes: Sequence[Change[Write]], plan: Sequence[Change]
     ) -> list[Change[Write]]:
-        """Add to each change what it means for objects that the plan does not hold."""
+        """Add notes and consents to `changes`: for lost data, the user's own access, and so on.
+
+        `plan` is all of the plan's changes, on any cluster.
+        """
         here = self._cluster.name
         planned = {ref_of(c): c for c in plan if c.state.address.target == here}
         writes = {ref: change for ref, change in planned.items() if change.writes}
@@ -95,7 +98,12 @@ class Impact:
         return await asyncio.gather(*map(review_one, changes))
 
     async def _with_notes(self, change: Change[Write], planned: _Planned) -> Change[Write]:
-        """Note what a delete takes, what undo cannot restore, or why a no-op is not ready."""
+        """Add the notes that fit what a change does.
+
+        A create by an undo: the contents that cannot come back. No change: why the object is not
+        ready. An update: which pods stay. A delete or replace: what becomes of claims and volumes.
+        And any write: whether its undo would lack secret values.
+        """
         kind = GroupKind.at(change.state.address)
         if change.live is None:
             if change.state.is_undo and change.writes and kind in _NOT_RESTORED_BY_UNDO:
@@ -110,14 +118,17 @@ class Impact:
             return change
         if change.action not in (Action.DELETE, Action.REPLACE):
             change = await with_pods_that_stay(self._cluster, change)
-        elif add_notes := _ON_DELETE.get(kind):
+        elif add_notes := _NOTE_ADDERS_ON_DELETE.get(kind):
             change = await add_notes(self, change, planned)
         if _undo_needs_secret_values(change):
             change = change.with_notes(Note(_SECRETS_NOT_RECORDED, NoteKind.NOT_RECORDED))
         return change
 
     async def _grow_claims(self, change: Change, planned: _Planned) -> Change:
-        """Grow the claims of a StatefulSet that is replaced, along with their templates."""
+        """Add to a StatefulSet's replace the edits that grow its claims to their new templates.
+
+        Nothing is added for a plain delete, or if the claims are deleted with it.
+        """
         loses_claims = deletes_its_claims(change.live or {}) and not change.previewed_write.orphan
         if (
             change.action is Action.DELETE
@@ -126,7 +137,9 @@ class Impact:
         ):
             return change
         address = change.state.address
-        declared = [ref.name for ref in planned if ref[:2] == (gvk.PVC, address.scope)]
+        declared = [
+            ref.name for ref in planned if (ref.kind, ref.namespace) == (gvk.PVC, address.scope)
+        ]
         claims = await self._lookups.objects(gvk.PVC_API, address.scope)
         denied = await self._reviews.is_denied(
             Right("patch", "", gvk.PVC_API.plural), address.scope
@@ -170,7 +183,7 @@ class Impact:
         return await self._cache.get((kinds, namespace), build)
 
 
-_ON_DELETE: dict[GroupKind, Callable[[Impact, Change, _Planned], Awaitable[Change]]] = {
+_NOTE_ADDERS_ON_DELETE: dict[GroupKind, Callable[[Impact, Change, _Planned], Awaitable[Change]]] = {
     gvk.STATEFUL_SET: Impact._grow_claims,
     gvk.PVC: Impact._note_volume,
 }

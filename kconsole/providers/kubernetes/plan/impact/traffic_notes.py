@@ -17,7 +17,7 @@ from kconsole.providers.kubernetes.plan.impact.cut_offs import CutOff, CutOffs
 from kconsole.providers.kubernetes.plan.impact.predicted_graph import name_beside, writes_to
 from kconsole.providers.kubernetes.plan.lookups import Lookups
 
-_ANYWHERE = (
+_LISTED_CLUSTER_WIDE = (
     *(gvk.NETWORK_POLICY, gvk.NAMESPACE, gvk.SERVICE),
     *(gvk.DEPLOYMENT, gvk.STATEFUL_SET, gvk.DAEMON_SET, gvk.CRON_JOB),
 )
@@ -43,7 +43,7 @@ async def traffic_impact_check(
         """List a kind in all namespaces where needed and allowed; else in the policies'."""
         if (api := catalog.find(kind)) is None:
             return []
-        if kind in _ANYWHERE and (objects := await lookups.objects(api, "")) is not None:
+        if kind in _LISTED_CLUSTER_WIDE and (objects := await lookups.objects(api, "")) is not None:
             return objects
         return [obj for ns in own_namespaces for obj in await lookups.objects(api, ns) or ()]
 
@@ -52,7 +52,7 @@ async def traffic_impact_check(
         api = catalog.find(ref.kind)
         return (api and await lookups.named(api, ref.namespace, ref.name)) or []
 
-    lists = await asyncio.gather(*map(listed, (*_ANYWHERE, *_ROUTES)))
+    lists = await asyncio.gather(*map(listed, (*_LISTED_CLUSTER_WIDE, *_ROUTES)))
     live = {ObjectRef.of(obj): obj for objects in lists for obj in objects}
     planned = (change.after for change in changes if change.after)
     readers = (obj for obj in (*planned, *live.values()) if GroupKind.of(obj) not in _ROUTES)

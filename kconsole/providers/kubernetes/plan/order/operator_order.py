@@ -4,7 +4,7 @@ An object's finalizer is cleared only while its operator runs and has its rights
 """
 
 import asyncio
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -30,17 +30,18 @@ class Operators:
     deleted_namespaces: frozenset[ObjectRef] = frozenset()
     """The namespaces that the plan deletes, bar those with a part of an operator in them."""
 
-    def provides(self, ref: ObjectRef) -> set[object]:
+    def provides(self, ref: ObjectRef) -> set[Hashable]:
         """Return an ordering token for each custom kind whose operator this object is a part of.
 
         Every object of that kind needs the token, and so is written later.
         """
         return {(Verb.OPERATES, Selector(kind)) for kind in self.kinds.get(ref, ())}
 
-    def outlasts(self, ref: ObjectRef) -> set[object]:
-        """Return what must be gone before a part of an operator may go.
+    def outlasts(self, ref: ObjectRef) -> set[Hashable]:
+        """Return the ordering tokens of what must be deleted before this part of an operator.
 
-        That is its objects, and also the CRDs and namespaces whose delete takes more of them.
+        That is its custom objects, and the CRDs and namespaces whose delete takes more of them. It
+        is empty for an object that is no operator's workload, account, role or binding.
         """
         objects = [Selector(kind) for kind in self.kinds.get(ref, ())]
         if not objects:
@@ -53,7 +54,8 @@ def operators_among(
 ) -> Operators:
     """Find which custom kinds each workload, account, role and binding is the operator of.
 
-    A role that names a custom resource makes an operator of whatever holds that role.
+    A role that names a custom resource makes an operator of whatever holds that role. Also list the
+    namespaces that the states delete, bar those from which a part of an operator is deleted too.
     """
     custom = [api for api in apis if not is_built_in(api.group)]
     bodies = [state.body for state in states if state.syntax is not Syntax.ENV]

@@ -100,10 +100,12 @@ class Sequencer:
             if not (change.state.task.no_write_reason or change.error)
         ]
         if active:
-            is_due = not others or hooks.is_a_release(others) or any(map(_asks_to_run, active))
+            is_due = (
+                not others or hooks.warrants_a_release(others) or any(map(_asks_to_run, active))
+            )
             if revised := list(hooks.revised(active, due=is_due)):
                 return revised
-        if not hooks.is_a_release(changes):
+        if not hooks.warrants_a_release(changes):
             return []
         return [
             change.state.with_task(rerun=Rerun.NOW)
@@ -233,7 +235,7 @@ def _asks_to_run(change: Change) -> bool:
     after a run.
     """
     if change.action is not Action.CREATE:
-        return change.state.task.rerun is not Rerun.AGAIN and hooks.is_a_release([change])
+        return change.state.task.rerun is not Rerun.AGAIN and hooks.warrants_a_release([change])
     hook = hooks.hook_of(change.state)
     has_ttl = has_path(change.state.body, ("spec", "ttlSecondsAfterFinished"))
     return not (True in hook.deleted_after or has_ttl or hook.runs_on_delete)

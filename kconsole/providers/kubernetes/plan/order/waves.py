@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from kconsole.model.state import State
 from kconsole.model.task import RunPhase, Turn
-from kconsole.providers.kubernetes.apply.cascade import HOLD_OBJECTS
+from kconsole.providers.kubernetes.apply.cascade import NAMESPACES_AND_CRDS
 from kconsole.providers.kubernetes.marks import argo_cd
 from kconsole.providers.kubernetes.objects import gvk
 from kconsole.providers.kubernetes.objects.fields import pod_spec_path
@@ -14,10 +14,10 @@ _PHASES_WITH_WAVES = (RunPhase.MAIN, RunPhase.PRUNE)
 
 
 def in_waves(states: Sequence[State]) -> Iterator[State]:
-    """Yield each state that Argo CD's sync waves move, with its new turn in the run.
+    """Yield each state that Argo CD's sync waves move, with its `turn`: the run's phase and wave.
 
-    Writes go from the lowest wave up, and deletes in reverse. A namespace in which post-delete
-    hooks run is deleted after them.
+    Writes go from the lowest wave up, and deletes in reverse. A workload `keeps_turn` even if an
+    earlier object refers to it. A namespace in which post-delete hooks run is deleted after them.
     """
     ordinary = [s for s in states if not s.task.is_hook and s.task.turn.phase in _PHASES_WITH_WAVES]
     waves = {s.key: argo_cd.wave(s.body) * (1 if s.present else -1) for s in ordinary}
@@ -36,5 +36,5 @@ def in_waves(states: Sequence[State]) -> Iterator[State]:
             yield state.with_task(turn=Turn(RunPhase.APP_NAMESPACE_DELETE))
         elif has_waves:
             # A namespace or a CRD would take the objects of later waves with it.
-            wave = last_delete if kind in HOLD_OBJECTS else waves[state.key]
+            wave = last_delete if kind in NAMESPACES_AND_CRDS else waves[state.key]
             yield state.with_task(turn=Turn(phase, wave))

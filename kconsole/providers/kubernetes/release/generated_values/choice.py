@@ -20,6 +20,7 @@ from kconsole.providers.kubernetes.objects.fields import template_path
 from kconsole.providers.kubernetes.release.generated_values.random_fields import NAME, RandomField
 from kconsole.providers.kubernetes.release.generated_values.random_text import BCRYPT, PEM
 
+_BCRYPT_MAX_BYTES = 72
 _DIGEST = re.compile(r"[0-9a-f]{32,64}")
 
 
@@ -32,7 +33,7 @@ class RandomizedObject:
     earlier: Sequence[Body] = ()
     """Its live form, and that in the last revision, as far as they exist."""
     is_regenerated: bool = False
-    reads_change: bool = False
+    config_changes: bool = False
     """Whether the release changes a ConfigMap or Secret that its pods read."""
     values: list["_Value"] = field(default_factory=list)
 
@@ -62,10 +63,11 @@ class _Value:
 
 
 def decide(objects: Sequence[RandomizedObject], changed_inputs: Collection[str]) -> None:
-    """Decide for each random value whether the release's earlier one stays, and set `values`.
+    """Set each object's random `values`, deciding for each whether its earlier text is `kept`.
 
-    `changed_inputs` are the texts among the chart's values that are new. Raise RefusedError where
-    keeping would be wrong, and renewing has not been asked for.
+    Copies of one `fresh` text share an earlier one, and related values are kept or renewed
+    together. `changed_inputs` are the texts among the chart's values that are new. Raise
+    RefusedError where keeping would be wrong, and renewing has not been asked for.
     """
     for obj in objects:
         obj.values = list(_values_of(obj))
@@ -81,19 +83,21 @@ def decide(objects: Sequence[RandomizedObject], changed_inputs: Collection[str])
         for group in _groups(values):
             _keep_or_renew(group)
     for value in values:
-        _check_inputs(value, changed_inputs)
+        _renew_or_refuse_if_outdated(value, changed_inputs)
 
 
 def with_chosen_values(obj: RandomizedObject, revision: int) -> tuple[ReleasedObject, set[str]]:
-    """Return an object with its kept or new random values in place, and the set of secret ones.
+    """Return an object with its random values in place, and the set of those that are secret.
 
-    `revision` is the number of the release being planned.
+    Each value is the release's earlier (`kept`) one if it has that, else the `fresh` one. A pod
+    checksum is renewed if the configuration that the pods read changes. New values that are short
+    or fill their field are masked by path. `revision` is the number of the release being planned.
     """
     body, secrets, masked = obj.rendered.body, set[str](), list[FieldPath]()
     for random_field in obj.fields:
         parts = []
         for value in (v for v in obj.values if v.field is random_field):
-            is_new = value.kept is None or (value.is_checksum and obj.reads_change)
+            is_new = value.kept is None or (value.is_checksum and obj.config_changes)
             text = value.fresh if is_new or value.kept is None else value.kept
             if is_new and value.is_checksum and _DIGEST.fullmatch(text):
                 # Any new digest restarts the pods, and this one is the same in each plan.
@@ -120,7 +124,11 @@ def checksums_in(body: Body) -> dict[FieldPath, str]:
 
 
 def _values_of(obj: RandomizedObject) -> Iterator[_Value]:
-    """Yield each random part of an object, paired with what its live or recorded form has there."""
+    """Yield each random part of an object's fields: as just rendered, and as it was before.
+
+    The earlier text comes from the live object, or else the last revision. It `is_unsure` if the
+    field exists there, but the part cannot be found in it.
+    """
     for random_field in obj.fields:
         candidates = (random_field.parts_in(old) for old in obj.earlier)
         parts = next((some for some in candidates if some is not None), None)
@@ -132,7 +140,7 @@ def _values_of(obj: RandomizedObject) -> Iterator[_Value]:
 def _keep_or_renew(group: list[_Value]) -> None:
     """Renew a group of related values if `--regenerate` names any of their objects.
 
-    Otherwise raise RefusedError unless all of them can be kept, or all are new.
+    Otherwise raise RefusedError unless all of them have an earlier text (`kept`), or none has.
     """
     missing = [value for value in group if value.kept is None]
     if any(value.owner.is_regenerated for value in group):
@@ -146,7 +154,7 @@ def _keep_or_renew(group: list[_Value]) -> None:
 
 
 def _groups(values: Sequence[_Value]) -> list[list[_Value]]:
-    """Gather the values that are made from one another."""
+    """Group the random values that must be kept or renewed together, such as a CA's."""
     group_of = {value: [value] for value in values}
     for one, other in combinations(values, 2):
         if group_of[one] is not group_of[other] and _belong_together(one, other):
@@ -158,8 +166,9 @@ def _groups(values: Sequence[_Value]) -> list[list[_Value]]:
 def _belong_together(one: _Value, other: _Value) -> bool:
     """Tell whether two random values must be kept or renewed together.
 
-    They must if they are equal, one is the other's hash, or they are certificates of one CA, or a
-    key and its certificate.
+    They must if their newly rendered (`fresh`) texts are equal, one is the other's hash, or they
+    are certificates of one CA, or a key and its certificate. `kept` is a value's earlier text, if
+    any.
     """
     if one.fresh == other.fresh:
         return True
@@ -176,10 +185,10 @@ def _belong_together(one: _Value, other: _Value) -> bool:
     return one.owner is other.owner  # A key goes with the certificate beside it.
 
 
-def _check_inputs(value: _Value, changed_inputs: Collection[str]) -> None:
-    """Renew a kept bcrypt hash whose password has changed among the chart's values.
+def _renew_or_refuse_if_outdated(value: _Value, changed_inputs: Collection[str]) -> None:
+    """Drop the earlier (`kept`) bcrypt hash of a password that has changed in the chart's values.
 
-    Raise RefusedError for a kept certificate whose host names have changed.
+    Raise RefusedError if a kept certificate has other host names than the `fresh` render's.
     """
     if value.kept is None or not changed_inputs:
         return
@@ -202,7 +211,7 @@ def _is_hash_of(digest: str, text: str) -> bool:
     import bcrypt  # Few charts need it.
 
     password = text.encode(errors="surrogateescape")
-    return len(password) <= 72 and bcrypt.checkpw(password, digest.encode())
+    return len(password) <= _BCRYPT_MAX_BYTES and bcrypt.checkpw(password, digest.encode())
 
 
 def _refusal(value: _Value, why: str) -> RefusedError:

@@ -35,7 +35,9 @@ class KeptValues:
         self._catalog = catalog
         self._history = history
         self._recorded = {
-            self._ref(each.body): each.body for record in history.current for each in record.objects
+            self._ref(each.body): each.body
+            for record in history.since_last_good
+            for each in record.objects
         }
 
     async def applied_to(
@@ -44,10 +46,14 @@ class KeptValues:
         """Return the first render's objects, with the release's earlier random values put back.
 
         The second render only shows which fields are random. `regenerate` names, as KIND/NAME, the
-        objects that get new values.
+        objects that get new values. Values are put in twice: the first pass shows which ConfigMaps
+        and Secrets change, and so which pods' checksums the second must renew.
         """
-        objects, again = first.objects, dict(by_place(second.objects))
-        others = [again.get(place, each).body for place, each in by_place(objects)]
+        objects, second_by_position = first.objects, dict(by_template_position(second.objects))
+        others = [
+            second_by_position.get(place, each).body
+            for place, each in by_template_position(objects)
+        ]
         objects, others = self._with_stable_names(objects, others)
         randomized = {
             number: RandomizedObject(each, fields)
@@ -55,7 +61,9 @@ class KeptValues:
             if (fields := list(random_fields(each.body, other)))
         }
         self._mark_regenerated(list(randomized.values()), regenerate)
-        lives = await asyncio.gather(*(self._live(g.rendered.body) for g in randomized.values()))
+        lives = await asyncio.gather(
+            *(self._live(obj.rendered.body) for obj in randomized.values())
+        )
         for each, live in zip(randomized.values(), lives, strict=True):
             each.earlier = list(
                 filter(None, (live, self._recorded.get(self._ref(each.rendered.body))))
@@ -64,21 +72,24 @@ class KeptValues:
             choice.decide, list(randomized.values()), self._changed_inputs(first)
         )
         result = self._with_values(objects, randomized)
-        contents = {self._ref(each.body): each.body for each in result}
-        released = {self._ref(each.body): each.body for each in self._history.last_good_objects}
+        rendered = {self._ref(each.body): each.body for each in result}
+        last_good = {self._ref(each.body): each.body for each in self._history.last_good_objects}
         for each in (each for each in randomized.values() if each.earlier):
-            each.reads_change = await self._reads_change(each, contents, released)
+            each.config_changes = await self._config_changes(each, rendered, last_good)
         self.notes += _notes(list(randomized.values()))
         return self._with_values(objects, randomized)
 
     def _with_values(
         self, objects: Sequence[ReleasedObject], randomized: dict[int, RandomizedObject]
     ) -> list[ReleasedObject]:
-        """Put the chosen values into the objects at these indexes, and remember the secret ones."""
+        """Return the objects with their kept or new random values, and collect those as secrets.
+
+        `randomized` has the objects with random fields, by their index in `objects`.
+        """
         result = list(objects)
         for number, each in randomized.items():
             result[number], secrets = choice.with_chosen_values(
-                each, self._history.latest_number + 1
+                each, revision=self._history.latest_number + 1
             )
             self.secrets |= secrets
         return result
@@ -86,13 +97,18 @@ class KeptValues:
     def _with_stable_names(
         self, objects: Sequence[ReleasedObject], others: Sequence[Body]
     ) -> tuple[list[ReleasedObject], list[Body]]:
-        """Replace each random object name, wherever it appears in either render, with a stable one.
+        """Replace each random object name, wherever it appears in two renders, with a stable one.
 
-        That is the name in the last revision, or else one derived from the app and the template.
+        `objects` and `others` are the same objects in the first and second render. A name's random
+        parts become those in the last revision, or else a hash of the app and the template.
         """
-        earlier = dict(by_place(self._history.current[-1].objects if self._history.current else ()))
+        earlier = dict(
+            by_template_position(
+                self._history.since_last_good[-1].objects if self._history.since_last_good else ()
+            )
+        )
         renames: tuple[dict[str, str], dict[str, str]] = {}, {}
-        for (place, each), other in zip(by_place(objects), others, strict=True):
+        for (place, each), other in zip(by_template_position(objects), others, strict=True):
             names = [dig(body, *NAME) for body in (each.body, other)]
             for field in (f for f in random_fields(each.body, other) if f.path == NAME):
                 digest = hashlib.sha256(repr((self._history.app, place)).encode()).hexdigest()
@@ -133,8 +149,8 @@ class KeptValues:
     def _changed_inputs(self, record: ReleaseRecord) -> set[str]:
         """Collect, as text, the chart values of a render that the last good revision did not have.
 
-        With no such revision, only the user's own values count. The empty text stands for a value
-        that was removed.
+        With no such revision, only the user's own values (`config`) count. The empty text stands
+        for a value that was removed.
         """
         last = self._history.last_good_document
         was, will = (
@@ -145,24 +161,30 @@ class KeptValues:
             }
             for each in (last, record.document)
         )
-        changed = will - was if last else {each for each in will if each[0][0] == 0}
+        config_index = 0  # In the list whose leaves were taken above.
+        changed = (
+            will - was if last else {(path, text) for path, text in will if path[0] == config_index}
+        )
         return {text for _, text in changed} | ({""} if was - will else set())
 
-    async def _reads_change(
+    async def _config_changes(
         self,
-        each: RandomizedObject,
-        contents: dict[ObjectRef, Body],
-        released: dict[ObjectRef, Body],
+        workload: RandomizedObject,
+        rendered: dict[ObjectRef, Body],
+        last_good: dict[ObjectRef, Body],
     ) -> bool:
-        """Tell whether the release changes a ConfigMap or Secret that an object's pods read.
+        """Tell whether the release changes a ConfigMap or Secret that a workload's pods read.
 
-        Its new `contents` are compared with the live one and with the last good revision
-        (`released`), since a failed run may have written it and not got to the workload.
+        The `rendered` one is compared with the live one and with that of the `last_good` revision,
+        since a failed run may have written it and not got to the workload.
         """
-        body = with_namespace(each.rendered.body, self._history.app, self._catalog)
-        for ref in contents.keys() & set(refs_from(body, Verb.READS)):
-            new, live = _content(contents[ref]), _content(await self._live(contents[ref]))
-            if not new.items() <= live.items() or _content(released.get(ref, contents[ref])) != new:
+        body = with_namespace(workload.rendered.body, self._history.app, self._catalog)
+        for ref in rendered.keys() & set(refs_from(body, Verb.READS)):
+            new, live = _content(rendered[ref]), _content(await self._live(rendered[ref]))
+            if (
+                not new.items() <= live.items()
+                or _content(last_good.get(ref, rendered[ref])) != new
+            ):
                 return True
         return False
 
@@ -180,7 +202,9 @@ class KeptValues:
         return ObjectRef.of(with_namespace(body, self._history.app, self._catalog))
 
 
-def by_place(objects: Sequence[ReleasedObject]) -> Iterator[tuple[_Place, ReleasedObject]]:
+def by_template_position(
+    objects: Sequence[ReleasedObject],
+) -> Iterator[tuple[_Place, ReleasedObject]]:
     """Pair each object with (template, kind, ordinal), which holds even if its name is random."""
     seen: Counter[tuple[str, str]] = Counter()
     for each in objects:

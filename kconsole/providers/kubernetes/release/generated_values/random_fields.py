@@ -40,7 +40,11 @@ class RandomField:
     text: RandomText
 
     def parts_in(self, old: Body) -> list[str | None] | None:
-        """Find its random parts in an earlier form of its object; None if that lacks the field."""
+        """Find what an earlier form of the object has in place of each random part of this field.
+
+        Return None if it lacks the field, and None for a part that cannot be found. A Secret's
+        value may be under `stringData` or `data`.
+        """
         is_secret = GroupKind.of(old) == gvk.SECRET and self.path[0] in ("data", "stringData")
         if is_secret and self.form is not _Form.JSON:
             plain, encoded = (dig(old, name, *self.path[1:]) for name in ("stringData", "data"))
@@ -58,12 +62,17 @@ class RandomField:
 
 
 def random_fields(first: Body, second: Body) -> Iterator[RandomField]:
-    """Yield each field in which two renders of one object differ."""
+    """Yield each field in which two renders of one object differ, split into its random parts.
+
+    A value that is no text counts as one random part.
+    """
     for path, values in _differences(first, second, ()):
         form = _form_of(first, path, values)
         one, other = (_as_text(value, form) or "" for value in values)
         text = (
-            RandomText(["", ""], [one]) if form is _Form.JSON else random_text.compare(one, other)
+            RandomText(fixed=["", ""], parts=[one])
+            if form is _Form.JSON
+            else random_text.compare(one, other)
         )
         yield RandomField(path, with_item_keys(first, path), form, text)
 
@@ -86,7 +95,10 @@ def _differences(first: Any, second: Any, path: FieldPath) -> Iterator[tuple[Fie
 
 
 def _form_of(body: Body, path: FieldPath, values: list[Any]) -> _Form:
-    """Tell from a field's two rendered values whether it holds plain text, base64, or no text."""
+    """Tell from a field's two rendered values whether it holds plain text, base64, or no text.
+
+    Base64 is recognised in a Secret's `data`, and elsewhere only if it decodes to PEM.
+    """
     if not all(isinstance(value, str) for value in values):
         return _Form.JSON
     decoded = [decode_base64(value) for value in values]

@@ -11,12 +11,13 @@ BCRYPT = re.compile(r"\$2[aby]\$\d\d\$[./A-Za-z0-9]{53}")
 _TIME = re.compile(
     r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d[\d.]*(?:Z| ?[+-][\d:]{4,5}(?: [A-Z]+)?)?(?: m=[+-][\d.]+)?"
 )
+_CONTEXT_WORDS = 6
 _PLAIN = re.compile(r"[\w+/=-]+")
 _SHAPES = (PEM, BCRYPT, _TIME, _PLAIN, re.compile(r"\S+"), re.compile(r"[^\n]+"))
 """What a random part may look like, the narrowest first."""
 _WORD = r"[A-Za-z0-9]+(?:={1,2}(?![A-Za-z0-9]))?"
 _TOKEN = re.compile("|".join((PEM.pattern, BCRYPT.pattern, _TIME.pattern, _WORD, ".")), re.DOTALL)
-_BY_CHANCE = re.compile(r"[^\s\w]*\w{0,2}[^\s\w]*")
+_SHORT_CHANCE_MATCH = re.compile(r"[^\s\w]*\w{0,2}[^\s\w]*")
 """What two random texts may have in common."""
 
 
@@ -38,7 +39,7 @@ class RandomText:
         return "".join(a + b for a, b in zip(self.fixed, (*parts, ""), strict=True))
 
     def parts_in(self, old: str) -> list[str | None]:
-        """Find what stands in the place of each part in an earlier text; None where unsure."""
+        """Find what an earlier text has in place of each random part; None for one not found."""
         if self.is_all_random:
             return [old.strip() if any(self.fixed) else old]
         shapes = [f"({_shape_of(part)})" for part in self.parts]
@@ -58,7 +59,7 @@ class RandomText:
         Return None if the two texts do not have that context equally often.
         """
         before, after = self.fixed[number], self.fixed[number + 1]
-        starts = [word.start() for word in re.finditer(r"\w+", before)][-6:]
+        starts = [word.start() for word in re.finditer(r"\w+", before)][-_CONTEXT_WORDS:]
         leads = [re.escape(before[start:]) for start in starts] or [re.escape(before)]
         end = re.escape(after[:1]) or r"\Z"
         for lead in leads:
@@ -72,7 +73,11 @@ class RandomText:
 
 
 def compare(first: str, second: str) -> RandomText:
-    """Split the first of two renders of a text into their shared parts and the random ones."""
+    """Split the first of two renders of a text into the stretches they share and the random ones.
+
+    If they share no word, the whole text is one random part. A few shared characters between two
+    random stretches are taken for chance, and join them.
+    """
     runs = list(_runs(_TOKEN.findall(first), _TOKEN.findall(second)))
     if not any(re.search(r"\w", text) for text, is_random in runs if not is_random):
         core = first.strip()
@@ -80,8 +85,8 @@ def compare(first: str, second: str) -> RandomText:
         return RandomText([first[:start], first[start + len(core) :]], [core])
     fixed, parts = [""], list[str]()
     for number, (text, is_random) in enumerate(runs):
-        is_inside = 0 < number < len(runs) - 1 and _BY_CHANCE.fullmatch(text)
-        if not (is_random or is_inside):
+        matches_by_chance = 0 < number < len(runs) - 1 and _SHORT_CHANCE_MATCH.fullmatch(text)
+        if not (is_random or matches_by_chance):
             fixed[-1] = text
         elif parts and not fixed[-1]:
             parts[-1] += text

@@ -87,7 +87,7 @@ def test_a_checksum_changes_only_with_what_its_pods_read():
 
     assert chosen(randomized(web, web(LIVE))) == [web(LIVE)]
     one, other = (
-        chosen(randomized(web, web(LIVE), fresh, reads_change=True))[0]
+        chosen(randomized(web, web(LIVE), fresh, config_changes=True))[0]
         for fresh in (FRESH, "again")
     )
     assert checksums_in(one) == checksums_in(other) != checksums_in(web(LIVE))
