@@ -91,12 +91,12 @@ class FieldManager:
 
     @property
     def is_user_tool(self) -> bool:
-        """Tell whether it is a tool that a person runs, such as kubectl, and so has no claim."""
+        """Tell whether the manager is a tool that a person runs, as kubectl, and no controller."""
         return self.name.startswith(_USER_TOOLS)
 
     @property
     def acts_for_people(self) -> bool:
-        """Tell whether it writes what people typed: a tool that they run, or one that deploys."""
+        """Tell whether the manager writes what people typed, as kubectl, Helm or Argo CD do."""
         return self.is_user_tool or self.name.lower().startswith((*DEPLOY_TOOLS, *_OTHER_CLIENTS))
 
     @property
@@ -112,7 +112,7 @@ class FieldManager:
 
     @property
     def rolled_back(self) -> FieldSet:
-        """Return the part of a pod template that it has brought back; empty for most managers.
+        """Return the pod template's fields that this manager set by a rollback; else empty.
 
         `kubectl rollout undo` is the only command that writes a template as plain "kubectl".
         """
@@ -155,9 +155,11 @@ def field_managers(obj: Body | None) -> list[FieldManager]:
 
 
 def managing_tool(obj: Body, own: str = APPLY_MANAGER) -> str:
-    """Name the tool that keeps this object as it wants it, such as Helm; empty if none.
+    """Name the deploy tool that manages this object, such as Helm; empty if none does.
 
-    `own` is the field manager of whoever asks, which is no such tool.
+    Field managers tell first. Unless kconsole has applied the object, so do tools' labels and
+    annotations, and any unknown server-side applier. `own` is the caller's manager, and never
+    counts.
     """
     managers = field_managers(obj)
     others = [manager for manager in managers if manager.name != own]
@@ -188,7 +190,8 @@ def was_kubectl_applied(obj: Body) -> bool:
 def fields_taken(live: Body, answer: Body) -> Iterator[tuple[FieldManager, list[FieldPath]]]:
     """Yield each manager with the fields whose values a write changes and takes from it.
 
-    `answer` is the object as the write's dry run returned it.
+    `answer` is the object as the write's dry run returned it. A Secret's `stringData` keys are
+    stored under `data`, where no manager is credited, so they are compared there.
     """
     afterwards = {manager.key: manager for manager in field_managers(answer)}
     for manager in field_managers(live):
@@ -228,15 +231,21 @@ def fields_to_prune(
     if not any(path for fields in applied for path in _not_in_file(fields, merged, desired)):
         return []
     others = [manager for manager in managers if manager not in ours]
-    held_by_others = {path for manager in others for path in _paths_present(manager.fields, merged)}
-    held_by_tools = {
+    owned_by_others = {
+        path for manager in others for path in _paths_present(manager.fields, merged)
+    }
+    owned_by_tools = {
         path for o in others if not o.is_user_tool for path in _paths_present(o.fields, merged)
     }
 
     def removable(fields: FieldSet, node: Any, path: FieldPath) -> Iterator[FieldPath]:
-        """Yield the largest parts of a dropped field that no other manager has a claim on."""
+        """Yield the largest parts of a dropped field that no other manager owns.
+
+        A leaf or a list item goes even if a person's tool, such as kubectl, shares it. Labels and
+        other free-form maps go key by key.
+        """
         whole = isinstance(path[-1], int) or not fields
-        if path not in (held_by_tools if whole else held_by_others) and (
+        if path not in (owned_by_tools if whole else owned_by_others) and (
             whole or path[-1] not in _FREE_FORM_MAPS
         ):
             yield path
@@ -267,7 +276,10 @@ def unmanaged_fields(live: Body, after: Body, desired: Body) -> list[FieldPath]:
 
 
 def without_unmanaged(live: Body, after: Body, desired: Body) -> Body:
-    """Remove what `unmanaged_fields` finds. Return `after` itself if that is nothing."""
+    """Remove from `after` the fields that people added by hand, and that the file lacks.
+
+    Return `after` itself if there are none.
+    """
     for path in sorted(_added_by_hand(live, after, desired), key=_by_index, reverse=True):
         after = without(after, path)
     return after
@@ -293,11 +305,11 @@ def _added_by_hand(live: Body, after: Body, desired: Body) -> list[FieldPath]:
         and manager.subresource != "ephemeralcontainers"  # They can never be removed.
     ]
     tools = [manager for manager in managers if by_hand and not manager.is_user_tool]
-    held_by_tools = {path for tool in tools for path in _paths_present(tool.fields, after)}
+    owned_by_tools = {path for tool in tools for path in _paths_present(tool.fields, after)}
 
     def own_parts(fields: FieldSet, path: FieldPath) -> Iterator[FieldPath]:
         """Yield a field's largest parts that no tool shares; of labels and such, single keys."""
-        if path not in held_by_tools and path[-1] not in (*_FREE_FORM_MAPS, "finalizers"):
+        if path not in owned_by_tools and path[-1] not in (*_FREE_FORM_MAPS, "finalizers"):
             yield path
         elif not isinstance(path[-1], int):
             for step, below in fields.items():
@@ -337,7 +349,10 @@ def _same_step(left: Step, right: Step) -> bool:
 def _not_in_file(
     fields: FieldSet, node: Any, wanted: Any, path: FieldPath = ()
 ) -> Iterator[tuple[FieldPath, FieldSet]]:
-    """Yield the outermost fields of a set that an object has and its file lacks."""
+    """Yield the outermost fields in a managedFields set that `node` has and its file lacks.
+
+    `wanted` is the file's value at the same `path`. Each comes with the owned fields below it.
+    """
     for step, below in fields.items():
         at, wanted_at = position(node, step), position(wanted, step)
         if at is not None and wanted_at is None:
@@ -347,7 +362,7 @@ def _not_in_file(
 
 
 def _paths_present(fields: FieldSet, node: Any, path: FieldPath = ()) -> Iterator[FieldPath]:
-    """Yield the path, by list index, of each field of a set that an object has."""
+    """Yield the path, by list index, of each field in a managedFields set that `node` has."""
     for step, below in fields.items():
         if (at := position(node, step)) is not None:
             yield (*path, at)
@@ -355,7 +370,7 @@ def _paths_present(fields: FieldSet, node: Any, path: FieldPath = ()) -> Iterato
 
 
 def _paths_lost(fields: FieldSet, other: FieldSet, path: FieldPath = ()) -> Iterator[FieldPath]:
-    """Yield the leaves and list items that one field set has and another lacks."""
+    """Yield the leaves and whole list items that one managedFields set has and another lacks."""
     for step, below in fields.items():
         if step not in other and (not below or isinstance(step, ItemKey)):
             yield (*path, step)
@@ -378,7 +393,7 @@ def _parse_fields_v1(fields_v1: Body) -> FieldSet:
 
 
 def _field_set_of(node: Any) -> FieldSet:
-    """Return the fields that applying a body would own."""
+    """Return the fields that applying a body would own. A list with no merge key is one leaf."""
     if isinstance(node, list) and not index_by_key(node):
         return {}
     return {step: _field_set_of(child) for step, child in children(node) if child is not None}

@@ -34,7 +34,7 @@ from kconsole.providers.kubernetes.plan.dry_run.previewer import Preview, Previe
 from kconsole.providers.kubernetes.plan.impact.single_change import Impact
 from kconsole.providers.kubernetes.plan.replace import as_replace
 
-_API_SERVERS_OWN = ObjectRef(gvk.SERVICE, "default", "kubernetes")
+_KUBERNETES_SERVICE = ObjectRef(gvk.SERVICE, "default", "kubernetes")
 
 
 class ChangeBuilder:
@@ -57,7 +57,11 @@ class ChangeBuilder:
         self._upstream = upstream
 
     async def build(self) -> Change[Write]:
-        """Choose between create, update, replace, delete and nothing, and preview that."""
+        """Choose between create, update, replace, delete and nothing, and preview that.
+
+        A state that `is_patch` changes part of an object. `state.patches` are such states that were
+        merged into this one, and `merge_types` asks for a patch in place of server-side apply.
+        """
         state = self._state
         if not self._live and not any(each.present for each in (state, *state.patches)):
             if state.syntax is Syntax.MANIFEST:
@@ -67,7 +71,7 @@ class ChangeBuilder:
             return await self._edit()
         if not state.present:
             return await self._delete()
-        if ObjectRef.at(state.address) == _API_SERVERS_OWN:
+        if ObjectRef.at(state.address) == _KUBERNETES_SERVICE:
             note = Note("skipped: the API server keeps this Service itself")
             return self._unchanged.with_notes(note)
         desired = self._with_env_patches(desired_body(state, self._unchanged.before))
@@ -108,7 +112,11 @@ class ChangeBuilder:
         )
 
     async def _update_or_replace(self, desired: Body) -> Change[Write]:
-        """Update the object to a file's body, or replace it where an immutable field changes."""
+        """Update the object to a file's body, or replace it where an immutable field changes.
+
+        A Job that is to run again is always replaced. A replace keeps the replicas that an HPA has
+        set.
+        """
         if why := self._why_run_again():
             return await self._replace(await self._previewer.recreate(self._live, desired), why, ())
         try:
@@ -175,7 +183,9 @@ class ChangeBuilder:
     async def _preview_update(self, desired: Body) -> Preview:
         """Dry-run a file's body onto the live object, with any edits that were merged into it.
 
-        Those go under the edit manager: apply would remove their fields the next time.
+        If such an edit, as a restart, changes the result, all is sent as one merge patch under the
+        edit manager: apply would remove the edit's fields the next time. `as_requested` strips what
+        the server chose in the dry run.
         """
         preview = await self._preview_file(desired)
         if same(self._with_edits(preview.after), preview.after):
@@ -184,9 +194,11 @@ class ChangeBuilder:
             return await self._previewer.edit(self._live, self._with_edits(self._before))
         requested = await self._previewer.as_requested(self._live, desired, preview.after)
         edited = await self._previewer.edit(self._live, self._with_edits(requested))
-        return edited if self._state.options.merge_types else self._owning(edited, desired)
+        return (
+            edited if self._state.options.merge_types else self._with_owning_apply(edited, desired)
+        )
 
-    def _owning(self, patched: Preview, desired: Body) -> Preview:
+    def _with_owning_apply(self, patched: Preview, desired: Body) -> Preview:
         """Follow a patch with the apply that owns the file's fields, unless a tool keeps them."""
         _, tool, inherited = claim_on(self._live, desired, self._state)
         if tool:
@@ -194,7 +206,11 @@ class ChangeBuilder:
         return replace(patched, write=replace(patched.write, adopt=desired, predecessors=inherited))
 
     async def _preview_file(self, desired: Body) -> Preview:
-        """Dry-run a file's body onto the live object, by its merge type or else by apply."""
+        """Dry-run a file's body onto the live object, by its merge type or else by apply.
+
+        If merged `env` states would still change the result, preview a patch that includes them
+        instead.
+        """
         if types := self._state.options.merge_types:
             return await self._previewer.merge(self._live, desired, types)
         preview = await self._previewer.apply(
@@ -206,10 +222,14 @@ class ChangeBuilder:
         requested = await self._previewer.as_requested(self._live, desired, preview.after)
         final = self._with_env_patches(requested)
         patched = await self._previewer.edit(self._live, final, manager_for(self._state))
-        return self._owning(patched, desired)
+        return self._with_owning_apply(patched, desired)
 
     async def _edit(self) -> Change[Write]:
-        """Preview a state that changes part of an object: an edit, an undo or `env`."""
+        """Preview a state that changes part of an object: an edit, an undo or `env`.
+
+        Only the undo of a replace may replace the object again. Any other undo leaves out, with
+        notes, what cannot change back.
+        """
         state = self._state
         if not self._live and undo.reverses_replace(state):
             return await self._create(state.body)  # The replace ended between its two writes.
@@ -220,7 +240,7 @@ class ChangeBuilder:
         if same(final, self._before):
             return self._unchanged
         try:
-            preview, final, left = await self._preview_edit(final)
+            preview, final, not_undone_notes = await self._preview_edit(final)
         except ApiError as error:
             if not (fields := rejections.immutable_fields(error)):
                 raise
@@ -230,9 +250,9 @@ class ChangeBuilder:
             return await self._replace(fresh, _cannot_change(fields), consents)
         write = replace(preview.write, restore=undo.ownership_patches(state, self._live))
         change = self._as_update(replace(preview, write=write), final, consents)
-        change = change.with_notes(*left)
-        if left and not change.writes:
-            # Its resize, say, may take long or never end, and is not this run's doing.
+        change = change.with_notes(*not_undone_notes)
+        if not_undone_notes and not change.writes:
+            # Nothing is written, so do not wait for what cannot be undone, as a claim's resize.
             return replace(change, state=replace(state, options=replace(state.options, wait=False)))
         if scaler := await self._impact.autoscaler(change, preview.after, ()):
             note = Note(f"{scaler} controls replicas, and will set them again", warning=True)
@@ -240,7 +260,11 @@ class ChangeBuilder:
         return change.with_notes(*notes.defaulted_again(self._before, final, preview.after))
 
     def _edited_body(self) -> tuple[Body, list[Consent]]:
-        """Apply a patch state to the live object, with consents for what it takes from others."""
+        """Return the live object as an edit or an `env` state leaves it, and the consents needed.
+
+        An edit is merged three ways from `edit_base`, the object as its author saw it. Overwriting
+        what others have changed since needs consent.
+        """
         state, edit_base = self._state, self._state.edit_base
         if not (edit_base and edit_base.body):
             return self._with_env_patches(env.apply_env_state(self._before, state)), []
@@ -265,7 +289,10 @@ class ChangeBuilder:
     def _as_update(
         self, preview: Preview, desired: Body, consents: Sequence[Consent]
     ) -> Change[Write]:
-        """Turn a preview into an update, or into no change if the object would stay the same."""
+        """Turn a preview into an update with its warnings, or into no change if nothing differs.
+
+        Taking fields over from earlier tools (`predecessors`) is an update even then.
+        """
         change = _with_server_warnings(self._unchanged, preview)
         change = change.with_notes(*notes.ineffective_fields(desired, preview.after))
         if same(self._before, preview.after) and not preview.write.predecessors:

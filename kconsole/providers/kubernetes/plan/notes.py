@@ -97,7 +97,10 @@ def ineffective_fields(desired: Body, after: Body) -> Iterator[Note]:
 
 
 def _is_rewritten(path: FieldPath, wanted: Any, actual: Any) -> bool:
-    """Tell whether the server kept what was asked for in another form, as a mirrored image is."""
+    """Tell whether the server's `actual` text still holds the `wanted` one, in another form.
+
+    An image may have gained a mirror's host or a digest. A value that is not known counts too.
+    """
     if isinstance(actual, Unknown):
         return True
     if not (isinstance(wanted, str) and isinstance(actual, str)):
@@ -153,7 +156,7 @@ def hidden_by_version(live: Body) -> Iterator[Note]:
 
 
 def _paths_missing(fields: FieldSet, node: Any, path: FieldPath) -> Iterator[FieldPath]:
-    """Yield the outermost fields of a set that an object lacks."""
+    """Yield the outermost fields in a managedFields set that an object lacks."""
     for step, below in fields.items():
         if position(node, step) is None:
             yield (*path, step)

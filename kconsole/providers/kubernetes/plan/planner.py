@@ -123,7 +123,11 @@ class KubernetesPlanner:
     async def plan(
         self, state: State, upstream: Sequence[Change], *, again: bool = False
     ) -> Change[Write]:
-        """Read a state's object and preview its change. `again` marks the retry after a race."""
+        """Read a state's object, and preview its change by dry run, with notes and secret paths.
+
+        `upstream` holds the plan's changes that run before it. If someone writes the object between
+        the read and the dry run, it is planned once more, with `again`.
+        """
         served = await self._resolver.served(state)
         api = served or self._resolver.declared(state)
         if api is None:
@@ -196,7 +200,10 @@ class KubernetesPlanner:
         )
 
     def _check_not_terminating(self, state: State, live: Body | None) -> None:
-        """Raise StateError for a state whose object, or whose namespace, is being deleted."""
+        """Raise StateError for a write to a terminating object, or to a namespace the plan deletes.
+
+        An edit may still change such an object, and a delete hook runs before its namespace goes.
+        """
         if state.present and is_terminating(live) and not state.is_edit:
             is_namespace = GroupKind.at(state.address) == NAMESPACE
             finalizers = [
@@ -213,7 +220,11 @@ class KubernetesPlanner:
                 raise StateError(f"{state.source.at()}the same plan deletes its {namespace}")
 
     async def _read(self, api: APIResource, address: Address, *, afresh: bool) -> Body | None:
-        """Get an object, from one shared list where the plan has many of its kind and namespace."""
+        """Get an object, from one shared list where the plan has many of its kind and namespace.
+
+        The list is cut at twice that many. An object beyond it, or read `afresh`, gets its own
+        request.
+        """
         wanted = self._states_per_list[GroupKind.at(address), address.scope]
         if wanted >= _LIST_THRESHOLD and not afresh:
             listed, complete = await self._cache.get(
@@ -255,7 +266,11 @@ class KubernetesPlanner:
     async def _explain_rejection(
         self, state: State, api: APIResource, error: ApiError, live: Body | None
     ) -> Exception:
-        """Choose the clearest error for a rejected dry run: the schema's, else the server's."""
+        """Choose the clearest error for a rejected dry run: the schema's, else the server's.
+
+        It carries a test (`obstacle`) of which other change would cure it. A 401 is passed on as it
+        is.
+        """
         if error.code == 401:
             return error
         obstacle = await find_obstacle(self._cluster, state, error)

@@ -44,10 +44,15 @@ class Resolver:
         self._cluster = cluster
         self._namespace = namespace
         self._states = states
-        self._began = time.monotonic()
+        self._start_time = time.monotonic()
 
     async def resolve(self, state: State) -> State:
-        """Return the state with its address, type and id filled in, and its body as a manifest."""
+        """Return the state with its address, type and id filled in, and its body as a manifest.
+
+        A Secret's `stringData` moves to `data`, and the annotations for exported owners and for
+        ignored fields take effect. An `env` state, which only sets variables, gets just its
+        address.
+        """
         self._cluster.check_is_here(state.address)
         api = await self._find(state)
         if state.syntax is Syntax.ENV:
@@ -86,17 +91,17 @@ class Resolver:
         """Return a resolved state's API resource; None if the server does not have it now."""
         version = str(state.body.get("apiVersion", "")).rpartition("/")[2]
         address = state.address
-        return await self._cluster.api(GroupKind.at(address), version, self._began)
+        return await self._cluster.api(GroupKind.at(address), version, self._start_time)
 
     def declared(self, state: State) -> APIResource | None:
         """Return a resolved state's API resource if a CRD among the states defines it."""
         version = str(state.body.get("apiVersion", "")).rpartition("/")[2]
-        return self._declared.find(GroupKind.at(state.address), version)
+        return self._catalog_of_planned_crds.find(GroupKind.at(state.address), version)
 
     @property
     def declared_apis(self) -> Sequence[APIResource]:
         """Return the API resources that the CRDs among the states define."""
-        return self._declared.apis
+        return self._catalog_of_planned_crds.apis
 
     async def schema(self, api: APIResource) -> Schema:
         """Return a kind's schema as it will be, so from a CRD among the states if there is one."""
@@ -104,7 +109,7 @@ class Resolver:
             return await self._cluster.schema_from_crd(crd, api.version)
         if is_built_in(api.group):
             return await self._cluster.schema(api)
-        published = await self._cluster.schema(api, self._began)
+        published = await self._cluster.schema(api, self._start_time)
         if published.node:
             return published
         # OpenAPI lags a new definition by a second or so.
@@ -130,7 +135,7 @@ class Resolver:
         return {api.group_kind: body for body in bodies for api in apis_defined_by(body)}
 
     @cached_property
-    def _declared(self) -> Catalog:
+    def _catalog_of_planned_crds(self) -> Catalog:
         return Catalog(api for body in self._crds.values() for api in apis_defined_by(body))
 
     @cached_property
@@ -143,17 +148,24 @@ class Resolver:
         return groups
 
     async def _find(self, state: State) -> APIResource:
-        """Find the API resource that a state means, discovering again once if there is none."""
-        for since in (0, self._began):
+        """Find a state's kind on the server or in the plan's CRDs, rediscovering once if need be.
+
+        If it is in neither, raise StateError, or for a delete return a stand-in.
+        """
+        for since in (0, self._start_time):  # Any cached discovery, then one from this plan.
             catalog = await self._cluster.catalog(since)
-            if api := _match(state, catalog) or _match(state, self._declared):
+            if api := _match(state, catalog) or _match(state, self._catalog_of_planned_crds):
                 return api
         return _stand_in_for_unserved(
-            state, self._by_kind[_declared_gvk(state)], catalog, self._declared
+            state, self._by_kind[_declared_gvk(state)], catalog, self._catalog_of_planned_crds
         )
 
     def _address(self, state: State, api: APIResource, namespace: object, name: object) -> Address:
-        """Check a name and namespace, and fill in the default namespace."""
+        """Check a name and namespace, and fill in the default namespace.
+
+        That is the one of `--into-namespace` (`move`), of `-n`, or of the context; for Idem,
+        `default`.
+        """
         fallback = (
             "default" if state.syntax is Syntax.IDEM else self._cluster.client.context.namespace
         )
@@ -202,7 +214,10 @@ def _declared_gvk(state: State) -> tuple[str, str, str]:
 
 
 def _in_group(api: APIResource, group: str) -> bool:
-    """Tell whether an API resource is in a group, given as a manifest or as Idem writes it."""
+    """Tell whether an API resource is in a group, spelt as in a manifest or in an Idem type.
+
+    Idem's types read k8s.GROUP.VERSION.KIND, with a short name or underscores for the group.
+    """
     return group.lower() == api.group or fold_key(group) in (
         fold_key(api.group),
         api.state_type.split(".")[1],
@@ -210,7 +225,10 @@ def _in_group(api: APIResource, group: str) -> bool:
 
 
 def _match(state: State, catalog: Catalog) -> APIResource | None:
-    """Find a state's kind in a catalog, in any letter case; for `env`, by any kubectl name."""
+    """Find a state's kind in a catalog, in any letter case; None if it is not there.
+
+    An `env` state, which sets a workload's variables, may use any name that kubectl takes.
+    """
     group, version, kind = _declared_gvk(state)
     if state.syntax is Syntax.ENV:
         apis = common_first(catalog.preferred())
@@ -270,7 +288,10 @@ def _hint_for_missing_kind(group: str, kind: str, apis: Sequence[APIResource]) -
 
 
 def _crd_from_idem(arguments: Body) -> Body:
-    """Convert enough of a CRD from Idem's syntax to know the kind and schema that it adds."""
+    """Convert enough of a CRD from Idem's snake_case to know the kind and schema that it adds.
+
+    The keys directly under `properties` are the user's field names, and stay as they are.
+    """
 
     def convert(node: object, *, free_form: bool = False) -> object:
         if isinstance(node, list):
@@ -300,7 +321,11 @@ _SCHEMA_KEYS = {
 
 
 def _fold_string_data(state: State, secret: Body) -> Body:
-    """Move a Secret's `stringData` into `data`: apply never prunes a key of `stringData`."""
+    """Move a Secret's `stringData` into `data`: apply never prunes a key of `stringData`.
+
+    Nulls, values not known yet, the WITHHELD placeholder of an export, and an undo's values pass
+    unchecked. Raise StateError for any other that is no text, or no base64 in `data`.
+    """
     data: Body = {}
     errors = []
     for field in ("data", "stringData"):

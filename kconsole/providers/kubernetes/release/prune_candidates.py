@@ -35,9 +35,9 @@ class PruneCandidate:
     live: Body | None = None
     """None if it is gone, or cannot be read."""
     unreadable: str = ""
-    released: str = ""
+    why_disowned: str = ""
     """Why it stays, and is no longer the app's."""
-    held: str = ""
+    why_kept: str = ""
     """Why it stays for now, as a member."""
 
     @property
@@ -47,11 +47,12 @@ class PruneCandidate:
     @property
     def is_unchecked(self) -> bool:
         """Tell whether it stays only because what else needs it could not be read."""
-        return self.held.startswith(NOT_CHECKED)
+        return self.why_kept.startswith(NOT_CHECKED)
 
     @property
     def is_pruned(self) -> bool:
-        return self.live is not None and not (self.released or self.held)
+        """Tell whether the object exists, and nothing speaks against deleting it."""
+        return self.live is not None and not (self.why_disowned or self.why_kept)
 
 
 class Judge:
@@ -75,7 +76,7 @@ class Judge:
         candidates = await asyncio.gather(*(self._read(*each) for each in members.items()))
         marked = [each.live for each in candidates if each.live and keep_mark(each.live)]
         candidates = [
-            replace(each, held=prune_rules.owns_any(each.live, marked))
+            replace(each, why_kept=prune_rules.owns_any(each.live, marked))
             if each.live and each.is_pruned
             else each
             for each in candidates
@@ -83,7 +84,7 @@ class Judge:
         for kinds in (prune_rules.CONFIGURATION, (gvk.CRD,), (gvk.NAMESPACE, gvk.PROJECT)):
             going = {each.ref for each in candidates if each.is_pruned}
             candidates = [
-                replace(each, held=await self.why_held(each.live, going))
+                replace(each, why_kept=await self.why_held(each.live, going))
                 if each.live and each.is_pruned and each.ref.kind in kinds
                 else each
                 for each in candidates
@@ -116,9 +117,12 @@ class Judge:
             return replace(candidate, unreadable=str(error))
         if not live:
             return candidate
-        released = prune_rules.why_no_longer_a_member(live, member, self._inventory.id)
+        why_disowned = prune_rules.why_no_longer_a_member(live, member, self._inventory.id)
         return replace(
-            candidate, live=live, released=released, held=self._why_hook_stays(candidate)
+            candidate,
+            live=live,
+            why_disowned=why_disowned,
+            why_kept=self._why_hook_stays(candidate),
         )
 
     def _why_hook_stays(self, candidate: PruneCandidate) -> str:

@@ -64,7 +64,7 @@ def is_marked_to_keep(live: Body) -> str:
 
 
 def why_no_longer_a_member(live: Body, member: Member, app_id: str) -> str:
-    """Say why an object is to leave its app's inventory undeleted; empty if it stays in it."""
+    """Say why an object is to be dropped from its app's inventory, but not deleted; else empty."""
     return (
         is_another_instance(live, member)
         or has_lost_the_label(live, app_id)
@@ -104,10 +104,10 @@ def holds_a_member(container: Body, remaining: Iterable[ObjectRef]) -> str:
     """Say which `remaining` objects are in this namespace, or of this CRD; empty if none."""
     if GroupKind.of(container) == gvk.CRD:
         defined = dig(container, "spec", "group"), dig(container, "spec", "names", "kind")
-        held = [ref for ref in remaining if ref.kind == defined]
+        inside = [ref for ref in remaining if ref.kind == defined]
     else:
-        held = [ref for ref in remaining if ref.namespace == container["metadata"]["name"]]
-    return f"it holds {_names(held)}" if held else ""
+        inside = [ref for ref in remaining if ref.namespace == container["metadata"]["name"]]
+    return f"it holds {_names(inside)}" if inside else ""
 
 
 def holds_what_people_made(contents: Iterable[Body], going: Collection[ObjectRef]) -> str:
@@ -115,12 +115,15 @@ def holds_what_people_made(contents: Iterable[Body], going: Collection[ObjectRef
 
     What controllers make, and what is `going` in the same prune, does not count.
     """
-    held = made_by_people(contents, going)
-    return f"it holds {_names(held)}" if held else ""
+    would_be_missed = made_by_people(contents, going)
+    return f"it holds {_names(would_be_missed)}" if would_be_missed else ""
 
 
 def serves_in_place_of(live: Body, successor: ObjectRef) -> bool:
-    """Tell whether an object may be doing the work that another, not yet in service, is to do."""
+    """Tell whether an object to be pruned may still be doing the work of an unready `successor`.
+
+    It may if it has a load balancer's address, or is of the same kind.
+    """
     has_address = dig(live, "status", "loadBalancer", "ingress")
     return bool(has_address) or GroupKind.of(live) == successor.kind
 

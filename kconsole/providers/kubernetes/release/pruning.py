@@ -60,7 +60,7 @@ class Pruning:
             if is_chart_rollback and app_id_of(candidate.live):
                 continue
             if why_no_prune and (candidate.is_pruned or candidate.unreadable):
-                candidate = replace(candidate, held=why_no_prune)
+                candidate = replace(candidate, why_kept=why_no_prune)
             self.candidates[candidate.ref] = candidate
         return [self._prune_state(each) for each in self.candidates.values() if not each.is_gone]
 
@@ -71,16 +71,20 @@ class Pruning:
         rule out all pruning.
         """
         prunes = [each for each in changes if each.state.is_prune and each.writes]
-        held = _why_nothing_is_pruned(changes, prunes)
+        why_kept = _why_nothing_is_pruned(changes, prunes)
         applied = {change.uid for change in changes if not change.state.is_prune}
         stopped = []
         for change in prunes:
-            released = prune_rules.is_applied_under_another_name(change.live or {}, applied)
-            if released or held:
+            why_disowned = prune_rules.is_applied_under_another_name(change.live or {}, applied)
+            if why_disowned or why_kept:
                 ref = ref_of(change)
-                self.candidates[ref] = replace(self.candidates[ref], released=released, held=held)
+                self.candidates[ref] = replace(
+                    self.candidates[ref], why_disowned=why_disowned, why_kept=why_kept
+                )
                 stopped.append(
-                    change.state.with_task(no_write_reason=self._why_kept(self.candidates[ref]))
+                    change.state.with_task(
+                        no_write_reason=self._no_write_reason(self.candidates[ref])
+                    )
                 )
         return stopped
 
@@ -155,13 +159,13 @@ class Pruning:
             name=ref.name,
             address=address,
         )
-        if candidate.released or candidate.held:
-            return state.with_task(no_write_reason=self._why_kept(candidate))
+        if candidate.why_disowned or candidate.why_kept:
+            return state.with_task(no_write_reason=self._no_write_reason(candidate))
         way_on = "" if self._request.delete else " --no-prune applies the files without it."
         error = f"it has left the app, and cannot be read: {candidate.unreadable}.{way_on}"
         return replace(state, error=error)
 
-    def _why_kept(self, candidate: PruneCandidate) -> NoWriteReason:
+    def _no_write_reason(self, candidate: PruneCandidate) -> NoWriteReason:
         """Explain, for the plan, why an object that has left the app's files is not deleted.
 
         It `is_unchecked` if the objects that may need it could not be read.
@@ -169,15 +173,15 @@ class Pruning:
         if self._request.delete:
             # The app is not gone until that can be checked, so its inventory stays.
             fails = candidate.is_unchecked
-            text = f"not deleted: {candidate.released or candidate.held}"
+            text = f"not deleted: {candidate.why_disowned or candidate.why_kept}"
             return NoWriteReason("kept", text, warning=fails, fails=fails)
         if candidate.member.hook:
             return NoWriteReason("not run")
-        if candidate.released:
+        if candidate.why_disowned:
             return NoWriteReason(
-                "kept", f"has left the files, and is no longer a member: {candidate.released}"
+                "kept", f"has left the files, and is no longer a member: {candidate.why_disowned}"
             )
-        text = f"has left the files, and is kept for now: {candidate.held}"
+        text = f"has left the files, and is kept for now: {candidate.why_kept}"
         return NoWriteReason("kept", text, warning=candidate.is_unchecked)
 
 

@@ -191,7 +191,7 @@ class ReleaseLedger:
         members = {**self._release.inventory.members, **stored.members}
         spared = {ref_of(each.change) for each in results if each.change.state.task.no_write_reason}
         for candidate in self._release.candidates.values():
-            if candidate.is_gone or candidate.released:
+            if candidate.is_gone or candidate.why_disowned:
                 members.pop(candidate.ref, None)
             elif candidate.ref in spared and ended_well and candidate.ref in members:
                 members[candidate.ref] = replace(members[candidate.ref], deferred=True)

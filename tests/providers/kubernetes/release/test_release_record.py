@@ -94,7 +94,7 @@ def test_the_current_revisions(statuses, current):
         for n, status in enumerate(statuses.split(), 1)
     ]
     history = history_of(*records)
-    assert [record.number for record in history.current] == current
+    assert [record.number for record in history.since_last_good] == current
     assert history.exists == bool(current)
 
 

@@ -109,7 +109,7 @@ class Previewer:
         self._answered_versions: set[str] = set()
 
     def saw_newer_than(self, live: Body) -> bool:
-        """Tell whether a dry run met the object after someone else had changed it."""
+        """Tell whether a dry run's answer had another resourceVersion than the `live` object."""
         return bool(self._answered_versions - {"", live["metadata"].get("resourceVersion")})
 
     async def without_nulls(self, desired: Body) -> Body:
@@ -121,7 +121,11 @@ class Previewer:
         return {**schema.without_nulls(desired), "metadata": plain["metadata"]}
 
     async def create(self, desired: Body) -> Preview:
-        """Preview the creation of an object that does not exist."""
+        """Preview the creation of an object: by apply, or if that is forbidden, by POST.
+
+        An OpenShift project falls back to a ProjectRequest. An object whose namespace the plan has
+        yet to create is validated in `default`.
+        """
         self._log_choice("server-side apply, to create it")
         request = self._apply_request(desired)
         preview = await self._dry_run(
@@ -190,6 +194,9 @@ class Previewer:
 
         Apply falls short where it must remove a field that another manager shares, where leftover
         fields make the result invalid, and where it would co-own the fields of a tool like Helm.
+        `claim` has our field manager, any other tool that goes on managing the object, and the
+        managers whose fields we take over. Without such a tool, an apply (`adopt`) follows the
+        patch, to own the fields.
         """
         own, tool, inherited = claim
         from_kubectl = (
@@ -254,7 +261,8 @@ class Previewer:
     ) -> Body:
         """Take out of a dry run's answer what the server chose for it, so that it can be sent.
 
-        `is_new` is for the answer to a create, which owes none of its values to the live object.
+        A field that was applied earlier and has left the file is left for the server to default.
+        With `is_new`, for the answer to a create, so is every field that the file lacks.
         """
         return as_requested(
             answer,
@@ -265,7 +273,7 @@ class Previewer:
         )
 
     async def is_absent(self) -> bool:
-        """Find out by a dry-run create that the object does not exist; False if that fails."""
+        """Tell by a dry-run create whether the object is absent; False if that cannot be tried."""
         if not self._state.present or self._state.is_patch or has_unknown(self._state.body):
             return False
         try:
@@ -395,7 +403,11 @@ class Previewer:
             raise state_error(self._state, errors)
 
     async def _validate_in_default_namespace(self, desired: Body) -> None:
-        """Dry-run an object in `default`, since its own missing namespace hides invalid values."""
+        """Dry-run an object in `default`, since its own missing namespace hides invalid values.
+
+        Only an invalid field is raised, and not if the plan first changes a CRD. Secrets are never
+        sent to another namespace.
+        """
         if has_unknown(desired) or self._api.group_kind == gvk.SECRET:
             return
         try:

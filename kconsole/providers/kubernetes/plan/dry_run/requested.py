@@ -24,12 +24,12 @@ def as_requested(
     live: Body,
     desired: Body,
     schema: Schema,
-    released: Container[FieldPath] | None,
+    left_to_server: Container[FieldPath] | None,
 ) -> Body:
     """Rebuild a dry run's answer from the values of the file and of the live object alone.
 
     Where the file is silent and the server changed a live value, that value stays, unless its path
-    in `live` is among `released`, for the server to choose afresh. None releases every path.
+    in `live` is among `left_to_server`, to be chosen afresh. None stands for every path.
     """
 
     def rebuild(answer: Any, live: Any, desired: Any, schema: Schema, path: FieldPath) -> Any:
@@ -56,7 +56,7 @@ def as_requested(
                 return kept + [item for item in wanted if item not in kept]
         if desired is not MISSING:
             return desired
-        return MISSING if released is None or path in released else live
+        return MISSING if left_to_server is None or path in left_to_server else live
 
     return dict(rebuild(answer, live, desired, schema, ()))
 
@@ -73,7 +73,10 @@ def _are_all(kind: type, sides: tuple[Any, ...]) -> bool:
 def _item_keys(
     answer: list[Any], live: list[Any], desired: list[Any], schema: Schema
 ) -> list[ItemKey]:
-    """Return the keys of the answer's items and then the file's; empty if the list has no keys."""
+    """Return the merge keys of a list's items in the answer, then in the file; empty if none.
+
+    Without a schema, the keys are guessed from the items themselves.
+    """
     if not schema.node:
         keyed = index_by_key(answer, live, desired)
         return list(keyed[0] | keyed[2]) if keyed else []

@@ -25,11 +25,11 @@ from kconsole.providers.kubernetes.plan.impact.restarts import (
 )
 from kconsole.providers.kubernetes.plan.lookups import Lookups
 
-_FEW = 5
+_MOST_SINGLE_READS = 5
 """Up to this many objects or selectors of a kind in a namespace are asked for one by one."""
 
 _WORKLOADS = (*LONG_RUNNING_WORKLOADS, gvk.CRON_JOB, gvk.JOB)
-_SELECTING = (gvk.SERVICE, gvk.PDB)
+_KINDS_WITH_SELECTORS = (gvk.SERVICE, gvk.PDB)
 _ROUTERS = (gvk.INGRESS, *gvk.GATEWAY_ROUTES, *gvk.CALLED_BY_THE_SERVER)
 _REFERRERS: dict[GroupKind, tuple[GroupKind, ...]] = {
     gvk.CONFIG_MAP: (*_WORKLOADS, gvk.POD),
@@ -59,6 +59,7 @@ class RelatedObjectsReader:
     """
 
     def __init__(self, lookups: Lookups, catalog: Catalog, changes: Sequence[Change]) -> None:
+        """Work out which objects the plan writes, and which references those gain."""
         self._lookups = lookups
         self._catalog = catalog
         self._found = RelatedObjects(changes)
@@ -89,7 +90,11 @@ class RelatedObjectsReader:
         return self._found
 
     def _lists_of_referrers(self) -> Iterator[tuple[GroupKind, str]]:
-        """Yield each kind and namespace to list, to find who needs what the plan takes away."""
+        """Yield each kind and namespace to list, to find who needs what the plan takes away.
+
+        That is a deleted object, a key or port (one of its `parts`), a ConfigMap's or Secret's old
+        values, or the pods behind a Service or budget.
+        """
         for ref, change in self._writes.items():
             old, new = self._plan.now.vertices.get(ref), self._plan.written.get(ref)
             kinds: list[GroupKind] = []
@@ -103,11 +108,14 @@ class RelatedObjectsReader:
             if changes_values(change):
                 kinds += LONG_RUNNING_WORKLOADS
             if self._alters_pods(ref):
-                kinds += _SELECTING
+                kinds += _KINDS_WITH_SELECTORS
             yield from ((kind, ref.namespace) for kind in kinds)
 
     def _alters_pods(self, ref: ObjectRef) -> bool:
-        """Tell whether a change stops pods, relabels them or takes a port from them."""
+        """Tell whether the change of a pod or workload stops pods, relabels them or drops a port.
+
+        A vertex's `parts` are its ports, and it is `active` unless it is stopped or finished.
+        """
         old, new = self._plan.now.vertices.get(ref), self._plan.written.get(ref)
         if old is None or old.pod_labels is None:
             return False
@@ -127,7 +135,11 @@ class RelatedObjectsReader:
         ]
 
     async def _read_targets(self, edges: Iterable[Edge], *, whole: bool = False) -> None:
-        """Find out whether the targets of these edges exist, and their keys and ports if named."""
+        """Read the objects that these references point at, unless they have been read already.
+
+        Contents are needed with `whole`, or if a reference names a key or a port (`edge.detail`).
+        Otherwise it is enough to know whether the object exists.
+        """
         wanted: dict[tuple[GroupKind, str], dict[str, bool]] = defaultdict(dict)
         for edge in edges:
             ref = edge.target
@@ -140,13 +152,17 @@ class RelatedObjectsReader:
         await asyncio.gather(*(self._read_named(*where, names) for where, names in wanted.items()))
 
     async def _read_named(self, kind: GroupKind, namespace: str, names: dict[str, bool]) -> None:
-        """Read objects by name. `names` says of each whether its contents matter."""
+        """Read objects by name: one by one, or by a list if they are many.
+
+        `names` says of each whether its contents matter, or only that it exists. Secrets are never
+        listed with their contents.
+        """
         api = self._catalog.find(kind)
         if api is None or api.namespaced != bool(namespace):
             return
-        if len(names) > _FEW and any(names.values()) and kind != gvk.SECRET:
+        if len(names) > _MOST_SINGLE_READS and any(names.values()) and kind != gvk.SECRET:
             await self._list([(kind, namespace)])
-        elif len(names) > _FEW:
+        elif len(names) > _MOST_SINGLE_READS:
             await self._list([(kind, namespace)], metadata_only=True)
 
         async def read_one(ref: ObjectRef) -> None:
@@ -188,7 +204,8 @@ class RelatedObjectsReader:
     def _objects_with_new_selectors(self) -> Iterator[Vertex]:
         """Yield each Service or budget that gains a selector or a target port.
 
-        A new one is left out if the plan's own workloads satisfy it.
+        A new one is left out if the plan's own workloads satisfy it, which is judged as if they
+        were all the pods of its namespace. Only pods and workloads have `pod_labels`.
         """
         planned = self._plan.after
         for source, edge in self._new_edges:
@@ -198,7 +215,11 @@ class RelatedObjectsReader:
                     yield source
 
     def _selectors_of_altered_pods(self) -> Iterator[Vertex]:
-        """Yield the Services and budgets that may select pods which the plan alters."""
+        """Yield the Services and budgets that may select pods which the plan alters.
+
+        A selector may if it shares a label with them, requires none, or uses one that controllers
+        add.
+        """
         graph = self._found.graph
         altered = [graph.vertices[ref] for ref in self._writes if self._alters_pods(ref)]
         namespaces = {each.ref.namespace for each in altered}
@@ -206,7 +227,7 @@ class RelatedObjectsReader:
             (v.ref.namespace, *pair) for v in altered for pair in (v.pod_labels or {}).items()
         }
         for source in graph.vertices.values():
-            if source.ref.kind in _SELECTING and source.ref.namespace in namespaces:
+            if source.ref.kind in _KINDS_WITH_SELECTORS and source.ref.namespace in namespaces:
                 for selector in _selectors(source):
                     required = required_labels(selector.labels)
                     shares_one = any((selector.namespace, *pair) in labels for pair in required)
@@ -225,7 +246,7 @@ class RelatedObjectsReader:
 
         if namespace in self._found.new_namespaces:
             return
-        if len(selectors) > _FEW or (gvk.POD, namespace) in self._found.listed:
+        if len(selectors) > _MOST_SINGLE_READS or (gvk.POD, namespace) in self._found.listed:
             await read(selectors)
         else:
             await asyncio.gather(*(read({each}, labelSelector=each.labels) for each in selectors))
@@ -234,7 +255,7 @@ class RelatedObjectsReader:
         """Read the pods on each node that the plan deletes, cordons or taints."""
         nodes = [ref.name for ref, change in self._writes.items() if concerns_its_pods(change)]
         queries = [{"fieldSelector": f"spec.nodeName={name}"} for name in nodes]
-        for query in queries if len(nodes) <= _FEW else [{}]:
+        for query in queries if len(nodes) <= _MOST_SINGLE_READS else [{}]:
             self._found.add(await self._lookups.objects(gvk.POD_API, "", JSON, **query) or ())
 
     async def _read_nodes(self) -> None:
@@ -243,7 +264,7 @@ class RelatedObjectsReader:
             self._found.nodes = await self._lookups.nodes()
 
     def _edges_to_workloads_that_lose_pods(self) -> Iterator[Edge]:
-        """Refer to each workload of which the plan deletes or evicts a ready pod."""
+        """Make up a reference to each workload that loses a ready pod, so that it gets read."""
         workloads = filter(None, map(workload_losing_a_ready_pod, self._writes.values()))
         return (Edge(Verb.CONTROLLED_BY, workload) for workload in workloads)
 
@@ -289,7 +310,10 @@ class RelatedObjectsReader:
         return any(ref in accounts or self._plan.deleted_by(ref) for ref in (binding.ref, *ends))
 
     async def _list(self, lists: _Lists, *, metadata_only: bool = False) -> None:
-        """Add the objects of each kind that is served and may be listed."""
+        """List each (kind, namespace) into the objects found, and record it as listed.
+
+        Skip what is not served, may not be listed, or is in a namespace that the plan creates.
+        """
         apis = ((self._catalog.find(kind), namespace) for kind, namespace in dict.fromkeys(lists))
         scoped = ((api, namespace if api.namespaced else "") for api, namespace in apis if api)
         wanted = [

@@ -15,7 +15,7 @@ from kconsole.providers.kubernetes.objects.gvk import GroupKind
 from kconsole.providers.kubernetes.plan.order.operator_order import Operators
 
 _NO_OPERATORS = Operators({})
-_TARGET_FIRST = frozenset(
+_VERBS_WITH_TARGET_FIRST = frozenset(
     {
         Verb.READS,
         Verb.PULLS_WITH,
@@ -28,7 +28,9 @@ _TARGET_FIRST = frozenset(
         Verb.ROUTES_TO,
     }
 )
-_SOURCE_FIRST = frozenset({Verb.CONTAINS, Verb.DEFINES, Verb.LIMITS, Verb.SCALES, Verb.OPERATES})
+_VERBS_WITH_SOURCE_FIRST = frozenset(
+    {Verb.CONTAINS, Verb.DEFINES, Verb.LIMITS, Verb.SCALES, Verb.OPERATES}
+)
 
 _AS_OWNER, _AS_ORDINAL_CLAIM = "as an owner", "as a StatefulSet's claim"
 
@@ -55,10 +57,12 @@ def dependencies(state: State, operators: Operators = _NO_OPERATORS) -> Dependen
     ref = ObjectRef.at(state.address)
     itself = _targets_matching(state.body, ref)
     provides: set[Hashable] = {*itself, *operators.provides(ref)}
-    needs: set[Hashable] = {(verb, target) for verb in _SOURCE_FIRST for target in itself}
+    needs: set[Hashable] = {
+        (verb, target) for verb in _VERBS_WITH_SOURCE_FIRST for target in itself
+    }
     for edge in edges_from(state.body, source=ref):
         provides.add((edge.verb, edge.target))
-        if edge.verb in _TARGET_FIRST:
+        if edge.verb in _VERBS_WITH_TARGET_FIRST:
             needs.add(edge.target)
         if edge.verb is Verb.RUNS_AS:
             needs.add((Verb.GRANTS_TO, edge.target))
@@ -87,7 +91,10 @@ def dependencies(state: State, operators: Operators = _NO_OPERATORS) -> Dependen
 
 
 def _targets_matching(obj: Body, ref: ObjectRef) -> list[ObjectRef | Selector]:
-    """Return every target, bar those with labels, by which an edge can point at this object."""
+    """Return each way in which a reference can mean this object, bar label selectors.
+
+    That is by its name, as any of its kind, as anything in its namespace, or as any pod there.
+    """
     targets: list[ObjectRef | Selector] = [ref, Selector(ref.kind)]
     if ref.namespace:
         targets.append(Selector(namespace=ref.namespace))

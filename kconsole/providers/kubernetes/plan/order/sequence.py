@@ -38,7 +38,7 @@ class Sequencer:
         self._outside: dict[int, list[ObjectRef]] = defaultdict(list)
         """By key, what a state depends on that exists, and is not among the states."""
         self._own_hooks: set[int] = set()
-        """The keys of Argo CD's hooks in files that are no release, which would decide on them."""
+        """The keys of the Argo CD hooks placed here, since no app's release handles them."""
 
     async def arrange(self, states: Sequence[State]) -> list[State]:
         """Give hooks and sync waves their place in the run, and add the annotated requirements.
@@ -89,8 +89,9 @@ class Sequencer:
     def revise(self, changes: Sequence[Change]) -> list[State]:
         """Return the states to plan again, now that it is known whether anything changes.
 
-        First those are Argo CD's hooks outside a release, switched on or off; then the Jobs marked
-        `kconsole/rerun: always`.
+        First those are the Argo CD hooks placed by this class (`_own_hooks`), which run only if
+        they are alone, something else changes, or one of them needs to. Once those stand, they are
+        the existing Jobs marked `kconsole/rerun: always`, which run again with any change.
         """
         argo_hooks = [change for change in changes if change.state.key in self._own_hooks]
         others = [change for change in changes if change.state.key not in self._own_hooks]
@@ -138,6 +139,7 @@ class Sequencer:
         """Give Argo CD's hooks in plain files their place in the run, unless a release has done so.
 
         When the files are deleted, their delete hooks are written instead, and `Skip` objects stay.
+        The hooks placed here are remembered, to decide later whether they run.
         """
         marked = [s for s in states if hooks.hook_of(s).is_argo and not s.task.is_hook]
         deleted = [s for s in marked if not s.present and s.syntax is Syntax.MANIFEST]
@@ -184,7 +186,10 @@ class Sequencer:
 
 
 def _parse_depends_on(state: State) -> Iterator[ObjectRef]:
-    """Parse a state's `depends-on`. Raise ValueError for a reference that is ill-formed."""
+    """Parse a state's `depends-on`. Raise ValueError for a reference that is ill-formed.
+
+    With `--into-namespace`, a reference to the old namespace moves along.
+    """
     for text in filter(
         None, map(str.strip, str(dig(state.body, *_DEPENDS_ON, default="")).split(","))
     ):
@@ -216,7 +221,10 @@ def _with_error(state: State, annotation: str, why: str) -> State:
 
 
 def _with_rerun(state: State) -> State:
-    """Apply `kconsole/rerun` to a state, and leave out a hook that an apply never runs."""
+    """Let a Job or Pod marked `kconsole/rerun` be replaced when it changes; fail a bad value.
+
+    Also leave out a hook that an apply never runs, such as a test.
+    """
     if state.present and not state.task.is_hook and hooks.hook_of(state).is_never_applied:
         return state.with_task(no_write_reason=hooks.never_run(state))
     if (value := reruns.rerun_value(state)) is None:
@@ -231,8 +239,9 @@ def _with_rerun(state: State) -> State:
 def _asks_to_run(change: Change) -> bool:
     """Tell whether a hook should run, going only by its live object.
 
-    It should if it has changed or failed, or if it is missing and nothing would have deleted it
-    after a run.
+    It should if it has changed or failed, but not just for being a second copy (AGAIN). A missing
+    one should, unless its policy deletes it on success (True), it has a TTL, or it is a delete
+    hook.
     """
     if change.action is not Action.CREATE:
         return change.state.task.rerun is not Rerun.AGAIN and hooks.warrants_a_release([change])
