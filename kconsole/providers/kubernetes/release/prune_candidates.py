@@ -1,32 +1,35 @@
-"""Reads the objects that have left an app's files, and puts each before the rules of a prune."""
+"""Reads the objects that have left an app's files, and decides which of them may be pruned."""
 
 import asyncio
 import time
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from itertools import chain
 
 from kconsole.model.body import Body, dig
 from kconsole.model.errors import TargetError
 from kconsole.model.text import join_truncated
+from kconsole.model.value_class import value_class
 from kconsole.providers.kubernetes.apply.cascade import NAMESPACES_AND_CRDS, Cascades
 from kconsole.providers.kubernetes.client.cache import SingleFlightCache
-from kconsole.providers.kubernetes.client.cluster import Cluster
+from kconsole.providers.kubernetes.client.cluster import SMALL_PAGES, Cluster
 from kconsole.providers.kubernetes.graph.edges import ObjectRef, Verb
-from kconsole.providers.kubernetes.graph.relations import controller_of, refs_from
+from kconsole.providers.kubernetes.graph.relations import controller_of, refs_from, workload_of
 from kconsole.providers.kubernetes.marks.app_marks import app_recorded_by
 from kconsole.providers.kubernetes.marks.keep_marks import keep_mark
 from kconsole.providers.kubernetes.objects import gvk
-from kconsole.providers.kubernetes.objects.fields import pod_spec_path
+from kconsole.providers.kubernetes.objects.fields import has_finished, pod_spec_path
 from kconsole.providers.kubernetes.objects.gvk import APIResource
 from kconsole.providers.kubernetes.ownership import data_loss
 from kconsole.providers.kubernetes.release import prune_rules
 from kconsole.providers.kubernetes.release.inventory import Inventory, Member
+from kconsole.providers.kubernetes.release.prune_rules import Reader
 
 NOT_CHECKED = "what else needs it cannot be read"
 
 
-@dataclass(frozen=True)
+@value_class()
 class PruneCandidate:
     """A member that the files no longer have. With no reason against it, it is pruned."""
 
@@ -46,7 +49,7 @@ class PruneCandidate:
 
     @property
     def is_unchecked(self) -> bool:
-        """Tell whether it stays only because what else needs it could not be read."""
+        """Tell whether the object stays only because its possible users could not be listed."""
         return self.why_kept.startswith(NOT_CHECKED)
 
     @property
@@ -56,12 +59,12 @@ class PruneCandidate:
 
 
 class Judge:
-    """Applies the rules to an app's candidates. It lists each kind once, so a run has its own."""
+    """Applies the prune rules to an app's former members. It reads each list only once."""
 
     def __init__(
         self, cluster: Cluster, inventory: Inventory, declared: Sequence[Body], *, deleting: bool
     ) -> None:
-        """`declared` is what the files have. In `deleting` the app, that is only its last hooks."""
+        """Take the objects that the files declare: when `deleting` the app, only its last hooks."""
         self._cluster = cluster
         self._inventory = inventory
         self._declared = declared
@@ -72,7 +75,10 @@ class Judge:
         self._slots = asyncio.Semaphore(16)
 
     async def judge_all(self, members: Mapping[ObjectRef, Member]) -> list[PruneCandidate]:
-        """Read and judge these members. What is held may in turn hold others, so those wait."""
+        """Read these members, and give each the reason, if any, for which it must not be deleted.
+
+        A ConfigMap that stays keeps its namespace too, so namespaces and CRDs are judged last.
+        """
         candidates = await asyncio.gather(*(self._read(*each) for each in members.items()))
         marked = [each.live for each in candidates if each.live and keep_mark(each.live)]
         candidates = [
@@ -92,12 +98,15 @@ class Judge:
         return candidates
 
     async def why_held(self, live: Body, going: Collection[ObjectRef]) -> str:
-        """Apply the rules that look at other objects. One that cannot be read stops the delete."""
+        """Say which other objects still need this one, bar those `going` too; empty if none do.
+
+        If those objects cannot be read, that is the reason.
+        """
         ref = ObjectRef.of(live)
         try:
             if ref.kind in prune_rules.CONFIGURATION and not self._deleting:
                 readers = await self._cache.get(ref.namespace, lambda: self._readers(ref.namespace))
-                return prune_rules.is_still_read(ref, readers.get(ref, ()), going)
+                return prune_rules.is_still_read(readers.get(ref, ()), going)
             if ref.kind in NAMESPACES_AND_CRDS:
                 return await self._why_container_stays(live, going)
         except TargetError as error:
@@ -105,11 +114,12 @@ class Judge:
         return ""
 
     async def _read(self, ref: ObjectRef, member: Member) -> PruneCandidate:
+        """Fetch a member's live object, and apply the rules that need no other object."""
         candidate = PruneCandidate(ref, member)
         try:
             api = await self._cluster.api(ref.kind, since=self._began)
-            silent = (await self._cluster.catalog()).unreadable
-            if any(version.partition("/")[0] == ref.kind.group for version in silent):
+            unreadable_apis = (await self._cluster.catalog()).unreadable
+            if any(version.partition("/")[0] == ref.kind.group for version in unreadable_apis):
                 return replace(candidate, unreadable=f"the API {ref.kind.group} does not answer")
             async with self._slots:
                 live = api and await self._cluster.client.find(api.path(ref.namespace, ref.name))
@@ -126,44 +136,54 @@ class Judge:
         )
 
     def _why_hook_stays(self, candidate: PruneCandidate) -> str:
-        """Keep a hook, as Helm does. It goes with its app, unless it may be irreplaceable."""
+        """Return a reason to keep a hook, as Helm does; empty for other objects.
+
+        Deleting the app deletes its hooks too, bar Secrets and those that hold data.
+        """
         is_precious = candidate.ref.kind in (*data_loss.HOLDS_DATA, gvk.SECRET)
         stays = candidate.member.hook and (is_precious or not self._deleting)
         return "it is a hook" if stays else ""
 
-    async def _readers(self, namespace: str) -> dict[ObjectRef, list[Body]]:
-        """Index a namespace's pods and revisions, and the files' workloads, by what they read."""
-        apis = (gvk.POD_API, gvk.REPLICA_SET_API, gvk.CONTROLLER_REVISION_API)
-        pods, replica_sets, revisions = await asyncio.gather(
-            *(self._list(api, namespace) for api in apis)
-        )
-        readers: dict[ObjectRef, list[Body]] = defaultdict(list)
-        for reader in (
-            *filter(pod_spec_path, self._declared),
-            *replica_sets,
-            *_as_workloads(revisions),
-            *pods,
-        ):
-            for ref in set(refs_from(reader, Verb.READS, Verb.PULLS_WITH)):
-                readers[ref].append(reader)
+    async def _readers(self, namespace: str) -> dict[ObjectRef, list[Reader]]:
+        """Index the files' workloads, and a namespace's revisions and pods, by what they read."""
+
+        async def list_reads(api: APIResource) -> list[tuple[ObjectRef, Reader]]:
+            reads: list[tuple[ObjectRef, Reader]] = []
+            async with self._slots:
+                async for page, _ in self._cluster.pages(api, namespace, SMALL_PAGES):
+                    is_revisions = api is gvk.CONTROLLER_REVISION_API
+                    reads += _config_reads(_as_workloads(page) if is_revisions else page)
+            return reads
+
+        apis = (gvk.REPLICA_SET_API, gvk.CONTROLLER_REVISION_API, gvk.POD_API)
+        declared = _config_reads(filter(pod_spec_path, self._declared))
+        readers: dict[ObjectRef, list[Reader]] = defaultdict(list)
+        for config, reader in chain(declared, *await asyncio.gather(*map(list_reads, apis))):
+            readers[config].append(reader)
         return readers
 
     async def _why_container_stays(self, live: Body, going: Collection[ObjectRef]) -> str:
+        """Say what a namespace or CRD holds that must not be deleted with it; empty if nothing."""
         inventory = self._inventory
-        own = [ObjectRef.of(body) for body in self._declared]
-        own.append(ObjectRef(gvk.CONFIG_MAP, inventory.namespace, inventory.object_name))
-        if not self._deleting and (reason := prune_rules.holds_a_member(live, own)):
+        ours = [ObjectRef.of(body) for body in self._declared]
+        ours.append(ObjectRef(gvk.CONFIG_MAP, inventory.namespace, inventory.object_name))
+        if not self._deleting and (reason := prune_rules.holds_a_member(live, ours)):
             return reason
         contents, unreadable = await self._cascades.of(live)
         if unreadable:
             raise TargetError(join_truncated(unreadable))
         records = (obj for obj in contents if app_recorded_by(obj) == inventory.name)
-        own += [ref for ref in map(ObjectRef.of, records) if ref.namespace == inventory.namespace]
-        return prune_rules.holds_what_people_made(contents, {*going, *own})
+        ours += [ref for ref in map(ObjectRef.of, records) if ref.namespace == inventory.namespace]
+        return prune_rules.holds_what_people_made(contents, {*going, *ours})
 
-    async def _list(self, api: APIResource, namespace: str) -> list[Body]:
-        async with self._slots:
-            return await self._cluster.objects(api, namespace)
+
+def _config_reads(objects: Iterable[Body]) -> Iterator[tuple[ObjectRef, Reader]]:
+    """Yield each ConfigMap or Secret that an unfinished pod or workload names, with that reader."""
+    for obj in objects:
+        configs = set(refs_from(obj, Verb.READS, Verb.PULLS_WITH))
+        if configs and not has_finished(obj):
+            reader = Reader(ObjectRef.of(obj), workload_of(obj))
+            yield from ((config, reader) for config in configs)
 
 
 def _as_workloads(revisions: Sequence[Body]) -> Iterator[Body]:

@@ -22,6 +22,8 @@ from kconsole.providers.kubernetes.release import hooks
 _DEPENDS_ON = ("metadata", "annotations", "config.kubernetes.io/depends-on")
 _REFERENCE = re.compile(r"([^/\s]*)/(?:namespaces/([^/\s]+)/)?([^/\s]+)/([^/\s]+)")
 _FORM = "GROUP/namespaces/NAMESPACE/KIND/NAME, or GROUP/KIND/NAME; the core group is empty"
+_MAX_HINTS = 10
+"""Each search for a near name reads every name, so a plan gets only so many."""
 _SKIPPED = NoWriteReason("kept", f"not deleted: it is marked {argo_cd.HOOK}: {argo_cd.SKIP}")
 
 
@@ -35,9 +37,11 @@ class Sequencer:
         self._cluster = cluster
         self._lookups = lookups
         self._resolver = resolver
-        self._outside: dict[int, list[ObjectRef]] = defaultdict(list)
+        self._dependencies_outside_files: dict[int, list[ObjectRef]] = defaultdict(list)
         """By key, what a state depends on that exists, and is not among the states."""
-        self._own_hooks: set[int] = set()
+        self._missing_count = 0
+        """How many `depends-on` references have led nowhere."""
+        self._argo_hook_keys: set[int] = set()
         """The keys of the Argo CD hooks placed here, since no app's release handles them."""
 
     async def arrange(self, states: Sequence[State]) -> list[State]:
@@ -89,12 +93,12 @@ class Sequencer:
     def revise(self, changes: Sequence[Change]) -> list[State]:
         """Return the states to plan again, now that it is known whether anything changes.
 
-        First those are the Argo CD hooks placed by this class (`_own_hooks`), which run only if
+        First those are the Argo CD hooks placed by this class, which run only if
         they are alone, something else changes, or one of them needs to. Once those stand, they are
         the existing Jobs marked `kconsole/rerun: always`, which run again with any change.
         """
-        argo_hooks = [change for change in changes if change.state.key in self._own_hooks]
-        others = [change for change in changes if change.state.key not in self._own_hooks]
+        argo_hooks = [change for change in changes if change.state.key in self._argo_hook_keys]
+        others = [change for change in changes if change.state.key not in self._argo_hook_keys]
         active = [
             change
             for change in argo_hooks
@@ -127,7 +131,7 @@ class Sequencer:
         state = change.state
         notes = [
             Note(f"it depends on {ref}, which is not in the files and is not waited for")
-            for ref in self._outside.get(state.key, ())
+            for ref in self._dependencies_outside_files.get(state.key, ())
         ]
         if state.task.is_hook and state.present:
             change = hooks.explained(change)
@@ -148,7 +152,7 @@ class Sequencer:
             *hooks.arranged([state for state in marked if state.present], hooks.ON_UPGRADE),
             *hooks.arranged(revived, hooks.ON_DELETE),
         ]
-        self._own_hooks.update(state.key for state in placed)
+        self._argo_hook_keys.update(state.key for state in placed)
         skipped = (s for s in deleted if hooks.hook_of(s).events == (argo_cd.SKIP,))
         return [*placed, *(state.with_task(no_write_reason=_SKIPPED) for state in skipped)]
 
@@ -168,7 +172,8 @@ class Sequencer:
     ) -> State | None:
         """Return the state that a `depends-on` reference names; None if it is not in the files.
 
-        Raise ValueError if a write depends on an object that is not in the cluster either.
+        One that is only in the cluster, or cannot be read there, is remembered for a note. Raise
+        ValueError if a write depends on an object that is in neither.
         """
         # Files that leave the namespace to `-n` cannot name it.
         for each in (ref, ref._replace(namespace=ref.namespace or state.address.scope)):
@@ -179,9 +184,11 @@ class Sequencer:
         api = (await self._cluster.catalog()).find(ref.kind)
         namespace = ref.namespace or state.address.scope
         if api and await self._lookups.named(api, namespace, ref.name) != []:
-            self._outside[state.key].append(ref)
+            self._dependencies_outside_files[state.key].append(ref)
             return None
-        near = did_you_mean(ref.name, [each.name for each in declared if each.name != ref.name])
+        self._missing_count += 1
+        names = (each.name for each in declared if each.name != ref.name)
+        near = did_you_mean(ref.name, names) if self._missing_count <= _MAX_HINTS else ""
         raise ValueError(f"{ref} is neither in the files nor in the cluster.{near}")
 
 
