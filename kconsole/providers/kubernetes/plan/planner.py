@@ -64,8 +64,8 @@ class KubernetesPlanner:
         self._resolver = Resolver(cluster, namespace, states)
         self._restore_planner = RestorePlanner(cluster)
         self._cache = SingleFlightCache()
-        self._began = time.monotonic()
-        self._states_per_list: Counter[tuple[GroupKind, str]] = Counter()
+        self._start_time = time.monotonic()
+        self._state_count_by_kind_and_namespace: Counter[tuple[GroupKind, str]] = Counter()
         self._read_warnings: dict[APIResource, set[str]] = defaultdict(set)
         self._deleted: set[Address] = set()
         self._lookups = Lookups(cluster)
@@ -78,7 +78,9 @@ class KubernetesPlanner:
         if state.is_undo:
             state = await self._in_served_version(state)
         state = await self._resolver.resolve(state)
-        self._states_per_list[GroupKind.at(state.address), state.address.scope] += 1
+        self._state_count_by_kind_and_namespace[
+            GroupKind.at(state.address), state.address.scope
+        ] += 1
         if not (state.present or state.is_patch or state.task.no_write_reason):
             self._deleted.add(state.address)
         return state
@@ -131,7 +133,11 @@ class KubernetesPlanner:
     async def plan(
         self, state: State, upstream: Sequence[Change], *, again: bool = False
     ) -> Change[Write]:
-        """Read a state's object and preview its change. `again` marks the retry after a race."""
+        """Read a state's object, and preview its change by dry run, with notes and secret paths.
+
+        `upstream` holds the plan's changes that run before it. If someone writes the object between
+        the read and the dry run, it is planned once more, with `again`.
+        """
         served = await self._resolver.served(state)
         api = served or self._resolver.declared(state)
         if api is None:
@@ -180,7 +186,7 @@ class KubernetesPlanner:
         """Move an undo to its kind's preferred version, if the recorded one is no longer served."""
         kind = GroupKind.of(undo.body)
         version = str(undo.body.get("apiVersion", "")).rpartition("/")[2]
-        if await self._cluster.api(kind, version, self._began):
+        if await self._cluster.api(kind, version, self._start_time):
             return undo
         preferred = await self._cluster.api(kind)
         return api_versions.undo_in(preferred, undo) if preferred else undo
@@ -205,7 +211,10 @@ class KubernetesPlanner:
         )
 
     def _check_not_terminating(self, state: State, live: Body | None) -> None:
-        """Raise StateError for a state whose object, or whose namespace, is being deleted."""
+        """Raise StateError for a write to a terminating object, or to a namespace the plan deletes.
+
+        An edit may still change such an object, and a delete hook runs before its namespace goes.
+        """
         if state.present and is_terminating(live) and not state.is_edit:
             is_namespace = GroupKind.at(state.address) == NAMESPACE
             finalizers = [
@@ -222,8 +231,12 @@ class KubernetesPlanner:
                 raise StateError(f"{state.source.at()}the same plan deletes its {namespace}")
 
     async def _read(self, api: APIResource, address: Address, *, afresh: bool) -> Body | None:
-        """Get an object, from one shared list where the plan has many of its kind and namespace."""
-        wanted = self._states_per_list[GroupKind.at(address), address.scope]
+        """Get an object, from one shared list where the plan has many of its kind and namespace.
+
+        The list is cut at twice that many. An object beyond it, or read `afresh`, gets its own
+        request.
+        """
+        wanted = self._state_count_by_kind_and_namespace[GroupKind.at(address), address.scope]
         if wanted >= _LIST_THRESHOLD and not afresh:
             listed, complete = await self._cache.get(
                 (api, address.scope), lambda: self._list(api, address.scope, 2 * wanted)
@@ -264,7 +277,11 @@ class KubernetesPlanner:
     async def _explain_rejection(
         self, state: State, api: APIResource, error: ApiError, live: Body | None
     ) -> Exception:
-        """Choose the clearest error for a rejected dry run: the schema's, else the server's."""
+        """Choose the clearest error for a rejected dry run: the schema's, else the server's.
+
+        It carries a test (`obstacle`) of which other change would cure it. A 401 is passed on as it
+        is.
+        """
         if error.code == 401:
             return error
         obstacle = await find_obstacle(self._cluster, state, error)

@@ -37,12 +37,12 @@ class Sequencer:
         self._cluster = cluster
         self._lookups = lookups
         self._resolver = resolver
-        self._outside: dict[int, list[ObjectRef]] = defaultdict(list)
+        self._dependencies_outside_files: dict[int, list[ObjectRef]] = defaultdict(list)
         """By key, what a state depends on that exists, and is not among the states."""
         self._missing_count = 0
         """How many `depends-on` references have led nowhere."""
-        self._own_hooks: set[int] = set()
-        """The keys of Argo CD's hooks in files that are no release, which would decide on them."""
+        self._argo_hook_keys: set[int] = set()
+        """The keys of the Argo CD hooks placed here, since no app's release handles them."""
 
     async def arrange(self, states: Sequence[State]) -> list[State]:
         """Give hooks and sync waves their place in the run, and add the annotated requirements.
@@ -93,21 +93,24 @@ class Sequencer:
     def revise(self, changes: Sequence[Change]) -> list[State]:
         """Return the states to plan again, now that it is known whether anything changes.
 
-        First those are Argo CD's hooks outside a release, switched on or off; then the Jobs marked
-        `kconsole/rerun: always`.
+        First those are the Argo CD hooks placed by this class, which run only if
+        they are alone, something else changes, or one of them needs to. Once those stand, they are
+        the existing Jobs marked `kconsole/rerun: always`, which run again with any change.
         """
-        argo_hooks = [change for change in changes if change.state.key in self._own_hooks]
-        others = [change for change in changes if change.state.key not in self._own_hooks]
+        argo_hooks = [change for change in changes if change.state.key in self._argo_hook_keys]
+        others = [change for change in changes if change.state.key not in self._argo_hook_keys]
         active = [
             change
             for change in argo_hooks
             if not (change.state.task.no_write_reason or change.error)
         ]
         if active:
-            is_due = not others or hooks.is_a_release(others) or any(map(_asks_to_run, active))
+            is_due = (
+                not others or hooks.warrants_a_release(others) or any(map(_asks_to_run, active))
+            )
             if revised := list(hooks.revised(active, due=is_due)):
                 return revised
-        if not hooks.is_a_release(changes):
+        if not hooks.warrants_a_release(changes):
             return []
         return [
             change.state.with_task(rerun=Rerun.NOW)
@@ -128,7 +131,7 @@ class Sequencer:
         state = change.state
         notes = [
             Note(f"it depends on {ref}, which is not in the files and is not waited for")
-            for ref in self._outside.get(state.key, ())
+            for ref in self._dependencies_outside_files.get(state.key, ())
         ]
         if state.task.is_hook and state.present:
             change = hooks.explained(change)
@@ -140,6 +143,7 @@ class Sequencer:
         """Give Argo CD's hooks in plain files their place in the run, unless a release has done so.
 
         When the files are deleted, their delete hooks are written instead, and `Skip` objects stay.
+        The hooks placed here are remembered, to decide later whether they run.
         """
         marked = [s for s in states if hooks.hook_of(s).is_argo and not s.task.is_hook]
         deleted = [s for s in marked if not s.present and s.syntax is Syntax.MANIFEST]
@@ -148,7 +152,7 @@ class Sequencer:
             *hooks.arranged([state for state in marked if state.present], hooks.ON_UPGRADE),
             *hooks.arranged(revived, hooks.ON_DELETE),
         ]
-        self._own_hooks.update(state.key for state in placed)
+        self._argo_hook_keys.update(state.key for state in placed)
         skipped = (s for s in deleted if hooks.hook_of(s).events == (argo_cd.SKIP,))
         return [*placed, *(state.with_task(no_write_reason=_SKIPPED) for state in skipped)]
 
@@ -168,7 +172,8 @@ class Sequencer:
     ) -> State | None:
         """Return the state that a `depends-on` reference names; None if it is not in the files.
 
-        Raise ValueError if a write depends on an object that is not in the cluster either.
+        One that is only in the cluster, or cannot be read there, is remembered for a note. Raise
+        ValueError if a write depends on an object that is in neither.
         """
         # Files that leave the namespace to `-n` cannot name it.
         for each in (ref, ref._replace(namespace=ref.namespace or state.address.scope)):
@@ -179,7 +184,7 @@ class Sequencer:
         api = (await self._cluster.catalog()).find(ref.kind)
         namespace = ref.namespace or state.address.scope
         if api and await self._lookups.named(api, namespace, ref.name) != []:
-            self._outside[state.key].append(ref)
+            self._dependencies_outside_files[state.key].append(ref)
             return None
         self._missing_count += 1
         names = (each.name for each in declared if each.name != ref.name)
@@ -188,7 +193,10 @@ class Sequencer:
 
 
 def _parse_depends_on(state: State) -> Iterator[ObjectRef]:
-    """Parse a state's `depends-on`. Raise ValueError for a reference that is ill-formed."""
+    """Parse a state's `depends-on`. Raise ValueError for a reference that is ill-formed.
+
+    With `--into-namespace`, a reference to the old namespace moves along.
+    """
     for text in filter(
         None, map(str.strip, str(dig(state.body, *_DEPENDS_ON, default="")).split(","))
     ):
@@ -220,7 +228,10 @@ def _with_error(state: State, annotation: str, why: str) -> State:
 
 
 def _with_rerun(state: State) -> State:
-    """Apply `kconsole/rerun` to a state, and leave out a hook that an apply never runs."""
+    """Let a Job or Pod marked `kconsole/rerun` be replaced when it changes; fail a bad value.
+
+    Also leave out a hook that an apply never runs, such as a test.
+    """
     if state.present and not state.task.is_hook and hooks.hook_of(state).is_never_applied:
         return state.with_task(no_write_reason=hooks.never_run(state))
     if (value := reruns.rerun_value(state)) is None:
@@ -235,11 +246,12 @@ def _with_rerun(state: State) -> State:
 def _asks_to_run(change: Change) -> bool:
     """Tell whether a hook should run, going only by its live object.
 
-    It should if it has changed or failed, or if it is missing and nothing would have deleted it
-    after a run.
+    It should if it has changed or failed, but not just for being a second copy (AGAIN). A missing
+    one should, unless its policy deletes it on success (True), it has a TTL, or it is a delete
+    hook.
     """
     if change.action is not Action.CREATE:
-        return change.state.task.rerun is not Rerun.AGAIN and hooks.is_a_release([change])
+        return change.state.task.rerun is not Rerun.AGAIN and hooks.warrants_a_release([change])
     hook = hooks.hook_of(change.state)
     has_ttl = has_path(change.state.body, ("spec", "ttlSecondsAfterFinished"))
     return not (True in hook.deleted_after or has_ttl or hook.runs_on_delete)
