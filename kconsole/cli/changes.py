@@ -103,11 +103,11 @@ async def _record(session: "Session") -> None:
     from kconsole.display.timeline import clock, entry_json, entry_line, recording_status
     from kconsole.model.coverage import coverage_of
     from kconsole.model.errors import TargetError
-    from kconsole.workspace.timeline import past_of
+    from kconsole.workspace.timeline import cluster_with_history
 
     target, namespace = await session.workspace.targets.open(), session.flags.namespace
     await _check_namespace(session.workspace, namespace)
-    recorder, last_status = past_of(target), ""
+    recorder, last_status = cluster_with_history(target), ""
     async with aclosing(recorder.record(namespace)) as batches:
         async for entries in batches:
             coverage = coverage_of((await recorder.recorded()).spans, namespace, ())

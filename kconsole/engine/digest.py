@@ -55,7 +55,10 @@ def check_expected(digest: str, expected: str | None) -> None:
 
 
 def _facts(change: Change) -> Iterable[object]:
-    """List what a reviewer approves in a change. The server's URL differs between machines."""
+    """List what a reviewer approves in a change: its address less the target, action and diff.
+
+    The target is left out, since it may have another name on another machine.
+    """
     state = change.state
     if change.error:
         return [*state.address[1:], "error"]

@@ -1,4 +1,8 @@
-"""Takes each change of a run to its result: writes it when its turn has come, and waits for it."""
+"""Takes each change of a run to its result: writes it in its order, and waits for it.
+
+A prune deletes what has left an app's files. A hook is a Helm or Argo CD hook. A ledger is an app's
+lock and record in its cluster. The journal is the run's record on disk, for undo.
+"""
 
 import asyncio
 import logging
@@ -56,12 +60,17 @@ class Executor:
         timeout: float | None,
         settle: float,
     ) -> None:
+        """Prepare a step for each change. `emit` is given all progress and results.
+
+        `wait` says whether to wait for readiness, and `timeout` for how many seconds each. `settle`
+        is the seconds for which what is ready must stay well.
+        """
         self.steps = {change.state.key: RunStep(change) for change in plan.changes}
         self.stop = asyncio.Event()
         """Set once the run is cancelled."""
         self.journal = Journal()
         self.ledgers: Sequence[Ledger] = ()
-        """Those that are open."""
+        """The apps' locks and records that the run has opened."""
         self._plan = plan
         self._providers = providers
         self._emit = emit
@@ -75,11 +84,11 @@ class Executor:
             if edge.until is Until.USABLE
         }
         self._slots = asyncio.Semaphore(CONCURRENCY)
-        self._pending: list[RunStep] = []
-        """Those that were written, and left before they were in service."""
+        self._not_in_service: list[RunStep] = []
+        """The steps that were written, and are waited for no longer although not in service."""
         asked = {consent.kind for change in plan.pending for consent in change.consents}
         self._gives_up_access = ConsentKind.OWN_ACCESS in asked
-        self._prunes = any(change.state.is_prune for change in plan.pending)
+        self._has_prunes = any(change.state.is_prune for change in plan.pending)
         self._waits = Waits(plan, providers, self._phases, emit, self.stop, timeout)
         self.settling = Settling(self.steps.values(), self._waits, self.stop, settle, self._end)
 
@@ -88,7 +97,7 @@ class Executor:
         return self.stop.is_set()
 
     async def gate(self, seconds: float) -> None:
-        """Wait so long before a write; raise WriteStoppedError on a cancel or a lost app lock."""
+        """Delay a write by `seconds`; raise WriteStoppedError on a cancel or a lost app lock."""
         if seconds:
             await wait_at_most(self.stop, seconds)
         for ledger in self.ledgers if not self.cancelled else ():
@@ -97,7 +106,10 @@ class Executor:
             raise WriteStoppedError("the run was interrupted")
 
     async def carry_out(self, step: RunStep) -> None:
-        """Take one change from waiting for its turn to its result."""
+        """Take one change through its prerequisites, its write and its wait, to its result.
+
+        A change that could be made only in part counts as failed, yet lets its followers go on.
+        """
         outcome, reason, state = Outcome.FAILED, "an unexpected error", step.change.state
         step.interruptible = True
         try:
@@ -105,7 +117,7 @@ class Executor:
             await self._await_prerequisites(step)
             await self._hold_back_prune(step)
             self._pin_hook_delete(step)
-            applied = await self._await_usable(step, await self._write(step))
+            applied = await self._wait_until_usable(step, await self._write(step))
             step.write_succeeded = True
             step.write_ended.set()
             await self._await_ready(step, applied)
@@ -136,7 +148,10 @@ class Executor:
         self._emit(result)
 
     async def _await_prerequisites(self, step: RunStep) -> None:
-        """Wait for the changes that this one follows; skip it if one of them fails."""
+        """Wait for the earlier phases and this change's prerequisites; skip it if one fails.
+
+        A hook may start while an earlier write is stalled short of ready, and then says so.
+        """
         if failed := await self._phases.failure_before(step.change.state):
             self._waits.stop_if_cancelled()
             raise StepEndedError(Outcome.SKIPPED, f"follows {failed}, which failed")
@@ -157,25 +172,28 @@ class Executor:
     async def _hold_back_prune(self, step: RunStep) -> None:
         """Hold back a prune unless all that the run has written is in service.
 
-        It is skipped if something has turned unwell, and left for a later run if one is still
-        pending.
+        The prune is skipped if a ready resource has turned unwell, and left for a later run if a
+        written one is not in service yet.
         """
         if not (step.change.state.is_prune and step.change.writes):
             return
-        # One that makes room for a write comes early, when there is nothing to settle yet.
-        is_last = step.change.state.task.turn.phase is RunPhase.PRUNE
-        if is_last and (relapsed := await self.settling.before_a_prune()):
+        # A prune that makes room for a write runs in an earlier phase, with nothing to check yet.
+        is_in_prune_phase = step.change.state.task.turn.phase is RunPhase.PRUNE
+        if is_in_prune_phase and (relapsed := await self.settling.check_before_prunes()):
             raise StepEndedError(Outcome.SKIPPED, f"follows {relapsed}, which failed")
         self._waits.stop_if_cancelled()
-        if pending := next(iter(self._pending), None):
+        if pending := next(iter(self._not_in_service), None):
             why = f"{pending.change.state} is not in service yet, so a later run prunes this"
-            step.change = step.change.without_write(NoWriteReason("kept", why, warning=True))
+            step.change = step.change.without_write(
+                NoWriteReason(verdict="kept", reason=why, warning=True)
+            )
             step.comments.append(why)
 
     def _pin_hook_delete(self, step: RunStep) -> None:
-        """Pin a hook's delete to the object that this run has made, or leave the hook alone.
+        """Pin a hook's clean-up to the object that this run has made, or else cancel that delete.
 
-        The hook's delete policy says whether it goes after a success, a failure or both.
+        `cleans_up_after` is the hook's delete policy: it has True if the hook is deleted after a
+        success, and False if after a failure.
         """
         state = step.change.state
         if not state.task.is_clean_up:
@@ -188,14 +206,14 @@ class Executor:
             step.change = replace(step.change, live=made.live, before=made.change.after)
         else:
             step.change = step.change.without_write(
-                NoWriteReason("kept" if hook_steps else "not run")
+                NoWriteReason(verdict="kept" if hook_steps else "not run")
             )
 
     async def _write(self, step: RunStep) -> Applied:
         """Make a change's write, planning it again first where its preview may not hold.
 
-        That is so if it refers to other states, destroys other resources, reruns, or had no dry
-        run.
+        That is so if it takes values from other states, destroys other resources, runs a hook a
+        second time, or had no dry run. A hook's clean-up never has one, and needs no new plan.
         """
         previewed = step.change
         referents = self._outputs.referents(self._plan.declared[previewed.state.key])
@@ -204,7 +222,7 @@ class Executor:
             previewed.writes and not (previewed.verified or previewed.state.task.is_clean_up)
         )
         if previewed.state.task.no_write_reason:
-            return Applied(None)
+            return Applied(after=None)
         return await self._write_with_retries(step, previewed, must_plan=must_plan)
 
     async def _write_with_retries(
@@ -215,7 +233,7 @@ class Executor:
         while stale_plans < _MAX_STALE_PLANS:
             try:
                 change = await self._plan_again(previewed) if must_plan else previewed
-                # Once a part is written, the record keeps the start of the whole.
+                # After a first write, keep the earlier plan: undo needs the original `before`.
                 step.change = step.change if step.written else change
                 return await self._apply(step, change, previewed)
             except StalePlanError:
@@ -236,8 +254,9 @@ class Executor:
     def _as_busy(self, step: RunStep, blocked: BlockedError) -> BusyError:
         """Turn a refused write into a reason to retry, if another change may lift the refusal.
 
-        Raise StateError if none can, or if the refusal has outlasted those changes for too long. A
-        run that does not wait does not wait for something to start up either.
+        Raise StateError if none can, or if the refusal lasts over `settle_seconds` after those
+        changes have ended. That is infinite while something starts up, which a run with --no-wait
+        skips.
         """
         obstacle, now = blocked.obstacle, time.monotonic()
         lifting = [
@@ -247,12 +266,12 @@ class Executor:
             )
         ]
         lifting = [other for other in lifting if other.result is None or other.result.ok]
-        if step.settling_since is None or any(
+        if step.refused_since is None or any(
             other is not step and not other.ended.is_set() for other in lifting
         ):
-            step.settling_since = now
+            step.refused_since = now
         is_skipped_wait = math.isinf(obstacle.settle_seconds) and not self._wait
-        if not lifting or is_skipped_wait or now - step.settling_since > obstacle.settle_seconds:
+        if not lifting or is_skipped_wait or now - step.refused_since > obstacle.settle_seconds:
             raise StateError(str(blocked))
         return BusyError(str(blocked))
 
@@ -261,15 +280,20 @@ class Executor:
         key = previewed.state.key
         async with self._slots:
             planning = Planning([previewed.state], self._providers, self._outputs)
-            fresh = await planning.plan(self._plan.declared[key], previewed.state, {})
+            fresh = await planning.plan(self._plan.declared[key], previewed.state, upstream={})
             if previewed.destructive or fresh.action in (Action.DELETE, Action.REPLACE):
+                # The review works out what else would be lost, and so which consents it needs.
                 (fresh,) = await planning.review([fresh], self._plan.changes)
         if fresh.error and fresh.obstacle:
             raise BlockedError(fresh.error, fresh.obstacle)
         if fresh.error:
             raise StateError(fresh.error)
-        follows = (self.steps[edge.key].change for edge in self._plan.prerequisites.get(key, ()))
-        in_new_parent = not previewed.verified and any(c.action is Action.CREATE for c in follows)
+        prerequisites = (
+            self.steps[edge.key].change for edge in self._plan.prerequisites.get(key, ())
+        )
+        in_new_parent = not previewed.verified and any(
+            c.action is Action.CREATE for c in prerequisites
+        )
         if reason := why_stale(previewed, fresh, in_new_parent=in_new_parent):
             not_written = self.steps[key].not_written
             raise StateError(f"{not_written}, because the plan is stale: {reason}. Plan again.")
@@ -283,21 +307,24 @@ class Executor:
         )
 
     async def _apply(self, step: RunStep, change: Change, previewed: Change) -> Applied:
-        """Send all of a change's writes: a replace has two, and AWS may need several."""
+        """Send all of a change's writes: a replace has two, and AWS may need several.
+
+        `change` is the plan to send, which may be newer than what the user saw in `previewed`.
+        """
         if not change.writes:
-            return Applied(change.after, change.live)
+            return Applied(after=change.after, live=change.live)
         if change.action is Action.REPLACE:
             delete = replace(change, action=Action.DELETE, after=None)
             deleted = await self._send(step, delete)
             step.comments += deleted.comments
-            await self._waits.for_health(step, delete, deleted)
+            await self._waits.wait_until_ready(step, delete, deleted)
             step.old_is_gone, step.health = True, None
             # From here on it is a create, also to a retry, which finds the old resource gone.
             create = replace(change, action=Action.CREATE)
             return await self._write_with_retries(step, create, must_plan=False)
         applied = await self._send(step, change)
-        while applied.partial:
-            await self._waits.for_health(step, change, applied)
+        while applied.partial:  # The rest can be written only once this part is ready.
+            await self._waits.wait_until_ready(step, change, applied)
             applied = await self._send(step, await self._plan_again(previewed))
         step.all_sent = True
         step.comments += applied.comments
@@ -309,7 +336,10 @@ class Executor:
         return applied
 
     async def _send(self, step: RunStep, change: Change) -> Applied:
-        """Record one write in the journal, send it, and record the answer."""
+        """Record one write in the journal, send it, and record the answer.
+
+        The app's ledger may veto the write first. A cancel cannot interrupt a write in flight.
+        """
         provider = self._providers(change.state.target_ref)
         async with self._slots:
             for ledger in self.ledgers:
@@ -335,7 +365,7 @@ class Executor:
         self.journal.record_written(step.change, applied, provider)
         return applied
 
-    async def _await_usable(self, step: RunStep, applied: Applied) -> Applied:
+    async def _wait_until_usable(self, step: RunStep, applied: Applied) -> Applied:
         """Wait until other writes can rely on this one, even in a run that does not wait."""
         if applied.wait_until_usable is None:
             return applied
@@ -346,7 +376,8 @@ class Executor:
     async def _await_ready(self, step: RunStep, applied: Applied) -> None:
         """Wait until a written resource is ready; in a run that does not wait, note its health.
 
-        Then read the values that other states refer to.
+        A hook, and what another write cannot do without, is always waited for. Afterwards, read the
+        values that other states take from the resource by `${...}` references.
         """
         change = step.change
         state = change.state
@@ -355,23 +386,24 @@ class Executor:
         waits = (self._wait or state.task.is_hook) and state.options.wait
         if waits or state.key in self._must_be_ready:
             try:
-                await self._waits.for_health(step, change, applied)
+                await self._waits.wait_until_ready(step, change, applied)
                 self.settling.add(step, applied)
             except ForbiddenError:
                 if not self._gives_up_access:
                     raise
                 step.health = Health.not_waited("you have given up the right to look")
         elif not change.writes and change.health and change.health.ends_wait:
-            # With no wait, a failure that may pass has not had its time.
-            may_pass = change.health.may_yet_change and not change.health.ok
+            # It is unchanged, so go by its planned health; but not by a failure that may pass.
+            failure_may_pass = change.health.may_yet_change and not change.health.ok
             unproven = Health.not_waited(change.health.message)
-            self._waits.accept(step, unproven if may_pass else change.health)
-        elif change.writes and state.present and self._prunes and state.options.wait:
+            self._waits.accept(step, unproven if failure_may_pass else change.health)
+        elif change.writes and state.present and self._has_prunes and state.options.wait:
             step.health = await self._look_once(change, applied)
         else:
             step.health = Health.not_waited()
+        # A pending one, such as a load balancer with no address, holds back the prunes.
         if change.writes and step.health and step.health.pending:
-            self._pending.append(step)
+            self._not_in_service.append(step)
         if any(each.key in self._outputs.referenced for each in (state, *state.patches)):
             provider = self._providers(state.target_ref)
             self._outputs.learn_declared(state, provider.planner([state]).outputs(state))
@@ -380,8 +412,9 @@ class Executor:
     async def _look_once(self, change: Change, applied: Applied) -> Health:
         """Read a resource's health once, in a run that prunes but does not wait.
 
-        Only "not in service yet" is returned as it is, since that holds the prunes back.
+        Return it only if the resource is pending, as a load balancer with no address is, since that
+        holds the prunes back. Otherwise return "not waited for".
         """
-        async with aclosing(self._waits.healths(change, applied)) as healths:
-            health = await anext(healths)
+        async with aclosing(self._waits.health_updates(change, applied)) as health_updates:
+            health = await anext(health_updates)
         return health if health.pending else Health.not_waited()

@@ -1,4 +1,8 @@
-"""Decides whether a plan may run, and what the user must confirm before it does."""
+"""Decides whether a plan may run, and what the user must confirm before it does.
+
+A consent is a risk that the user must agree to. An approval is that agreement, in the form of a
+command-line option. A consent's `approvals` are the spellings that give it, the fullest first.
+"""
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
@@ -91,16 +95,19 @@ def check(plan: Plan, approvals: Approvals, rules: Rules) -> None:
 
 
 def confirmations(plan: Plan, approvals: Approvals, rules: Rules) -> list[Confirmation]:
-    """List what to ask, in order, so that a plan may run. Both front ends ask just this.
+    """List the questions to ask before a plan runs: one for each kind of consent and resource.
 
-    Raise RefusedError for a plan that no answer could let run.
+    Raise RefusedError for a plan that could not run even with every approval.
     """
     check(plan, all_approvals(plan, rules), rules)
-    asked: dict[tuple[ConsentKind, tuple[str, ...]], list[Need]] = defaultdict(list)
+    by_kind_and_name: dict[tuple[ConsentKind, tuple[str, ...]], list[Need]] = defaultdict(list)
     for need in missing(plan, approvals, rules):
-        asked[need.consent.kind, need.consent.names[:1]].append(need)
-    order = list(QUESTIONS)
-    return [_question(asked[key]) for key in sorted(asked, key=lambda key: order.index(key[0]))]
+        by_kind_and_name[need.consent.kind, need.consent.names[:1]].append(need)
+    kinds_in_order = list(QUESTIONS)
+    return [
+        _question(by_kind_and_name[key])
+        for key in sorted(by_kind_and_name, key=lambda key: kinds_in_order.index(key[0]))
+    ]
 
 
 def confirmation_to_act(target: str, what: str, rules: Rules) -> Confirmation | None:
@@ -119,7 +126,7 @@ def confirmation_to_act(target: str, what: str, rules: Rules) -> Confirmation | 
 def missing(plan: Plan, approvals: Approvals, rules: Rules) -> list[Need]:
     """Return each consent that a plan needs, and that the user has not given."""
     needs = list(_needs(plan, rules))
-    usable = _unambiguous(approvals, needs, plan)
+    usable = _unambiguous_approvals(approvals, needs, plan)
     return [need for need in needs if usable.isdisjoint(need.consent.approvals)]
 
 
@@ -129,7 +136,10 @@ def all_approvals(plan: Plan, rules: Rules) -> Approvals:
 
 
 def missing_options(plan: Plan, approvals: Approvals, rules: Rules) -> dict[int, list[str]]:
-    """Map the key of each change that may not run yet to the options that would let it."""
+    """Map the key of each change that may not run yet to the options that would let it.
+
+    A consent of the whole plan counts for each change that writes; if none does, for all.
+    """
     options: dict[int, list[str]] = defaultdict(list)
     for need in missing(plan, approvals, rules):
         for change in [need.change] if need.change else plan.pending or plan.changes:
@@ -139,7 +149,8 @@ def missing_options(plan: Plan, approvals: Approvals, rules: Rules) -> dict[int,
 
 def with_approvals(plan: Plan, approvals: Approvals) -> Plan:
     """Return the plan with `given` set on each consent that these approvals give, for display."""
-    usable = _unambiguous(approvals, list(_needs(plan, lambda _: Rule())), plan)
+    needs = list(_needs(plan, rules=lambda _: Rule()))  # As if no target were protected.
+    usable = _unambiguous_approvals(approvals, needs, plan)
 
     def marked(consents: tuple[Consent, ...]) -> tuple[Consent, ...]:
         return tuple(replace(c, given=not usable.isdisjoint(c.approvals)) for c in consents)
@@ -149,9 +160,9 @@ def with_approvals(plan: Plan, approvals: Approvals) -> Plan:
 
 
 def may_write_to(target: str, approvals: Approvals, rules: Rules) -> bool:
-    """Tell whether the settings and the user allow any write at all to a target."""
-    rule, is_named = rules(target), Approval(ConsentKind.CONTEXT, target) in approvals
-    return not rule.readonly and (is_named or not rule.protected)
+    """Tell whether a target may be written to: it is not read-only, nor protected unconfirmed."""
+    rule, is_confirmed = rules(target), Approval(ConsentKind.CONTEXT, target) in approvals
+    return not rule.readonly and (is_confirmed or not rule.protected)
 
 
 def _needs(plan: Plan, rules: Rules) -> Iterator[Need]:
@@ -168,7 +179,7 @@ def _needs(plan: Plan, rules: Rules) -> Iterator[Need]:
         yield Need(Consent(ConsentKind.CONTEXT, reason, (change.target,)), change)
 
 
-def _unambiguous(approvals: Approvals, needs: list[Need], plan: Plan) -> Approvals:
+def _unambiguous_approvals(approvals: Approvals, needs: list[Need], plan: Plan) -> Approvals:
     """Drop each approval whose short name fits several resources, or none that the plan has.
 
     Every delete counts as a resource that a name may fit, even one that needs no consent.
@@ -176,7 +187,7 @@ def _unambiguous(approvals: Approvals, needs: list[Need], plan: Plan) -> Approva
     by_full_name = {need.approval: need.consent.approvals for need in needs}
     for change in plan.pending if approvals else ():
         if change.action is Action.DELETE:
-            spellings = consent_to_delete(change.state.address, "").approvals
+            spellings = consent_to_delete(change.state.address, reason="").approvals
             by_full_name.setdefault(spellings[0], spellings)
     fit_count = Counter(approval for spellings in by_full_name.values() for approval in spellings)
     return frozenset(
@@ -212,7 +223,10 @@ def _reasons_for(needs: list[Need]) -> Iterator[str]:
 
 
 def _question(needs: list[Need]) -> Confirmation:
-    """Build the one question for some missing consents that share their kind and name."""
+    """Build the one question for missing consents of the same kind, and for the same name.
+
+    Where a resource or context is named, the user must type its name to agree.
+    """
     first = needs[0]
     kind, name = first.consent.kind, next(iter(first.consent.names), "")
     question, grants = QUESTIONS[kind].format(name=name), frozenset({first.approval})
@@ -223,7 +237,7 @@ def _question(needs: list[Need]) -> Confirmation:
         for need in needs
     )
     detail = join_truncated(list(dict.fromkeys(reasons)))
-    return Confirmation(question, grants, detail, name.rpartition("/")[2])
+    return Confirmation(question, grants, detail, name=name.rpartition("/")[2])
 
 
 def _targets_written_to(plan: Plan) -> list[str]:

@@ -1,4 +1,8 @@
-"""Keeps the folder of past runs, with one record for each attempt to write."""
+"""Keeps the folder of past runs, with one record for each attempt to write.
+
+An attempt is a command that sets out to write; its `Aim` is where. Once it has a plan with writes,
+it becomes a run. A rollout is the runs of one plan for several clusters or apps.
+"""
 
 import secrets
 from collections.abc import Iterator, Sequence
@@ -54,10 +58,10 @@ class History:
             self._attempt.record_end(self._attempt_verdict)
             self._attempt, self._aim = Journal(), Aim()
 
-    def note_aim(self, targets: Sequence[str], namespaces: Sequence[str]) -> None:
-        """Add its targets and namespaces to the record of the present attempt to write.
+    def record_attempt_scope(self, targets: Sequence[str], namespaces: Sequence[str]) -> None:
+        """Add the targets and namespaces that it is meant for to the present attempt's record.
 
-        An empty argument leaves what was recorded before.
+        An empty argument leaves what was recorded before. A disk that fails is ignored.
         """
         aim = self._aim._replace(
             targets=tuple(targets) or self._aim.targets,
@@ -67,7 +71,10 @@ class History:
             self._attempt.append({"aim": aim._asdict()})
 
     async def begin(self, plan: Plan, providers: Providers) -> Journal:
-        """Start the record of a run, with everything that its plan is about to write."""
+        """Start the record of a run, with everything that its plan is about to write.
+
+        `plan.pending` are its writes. Without any, only the attempt's record stays.
+        """
         if not plan.pending:
             self._attempt_verdict = (
                 AttemptOutcome.PARTIAL if plan.falls_short else AttemptOutcome.UNCHANGED
@@ -113,7 +120,7 @@ class History:
         return read_run(paths[0], self._unmasked.get(paths[0].stem, {}))
 
     def runs_of(self, rollout: str) -> list[PastRun]:
-        """Read those runs of a rollout that wrote, the latest first; if none did, its last run."""
+        """Read a rollout's runs that wrote or are damaged, the latest first; else its last run."""
         runs = (read_run(p, self._unmasked.get(p.stem, {})) for p in self._files(self._folder))
         members = [run for run in runs if run.rollout == rollout]
         if not members:
@@ -121,7 +128,7 @@ class History:
         return [run for run in members if run.written or run.damage] or members[:1]
 
     def _new_record(self, folder: Path, title: str, **more: object) -> Journal:
-        """Start a file with its header. Raise NotRecordedError, and leave none, if that fails."""
+        """Start a record whose header also has `more`; raise NotRecordedError if that fails."""
         # Runs that overlap may begin in one millisecond, and are undone in the order of their ids.
         now = self._last_begun = max(datetime.now(UTC), self._last_begun + _MILLISECOND)
         run_id = new_id(now)
@@ -138,7 +145,7 @@ class History:
         return journal
 
     def _files(self, *folders: Path) -> list[Path]:
-        """List the records, the latest first, bar that of the present attempt."""
+        """List the record files in these folders, the latest first, bar the present attempt's."""
         paths = (path for folder in folders for path in folder.glob("*.jsonl"))
         past = (path for path in paths if path != self._attempt.path)
         return sorted(past, key=lambda path: path.name, reverse=True)
@@ -154,7 +161,7 @@ class History:
 
 
 def _required_numbers(plan: Plan) -> dict[int, list[int]]:
-    """Map each key to the places in `plan.pending` of the changes that its state requires.
+    """Map each state's key to the indexes, among the plan's writes, of those that it requires.
 
     A change that writes nothing is not recorded, so it passes on what it requires itself.
     """

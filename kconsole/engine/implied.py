@@ -8,10 +8,11 @@ from kconsole.model.plan import Plan, Prerequisite, Until
 
 
 def with_implied(plan: Plan, previews: Mapping[int, Change]) -> Plan:
-    """Put each implied change just before the one that implies it; `previews` has them by key.
+    """Add the changes that others imply, as a StatefulSet's larger template does of its claims.
 
-    They are written first: were a run to stop in between, the next plan would imply the rest
-    again. One that cannot be made becomes a warning, and holds nothing up.
+    `previews` has them by state key. Each gets the phase and prerequisites of the change that
+    implies it, and is written first: were a run to stop in between, the next plan would imply the
+    rest again. One that cannot be made becomes a warning, and holds nothing up.
     """
     changes: list[Change] = []
     prerequisites, declared = dict(plan.prerequisites), dict(plan.declared)

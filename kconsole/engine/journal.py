@@ -33,7 +33,7 @@ Fields = dict[str, Any]
 
 
 class NotRecordedError(RefusedError):
-    """The disk failed, and nothing is written that could not be undone."""
+    """A write is refused because the disk failed: what is not recorded could not be undone."""
 
     def __init__(self, error: OSError) -> None:
         self.why = f"it could not be recorded for undo: {error}"
@@ -116,17 +116,19 @@ class Journal:
                 "intervals": dict(options.intervals),
             },
         }
-        self._update(change, fields | self._fields_at(WriteStage.PLANNED, change, provider, None))
+        self._update(
+            change, fields | self._fields_at(WriteStage.PLANNED, change, provider, applied=None)
+        )
 
     async def record_sending(self, change: Change, provider: Provider) -> None:
-        """Record that a write is about to go out, so that the record outlasts a power cut.
+        """Record on the disk that a write is about to go out; raise NotRecordedError if that fails.
 
-        Raise NotRecordedError if the disk fails.
+        Writes that start together share one fsync, so that the record outlasts a power cut cheaply.
         """
-        self._update(change, self._fields_at(WriteStage.SENT, change, provider, None))
-        needed = self._size
+        self._update(change, self._fields_at(WriteStage.SENT, change, provider, applied=None))
+        size_to_sync = self._size
         async with self._syncing:
-            if self.path and self._synced_size < needed:
+            if self.path and self._synced_size < size_to_sync:
                 await asyncio.sleep(_SYNC_WINDOW_SECONDS)
                 # A new file's name is part of its folder.
                 paths = [self.path] if self._synced_size else [self.path, self.path.parent]
@@ -136,7 +138,7 @@ class Journal:
                 self._synced_size = size
 
     def record_rejected(self, change: Change) -> None:
-        """Record that the target turned a write down, so that there is nothing to undo."""
+        """Set a rejected write's stage back to PLANNED, so that there is nothing to undo."""
         with suppress(RefusedError):
             self._update(change, {"stage": WriteStage.PLANNED})
 
@@ -153,7 +155,7 @@ class Journal:
                 self._update(result.change, {"outcome": result.outcome})
 
     def record_end(self, verdict: AttemptOutcome) -> None:
-        """Record that the run came to its end, and did not crash."""
+        """Mark the run as finished, with its verdict unless that is OK. A disk error is ignored."""
         with suppress(RefusedError):
             if verdict is not AttemptOutcome.OK:
                 self.append({"verdict": verdict})
@@ -181,7 +183,8 @@ class Journal:
     ) -> Fields:
         """Build the fields to store of a change at a stage of its write, with secrets masked.
 
-        The real bodies are kept in memory, in `unmasked`, so that this process can still undo it.
+        `applied` is the target's answer, once there is one. The real bodies are kept in memory, in
+        `unmasked`, so that this process can still undo the change.
         """
         after = applied.after if applied else change.after
         if change.secret_paths:
@@ -192,7 +195,7 @@ class Journal:
             "action": change.action,
             "before": mask_secrets(change.before, change.secret_paths),
             "after": mask_secrets(after, change.secret_paths, change.before),
-            "unknown": unknown_paths(after),
+            "unknown": unknown_paths(after),  # Fields whose values are known only after apply.
             "masked": bool(change.secret_paths),
             "not_masks": _mask_lookalikes(change.secret_paths, change.before, after),
             "memo": provider.undo_data(change, applied),

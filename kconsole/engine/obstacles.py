@@ -1,4 +1,7 @@
-"""Matches a target's refusal of one change with the changes in the same plan that lift it."""
+"""Matches a target's refusal of one change with the changes in the same plan that lift it.
+
+An obstacle is the cause of such a refusal, such as a quota that another change raises.
+"""
 
 from collections.abc import Iterable, Mapping, Sequence
 
@@ -12,7 +15,7 @@ Prerequisites = Mapping[int, Sequence[Prerequisite]]
 def lifted_by(
     obstacle: Obstacle, blocked: Change, changes: Iterable[Change], prerequisites: Prerequisites
 ) -> list[Change]:
-    """Return the changes that may lift an obstacle, bar those that wait for the blocked one."""
+    """Return the changes that may remove the cause of a refusal, and can run before `blocked`."""
     return [
         change
         for change in changes

@@ -15,6 +15,8 @@ from kconsole.model.state import State
 Edges = dict[int, dict[int, Until]]
 """For each state's key, the keys of the states that it follows, and how far."""
 
+_ABOVE_EVERY_STAGE = 100
+
 
 def order(
     states: Sequence[State], dependencies: Mapping[int, Dependencies]
@@ -42,7 +44,7 @@ def order(
     def rank(state: State, number: int) -> tuple[int, int]:
         """Rank writes by stage and then as declared; deletes after them, and in reverse."""
         stage = dependencies[state.key].stage
-        return (stage, number) if state.present else (100 - stage, -number)
+        return (stage, number) if state.present else (_ABOVE_EVERY_STAGE - stage, -number)
 
     ranks = {state.key: rank(state, number) for number, state in enumerate(states)}
     return (

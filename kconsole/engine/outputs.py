@@ -1,4 +1,4 @@
-"""Fills in a state's references from what is known so far of the states that they name."""
+"""Fills in a state's `${type:id:path}` references from what is known of the states they name."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
@@ -87,7 +87,10 @@ class Outputs:
         return replace(state, body=body), taken
 
     def _learn(self, change: Change, bodies: tuple[Body, ...], *, final: bool) -> None:
-        """Store what is known of a change's resource, under each of its referenced states."""
+        """Store where references to a change's state or patches look for values, the best first.
+
+        With `final`, no more will become known, so that a missing value is an error.
+        """
         for state in (change.state, *change.state.patches):
             if state.key in self.referenced:
                 known = (*bodies, self._declared.get(state.key, {}))

@@ -18,10 +18,10 @@ Prerequisites = dict[int, tuple[Prerequisite, ...]]
 
 
 def can_precede(change: Change, state: State) -> bool:
-    """Tell whether a change may come before a state that needs it, whatever their turns.
+    """Tell whether a change may come before a state that needs it, whatever their phases.
 
-    What an earlier turn needs, and does not exist yet, is made first. What exists is changed
-    afterwards, so that a hook which fails leaves it as it was.
+    A turn is a phase and a wave. A later create moves up, unless it `keeps_turn`. A later update
+    does not, so that a hook which fails leaves the resource as it was.
     """
     task = change.state.task
     return task.turn <= state.task.turn or (change.action is Action.CREATE and not task.keeps_turn)
@@ -86,13 +86,20 @@ class Phases:
             self._at_rest[turn].clear()
 
     def stalled_before(self, state: State) -> State | None:
-        """Return a state of an earlier turn that is stalled; None if there is none."""
+        """Return a state of an earlier turn that is written, but coming no nearer to ready.
+
+        Return None if there is none, or if `state` is not going to be written.
+        """
         earlier = (own for turn, own in self._stalled.items() if turn < state.task.turn)
         stalled = (each for own in earlier for each in own.values())
         return None if state.task.no_write_reason else next(stalled, None)
 
     async def failure_before(self, state: State) -> State | None:
-        """Wait for a state's turn; if it will not come, return the first state that failed."""
+        """Wait for the turns before a state's; return the first state that failed there, if any.
+
+        A state that writes nothing does not wait. A hook that may start early goes ahead once the
+        main phase is stalled. A hook's clean-up runs even after a failure.
+        """
         for turn in self._ended:
             if turn >= state.task.turn or state.task.no_write_reason:
                 break

@@ -1,4 +1,8 @@
-"""Turns states into a plan: resolves, orders and previews them, and writes nothing."""
+"""Turns states into a plan: resolves, orders and previews them, and writes nothing.
+
+A state is the wish that one resource be present or absent; a patch sets only a part of one. To
+resolve a state is to fill in its address, and convert its body to what the target's API takes.
+"""
 
 import asyncio
 import logging
@@ -361,6 +365,7 @@ def _merge_patches(
     """
     groups: dict[Address | int, list[State]] = defaultdict(list)
     for state in resolved:
+        # Never merged: a state with no address, one that is left alone, or one not the user's.
         stands_alone = (
             not state.address.name or state.task.no_write_reason or not state.task.is_given
         )
@@ -382,9 +387,9 @@ def _merge_patches(
 
 
 def _refuse_duplicates(head: State, *others: State) -> None:
-    """Raise InputError unless the other states of an address can be patches of the first."""
+    """Raise InputError unless the further states for one resource can be patches of `head`."""
     for other in others:
-        # Patches go with a whole state, unless it deletes the object that they would set.
+        # A patch that sets something cannot go with a state that deletes the whole object.
         if not other.is_patch or (other.present and not head.present and not head.is_patch):
             first = head.source.at().removesuffix(": ") or f"'{head.id}'"
             raise InputError(f"{other.source.at()}duplicate: {other} is also declared at {first}")

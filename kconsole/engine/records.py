@@ -1,4 +1,8 @@
-"""Reads back as much of a run's record as can be read. `journal.py` has the format."""
+"""Reads back as much of a run's record as can be read. `journal.py` has the format.
+
+A record is JSON Lines: a header, then lines that each add fields to the change numbered `n`, or are
+about the whole run. A crash may cut a line short. Secret values are stored as masks.
+"""
 
 import json
 import re
@@ -93,7 +97,7 @@ class PastRun:
 
     @property
     def targets(self) -> list[str]:
-        """Return the labels of the targets that it planned to write to."""
+        """Return the labels of its changes' targets; if it never ran, of those it was meant for."""
         return sorted(self.aim.targets if self.aim else {entry.target for entry in self.entries})
 
     @property
@@ -113,26 +117,32 @@ class PastRun:
 class _Lines:
     """The lines of a record, sorted into those that can be read and those that cannot."""
 
-    whole: list[Fields] = field(default_factory=list)
-    cut: dict[int, int | None] = field(default_factory=dict)
-    """By line number, the change that a cut line was about; None if not even that is left."""
+    readable: list[Fields] = field(default_factory=list)
+    damaged: dict[int, int | None] = field(default_factory=dict)
+    """By line number, the number of a damaged line's change; None if that is lost too."""
 
     def add(self, line_number: int, text: bytes) -> None:
-        """Parse one line. Where an append failed half-way, the next one follows on its line."""
+        """Parse one line; if it is damaged, note which change it was about.
+
+        An append that failed half-way leaves the next one on the same line, and that one is saved.
+        """
         if (parsed := _parse_line(text)) is not None:
-            self.whole.append(parsed)
+            self.readable.append(parsed)
             return
         number = _CHANGE_NUMBER.match(text)
         starts = [found.start() for found in _LINE_START.finditer(text, 1)]
         # With more than two lines run together, there is no telling whose the middle ones were.
-        self.cut[line_number] = int(number[1]) if number and len(starts) <= 1 else None
+        self.damaged[line_number] = int(number[1]) if number and len(starts) <= 1 else None
         if starts and (parsed := _parse_line(text[starts[-1] :])) is not None:
-            self.whole.append(parsed)
+            self.readable.append(parsed)
 
 
 def read_run(path: Path, unmasked: dict[int, Fields]) -> PastRun:
-    """Parse one record. What cannot be read is never an error: the run's `damage` names it."""
-    run = PastRun(path.stem, _time_in_name(path), "", (), finished=False)
+    """Parse one record. What cannot be read is never an error: the run's `damage` names it.
+
+    `unmasked` has the real bodies that are still in memory, by change number.
+    """
+    run = PastRun(path.stem, _time_in_name(path), title="", entries=(), finished=False)
     try:
         texts = path.read_bytes().splitlines()
     except OSError as error:
@@ -147,17 +157,17 @@ def read_run(path: Path, unmasked: dict[int, Fields]) -> PastRun:
         time, title = datetime.fromisoformat(header["time"]), _checked(header["title"], str)
         run = replace(run, time=time, title=title, namespace=str(header.get("namespace", "")))
     except (KeyError, TypeError, ValueError):
-        lines.cut[1] = _HEADER
+        lines.damaged[1] = _HEADER
     if header.get("format", FORMAT) != FORMAT:
         return replace(run, damage="it was written by a newer kconsole")
     entries, lost = _entries(lines, unmasked)
-    finished, aim = {"finished": True} in lines.whole, _aim(lines)
-    unreadable = [*(f"line {n}" for n in sorted(lines.cut)), *(f"change {n + 1}" for n in lost)]
+    finished, aim = {"finished": True} in lines.readable, _aim(lines)
+    unreadable = [*(f"line {n}" for n in sorted(lines.damaged)), *(f"change {n + 1}" for n in lost)]
     return replace(
         run,
         entries=entries,
         finished=finished,
-        verdict=next((str(line["verdict"]) for line in lines.whole if "verdict" in line), ""),
+        verdict=next((str(line["verdict"]) for line in lines.readable if "verdict" in line), ""),
         aim=aim,
         mark=_revision_mark(header, entries),
         is_automatic=bool(header.get("is_automatic")),
@@ -165,7 +175,7 @@ def read_run(path: Path, unmasked: dict[int, Fields]) -> PastRun:
         rollout=str(header.get("rollout", "")),
         lost_changes=lost,
         damage=f"{join_truncated(unreadable)} cannot be read" if unreadable else "",
-        only_end_is_cut=list(lines.cut) == [len(texts)] and bool(entries) and not finished,
+        only_end_is_cut=list(lines.damaged) == [len(texts)] and bool(entries) and not finished,
     )
 
 
@@ -174,6 +184,7 @@ def _revision_mark(header: Fields, entries: tuple[PastChange, ...]) -> RevisionM
 
     A record from before there were revisions names the app only in its changes.
     """
+    # Each is stored as [app, revision number, whether this run made that revision].
     apps = ([entry.record.undo_data.get("app"), 0, False] for entry in entries)
     for stored in (header.get("revision"), *apps):
         with suppress(TypeError, ValueError):
@@ -183,8 +194,8 @@ def _revision_mark(header: Fields, entries: tuple[PastChange, ...]) -> RevisionM
 
 
 def _aim(lines: _Lines) -> Aim | None:
-    """Read the targets and namespaces that an attempt was last meant for; None for a real run."""
-    for stored in (line["aim"] for line in reversed(lines.whole) if "aim" in line):
+    """Read where a command that never came to a run meant to write; None for a real run."""
+    for stored in (line["aim"] for line in reversed(lines.readable) if "aim" in line):
         with suppress(KeyError, TypeError):
             targets, namespaces = (tuple(map(str, stored[k])) for k in ("targets", "namespaces"))
             return Aim(targets, namespaces, bool(stored["is_bare_undo"]))
@@ -192,7 +203,7 @@ def _aim(lines: _Lines) -> Aim | None:
 
 
 def _parse_line(text: bytes) -> Fields | None:
-    """Parse a line of a record; None if it is not one."""
+    """Parse a line of a record; None unless it is an object whose `n`, if any, is a number."""
     with suppress(ValueError, RecursionError):
         line = json.loads(text)
         if isinstance(line, dict) and isinstance(line.get("n", 0), int):
@@ -210,10 +221,13 @@ def _time_in_name(path: Path) -> datetime:
 def _entries(
     lines: _Lines, unmasked: dict[int, Fields]
 ) -> tuple[tuple[PastChange, ...], tuple[int, ...]]:
-    """Merge each change's lines into an entry. Also return the numbers of unreadable changes."""
-    cut = set(lines.cut.values())
-    changes: dict[int, Fields] = {n: {} for n in cut if n is not None and n != _HEADER}
-    for line in lines.whole:
+    """Merge each change's lines into an entry. Also return the numbers of unreadable changes.
+
+    `unmasked` has the real bodies that are still in memory, by change number.
+    """
+    damaged_changes = set(lines.damaged.values())
+    changes: dict[int, Fields] = {n: {} for n in damaged_changes if n is not None and n != _HEADER}
+    for line in lines.readable:
         if "n" in line:
             changes.setdefault(line["n"], {}).update(line)
     entries, lost = [], []
@@ -223,9 +237,9 @@ def _entries(
         except (KeyError, TypeError, ValueError):
             lost.append(number)
             continue
-        lacks_a_line = number in cut or None in cut
+        lacks_a_line = number in damaged_changes or None in damaged_changes
         if lacks_a_line and entry.stage is WriteStage.PLANNED and entry.outcome != Outcome.SKIPPED:
-            entry = replace(entry, stage=WriteStage.SENT)  # That line may have said so.
+            entry = replace(entry, stage=WriteStage.SENT)  # The lost line may have said so.
         entries.append(entry)
     return tuple(entries), tuple(lost)
 
@@ -245,7 +259,7 @@ def _entry(stored: Fields, unmasked: Fields) -> PastChange:
         return [_checked(source[key], str) for key in keys]
 
     stage, after = WriteStage(fields["stage"]), _checked(fields["after"], dict | None)
-    if "unknown" in fields:
+    if "unknown" in fields:  # The paths of the values that were known only after apply.
         after = mark_unknowns_at(after, fields["unknown"])
     elif stage is not WriteStage.WRITTEN:
         # Until the target has answered, `after` is the preview, with its placeholders.
@@ -258,10 +272,10 @@ def _entry(stored: Fields, unmasked: Fields) -> PastChange:
     record = RecordedChange(
         state_type,
         address,
-        _checked(fields["before"], dict | None),
-        after,
-        _checked(fields["memo"], dict),
-        Action(fields["action"]),
+        before=_checked(fields["before"], dict | None),
+        after=after,
+        undo_data=_checked(fields["memo"], dict),
+        action=Action(fields["action"]),
     )
     return PastChange(
         record,
@@ -269,12 +283,12 @@ def _entry(stored: Fields, unmasked: Fields) -> PastChange:
         target,
         identity,
         stage,
-        _checked(fields.get("outcome", ""), str),
-        _masked_paths(stored),
-        fields["masked"],
-        fields["n"],
-        tuple(map(int, fields.get("requires", ()))),
-        _wait_options(_checked(fields.get("waiting", {}), dict)),
+        outcome=_checked(fields.get("outcome", ""), str),
+        secret_paths=_masked_paths(stored),
+        masked=fields["masked"],
+        number=fields["n"],
+        requires=tuple(map(int, fields.get("requires", ()))),
+        options=_wait_options(_checked(fields.get("waiting", {}), dict)),
     )
 
 
@@ -288,7 +302,7 @@ def _wait_options(waiting: Fields) -> Options:
 
 
 def _masked_paths(stored: Fields) -> tuple[FieldPath, ...]:
-    """Find where a change's stored bodies have masks."""
+    """Find where a change's stored bodies have masks; `not_masks` lists real values like them."""
     bodies = (stored["before"], stored["after"]) if stored["masked"] else ()
     paths = {
         # A list item whose own name is hidden can be found again only with its whole list.

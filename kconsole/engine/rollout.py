@@ -16,7 +16,11 @@ from kconsole.model.result import Outcome, Result, RunEvent
 
 
 class Rollout:
-    """The runs of a plan's parts. It offers what a `Run` does, and writes nothing itself."""
+    """Runs a plan's parts, one for each cluster or app, each as an ordinary `Run`.
+
+    Stages go one after the other, and the parts of a stage side by side. Where a part's run breaks
+    off or never begins, the rollout gives the results itself.
+    """
 
     def __init__(
         self,
@@ -37,7 +41,7 @@ class Rollout:
         ]
         self._on_failure = on_failure
         self._started: list[Run] = []
-        self._given_results: dict[int, Result] = {}
+        self._own_results: dict[int, Result] = {}
         """By state key, the results that no run has given, since it broke off or never began."""
         self._events: asyncio.Queue[RunEvent | None] = asyncio.Queue()
 
@@ -57,7 +61,7 @@ class Rollout:
     def results(self) -> list[Result]:
         """Return the results of the changes that have ended, in the plan's order."""
         ended = {each.change.state.key: each for run in self._started for each in run.results}
-        ended |= self._given_results
+        ended |= self._own_results
         return [ended[c.state.key] for c in self.plan.changes if c.state.key in ended]
 
     @property
@@ -74,7 +78,7 @@ class Rollout:
     def unsent(self) -> int:
         """Count the changes that a cancel would now keep from being written."""
         waiting = (part.plan for part, run in self._runs if run not in self._started)
-        unstarted = sum(c.state.key not in self._given_results for p in waiting for c in p.pending)
+        unstarted = sum(c.state.key not in self._own_results for p in waiting for c in p.pending)
         return unstarted + sum(run.unsent for run in self._started)
 
     def cancel(self) -> None:
@@ -105,7 +109,8 @@ class Rollout:
     ) -> Part | None:
         """Run a part once the parts that it needs have ended; skip it after a failure.
 
-        Return the part that has failed, be it this or an earlier one; None if none has.
+        `failed` is a part of an earlier stage that has failed. Return the part that has failed, be
+        it this or an earlier one; None if none has.
         """
         for task in needed:
             failed = await task or failed
@@ -132,9 +137,10 @@ class Rollout:
         for run in reversed(self._started):
             if run.has_written and not self.cancelled:
                 await self._forward_events(run.undo(prepare))
+                # The undo has added comments, which a result that replaces the run's must show too.
                 for result in run.results:
-                    if overriding := self._given_results.get(key := result.change.state.key):
-                        self._given_results[key] = replace(overriding, comments=result.comments)
+                    if overriding := self._own_results.get(key := result.change.state.key):
+                        self._own_results[key] = replace(overriding, comments=result.comments)
 
     async def _forward_events(self, events: AsyncGenerator[RunEvent]) -> None:
         """Queue a part's events as the rollout's own."""
@@ -149,12 +155,14 @@ class Rollout:
         """
         ended = {result.change.state.key for result in run.results}
         for change in (each for each in run.plan.changes if each.state.key not in ended):
-            is_idle = run.plan.pending and not change.writes
-            self._report_result(Result(change, Outcome.SKIPPED if is_idle else outcome, reason))
+            is_unchanged_among_writes = run.plan.pending and not change.writes
+            self._report_result(
+                Result(change, Outcome.SKIPPED if is_unchanged_among_writes else outcome, reason)
+            )
 
     def _report_result(self, result: Result) -> None:
         """Report a result that no run has given, in place of any earlier one of its change."""
-        self._given_results[result.change.state.key] = result
+        self._own_results[result.change.state.key] = result
         self._events.put_nowait(result)
 
 

@@ -24,7 +24,11 @@ PrepareUndo = Callable[["Run"], Awaitable[tuple[Plan, "Run"]]]
 
 
 class Run:
-    """One execution of a plan. Creating it raises RefusedError unless the whole plan may run."""
+    """One execution of a plan. Creating it raises RefusedError unless the whole plan may run.
+
+    A step is one change on its way to its result. A ledger is an app's lock and record in its
+    cluster.
+    """
 
     def __init__(
         self,
@@ -39,9 +43,10 @@ class Run:
         settle: float = 0,
         on_failure: PrepareUndo | None = None,
     ) -> None:
-        """Take `timeout` as the seconds for each wait; with None, each change has its own.
+        """Check that the approvals and the settings' rules let the plan run, and prepare it.
 
-        `settle` is the seconds for which what is ready must stay well.
+        `timeout` is the seconds for each wait; with None, each change has its own. `settle` is the
+        seconds for which what is ready must stay well. `on_failure` prepares an automatic undo.
         """
         check(plan, approvals, rules)
         self.plan = plan = with_approvals(plan, approvals)
@@ -60,7 +65,10 @@ class Run:
         self._ledgers = _ledgers(plan, providers, lambda t: may_write_to(t, approvals, rules))
 
     async def events(self) -> AsyncGenerator[RunEvent]:
-        """Carry out the plan, yielding progress as it happens and one result for every change."""
+        """Carry out the plan, yielding progress as it happens and one result for every change.
+
+        If it fails and was asked to, it then undoes itself. The apps' locks are released last.
+        """
         async with AsyncExitStack() as until_the_end:
             for ledger in self._ledgers:
                 until_the_end.push_async_callback(ledger.close)
@@ -79,7 +87,7 @@ class Run:
 
     @property
     def undone(self) -> list[Result]:
-        """Return the results of the undo that it has started by itself."""
+        """Return the results of the automatic undo that followed this run's failure, if any."""
         return self.undoing.results if self.undoing else []
 
     @property
@@ -113,25 +121,25 @@ class Run:
         The history is begun and the apps' locks are taken before the first change. Both record the
         end even after a failure or a cancel.
         """
-        namespace_changes = {
+        app_namespace_keys = {
             ledger.namespace_change
             for ledger in self._ledgers
             if ledger.namespace_change is not None
         }
         journal = self._executor.journal = await self._history.begin(self.plan, self._providers)
-        self.id, verdict, last_look = journal.id, AttemptOutcome.REFUSED, None
+        self.id, verdict, final_check = journal.id, AttemptOutcome.REFUSED, None
         try:
-            if namespace_changes:
-                await self._create_app_namespaces(namespace_changes)
+            if app_namespace_keys:
+                await self._create_app_namespaces(app_namespace_keys)
             await self._open_ledgers()
-            verdict = AttemptOutcome.FAILED
+            verdict = AttemptOutcome.FAILED  # From here on, until every step has succeeded.
             self._start(key for key in self._executor.steps if key not in self._tasks)
-            last_look = asyncio.create_task(self._look_again(), name="the last look")
-            last_look.add_done_callback(lambda _: self._events.put_nowait(None))
+            final_check = asyncio.create_task(self._look_again(), name="the last look")
+            final_check.add_done_callback(lambda _: self._events.put_nowait(None))
             while event := await self._events.get():
                 yield event
         finally:
-            tasks = [*self._tasks.values(), *filter(None, [last_look])]
+            tasks = [*self._tasks.values(), *filter(None, [final_check])]
             if not all(task.done() for task in tasks):
                 self.cancel()
             await asyncio.gather(*tasks)
@@ -149,10 +157,10 @@ class Run:
     async def _look_again(self) -> None:
         """Wait until every change has ended, and then check that what was ready still is."""
         await asyncio.gather(*self._tasks.values(), return_exceptions=True)
-        await self._executor.settling.at_the_end()
+        await self._executor.settling.check_at_the_end()
 
     async def _closing_gate(self, seconds: float) -> None:
-        """Gate the writes that record a run's end: a lost lock stops them, a cancel does not."""
+        """Delay a write of the run's final record; raise on a lost lock, but not on a cancel."""
         await asyncio.sleep(seconds)
         for ledger in self._executor.ledgers:
             await ledger.check_locked()
@@ -164,8 +172,9 @@ class Run:
         so that of two runs at once only one goes on.
         """
         steps = self._executor.steps
-        turn = max(steps[key].change.state.task.turn for key in keys)
-        self._start(key for key, step in steps.items() if step.change.state.task.turn <= turn)
+        # A turn is a phase and a wave. All steps up to that of the namespaces run now.
+        last_turn = max(steps[key].change.state.task.turn for key in keys)
+        self._start(key for key, step in steps.items() if step.change.state.task.turn <= last_turn)
         await asyncio.wait(self._tasks.values())
         for step in (steps[key] for key in keys):
             if step.result and not (step.result.ok and step.written):
@@ -196,8 +205,11 @@ class Run:
         return self.has_written and not self.cancelled and not all(each.ok for each in self.results)
 
     async def undo(self, prepare: PrepareUndo) -> AsyncGenerator[RunEvent]:
-        """Reverse this run, and add to each written change's result whether it was undone."""
-        fate: Callable[[Change], str]
+        """Reverse this run, and add to each written change's result whether it was undone.
+
+        `prepare` returns the plan of the whole undo, and the run of the part that needs no review.
+        """
+        describe_undo: Callable[[Change], str]
         try:
             plan, self.undoing = await prepare(self)
             if self.cancelled:
@@ -205,21 +217,21 @@ class Run:
             async with aclosing(self.undoing.events()) as events:
                 async for event in events:
                     yield event
-            fate = what_became_of(plan, self.undoing.results)
+            describe_undo = what_became_of(plan, self.undoing.results)
         except KconsoleError as error:
             failure = f"Not undone: {error}"
-            fate = lambda _: failure  # noqa: E731
+            describe_undo = lambda _: failure  # noqa: E731
         for step in self._executor.steps.values():
             if step.result and (step.written or step.unconfirmed):
-                comments = (*step.result.comments, fate(step.change))
+                comments = (*step.result.comments, describe_undo(step.change))
                 step.result = replace(step.result, comments=comments)
 
 
 def _ledgers(plan: Plan, providers: Providers, may_write: Callable[[str], bool]) -> list[Ledger]:
     """Gather the apps' locks and records that a run must keep, on targets that it may write to.
 
-    A plan that changes nothing may run on a read-only or protected target, and must not write even
-    those there.
+    A plan that changes nothing may run on a read-only or protected target, and then must not write
+    a lock or a record there either.
     """
     target_refs = {change.state.target_ref for change in plan.pending}
     target_refs.update([plan.release.target_ref] if plan.release else [])

@@ -21,7 +21,10 @@ _FRESH_SECONDS = 1
 
 
 class Settling:
-    """Checks that a run's ready resources stay well for the `--settle` seconds, which may be 0."""
+    """Checks that a run's ready resources stay well for the `--settle` seconds, which may be 0.
+
+    A step is one change of the run, and `applied` is the target's answer to its write.
+    """
 
     def __init__(
         self,
@@ -31,36 +34,38 @@ class Settling:
         seconds: float,
         end: Callable[[RunStep, Outcome, str], None],
     ) -> None:
-        """`end` gives a step its result anew."""
+        """`stop` is set on a cancel. `end` reports a new result for a step, with its reason."""
         self._steps = steps
         self._waits = waits
         self._stop = stop
         self._seconds = seconds
-        self._end = end
+        self._report_result = end
         self._ready: dict[Address, tuple[RunStep, Applied]] = {}
-        self._seen_at: dict[Address, float] = {}
-        self._settled: set[Address] = set()
-        self._relapsed: State | None = None
-        self._before_prunes: asyncio.Future[None] | None = None
+        self._seen_ready_at: dict[Address, float] = {}
+        self._watched_in_full: set[Address] = set()
+        self._first_relapsed: State | None = None
+        self._check_before_prunes: asyncio.Future[None] | None = None
 
     def add(self, step: RunStep, applied: Applied) -> None:
         """Remember a step that has turned ready, if it could turn unwell again and is no hook."""
         state = step.change.state
-        self._ready.pop(state.address, None)
+        self._ready.pop(state.address, None)  # A later step on the same resource takes over.
         if step.health and step.health.may_relapse and not state.task.is_hook:
             self._ready[state.address] = step, replace(applied, was_ready=True)
-            self._seen_at[state.address] = time.monotonic()
+            self._seen_ready_at[state.address] = time.monotonic()
 
-    async def before_a_prune(self) -> State | None:
-        """Check, once for all prunes, that what is ready stays well; return one that has not."""
-        self._before_prunes = self._before_prunes or asyncio.ensure_future(self._settle())
-        await asyncio.shield(self._before_prunes)
-        return self._relapsed
+    async def check_before_prunes(self) -> State | None:
+        """Check, once for all prunes, that what is ready stays well; else return its state."""
+        self._check_before_prunes = self._check_before_prunes or asyncio.ensure_future(
+            self._settle()
+        )
+        await asyncio.shield(self._check_before_prunes)
+        return self._first_relapsed
 
-    async def at_the_end(self) -> None:
+    async def check_at_the_end(self) -> None:
         """Check every ready resource once more, after the run's last change has ended."""
-        if self._before_prunes:
-            await self._before_prunes
+        if self._check_before_prunes:
+            await self._check_before_prunes
         await self._settle()
 
     async def _settle(self) -> None:
@@ -69,7 +74,7 @@ class Settling:
             await self._check_all(self._look_once)  # The run has failed, so nothing is waited for.
             return
         await self._check_all(self._wait_again)
-        if self._seconds and not self._relapsed and any(step.written for step in self._steps):
+        if self._seconds and not self._first_relapsed and any(step.written for step in self._steps):
             await self._check_all(self._watch, stops_at_a_failure=True)
 
     async def _check_all(
@@ -87,7 +92,7 @@ class Settling:
         }
         stopped = asyncio.ensure_future(self._stop.wait())
         try:
-            while checks and not (stopped.done() or (stops_at_a_failure and self._relapsed)):
+            while checks and not (stopped.done() or (stops_at_a_failure and self._first_relapsed)):
                 done, _ = await asyncio.wait(
                     {stopped, *checks}, return_when=asyncio.FIRST_COMPLETED
                 )
@@ -103,14 +108,18 @@ class Settling:
     async def _check_one(
         self, check: Callable[[RunStep, Applied], Awaitable[None]], step: RunStep, applied: Applied
     ) -> None:
-        """Run one check on a ready step. Fail the step if it is unwell; else renew its result."""
+        """Run one check on a ready step. Fail the step if it is unwell; else renew its result.
+
+        A check that is cancelled or cannot read fails the step if a settling time was asked for. A
+        cancel also does if the step has been reported as in progress again.
+        """
         earlier_health, result = step.health, step.result
         try:
             await check(step, applied)
         except StepEndedError as ended:
             self._fail(step, ended.outcome, f"it was ready, and then not: {ended.reason}")
         except asyncio.CancelledError:
-            if self._stop.is_set() and (self._seconds or step.is_reopened):
+            if self._stop.is_set() and (self._seconds or step.needs_new_result):
                 self._fail(step, Outcome.CANCELLED, "it was ready, but not seen to stay well")
             raise
         except KconsoleError as error:
@@ -118,36 +127,36 @@ class Settling:
                 self._fail(step, Outcome.FAILED, f"it was not seen to stay well: {error}")
             else:
                 step.comments.append(f"It was ready, and could not be looked at again: {error}")
-                step.is_reopened = True
+                step.needs_new_result = True
         finally:
             if step.succeeded:
                 step.health = step.health if step.health and step.health.ok else earlier_health
-                if result and (step.is_reopened or result.health != step.health):
-                    self._end(step, result.outcome, result.reason)
+                if result and (step.needs_new_result or result.health != step.health):
+                    self._report_result(step, result.outcome, result.reason)
 
     def _fail(self, step: RunStep, outcome: Outcome, reason: str) -> None:
         """Turn a step's success into a failure, and remember the first state that fails so."""
-        step.succeeded, self._relapsed = False, self._relapsed or step.change.state
-        self._end(step, outcome, reason)
+        step.succeeded, self._first_relapsed = False, self._first_relapsed or step.change.state
+        self._report_result(step, outcome, reason)
 
     async def _wait_again(self, step: RunStep, applied: Applied) -> None:
         """Wait until a step's resource is ready again, unless it was seen ready just now."""
         address = step.change.state.address
-        if time.monotonic() - self._seen_at[address] > _FRESH_SECONDS:
-            await self._waits.for_health(step, step.change, applied)
-            self._seen_at[address] = time.monotonic()
+        if time.monotonic() - self._seen_ready_at[address] > _FRESH_SECONDS:
+            await self._waits.wait_until_ready(step, step.change, applied)
+            self._seen_ready_at[address] = time.monotonic()
 
     async def _look_once(self, step: RunStep, applied: Applied) -> None:
         """Read a resource's health once, and raise StepEndedError if it is failing."""
-        async with aclosing(self._waits.healths(step.change, applied)) as healths:
-            _raise_if_failing(step, await anext(healths))
+        async with aclosing(self._waits.health_updates(step.change, applied)) as health_updates:
+            _raise_if_failing(step, await anext(health_updates))
 
     async def _watch(self, step: RunStep, applied: Applied) -> None:
         """Watch a ready resource for the settling time; raise StepEndedError at the first fault.
 
         If it is merely unready at the end, as in a scale-up, wait for it.
         """
-        if step.change.state.address in self._settled:
+        if step.change.state.address in self._watched_in_full:
             return
         ready = latest = step.health or Health.ready()
         message = f"ready, and has to stay well for {self._seconds:g} s"
@@ -158,16 +167,16 @@ class Settling:
             )
         with suppress(TimeoutError):
             async with (
-                aclosing(self._waits.healths(step.change, applied)) as healths,
+                aclosing(self._waits.health_updates(step.change, applied)) as health_updates,
                 asyncio.timeout(self._seconds),
             ):
-                async for latest in healths:
+                async for latest in health_updates:
                     _raise_if_failing(step, latest)
         step.health = ready
         if not latest.ok:
-            await self._waits.for_health(step, step.change, applied)
-        self._settled.add(step.change.state.address)
-        self._seen_at[step.change.state.address] = time.monotonic()
+            await self._waits.wait_until_ready(step, step.change, applied)
+        self._watched_in_full.add(step.change.state.address)
+        self._seen_ready_at[step.change.state.address] = time.monotonic()
 
 
 def _raise_if_failing(step: RunStep, health: Health) -> None:

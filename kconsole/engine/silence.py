@@ -10,16 +10,17 @@ class SilenceBudget:
     """Counts the time that a run has lost to silence. Waits that overlap count once."""
 
     def __init__(self) -> None:
-        self._lost = 0.0
+        self._seconds_lost = 0.0
         self._counted_until = 0.0
 
     def give_up(self, began: float, now: float) -> bool:
         """Tell whether to stop waiting for a controller that has been silent since `began`.
 
-        If so, that time is charged to the run's total.
+        That is after EACH_SECONDS, or once the run has lost TOTAL_SECONDS. The time is then added
+        to what the run has lost.
         """
-        lost = self._lost + now - max(began, self._counted_until)
+        lost = self._seconds_lost + now - max(began, self._counted_until)
         if now - began < EACH_SECONDS and lost < TOTAL_SECONDS:
             return False
-        self._lost, self._counted_until = lost, now
+        self._seconds_lost, self._counted_until = lost, now
         return True

@@ -34,11 +34,12 @@ def why_stale(previewed: Change, fresh: Change, *, in_new_parent: bool) -> str:
     for needed in fresh.consents:
         if not any(given.includes(needed) for given in previewed.consents):
             return f"it now needs consent: {needed.reason}"
+    # A hook or Job that is rerun need not find its old object as it was previewed.
     if _runs_anyway(previewed, fresh):
         return ""
     if previewed.action is Action.CREATE:
-        if previewed.verified and (moved := moved_references(previewed, fresh)):
-            return f"{format_paths(moved)} changed"
+        if previewed.verified and (changed_paths := moved_references(previewed, fresh)):
+            return f"{format_paths(changed_paths)} changed"
         # A controller may make an object along with its namespace, as it does the default account.
         may_exist = in_new_parent or previewed.may_find_it_made
         if fresh.action is Action.CREATE or (fresh.action is Action.UPDATE and may_exist):
@@ -52,14 +53,19 @@ def why_stale(previewed: Change, fresh: Change, *, in_new_parent: bool) -> str:
         return f"it would now take a {fresh.action}"
     if fresh.action is Action.DELETE:
         return ""
-    moved = [d.path for d in fresh.differences if not _was_previewed(d, previewed)]
-    return f"{join_truncated([format_path(path) for path in moved])} changed" if moved else ""
+    changed_paths = [d.path for d in fresh.differences if not _was_previewed(d, previewed)]
+    return (
+        f"{join_truncated([format_path(path) for path in changed_paths])} changed"
+        if changed_paths
+        else ""
+    )
 
 
 def _runs_anyway(previewed: Change, fresh: Change) -> bool:
     """Tell whether a hook or Job may go ahead although its resource is not as previewed.
 
-    That is so if this run has made the resource itself, or if the one to rerun is gone already.
+    That is so if this run has made the resource itself, as for a hook's second run or its clean-up,
+    or if a Job that was to be replaced for a rerun is gone already.
     """
     rerun = previewed.state.task.rerun
     is_gone = previewed.action is Action.REPLACE and fresh.action is Action.CREATE

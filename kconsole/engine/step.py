@@ -33,7 +33,7 @@ class RunStep:
     """The event loop's time at which the target accepted its first write."""
     deadline: float | None = None
     """The event loop's time at which its present wait times out."""
-    settling_since: float | None = None
+    refused_since: float | None = None
     """Since when it is refused, although the changes that lift the refusal have ended."""
     old_is_gone: bool = False
     """Whether a replace has seen its old resource go."""
@@ -45,7 +45,7 @@ class RunStep:
     """Whether other writes can rely on it: all of its own are done, or none was needed."""
     succeeded: bool = False
     """Whether it has done all that its plan showed, so that what follows it may go on."""
-    is_reopened: bool = False
+    needs_new_result: bool = False
     """Whether anything has been reported of it since its last result."""
     live: Body | None = None
     """The resource as the answer to its last write had it."""
@@ -84,17 +84,17 @@ class RunStep:
         """Release the steps that wait for this one, and build its result, less any secret."""
         self.write_ended.set()
         self.ended.set()
-        self.is_reopened = False
+        self.needs_new_result = False
         redact = self.change.redact
         self.result = Result(
             self.change,
             outcome,
             redact(reason),
-            tuple(map(redact, (*self.comments, *self._where_replace_stopped()))),
-            self.health and replace(self.health, message=redact(self.health.message)),
-            self.written,
-            self.live,
-            () if self.succeeded else tuple(self.log),
+            comments=tuple(map(redact, (*self.comments, *self._where_replace_stopped()))),
+            health=self.health and replace(self.health, message=redact(self.health.message)),
+            written=self.written,
+            live=self.live,
+            log=() if self.succeeded else tuple(self.log),
         )
         return self.result
 

@@ -19,12 +19,13 @@ from kconsole.model.task import NoWriteReason
 
 
 async def reverse(run: PastRun, providers: Providers, *, unattended: bool = False) -> list[State]:
-    """Build a state for each write that was made, or may have been.
+    """Build the states that reverse each write that a run made, or may have made.
 
-    An `unattended` undo has no one to review it, so it leaves alone whatever might lose data.
+    The deletes of finished hooks are not reversed. An `unattended` undo has no one to review it, so
+    it leaves alone whatever might lose data.
 
-    Raise RefusedError if a target's label now leads to another cluster or account, or if the
-    record is so damaged that it shows no write.
+    Raise RefusedError if a target's label now leads to another cluster or account, or if the record
+    shows no write.
     """
     entries = [past for past in run.written if not past.record.undo_data.get("clean_up")]
     if not (entries or run.damage):
@@ -38,7 +39,8 @@ async def reverse(run: PastRun, providers: Providers, *, unattended: bool = Fals
         )
     await check_targets(run, providers)
     states = {entry.number: _reverse(entry, providers, unattended) for entry in entries}
-    if not all(state.error for state in states.values()):  # With nothing to reverse, it fails.
+    # Errors become warnings, so that the rest can be undone; unless there is no rest.
+    if not all(state.error for state in states.values()):
         states |= {number: _left_alone(state) for number, state in states.items() if state.error}
     requires = _requirements(entries)
     return [
@@ -51,7 +53,7 @@ async def reverse(run: PastRun, providers: Providers, *, unattended: bool = Fals
 
 
 async def check_targets(run: PastRun, providers: Providers) -> None:
-    """Raise RefusedError if a label of a run's now leads to another cluster or account."""
+    """Raise RefusedError if a context or profile that a run wrote to now leads elsewhere."""
     for target_ref, target, identity in {(e.target_ref, e.target, e.identity) for e in run.written}:
         if await providers(target_ref).identity() != identity:
             raise RefusedError(
@@ -62,11 +64,16 @@ async def check_targets(run: PastRun, providers: Providers) -> None:
 
 def without_what_needs_asking(plan: Plan) -> Plan:
     """Leave out of an automatic undo each change that has an error, or that needs a review."""
-    return plan.without([change.state.key for change in plan.changes if _needs_asking(change)])
+    return plan.without(
+        [change.state.key for change in plan.changes if _why_review_is_needed(change)]
+    )
 
 
 def what_became_of(plan: Plan, results: Sequence[Result]) -> Callable[[Change], str]:
-    """Return a function that says whether an undo has reversed a change, and if not, why."""
+    """Return a function that says whether an undo has reversed a change, and if not, why.
+
+    `plan` is the whole undo. A change of it has no result if it was left out for want of a review.
+    """
     planned = {change.state.address: change for change in plan.changes}
     result_by_key = {result.change.state.key: result for result in results}
 
@@ -75,7 +82,7 @@ def what_became_of(plan: Plan, results: Sequence[Result]) -> Callable[[Change], 
         undo = planned.get(change.state.address)
         result = result_by_key.get(undo.state.key) if undo else None
         if undo is None or result is None:
-            why = undo and _needs_asking(undo)
+            why = undo and _why_review_is_needed(undo)
             return f"Not undone: {why or 'it goes with something else that is ineffective'}."
         if undo.state.task.no_write_reason:
             return f"Not undone: {undo.state.task.no_write_reason.reason}."
@@ -90,8 +97,11 @@ def what_became_of(plan: Plan, results: Sequence[Result]) -> Callable[[Change], 
     return fate
 
 
-def _needs_asking(change: Change) -> str:
-    """Say why a change of an undo may not run unreviewed; empty if it may."""
+def _why_review_is_needed(change: Change) -> str:
+    """Say why a change of an undo may not run unreviewed; empty if it may.
+
+    A replace needs no review; any other consent, an error, or a destructive change does.
+    """
     if change.destructive:
         return "other resources would go with it"
     others = (each.reason for each in change.consents if each.kind is not ConsentKind.REPLACE)
@@ -99,29 +109,32 @@ def _needs_asking(change: Change) -> str:
 
 
 def _lost_state(number: int, neighbour: PastChange) -> State:
-    """Make a failing state for an unreadable change, so that the undo does not pass for whole."""
+    """Make a failing state for an unreadable change, so that the undo does not pass for whole.
+
+    It borrows its target from `neighbour`, a readable change of the same run.
+    """
     error = "its record is damaged, so what it wrote is not known and cannot be reversed"
     name = f"change {number + 1} of the run"
-    return State("", {}, id=name, target_ref=neighbour.target_ref, error=error)
+    return State(type="", body={}, id=name, target_ref=neighbour.target_ref, error=error)
 
 
 def _requirements(entries: Sequence[PastChange]) -> dict[int, list[int]]:
     """Map each change's number to those whose undo must be ready before its own.
 
-    Where a resource came or went, the run is retraced from its end. Between two that were only
-    changed, `require` holds as it was written, as it would if the old files were applied again.
+    A `require` between two updates or replaces holds as written, unless that would close a cycle.
+    Any other, with a create or a delete in it, is turned round.
     """
-    was_changed = {
+    was_updated = {
         entry.number: entry.record.action in (Action.UPDATE, Action.REPLACE) for entry in entries
     }
     pairs = [
-        (e.number, required) for e in entries for required in e.requires if required in was_changed
+        (e.number, required) for e in entries for required in e.requires if required in was_updated
     ]
-    both_changed = [pair for pair in pairs if was_changed[pair[0]] and was_changed[pair[1]]]
+    both_updated = [pair for pair in pairs if was_updated[pair[0]] and was_updated[pair[1]]]
     requires: dict[int, list[int]] = defaultdict(list)
-    for dependent, required in sorted(set(pairs) - set(both_changed)):
+    for dependent, required in sorted(set(pairs) - set(both_updated)):
         requires[required].append(dependent)
-    for dependent, required in both_changed:
+    for dependent, required in both_updated:
         if not _leads_to(requires, required, dependent):
             requires[dependent].append(required)
     return requires
@@ -139,12 +152,15 @@ def _leads_to(requires: dict[int, list[int]], start: int, goal: int) -> bool:
 
 def _left_alone(state: State) -> State:
     """Turn a state's error into a "not undone" warning, so that the rest of the undo can run."""
-    why = NoWriteReason("not undone", state.error, warning=True, fails=True)
+    why = NoWriteReason(verdict="not undone", reason=state.error, warning=True, fails=True)
     return state.with_task(no_write_reason=why)
 
 
 def _reverse(entry: PastChange, providers: Providers, unattended: bool) -> State:
-    """Build the state that undoes one change; it has an error if that needs a lost secret."""
+    """Build the state that undoes one change; it has an error if that needs a lost secret.
+
+    With `unattended`, nobody reviews the undo, so the provider leaves alone what might lose data.
+    """
     record = entry.record
     state = replace(
         providers(entry.target_ref).reverse(record, unattended=unattended),
@@ -161,7 +177,10 @@ def _reverse(entry: PastChange, providers: Providers, unattended: bool) -> State
 
 
 def _needs_secrets(entry: PastChange) -> bool:
-    """Tell whether undoing a change would have to write a value that its record masks."""
+    """Tell whether undoing a change would have to write a value that its record masks.
+
+    For an update, only the fields that it changed count; otherwise all of the old body does.
+    """
     record = entry.record
     if record.action is not Action.UPDATE:
         return any(_has_mask(dig(record.before, *path)) for path in entry.secret_paths)

@@ -14,7 +14,7 @@ def with_secrets_from(
 ) -> PastRun:
     """Fill in a run's masked secrets from two of its app's revisions.
 
-    The values before the run come from the `earlier` one's objects, and those after from its `own`.
+    `earlier` are the objects of the revision before the run, and `own` those of the run's revision.
     """
     old_bodies, new_bodies = (
         {_key(each.body): each.body for each in objects} for objects in (earlier, own)
@@ -40,7 +40,7 @@ def _filled(entry: PastChange, old_body: Body | None, new_body: Body | None) -> 
         is_masked_before, is_masked_after = (
             dig(body, *path) in (HIDDEN, HIDDEN_CHANGED) for body in (before, after)
         )
-        # If the run changed a value that both revisions share, the cluster had yet another.
+        # The mask says whether the run changed the value, and the revisions must agree with that.
         is_changed = dig(entry.record.after, *path) == HIDDEN_CHANGED
         needed = [
             value

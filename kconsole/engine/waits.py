@@ -23,7 +23,7 @@ _PENDING_SECONDS = 60
 
 
 class Waits:
-    """The waits of one run. `timeout` is the user's, for each; with None, each has its own."""
+    """Waits for one run's resources. A step is one change; `applied` is the answer to its write."""
 
     def __init__(
         self,
@@ -34,42 +34,47 @@ class Waits:
         stop: asyncio.Event,
         timeout: float | None,
     ) -> None:
+        """`stop` is set on a cancel. `timeout` is for each wait; with None, each has its own."""
         self._plan = plan
         self._providers = providers
         self._phases = phases
         self._emit = emit
-        self._stop = stop
-        self._timeout = timeout
-        self._silence = SilenceBudget()
-        self._prunes = any(change.state.is_prune for change in plan.pending)
+        self._cancelled = stop
+        self._users_timeout = timeout
+        self._silence_budget = SilenceBudget()
+        self._has_prunes = any(change.state.is_prune for change in plan.pending)
 
-    def healths(self, change: Change, applied: Applied) -> AsyncGenerator[Health]:
+    def health_updates(self, change: Change, applied: Applied) -> AsyncGenerator[Health]:
         """Yield a resource's health without end."""
         return self._providers(change.state.target_ref).wait(change, applied)
 
-    async def for_health(self, step: RunStep, change: Change, applied: Applied) -> None:
+    async def wait_until_ready(self, step: RunStep, change: Change, applied: Applied) -> None:
         """Report a resource's health until it is ready or gone; raise if it fails or times out.
 
-        A wait that stalls is told to the phases, since a later hook may be what it needs.
+        If a write stalls short of ready, the phases are told, so that a later hook may start early:
+        it may be what the resource is waiting for.
         """
-        healths = self.healths(change, applied)
+        health_updates = self.health_updates(change, applied)
         goal = "gone" if change.action is Action.DELETE else "ready"
         step.health = None
         ok_since, stall = None, StallTimer(self.timeout_of(change))
-        async with aclosing(healths), self.time_limit(step, change, goal=goal) as enforce_deadline:
-            async for health in healths:
+        async with (
+            aclosing(health_updates),
+            self.time_limit(step, change, goal=goal) as enforce_deadline,
+        ):
+            async for health in health_updates:
                 now = asyncio.get_running_loop().time()
                 ok_since = (ok_since or now) if health.ok else None
                 if self._ends_wait(change, health, ok_since, now):
                     return self.accept(step, health)
-                is_awaited = step.write_succeeded and not step.ended.is_set()
-                if is_awaited and change.state.present and not change.state.task.is_hook:
+                is_first_wait = step.write_succeeded and not step.ended.is_set()
+                if is_first_wait and change.state.present and not change.state.task.is_hook:
                     self._phases.note_stall(change.state, is_stalled=stall.is_stalled(health, now))
                 reported = step.health
                 self.report(step, health)
                 self.stop_if_cancelled()
                 enforce_deadline()
-                # By the time that a Job fails, it may have deleted its pod.
+                # Read a hook's log at the first sign of trouble: a failed Job may delete its pod.
                 if health.cause and step.health != reported:
                     await self.read_hook_log(step)
             raise StateError("the wait ended without an answer")
@@ -79,27 +84,29 @@ class Waits:
     ) -> bool:
         """Tell whether a wait may end on this health, which has been a success since `ok_since`.
 
-        A final verdict ends it at once, and a provisional success, as when no controller answers,
-        after a while. If the run prunes, a write that is not in service yet gets longer.
+        A final verdict ends it at once. A provisional success, as when no controller answers, ends
+        it after a while. In a run that prunes, a pending write, such as a load balancer with no
+        address, gets longer, since it holds the prunes back.
         """
-        if health.pending and self._prunes and change.writes:
+        if health.pending and self._has_prunes and change.writes:
             return ok_since is not None and now - ok_since >= _PENDING_SECONDS
         if health.ends_wait and not health.may_yet_change:
             return True
-        return ok_since is not None and self._silence.give_up(ok_since, now)
+        return ok_since is not None and self._silence_budget.give_up(ok_since, now)
 
     @asynccontextmanager
     async def time_limit(
         self, step: RunStep, change: Change, *, goal: str
     ) -> AsyncIterator[Callable[[], None]]:
-        """End the step if a wait outlasts its timeout; the user's counts from the first write.
+        """End the step if the wait in this block outlasts its timeout.
 
-        The wait gets _FIRST_ANSWER_SECONDS in any case, until it calls the function that this
-        yields. In a run that was cancelled during the write, it gets no more than that.
+        The user's --timeout counts from the step's first write, any other from now. The wait gets
+        _FIRST_ANSWER_SECONDS in any case, until it calls the function that this yields; in a
+        cancelled run, it gets no more. `goal` is what the resource should become, for the message.
         """
         timeout, now = self.timeout_of(change), asyncio.get_running_loop().time()
-        began = now if self._timeout is None else step.first_written_at or now
-        deadline = step.deadline = now if self._stop.is_set() else began + timeout
+        began = now if self._users_timeout is None else step.first_written_at or now
+        deadline = step.deadline = now if self._cancelled.is_set() else began + timeout
         try:
             async with asyncio.timeout_at(max(deadline, now + _FIRST_ANSWER_SECONDS)) as limit:
 
@@ -111,7 +118,8 @@ class Waits:
                 yield enforce_deadline
         except TimeoutError:
             self.stop_if_cancelled()
-            if step.health and step.health.ends_wait:  # It was provisional, and now stands.
+            # A verdict that time might still have overturned becomes final when the time is up.
+            if step.health and step.health.ends_wait:
                 self.accept(step, step.health)
                 return
             last = step.health.message if step.health else "no answer"
@@ -121,7 +129,7 @@ class Waits:
     def timeout_of(self, change: Change) -> float:
         """Return the seconds to wait: the user's, else the state's, else the provider's."""
         default = change.state.options.timeouts.get(change.action, change.timeout)
-        return default if self._timeout is None else self._timeout
+        return default if self._users_timeout is None else self._users_timeout
 
     def accept(self, step: RunStep, health: Health) -> None:
         """Keep the health that ends a wait, and fail the step if that is a failure."""
@@ -133,16 +141,16 @@ class Waits:
         """Emit a step's health as progress, unless it is the same as before."""
         health = replace(health, message=step.change.redact(health.message))
         if health != step.health:
-            step.health, step.is_reopened = health, True
+            step.health, step.needs_new_result = health, True
             self._emit(Progress(step.change, health, step.written, step.deadline))
 
     async def read_hook_log(self, step: RunStep) -> None:
-        """Keep the log of a hook that fails. Its clean-up starts only once this step has ended."""
+        """If a step is a written hook, keep its log, before its clean-up deletes it."""
         provider = self._providers(step.change.state.target_ref)
         if step.change.state.task.is_hook and step.live:
             step.log = await provider.hook_log(step.live, self._plan.changes) or step.log
 
     def stop_if_cancelled(self) -> None:
         """Raise CancelledError if the user has cancelled the run."""
-        if self._stop.is_set():
+        if self._cancelled.is_set():
             raise asyncio.CancelledError

@@ -64,6 +64,7 @@ class ChartFiles:
 
     def subchart_names(self) -> set[str]:
         """Return the names of the charts under `charts/`, packed or not."""
+        # Every second part of charts/NAME/Chart.yaml.
         return {
             str(dig(load_document(decode_text(data, name), name, last_key_wins=True), "name"))
             for name, _, data in self.files(lambda path: path.parts[::2] == ("charts", CHART))
@@ -137,7 +138,7 @@ def texts_in(chart: ChartFiles) -> Iterator[tuple[str, str]]:
 
 
 def _unpacked(name: str, path: PurePosixPath, data: bytes, is_wanted: _Filter) -> Iterator[_File]:
-    """Yield a file, or for a packed subchart, its files."""
+    """Yield a file's name for people, path and bytes; for a packed subchart, its wanted files'."""
     if path.suffix != ".tgz":
         yield name, path, data
         return

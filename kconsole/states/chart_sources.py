@@ -36,7 +36,7 @@ class ChartSources:
         """A project loads one app for several contexts at once."""
         self._pulled: dict[str, bytes] = {}
         self._built: dict[Path, tuple[object, bytes]] = {}
-        """Each folder's archive, after the times at which its files were last modified."""
+        """By folder: its files' modification times, and the archive that was built from them."""
 
     def is_remote(self, path: str) -> bool:
         """Tell whether a path names a chart to pull. One that exists here never does."""
@@ -90,12 +90,12 @@ class ChartSources:
     def from_folder(self, chart_yaml: Path) -> State:
         """Return the state that stands for a chart's folder, until its cluster is known.
 
-        If it lacks dependencies, they are built into an archive, again only once a file has
-        changed.
+        If its `charts/` lacks dependencies, they are built into an archive, which is reused until a
+        file changes.
         """
         folder = chart_yaml.parent
         if not lacks_dependencies(folder):
-            return _state_for(str(chart_yaml), b"")
+            return _state_for(str(chart_yaml), archive=b"")
         files = (file for each in folders_of(folder) for file in all_files_in(each))
         modified = {file: file.stat().st_mtime_ns for file in files if file.is_file()}
         with self._fetching:
@@ -134,4 +134,6 @@ def files_of(chart: State) -> ChartFiles:
 
 def _state_for(chart_yaml: str, archive: bytes) -> State:
     """Make the placeholder state for a chart, which is rendered once its cluster is known."""
-    return State("", {}, Syntax.CHART, source=Source(chart_yaml), chart_archive=archive)
+    return State(
+        type="", body={}, syntax=Syntax.CHART, source=Source(chart_yaml), chart_archive=archive
+    )

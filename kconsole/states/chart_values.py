@@ -13,7 +13,7 @@ from kconsole.model.masking import HIDDEN, HIDDEN_CHANGED
 from kconsole.model.text import line_at
 from kconsole.states import sops
 from kconsole.states.chart_files import ChartFiles
-from kconsole.states.folders import check_for_program
+from kconsole.states.folders import refuse_blank_or_lossy_yaml
 from kconsole.yamlio.reader import MAX_BYTES, check_no_text_is_lost, decode_text
 
 _MASK = re.compile(f"{re.escape(HIDDEN)}|{re.escape(HIDDEN_CHANGED)}")
@@ -27,7 +27,7 @@ class Values:
     options: ChartOptions
     texts: Mapping[str, str] = field(repr=False)
     """Whatever `tpl` could make a template of, by where it came from."""
-    held: Mapping[str, bytes] = field(repr=False)
+    in_memory: Mapping[str, bytes] = field(repr=False)
     """The contents that Helm cannot read for itself, a pipe's or a decrypted file's, by name."""
     secrets: frozenset[str] = field(default=frozenset(), repr=False)
     """The values that were encrypted."""
@@ -36,31 +36,38 @@ class Values:
     def read(cls, options: ChartOptions, chart: ChartFiles) -> Self:
         """Read, decrypt and check the values files; raise InputError if Helm would misread one.
 
-        A missing file is passed over, since Helm reports that itself.
+        Pipes and decrypted files are kept in memory. A missing file is passed over, since Helm
+        reports that itself.
         """
         check_no_text_is_lost(chart.text("values.yaml"), chart.name_of("values.yaml"))
         names = [*options.values, *(name for _, name in set_files(options))]
-        held = {name: _read_once(name) for name in dict.fromkeys(names) if _is_pipe(name)}
+        in_memory = {name: _read_once(name) for name in dict.fromkeys(names) if _is_pipe(name)}
         texts = {"--set": "\n".join(options.set_values + options.set_strings)}
         secrets: set[str] = set()
-        for name in (each for each in dict.fromkeys(names) if each in held or os.path.isfile(each)):
-            data = held[name] if name in held else _read_once(name)
+        for name in (
+            each for each in dict.fromkeys(names) if each in in_memory or os.path.isfile(each)
+        ):
+            data = in_memory[name] if name in in_memory else _read_once(name)
             if decrypted := sops.decrypt(data.decode(json.detect_encoding(data), "replace"), name):
-                data = held[name] = decrypted.data
+                data = in_memory[name] = decrypted.data
                 secrets |= decrypted.secrets
             if name in options.values:
                 texts[name] = decode_text(data, name)
-                check_for_program(texts[name], name)
+                refuse_blank_or_lossy_yaml(texts[name], name)
                 _check_is_unmasked(texts[name], name)
             else:
                 texts[name] = data.decode(errors="replace")
-        return cls(options, texts, held, frozenset(secrets))
+        return cls(options, texts, in_memory, frozenset(secrets))
 
-    def arguments(self, passed: Callable[[str, bytes], str]) -> Iterator[str]:
-        """Yield Helm's options. `passed` returns a path at which Helm can read a file's bytes."""
+    def arguments(self, path_for_bytes: Callable[[str, bytes], str]) -> Iterator[str]:
+        """Yield Helm's options for the values.
+
+        Helm cannot read a pipe or an encrypted file itself, so `path_for_bytes` is given its name
+        and contents, and returns a path at which Helm can.
+        """
 
         def path_of(name: str) -> str:
-            return passed(name, self.held[name]) if name in self.held else name
+            return path_for_bytes(name, self.in_memory[name]) if name in self.in_memory else name
 
         yield from (f"--values={path_of(name)}" for name in self.options.values)
         yield from (f"--set={value}" for value in self.options.set_values)

@@ -99,7 +99,8 @@ class Chart:
                 output = self._run([*command, *_NO_THROTTLING], chart, server)
         except InputError as error:
             if unknown := _UNKNOWN_KIND.findall(str(error)):
-                raise UnknownKindsError(str(error), [pair[::-1] for pair in unknown]) from None
+                versions_and_kinds = [(version, kind) for kind, version in unknown]
+                raise UnknownKindsError(str(error), versions_and_kinds) from None
             if "invalid ownership metadata" in str(error):
                 raise NotHelmsError(str(error)) from None
             raise
@@ -119,13 +120,13 @@ class Chart:
 
     def states(self, rendering: Rendering, objects: Sequence[ReleasedObject]) -> list[State]:
         """Turn the chart's rendered objects into states; raise InputError for SOPS ciphertext."""
-        states = released_states(rendering, objects, self.files.location)
+        states = states_of_objects(rendering, objects, self.files.location)
         # A SopsSecret's ciphertext may well come from the values.
         if not any(holds_ciphertext(state.body) for state in states):
             for name, text in self._values_in_effect.items():
                 refuse_ciphertext_in_text(text, name)
         refuse_ciphertext(states, chain(self._values.texts.items(), texts_in(self.files)))
-        skipped = NoWriteReason("kept") if self.options.skip_crds else None
+        skipped = NoWriteReason(verdict="kept") if self.options.skip_crds else None
         return [
             state.with_task(no_write_reason=skipped)
             if state.chart and state.chart.is_crd
@@ -147,7 +148,11 @@ class Chart:
     def _run(
         self, arguments: list[str], chart: str, server: str = "", first_values: Body | None = None
     ) -> str:
-        """Run Helm on the chart at a path, with the user's values."""
+        """Run Helm on the chart at a path, with the user's values, and return its output.
+
+        `server` is the only API server that it can reach. The user's values override
+        `first_values`.
+        """
         if (driver := os.environ.get("HELM_DRIVER", "")) not in ("", "secret", "secrets"):
             raise InputError(
                 f"HELM_DRIVER is '{driver}', and kconsole keeps releases in Secrets only."
@@ -156,7 +161,7 @@ class Chart:
             descriptors: list[int] = []
             names: dict[str, str] = {}
 
-            def passed(name: str, data: bytes) -> str:
+            def path_for_bytes(name: str, data: bytes) -> str:
                 """Put bytes in a nameless file, and return the path at which Helm can read them."""
                 descriptors.append(stack.enter_context(unnamed_file(data)))
                 names[path := f"/dev/fd/{descriptors[-1]}"] = name
@@ -164,9 +169,9 @@ class Chart:
 
             command = [*arguments, chart]
             if first_values:
-                earlier = passed("the release's values", json.dumps(first_values).encode())
+                earlier = path_for_bytes("the release's values", json.dumps(first_values).encode())
                 command.append(f"--values={earlier}")
-            command += self._values.arguments(passed)
+            command += self._values.arguments(path_for_bytes)
             try:
                 with renaming_in_errors(names):
                     return run_helm(command, self.files.location, server, descriptors)
@@ -176,10 +181,13 @@ class Chart:
                 raise InputError(redact(message, self.secrets)) from None
 
 
-def released_states(
+def states_of_objects(
     rendering: Rendering | None, objects: Sequence[ReleasedObject], folder: Path | str
 ) -> list[State]:
-    """Turn a chart's or a revision's objects into states, with templates named under `folder`."""
+    """Turn a chart's or a revision's objects into states, with templates named under `folder`.
+
+    `rendering` is what Helm said of the release as a whole; None for an app that is no chart.
+    """
     warnings = list(rendering.warnings if rendering else ())
     states = [
         replace(

@@ -19,7 +19,8 @@ _ADVICE = (
 def refuse_ciphertext(states: Iterable[State], inputs: Iterable[tuple[str, str]] = ()) -> None:
     """Raise InputError if a state would write SOPS ciphertext as a value.
 
-    `inputs` are the names and texts of files that it may have come from, for the message.
+    A resource that is made to hold it, such as a SopsSecret, may. `inputs` are the names and texts
+    of files that it may have come from, for the message.
     """
     for state in states:
         if state.present and not holds_ciphertext(state.body):
@@ -33,9 +34,12 @@ def refuse_ciphertext(states: Iterable[State], inputs: Iterable[tuple[str, str]]
 
 
 def refuse_ciphertext_in_text(text: str, name: str) -> None:
-    """Raise InputError for ciphertext in a template's input, which the output may not show."""
+    """Raise InputError if a template's input has a SOPS-encrypted value; a comment may be.
+
+    The rendered output may hold it in a form that no longer shows.
+    """
     for found in CIPHERTEXT.finditer(text):
-        if found[1] != "comment":
+        if found[1] != "comment":  # The group is the ciphertext's `type:`.
             place = _place_of(found[0], name, text)
             raise InputError(f"{place}: this value is SOPS ciphertext. {_ADVICE}")
 
@@ -49,7 +53,7 @@ def _ciphertext_in(body: Body) -> Iterator[tuple[FieldPath, str]]:
     """Yield each field that holds SOPS ciphertext, plain or in base64, with that ciphertext."""
     encoded = {key: body[key] for key in _IN_BASE64 if key in body}
     decoded = ((path, decode_base64(value)) for path, value in leaves(encoded))
-    # Searching the whole is far cheaper than `leaves`, which keys every list.
+    # One search of the whole is far cheaper than a walk over the fields.
     plain = leaves(body) if CIPHERTEXT.search(str(body)) else ()
     for path, value in (*plain, *decoded):
         if isinstance(value, str) and (found := CIPHERTEXT.search(value)):

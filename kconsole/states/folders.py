@@ -49,7 +49,7 @@ def empty_input_error(name: str) -> InputError:
     )
 
 
-def check_for_program(text: str, name: str) -> None:
+def refuse_blank_or_lossy_yaml(text: str, name: str) -> None:
     """Refuse YAML that Helm or kustomize would misread in silence: blank, or with dropped text."""
     if is_blank(text):
         raise empty_input_error(name)
@@ -61,8 +61,8 @@ def files_in(
 ) -> Iterator[tuple[Path, Path]]:
     """Yield each state file under the paths, with the given folder that it was found through.
 
-    Of a chart or a kustomization, yield only its build file. Raise InputError for a folder that
-    holds several: they are alternatives more often than parts of one whole.
+    Of a chart or a kustomization, yield only its Chart.yaml or kustomization file. Raise InputError
+    for a folder that holds several: they are alternatives more often than parts of one whole.
     """
     for path in (Path(each) for each in paths if each != "-"):
         if not os.path.isdir(path):

@@ -144,7 +144,7 @@ def _environment(
     environment.filters["b64encode"] = lambda text: base64.b64encode(str(text).encode()).decode()
     environment.filters["b64decode"] = lambda text: base64.b64decode(text).decode()
     environment.filters["json"] = environment.filters["tojson"]
-    jinja_values.teach(environment)
+    jinja_values.support_spelled_numbers(environment)
     return environment
 
 

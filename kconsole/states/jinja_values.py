@@ -1,4 +1,7 @@
-"""Makes parameters print in a template as they were written, while they still count and compare."""
+"""Makes parameters print in a template as they were written, while they still count and compare.
+
+A number such as 1.10 or 010 carries its `spelled` form: its `text`, and its plain `value`.
+"""
 
 import json
 import re
@@ -18,7 +21,7 @@ _ESCAPE = re.compile(r"(\\ud[89ab]..\\ud[c-f]..)|\\.")
 """Any escape in JSON. Its group is a surrogate pair."""
 
 
-class _Written:
+class _SpelledNumber:
     """Prints a number as its text. It is the number in every other respect."""
 
     spelled: Spelled
@@ -27,11 +30,11 @@ class _Written:
         return self.spelled.text
 
 
-class _WrittenInt(_Written, int):
+class _SpelledInt(_SpelledNumber, int):
     """An integer or, since bool can have no subclass, a boolean."""
 
 
-class _WrittenFloat(_Written, float):
+class _SpelledFloat(_SpelledNumber, float):
     """A number with a fraction."""
 
 
@@ -44,12 +47,12 @@ def decode(fields: Body) -> object:
         return fields
     spelled = Spelled(*fields[JSON_KEY])
     value = spelled.value
-    written = _WrittenFloat(value) if isinstance(value, float) else _WrittenInt(value)
+    written = _SpelledFloat(value) if isinstance(value, float) else _SpelledInt(value)
     written.spelled = spelled
     return written
 
 
-def teach(environment: jinja2.Environment) -> None:
+def support_spelled_numbers(environment: jinja2.Environment) -> None:
     """Make Jinja's type tests and `tojson` understand numbers that keep their spelling."""
     tests: dict[str, Any] = environment.tests
     for name in ("true", "false", "boolean", "integer", "sameas"):
@@ -59,11 +62,15 @@ def teach(environment: jinja2.Environment) -> None:
 
 def _test_value(test: Callable[..., object], value: object, *arguments: object) -> object:
     """Run a Jinja test on the plain number or boolean behind a value that keeps its spelling."""
-    return test(value.spelled.value if isinstance(value, _Written) else value, *arguments)
+    return test(value.spelled.value if isinstance(value, _SpelledNumber) else value, *arguments)
 
 
 def _to_json(value: Any, **options: Any) -> str:
-    """Write JSON that is also YAML, which has no surrogate pairs. Numbers keep their spelling."""
+    """Write JSON that is also YAML, in which numbers keep their spelling.
+
+    YAML has no surrogate pairs, so those escapes are decoded. Numbers pass through `json.dumps` as
+    marked strings, which are unquoted here.
+    """
     text = json.dumps(_for_json(value), **options)
     text = _ESCAPE.sub(lambda found: json.loads(f'"{found[1]}"') if found[1] else found[0], text)
     return _MARKED_NUMBER.sub(r"\1", text)
@@ -80,7 +87,7 @@ def _for_json(node: Any) -> Any:
         return {key: _for_json(value) for key, value in node.items()}
     if isinstance(node, list | tuple):
         return [_for_json(item) for item in node]
-    if isinstance(node, _Written):
+    if isinstance(node, _SpelledNumber):
         text = node.spelled.text
         return _NUMBER_MARK + text if _JSON_NUMBER.fullmatch(text) else node.spelled.value
     return node

@@ -70,8 +70,8 @@ def load(
 ) -> list[State]:
     """Load the states in files, folders, charts and standard input, and in `texts` by their names.
 
-    A draft replaces its file's text. Files of `params` and of a chart's `values` hold no states.
-    `note_lacks` is told what the snapshots among the input say that they lack.
+    `drafts` are unsaved texts that replace their files'. `params` and `values` files are skipped.
+    `note_lacks` is told what the snapshots among the input could not read when exported.
     """
     charts = charts or ChartSources()
     packed = list(filter(charts.is_packed, dict.fromkeys(paths)))
@@ -92,10 +92,10 @@ def load(
             data = sys.stdin.buffer.read(MAX_BYTES + 1)
             loader.add_piped(decode_text(data, STDIN))
         for name, text in (texts or {}).items():
-            loader.add_text(text, name, None)
+            loader.add_text(text, name, path=None)
         states = loader.states()
     refuse_ciphertext(states)
-    note_lacks(loader.lacks)
+    note_lacks(loader.unread_parts)
     return states
 
 
@@ -107,7 +107,7 @@ def nonempty(states: list[State], sources: Sequence[str]) -> list[State]:
 
 
 def inputs(paths: Sequence[str]) -> Iterator[Path]:
-    """Yield the files that the paths' states are made from, as far as that is known unloaded."""
+    """Yield the files that the paths' states are made from, as far as is known without loading."""
     for path, _ in files_in(paths):
         if not is_build_file(path):
             yield path
@@ -120,13 +120,15 @@ def inputs(paths: Sequence[str]) -> Iterator[Path]:
 def load_text(text: str, name: str) -> list[State]:
     """Load the states in a text that is not a file, and so can include none."""
     with closing(Renderer()) as renderer:
-        loader = _Loader(renderer, Params(), [], {}, ChartSources(), set())
-        loader.add_text(text, name, None)
+        loader = _Loader(
+            renderer, Params(), roots=[], drafts={}, charts=ChartSources(), decrypted=set()
+        )
+        loader.add_text(text, name, path=None)
     return loader.states()
 
 
 def is_template(text: str, name: str) -> bool:
-    """Tell whether Jinja would render a text, as it also might one whose shebang is broken."""
+    """Tell whether a text would be rendered by Jinja; True too if its shebang cannot be parsed."""
     try:
         header = shebang.parse(text, name)
     except InputError:
@@ -145,7 +147,12 @@ def _is_manifest(document: Any) -> bool:
 
 
 class _Loader:
-    """Collects the declarations of one load. It includes no file from outside the given folders."""
+    """Collects the states of one load. It includes no file from outside the given folders.
+
+    A state declares one resource, and its key is its number. A file has manifests, or SLS, the
+    state format of Salt and Idem. Its shebang, a first line with `#!`, may ask for Jinja or a
+    cluster.
+    """
 
     def __init__(
         self,
@@ -161,8 +168,8 @@ class _Loader:
         """The keys of each file's states, under the names that `require: [sls: ...]` may use."""
         self.warnings: list[str] = []
         """What was given, and is not read."""
-        self.lacks: list[UnreadPart] = []
-        self._blank: list[str] = []
+        self.unread_parts: list[UnreadPart] = []
+        self._blank_inputs: list[str] = []
         """The names of the files and texts that held nothing at all."""
         self._renderer = renderer
         self._params = params
@@ -175,9 +182,13 @@ class _Loader:
         self._ids: dict[tuple[str, str], Source] = {}
 
     def states(self) -> list[State]:
-        """Return what has been loaded. Every state carries the warnings into the plan."""
-        if self._blank and self.declared:
-            raise empty_input_error(self._blank[0])
+        """Return the loaded states, each with its requisites resolved and all the load's warnings.
+
+        Raise InputError for a blank file among others, whose objects would look removed, and if
+        there are warnings but no state to carry them.
+        """
+        if self._blank_inputs and self.declared:
+            raise empty_input_error(self._blank_inputs[0])
         states = sls.resolve_requisites(self.declared, self.modules)
         if self.warnings and not states:
             raise InputError(f"No states: {'; '.join(self.warnings)}.")
@@ -193,7 +204,11 @@ class _Loader:
             self.add_file(path, root)
 
     def add_file(self, path: Path, root: Path) -> list[int]:
-        """Load a file unless it is already loaded, and return the keys of its states."""
+        """Load a file unless it is already loaded, and return the keys of its states.
+
+        A draft, the editor's unsaved text, replaces the file's. The keys are also kept under the
+        file's dotted module name from `root`, by which SLS can require it.
+        """
         real = os.path.realpath(path)
         if real not in self._loaded and is_build_file(path):
             self._loaded[real] = self._add_build_file(path)
@@ -211,8 +226,8 @@ class _Loader:
 
         A command that fails may well print just `---` or an empty list.
         """
-        if not self.add_text(text, STDIN, None) and "#" not in text:
-            self._blank.append(STDIN)
+        if not self.add_text(text, STDIN, path=None) and "#" not in text:
+            self._blank_inputs.append(STDIN)
 
     def add_text(self, stored: str, name: str, path: Path | None) -> list[int]:
         """Load a text as SLS or as manifests, by its shebang, name and keys.
@@ -220,20 +235,23 @@ class _Loader:
         It is decrypted and rendered first, where that is needed. Return the keys of its states.
         """
         text, secrets = self._decrypt(stored, name)
-        records = list(records_in_comments(text, name))  # First: a newer format may not parse.
+        # A snapshot's record of its format and gaps comes first: a newer format may not parse.
+        records = list(records_in_comments(text, name))
         header = shebang.parse(text, name)
         is_sls = _is_sls(text, name)
         if (is_sls or header) and (block := _DELAYED_BLOCK.search(text)):
             number = line_at(text, block.start())
             raise InputError(f"{name}:{number}: '#!require:' blocks are not supported")
         jinja = header.jinja if header else is_sls
-        documents, source = self._parse(text, name, path, {}, jinja=jinja, keep_spelling=is_sls)
+        documents, source = self._parse(
+            text, name, path, defaults={}, jinja=jinja, keep_spelling=is_sls
+        )
         if sops.is_encrypted_whole(stored, name):
             secrets |= {str(value) for _, value in leaves(documents)}
-        elif secrets:
+        elif secrets:  # Errors must give the lines of the encrypted file.
             source = Source(name, lambda at: line_of(stored, at))
         records += records_in_lists(documents, name)
-        self._add_lacks([lack for record in records for lack in record.lacks], name)
+        self._add_unread_parts([lack for record in records for lack in record.lacks], name)
         if is_sls and not (header and header.manifests) and not any(map(_is_manifest, documents)):
             declared = [
                 each
@@ -269,10 +287,10 @@ class _Loader:
         self._decrypted.update(secrets)
         return text, secrets
 
-    def _add_lacks(self, lacks: Sequence[UnreadPart], name: str) -> None:
-        """Note what a snapshot says that it could not read, and warn unless that is minor."""
-        self.lacks += lacks
-        if major := [lack for lack in lacks if not lack.minor]:
+    def _add_unread_parts(self, unread_parts: Sequence[UnreadPart], name: str) -> None:
+        """Note what an export could not read into a snapshot; warn, unless controllers make it."""
+        self.unread_parts += unread_parts
+        if major := [lack for lack in unread_parts if not lack.minor]:
             self.warnings.append(lack_warning(major, name))
 
     def _add_build_file(self, path: Path) -> list[int]:
@@ -297,9 +315,13 @@ class _Loader:
         jinja: bool,
         keep_spelling: bool = False,
     ) -> tuple[list[Any], Source]:
-        """Render a text's Jinja, if it has any, and parse it. The Source gives template lines."""
+        """Render a text's Jinja, if asked to, and parse it into documents.
+
+        `defaults` are the template's variables. With `keep_spelling`, numbers also keep their text.
+        The Source maps each field to its line in the unrendered text.
+        """
         if is_blank(text):
-            self._blank.append(name)
+            self._blank_inputs.append(name)
             return [], Source(name)
         if not (jinja and _JINJA.search(text)):
             documents = load_documents(text, name, keep_spelling=keep_spelling)
@@ -369,6 +391,7 @@ class _Loader:
             raise InputError(
                 f"{state.source.at('template')}the template can be jinja, with a map of defaults"
             )
+        # So that the file is not loaded a second time, as manifests of its own.
         self._loaded.setdefault(os.path.realpath(named), [])
         return manifests.from_documents(
             *self._parse(read_text(named), str(named), named, defaults, jinja=bool(template)),

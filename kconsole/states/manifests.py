@@ -11,6 +11,7 @@ from kconsole.states.withheld import without_guard
 
 Warn = Callable[[str], None]
 """Takes a message about something that a file holds, and that is not read."""
+_MAX_GENERATED_PREFIX = 58
 _HOOK_ANNOTATIONS = ("helm.sh/hook", "argocd.argoproj.io/hook")
 _NO_MANIFEST = (
     "this is no manifest: it has no apiVersion and no metadata. Pass a chart's values with "
@@ -52,7 +53,8 @@ def from_document(document: Any, source: Source, warn: Warn) -> Iterator[State]:
         for key in document["metadata"]:
             if key != "namespace" and key.lower() == "namespace":
                 warn(f"{source.at('metadata', key)}'{key}' is not read: write 'namespace'")
-        yield State("", without_guard(document), source=source)
+        # An export guards withheld secrets by an invalid annotation, which is taken off here.
+        yield State(type="", body=without_guard(document), source=source)
 
 
 def _with_generated_name(document: dict[str, Any]) -> dict[str, Any]:
@@ -61,8 +63,8 @@ def _with_generated_name(document: dict[str, Any]) -> dict[str, Any]:
     is_hook = any(dig(document, "metadata", "annotations", key) for key in _HOOK_ANNOTATIONS)
     if not (is_hook and isinstance(prefix, str)) or dig(document, "metadata", "name"):
         return document
-    suffix = hashlib.sha256(prefix.encode()).hexdigest()[:5]
-    return dict(put(document, ("metadata", "name"), prefix[:58] + suffix))
+    suffix = hashlib.sha256(prefix.encode()).hexdigest()[:5]  # As long as the server's own.
+    return dict(put(document, ("metadata", "name"), prefix[:_MAX_GENERATED_PREFIX] + suffix))
 
 
 def _is_list(document: dict[str, Any]) -> bool:
@@ -82,7 +84,7 @@ def _item_keys(document: dict[str, Any]) -> list[str]:
 def _from_list(document: dict[str, Any], source: Source, warn: Warn) -> Iterator[State]:
     """Yield the states of a List's `items`, in any letter case; warn of objects elsewhere in it."""
     # Items of a typed list, as the API returns it, do not say what they are.
-    kind = document["kind"].strip()[:-4]
+    kind = document["kind"].strip()[: -len("List")]
     implied = {"apiVersion": document.get("apiVersion"), "kind": kind} if kind else {}
     for key, value in document.items():
         if key.lower() == "items":

@@ -35,7 +35,12 @@ def expand(
     target_ref: Callable[[str, str], TargetRef],
     warn: manifests.Warn,
 ) -> Sequence[State]:
-    """Return a state for each object that a MetalK8s state gives: inline, by kind, or in a file."""
+    """Return a state for each object that a MetalK8s state gives: inline, by kind, or in a file.
+
+    `function` is object_present or object_absent. `read` loads the file that the state names, and
+    `target_ref` takes a kubeconfig and a context. Only an inline manifest may hold `${...}`
+    references.
+    """
     body, at = state.body, state.source.at
     if function not in _ARGUMENTS:
         raise InputError(f"{at()}'{state.type}.{function}' is not supported")
@@ -77,7 +82,10 @@ def expand(
 
 
 def _sensitive_fields(names: Sequence[str], manifest: State) -> tuple[str, ...]:
-    """Translate `sensitive` names for a manifest: `manifest` or `defaults` means all its fields."""
+    """Translate `sensitive` names for a manifest: `manifest` or `defaults` means all its fields.
+
+    A near misspelling of those two counts as well, so that a typo reveals nothing.
+    """
     whole = ("manifest", "defaults")
     others = tuple(name for name in names if not did_you_mean(name, whole))
     if len(others) == len(names):

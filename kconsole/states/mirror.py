@@ -19,7 +19,7 @@ class Mirror:
         self._added: set[Path] = set()
 
     def add(self, given: Path) -> Path:
-        """Copy a file or folder, and what its links lead to. Return where the copy is."""
+        """Copy a file or folder once, and what its links lead to. Return where the copy is."""
         path = Path(os.path.abspath(given))
         if path not in self._added and not path.is_relative_to(self._root):
             self._added.add(path)

@@ -15,10 +15,10 @@ from kconsole.states.ciphertext import refuse_ciphertext
 from kconsole.states.folders import (
     all_files_in,
     build_file_in,
-    check_for_program,
     is_build_file,
     read_bytes,
     read_text,
+    refuse_blank_or_lossy_yaml,
 )
 from kconsole.states.helm import find_helm, helm_environment
 from kconsole.states.manifests import Warn
@@ -37,7 +37,7 @@ _FIELDS_OF_FOLDERS = (
     "transformers",
     "validators",
 )
-_HELMS_WORDS = ("name", "releaseName")
+_HELM_NAME_FIELDS = ("name", "releaseName")
 """The fields of a `helmCharts` entry that kustomize gives Helm as words of their own."""
 _HELM_IS_TOO_NEW = "unknown shorthand flag: 'c'"
 """Helm 4's answer to `helm version -c`."""
@@ -77,7 +77,7 @@ def _check_input(field: Step, path: Path) -> None:
     `field` is the kustomization's field that names the file.
     """
     if field in _FIELDS_OF_MANIFESTS:
-        check_for_program(read_text(path), str(path))
+        refuse_blank_or_lossy_yaml(read_text(path), str(path))
     if sops.needs_decrypting(_any_text(path), str(path)):
         raise InputError(
             f"{path}: it is encrypted with SOPS, and kustomize would read the ciphertext. "
@@ -96,10 +96,11 @@ def _build_with_charts(command: list[str], kustomization: Path) -> str:
         for file in _kustomizations(kustomization):
             folder = file.parent.resolve()
             mirror.add(folder)
+            # `at` is a field's path, such as ("helmCharts", 0, "name").
             for at, value in _fields_of(file):
                 if at[0] in _FIELDS_OF_FOLDERS and _is_base(folder, value):
                     mirror.add(folder / value)
-                elif at[0] == "helmCharts" and at[-1] in _HELMS_WORDS and len(at) == 3:
+                elif at[0] == "helmCharts" and at[-1] in _HELM_NAME_FIELDS and len(at) == 3:
                     _check_is_no_option(value, file)
             if home := _chart_home(folder / file.name):
                 mirror.add(home)

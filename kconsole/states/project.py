@@ -54,7 +54,10 @@ class Project:
     _file: TomlFile = field(repr=False)
 
     def chosen(self, names: str, known_contexts: Collection[str]) -> list[Environment]:
-        """Return the environments of `A,B`. Raise InputError if one, or its context, is unknown."""
+        """Return the environments named in a comma-separated text.
+
+        Raise InputError if one is unknown, or has a context that is not among the kubeconfig's.
+        """
         wanted = split_names(names, self.environments, "environment", self.path)
         for name in wanted:
             for context in self.environments[name].contexts:
@@ -66,7 +69,7 @@ class Project:
 
 
 def split_names(text: str, known: Collection[str], what: str, path: Path) -> list[str]:
-    """Split `A,B`; raise InputError for a name that the project file does not have."""
+    """Split `A,B`; raise InputError for an unknown name. `what` is "app" or "environment"."""
     names = list(dict.fromkeys(each.strip() for each in text.split(",")))
     for name in (each for each in names if each not in known):
         hint = did_you_mean(name, known) or f" It has: {join_truncated(list(known), 12)}."
@@ -104,9 +107,9 @@ def read_project(path: Path) -> Project:
         {
             name: Environment(
                 name,
-                _contexts(file, name, table),
-                tuple(reader.app(app, apps[app], name, needs[app]) for app in needs),
-                f"{top.get('name', '')}/{name}".removeprefix("/"),
+                contexts=_contexts(file, name, table),
+                apps=tuple(reader.app(app, apps[app], name, needs[app]) for app in needs),
+                mark=f"{top.get('name', '')}/{name}".removeprefix("/"),
             )
             for name, table in environments.items()
         },
@@ -126,6 +129,7 @@ def _contexts(file: TomlFile, name: str, table: dict[str, Any]) -> tuple[str, ..
     """Check an environment's name and table, and return its contexts."""
     if not _NAME.fullmatch(name):
         raise file.error(name, f"'{name}' cannot be an environment's name", "environments")
+    # Errors give the line of a key, in the table whose heading the last arguments spell.
     file.table(table, {"contexts": list}, "environments", name)
     if not (contexts := _texts(file, table, "contexts", "environments", name)):
         cause = f"""'{name}' needs its contexts, as in: contexts = ["{name}"]"""
@@ -134,7 +138,10 @@ def _contexts(file: TomlFile, name: str, table: dict[str, Any]) -> tuple[str, ..
 
 
 def _texts(file: TomlFile, table: dict[str, Any], key: str, *under: str) -> tuple[str, ...]:
-    """Return the list under a key; raise InputError unless it is of distinct, printable texts."""
+    """Return the list under a key; raise InputError unless it is of distinct, printable texts.
+
+    `under` is the heading of the table, for the line in errors.
+    """
     texts = table.get(key, [])
     for number, text in enumerate(texts):
         if not (isinstance(text, str) and text and text.isprintable()):
@@ -145,7 +152,10 @@ def _texts(file: TomlFile, table: dict[str, Any], key: str, *under: str) -> tupl
 
 
 class _AppReader:
-    """Reads and checks the [apps.NAME] tables of a project file."""
+    """Reads and checks the [apps.NAME] tables of a project file.
+
+    Errors give the line of a key: `under` is the heading of its table, such as ("apps", "web").
+    """
 
     def __init__(self, file: TomlFile, folder: Path, environments: Collection[str]) -> None:
         self._file = file
@@ -237,7 +247,10 @@ class _AppReader:
         )
 
     def _existing(self, text: str, key: str, under: Sequence[str]) -> str:
-        """Turn a path in the project file into one from the working folder; it must exist."""
+        """Turn a path in the project file into one from the working folder; it must exist.
+
+        `key` is the setting that gives it: `values`, `path` or `chart`.
+        """
         path = self._folder / text
         if not (text and os.path.exists(path)) or (key == "values" and path.is_dir()):
             what = {"values": "file", "path": "file or folder"}.get(key, "")

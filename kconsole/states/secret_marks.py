@@ -12,7 +12,10 @@ _IDENTITY = (("apiVersion",), ("kind",), ("metadata", "name"), ("metadata", "nam
 
 
 def with_secrets_marked(state: State, decrypted: Set[str]) -> State:
-    """Mark for masking each field of a state that is a decrypted value, or contains a long one."""
+    """Mark for masking each field of a state that is a decrypted value, or contains a long one.
+
+    Its apiVersion, kind, name and namespace are never masked: a plan cannot do without them.
+    """
     secrets = frozenset(decrypted - values_at(_IDENTITY, state.body) - {state.name})
     if not secrets:
         return state
@@ -21,7 +24,7 @@ def with_secrets_marked(state: State, decrypted: Set[str]) -> State:
     paths = tuple(path for path in dict.fromkeys(found) if path not in _IDENTITY)
     if state.syntax is Syntax.MANIFEST:
         options = replace(state.options, marked_paths=paths, secret_paths=paths)
-    else:  # Its fields get other names once it is resolved, and only `sensitive` follows them.
+    else:  # SLS arguments are renamed for the API later, and only `sensitive` is renamed with them.
         arguments = (*state.options.sensitive, *(str(path[0]) for path in paths))
         options = replace(state.options, sensitive=tuple(dict.fromkeys(arguments)))
     return replace(state, options=options, secrets=secrets)

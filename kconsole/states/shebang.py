@@ -35,7 +35,11 @@ class Shebang:
     """These two keep each `+`, which in a query stands for a space."""
 
     def target_ref(self, file: Path | None) -> TargetRef:
-        """Refer to the cluster that this line names. A `+` stays where something has that name."""
+        """Refer to the cluster that this line names, in the file that has it.
+
+        A `+` means a space, as in a URL's query, unless a kubeconfig or context has the literal
+        name.
+        """
         spaced = cluster_named_in(file, self.kubeconfig, self.context)
         literal = cluster_named_in(file, self.literal_kubeconfig, self.literal_context)
         return replace(

@@ -87,9 +87,10 @@ Expander = Callable[[State, str], Sequence[State]]
 def declarations(
     document: Body, source: Source, expanders: Mapping[str, Expander]
 ) -> Iterator[SlsDeclaration]:
-    """Yield the states of an SLS document, read with its spelling kept.
+    """Yield the states of an SLS document, whose numbers still carry the text they were given as.
 
-    `expanders` handle other tools' types, by type.
+    `expanders` turn other tools' state types into ours. Includes are the caller's, and META is
+    ignored.
     """
     for state_id, block in document.items():
         block_source = source_at(source, state_id)
@@ -116,7 +117,8 @@ def _declare(
 ) -> Iterator[SlsDeclaration]:
     """Yield the states under one `type.function` key of an SLS file, with their requisites.
 
-    It is one state, unless the type is another tool's, whose expander may make several.
+    It is one state, unless the type is another tool's, whose expander may make several. The guards
+    that an export adds for withheld secrets, an annotation or a requisite, are taken off.
     """
     arguments, functions = _parse_arguments(argument_list, source)
     if functions:
@@ -160,7 +162,8 @@ def _declare(
 def _typed(state_type: str, name: str, value: Any) -> Any:
     """Read an argument's numbers and booleans as such, or as written where it takes only text.
 
-    A template's `defaults` keep both value and spelling.
+    `value` has both forms of each, such as 1.1 and "1.10". MetalK8s's `defaults` for a template
+    keep both.
     """
     if name in (*_TEXT_ARGUMENTS, *_TEXT_ARGUMENTS_BY_TYPE.get(state_type, ())):
         return as_written(value)
@@ -173,7 +176,7 @@ def _is_known_type(state_type: str) -> bool:
 
 
 def _parse_arguments(argument_list: Any, source: Source) -> tuple[Body, list[str]]:
-    """Merge a list of one-key maps; also return the function, if it is a bare item there."""
+    """Merge a list of one-key maps. Also return a bare `present` or `absent` item, in a list."""
     arguments: Body = {}
     functions: list[str] = []
     for number, item in enumerate(_as_list(argument_list)):
@@ -214,7 +217,7 @@ def _parse_options(arguments: Body, source: Source) -> Options:
         ignore_changes=tuple(map(references.parse_path, names_in("ignore_changes"))),
         sensitive=names_in("sensitive"),
         merge_types=merge_types(names_in("merge_type"), source_at(source, "merge_type")),
-        references=True,
+        references=True,  # In SLS, ${type:id:path} refers to another state.
     )
 
 
@@ -229,7 +232,10 @@ def merge_types(names: Sequence[str], source: Source = Source()) -> tuple[str, .
 
 
 def _parse_timeouts(timeout: Any, source: Source) -> tuple[dict[str, float], dict[str, float]]:
-    """Turn Idem's waiter settings into each action's deadline and polling interval, in seconds."""
+    """Turn Idem's waiter settings into each action's deadline and polling interval, in seconds.
+
+    An update falls back on the create's, and the wait for an unchanged resource on the update's.
+    """
     if not isinstance(timeout, dict):
         raise InputError(
             f"{source.at()}timeout is written as {{create: {{delay: 15, max_attempts: 40}}}}"
@@ -240,6 +246,7 @@ def _parse_timeouts(timeout: Any, source: Source) -> tuple[dict[str, float], dic
             raise InputError(
                 f"{source.at(action)}timeout takes create, update and delete, not '{action}'"
             )
+        # What is no map becomes a third key, and is refused below as any unknown key is.
         waiter = {"delay": 15, "max_attempts": 40} | (
             given if isinstance(given, dict) else {"": given}
         )
@@ -259,7 +266,7 @@ def _parse_timeouts(timeout: Any, source: Source) -> tuple[dict[str, float], dic
 
 
 def _env_state(state: State) -> State:
-    """Check the arguments of a `k8s.env` state, and return it in the ENV syntax."""
+    """Check the arguments of a `k8s.env` state, which sets or removes a workload's variables."""
     body, at = state.body, state.source.at
     for name, value in body.items():
         if name not in _ENV_ARGUMENTS:
@@ -285,7 +292,10 @@ def _env_state(state: State) -> State:
 def resolve_requisites(
     declared: Sequence[SlsDeclaration], modules: Mapping[str, Sequence[int]]
 ) -> list[State]:
-    """Return the states, with `requires` filled from their requisites and `${...}` references."""
+    """Return the states, with `requires` filled from their requisites and `${...}` references.
+
+    `requires` holds state keys. `modules` has the keys of each file's states, for `sls: NAME`.
+    """
     by_id: dict[str, list[State]] = defaultdict(list)
     by_name: dict[str, list[State]] = defaultdict(list)
     for each in declared:

@@ -19,7 +19,7 @@ FORMAT = 1
 KEY = "kconsole/snapshot"
 
 _COMMENT = re.compile(rf"\n# {KEY}:(.*)")
-_UNNUMBERED_LACK = re.compile(r"# Not exported: (((?:k8s|aws)\.[\w.-]+(?=: ))?.*)")
+_OLD_NOT_EXPORTED_LINE = re.compile(r"# Not exported: (((?:k8s|aws)\.[\w.-]+(?=: ))?.*)")
 """How a snapshot without a number names what it lacks, in its last lines."""
 _VERSION = re.compile(r"(?<=\.)v\d\w*(?=\.[^.]+$)")
 
@@ -33,7 +33,11 @@ class SnapshotPart(msgspec.Struct, frozen=True, omit_defaults=True):
     name: str = ""
 
     def covers(self, other: "SnapshotPart") -> bool:
-        """Tell whether all of another part lies in this one. A kind is the same in any version."""
+        """Tell whether all of another part lies in this one. A kind is the same in any version.
+
+        A type reads like k8s.apps.v1.deployment, may be a pattern, and is matched without
+        underscores.
+        """
         pattern = self.type if "*" in self.type else _VERSION.sub("*", self.type)
         return (
             fnmatchcase(other.type.replace("_", ""), pattern.replace("_", ""))
@@ -69,7 +73,10 @@ class SnapshotRecord(msgspec.Struct, frozen=True, omit_defaults=True):
 
 
 def records_in_comments(text: str, name: str) -> Iterator[SnapshotRecord]:
-    """Yield the records of YAML or SLS. Raise InputError for one that is newer, or damaged."""
+    """Yield the records in a snapshot's comments. Raise InputError for a newer or damaged one.
+
+    An old snapshot has only closing `# Not exported:` lines, which give a record of format 0.
+    """
     text = "\n" + text.replace("\r\n", "\n").replace("\r", "\n")
     for found in _COMMENT.finditer(text):
         at = f"{name}:{text.count(chr(10), 0, found.end())}"
@@ -79,12 +86,12 @@ def records_in_comments(text: str, name: str) -> Iterator[SnapshotRecord]:
             fields = None
         yield _parse(fields, at)
     lacks = []
-    for line in reversed(text.rstrip().rsplit("\n", 500)):
-        if not (unread := _UNNUMBERED_LACK.fullmatch(line.rstrip())):
+    for line in reversed(text.rstrip().rsplit("\n", maxsplit=500)):
+        if not (unread := _OLD_NOT_EXPORTED_LINE.fullmatch(line.rstrip())):
             break
-        lacks.append(UnreadPart(unread[2] or "*", reason=unread[1]))
+        lacks.append(UnreadPart(type=unread[2] or "*", reason=unread[1]))
     if lacks:
-        yield SnapshotRecord(0, lacks=tuple(reversed(lacks)))
+        yield SnapshotRecord(format=0, lacks=tuple(reversed(lacks)))
 
 
 def records_in_lists(documents: Sequence[Any], name: str) -> Iterator[SnapshotRecord]:
@@ -95,7 +102,7 @@ def records_in_lists(documents: Sequence[Any], name: str) -> Iterator[SnapshotRe
 
 
 def lack_warning(lacks: Sequence[UnreadPart], name: str) -> str:
-    """Say that a snapshot is incomplete: with the reason, or for several lacks, their types."""
+    """Say what an export could not read: the reason, or for several parts, their types."""
     what = lacks[0].reason if len(lacks) == 1 else join_truncated([each.type for each in lacks], 8)
     return f"{name} lacks what could not be read when it was exported: {what.removesuffix('.')}"
 

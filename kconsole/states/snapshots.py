@@ -36,10 +36,13 @@ _NO_JINJA = "#!yaml\n"
 
 
 class Snapshot:
-    """Writes states one at a time, so that a large export needs little memory."""
+    """Writes states one at a time, so that a large export needs little memory.
+
+    The text also has a record of its format, and of what the export could not read.
+    """
 
     def __init__(self, format: Format, file: str = "", holds: SnapshotPart | None = None) -> None:
-        """`file` and `holds` are for the record of a file in a folder."""
+        """For one file of a folder, `file` is its path there, and `holds` names its resource."""
         self._format = format
         self._record = SnapshotRecord(FORMAT, file, holds)
         self._ids: set[str] = set()
@@ -49,7 +52,7 @@ class Snapshot:
         """Return the next piece of the snapshot: this state, after the header or a separator."""
         before = _SEPARATORS[self._format] if self.count else self._header()
         self.count += 1
-        state = _guarded(state)
+        state = _with_guard_if_secrets_withheld(state)
         if self._format is Format.SLS:
             return before + dump_yaml({self._unique_id(state): _sls_block(state)})
         if self._format is Format.YAML:
@@ -84,14 +87,17 @@ class Snapshot:
 
 
 def text_of(states: Sequence[State], format: Format) -> str:
-    """Render states for the editor, and so with no record and no guard."""
+    """Render states for the editor: plain, without the marks that a snapshot adds to them."""
     if format is Format.SLS:
         return _NO_JINJA + "\n".join(dump_yaml({_sls_id(s): _sls_block(s)}) for s in states)
     return _SEPARATORS[format].join(dump_yaml(state.body) for state in states)
 
 
 def file_name(state: State, format: Format) -> str:
-    """Choose a state's relative path. No name can lead out of the folder, or onto another's."""
+    """Choose a state's path, NAMESPACE/KIND/NAME.FORMAT, shortening a long part with a hash.
+
+    No name can lead out of the folder, be hidden, or land on another's.
+    """
     address = state.address
     kind = f"{address.kind.lower()}.{address.group}".rstrip(".")
     parts = [address.scope or "_cluster", kind, f"{address.name}.{format}"]
@@ -103,7 +109,7 @@ def _digest(text: str) -> str:
     return hashlib.sha256(text.encode()).hexdigest()[:16]
 
 
-def _guarded(state: State) -> State:
+def _with_guard_if_secrets_withheld(state: State) -> State:
     """If a state has withheld secrets, add what makes kubectl or Idem refuse to apply it."""
     if not withheld.has_placeholder(state.body):
         return state
@@ -121,11 +127,11 @@ def _sls_id(state: State) -> str:
 
 def _sls_block(state: State) -> Body:
     """Build what goes under a state's id in SLS: its function and arguments."""
-    body = references.escape(state.body, state.target_ref.provider)
+    body = references.escape(state.body, state.target_ref.provider)  # So that ${...} stays text.
     if state.target_ref.provider == "k8s" and not body.keys().isdisjoint(
         (*ENGINE_ARGUMENTS, *UNSUPPORTED)
     ):
-        # A field of this kind has the name of an argument, so the object goes in as a manifest.
+        # A field is named like an SLS argument, so use MetalK8s's state, which takes a manifest.
         group, version = state.address.group, state.type.split(".")[2]
         manifest = {
             "apiVersion": f"{group}/{version}".lstrip("/"),

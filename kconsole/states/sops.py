@@ -77,7 +77,10 @@ def decrypted_text(text: str, name: str) -> tuple[str, frozenset[str]]:
 
 
 def _format_of(text: str, name: str) -> str:
-    """Return sops's name for an encrypted file's format; empty for any other file."""
+    """Return sops's name for an encrypted file's format; empty for any other file.
+
+    sops stores a file of unknown format as "binary": JSON with the whole of it under `data`.
+    """
     if not CIPHERTEXT.search(text):
         return ""
     encrypted = [each for each in _documents(text, name) if dig(each, "sops", "mac")]
@@ -97,7 +100,10 @@ def _documents(text: str, name: str) -> list[Any]:
 
 
 def _encrypted_values(stored: str, plain: str, form: str, name: str) -> Iterator[Any]:
-    """Yield the values that sops has decrypted, by comparing the stored text with the plain one."""
+    """Yield the values that sops has decrypted, by comparing the stored text with the plain one.
+
+    `form` is sops's name for the file's format: binary, dotenv, ini, yaml or json.
+    """
     if form == "binary":
         yield plain
         yield from (value for _, value in leaves(_documents(plain, name)))

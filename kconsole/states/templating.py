@@ -36,7 +36,10 @@ class RenderedFile:
 
     @functools.cached_property
     def _source_lines(self) -> list[int]:
-        """List the template's line for each rendered line; empty if they cannot be matched."""
+        """List the template's line for each rendered line; empty if they cannot be matched.
+
+        `marked` is a second rendering, in which each line of literal text ends in its line number.
+        """
         lines, last = [], 1
         for text in self.marked.split("\n"):
             last = int(found[-1]) if (found := _LINE_MARK.findall(text)) else last
@@ -53,7 +56,11 @@ class Renderer:
     def render(
         self, text: str, name: str, variables: Body, folders: Sequence[Path]
     ) -> RenderedFile:
-        """Render a template that may include files from these folders; raise InputError if not."""
+        """Render a template that may include files from these folders; raise InputError if not.
+
+        It is rendered a second time with the template's line numbers marked in it, for error
+        messages.
+        """
         template = {
             "text": text,
             "name": name,

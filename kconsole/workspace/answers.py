@@ -1,4 +1,4 @@
-"""Reads the words of a question, as the commands and the console both take them, and asks it."""
+"""Answers questions about a cluster, such as who may do what, for the commands and the console."""
 
 import asyncio
 from collections.abc import Sequence
@@ -51,7 +51,7 @@ async def reach(targets: Targets, source: str, destination: str, namespace: str)
     destination, colon, port = destination.rpartition(":")
     if not colon:
         raise InputError(f"'{port}' has no port. Write it as in svc/database:5432.")
-    cluster = await _cluster(targets, "")
+    cluster = await _cluster(targets, scope="")
     start, end = await asyncio.gather(
         *(_read(targets, e, namespace) for e in (source, destination))
     )
@@ -61,7 +61,7 @@ async def reach(targets: Targets, source: str, destination: str, namespace: str)
 def parse_subject(text: str, namespace: str) -> Subject:
     """Read user/NAME, group/NAME or [NAMESPACE/]sa/NAME. An IAM role's name may hold slashes."""
     if text.startswith("system:serviceaccount:"):
-        return Subject(SubjectKind.USER, "", text)
+        return Subject(SubjectKind.USER, namespace="", name=text)
     first, _, rest = text.partition("/")
     second, _, name = rest.partition("/")
     if _SUBJECT_KINDS.get(second.lower()) is SubjectKind.SERVICE_ACCOUNT and name:
@@ -73,7 +73,7 @@ def parse_subject(text: str, namespace: str) -> Subject:
 
 
 def path_of(address: Address) -> str:
-    """Write an address as `reach` reads it, with the group where two may share a kind's name."""
+    """Write an address as NAMESPACE/KIND/NAME, with KIND.GROUP if the group has a dot."""
     kind = f"{address.kind}.{address.group}" if "." in address.group else address.kind
     return f"{address.scope}/{kind.lower()}/{address.name}"
 

@@ -13,7 +13,7 @@ from kconsole.model.chart import ReleasedObject
 from kconsole.model.errors import ForbiddenError, InputError, RefusedError
 from kconsole.model.release import AppRevision, ReleaseKind, ReleaseRequest
 from kconsole.model.state import State, TargetRef
-from kconsole.states.charts import released_states
+from kconsole.states.charts import states_of_objects
 from kconsole.workspace.releases import app_request
 from kconsole.workspace.targets import Targets
 
@@ -55,18 +55,18 @@ def numbered(name: str, revisions: Sequence[AppRevision], number: int) -> AppRev
     """Pick a revision by its number. Raise RefusedError if it is not kept, or is damaged."""
     found = next((each for each in revisions if each.number == number), None)
     if found is None or found.outcome == "damaged":
-        kept = ", ".join(str(r.number) for r in reversed(revisions) if r.outcome != "damaged")
-        lacks = (
+        available = ", ".join(str(r.number) for r in reversed(revisions) if r.outcome != "damaged")
+        problem = (
             f"has a damaged record of revision {number}" if found else f"has no revision {number}"
         )
-        raise RefusedError(f"The app '{name}' {lacks}. It has: {kept or 'none'}.")
+        raise RefusedError(f"The app '{name}' {problem}. It has: {available or 'none'}.")
     return found
 
 
 def one_before(revisions: Sequence[AppRevision], revision: AppRevision) -> AppRevision:
-    """Find what to compare a revision with by default; an empty revision 0 if none is kept."""
+    """Find the latest undamaged revision before this one; an empty revision 0 if there is none."""
     earlier = (r for r in revisions if r.number < revision.number and r.outcome != "damaged")
-    return next(earlier, AppRevision(0, "ok", "", 0))
+    return next(earlier, AppRevision(number=0, outcome="ok", status="", time=0))
 
 
 def states_of(
@@ -74,7 +74,7 @@ def states_of(
 ) -> list[State]:
     """Turn a revision's objects, or just the given ones, into states that apply them again."""
     objects = revision.objects if objects is None else objects
-    return released_states(revision.rendering, objects, Path(f"revision {revision.number}"))
+    return states_of_objects(revision.rendering, objects, Path(f"revision {revision.number}"))
 
 
 async def last_states(targets: Targets, request: ReleaseRequest) -> list[State] | None:
@@ -93,8 +93,8 @@ async def last_states(targets: Targets, request: ReleaseRequest) -> list[State] 
 async def undo_inputs(run: PastRun, targets: Targets, *, with_hooks: bool) -> UndoInputs:
     """Take from an app's revisions what the undo of a run needs: secrets, hooks and a request.
 
-    A run that released no app comes back as it is. Raise RefusedError if the app has had another
-    release since.
+    `run.mark` names the app and the revision that the run left it at. A run that released no app
+    comes back as it is. Raise RefusedError if the app has had a different release since.
     """
     refs = [entry.target_ref for entry in run.written if entry.target_ref.provider == "k8s"]
     if run.mark is None or not refs:
@@ -118,7 +118,7 @@ async def undo_inputs(run: PastRun, targets: Targets, *, with_hooks: bool) -> Un
             f"revision {latest.number}{by}. To go back all the same: kconsole rollback --app "
             f"{request.name} -n {request.namespace} --to-revision N"
         )
-    if of_the_run is None or not run.mark.is_own:
+    if of_the_run is None or not run.mark.is_own:  # The run made no revision of its own.
         return UndoInputs(run)
     earlier = _last_good_before(revisions, of_the_run.number)
     run = with_secrets_from(run, earlier.objects if earlier else (), of_the_run.objects)

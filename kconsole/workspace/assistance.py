@@ -13,7 +13,11 @@ from kconsole.workspace.editing import Draft
 
 
 class Assistant:
-    """Fetches the schemas and names that one editor's completion and checks have asked for."""
+    """Fetches the schemas and names that one editor's completion and checks have asked for.
+
+    The editor puts its wishes in `knowledge.wanted`. Schemas arrive in `knowledge.roots`, and lists
+    of resource names in `knowledge.names`. A field guide is a provider's source of both.
+    """
 
     def __init__(self, open_target: Callable[[str], Awaitable[Target]], scope: str) -> None:
         """`open_target` takes a provider's name. `scope` is for objects that name no namespace."""
@@ -33,13 +37,13 @@ class Assistant:
 
         `patience` is the most seconds to wait. Slower fetches go on in the background.
         """
-        known = self._count()
+        known = self._fetched_count()
         for each in self.knowledge.wanted - self._fetches.keys():
             self._fetches[each] = start_task(self._fetch(each), "the editor's lookup")
         self.knowledge.wanted.clear()
         if pending := [task for task in self._fetches.values() if not task.done()]:
             await asyncio.wait(pending, timeout=patience)
-        return self._count() > known
+        return self._fetched_count() > known
 
     def ask_again(self) -> None:
         """Forget the fetches that have ended, so that a failed one is tried when next wanted."""
@@ -58,7 +62,7 @@ class Assistant:
         for task in self._fetches.values():
             task.cancel()
 
-    def _count(self) -> int:
+    def _fetched_count(self) -> int:
         """Count the schemas and the lists of names that have been fetched."""
         return len(self.knowledge.roots) + len(self.knowledge.names)
 

@@ -31,4 +31,4 @@ def note_plan(history: History, plan: Plan) -> None:
     """Add to the present attempt where its plan would write."""
     scopes = sorted({change.state.address.scope for change in plan.changes} - {""})
     # A state that has an error may have no address, and could be meant for any namespace.
-    history.note_aim(plan.targets, () if plan.errors else scopes)
+    history.record_attempt_scope(plan.targets, namespaces=() if plan.errors else scopes)

@@ -44,8 +44,9 @@ def compare(old: Side, new: Side) -> Comparison:
         old_state, new_state = before.get(key), after.get(key)
         state = new_state or old_state
         assert state
-        lacks = [*(() if old_state else old.lacks), *(() if new_state else new.lacks)]
-        if any(lack.covers(_part_of(state)) for lack in lacks):
+        # What the snapshot that lacks this resource says that it could not read.
+        unread = [*(() if old_state else old.lacks), *(() if new_state else new.lacks)]
+        if any(part.covers(_part_of(state)) for part in unread):
             not_compared.append(state)
             continue
         if old_state and new_state and old_state.syntax is not new_state.syntax:
@@ -97,26 +98,30 @@ def offline_address(state: State) -> Address:
     if state.syntax is Syntax.MANIFEST:
         group, kind = body["apiVersion"].rpartition("/")[0], body["kind"]
     else:
+        # A type reads k8s.GROUP.VERSION.KIND, or aws.SERVICE.KIND.
         group, kind = state.type.split(".")[1], state.type.rpartition(".")[2]
     group = {"core": "", "rbac": "rbac.authorization.k8s.io"}.get(group, group)
     scope = str(dig(body, "metadata", "namespace") or body.get("cluster_name") or "")
     name = str(dig(body, "metadata", "name") or body.get("resource_id") or state.name)
-    return Address("", group, kind.replace("_", ""), scope, name)
+    return Address(target="", group=group, kind=kind.replace("_", ""), scope=scope, name=name)
 
 
 def _secret_paths(sides: Sequence[State]) -> Iterator[FieldPath]:
-    """Yield the fields to mask in a resource's old and new state: all that either calls secret."""
+    """Yield the fields to mask in a resource's old and new state: all that either calls secret.
+
+    If there is any, kubectl's last-applied annotation is masked too, since it holds a copy.
+    """
     address = sides[0].address
     kind = GroupKind(address.group, address.kind.title())
-    roots = [
+    secret_fields = [
         *find_secret_paths(kind, *(side.body for side in sides)),
         *(path for side in sides for path in side.options.secret_paths),
         *(path for side in sides for path in sensitive_paths(side, *(s.body for s in sides))),
     ]
-    if roots:
+    if secret_fields:
         yield "metadata", "annotations", LAST_APPLIED
         for path, _ in (leaf for side in sides for leaf in leaves(side.body)):
-            if any(all(map(_may_be_same_step, root, path)) for root in roots):
+            if any(all(map(_may_be_same_step, secret, path)) for secret in secret_fields):
                 yield path
 
 

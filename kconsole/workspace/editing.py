@@ -31,7 +31,10 @@ MOST_AT_ONCE = 200
 
 @dataclass(frozen=True)
 class Draft:
-    """The text that the editor opens with, and the resources behind it; none for a new one."""
+    """The text that the editor opens with, and the live resources behind it; none for a new one.
+
+    Its `twins` are drafts of the same objects in other clusters, which get the same edits unseen.
+    """
 
     target: Target
     kind: Kind
@@ -45,9 +48,11 @@ class Draft:
     @classmethod
     async def of(cls, target: Target, *resources: Resource, reveal: bool = False) -> Self:
         """Make a draft of live resources, with secret values withheld unless `reveal` is set."""
-        syntax = target.syntaxes[0]
+        syntax = target.syntaxes[0]  # Manifests for a cluster, SLS for AWS.
         states = [await target.editable(each, syntax, reveal=reveal) for each in resources]
-        return cls(target, resources[0].kind, resources, syntax, reveal, _editor_text(states))
+        return cls(
+            target, resources[0].kind, resources, syntax, revealed=reveal, text=_editor_text(states)
+        )
 
     @classmethod
     async def across(cls, located: Sequence[tuple[Target, Resource]], *, reveal: bool) -> Self:
@@ -69,10 +74,20 @@ class Draft:
     async def new(cls, target: Target, kind: Kind, scope: str) -> Self:
         """Make a draft of a new resource, from its kind's template."""
         state = await target.template(kind, scope)
-        return cls(target, kind, (), state.syntax, revealed=True, text=_editor_text([state]))
+        return cls(
+            target,
+            kind,
+            resources=(),
+            syntax=state.syntax,
+            revealed=True,
+            text=_editor_text([state]),
+        )
 
     def states(self, text: str) -> list[State]:
-        """Parse an edited text into states. A resource that has left the text is left alone."""
+        """Parse an edited text into states. A resource that has left the text is left alone.
+
+        Each state's `edit_base` is its resource as it was opened, for a three-way merge.
+        """
         states = loading.load_text(text, EDITOR)
         if not states or len(self.resources) == 1 < len(states):
             raise InputError(f"{EDITOR}:1: expected one object, and found {len(states)}")
@@ -84,7 +99,7 @@ class Draft:
             refuse_ciphertext(states)
         states = [replace(state, target_ref=self.target.target_ref) for state in states]
         if not self.resources:
-            return [replace(state, edit_base=EditBase(None)) for state in states]
+            return [replace(state, edit_base=EditBase(body=None)) for state in states]
         return [
             replace(
                 state,
@@ -109,14 +124,14 @@ class Draft:
             twin._with_changes(opened[state.address], state)
             for twin in self.twins
             for state in edited
-            if twin.resources[0].address[1:] == state.address[1:]
+            if twin.resources[0].address[1:] == state.address[1:]  # All but the cluster.
         ]
         return [*edited, *for_twins]
 
     async def convert(self, text: str, syntax: Syntax, *, reveal: bool) -> tuple[Self, str]:
         """Rewrite the editor's text in another syntax, or with secrets revealed.
 
-        Return the draft in that form, and the edited text in that form.
+        Return the unedited draft in that form, and the edited text in that form.
         """
         states = self.states(text)
         planner, opened = self.target.planner(states), {r.address: r for r in self.resources}
@@ -127,7 +142,8 @@ class Draft:
             resolved = await planner.resolve(replace(state, address=here))
             if not opened and resolved.type != self.kind.type:
                 raise InputError(f"{state.source.at()}only {self.kind.plural} can change form here")
-            resource = opened.get(state.address, Resource(self.kind, resolved.address, {}, {}, {}))
+            blank = Resource(self.kind, resolved.address, body={}, live={}, with_status={})
+            resource = opened.get(state.address, blank)
             edited = replace(resource, body=resolved.body, address=resolved.address)
             # What the user typed is theirs to see; the live values stay withheld unless revealed.
             shown.append(await self.target.editable(edited, syntax, reveal=reveal, typed=True))
@@ -160,11 +176,12 @@ class Draft:
 
         `opened` is that object's body before the edit.
         """
-        (own,) = self.states(self.text)
-        return replace(own, body=rebase(opened, edited.body, own.body)[0], source=edited.source)
+        (unedited,) = self.states(self.text)
+        merged, _conflicts = rebase(base=opened, mine=edited.body, theirs=unedited.body)
+        return replace(unedited, body=merged, source=edited.source)
 
     def _resources_of(self, states: Sequence[State]) -> Iterator[Resource]:
-        """Yield each state's opened resource; raise InputError for an added or repeated one."""
+        """Yield the live resource behind each edited state; refuse an added or repeated object."""
         if len(self.resources) == 1:
             yield from self.resources
             return
@@ -176,7 +193,8 @@ class Draft:
                     f"{state.source.at('metadata', 'name')}'{name}' {why}. "
                     "An edit neither adds nor renames."
                 )
-            yield unmatched.pop(name)[1]
+            _, resource = unmatched.pop(name)
+            yield resource
 
 
 def _identity(state: State) -> str:
@@ -202,7 +220,7 @@ def edit_of(target: Target, resource: Resource, body: Body) -> State:
 def delete_of(target: Target, resource: Resource, uid: str) -> State:
     """Make the state that deletes a resource, pinned to the UID that the user saw listed."""
     return replace(
-        _state_for(target, resource, resource.body, EditBase(None, uid or resource.uid)),
+        _state_for(target, resource, resource.body, EditBase(body=None, uid=uid or resource.uid)),
         present=False,
     )
 
@@ -240,7 +258,7 @@ def env_of(
 
 
 def env_text(states: Sequence[State]) -> str:
-    """Write the states of `env_of` as a state file that can be applied; empty for none."""
+    """Write states that set or remove environment variables as an SLS file; empty for none."""
     blocks = {}
     for number, state in enumerate(states, 1):
         function = "present" if state.present else "absent"
@@ -252,12 +270,15 @@ def env_text(states: Sequence[State]) -> str:
 
 
 def _state_for(target: Target, resource: Resource, body: Body, edit_base: EditBase) -> State:
-    """Make a state for a live resource, with this body, based on what the user saw of it."""
+    """Make a state that gives a live resource this body.
+
+    `edit_base` is the resource as the user saw it, for a three-way merge.
+    """
     address = resource.address
     return State(
         resource.kind.type,
         body,
-        target.syntaxes[0],
+        syntax=target.syntaxes[0],
         name=address.name,
         target_ref=target.target_ref,
         edit_base=edit_base,

@@ -30,25 +30,29 @@ _BROKEN_OFF = "\n@ The export broke off here. This line keeps the part above fro
 
 
 def _part_of(query: Query) -> SnapshotPart:
-    """Name what a query looks through. Only a namespaced kind is narrowed by its scope."""
+    """Return the type, namespace and name that a query lists; no namespace if cluster-scoped."""
     kind = query.kind
     return SnapshotPart(kind.type, query.scope if kind.scoped else "", query.name)
 
 
 class Caveats:
-    """Gathers what a snapshot lacks while its states stream past. It keeps only names."""
+    """Gathers warnings of what a snapshot cannot bring back, while its resources stream past.
+
+    Some always hold. Others are needs: they hold only if the resource that they name is not
+    exported.
+    """
 
     def __init__(self) -> None:
-        self._certain: list[Caveat] = []
+        self._unconditional: list[Caveat] = []
         self._needs: dict[Caveat, None] = {}
         self._exported: set[str] = set()
 
     def add(self, found: Caveat | Exported) -> None:
-        """Take note of what was left out, or of what was exported."""
+        """Take note of a warning, or of an exported resource with its warnings and needs."""
         if isinstance(found, Caveat):
-            self._certain.append(found)
+            self._unconditional.append(found)
         else:
-            self._certain += found.caveats
+            self._unconditional += found.caveats
             self._needs.update(dict.fromkeys(found.needs))
             self._exported.add(found.subject)
 
@@ -59,7 +63,7 @@ class Caveats:
         """
         unmet = (need for need in self._needs if need.subject not in self._exported)
         subjects: dict[str, list[str]] = {}
-        for text, subject in (*self._certain, *unmet):
+        for text, subject in (*self._unconditional, *unmet):
             subjects.setdefault(text, []).append(subject)
         return [
             f"{text}: {join_truncated(names, _MOST_NAMED)}." for text, names in subjects.items()
@@ -68,14 +72,18 @@ class Caveats:
 
 @dataclass
 class Export:
-    """One export, in steps: `queries`, then `states`, then `write` or `save`."""
+    """One export of live resources to a snapshot: `queries`, `states`, then `write` or `save`.
+
+    `sought` gathers the types, namespaces and names that it looks for, and `unread` those of them
+    that could not be read. `problems` are the failures among the latter.
+    """
 
     targets: Targets
     format: Format
     reveal: bool = field(default=False, kw_only=True)
     sought: list[SnapshotPart] = field(default_factory=list)
     """What it looks for. A folder's earlier file is stale only if it is among these."""
-    lacks: list[UnreadPart] = field(default_factory=list)
+    unread: list[UnreadPart] = field(default_factory=list)
     """What could not be read. The rest is exported all the same."""
     removed: list[Path] = field(default_factory=list)
     """The files of resources that are gone, which saving a folder has removed."""
@@ -85,8 +93,8 @@ class Export:
 
     @property
     def problems(self) -> list[str]:
-        """Say why the export fails: the reason for each unread part that is not minor."""
-        return [lack.reason for lack in self.lacks if not lack.minor]
+        """Say why the export fails: each failure to read, bar of kinds that controllers make."""
+        return [lack.reason for lack in self.unread if not lack.minor]
 
     async def queries(self, types: Sequence[str], scope: str = "", labels: str = "") -> list[Query]:
         """Resolve names, KIND/NAME and patterns to the lists to fetch, with Namespaces first.
@@ -111,15 +119,15 @@ class Export:
                 raise InputError(
                     f"No type matches '{name}'. Types look like k8s.apps.v1.deployment."
                 )
-            hidden = discovery_warnings(target).items()
-            self.lacks += (UnreadPart(pattern, reason=reason) for reason, pattern in hidden)
+            undiscovered = discovery_warnings(target).items()
+            self.unread += (UnreadPart(pattern, reason=reason) for reason, pattern in undiscovered)
             # The pattern also takes in a kind whose CRD has been deleted.
             self.sought.append(SnapshotPart(name, "" if is_aws_type(name) else scope))
             for kind in kinds:
                 # With a namespace, a pattern means that namespace and what is in it.
                 if kind.scoped or not scope or kind.provider != "k8s":
                     found.setdefault(f"{kind.type}/", Query(kind, scope, labels, from_pattern=True))
-                elif kind.is_scope:
+                elif kind.is_scope:  # The kind Namespace itself.
                     found[f"{kind.type}/"] = Query(
                         kind, labels=labels, name=scope, from_pattern=True
                     )
@@ -130,7 +138,7 @@ class Export:
         return sorted(found.values(), key=lambda query: (not query.kind.is_scope, query.kind.type))
 
     async def states(self, queries: Sequence[Query]) -> AsyncGenerator[State]:
-        """Yield the state of each listed resource; add what cannot be read to `lacks`.
+        """Yield the state of each listed resource; add what cannot be read to `unread`.
 
         Raise TargetError if a list breaks off, since nobody could tell what is missing from it.
         """
@@ -140,7 +148,7 @@ class Export:
             try:
                 async for found in target.list_for_export(query):
                     if isinstance(found, Unreadable):
-                        self._add_lack(query, found)
+                        self._add_unread(query, found)
                     elif isinstance(found, TargetWarning):
                         self.server_warnings.append(found.text)
                     elif isinstance(found, Caveat):
@@ -153,12 +161,12 @@ class Export:
                     raise TargetError(
                         f"The list of {query.kind.plural} broke off: {error}"
                     ) from error
-                self._add_lack(query, Unreadable(f"{query.kind.type}: {error}"))
+                self._add_unread(query, Unreadable(f"{query.kind.type}: {error}"))
 
-    def _add_lack(self, query: Query, unreadable: Unreadable) -> None:
+    def _add_unread(self, query: Query, unreadable: Unreadable) -> None:
         """Note that a query's resources, or some of them, could not be read."""
         part = _part_of(query)
-        self.lacks.append(
+        self.unread.append(
             UnreadPart(part.type, part.namespace, part.name, unreadable.reason, unreadable.minor)
         )
 
@@ -171,7 +179,10 @@ class Export:
         return exported.state
 
     async def write(self, states: AsyncIterable[State], write_text: Callable[[str], object]) -> int:
-        """Stream the snapshot's text to a function, and return the number of states."""
+        """Stream the snapshot's text to a function, and return the number of states.
+
+        If that breaks off, end with a line that is no YAML, so that the part cannot be applied.
+        """
         snapshot = Snapshot(self.format)
         try:
             async for state in states:
@@ -180,11 +191,14 @@ class Export:
             if snapshot.count:
                 write_text(_BROKEN_OFF)
             raise
-        write_text(snapshot.end(self.lacks))
+        write_text(snapshot.end(self.unread))
         return snapshot.count
 
     async def save(self, states: AsyncIterable[State], path: str, *, overwrite: bool) -> int:
-        """Write one file, or a folder with a file for each resource; return how many resources."""
+        """Write one file, or a folder with a file for each resource; return how many resources.
+
+        After a failure to read, a file is written only if it is new and not empty.
+        """
         destination = _expand_home(path)
         if is_folder(path):
             return await self._save_folder(states, destination, overwrite=overwrite)
@@ -210,8 +224,8 @@ class Export:
         count = len(folder.files)
         if self.problems and not count:
             raise self._not_written(path)
-        if self.lacks:
-            folder.add_lacks(self.lacks)
+        if self.unread:
+            folder.add_lacks(self.unread)
         earlier = folder.earlier_files()
         gone = [
             file
@@ -219,7 +233,7 @@ class Export:
             if record.holds and any(part.covers(record.holds) for part in self.sought)
         ]
         if overwrite:
-            folder.check_replaceable(earlier, self.sought, self.lacks)
+            folder.check_replaceable(earlier, self.sought, self.unread)
         else:
             _check_none_exists([*folder.files, *gone])
         folder.write(list(earlier) if overwrite else [], overwrite=overwrite)

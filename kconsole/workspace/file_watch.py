@@ -12,7 +12,7 @@ _Version = tuple[int, int] | None
 
 
 class FileWatch:
-    """Polls what it has found. It walks the folders again only once something in them has moved."""
+    """Polls the times and sizes of files and folders, and walks them again only on a change."""
 
     def __init__(self, paths: Sequence[str], find_files: Callable[[], Iterable[Path]]) -> None:
         self._paths = paths
@@ -22,7 +22,7 @@ class FileWatch:
         self._next_poll = 0.0
 
     def has_changed(self) -> bool:
-        """Tell whether a file has come, gone or changed since the last call. The first says so."""
+        """Tell whether a file has come, gone or changed since the last call; True on the first."""
         if self._files is not None and not self._any_differs(self._files | self._folders):
             return False
         earlier, self._files = self._files, None  # If the walk raises, the next call walks again.
@@ -44,9 +44,9 @@ class FileWatch:
         if time.monotonic() < self._next_poll:
             return False
         began = time.thread_time()
-        has_moved = _versions(known) != known
+        differs = _versions(known) != known
         self._next_poll = time.monotonic() + (time.thread_time() - began) / _SHARE_OF_A_CORE
-        return has_moved
+        return differs
 
 
 def _folders_in(path: str) -> Iterable[str]:

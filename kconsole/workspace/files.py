@@ -30,26 +30,26 @@ class FileText:
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        self._stored = self._read()
-        self.text = decode_text(self._stored, str(path))
-        self._check_is_not_encrypted(self._stored)
+        self._bytes_last_read = self._read()
+        self.text = decode_text(self._bytes_last_read, str(path))
+        self._check_is_not_encrypted(self._bytes_last_read)
         if escape_controls(unix_text := self.text.replace("\r\n", "\n")) != unix_text:
             raise InputError(f"{path} holds control characters, which the editor would alter.")
 
     def changed_on_disk(self) -> bool:
-        return self._read() != self._stored
+        return self._read() != self._bytes_last_read
 
     def save(self, text: str, *, over_changes: bool = False) -> None:
         """Write the text in the file's own encoding.
 
         Raise ChangedOnDiskError if the file has changed since it was read, unless `over_changes`.
         """
-        with atomic(self.path, encoding=json.detect_encoding(self._stored)) as file:
+        with atomic(self.path, encoding=json.detect_encoding(self._bytes_last_read)) as file:
             file.write(text)
             self._check_is_not_encrypted(self._read())
             if self.changed_on_disk() and not over_changes:
                 raise ChangedOnDiskError(f"{self.path} has changed on disk since you opened it.")
-        self._stored, self.text = self._read(), text
+        self._bytes_last_read, self.text = self._read(), text
 
     def _check_is_not_encrypted(self, stored: bytes) -> None:
         """Raise InputError if these bytes are a file that sops has encrypted."""

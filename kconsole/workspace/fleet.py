@@ -21,7 +21,8 @@ async def ask_each(
 ) -> tuple[dict[str, T], dict[str, KconsoleError]]:
     """Return each context's answer, and each one's failure. Without a fleet, a failure is raised.
 
-    `ask` is given a context's view and its name, which is empty without a fleet.
+    `ask` is given the targets narrowed to one context, and its name, which is empty without a
+    fleet.
     """
     failures: dict[str, KconsoleError] = {}
 
@@ -53,7 +54,7 @@ async def first_answer(targets: Targets, ask: Callable[[Targets], Awaitable[T]])
             for task in asyncio.as_completed(tasks):
                 try:
                     return await task
-                except TargetError as error:
+                except TargetError as error:  # Unreachable, which says less than a refusal.
                     errors.append(error)
                 except KconsoleError as error:
                     errors.insert(0, error)

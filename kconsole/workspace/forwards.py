@@ -54,12 +54,12 @@ class Forward:
         self.accepted = 0
         self._forwarder = forwarder
         self._server: asyncio.Server | None = None
-        self._tell: Callable[[str], None] = lambda _: None
+        self._report_failure: Callable[[str], None] = lambda _: None
         self._tasks: set[asyncio.Task[None]] = set()
 
     async def start(self, local: int, tell: Callable[[str], None]) -> None:
         """Listen, or raise a KconsoleError. `tell` hears of each new failure of a connection."""
-        self._tell = tell
+        self._report_failure = tell
         await self._forwarder.check_rights()
         self.pod = await self._forwarder.choose_pod()
         try:
@@ -90,22 +90,22 @@ class Forward:
     def _accept(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         """Count a new local connection, and start carrying it to the pod."""
         self.accepted += 1
-        self._run(self._carry(reader, writer))
+        self._run(self._relay(reader, writer))
 
-    async def _carry(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+    async def _relay(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         """Join one local connection to the pod until it ends. Tell the user of a new failure."""
         try:
             await self._forwarder.carry(_Connection(reader, writer))
             self.problem = ""
         except KconsoleError as error:
             if self.problem != str(error):
-                self._tell(f"Port {self.local}: {error}")
+                self._report_failure(f"Port {self.local}: {error}")
             self.problem = str(error)
         finally:
             writer.close()
 
     async def _follow_pods(self) -> None:
-        """Keep `pod` and `problem` current for display, until cancelled."""
+        """Keep current the `pod` for the next connection, and the `problem` if there is none."""
         while True:
             await asyncio.sleep(_CHECK_SECONDS)
             try:
@@ -122,14 +122,14 @@ class Forwards:
     def __init__(self, tell: Callable[[str], None]) -> None:
         """Take the function that tells the user of a connection's failure."""
         self.open: list[Forward] = []
-        self._tell = tell
+        self._report_failure = tell
 
     async def start(self, forward: Forward, local: int) -> None:
         """Open a forward on a local port; with 0, on any. Raise a KconsoleError if that fails."""
         try:
             if any(each.local == local for each in self.open):
                 raise InputError(f"Port {local} is forwarded already. :pf stops that.")
-            await forward.start(local, self._tell)
+            await forward.start(local, self._report_failure)
         except BaseException:
             await forward.stop()
             raise

@@ -25,7 +25,7 @@ _LONGEST_SECONDS = 24 * 3600
 async def read_incidents(
     workspace: Workspace, report: ProblemReport, scope: str, since: float = 0
 ) -> tuple[dict[str, Incident], dict[str, KconsoleError]]:
-    """Read each selected cluster's incident. Return them, and the failures, by context."""
+    """Gather each selected cluster's problems and timeline, or else its error, by context."""
 
     async def read(_: Targets, context: str) -> Incident:
         return await read_incident(workspace.on(context), report.of(context), scope, since=since)
@@ -46,12 +46,16 @@ async def read_incident(
     change that preceded a problem if that is earlier.
     """
     timeline, now = await read_timeline(workspace, scope, target_ref), time()
-    starts = [each.since for each in report.found]
-    starts += (each.time for each in timeline.observations if each.sign is not Sign.PROBLEM_ENDED)
-    began = min((each for each in starts if each >= (since or now - _LONGEST_SECONDS)), default=0)
-    causes = (each.change.time for each in report.found if each.change)
-    recent = [each for each in causes if each >= now - _LONGEST_SECONDS]
-    since = since or min([(began or now) - _LEAD_SECONDS, *recent])
+    problem_starts = [each.since for each in report.found]
+    problem_starts += (
+        each.time for each in timeline.observations if each.sign is not Sign.PROBLEM_ENDED
+    )
+    first_problem_at = min(
+        (each for each in problem_starts if each >= (since or now - _LONGEST_SECONDS)), default=0
+    )
+    cause_times = (each.change.time for each in report.found if each.change)
+    recent = [each for each in cause_times if each >= now - _LONGEST_SECONDS]
+    since = since or min([(first_problem_at or now) - _LEAD_SECONDS, *recent])
     target = await workspace.targets.open(target_ref)
     identity = await target.identity()
 
@@ -69,7 +73,7 @@ async def read_incident(
             )
         ]
 
-    return Incident(report, timeline, since, began, await asyncio.to_thread(own_runs))
+    return Incident(report, timeline, since, first_problem_at, await asyncio.to_thread(own_runs))
 
 
 def save_handover(text: str) -> Path:

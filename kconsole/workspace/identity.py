@@ -31,9 +31,13 @@ _TITLE = "AWS identity"
 
 
 async def identity_section(targets: Targets, target: Target, resource: Resource) -> Section:
-    """Show the role and policies of a ServiceAccount, a pod or a workload; else no facts."""
+    """Build the details section on the IAM role of a ServiceAccount, a pod or a workload.
+
+    It is empty for other resources. Unless AWS is in use, it shows only the role's annotation.
+    """
     if not is_cluster(target):
         return Section(_TITLE, [])
+    # Of several selected clusters, keep only the resource's own.
     targets = targets.on(target.label) if target.label in targets.fleet else targets
     try:
         accounts = await target.service_account_of(resource)
@@ -77,7 +81,10 @@ def _facts(uses: Answer[RoleUse]) -> Iterator[Fact]:
 
 
 async def find_problems(targets: Targets, scope: str) -> ProblemReport:
-    """Report each IAM role that pods are meant to get, and cannot. AWS must be in use."""
+    """Report each IAM role that pods are meant to get, and cannot. AWS must be in use.
+
+    With an empty `scope`, every other pod identity association is checked too, in any cluster.
+    """
     cluster = await targets.cluster()
     accounts = await cluster.service_accounts(scope)
     aws = await _aws(targets)
@@ -105,19 +112,22 @@ async def unchecked_roles(targets: Targets, scope: str) -> ProblemReport:
 async def _problem(cluster: ClusterTarget, uses: Sequence[RoleUse]) -> Problem:
     """Build the problem for one fault of an IAM role, with the ServiceAccounts and pods it hits.
 
-    It is only a warning if no pod needs the role.
+    `uses` share that role and fault. Each is by a pod identity association, or by a
+    ServiceAccount's annotation. It is only a warning if no pod needs the role.
     """
     first, affects, is_needed = uses[0], [], False
     for use in uses:
         if use.association:
-            affects.append(Affected(use.association, "gives a role that cannot be assumed", 1))
-        if use.account is None:
+            affects.append(
+                Affected(use.association, "gives a role that cannot be assumed", distance=1)
+            )
+        if use.account is None:  # Its ServiceAccount was not read, so pods may need it.
             is_needed = True
         elif not (use.association and use.account.role_arn):  # The annotation would outrank it.
             pods = await cluster.pods_running_as(use.account.address)
-            affects.append(Affected(use.account.address, "cannot assume its role", 1))
-            affects += (Affected(pod, "gets no AWS credentials", 2) for pod in pods or ())
-            is_needed |= pods is None or bool(pods)
+            affects.append(Affected(use.account.address, "cannot assume its role", distance=1))
+            affects += (Affected(pod, "gets no AWS credentials", distance=2) for pod in pods or ())
+            is_needed |= pods is None or bool(pods)  # None: the pods could not be listed.
     return Problem(
         Severity.ERROR if is_needed else Severity.WARNING,
         "RoleNotAssumable" if first.role_exists else "RoleNotFound",
@@ -133,7 +143,7 @@ async def with_identity_notes(plan: Plan, targets: Targets) -> Plan:
     """Warn of a ServiceAccount whose role will not work, and ask before one loses its role."""
     if not targets.aws_in_use():
         return plan
-    if targets.fleet:
+    if targets.fleet:  # Several clusters are selected.
         # A change in AWS alone may take a role from any of the clusters.
         for context in [name for name in targets.fleet if name in plan.targets] or targets.fleet:
             plan = await with_identity_notes(plan, targets.on(context))
@@ -192,8 +202,9 @@ async def _check_live_accounts(
     if not (risky and (has_cluster or targets.eks_cluster())):
         return
     cluster, eks = await targets.cluster(), targets.eks_cluster()
-    listed = await cluster.service_accounts("")
+    listed = await cluster.service_accounts(scope="")
     planned = {each.state.address: each for each in plan.changes if not each.error}
+    # Only the accounts whose role annotation the plan leaves as it is.
     accounts = []
     for live in listed.entries:
         change = planned.get(live.address)
@@ -202,6 +213,7 @@ async def _check_live_accounts(
             accounts.append(live)
     aws = await _aws(targets)
     before, after = [await aws.role_uses(accounts, eks, each) for each in ((), plan.changes)]
+    # Of those, the ones whose annotated role is known to work before the plan.
     working = {
         use.subject for use in before.entries if not (use.association or use.fault or use.unchecked)
     }
@@ -222,10 +234,11 @@ def _notes_on_users(change: Change, uses: Sequence[RoleUse]) -> Iterator[NoteOrC
                 text = f"the ServiceAccount {names} uses the role {role}, which may lose access"
                 yield Note(text, warning=True)
         return
-    is_policy, address = change.state.type in _ROLE_PARTS, change.state.address
-    role = address.scope if is_policy else address.name
-    if users := [u.subject for u in uses if u.role.name == role and (is_policy or u.fault)]:
-        if is_policy:
+    is_policy_of_role, address = change.state.type in _ROLE_PARTS, change.state.address
+    # The scope of an inline or attached policy is its role.
+    role = address.scope if is_policy_of_role else address.name
+    if users := [u.subject for u in uses if u.role.name == role and (is_policy_of_role or u.fault)]:
+        if is_policy_of_role:
             effect = "loses this policy"
         else:
             effect = "will no longer admit it" if change.after else "is deleted"

@@ -1,4 +1,4 @@
-"""Resolves the name that someone has typed to a kind."""
+"""Resolves the name that someone has typed to a kind. A fleet is several selected contexts."""
 
 from collections.abc import Mapping, Sequence
 from functools import partial

@@ -31,7 +31,8 @@ def watch_list(target: Target, query: Query) -> AsyncGenerator[TableUpdate]:
 async def watch_fleet(targets: Targets, query: Query) -> AsyncGenerator[TableUpdate]:
     """Yield the rows of every selected cluster as one list, each with its context as a cell.
 
-    The list is live once any cluster's part is. `contexts` and `problem` tell of the others.
+    The list is live once any cluster's watch is. Each update also has every context's connection
+    state, and their problems joined into one text.
     """
     names = [query.context] if query.context else targets.fleet
     states, problems = dict.fromkeys(names, ConnectionState.LOADING), dict.fromkeys(names, "")
@@ -102,7 +103,7 @@ async def _watch_several(target: Target, query: Query) -> AsyncGenerator[TableUp
 
 async def _watch_for_ever(targets: Targets, query: Query) -> AsyncGenerator[TableUpdate]:
     """Watch one cluster's part of a list. A failure is yielded as a stale update, and retried."""
-    connect = partial(_watch_until_failure, targets, query, set())
+    connect = partial(_watch_until_failure, targets, query, shown=set())
     async with aclosing(reconnecting(connect, RETRY_SECONDS)) as updates:
         async for update in updates:
             if isinstance(update, KconsoleError):
@@ -143,8 +144,8 @@ class _SharedColumns:
     """Lines up the cells of clusters whose columns differ, as by version or by metrics."""
 
     def __init__(self) -> None:
-        self._all = {CONTEXT_COLUMN.title: CONTEXT_COLUMN}
-        self._titles: dict[str, list[str]] = {}
+        self._columns_by_title = {CONTEXT_COLUMN.title: CONTEXT_COLUMN}
+        self._titles_by_context: dict[str, list[str]] = {}
 
     def aligned(self, context: str, update: TableUpdate) -> TableUpdate:
         """Rearrange one cluster's update to fit the shared columns, with its context first.
@@ -153,14 +154,17 @@ class _SharedColumns:
         """
         columns = None
         if update.columns is not None:
+            # A cluster's own column called CONTEXT gets a space, to tell the two apart.
             own = [
                 c._replace(title=f"{c.title} ") if c.title == CONTEXT_COLUMN.title else c
                 for c in update.columns
             ]
-            self._titles[context] = [column.title for column in own]
-            self._all |= {c.title: c for c in own if c.title not in self._all}
-            columns = tuple(self._all.values())
-        titles, shared = self._titles.get(context, []), list(self._all)[1:]
+            self._titles_by_context[context] = [column.title for column in own]
+            self._columns_by_title |= {
+                c.title: c for c in own if c.title not in self._columns_by_title
+            }
+            columns = tuple(self._columns_by_title.values())
+        titles, shared = self._titles_by_context.get(context, []), list(self._columns_by_title)[1:]
         if titles == shared:
             rows = [row._replace(cells=(context, *row.cells)) for row in update.rows]
         else:

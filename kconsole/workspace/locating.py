@@ -37,7 +37,7 @@ async def read_at(targets: Targets, address: Address) -> tuple[Target, Resource]
 
 
 async def target_of(targets: Targets, address: Address, usual: Target) -> Target:
-    """Return the target that a row's address is on: `usual`, unless it names another cluster."""
+    """Return the cluster that an address names if `usual` is another cluster; else `usual`."""
     is_elsewhere = usual.target_ref.provider == "k8s" and address.target != usual.target_ref.name
     return await targets.of(address) if is_elsewhere else usual
 

@@ -23,12 +23,16 @@ from kconsole.workspace.workspace import Workspace
 _POLL_SECONDS = 0.25
 """How often the files are polled, and so also how long watch events gather before a dry run."""
 _RETRY_SECONDS = 5
-_INVENTORY = -1
+_INVENTORY_KEY = -1
 """Stands for the key of a state, for the watch of an app's inventory."""
 
 
 class Monitor:
-    """Drift detection for the console: polls the files, watches their objects, and plans again."""
+    """Drift detection for the console: polls the files, watches their objects, and plans again.
+
+    A state is one resource's declaration, and its key is its number. `changes` has each state's
+    planned change by that key. An app's inventory is the object that lists the app's members.
+    """
 
     def __init__(self, workspace: Workspace, paths: Sequence[str], params: Sequence[str]) -> None:
         self.changes: dict[int, Change] = {}
@@ -84,7 +88,11 @@ class Monitor:
             self._stop_watching()
 
     async def plan(self, keys: Collection[int] = ()) -> Plan:
-        """Plan these states and their prerequisites; with no keys, load the files and plan all."""
+        """Plan these states and their prerequisites; with no keys, load the files and plan all.
+
+        A prune, the delete of what has left the files, is refused among chosen keys: it needs the
+        whole.
+        """
         states = (
             self._states_to_plan(keys)
             if keys
@@ -133,11 +141,11 @@ class Monitor:
             raise StateError(f"{change.state} has nothing that was added by hand.")
         for path in reversed(change.unmanaged_paths):
             body = without(body, path)
-        edit_base = EditBase(change.before, change.uid)
+        edit_base = EditBase(change.before, change.uid)  # What the edit is a difference from.
         edit = State(
-            "",
-            body,
-            Syntax.MANIFEST,
+            type="",
+            body=body,
+            syntax=Syntax.MANIFEST,
             target_ref=change.state.target_ref,
             edit_base=edit_base,
             address=change.state.address,
@@ -146,11 +154,17 @@ class Monitor:
 
     @property
     def _needs_reload(self) -> bool:
-        """Tell whether a live change may have altered what hooks, prunes or a chart would do."""
+        """Tell whether a live change calls for a whole new plan, and not only that of its state.
+
+        It does if the inventory has changed, or if the plan has hooks or prunes, which depend on
+        all.
+        """
         if not self._stale_keys:
             return False
         states = (change.state for change in self.changes.values())
-        return _INVENTORY in self._stale_keys or any(s.task.is_hook or s.is_prune for s in states)
+        return _INVENTORY_KEY in self._stale_keys or any(
+            s.task.is_hook or s.is_prune for s in states
+        )
 
     def _input_files(self) -> list[Path]:
         """List every file that the plan depends on."""
@@ -165,7 +179,10 @@ class Monitor:
         return {state.source.file for state in self._plan.declared.values()} - {""}
 
     async def _reload(self, on_change: Callable[[], None]) -> None:
-        """Load and plan everything again, and restart the watches."""
+        """Load and plan everything again, and restart the watches.
+
+        Changes that others only imply, such as the growth of a StatefulSet's claims, are left out.
+        """
         self._stale_keys.clear()
         self._plan = (await self.plan()).without_implied()
         self._stop_watching()
@@ -178,7 +195,7 @@ class Monitor:
             if change.state.address.name and not change.state.task.no_write_reason:
                 by_target.setdefault(change.state.target_ref, {})[change.state.address] = key
         if (release := self._plan.release) and release.inventory_address:
-            by_target.setdefault(release.target_ref, {})[release.inventory_address] = _INVENTORY
+            by_target.setdefault(release.target_ref, {})[release.inventory_address] = _INVENTORY_KEY
         self._is_watched = {address: True for keys in by_target.values() for address in keys}
         self._watches = [
             start_task(self._watch(target_ref, keys, on_change), "watch the states' resources")
@@ -220,8 +237,8 @@ class Monitor:
         self, target_ref: TargetRef, keys: dict[Address, int], on_change: Callable[[], None]
     ) -> None:
         """Watch one target's objects for ever: mark changed ones stale, and keep health current."""
-        # A replace shows less than the whole object.
-        planned = (self.changes[key] for key in keys.values() if key != _INVENTORY)
+        # Events are compared with the bodies as planned, but a replace's `before` is not whole.
+        planned = (self.changes[key] for key in keys.values() if key != _INVENTORY_KEY)
         bodies = {c.state.key: c.before for c in planned if c.action is not Action.REPLACE}
 
         async def follow_events() -> None:
@@ -245,8 +262,8 @@ class Monitor:
     def _note_event(self, event: ResourceEvent, key: int, bodies: dict[int, Body | None]) -> bool:
         """Note a watch event, and tell whether it changes what is shown.
 
-        `bodies` has each state's last seen body. A state whose body differs is marked to be planned
-        again.
+        An event without `is_watched` says that the watch is down. `bodies` has each state's last
+        seen body; a state whose body differs is marked to be planned again.
         """
         was_watched = self._is_watched[event.address]
         self._is_watched[event.address] = event.is_watched
@@ -255,7 +272,7 @@ class Monitor:
         if not same(event.body, bodies.setdefault(key, event.body)):
             bodies[key] = event.body
             self._stale_keys.add(key)
-        if key == _INVENTORY:
+        if key == _INVENTORY_KEY:
             return not was_watched
         shown = self.changes[key].health
         self._watched_health[key] = event.health
@@ -270,8 +287,9 @@ class Monitor:
 def _with_prerequisites(
     keys: Collection[int], plan: Plan, changes: Mapping[int, Change]
 ) -> set[int]:
-    """Add the keys of the states that these require, or that must be created before them."""
+    """Return these state keys, with those that they `require` or that must be created first."""
     needed = set(keys) & changes.keys()
+    # Prerequisites come earlier in a plan, so one pass backwards finds indirect ones too.
     for key in reversed([change.state.key for change in plan.changes]):
         if key not in needed:
             continue

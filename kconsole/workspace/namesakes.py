@@ -33,7 +33,10 @@ class Namesake(NamedTuple):
 async def read_namesakes(
     targets: Targets, kind: Kind, addresses: Sequence[Address]
 ) -> tuple[list[Namesake], list[str]]:
-    """Read each address on its own cluster. Return those found, and why each other is not."""
+    """Read each address on its own cluster. Return those found, and why each other is not.
+
+    With more than two, a slow cluster is given up on, since the others can still be compared.
+    """
 
     async def read(address: Address) -> Namesake | str:
         """Read one address, or else return a sentence on why it is left out."""
@@ -59,8 +62,8 @@ def differing_fields(source: Body, others: Sequence[Body]) -> list[FieldPath]:
     return list(dict.fromkeys(d.path for other in others for d in differences(other, source)))
 
 
-def brought_over(source: Body, onto: Body, paths: Collection[FieldPath]) -> Body:
-    """Give a body the source's values at these fields, and change nothing else."""
+def with_fields_from(source: Body, onto: Body, paths: Collection[FieldPath]) -> Body:
+    """Return `onto` with the source's values at these fields. Lists are reordered last."""
     chosen = [d for d in differences(onto, source) if any(d.path[: len(p)] == p for p in paths)]
     for each in sorted(chosen, key=lambda each: each.path[-1] == ORDER):
         onto = _with_difference(onto, each)
@@ -73,8 +76,10 @@ def promotions(
     """Make an edit that copies these fields from the source, for each other object that differs."""
     states = []
     for target, resource, body in others:
-        if (wanted := brought_over(source.body, body, paths)) is not body:
-            edit = edit_of(target, resource, rebase(body, wanted, resource.body)[0])
+        if (wanted := with_fields_from(source.body, body, paths)) is not body:
+            # `body` is stripped for comparing, so carry its changes over to the whole object.
+            merged, _conflicts = rebase(base=body, mine=wanted, theirs=resource.body)
+            edit = edit_of(target, resource, merged)
             options = replace(edit.options, secret_paths=source.resource.secret_paths)
             states.append(replace(edit, options=options))
     return states
@@ -83,7 +88,7 @@ def promotions(
 def _with_difference(body: Body, difference: Difference) -> Body:
     """Return a body with one difference applied: a value set or removed, or a list reordered."""
     path, new = difference.path, difference.new
-    if path[-1] == ORDER:
+    if path[-1] == ORDER:  # Then `new` has the keys of the list's items, in their new order.
         places = {key: number for number, key in enumerate(new)}
         items = sorted(
             children(dig(body, *path[:-1])), key=lambda i: places.get(str(i[0]), len(new))

@@ -41,7 +41,10 @@ def into_namespace(states: Sequence[State], selection: Selection) -> list[State]
 
 
 def check_namespace(plan: Plan, selection: Selection) -> None:
-    """Raise RefusedError if plain files name another namespace than `-n`, as kubectl does."""
+    """Raise RefusedError if plain files name another namespace than `-n`, as kubectl does.
+
+    It does not apply with --into-namespace, to an app's release, or to a chart's objects.
+    """
     wanted = selection.namespace
     if not wanted or selection.into_namespace or plan.release:
         return
@@ -71,17 +74,17 @@ def _is_kubernetes(state: State) -> bool:
 
 
 def _is_namespace(state: State) -> bool:
-    """Tell whether an unresolved state is that of a Namespace, or of an OpenShift Project."""
+    """Tell whether a state, as its file has it, is a Namespace or an OpenShift Project."""
     if state.syntax is Syntax.IDEM:
         _, group, _, kind = state.type.split(".")
     else:
         group, kind = GroupKind.of(state.body)
-    is_own_group = fold_key(group) in ("", "core", "projectopenshiftio")
-    return is_own_group and fold_key(kind) in ("namespace", "project")
+    is_namespace_group = fold_key(group) in ("", "core", "projectopenshiftio")
+    return is_namespace_group and fold_key(kind) in ("namespace", "project")
 
 
 def _namespace_named_by(state: State) -> Iterator[str]:
-    """Yield the namespace that a state is, or is in, unless it gives none or only a reference."""
+    """Yield the namespace that a state is, or is in; nothing if it has none, or a `${...}`."""
     body = state.body
     if state.syntax is Syntax.ENV:
         name = body.get("namespace")
@@ -94,7 +97,10 @@ def _namespace_named_by(state: State) -> Iterator[str]:
 
 
 def _moved(state: State, move: NamespaceMove) -> State:
-    """Return a state as `--into-namespace` wants it: references moved, and a Namespace renamed."""
+    """Return a state with its mentions of the old namespace changed, and a Namespace renamed.
+
+    The move is also noted in the state's options, for its provider.
+    """
     body = with_references_moved(state.body, *move) if move.old else state.body
     name = state.name
     if _is_namespace(state) and isinstance(body.get("metadata") or {}, dict):

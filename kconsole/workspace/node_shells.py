@@ -15,7 +15,7 @@ async def remove_what_it_made(workspace: Workspace, run: AnyRun) -> None:
     The user confirmed a protected context for that plan, and so is not asked again.
     """
     (made,) = run.plan.changes
-    state = replace(made.state, present=False, edit_base=EditBase(None)).copied()
+    state = replace(made.state, present=False, edit_base=EditBase(body=None)).copied()
     plan = await workspace.plan([state], f"remove {made.state}")
     if not (plan.pending or plan.errors):
         return

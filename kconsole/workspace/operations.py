@@ -20,9 +20,10 @@ async def plan_operation(
     title: str,
     answer: str = "",
 ) -> Plan:
-    """Plan an action's states, and add its notes to those that would change something.
+    """Plan the action called `name`, such as a drain, on each resource.
 
-    A resource of another cluster than `target` is acted on in its own.
+    `answer` is what the user typed at its prompt. A resource of another cluster than `target` is
+    acted on in its own. The action's notes are added only if the plan writes something.
     """
     steps: list[ExplainedState] = []
     for resource in resources:

@@ -1,4 +1,7 @@
-"""Plans the parts of a plan for several clusters or apps, each as an ordinary plan."""
+"""Plans the parts of a plan for several clusters or apps, each as an ordinary plan.
+
+Stages run one after the other. Within a stage, a part may need others, by name, to go first.
+"""
 
 import asyncio
 from collections.abc import Awaitable, Callable, Iterable, Sequence
@@ -49,7 +52,7 @@ async def plan_parts(planners: Sequence[UnplannedPart]) -> list[Part]:
 
 
 def lasting_writes(changes: Iterable[Change]) -> list[Change]:
-    """Pick the writes that a later plan may count on, which those of hooks are not."""
+    """Pick the writes that a later plan may count on: all but hooks and their clean-ups."""
     tasks = ((change, change.state.task) for change in changes if change.writes)
     return [change for change, task in tasks if not (task.is_hook or task.is_clean_up)]
 
@@ -57,6 +60,6 @@ def lasting_writes(changes: Iterable[Change]) -> list[Change]:
 def _failed(part: Part, error: str, *, skipped: bool = False) -> Part:
     """Give a part, in place of its plan, one change that holds this error."""
     name = part.name or part.context
-    state = State("", {}, id=name, name=name, target_ref=TargetRef("k8s", part.context))
+    state = State(type="", body={}, id=name, name=name, target_ref=TargetRef("k8s", part.context))
     change = Change(state, verified=False, error=error, skipped=skipped, target=part.context)
     return replace(part, plan=Plan((change,)))

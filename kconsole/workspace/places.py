@@ -16,7 +16,7 @@ class Sort(msgspec.Struct):
 
 
 class Place(msgspec.Struct):
-    """What one context remembers."""
+    """What the console remembers of one context: the last list, and recent kinds and namespaces."""
 
     server: str = ""
     """Many kubeconfigs call their context `default`."""
@@ -41,14 +41,15 @@ class Place(msgspec.Struct):
     def visit_namespace(self, name: str, keys: int) -> None:
         """Give a visited namespace a number key: a free one, or that of the longest unvisited.
 
-        `keys` is how many number keys there are to give.
+        `keys` is how many there are to give. `numbered` has the namespaces in the order of their
+        keys, and `visited` has the same ones with the latest visit last.
         """
         self.numbered = self.numbered[:keys]
         if name not in self.numbered and len(self.numbered) < keys:
             self.numbered.append(name)
         elif name not in self.numbered and keys:
-            ages = {each: age for age, each in enumerate(self.visited)}
-            oldest = min(self.numbered, key=lambda each: ages.get(each, -1))
+            recency = {each: rank for rank, each in enumerate(self.visited)}
+            oldest = min(self.numbered, key=lambda each: recency.get(each, -1))
             self.numbered[self.numbered.index(oldest)] = name
         others = (each for each in self.visited if each != name)
         self.visited = [each for each in (*others, name) if each in self.numbered]
@@ -71,11 +72,14 @@ class Places:
         self._path = settings.state_folder() / "places.json"
         self.problem = ""
         """Why nothing is remembered; empty if all is well."""
-        self._changed = _File(FORMAT)
+        self._changed_here = _File(FORMAT)
         try:
-            self._known = self._read()
+            self._remembered = self._read()
         except InputError as error:
-            self._known, self.problem = _File(FORMAT), f"{error} Nothing is remembered meanwhile."
+            self._remembered, self.problem = (
+                _File(FORMAT),
+                f"{error} Nothing is remembered meanwhile.",
+            )
 
     def of(self, context: str, server: str, own_namespace: str) -> Place:
         """Return what is remembered of a context. `save` stores any changes made to it.
@@ -83,26 +87,26 @@ class Places:
         It starts afresh if the context now has another server, and forgets the last namespaces if
         the kubeconfig's own has changed.
         """
-        place = self._known.contexts.get(context)
+        place = self._remembered.contexts.get(context)
         if place is None or place.server != server:
             place = Place(server)
         if place.own_namespace != own_namespace:
             place.own_namespace, place.namespaces = own_namespace, None
-        self._known.contexts[context] = self._changed.contexts[context] = place
+        self._remembered.contexts[context] = self._changed_here.contexts[context] = place
         return place
 
     def sort_of(self, view: str) -> Sort | None:
         """Return how the user last sorted a list; None if they never did."""
-        return self._known.sorts.get(view)
+        return self._remembered.sorts.get(view)
 
     def keep_sort(self, view: str, sort: Sort) -> None:
-        self._known.sorts[view] = self._changed.sorts[view] = sort
+        self._remembered.sorts[view] = self._changed_here.sorts[view] = sort
 
     def save(self) -> None:
         """Merge this console's changes into the file. Raise InputError if that cannot be read."""
-        if self.problem or self._changed == _File(FORMAT):
+        if self.problem or self._changed_here == _File(FORMAT):
             return
-        stored, own = self._read(), self._changed
+        stored, own = self._read(), self._changed_here
         others = [each for each in stored.contexts.items() if each[0] not in own.contexts]
         contexts = dict([*others, *own.contexts.items()][-_MAX_CONTEXTS:])
         merged = _File(FORMAT, contexts, stored.sorts | own.sorts)

@@ -1,4 +1,8 @@
-"""Plans the apps of a project's environments, each just as a command for that app alone would."""
+"""Plans the apps of a project's environments, each just as a command for that app alone would.
+
+The project file is kconsole.toml. A stage is one context of one environment; stages run in turn. A
+part is the plan of one app in one stage, and its `needs` name the apps that go first.
+"""
 
 import asyncio
 import shlex
@@ -27,7 +31,7 @@ class EnvironmentContext(NamedTuple):
 
 @dataclass(frozen=True)
 class Placed:
-    """One app in one stage."""
+    """One app in one context, with its part of the plan and a workspace that has its options."""
 
     app: App
     part: Part
@@ -35,7 +39,7 @@ class Placed:
     workspace: Workspace
     """Has the app's options, and can reach no other cluster."""
 
-    def after(self, earlier: Callable[[], Sequence[Change]]) -> Workspace:
+    def workspace_after(self, earlier: Callable[[], Sequence[Change]]) -> Workspace:
         """Return the app's workspace, whose plans count on the writes that `earlier` returns."""
         view = self.workspace.on(self.part.context)
         view.earlier = earlier
@@ -55,6 +59,7 @@ class ChosenApps:
         params: Sequence[str] = (),
         contexts: str = "",
     ) -> None:
+        """`environments` and `contexts` are the texts of `-e` and `--context`, such as `A,B`."""
         self._contexts = contexts
         self._workspace = workspace
         self.environments = environments
@@ -70,8 +75,8 @@ class ChosenApps:
         if contexts:
             wanted = targets.matching(contexts)
             self.stages = [stage for stage in self.stages if stage.context in wanted]
-            for stranger in set(wanted) - {stage.context for stage in self.stages}:
-                raise InputError(f"{self.path} has no context '{stranger}' in '{environments}'.")
+            for unknown in set(wanted) - {stage.context for stage in self.stages}:
+                raise InputError(f"{self.path} has no context '{unknown}' in '{environments}'.")
         self.app_names = [app.name for app in chosen[0].apps]
         if (names := targets.selection.app) is not None:
             named = split_names(names, self.app_names, "app", self.path)
@@ -95,34 +100,40 @@ class ChosenApps:
         ]
 
     async def plan(self, command: str, only: Collection[str] = ()) -> Plan:
-        """Plan every chosen app in every chosen context, as one plan with a part for each."""
+        """Plan every chosen app in every chosen context, as one plan with a part for each.
+
+        With `only`, plan just the apps so named. Warn of apps that have left the project file.
+        """
         title = f"{command} -e {self.environments}"
         placed = self.placed(only)
-        planners = [UnplannedPart(each.part, self._planner_of(each, title)) for each in placed]
+        planners = [
+            UnplannedPart(each.part, self._plan_function_for(each, title)) for each in placed
+        ]
         parts, strays = await asyncio.gather(plan_parts(planners), self.notes_on_strays())
-        parts = _with_clashes_refused(_with_used_needs(parts, placed))
+        parts = _with_clashes_refused(_without_needless_waits(parts, placed))
         return Plan.joined(parts, title).with_notes(*strays)
 
     async def notes_on_strays(self) -> list[Note]:
         """Warn of each app that an environment has released, and that has left the project file."""
-        found = await asyncio.gather(*map(self._strays_in, self.stages))
+        found = await asyncio.gather(*map(self._removed_apps_in, self.stages))
         return [Note(text, warning=True) for texts in found for text in texts]
 
     def _placed_in(
         self, number: int, stage: EnvironmentContext, names: Collection[str]
     ) -> list[Placed]:
-        """List the named apps of one context, each with the apps that it must wait for."""
+        """List the named apps of one context, each with the apps that it must wait for.
+
+        `number` is the stage's position. With --create-namespace, an app also waits for the first
+        app of its namespace, which may have to make it.
+        """
         placed: list[Placed] = []
         first_in_namespace: dict[str, str] = {}
         for app in (each for each in stage.environment.apps if each.name in names):
             needs = [name for name in app.needs if name in names]
             if self._workspace.targets.selection.create_namespace:
-                # Of the apps that share a namespace, only the first may have to make it.
-                needs += {first_in_namespace.setdefault(app.namespace, app.name)} - {
-                    app.name,
-                    *needs,
-                }
-            part = Part(UNPLANNED, stage.context, number, app.name, tuple(needs))
+                first = first_in_namespace.setdefault(app.namespace, app.name)
+                needs += {first} - {app.name, *needs}
+            part = Part(UNPLANNED, stage.context, stage=number, name=app.name, needs=tuple(needs))
             placed.append(Placed(app, part, self._workspace_of(app, stage)))
         return placed
 
@@ -137,20 +148,20 @@ class ChosenApps:
         view.charts = self._charts.setdefault(
             (app.path, app.version), ChartSources(view.chart_options)
         )
-        view.environment = stage.environment.mark
+        view.environment = stage.environment.mark  # PROJECT/ENVIRONMENT, for the app's record.
         return view
 
-    def _planner_of(self, placed: Placed, title: str) -> MakePart:
+    def _plan_function_for(self, placed: Placed, title: str) -> MakePart:
         """Return the function that loads and plans one app, given the writes before it."""
 
         async def make_plan(earlier: Sequence[Change]) -> Plan:
-            workspace, paths = placed.after(lambda: earlier), [placed.app.path]
+            workspace, paths = placed.workspace_after(lambda: earlier), [placed.app.path]
             states = loading.nonempty(await workspace.load(paths, self.params), paths)
             return await workspace.plan_files(states, f"{title} --app {placed.app.name}")
 
         return make_plan
 
-    async def _strays_in(self, stage: EnvironmentContext) -> list[str]:
+    async def _removed_apps_in(self, stage: EnvironmentContext) -> list[str]:
         """Say, for each app in a context that has left the project file, how to remove it."""
         environment, targets = stage.environment, self._workspace.targets.on(stage.context)
         try:
@@ -158,6 +169,7 @@ class ChosenApps:
             wanted = {
                 AppRef(app.name, app.namespace or default_namespace) for app in environment.apps
             }
+            # An app's record in the cluster has the mark of the environment that released it.
             found = await target.apps_of(environment.mark, {app.namespace for app in wanted})
         except KconsoleError as error:
             return [f"{stage.context} was not searched for apps that have left the file: {error}"]
@@ -183,10 +195,10 @@ def _refuse_replaced_options(workspace: Workspace) -> None:
         raise InputError(f"With --environment, the project file takes the place of {option}.")
 
 
-def _with_used_needs(parts: Sequence[Part], placed: Sequence[Placed]) -> list[Part]:
-    """Drop each app's wait for the first app of its namespace, unless that one creates it.
+def _without_needless_waits(parts: Sequence[Part], placed: Sequence[Placed]) -> list[Part]:
+    """Drop the waits that were added in case another app has to create a shared namespace.
 
-    The `needs` that the project file gives always stay.
+    Such a wait stays if that app does create it. The `needs` of the project file always stay.
     """
     namespace_creators = {
         (part.stage, part.name)

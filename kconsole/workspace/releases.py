@@ -1,4 +1,8 @@
-"""Decides what release some states are, and renders a chart for the cluster that it goes to."""
+"""Decides what release some states are, and renders a chart for the cluster that it goes to.
+
+An app is a named set of objects, as from `--app` or a Helm chart, and a release is one apply of it.
+Until it is rendered, a chart is one placeholder state.
+"""
 
 import asyncio
 from collections.abc import Sequence
@@ -27,7 +31,7 @@ CHARTS_AT_ONCE = 8
 
 
 def request_for(states: Sequence[State], selection: Selection) -> ReleaseRequest | None:
-    """Describe the release that states from files are; None if they are of no app and no chart."""
+    """Describe the release of these states, by `--app` or their chart; None with neither."""
     chart = next((state.chart for state in states if state.chart), None)
     if selection.app is not None:
         request = app_request(selection.app, selection.into_namespace)
@@ -72,7 +76,10 @@ async def open_release(
 async def with_namespace_created(
     states: Sequence[State], targets: Targets, earlier: Sequence[Change] = ()
 ) -> list[State]:
-    """Add the selected namespace if `--create-namespace` says so, and nothing else makes it."""
+    """Add the selected namespace if `--create-namespace` says so, and nothing else makes it.
+
+    `earlier` are the writes that other apps' plans will have made by then.
+    """
     selection = targets.selection
     if not selection.create_namespace:
         return list(states)
@@ -85,7 +92,10 @@ async def with_namespace_created(
 async def with_chart_rendered(
     states: Sequence[State], targets: Targets, options: ChartOptions, earlier: Sequence[Change] = ()
 ) -> list[State]:
-    """Put in place of a chart the states that it makes for the selected cluster."""
+    """Replace a chart's placeholder with the states that it renders for the selected cluster.
+
+    `earlier` are the writes that other apps' plans will have made by then.
+    """
     selection = targets.selection
     if (chart := _chart_among(states, selection.app, options)) is None:
         return list(states)

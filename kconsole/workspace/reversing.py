@@ -1,4 +1,7 @@
-"""Plans the reverse of one change of the timeline, whoever made it."""
+"""Plans the reverse of one change of the timeline, whoever made it.
+
+A change `has_own_reverse` if the object's versions before and after it were both recorded.
+"""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -7,10 +10,10 @@ from kconsole.model.change import ExplainedState, Note, NoteKind
 from kconsole.model.plan import Plan
 from kconsole.model.timeline import RecentChange, Reconciler
 from kconsole.workspace.rollback import plan_rollback
-from kconsole.workspace.timeline import past_of
+from kconsole.workspace.timeline import cluster_with_history
 from kconsole.workspace.workspace import Workspace
 
-_NET = Note(
+_GAP_WARNING = Note(
     "it reverses the whole difference across a gap in the recording, whoever made it", warning=True
 )
 
@@ -22,15 +25,18 @@ async def reconcilers_of(workspace: Workspace, change: RecentChange) -> Sequence
     """
     if change.run_id and not change.has_own_reverse:
         return []
-    return await past_of(await workspace.targets.of(change.address)).reconcilers_of(change)
+    return await cluster_with_history(await workspace.targets.of(change.address)).reconcilers_of(
+        change
+    )
 
 
 async def plan_reverse(
     workspace: Workspace, change: RecentChange, *, suspend: bool = False
 ) -> Plan:
-    """Plan the change's own reverse; else the undo of its run, or the rollback to before it.
+    """Plan the way back from a change: by its versions, else by its run's undo, else a rollback.
 
-    With `suspend`, the plan first suspends the tools that would put the change back.
+    With `suspend`, the plan first suspends the tools, such as Argo CD, that would put the change
+    back. Those that stay active get a warning.
     """
     if change.run_id and not change.has_own_reverse:
         return await workspace.plan_undo(change.run_id)
@@ -46,7 +52,7 @@ async def plan_reverse(
     if change.earlier_revision is not None and not change.has_own_reverse:
         plan = await plan_rollback(workspace, change.address, change.earlier_revision, first)
     else:
-        steps = await past_of(target).reverse_states(change)
+        steps = await cluster_with_history(target).reverse_states(change)
         requires = tuple(each.key for each in first)
         states = (replace(s.state, target_ref=target.target_ref, requires=requires) for s in steps)
         plan = await workspace.plan([*first, *states], f"reverse the change of {change.subject}")
@@ -54,10 +60,10 @@ async def plan_reverse(
     warnings = [each.note for each in reconcilers if not (suspend and each.suspension)]
     changes = []
     for each in plan.changes:
-        if each.state.address[1:] == change.address[1:] and each.writes:
-            # What is known of the reconciler says more than that there is one.
+        if each.state.address[1:] == change.address[1:] and each.writes:  # The changed object.
+            # The reconcilers' own warnings replace the general "managed by" note.
             notes = (n for n in each.notes if not (reconcilers and n.kind is NoteKind.MANAGED))
             each = replace(each, notes=tuple(notes))
-            each = each.with_notes(*warnings, *([_NET] if change.is_net else []))
+            each = each.with_notes(*warnings, *([_GAP_WARNING] if change.is_net else []))
         changes.append(each.with_notes(*explained.get(each.state.key, ())))
     return replace(plan, changes=tuple(changes))

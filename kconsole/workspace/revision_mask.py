@@ -27,6 +27,7 @@ from kconsole.providers.kubernetes.kinds.secrets import (
 )
 from kconsole.providers.kubernetes.objects.gvk import GroupKind
 
+_MATCHES_NOTHING = "(?!)"
 _IsSecret = Callable[[FieldPath, Any], bool]
 
 
@@ -39,18 +40,22 @@ class RevisionMask:
         A value that is also part of an object's name is not cut out of other texts.
         """
         bodies = [each.body for revision in revisions for each in revision.objects]
-        held = marked_values(bodies).union(*(own_values(GroupKind.of(b), b) for b in bodies))
-        held.update(*(each.rendering.secrets for each in revisions if each.rendering))
-        self._secret_forms = encodings(held)
-        self._paths: dict[Address, set[FieldPath]] = defaultdict(set)
+        secret_data = marked_values(bodies).union(*(own_values(GroupKind.of(b), b) for b in bodies))
+        secret_data.update(*(each.rendering.secrets for each in revisions if each.rendering))
+        self._secret_forms = encodings(secret_data)
+        self._secret_paths: dict[Address, set[FieldPath]] = defaultdict(set)
         for address, body in (item for each in revisions for item in each.bodies.items()):
-            self._paths[address].update(find_secret_paths(GroupKind.of(body), body))
-        given = (leaf for revision in revisions for leaf in leaves(revision.values))
-        secrets = held | {str(value) for path, value in given if self._is_secret_value(path, value)}
+            self._secret_paths[address].update(find_secret_paths(GroupKind.of(body), body))
+        chart_values = (leaf for revision in revisions for leaf in leaves(revision.values))
+        secrets = secret_data | {
+            str(value) for path, value in chart_values if self._is_secret_value(path, value)
+        }
         names = "\n".join(_names_in(revisions[0].objects if revisions else ()))
         forms = [f for f in encodings(secrets) if len(f) >= MIN_SECRET_LENGTH and f not in names]
         longest_first = sorted(forms, key=len, reverse=True)
-        self._copies = re.compile("|".join(map(re.escape, longest_first)) or "(?!)")
+        self._secret_pattern = re.compile(
+            "|".join(map(re.escape, longest_first)) or _MATCHES_NOTHING
+        )
 
     def summary(self, revision: AppRevision, *, reveal: bool) -> AppRevision:
         """Return a revision without its contents, and with secrets cut out of its description."""
@@ -77,7 +82,9 @@ class RevisionMask:
             ),
             notes=self._redacted(revision.notes),
             objects=[
-                ReleasedObject(self._masked_object(body, was.get(address), self._paths[address]))
+                ReleasedObject(
+                    self._masked_object(body, was.get(address), self._secret_paths[address])
+                )
                 for address, body in revision.bodies.items()
             ],
         )
@@ -98,7 +105,10 @@ class RevisionMask:
         return self.shown(old, reveal=reveal), self.shown(new, reveal=reveal, earlier=old)
 
     def _masked_object(self, body: Body, earlier: Body | None, paths: set[FieldPath]) -> Any:
-        """Mask an object at these paths, in fields named like secrets, and where one is quoted."""
+        """Mask an object at these paths, in fields named like secrets, and in copies of secrets.
+
+        `earlier` is the object in the revision before. A mask says so if it hides a change.
+        """
         return self._masked(
             mask_secrets(body, paths, earlier),
             mask_secrets(earlier, paths),
@@ -130,7 +140,7 @@ class RevisionMask:
         return now.replace(HIDDEN, HIDDEN_CHANGED) if hides_a_change else now
 
     def _is_secret_value(self, path: FieldPath, value: Any) -> bool:
-        """Tell whether a chart's value is a secret: by its name, or because a Secret holds it."""
+        """Tell whether a chart's value is secret: by a key on its path, or as a Secret has it."""
         if not _could_be_secret(value):
             return False
         text = str(value).strip()
@@ -142,7 +152,7 @@ class RevisionMask:
 
     def _redacted(self, text: str) -> str:
         """Cut the known secrets, and whatever looks like a credential, out of a text."""
-        return without_credentials(self._copies.sub(HIDDEN, text))
+        return without_credentials(self._secret_pattern.sub(HIDDEN, text))
 
 
 def _could_be_secret(value: Any) -> bool:
@@ -151,6 +161,6 @@ def _could_be_secret(value: Any) -> bool:
 
 
 def _names_in(objects: Iterable[ReleasedObject]) -> set[str]:
-    """Collect the names in some objects, bar what a Secret or a ConfigMap holds under such keys."""
+    """Collect the values of name fields, such as `name` and `image`, bar those under `data`."""
     fields = (leaf for each in objects for leaf in leaves(each.body))
     return {str(value) for path, value in fields if path[-1] in NAME_FIELDS and path[0] != "data"}

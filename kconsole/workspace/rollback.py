@@ -16,6 +16,8 @@ from kconsole.workspace.editing import edit_of
 from kconsole.workspace.locating import read_at
 from kconsole.workspace.workspace import Workspace
 
+_MOST_LISTED = 3
+
 
 async def revisions_of(target: Target, resource: Resource) -> Sequence[Revision]:
     """Return a workload's revisions, the newest first; raise InputError if its kind has none."""
@@ -31,14 +33,14 @@ def default_revision(revisions: Sequence[Revision]) -> Revision | None:
 async def plan_rollback(
     workspace: Workspace, address: Address, number: int | None = None, first: Sequence[State] = ()
 ) -> Plan:
-    """Plan the return to a revision, from the workload as it is now; by default, the likeliest.
+    """Plan a workload's return to a revision; by default, the newest earlier one with ready pods.
 
-    The states in `first` are carried out before it.
+    The states in `first` are carried out before it. Pods that would block the rollout are deleted.
     """
     target, resource = await read_at(workspace.targets, address)
     revisions = await revisions_of(target, resource)
     revision = _choose(address, revisions, number)
-    # A mere stamp of the cause would be a change, where kubectl has none.
+    # The current revision changes nothing, as with kubectl: not even the change-cause annotation.
     body = resource.body if revision.is_current else revision.body
     edit = edit_of(target, resource, body)
     edit = replace(
@@ -58,7 +60,7 @@ async def plan_rollback(
         if change.state.key in edit.requires:
             return change
         if change.state.key != edit.key:
-            # That its controller makes the pod again is the very aim.
+            # Drop the warning that its controller will make the pod again: that is the aim.
             others = tuple(note for note in change.notes if note.kind is not NoteKind.CONTROLLED)
             return replace(
                 change, notes=(*others, Note("it is not ready, and so would never be replaced"))
@@ -102,9 +104,11 @@ def _notes(revisions: Sequence[Revision], chosen: Revision, *, is_default: bool)
         text = f"{change.subject} was changed{by} after {name}, and does not go back with it"
         notes.append(Note(text, warning=True))
     later = [each for each in revisions if each.number > chosen.number]
-    for each in later[:3]:
+    for each in later[:_MOST_LISTED]:
         by = f" by {each.writer}" if each.writer else ""
         notes.append(Note(f"reverses revision {each.number}{by}: {each.summary}"))
-    if len(later) > 3:
-        notes.append(Note(f"reverses {pluralize(len(later) - 3, 'revision')} before those"))
+    if len(later) > _MOST_LISTED:
+        notes.append(
+            Note(f"reverses {pluralize(len(later) - _MOST_LISTED, 'revision')} before those")
+        )
     return notes

@@ -23,38 +23,44 @@ from kconsole.states.snapshots import Format, Snapshot, file_name
 from kconsole.workspace.comparing import offline_address
 from kconsole.yamlio.reader import ParseError, load_documents
 
-_LACKS = "_lacks"
+_UNREAD_FILE_STEM = "_lacks"
 """The stem of the file that holds no resource, and says what the folder lacks."""
 
 
 @dataclass
 class SnapshotFolder:
-    """The files of one export. Nothing on disk changes before `write`."""
+    """The files of one export, one for each resource. Nothing on disk changes before `write`.
+
+    Each file has a record, as a comment or in metadata, of its own path and the resource it
+    `holds`.
+    """
 
     path: Path
     format: Format
-    _texts: dict[Path, str] = field(default_factory=dict)
+    _new_texts: dict[Path, str] = field(default_factory=dict)
 
     def add(self, state: State) -> None:
         """Render a state as the text of its own file."""
         name = file_name(state, self.format)
         holds = SnapshotPart(state.type, state.address.scope, state.address.name)
         snapshot = Snapshot(self.format, name, holds)
-        self._texts[self.path / name] = snapshot.add(state) + snapshot.end()
+        self._new_texts[self.path / name] = snapshot.add(state) + snapshot.end()
 
     def add_lacks(self, lacks: Sequence[UnreadPart]) -> None:
-        """Add the file that says what is missing. It is written first, in case the rest fails."""
-        name = f"{_LACKS}.{self.format}"
+        """Add the file that lists what could not be read. It goes first, in case the rest fails."""
+        name = f"{_UNREAD_FILE_STEM}.{self.format}"
         text = Snapshot(self.format, name).end(lacks)
-        self._texts = {self.path / name: text, **self._texts}
+        self._new_texts = {self.path / name: text, **self._new_texts}
 
     @property
     def files(self) -> list[Path]:
-        return list(self._texts)
+        return list(self._new_texts)
 
     def earlier_files(self) -> dict[Path, SnapshotRecord]:
         """Find the files that an earlier export wrote here, and that this one has no text for."""
-        found = ((file, self._own_record(file)) for file in self._on_disk() - self._texts.keys())
+        found = (
+            (file, self._own_record(file)) for file in self._on_disk() - self._new_texts.keys()
+        )
         return {file: record for file, record in sorted(found) if record}
 
     def check_replaceable(
@@ -65,29 +71,32 @@ class SnapshotFolder:
     ) -> None:
         """Raise unless the resource of each earlier file, which would be removed, is gone.
 
-        It is not known to be gone if it could not be read, or if this export did not look for it.
+        It is not known to be gone if it is among `lacks`, which could not be read, or outside
+        `sought`, which this export looked for.
         """
-        held = {str(file): record.holds for file, record in earlier.items() if record.holds}
+        resource_in = {str(file): record.holds for file, record in earlier.items() if record.holds}
         for lack in lacks:
-            if unread := [file for file, part in held.items() if lack.covers(part)]:
+            if unread := [file for file, part in resource_in.items() if lack.covers(part)]:
                 raise TargetError(
                     f"{self.path} was not written: it would lose {join_truncated(unread)}, which "
                     f"could not be read this time. {lack.reason}"
                 )
-        if others := [f for f, part in held.items() if not any(s.covers(part) for s in sought)]:
+        if others := [
+            f for f, part in resource_in.items() if not any(s.covers(part) for s in sought)
+        ]:
             raise InputError(
                 f"{self.path} was not written: it holds {join_truncated(others)}, which this "
                 "export does not look for. Export those too, remove them, or use another folder."
             )
-        if unnumbered := self._unmarked_files():
+        if unmarked := self._unmarked_files():
             raise InputError(
-                f"{self.path} was not written: {join_truncated(unnumbered)} may be left from a "
+                f"{self.path} was not written: {join_truncated(unmarked)} may be left from a "
                 "snapshot that did not mark its files. Remove what is stale, or use another folder."
             )
 
     def write(self, stale: Sequence[Path], *, overwrite: bool) -> None:
         """Write the new files, then remove the stale ones and the folders that this empties."""
-        for file, text in self._texts.items():
+        for file, text in self._new_texts.items():
             with atomic(file, overwrite=overwrite) as draft:
                 draft.write(text)
         try:
@@ -101,8 +110,10 @@ class SnapshotFolder:
             raise InputError(f"{error.filename}: {error.strerror}") from error
 
     def _on_disk(self) -> set[Path]:
-        """List the files that lie where an export puts its own."""
-        patterns = (f"{stem}.{suffix}" for stem in ("[!.]*/*/*", _LACKS) for suffix in Format)
+        """List the files named as an export's: NAMESPACE/KIND/NAME, and that of unread parts."""
+        patterns = (
+            f"{stem}.{suffix}" for stem in ("[!.]*/*/*", _UNREAD_FILE_STEM) for suffix in Format
+        )
         return {file for each in patterns for file in self.path.glob(each) if file.is_file()}
 
     def _own_record(self, file: Path) -> SnapshotRecord | None:
@@ -125,7 +136,7 @@ class SnapshotFolder:
         on_disk = sorted(self._on_disk())
         if any(map(self._own_record, on_disk)):
             return []
-        return [str(f) for f in on_disk if f not in self._texts and _is_named_as_exported(f)]
+        return [str(f) for f in on_disk if f not in self._new_texts and _is_named_as_exported(f)]
 
 
 def _is_named_as_exported(file: Path) -> bool:

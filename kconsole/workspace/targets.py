@@ -37,7 +37,11 @@ class UntrustedError(RefusedError):
 
 
 class Targets:
-    """The targets that this process has opened, and the selection that picks the default one."""
+    """The clusters and AWS accounts that this process has opened, and which is the default.
+
+    The `selection` is the command line's options. A fleet is several contexts selected at once. A
+    view is a copy that can reach only one cluster. A `TargetRef` names a target.
+    """
 
     def __init__(
         self, selection: Selection, login: LoginPrompt, ready_when: ReadyWhenByKind
@@ -53,7 +57,7 @@ class Targets:
         """
         self._ready_when = ready_when
         self._namespace = selection.namespace
-        self._turns = LoginTurns()
+        self._login_turns = LoginTurns()
         self._is_view = False
         """Whether it can reach no other cluster than that of its selection."""
         self._switched_context = ""
@@ -61,12 +65,12 @@ class Targets:
         """By path, as read at the last switch: another terminal's `use-context` is not followed."""
         self._open: dict[TargetRef, Target] = {}
         self._connected_contexts: dict[TargetRef, Context] = {}
-        self._replaced: list[Target] = []
+        self._outdated: list[Target] = []
         """Targets whose context has changed since. Runs that began on one still use it."""
 
     async def close(self) -> None:
         """Close every connection. A target that is used again opens new ones."""
-        for target in {*self._open.values(), *self._replaced}:
+        for target in {*self._open.values(), *self._outdated}:
             await target.close()
 
     def trust(self, kubeconfig: str) -> None:
@@ -168,7 +172,7 @@ class Targets:
         )
 
     def browsed(self, provider: str) -> TargetRef:
-        """Return the target whose resources are listed for a provider."""
+        """Return the target that a provider's lists show; AWS may follow the EKS context."""
         cluster = self.browsed_eks_cluster() if provider == "aws" else None
         return TargetRef(provider, f"{cluster.profile}/{cluster.region}" if cluster else "")
 
@@ -177,26 +181,28 @@ class Targets:
 
         If its settings have changed, it gets a new connection, so discard plans that have not run.
         """
+        # Raise for an unusable context, before anything has changed.
         self._kubeconfig(self.selection.kubeconfig).latest().context(context)
-        self.select_fleet([context])
-        self.fleet, self._switched_context, self._turns.asks_once = (), context, False
+        self.select_fleet([context])  # This reloads the kubeconfig; the fleet is dropped below.
+        self.fleet, self._switched_context, self._login_turns.asks_once = (), context, False
 
     def select_fleet(self, contexts: Sequence[str]) -> None:
         """Select several contexts at once, as the kubeconfig has them now.
 
         A context whose settings have changed gets a new connection. An unusable one fails only when
-        it is used.
+        it is used. Each login is asked for only once, so that a failing one does not hide the
+        others.
         """
         kubeconfig = self._kubeconfig(self.selection.kubeconfig).latest()
         self._kubeconfigs[self.selection.kubeconfig] = kubeconfig
-        self.fleet, self._turns.asks_once = tuple(contexts), True
-        self._turns.failed.clear()
+        self.fleet, self._login_turns.asks_once = tuple(contexts), True
+        self._login_turns.failed.clear()
         for ref in [each for each in self._open if each.provider == "k8s"]:
             if ref.context in contexts and not ref.kubeconfig:
                 with suppress(KconsoleError):
                     if self._connected_contexts[ref] == kubeconfig.context(ref.context):
                         continue
-                self._replaced.append(self._open.pop(ref))
+                self._outdated.append(self._open.pop(ref))
 
     async def open(
         self, target_ref: TargetRef = TargetRef(), at: Callable[[], str] = str
@@ -229,7 +235,7 @@ class Targets:
         """Return a lookup of the targets that are open now, which a later switch does not alter."""
         return dict(self._open).__getitem__
 
-    async def _api_of(self, cluster: EksClusterRef) -> ClusterTarget | None:
+    async def _open_if_selected(self, cluster: EksClusterRef) -> ClusterTarget | None:
         """Open the selected context if it is this EKS cluster; else None. No other is tried."""
         selected = self.eks_cluster()
         return await self.cluster() if selected and selected.may_be(cluster) else None
@@ -248,9 +254,13 @@ class Targets:
         return self._kubeconfigs[path]
 
     def _resolve(self, target_ref: TargetRef, at: Callable[[], str]) -> TargetRef:
-        """Fill in the context; refuse an untrusted kubeconfig, or a clash with --context."""
+        """Fill in the context; refuse an untrusted kubeconfig, or a clash with --context.
+
+        `at` returns the prefix for an error. A `+` in a shebang's context means a space, unless the
+        kubeconfig has that `literal_context`.
+        """
         if target_ref.provider == "k8s" and self._is_view:
-            return self._own_cluster(target_ref, at)
+            return self._cluster_of_view(target_ref, at)
         if target_ref.provider != "k8s" or target_ref in self._open:
             return target_ref
         trusted = {os.path.realpath(os.path.expanduser(path)) for path in self.selection.trusted}
@@ -277,8 +287,12 @@ class Targets:
         except InputError as error:
             raise InputError(f"{at()}{error}") from error
 
-    def _own_cluster(self, wanted: TargetRef, at: Callable[[], str]) -> TargetRef:
-        """Return the one cluster that this view may reach; raise InputError for any other."""
+    def _cluster_of_view(self, wanted: TargetRef, at: Callable[[], str]) -> TargetRef:
+        """Return the one cluster that this view may reach; raise InputError for any other.
+
+        `at` returns the prefix for that error. The namespace is given only if it is not that of
+        `-n`.
+        """
         context, namespace = self.selection.context, self.selection.namespace
         if wanted.kubeconfig or (
             wanted.context and context not in (wanted.context, wanted.literal_context)
@@ -299,7 +313,7 @@ class Targets:
                 selection.region or region,
                 selection.request_timeout,
                 self.login,
-                self._api_of,
+                self._open_if_selected,
             )
         return self._connect_cluster(target_ref)
 
@@ -321,7 +335,7 @@ class Targets:
             self.login,
             selection.request_timeout,
             self._ready_when,
-            self._turns,
+            self._login_turns,
         )
 
 

@@ -1,7 +1,8 @@
 """Joins a cluster's recorded changes with those inferred from it, and with kconsole's runs.
 
-A *recorded* change was seen by a watch. A *kept* one is inferred from what the cluster keeps, such
-as ReplicaSets. A *net* one is only the difference across a gap in a recording.
+A *recorded* change was seen by a watch, and *spans* are the periods that were watched. A *kept* one
+is inferred from what the cluster keeps, such as ReplicaSets. A *net* one is only the difference
+across a gap in a recording. A change's *writer* is its field manager.
 """
 
 import asyncio
@@ -24,17 +25,17 @@ from kconsole.model.timeline import Diff, Observation, RecentChange, Records, Ti
 from kconsole.model.timeline_merge import RecordedPeriods, merged, observed_once
 from kconsole.workspace.workspace import Workspace
 
-_OWN_WRITER = "kconsole"
-_CHARTS_WRITER = "helm"
+_KCONSOLE_WRITER = "kconsole"
+_HELM_WRITER = "helm"
 """kconsole writes a chart's objects under Helm's name."""
 _CLOCK_SKEW_SECONDS = 60
 _SAME_MOMENT_SECONDS = 3
 _LONGEST_RUN_SECONDS = 3600
 _SHORT_VALUE = 100
-_DONE = {Action.CREATE: "created", Action.DELETE: "deleted", Action.REPLACE: "replaced"}
+_PAST_TENSE = {Action.CREATE: "created", Action.DELETE: "deleted", Action.REPLACE: "replaced"}
 
 
-def past_of(target: Target) -> ClusterTarget:
+def cluster_with_history(target: Target) -> ClusterTarget:
     """Return a target whose past changes can be read; raise InputError for AWS."""
     return as_cluster(target, "keeps no record of changes")
 
@@ -53,8 +54,8 @@ class TimelineReader:
         self, workspace: Workspace, scope: str, target_ref: TargetRef = TargetRef()
     ) -> None:
         self._workspace, self._scope, self._target_ref = workspace, scope, target_ref
-        self._kept: Records | None = None
-        self._ours: Sequence[RecentChange] = ()
+        self._inferred: Records | None = None
+        self._from_runs: Sequence[RecentChange] = ()
 
     async def read(self, *, refresh: bool = False, since: float = 0) -> Timeline:
         """Build the timeline after a Unix time, from the recording as it is now.
@@ -62,13 +63,13 @@ class TimelineReader:
         What the cluster keeps, and kconsole's history, are read only at first and on `refresh`.
         """
         target, scope = await self._workspace.targets.open(self._target_ref), self._scope
-        past = past_of(target)
-        if refresh or self._kept is None:
+        past = cluster_with_history(target)
+        if refresh or self._inferred is None:
             kept, identity = await asyncio.gather(past.kept_changes(scope), target.identity())
             own_changes = _own_changes(self._workspace.history.runs(), target, identity, scope)
-            self._ours = await asyncio.to_thread(lambda: list(own_changes))
-            self._kept = kept
-        kept, ours, recorded = self._kept, self._ours, await past.recorded()
+            self._from_runs = await asyncio.to_thread(lambda: list(own_changes))
+            self._inferred = kept
+        kept, ours, recorded = self._inferred, self._from_runs, await past.recorded()
 
         def joined() -> Timeline:
             """Merge the recording, what the cluster keeps and our own runs into one timeline."""
@@ -97,9 +98,9 @@ class TimelineReader:
 
 
 async def read_versions(target: Target, address: Address) -> Timeline:
-    """Gather the recorded changes of one resource, and what is covered of its kind."""
-    recorded = await past_of(target).recorded()
-    own = (each for each in _changes_in(recorded, "") if each.address == address)
+    """Gather the recorded changes of one resource, and the periods when its kind was watched."""
+    recorded = await cluster_with_history(target).recorded()
+    own = (each for each in _changes_in(recorded, scope="") if each.address == address)
     spans = [
         each if address.scope else each._replace(scope="")
         for each in recorded.spans
@@ -107,7 +108,15 @@ async def read_versions(target: Target, address: Address) -> Timeline:
     ]
     coverage = coverage_of(spans, address.scope, ())
     changes = merged(own, (), spans)
-    return Timeline(target.label, address.scope, time(), changes, (), coverage, recorded.caveats)
+    return Timeline(
+        target.label,
+        address.scope,
+        time(),
+        changes,
+        observations=(),
+        coverage=coverage,
+        caveats=recorded.caveats,
+    )
 
 
 def with_own_runs(
@@ -118,6 +127,7 @@ def with_own_runs(
     A write that was recorded keeps that entry, which then names its run. For any other write, the
     run's own entry stands.
     """
+    # By address, less its first field: a cluster may be known under several contexts.
     written: dict[object, list[RecentChange]] = defaultdict(list)
     for change in sorted(from_runs, key=lambda each: each.time):
         written[change.address[1:]].append(change)
@@ -127,7 +137,7 @@ def with_own_runs(
     for change in reversed(from_cluster):
         runs = written.get(change.address[1:], ())
         if not change.is_recorded:
-            changes += [] if any(_is_kept_write_of(each, change) for each in runs) else [change]
+            changes += [] if any(_is_inferred_write_of(each, change) for each in runs) else [change]
             continue
         unmatched = (
             each for each in runs if (each.run_id, each.address, change.action) not in matched
@@ -143,7 +153,7 @@ def with_own_runs(
         ):
             was_recorded.add((run.run_id, run.address))
             matched.add((run.run_id, run.address, change.action))
-            change = replace(change, writer=_OWN_WRITER, run_id=run.run_id, title=run.title)
+            change = replace(change, writer=_KCONSOLE_WRITER, run_id=run.run_id, title=run.title)
         changes.append(change)
     unrecorded = (each for each in from_runs if (each.run_id, each.address) not in was_recorded)
     return sorted((*reversed(changes), *unrecorded), key=lambda each: -each.time)
@@ -158,22 +168,29 @@ def _changes_in(records: Records, scope: str) -> Iterator[RecentChange]:
                 yield each
 
 
-def _is_kept_write_of(run: RecentChange, kept: RecentChange) -> bool:
-    """Tell whether a change that was inferred from the cluster is a write of one of our runs."""
+def _is_inferred_write_of(run: RecentChange, kept: RecentChange) -> bool:
+    """Tell whether a change that was inferred from the cluster is this write of a kconsole run.
+
+    An app's release never is. Without kconsole's name on it, the times must be nearly the same.
+    """
     delay = kept.time - run.time
     if kept.app or run.action not in (kept.action, Action.REPLACE):
         return False
-    if kept.values and not _agree(run, kept):
+    if kept.values and not _set_same_value(run, kept):
         return False
-    if kept.writer.startswith(_OWN_WRITER):
+    if kept.writer.startswith(_KCONSOLE_WRITER):
         return -_CLOCK_SKEW_SECONDS <= delay <= _LONGEST_RUN_SECONDS
-    return kept.writer in ("", _CHARTS_WRITER) and abs(delay) <= _SAME_MOMENT_SECONDS
+    return kept.writer in ("", _HELM_WRITER) and abs(delay) <= _SAME_MOMENT_SECONDS
 
 
 def _is_recorded_write_of(
     run: RecentChange, recorded: RecentChange, watched: RecordedPeriods
 ) -> bool:
-    """Tell whether a recorded change is a run's write, by its action, time, writer and values."""
+    """Tell whether a recorded change is a run's write, by its action, time, writer and values.
+
+    `run` is that write as the history has it, timed at the run's start. A replace shows as a delete
+    and a create. Across a gap, only a create or a delete can be matched.
+    """
     if run.action not in (recorded.action, Action.REPLACE):
         return False
     if recorded.is_net:
@@ -181,17 +198,18 @@ def _is_recorded_write_of(
         return is_within and recorded.action is not Action.UPDATE
     if not -_SAME_MOMENT_SECONDS <= recorded.time - run.time <= _LONGEST_RUN_SECONDS:
         return False
-    if recorded.writer.startswith(_OWN_WRITER):
-        return _agree(run, recorded)
-    # Its writer is no proof, so it must be the first such write since the run began.
+    if recorded.writer.startswith(_KCONSOLE_WRITER):
+        return _set_same_value(run, recorded)
+    # An unknown writer, or Helm, whose name kconsole uses for charts, is no proof. So there must
+    # be no gap in the recording since the run began.
     return (
-        recorded.writer in ("", _CHARTS_WRITER)
+        recorded.writer in ("", _HELM_WRITER)
         and watched.throughout(recorded.address, run.time, recorded.time)
-        and _agree(run, recorded)
+        and _set_same_value(run, recorded)
     )
 
 
-def _agree(run: RecentChange, recorded: RecentChange) -> bool:
+def _set_same_value(run: RecentChange, recorded: RecentChange) -> bool:
     """Tell whether a run's write and a change in the cluster set some field to the same value.
 
     Creates and deletes always agree. If the change's values are not known, only its time counts.
@@ -207,7 +225,10 @@ def _agree(run: RecentChange, recorded: RecentChange) -> bool:
 def _own_changes(
     runs: Iterable[PastRun], target: Target, identity: str, scope: str
 ) -> Iterator[RecentChange]:
-    """Yield what the recorded runs wrote to one cluster, each at the time that its run began."""
+    """Yield what the recorded runs wrote to one cluster, each at the time that its run began.
+
+    `identity` is that cluster's id. An empty `scope` means all namespaces.
+    """
     for run in runs:
         for entry in run.written:
             record = entry.record
@@ -219,8 +240,8 @@ def _own_changes(
                 run.time.timestamp(),
                 # It may have been written through another context of the same cluster.
                 record.address._replace(target=target.target_ref.name),
-                _OWN_WRITER,
-                (_DONE.get(record.action) or _in_words(diff.differences())) + doubt,
+                _KCONSOLE_WRITER,
+                (_PAST_TENSE.get(record.action) or _in_words(diff.differences())) + doubt,
                 action=record.action,
                 values=diff,
                 run_id=run.id,

@@ -1,4 +1,9 @@
-"""Picks the run that a plain undo reverses, and asks where that may not be the one meant."""
+"""Picks the run that a plain undo reverses, and asks where that may not be the one meant.
+
+The history also has attempts that never came to a run; their `aim` is where they meant to write. A
+bare undo names no run. A rollout is the runs of one plan for several clusters or apps. A target's
+label is its name, and its identity is the id of the cluster or account.
+"""
 
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -24,11 +29,11 @@ async def default_runs(
 ) -> tuple[list[PastRun], list[NoteOrConsent]]:
     """Choose what an undo that names no run reverses, and say why that may not be what is meant.
 
-    It is the last run, with the other runs of its plan that are on the selected targets.
+    It is the last run, with the other runs of its rollout that are on the selected targets.
     `provider`, `namespace` and `context` each narrow the choice, unless empty.
     """
     last = await last_run(history.runs(), targets.on(context), provider, namespace)
-    doubts = on_passed_over(last, history.runs(), namespace, targets.selection.context)
+    doubts = notes_on_later_runs(last, history.runs(), namespace, targets.selection.context)
     if not last.rollout:
         return [history.run(last.id)], doubts
     labels = {*targets.fleet, *last.targets}
@@ -44,7 +49,7 @@ async def last_run(
     whose damaged record leaves that open is never passed over: it is returned, or refused.
     """
     reused_label = ""
-    for run in (each for each in runs if not each.aim):
+    for run in (each for each in runs if not each.aim):  # Mere attempts wrote nothing.
         entries = run.entries if run.damage else run.written
         written_to = {
             (entry.target_ref.provider, entry.target, entry.identity)
@@ -57,6 +62,7 @@ async def last_run(
             if targets.fleet and provider == "k8s" and label not in targets.fleet:
                 continue
             view = targets.on(label) if label in targets.fleet else targets
+            # For AWS, try both the region of the EKS context and the default one.
             for target_ref in dict.fromkeys((view.browsed(provider), TargetRef(provider))):
                 with suppress(NoTargetError):
                     target = await view.open(target_ref)
@@ -79,7 +85,11 @@ async def last_run(
 
 
 def may_concern(run: PastRun, context: str, namespace: str) -> bool:
-    """Tell whether a run was, or may have been, for a context and a namespace; empty means any."""
+    """Tell whether a run was, or may have been, for a context and a namespace; empty means any.
+
+    It may have been for any namespace if its record is damaged, or if it is an attempt that named
+    none.
+    """
     if context and run.targets and context not in run.targets:
         return False
     namespaces = run.aim.namespaces if run.aim else _namespaces(run.entries)
@@ -97,7 +107,7 @@ def within(runs: Iterable[PastRun], targets: set[str], namespace: str) -> list[P
     ]
 
 
-def on_passed_over(
+def notes_on_later_runs(
     chosen: PastRun, runs: Iterable[PastRun], namespace: str, context: str
 ) -> list[NoteOrConsent]:
     """Ask for consent if there is a later run or attempt than the one chosen for a plain undo.
@@ -135,7 +145,7 @@ def on_passed_over(
 
 
 def notes_on(run: PastRun, namespace: str) -> Iterator[NoteOrConsent]:
-    """Name a run and its age, and ask if its record is not whole or it reaches beyond `-n`."""
+    """Say which run is undone; ask consent if its record is damaged or it wrote beyond `-n`."""
     yield Note(
         f"this undoes the run {run.id} ({run.title}), of {age_since(run.time.timestamp())} ago"
     )

@@ -44,7 +44,11 @@ _CHARTS_AT_ONCE = 2
 
 
 class Workspace:
-    """The settings, targets and history of one process, and the operations on them."""
+    """The settings, targets and history of one process, and the operations on them.
+
+    A state declares one resource. A release is one apply of an app, such as a Helm chart. A fleet
+    is several selected contexts; a plan for several clusters or apps has a part for each.
+    """
 
     def __init__(
         self,
@@ -63,7 +67,7 @@ class Workspace:
         self.environment = ""
         """For the view of a project's app: the name of its project and environment."""
         self.earlier: Callable[[], Sequence[Change]] = tuple
-        """For the same: returns what the apps that it needs are about to write."""
+        """For a project's app: returns what the apps that it needs are about to write."""
 
     def on(self, context: str, namespace: str | None = None) -> Self:
         """Return a copy that can reach only this context, with `namespace` in place of `-n`."""
@@ -95,7 +99,8 @@ class Workspace:
     async def as_selected(self, states: Sequence[State]) -> list[State]:
         """Render any chart among the states, and apply --into-namespace, --strict and --adopt."""
         selection = self.targets.selection
-        if self.environment:  # Its apps load at once, and a dead cluster must take no turn.
+        # A project's apps load side by side, so fail on a dead cluster before taking a render slot.
+        if self.environment:
             await (await self.targets.open()).kinds()
         async with self._rendering:
             rendered = await releases.with_chart_rendered(
@@ -111,11 +116,11 @@ class Workspace:
 
         Unless they are the `whole` of the files, nothing is pruned and no hook runs.
         """
-        earlier = tuple(self.earlier())
+        earlier = tuple(self.earlier())  # What the apps that this one needs will have written.
         if request := releases.request_for(states, self.targets.selection):
             request = replace(request, environment=self.environment, earlier=earlier)
             request = await releases.with_commit(replace(request, is_whole=whole), states)
-            # A part of an app's files may lack its chart.
+            # A part of an app's files may lack its chart, so None leaves `is_helm` to the cluster.
             request = request if whole or request.is_helm else replace(request, is_helm=None)
         plan = await self.plan(
             await releases.with_namespace_created(states, self.targets, earlier), title, request
@@ -124,7 +129,10 @@ class Workspace:
         return plan
 
     async def plan_delete(self, states: Sequence[State], title: str) -> Plan:
-        """Plan the uninstall of an app or installed chart; else the delete of what is declared."""
+        """Plan the uninstall of an app or installed chart; else the delete of what is declared.
+
+        A chart that has no release in the cluster is deleted as plain objects, bar its `crds/`.
+        """
         selection = self.targets.selection
         if request := releases.request_for(states, selection):
             request = ReleaseRequest(request.name, request.namespace, ReleaseKind.DELETE)
@@ -157,8 +165,8 @@ class Workspace:
         request = ReleaseRequest(
             name,
             namespace,
-            ReleaseKind.ROLLBACK,
-            is_helm,
+            kind=ReleaseKind.ROLLBACK,
+            is_helm=is_helm,
             why_no_prune="--no-prune" if self.targets.selection.no_prune else "",
             back_to=revision.number,
             commit=revision.commit,
@@ -173,7 +181,8 @@ class Workspace:
     ) -> Plan:
         """Plan states, writing nothing. The plan keeps its targets, whatever is selected later.
 
-        States for several clusters of a fleet give a plan with a part for each, in its order.
+        With a `request`, they are a release of that app. Otherwise, states for several clusters of
+        a fleet give a plan with a part for each, in the fleet's order.
         """
         target_refs: dict[TargetRef, TargetRef] = {}
         for state in states:
@@ -183,7 +192,8 @@ class Workspace:
                 ).target_ref
         pinned = [replace(state, target_ref=target_refs[state.target_ref]) for state in states]
         contexts = [c for c in self.targets.fleet if TargetRef("k8s", c) in target_refs.values()]
-        if 1 < len(contexts) == len(set(target_refs.values())) and not request:
+        is_for_several_of_fleet = 1 < len(contexts) == len(set(target_refs.values()))
+        if is_for_several_of_fleet and not request:
             return await self._plan_in_turn(pinned, contexts, title)
         release = await releases.open_release(request, pinned, self.targets) if request else None
         earlier = request.earlier if request else ()
@@ -204,15 +214,15 @@ class Workspace:
         return Plan.joined(await plan_parts(list(starmap(planner, enumerate(contexts)))), title)
 
     async def review(self, plan: Plan, approvals: Approvals = frozenset()) -> Review:
-        """Work out a plan's digest, and the options that it needs beyond these approvals."""
+        """Work out a plan's digest, missing consent options and notes, and each change's app."""
         refs = list(targets_of(plan))
         identities = await asyncio.gather(*(self.targets.get(ref).identity() for ref in refs))
-        released = [part for part in plan.parts if part.name]
+        app_parts = [part for part in plan.parts if part.name]
         return Review(
             digest_of(plan, dict(zip(refs, identities, strict=True))),
             guard.missing_options(plan, approvals, self.rule),
             guard.with_approvals(plan, approvals).note_texts,
-            {change.state.key: part.name for part in released for change in part.plan.changes},
+            {change.state.key: part.name for part in app_parts for change in part.plan.changes},
         )
 
     def confirmations(self, plan: Plan, approvals: Approvals = frozenset()) -> list[Confirmation]:
@@ -229,7 +239,11 @@ class Workspace:
         settle: float | None = None,
         undo_on_failure: bool = False,
     ) -> AnyRun:
-        """Prepare the run of a plan. Nothing is written until its events are iterated."""
+        """Prepare the run of a plan. Nothing is written until its events are iterated.
+
+        `settle` is the seconds for which what is ready must stay well. `undo_on_failure` reverses a
+        failed run, as far as that needs no review.
+        """
         if settle and not wait:
             raise InputError("A run that does not wait cannot settle.")
         providers = self.targets.pinned()
@@ -240,7 +254,7 @@ class Workspace:
             By default it watches that all stays well if it may undo itself, or if a later stage
             writes.
             """
-            # Going back is urgent, so it does not linger between clusters.
+            # An undo is urgent, so it does not settle between clusters.
             gates_next_stage = has_next and not any(
                 change.state.is_undo for change in part_plan.changes
             )
@@ -260,7 +274,7 @@ class Workspace:
         async def prepare_undo(failed: Run) -> tuple[Plan, Run]:
             """Plan a failed run's undo. Return that, and a run of the part that needs no review."""
             whole = await self._plan_reverse(self.history.run(failed.id), unattended=True)
-            # It replaces only what the failed run has replaced.
+            # Replaces are approved, since the undo replaces only what the failed run did.
             granted = frozenset(
                 {Approval(ConsentKind.REPLACE), Approval(ConsentKind.PARTIAL_UNDO)}
                 | {each for each in approvals if each.option == ConsentKind.CONTEXT}
@@ -301,7 +315,7 @@ class Workspace:
 
         def planner(stage: int, run: PastRun) -> UnplannedPart:
             """Make the undo of one run a part of the plan, in a stage of its own."""
-            app = run.mark.app.name if run.mark else ""
+            app = run.mark.app.name if run.mark else ""  # Only an app's release has a mark.
             part = Part(UNPLANNED, ", ".join(run.targets), stage, app)
             return UnplannedPart(part, lambda _: self._plan_undo_of(run, namespace))
 
@@ -317,7 +331,10 @@ class Workspace:
         return plan.with_notes(*undo_choice.notes_on(run, namespace))
 
     async def _plan_reverse(self, run: PastRun, *, unattended: bool) -> Plan:
-        """Plan the states that reverse a run, with its app's rollback hooks unless `unattended`."""
+        """Plan the states that reverse a run, with its app's rollback hooks.
+
+        An `unattended` undo has nobody to review it: it runs no hooks, and risks no data.
+        """
         await undo.check_targets(run, self.targets.get)
         run, request, hooks = await app_revisions.undo_inputs(
             run, self.targets, with_hooks=not unattended
@@ -353,7 +370,10 @@ class Workspace:
         return await self._plan_like(plan, states)
 
     async def _plan_like(self, earlier: Plan, states: Sequence[State]) -> Plan:
-        """Plan these states with an earlier plan's title, app and parts, and its overall notes."""
+        """Plan these states with an earlier plan's title, app and parts, and its overall notes.
+
+        A part gets the states that it had, and those that require one of them. With none, it stays.
+        """
         if earlier.parts:
             parts = [
                 replace(part, plan=await self._plan_like(part.plan, own))

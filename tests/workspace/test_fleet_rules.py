@@ -9,7 +9,7 @@ from kconsole.model.problem import ProblemReport
 from kconsole.model.resource import ConnectionState, LitCell
 from kconsole.model.selection import Selection
 from kconsole.model.state import Address, TargetRef
-from kconsole.workspace.namesakes import brought_over, differing_fields
+from kconsole.workspace.namesakes import differing_fields, with_fields_from
 from kconsole.workspace.workspace import Workspace
 from tests.support.objects import write
 
@@ -81,7 +81,7 @@ def test_only_the_chosen_fields_are_brought_over_and_all_of_them_make_it_equal()
     other = {"n": 9, "old": 1, "items": [{"name": "a"}, {"name": "b", "v": 1}]}
     paths = differing_fields(source, [other])
     (value,) = (path for path in paths if path[-1] == "v")
-    assert brought_over(source, other, [value]) == other | {
+    assert with_fields_from(source, other, [value]) == other | {
         "items": [{"name": "a"}, {"name": "b", "v": 2}]
     }
-    assert brought_over(source, other, paths) == source
+    assert with_fields_from(source, other, paths) == source

@@ -84,7 +84,7 @@ class DifferencesScreen(PreviewListPage):
         for other in (each for each in others if self._differs(each, path)):
             sides = f"- on {self._label(other)}   + on {self._label(source)}"
             was, now = self._masked_body(other), self._masked_body(source, beside=other)
-            diff = body_diff_lines(was, namesakes.brought_over(now, was, [path]), fold=False)
+            diff = body_diff_lines(was, namesakes.with_fields_from(now, was, [path]), fold=False)
             lines += [line((sides, TextStyle.MUTED)), *diff]
         return format_path(path), lines
 
@@ -113,7 +113,7 @@ class DifferencesScreen(PreviewListPage):
 
     def _differs(self, other: Namesake, path: FieldPath) -> bool:
         """Tell whether an object differs from the source at a path."""
-        return namesakes.brought_over(self._sides[0].body, other.body, [path]) is not other.body
+        return namesakes.with_fields_from(self._sides[0].body, other.body, [path]) is not other.body
 
     def _label(self, side: Namesake) -> str:
         """Name one of the compared objects by whichever of context, namespace and name differ."""

@@ -161,7 +161,7 @@ class EnvironmentScreen(PreviewListPage):
             )
 
         return Monitor(
-            placed.after(writes_of_dependencies), [placed.app.path], self._project.params
+            placed.workspace_after(writes_of_dependencies), [placed.app.path], self._project.params
         )
 
     async def _run_monitors(self) -> None:
