@@ -138,7 +138,7 @@ def is_template(text: str, name: str) -> bool:
 
 def _is_sls(text: str, name: str) -> bool:
     """Tell whether a text is SLS: by its suffix, or by having states and no manifest's keys."""
-    has_states = _STATE_KEY.search(text) and not _MANIFEST_KEY.search(text)
+    has_states = not _MANIFEST_KEY.search(text) and _STATE_KEY.search(text)
     return name.lower().endswith(".sls") or bool(has_states)
 
 

@@ -3,13 +3,14 @@
 import logging
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from functools import partial
 from typing import NamedTuple
 
 from kconsole.model.body import (
     Body,
     dig,
+    has_leaf,
     has_path,
     put,
     same,
@@ -19,6 +20,7 @@ from kconsole.model.change import Action, Change, Obstacle
 from kconsole.model.errors import BusyError, StateError
 from kconsole.model.state import State, Syntax
 from kconsole.model.unknown import has_unknown
+from kconsole.model.value_class import value_class
 from kconsole.providers.kubernetes.apply import rejections, requests
 from kconsole.providers.kubernetes.apply.obstacles import find_obstacle
 from kconsole.providers.kubernetes.apply.requests import MERGE, PATCH_TYPES, Request, Write
@@ -65,7 +67,7 @@ _DONE_TO = {
 }
 
 
-@dataclass(frozen=True)
+@value_class()
 class Preview:
     """A write, and the object that it would leave."""
 
@@ -114,6 +116,8 @@ class Previewer:
 
     async def without_nulls(self, desired: Body) -> Body:
         """Drop nulls, which apply takes for empty values, bar those that a CRD allows."""
+        if not has_leaf(desired, lambda leaf: leaf is None):
+            return desired
         plain: Body = patches.without_nulls(desired)
         if is_built_in(self._api.group) or plain == desired:
             return plain
@@ -199,15 +203,19 @@ class Previewer:
         )
         before = strip_server_fields(live, self._api)
         applied = await self._dry_run_apply(live, desired)
+        if applied and same(before, applied.after):
+            # Sharing the live object's parts spares every later comparison its walk.
+            applied = replace(applied, after=before)
         if applied:
             merged = applied.after
         else:
             merged = patches.apply_locally(before, desired, await self._resolver.schema(self._api))
         final = patches.restore_empty_values(merged, desired)
-        for path in managed_fields.fields_to_prune(
-            live, merged, desired, from_kubectl=from_kubectl, inherited={own, *inherited}
-        ):
-            final = without(final, path)
+        if not (applied and managed_fields.has_only_fields_of_file(live, applied.predicted, own)):
+            for path in managed_fields.fields_to_prune(
+                live, merged, desired, from_kubectl=from_kubectl, inherited={own, *inherited}
+            ):
+                final = without(final, path)
         if self._state.options.strict:
             final = managed_fields.without_unmanaged(live, final, desired)
         if applied is None:
@@ -275,6 +283,7 @@ class Previewer:
         return True
 
     async def _post(self, body: Body) -> Response:
+        """Dry-run the creation of an object by POST."""
         return await requests.post(self._client, self._api, body, dry_run=True)
 
     async def _without_admission_noise(
@@ -282,7 +291,8 @@ class Previewer:
     ) -> Preview:
         """Discount from an update's preview what admission would set on any write."""
         request = preview.write.request
-        if preview.predicted is None or request is None:
+        before = strip_server_fields(live, self._api)
+        if preview.predicted is None or request is None or same(before, preview.after):
             return preview
 
         async def dry_run(request: Request) -> Body:
@@ -291,7 +301,7 @@ class Previewer:
 
         with suppress(ApiError):
             after = await without_admission_noise(
-                strip_server_fields(live, self._api),
+                before,
                 desired,
                 preview.after,
                 dry_run_nothing=partial(dry_run, self._merge_request({}, request.manager)),
@@ -307,6 +317,7 @@ class Previewer:
         return Request(self._api, self._state.address, desired, manager=self._manager)
 
     def _merge_request(self, patch: Body, manager: str) -> Request:
+        """Build a merge patch; for a pod's ephemeral containers, to their subresource."""
         adds_debugger = self._api.group_kind == gvk.POD and has_path(patch, EPHEMERAL_CONTAINERS)
         subresource = "ephemeralcontainers" if adds_debugger else ""
         return Request(self._api, self._state.address, patch, MERGE, manager, subresource)
@@ -375,7 +386,7 @@ class Previewer:
         return Unverified(why) if (why := self._lifted_first(obstacle)) else None
 
     def _lifted_first(self, obstacle: Obstacle) -> str | None:
-        """Name the earlier change of this plan that lifts an obstacle; None if there is none."""
+        """Name the earlier change of this plan that removes a refusal's cause; None if none."""
         for change in self._upstream:
             if not change.error and obstacle.is_lifted_by(change):
                 return f"{change.state.address} is {_DONE_TO[change.action]} by this plan"
@@ -409,7 +420,7 @@ class Previewer:
     async def _patch_to(
         self, live: Body, final: Body, desired: Body, stale_copies: Sequence[str]
     ) -> Preview:
-        """Preview a patch to the merged object, which also removes these annotations."""
+        """Preview the merge patch from `live` to `final`, less the annotations `stale_copies`."""
 
         async def dry_run(body: Body) -> Preview:
             patch = patches.merge_patch(strip_server_fields(live, self._api), body)
