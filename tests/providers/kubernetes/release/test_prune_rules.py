@@ -63,9 +63,10 @@ def test_files_that_may_be_incomplete_prune_nothing(states, why):
 
 
 def test_settings_stay_for_a_reader_that_stays():
-    ref = ObjectRef.of(SETTINGS)
-    assert prune_rules.is_still_read(ref, [READER], ()) == "it is still read by deployment web"
-    assert prune_rules.is_still_read(ref, [READER], [ObjectRef.of(READER)]) == ""
+    web = ObjectRef.of(READER)
+    readers = [prune_rules.Reader(web, web)]
+    assert prune_rules.is_still_read(readers, ()) == "it is still read by deployment web"
+    assert prune_rules.is_still_read(readers, [web]) == ""
 
 
 def test_what_holds_or_owns_something_that_stays_is_kept():
