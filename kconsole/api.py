@@ -51,12 +51,12 @@ class Planned:
 
     @property
     def digest(self) -> str:
-        """Return what `expect` and `--expect` take."""
+        """Return the plan's fingerprint, by which `expect` and `--expect` run only this plan."""
         return self._review.digest
 
     @property
     def consents(self) -> list[str]:
-        """Return the consents that `run` needs, each as its command-line option."""
+        """Return the options, such as `--replace`, by which the user must still accept risks."""
         return self._review.options
 
     def __str__(self) -> str:
@@ -127,7 +127,10 @@ async def plan(
     trust_kubeconfig: PathLike | Sequence[PathLike] = (),
     show_secrets: bool = False,
 ) -> Planned:
-    """Plan what the states would change, or with `absent` their deletion. Write nothing."""
+    """Plan what the states would change, or with `absent` their deletion. Write nothing.
+
+    The other arguments are the options of `kconsole plan`.
+    """
     trusted = _as_strings(trust_kubeconfig)
     workspace = Workspace(
         Selection(
@@ -158,7 +161,8 @@ async def plan(
     )
     try:
         make_plan = workspace.plan_delete if absent else workspace.plan_files
-        engine_plan = await make_plan(await workspace.as_selected(states), "Python")
+        rendered = await workspace.as_selected(states)  # Renders charts, and applies the options.
+        engine_plan = await make_plan(rendered, title="Python")
         review = await workspace.review(engine_plan)
         return Planned(workspace, engine_plan, review, reveal=show_secrets)
     finally:
@@ -183,7 +187,12 @@ async def run(
     undo_on_failure: bool = False,
     progress: Callable[[str], object] | None = None,
 ) -> Results:
-    """Run a plan and wait. A plan with an error, or without a consent, raises instead."""
+    """Run a plan and wait until all is ready; return the results, as `-o json` prints them.
+
+    The arguments are `kconsole apply`'s options. A plan raises instead if it has an error, or a
+    risk that no argument accepts. Even then, the history records the attempt and where it would
+    have written.
+    """
     workspace = plan._workspace
     with attempt(workspace.history, plan._plan.title, workspace.targets.selection):
         note_plan(workspace.history, plan._plan)
@@ -213,7 +222,7 @@ async def run(
                         progress(text_of(runs.event_line(event.change, event, bar=False)))
         finally:
             await workspace.close()
-    review = Review(plan.digest, {}, running.plan.note_texts)
+    review = Review(plan.digest, consents={}, notes=running.plan.note_texts)
     return as_json(running.results, review, reveal=plan._reveal)
 
 

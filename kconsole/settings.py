@@ -30,7 +30,9 @@ NAMESPACE_NAME = re.compile(r"[a-z0-9](?:[-a-z0-9]{0,61}[a-z0-9])?")
 _FAVOURITES = "favourite-namespaces"
 _SETTINGS_STEMS = ("config", "configuration", "settings", "kconsole")
 _SETTINGS_SUFFIXES = ("toml", "txt", "yaml", "json", "ini", "conf", "cfg", "rtf")
-_SET_ASIDE = re.compile(r"~$|^#|\b(bak|backup|old|orig|sw[a-p]|example|sample|disabled|off)\b")
+_BACKUP_OR_SAMPLE = re.compile(
+    r"~$|^#|\b(bak|backup|old|orig|sw[a-p]|example|sample|disabled|off)\b"
+)
 """Finds the mark of a backup or a template in a file's name."""
 
 
@@ -97,7 +99,11 @@ class Settings:
         return tuple(dict.fromkeys(name for names in lists for name in names))
 
     def rule(self, context: str) -> Rule:
-        """Combine the rules that match a context, keeping the strictest of each setting."""
+        """Combine the rules that match a context, keeping the strictest of each setting.
+
+        While a file seems to be misnamed settings, every context is read-only: it may hold a
+        protection.
+        """
         if self.misnamed_file:
             reason = (
                 f"{self.misnamed_file} looks like settings, but only {settings_file()} is read. "
@@ -121,7 +127,10 @@ def settings_file() -> Path:
 
 
 def load_settings() -> Settings:
-    """Read config.toml, if any. Every mistake is an error, since it might hide a protection."""
+    """Read config.toml, if any. Every mistake is an error, since it might hide a protection.
+
+    `file.table` checks a table's keys and their types, and `file.table_of` just its values' type.
+    """
     path = settings_file()
     if not os.path.lexists(path):
         return Settings(misnamed_file=_misnamed_file())
@@ -135,14 +144,14 @@ def load_settings() -> Settings:
     for name, rule in contexts.items():
         file.table(rule, {"readonly": bool, "protected": bool, _FAVOURITES: list}, "contexts", name)
     return Settings(
-        top.get("theme", ""),
-        file.table_of(str, keys, "keys"),
-        {
+        theme=top.get("theme", ""),
+        keys=file.table_of(str, keys, "keys"),
+        contexts={
             name: Rule(**{flag: value for flag, value in rule.items() if flag != _FAVOURITES})
             for name, rule in contexts.items()
         },
-        _ready_when(file, top.get("ready-when", {})),
-        _columns(file, top.get("columns", {})),
+        ready_when=_ready_when(file, top.get("ready-when", {})),
+        columns=_columns(file, top.get("columns", {})),
         count_problems=top.get("count-problems", True),
         commands=_commands(file, top.get("commands", {})),
         aliases=_aliases(file, top.get("aliases", {})),
@@ -160,7 +169,7 @@ def _misnamed_file() -> Path | None:
         """Tell whether a file seems meant as the settings file, and is no backup or sample."""
         name = path.name.lower()
         stem, *suffixes = re.findall(r"[a-z]+", name) or [""]
-        if _SET_ASIDE.search(name) or not os.path.isfile(path):
+        if _BACKUP_OR_SAMPLE.search(name) or not os.path.isfile(path):
             return False
         if not proper.exists() and "toml" in suffixes:
             return True
@@ -197,6 +206,7 @@ def _columns(file: "TomlFile", table: dict[str, Any]) -> dict[str, tuple[CustomC
         if isinstance(source, str) and (label := _LABEL_COLUMN.fullmatch(source)):
             return CustomColumn(title.upper(), ("metadata", "labels", label[1]))
         if isinstance(source, str) and _FIELD_COLUMN.fullmatch(f".{source.removeprefix('.')}"):
+            # Split at the dots that no backslash escapes; `parse_path` takes colons between keys.
             keys = re.split(r"(?<!\\)\.", source.removeprefix("."))
             return CustomColumn(title.upper(), parse_path(":".join(keys).replace("\\", "")))
         cause = f"""'{title}' must be "label:KEY", or a plain path such as ".spec.nodeName\""""
@@ -212,7 +222,7 @@ def _columns(file: "TomlFile", table: dict[str, Any]) -> dict[str, tuple[CustomC
 
 
 def _commands(file: "TomlFile", table: dict[str, Any]) -> tuple[UserCommand, ...]:
-    """Parse the tables that each give a program to run on a row."""
+    """Parse [commands.NAME]: the user's own programs, to run on the selected resource."""
     types = {"key": str, "kinds": list, "args": list, "writes": bool, "description": str}
 
     def command(name: str) -> UserCommand:
@@ -238,7 +248,7 @@ def _commands(file: "TomlFile", table: dict[str, Any]) -> tuple[UserCommand, ...
 
 
 def _typed_commands(file: "TomlFile", table: dict[str, Any], heading: str) -> dict[str, str]:
-    """Parse a table whose values are what one would type at `:`."""
+    """Parse a table whose values are commands, as typed at the console's `:` prompt."""
     file.table_of(str, table, heading)
     commands = {name: " ".join(text.split()).removeprefix(":") for name, text in table.items()}
     for name in (name for name, text in commands.items() if not text):
@@ -247,10 +257,11 @@ def _typed_commands(file: "TomlFile", table: dict[str, Any], heading: str) -> di
 
 
 def _aliases(file: "TomlFile", table: dict[str, Any]) -> dict[str, str]:
-    """Parse the table of words that stand for commands at `:`, with the words in lower case."""
+    """Parse [aliases]: words, put in lower case, for commands at the console's `:` prompt."""
     aliases: dict[str, str] = {}
     for name, text in _typed_commands(file, table, "aliases").items():
-        if not _KIND.fullmatch(name) or name.lower() in aliases:
+        is_one_word = _KIND.fullmatch(name)
+        if not is_one_word or name.lower() in aliases:
             cause = f"'{name}' must be one word, and differ from the others by more than its case"
             raise file.error(name, cause, "aliases")
         aliases[name.lower()] = text
@@ -301,6 +312,7 @@ class TomlFile:
         for key, value in table.items():
             if key not in types:
                 hint = did_you_mean(key, types) or f" Known here: {', '.join(types)}."
+                # TOML reads an unquoted [contexts.a.b] as a table within [contexts.a].
                 if isinstance(value, dict) and len(under) > 1 and not did_you_mean(key, types):
                     hint = f' A name with dots needs quotes: [{under[0]}."{under[1]}.{key}"].'
                 raise self.error(key, f"unknown setting '{key}'.{hint}", *under)

@@ -18,7 +18,7 @@ _log = logging.getLogger(__name__)
 _running: set[asyncio.Task[Any]] = set()
 """The event loop holds tasks only weakly."""
 _DRAW_SECONDS, _NEXT_KEY_SECONDS = 0.02, 0.25
-_last_key = 0.0
+_last_key_time = 0.0
 
 
 def start_task(work: Coroutine[Any, Any, T], name: str) -> asyncio.Task[T]:
@@ -81,18 +81,19 @@ async def keep_trying(
 
 
 def note_key() -> None:
-    """Have `give_way` hold work back, since someone is at the keyboard."""
-    global _last_key
-    _last_key = time.monotonic()
+    """Record that a key was just pressed, so that background work pauses for the typing."""
+    global _last_key_time
+    _last_key_time = time.monotonic()
 
 
 async def give_way() -> None:
-    """While keys follow each other, wait for the moment just after one has been drawn.
+    """Pause background work while the user is typing, so that each key is drawn first.
 
-    A key passes through many queues, and a busy watch would otherwise get in at each of them.
+    Return once the latest key has had time to be drawn, or once no next key is to be expected. A
+    key passes through many queues, and a busy watch would otherwise delay it at each of them.
     """
-    asked = time.monotonic()
-    while (now := time.monotonic()) < _last_key + _NEXT_KEY_SECONDS:
-        if asked <= _last_key + _DRAW_SECONDS <= now:
+    called_at = time.monotonic()
+    while (now := time.monotonic()) < _last_key_time + _NEXT_KEY_SECONDS:
+        if called_at <= _last_key_time + _DRAW_SECONDS <= now:
             return
         await asyncio.sleep(_DRAW_SECONDS / 2)

@@ -100,7 +100,7 @@ def capacity(flags: Flags, by: str | None) -> int:
     It looks in all namespaces, unless -n names one. Exit 1 if something could not be read.
     """
     from kconsole.display.answers import capacity_sheet, footprint_json
-    from kconsole.display.lines import line
+    from kconsole.display.lines import EMPTY_LINE, line
     from kconsole.model.answers import Grouping
     from kconsole.workspace import answers
 
@@ -117,7 +117,7 @@ def capacity(flags: Flags, by: str | None) -> int:
             table, more = sheet.lines(), len(sheet.entries) - _TOP_WORKLOADS
             if grouping is Grouping.WORKLOAD and not by and more > 0:
                 table[-more:] = [line(f"and {more} more: --by workload lists them all")]
-            shown += [(), *table] if shown and table else table
+            shown += [EMPTY_LINE, *table] if shown and table else table
         return shown
 
     return _print_answer(flags, answer, chosen, footprint_json, tables)
@@ -156,15 +156,21 @@ def _print_answer(
     Return the exit code: 1 if something could not be read.
     """
     from kconsole.cli.printing import print_json, print_lines
-    from kconsole.display.answers import limit_lines
-    from kconsole.display.lines import TextStyle, line
+    from kconsole.display.answers import caveat_lines
+    from kconsole.display.lines import EMPTY_LINE, TextStyle, line
 
     if flags.output == "json":
         print_json(list(map(entry_as_json, entries)))
-        print_lines(limit_lines(answer), err=True)
+        print_lines(caveat_lines(answer), err=True)
     else:
         title = line((answer.question, TextStyle.STRONG))
         print_lines(
-            [title, (), *(table_lines() or [line("Nothing was found.")]), (), *limit_lines(answer)]
+            [
+                title,
+                EMPTY_LINE,
+                *(table_lines() or [line("Nothing was found.")]),
+                EMPTY_LINE,
+                *caveat_lines(answer),
+            ]
         )
     return 1 if answer.unread else 0

@@ -11,14 +11,14 @@ from kconsole.display.apps import (
     revision_lines,
     revisions_json,
 )
-from kconsole.display.lines import TextStyle, indented, line
+from kconsole.display.lines import EMPTY_LINE, TextStyle, indented, line
 from kconsole.model.release import AppRevision, RevisionPart
 from kconsole.workspace.app_revisions import numbered, one_before
 from kconsole.workspace.revision_mask import RevisionMask
 
 
 def print_revisions(flags: Flags, revisions: Sequence[AppRevision]) -> None:
-    """Print a table of an app's revisions, or the same as JSON."""
+    """Print a table of an app's revisions, or the same as JSON, with secrets masked."""
     mask = RevisionMask(revisions)
     summaries = [mask.summary(each, reveal=flags.show_secrets) for each in revisions]
     if flags.output == "json":
@@ -38,18 +38,19 @@ def print_revision(
 
     The diff starts from the revision `against`, by default the one before.
     """
-    app, reveal, mask = flags.app or "", flags.show_secrets, RevisionMask(revisions)
+    app, reveal, secret_mask = flags.app or "", flags.show_secrets, RevisionMask(revisions)
     revision = numbered(app, revisions, number or (revisions[0].number if revisions else 1))
     earlier = numbered(app, revisions, against) if against else one_before(revisions, revision)
-    shown = mask.shown(revision, reveal=reveal)
+    shown = secret_mask.shown(revision, reveal=reveal)
     if flags.output == "json":
         print_json(revision_json(shown))
         return
     if only_part is None or only_part == RevisionPart.DIFF:
         if only_part is None:
             _print_overview(shown, is_of_chart=revision.rendering is not None)
-        old, new = mask.compared(earlier, revision, reveal=reveal)
+        old, new = secret_mask.compared(earlier, revision, reveal=reveal)
         print_lines(revision_diff_lines(old, new, fold=False))
+        # The diff does not show the chart's notes, so a mask in those does not count.
         is_masked = bool((old.masked_parts | new.masked_parts) - {RevisionPart.NOTES})
     else:
         print_lines(content_lines(shown, RevisionPart(only_part)))
@@ -60,7 +61,7 @@ def print_revision(
 
 def _print_overview(revision: AppRevision, *, is_of_chart: bool) -> None:
     """Print a revision's row and, if it is a chart's, its values and notes under headings."""
-    print_lines([*revision_lines([revision]), ()])
+    print_lines([*revision_lines([revision]), EMPTY_LINE])
     for part in (RevisionPart.VALUES, RevisionPart.NOTES) if is_of_chart else ():
         heading = line((part.title(), TextStyle.ACCENT))
-        print_lines([heading, *indented(content_lines(revision, part)), ()])
+        print_lines([heading, *indented(content_lines(revision, part)), EMPTY_LINE])

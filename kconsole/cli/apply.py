@@ -91,7 +91,10 @@ def _plan_or_apply(command: str, paths: tuple[str, ...], flags: Flags) -> int:
 
 
 def _run_on_project(command: str, environments: str, flags: Flags) -> int:
-    """Plan the apps of the project file, then preview or run the plan. Return the exit code."""
+    """Plan the apps that kconsole.toml lists for some environments, then preview or run that.
+
+    Return the exit code.
+    """
     from kconsole.cli.flow import preview_or_run
     from kconsole.cli.session import open_session
     from kconsole.workspace.projects import ChosenApps

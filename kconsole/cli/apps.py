@@ -24,7 +24,7 @@ def apps(flags: Flags) -> int:
 
     with open_session(flags) as session:
         targets = session.workspace.targets
-        targets.expand_selection()
+        targets.expand_selection()  # --context may be a list or a pattern.
 
         async def apps_in(cluster: Targets, context: str) -> AppListing:
             listing = await list_apps(cluster, flags.namespace, all_kinds=False, context=context)
@@ -39,6 +39,7 @@ def apps(flags: Flags) -> int:
         print_lines(app_lines(found))
     why_incomplete = {context: str(error) for context, error in failures.items()}
     for context, listing in listings.items():
+        # Apps are recorded in ConfigMaps, and Helm's releases in Secrets.
         if kinds := [kind for kind in listing.unreadable if kind in ("ConfigMap", "Secret")]:
             why_incomplete[context] = f"Could not list: {join_truncated(kinds)}."
     for context, why in why_incomplete.items():

@@ -32,19 +32,25 @@ def changes(flags: Flags, since: float | None) -> int:
 
     with open_session(flags) as session:
         workspace, start = session.workspace, options.time_ago(since)
-        workspace.targets.expand_selection()
+        workspace.targets.expand_selection()  # --context may be a list or a pattern.
         reading = ask_each(
             workspace.targets,
             lambda _, context: _read_timeline(workspace.on(context), flags.namespace, start),
         )
         timelines, failures = session.run_async(reading)
-    only = timelines.get("")  # With one context selected, its name is left empty.
+    sole_timeline = timelines.get("")  # With one context selected, its name is left empty.
     if flags.output == "markdown":
         click.echo(joined_markdown(map(timeline_markdown, timelines.values()), failures), nl=False)
     elif flags.output == "json":
-        print_json(fleet_json(timelines, failures) if only is None else timeline_json(only))
+        print_json(
+            fleet_json(timelines, failures)
+            if sole_timeline is None
+            else timeline_json(sole_timeline)
+        )
     else:
-        print_lines(fleet_lines(timelines) if only is None else timeline_lines(only))
+        print_lines(
+            fleet_lines(timelines) if sole_timeline is None else timeline_lines(sole_timeline)
+        )
     for context, error in failures.items():
         print_message(f"{context} could not be read: {error}")
     return 1 if failures else 0
@@ -107,10 +113,12 @@ async def _record(session: "Session") -> None:
 
     target, namespace = await session.workspace.targets.open(), session.flags.namespace
     await _check_namespace(session.workspace, namespace)
+    # `past_of` only checks that the target is a cluster, since AWS keeps no record of changes.
     recorder, last_status = past_of(target), ""
     async with aclosing(recorder.record(namespace)) as batches:
         async for entries in batches:
-            coverage = coverage_of((await recorder.recorded()).spans, namespace, ())
+            watched_spans = (await recorder.recorded()).spans
+            coverage = coverage_of(watched_spans, namespace, kinds=())
             if not (coverage or last_status):
                 where = namespace or "any namespace"
                 raise TargetError(f"Nothing can be recorded: no kind can be watched in {where}.")

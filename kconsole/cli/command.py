@@ -24,7 +24,10 @@ class Command(click.Command):
         also_accepts: Sequence[click.Option] = (),
         **settings: Any,
     ) -> None:
-        """Add the shared options: those in `heeds` to --help, and the rest hidden."""
+        """Add the shared options: `heeds` are those that the command uses, and that --help lists.
+
+        The others are accepted but hidden, and only cause a warning that they have no effect.
+        """
         super().__init__(**settings)
         self.params += heeds
         heeded = {parameter.name for parameter in self.params}

@@ -57,7 +57,10 @@ def environments(_ctx: Context, _parameter: Parameter, typed: str) -> list[str]:
 
 
 def run_ids(ctx: Context, _parameter: Parameter, typed: str) -> list["CompletionItem[str]"]:
-    """Offer the latest runs that wrote, on the --context and in the -n typed, with their titles."""
+    """Offer the latest runs that wrote, on the --context and in the -n typed, with their titles.
+
+    A run that was one of several, across apps or clusters, also offers their shared `rollout` id.
+    """
     from itertools import islice
 
     from click.shell_completion import CompletionItem
@@ -150,7 +153,7 @@ async def workloads_with_revisions(cluster: "Targets", typed: str) -> list[str]:
 
 @_from_clusters
 async def endpoints(cluster: "Targets", typed: str) -> list[str]:
-    """Offer what a connection can start or end at, as [NAMESPACE/]KIND/NAME."""
+    """Offer the sources and destinations for `kconsole reach`, as [NAMESPACE/]KIND/NAME."""
     return await _as_namespaced_path(cluster, typed, with_action="reach")
 
 
@@ -161,29 +164,29 @@ async def subjects(cluster: "Targets", typed: str) -> list[str]:
 
 
 async def _as_namespaced_path(cluster: "Targets", typed: str, with_action: str) -> list[str]:
-    """Complete [NAMESPACE/]KIND/NAME, among the kinds that have a row action in the console."""
+    """Complete [NAMESPACE/]KIND/NAME, for the kinds that support the console's `with_action`."""
     from contextlib import suppress
 
     from kconsole.model.errors import KconsoleError
 
-    known: list[str] = []
+    namespace_names: list[str] = []
     with suppress(KconsoleError):  # Many who may list workloads may not list namespaces.
-        known = await _object_names(cluster, "namespaces")
+        namespace_names = await _object_names(cluster, "namespaces")
     first, slash, rest = typed.partition("/")
     if not slash:
-        fitting = [name for name in known if name.startswith(typed)]
+        fitting = [name for name in namespace_names if name.startswith(typed)]
         words = await _as_kind_and_name(cluster, typed, with_action)
         if words or len(fitting) != 1:
             return [*words, *(f"{name}/" for name in fitting)]
         first = fitting[0]  # Go on at once, since a shell would put a space after NAMESPACE/.
-    elif first not in known and "/" not in rest:
+    elif first not in namespace_names and "/" not in rest:
         return await _as_kind_and_name(cluster, typed, with_action)
-    within = cluster.on(cluster.context().name, namespace=first)
-    return [f"{first}/{word}" for word in await _as_kind_and_name(within, rest, with_action)]
+    in_namespace = cluster.on(cluster.context().name, namespace=first)
+    return [f"{first}/{word}" for word in await _as_kind_and_name(in_namespace, rest, with_action)]
 
 
 async def _as_kind_and_name(cluster: "Targets", typed: str, with_action: str = "") -> list[str]:
-    """Complete KIND/NAME; `with_action` keeps to the kinds with that row action in the console."""
+    """Complete KIND/NAME; with `with_action`, only for kinds that support that console action."""
     kind_name, slash, _ = typed.partition("/")
     if not slash:
         kinds = await (await cluster.open()).kinds()
@@ -202,13 +205,16 @@ async def _object_names(cluster: "Targets", kind_name: str) -> list[str]:
     target = await cluster.open()
     for kind in await target.kinds():
         if kind_name.lower() in (*kind.aliases, kind.type):
-            query = NameQuery("k8s", kind.group, kind.name, cluster.selection.namespace)
+            query = NameQuery("k8s", kind.group, kind.name, scope=cluster.selection.namespace)
             return list(map(str, await target.field_guide().names(query)))
     return []
 
 
 def _one_name_each(kinds: Iterable["Kind"], typed: str) -> list[str]:
-    """Return each kind's first name that starts with the typed text, and that is still free."""
+    """Return for each kind the first of its names that starts with the typed text.
+
+    A name that several kinds share counts only for the first of them.
+    """
     owners: dict[str, Kind] = {}
     for kind in kinds:
         for name in (*kind.aliases, kind.type):

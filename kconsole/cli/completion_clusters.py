@@ -36,13 +36,16 @@ def targets_on_the_line(ctx: click.Context) -> Targets:
 def ask_selected_clusters(
     ctx: click.Context, lookup: Callable[[Targets], Awaitable[list[str]]]
 ) -> list[str]:
-    """Gather the words from each cluster that the line selects. A slow or failing one adds none."""
+    """Gather completions from each cluster that the command line selects.
+
+    A slow or failing one adds none, and nor does one whose credential plugin might start a login.
+    """
 
     async def ask(cluster: Targets) -> list[str]:
         with suppress(KconsoleError, TimeoutError):
             plugin = dig(cluster.context().user, "exec", "command")
             if plugin is None or PurePath(plugin).name in _PLUGINS_THAT_START_NO_LOGIN:
-                await cluster.open()  # This only imports, which is no fault of the cluster's.
+                await cluster.open()  # This only imports modules, so it is outside the timeout.
                 async with asyncio.timeout(ANSWER_SECONDS):
                     return await lookup(cluster)
         return []

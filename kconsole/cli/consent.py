@@ -13,9 +13,9 @@ from kconsole.model.text import escape_controls
 
 
 def gather_approvals(session: Session, plan: Plan) -> Approvals:
-    """Return what the options approve, plus what the user agrees to when asked.
+    """Return the risks that the options accept, plus those that the user accepts when asked.
 
-    `--yes` asks nothing, and so adds nothing: the run then refuses a plan that lacks a consent.
+    `--yes` asks nothing, and so adds nothing: the run then refuses a plan that has another risk.
     Raise RefusedError at the first question that the user declines.
     """
     flags = session.flags

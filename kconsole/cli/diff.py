@@ -59,6 +59,7 @@ def diff(flags: Flags, old: str, new: str) -> int:
     charts.check_options([old, new])
     sides = [_read_side(path, flags, charts) for path in (old, new)]
     plan, not_compared = compare(*sides)
+    # Loading puts its warnings about a snapshot on every state, so one is enough.
     why_incomplete = [
         text for side in sides for state in side.states[:1] for text in state.warnings
     ]
@@ -72,7 +73,7 @@ def diff(flags: Flags, old: str, new: str) -> int:
     for path, side in zip((old, new), sides, strict=True):
         if not side.states:
             print_message(f"{path} holds no states.")
-    review = Review(digest_of(plan, {}), {})
+    review = Review(digest_of(plan, {}), consents={})
     if flags.output == "markdown":
         text = comparison_markdown(
             plan,
@@ -92,7 +93,7 @@ def diff(flags: Flags, old: str, new: str) -> int:
             )
         )
     if flags.exit_code and plan.pending:
-        return 3
+        return 3  # The exit code for "there are differences".
     return 1 if why_incomplete else 0
 
 
@@ -104,11 +105,11 @@ def _read_side(path: str, flags: Flags, charts: "ChartSources") -> "Side":
     from kconsole.workspace.namespaces import into_namespace
     from kconsole.workspace.releases import with_chart_rendered_offline
 
-    lacks: list[UnreadPart] = []
+    unread: list[UnreadPart] = []
     states = loading.load(
-        [path], flags.params, values=flags.values, charts=charts, note_lacks=lacks.extend
+        [path], flags.params, values=flags.values, charts=charts, note_lacks=unread.extend
     )
-    if flags.into_namespace:  # The states have left the namespace that a lack names.
-        lacks = [UnreadPart(lack.type, name=lack.name) for lack in lacks]
+    if flags.into_namespace:  # The states move to another namespace, so drop the old one here too.
+        unread = [UnreadPart(part.type, name=part.name) for part in unread]
     states = with_chart_rendered_offline(states, selection=flags, options=flags)
-    return Side(into_namespace(states, flags), lacks)
+    return Side(into_namespace(states, flags), unread)

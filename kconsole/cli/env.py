@@ -40,6 +40,7 @@ def env(flags: Flags, workload: str, changes: tuple[str, ...], container: str) -
             warn_of_no_effect(for_writes, "env with nothing to set")
             return _print_variables(session, kind, name, container)
         selector = {"kind": kind, "name": name, "container": container}
+        # One state sets variables, and one with present=False removes others.
         states = [
             State(
                 "k8s.env",

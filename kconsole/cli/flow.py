@@ -8,7 +8,7 @@ from kconsole.cli.options import Flags
 from kconsole.cli.printing import print_json, print_lines, print_message
 from kconsole.cli.session import Session
 from kconsole.display import plans, runs
-from kconsole.display.lines import TextStyle, line
+from kconsole.display.lines import EMPTY_LINE, TextStyle, line
 from kconsole.display.results import as_json
 from kconsole.engine.digest import check_expected
 from kconsole.engine.guard import with_approvals
@@ -23,8 +23,10 @@ from kconsole.workspace.attempts import note_plan
 def preview_or_run(session: Session, plan: Plan) -> int:
     """Print a plan and, unless the command only plans, run it. Return the exit code."""
     approvals = session.flags.approvals
+    # Record in the history where this command is about to write, even if it is then refused.
     note_plan(session.workspace.history, plan)
     review = session.run_async(session.workspace.review(plan, approvals))
+    # Mark the risks that the options have accepted, so that they print as such.
     runnable = plan = with_approvals(plan, approvals)
     if session.flags.skip_errors and plan.errors:
         runnable, plan = plan.skipping_errors()
@@ -34,7 +36,10 @@ def preview_or_run(session: Session, plan: Plan) -> int:
 
 
 def _preview(plan: Plan, review: Review, flags: Flags) -> int:
-    """Print a plan, write nothing, and return the exit code."""
+    """Print a plan, write nothing, and return the exit code.
+
+    That is 1 if the plan cannot do all that was asked, and with --exit-code, 3 if it would write.
+    """
     if flags.output == "json":
         results = [Result.planned(change) for change in plan.changes]
         print_json(as_json(results, review, reveal=flags.show_secrets))
@@ -54,15 +59,16 @@ def _preview(plan: Plan, review: Review, flags: Flags) -> int:
 
 
 def _confirm_and_run(session: Session, plan: Plan, runnable: Plan, review: Review) -> int:
-    """Print a plan, get consent, run it, print the results, and return the exit code.
+    """Print a plan, ask the user, run it, print the results, and return the exit code.
 
-    `runnable` is what runs: the plan, less what --skip-errors leaves out.
+    `runnable` is the plan less what --skip-errors leaves out. `review` has the plan's digest, and
+    the options that are still needed to accept its risks. The exit code is 130 after Ctrl+C.
     """
     flags = session.flags
     if session.can_ask or flags.output != "json":
         _print_plan(plan, review, flags)
     else:
-        print_lines(plans.lead(plan), err=True)  # What concerns the plan as a whole.
+        print_lines(plans.plan_wide_lines(plan), err=True)
     _print_errors(plan)
     run, refusal = None, ""
     try:
@@ -75,7 +81,7 @@ def _confirm_and_run(session: Session, plan: Plan, runnable: Plan, review: Revie
             settle=flags.settle,
             undo_on_failure=flags.undo_on_failure,
         )
-        review = review._replace(consents={})  # None is missing any more.
+        review = review._replace(consents={})  # The run has accepted the approvals.
         session.run_async(progress.run_with_progress(run, session.terminal, plain=flags.debug))
     except KconsoleError as error:
         refusal = str(error)
@@ -90,7 +96,8 @@ def _confirm_and_run(session: Session, plan: Plan, runnable: Plan, review: Revie
             )
         return 130
     if plan.errors or not all(result.ok for result in run.results):
-        if plan.parts and has_written and not flags.undo_on_failure:
+        spans_apps_or_clusters = bool(plan.parts)
+        if spans_apps_or_clusters and has_written and not flags.undo_on_failure:
             print_message(f"To take back all that was written: kconsole undo {run.id}")
         return 1
     _print_chart_notes(plan, err=flags.output == "json")
@@ -99,11 +106,12 @@ def _confirm_and_run(session: Session, plan: Plan, runnable: Plan, review: Revie
 
 def _print_chart_notes(plan: Plan, *, err: bool) -> None:
     """Print the rendered NOTES.txt of each chart in a plan; with `err`, to standard error."""
+    # A plan of several apps or clusters has a part, and so a release, for each.
     releases = {f" of {part}": part.plan.release for part in plan.parts} or {"": plan.release}
     for whose, release in releases.items():
         if notes := release and release.chart_notes.rstrip():
             title = line((f"Notes from the chart{whose}:", TextStyle.STRONG))
-            print_lines([line(), title, *map(line, notes.split("\n"))], err=err)
+            print_lines([EMPTY_LINE, title, *map(line, notes.split("\n"))], err=err)
 
 
 def _report(plan: Plan, run: AnyRun | None, review: Review, flags: Flags, refusal: str) -> None:
@@ -135,10 +143,14 @@ def _result_for_each_change(plan: Plan, results: list[Result], why_not_run: str)
 
 
 def _print_plan(plan: Plan, review: Review, flags: Flags) -> None:
-    """Print a plan as text: to standard error if standard output is kept for JSON."""
+    """Print a plan as text: to standard error if standard output is kept for JSON.
+
+    It ends with the options that are still needed to accept its risks, the digest that --expect
+    takes, and the totals.
+    """
     lines = plans.plan_lines(plan, reveal=flags.show_secrets, fold=not flags.full)
     if lines:
-        lines.append(line())
+        lines.append(EMPTY_LINE)
     if flags.test and review.options:
         lines.append(line((f"Needs consent: {' '.join(review.options)}", TextStyle.BAD)))
     if plan.pending:
@@ -148,7 +160,11 @@ def _print_plan(plan: Plan, review: Review, flags: Flags) -> None:
 
 
 def _print_errors(plan: Plan) -> None:
-    """Print each error of a plan once, to standard error, with the name of its resource."""
+    """Print each error of a plan once, to standard error, with the name of its resource.
+
+    A change that was only skipped for another's error is left out. In a plan of several `parts`,
+    that is apps or clusters, each error names its cluster.
+    """
     repeated = plan.repeated_errors
     for change in plan.errors:
         if not change.skipped and change.state.key not in repeated:
@@ -177,7 +193,7 @@ def _print_results(plan: Plan, results: list[Result], undone: list[Result]) -> N
         for result in results
         if result.written or not result.ok or result.comments or runs.why_not_waited(result)
     ]
-    if plan.parts:  # An app that was skipped would otherwise list all its unchanged objects.
+    if plan.parts:  # Of several apps, a skipped one would list all its unchanged objects.
         notable = [result for result in notable if not runs.is_idle(result)]
     with_target = plans.spans_targets(plan)
     width = runs.name_width((result.change for result in notable), with_target=with_target)
@@ -189,4 +205,4 @@ def _print_results(plan: Plan, results: list[Result], undone: list[Result]) -> N
     style = TextStyle.GOOD if all(result.ok for result in results) else TextStyle.BAD
     totals = f"{runs.summary(results).capitalize()}."
     totals += f" Then the undo: {runs.summary(undone)}." if undone else ""
-    print_lines([line(), *lines, line((totals, style))])
+    print_lines([EMPTY_LINE, *lines, line((totals, style))])

@@ -59,7 +59,11 @@ def run_sandbox(
     binaries: Path | None = None,
     clusters: int = 1,
 ) -> int:
-    """Start a sandbox, run a command or else the console on it, and return the exit code."""
+    """Start a sandbox, run a command or else the console on it, and return the exit code.
+
+    With more than one of `clusters` there are two, as the contexts staging and prod. Unless
+    `empty`, they get sample apps, some of them broken on purpose.
+    """
     if missing := [name for name in ("cryptography", "moto", "rattler") if not find_spec(name)]:
         raise TargetError(
             f"The sandbox needs {', '.join(missing)}. Install kconsole again with its extra: "

@@ -84,6 +84,7 @@ def main() -> None:
     # Bodies are large trees without cycles; collecting as often as the default does is wasted.
     gc.set_threshold(100_000, 20, 100)
     output = open_standard_streams()
+    # A shell sets this variable to ask for completions, or for the script that installs them.
     if instruction := os.environ.get("_KCONSOLE_COMPLETE"):
         from kconsole.cli import shells
 
@@ -119,7 +120,10 @@ def complete_for_kubectl() -> None:
 
 
 def execute(arguments: list[str]) -> int:
-    """Run a command and return its exit code. Print an expected error, and raise any other."""
+    """Run a command and return its exit code. Print an expected error, and raise any other.
+
+    The code is 2 for bad input, 1 for any other failure, and 130 after Ctrl+C.
+    """
     try:
         with log.logging_to(log.stderr_handler()):
             code: int = kconsole.main(arguments, prog_name="kconsole", standalone_mode=False)

@@ -79,7 +79,7 @@ DURATION = _Duration()
 
 
 def time_ago(seconds: float | None) -> float:
-    """Return the Unix time that many seconds ago; for None, 0, which leaves nothing out."""
+    """Return the Unix time that many seconds ago, at least 1; for None, 0, meaning no limit."""
     return 0 if seconds is None else max(1, time.time() - seconds)
 
 

@@ -25,7 +25,7 @@ def problems(flags: Flags, since: float | None) -> int:
     from kconsole.cli.printing import print_json, print_lines
     from kconsole.cli.session import open_session
     from kconsole.display.handover import incident_markdown, joined_markdown
-    from kconsole.display.lines import TextStyle, line
+    from kconsole.display.lines import EMPTY_LINE, TextStyle, line
     from kconsole.display.problems import problem_lines, problems_json, summary
     from kconsole.model.problem import Severity
     from kconsole.workspace.handover import read_incidents
@@ -34,7 +34,7 @@ def problems(flags: Flags, since: float | None) -> int:
     if since is not None and flags.output != "markdown":
         raise click.UsageError("--since is for the timeline of -o markdown.")
     with open_session(flags) as session:
-        session.workspace.targets.expand_selection()
+        session.workspace.targets.expand_selection()  # --context may be a list or a pattern.
         report = session.run_async(find_problems(session.workspace.targets, flags.namespace))
         if flags.output == "markdown":
             start = options.time_ago(since)
@@ -50,9 +50,10 @@ def problems(flags: Flags, since: float | None) -> int:
         lines = [each for problem in report.problems for each in problem_lines(problem)]
         where = flags.namespace or "all namespaces"
         total = line((f"{where}: {summary(report)}.", TextStyle.STRONG))
-        print_lines([*lines, (), total] if lines else [total])
+        print_lines([*lines, EMPTY_LINE, total] if lines else [total])
     if not flags.exit_code:
         return 0
     if any(problem.severity is Severity.ERROR for problem in report.problems):
-        return 3
+        return 3  # The exit code for "the check found something".
+    # Finding no error is no success if errors could lie in what could not be read.
     return 0 if report.is_conclusive else 1

@@ -36,9 +36,9 @@ async def run_with_progress(run: AnyRun, terminal: Terminal, *, plain: bool) -> 
 
 def _count_done(run: AnyRun) -> str:
     """Say how many changes are done: of the run, or once that has failed, of its undo."""
-    current = run.undoing or run
+    run_or_its_undo = run.undoing or run
     prefix = "The run has failed. Undoing it: " if run.undoing else ""
-    return f"{prefix}{len(current.results)} of {len(current.plan.changes)} done"
+    return f"{prefix}{len(run_or_its_undo.results)} of {len(run_or_its_undo.plan.changes)} done"
 
 
 @contextmanager

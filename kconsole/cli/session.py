@@ -52,10 +52,13 @@ class Session:
         loaded = loading.load(
             paths, self.flags.params, values=self.flags.values, charts=self.workspace.charts
         )
+        # Render any chart, and apply options such as --into-namespace. No states at all is an
+        # error.
         states = self.run_async(self.workspace.as_selected(loading.nonempty(loaded, paths)))
         states = loading.nonempty(states, paths)  # A chart may render nothing.
         files_read = {*paths, *self.flags.params, *self.flags.values}
         files_read.update(file for _key, file in set_files(self.flags))
+        # Standard input is used up, so any prompt must read from the terminal instead.
         if files_read & {"-", "/dev/stdin"}:
             read_answers_from_terminal()
         if not default_types:

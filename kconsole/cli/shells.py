@@ -28,7 +28,10 @@ class _Completions(ShellComplete):
     """Finds the completions of a line in the same way for every shell."""
 
     def get_completions(self, args: list[str], incomplete: str) -> list[CompletionItem[str]]:
-        """Return what may take the place of the incomplete word; on any failure, nothing."""
+        """Return what may take the place of the incomplete word; on any failure, nothing.
+
+        After `--option=`, each completion gets that prefix. Those for files are left to the shell.
+        """
         option = re.match(r"--[\w-]+=", incomplete)
         prefix = option[0] if option else ""
         with suppress(Exception):
@@ -61,9 +64,9 @@ class _Bash(_Completions, BashComplete):
         replaced = incomplete.lstrip(":=")
         if whole.endswith(f"@{replaced}") and args and args[-1].endswith("@"):
             replaced = f"@{replaced}"
-        kept = len(whole) - len(replaced)
+        kept_length = len(whole) - len(replaced)
         found = super().get_completions(words, whole)
-        return [CompletionItem(item.value[kept:], item.type) for item in found]
+        return [CompletionItem(item.value[kept_length:], item.type) for item in found]
 
 
 class _Zsh(_Completions, ZshComplete):

@@ -22,7 +22,7 @@ class Terminal:
     """Lends the terminal to one program at a time, and keeps the live display off it meanwhile."""
 
     def __init__(self) -> None:
-        self._lent = asyncio.Lock()
+        self._lent = asyncio.Lock()  # Held while another program has the terminal.
         self._display: LiveDisplay | None = None
 
     def login_prompt(self) -> LoginPrompt:

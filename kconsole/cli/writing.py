@@ -28,14 +28,18 @@ class WritingCommand(Command):
 
 
 def record_if_meant_to_write(error: click.UsageError, arguments: Sequence[str]) -> None:
-    """Add a mistyped command line to the history, if its command writes or it has --yes."""
+    """Add a mistyped command line to the history, if its command writes or it has --yes.
+
+    A later `undo` then knows that the last command wrote nothing, and does not undo the run before.
+    """
     ctx = error.ctx
     if ctx is None or "--test" in arguments:
         return
+    # `ctx.obj` holds the history once the attempt has been recorded.
     is_recorded, is_writer = ctx.obj is not None, isinstance(ctx.command, WritingCommand)
     if not is_recorded and (is_writer or "-y" in arguments or "--yes" in arguments):
         title = str(ctx.command.name) if is_writer else "a mistyped command"
-        with _recording_attempt(ctx, title, {}):
+        with _recording_attempt(ctx, title, given={}):
             pass
 
 
@@ -49,12 +53,16 @@ def _history_title(command: str, given: Mapping[str, Any]) -> str:
 
 @contextmanager
 def _recording_attempt(ctx: click.Context, title: str, given: Mapping[str, Any]) -> Iterator[None]:
-    """Record the block as an attempt to write, and leave the history in `ctx.obj` for its run."""
+    """Record in the history that a command sets out to write, for the length of the block.
+
+    `given` holds the command's parameters. The history is left in `ctx.obj`, where the command's
+    session finds it.
+    """
     from kconsole.workspace.attempts import attempt, open_history
 
     keys = ("context", "namespace", "into_namespace")
     selection = Selection(**{key: given[key] for key in keys if key in given})
     ctx.obj = open_history(selection.namespace)
-    is_bare_undo = ctx.command.name == "undo" and not given.get("run_id")
-    with attempt(ctx.obj, title, selection, is_bare_undo=is_bare_undo):
+    undoes_latest_run = ctx.command.name == "undo" and not given.get("run_id")
+    with attempt(ctx.obj, title, selection, is_bare_undo=undoes_latest_run):
         yield

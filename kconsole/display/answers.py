@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from kconsole.display.addresses import address_json
 from kconsole.display.details import LinkedLine
-from kconsole.display.lines import Line, TextStyle, hanging, line, table_lines
+from kconsole.display.lines import EMPTY_LINE, Line, TextStyle, hanging, line, table_lines
 from kconsole.model.answers import (
     Answer,
     Footprint,
@@ -58,8 +58,8 @@ class Sheet(NamedTuple):
         return table_lines([[row[n] for n in filled] for row in rows]) if filled else []
 
 
-def limit_lines(answer: Answer[Any]) -> list[Line]:
-    """Say what could not be read for an answer, and what such an answer never covers."""
+def caveat_lines(answer: Answer[Any]) -> list[Line]:
+    """Say what could not be read for an answer, and what it leaves out by its nature."""
     return [
         *(line((f"Incomplete: {text}", TextStyle.BAD)) for text in answer.unread),
         *(line((text, TextStyle.MUTED)) for text in answer.notes),
@@ -72,7 +72,7 @@ def grant_sheet(grants: Sequence[Grant]) -> Sheet:
     return Sheet(
         (*columns, Column("BINDING", _ESSENTIAL), Column("ROLE")),
         [
-            AnswerRow((g.subject.scoped_name, g.subject.kind, *_grant_cells(g)), g.binding)
+            AnswerRow((g.subject.scoped_name, g.subject.kind, *_grant_cells(g)), link=g.binding)
             for g in grants
         ],
     )
@@ -91,7 +91,7 @@ def permission_sheet(permissions: Sequence[Permission]) -> Sheet:
                 *_grant_cells(each.grant),
                 str(each.grant.subject) if each.is_by_group else "",
             ),
-            each.grant.binding,
+            link=each.grant.binding,
         )
         for each in _with_urls_folded(permissions)
     ]
@@ -106,7 +106,7 @@ def _with_urls_folded(permissions: Sequence[Permission]) -> list[Permission]:
         is_stock = each.resource.startswith("/") and binding and binding.name.startswith("system:")
         groups[(each.grant, each.verbs) if is_stock else each].append(each)
     return [
-        replace(alike[0], resource=join_truncated([each.resource for each in alike], 1))
+        replace(alike[0], resource=join_truncated([each.resource for each in alike], most=1))
         for alike in groups.values()
     ]
 
@@ -114,7 +114,7 @@ def _with_urls_folded(permissions: Sequence[Permission]) -> list[Permission]:
 def _grant_cells(grant: Grant) -> tuple[str, str, str]:
     """Return the cells for an RBAC grant's namespace, binding and role."""
     if grant.binding is None or grant.role is None:
-        return "(cluster)", "(built in)", ""
+        return "(cluster)", "(built in)", ""  # The group that needs no binding: system:masters.
     parts = f", from {join_truncated(grant.aggregated_from)}" if grant.aggregated_from else ""
     role = f"{grant.role.kind.lower()}/{grant.role.name}{parts}"
     return grant.scope or "(cluster)", grant.binding.name, role
@@ -130,19 +130,26 @@ def grant_json(grant: Grant) -> Body:
 
 
 def permission_json(permission: Permission) -> Body:
-    held = {"resource": permission.resource, "names": permission.names, "verbs": permission.verbs}
-    return held | grant_json(permission.grant)
+    allowed = {
+        "resource": permission.resource,
+        "names": permission.names,
+        "verbs": permission.verbs,
+    }
+    return allowed | grant_json(permission.grant)
 
 
 def reach_lines(answer: Answer[Hop]) -> list[LinkedLine]:
-    """Say whether a connection gets through, and then how each hop on its way fares."""
+    """Say whether a connection gets through, and then how each hop on its way fares.
+
+    Each line comes with the resource that it is about, or with None.
+    """
     width = max(len(hop.name) for hop in answer.entries)
-    lines: list[LinkedLine] = [(_verdict(answer.entries), None), ((), None)]
+    lines: list[LinkedLine] = [(_verdict(answer.entries), None), (EMPTY_LINE, None)]
     for hop in answer.entries:
         glyph, style = _GLYPHS[hop.outcome]
         lead = line((f"{glyph} ", style), (f"{hop.name:<{width}}  ", TextStyle.STRONG))
         lines.append((hanging(lead, line(hop.text)), hop.about))
-    return [*lines, ((), None), *((each, None) for each in limit_lines(answer))]
+    return [*lines, (EMPTY_LINE, None), *((each, None) for each in caveat_lines(answer))]
 
 
 def _verdict(hops: Sequence[Hop]) -> Line:
@@ -181,8 +188,9 @@ def _node_sheet(nodes: Sequence[Footprint]) -> Sheet:
 
     def cells(resource: str, load: Load) -> tuple[str, ...]:
         """Return the requested and the used share of a node's CPU or memory, and what is free."""
-        free = max(0, (load.limit or 0) - load.requested)
-        shares = (_percentage(amount, load.limit) for amount in (load.requested, load.used))
+        allocatable = load.limit
+        free = max(0, (allocatable or 0) - load.requested)
+        shares = (_percentage(amount, allocatable) for amount in (load.requested, load.used))
         return (*shares, _amount(resource, free))
 
     titles = ("PODS", "CPU-REQ", "CPU-USED", "CPU-FREE", "MEM-REQ", "MEM-USED", "MEM-FREE")
@@ -195,8 +203,8 @@ def _node_sheet(nodes: Sequence[Footprint]) -> Sheet:
                 *cells("memory", each.memory),
                 ",".join(each.taints),
             ),
-            each.address,
-            f"{each.fullness:.0%} full" if each.fullness >= NEARLY_FULL else "",
+            link=each.address,
+            warning=f"{each.fullness:.0%} full" if each.fullness >= NEARLY_FULL else "",
         )
         for each in nodes
     ]
@@ -214,20 +222,22 @@ def _pod_sheet(footprints: Sequence[Footprint], grouping: Grouping) -> Sheet:
         return (_amount(resource, load.requested), *figures)
 
     has_use = any(each.cpu.used is not None for each in footprints)
-    ranks = {
+    importances = {
         "REQ": Importance.USEFUL if has_use else _ESSENTIAL,
         "USED": Importance.USEFUL,
         "IDLE": _ESSENTIAL,
         "OVER": _ESSENTIAL,
     }
     figures = [
-        Column(f"{of}-{what}", rank) for of in ("CPU", "MEM") for what, rank in ranks.items()
+        Column(f"{of}-{what}", importance)
+        for of in ("CPU", "MEM")
+        for what, importance in importances.items()
     ]
     entries = []
     for each in footprints:
         address = each.address
         name = f"{address.scope}/{address.kind.lower()}/{address.name}"
-        full = [room for room in each.quotas if room.hard and room.share >= NEARLY_FULL]
+        nearly_full = [room for room in each.quotas if room.hard and room.share >= NEARLY_FULL]
         row = (
             name if grouping is Grouping.WORKLOAD else address.name,
             str(each.pods),
@@ -235,15 +245,15 @@ def _pod_sheet(footprints: Sequence[Footprint], grouping: Grouping) -> Sheet:
             *cells("memory", each.memory),
             ", ".join(map(_quota_left, each.quotas)),
         )
-        entries.append(
-            AnswerRow(row, address, ", ".join(f"quota {r.quota}: {_quota_left(r)}" for r in full))
-        )
+        warning = ", ".join(f"quota {r.quota}: {_quota_left(r)}" for r in nearly_full)
+        entries.append(AnswerRow(row, link=address, warning=warning))
     quota = Column("QUOTA-LEFT", _ESSENTIAL, main=True)
     return Sheet((Column(grouping.upper()), Column("PODS"), *figures, quota), entries)
 
 
 def _quota_left(room: QuotaRoom) -> str:
     """Write what is left of one limit of a ResourceQuota, as in "pods 2 of 10"."""
+    # Reduce a name such as requests.cpu to cpu. Storage is written in the same units as memory.
     unit = room.resource.rpartition(".")[2].replace("storage", "memory").rpartition("-")[2]
     return f"{room.resource} {_amount(unit, room.left)} of {_amount(unit, room.hard)}"
 
@@ -261,7 +271,11 @@ def footprint_json(footprint: Footprint) -> Body:
     """Build the JSON of the CPU and memory of one node, namespace or workload."""
 
     def load_json(load: Load) -> Body:
-        """Give requests and use, with a node's allocatable or else what is idle and over."""
+        """Give requests and use, with a node's allocatable, or else their mismatch.
+
+        "idle" is requested but not used, and "over" is used beyond requests. Both need a
+        measurement.
+        """
         figures: Body = {"requested": load.requested, "used": load.used}
         if footprint.grouping is Grouping.NODE:
             figures["allocatable"] = load.limit

@@ -18,7 +18,10 @@ APP_COLUMNS = ("TYPE", "REV", "STATUS", "CHART", "APP VERSION")
 
 
 def revision_cells(revision: AppRevision) -> tuple[str, ...]:
-    """Return a revision's row, in the order of REVISION_COLUMNS."""
+    """Return a revision's row, in the order of REVISION_COLUMNS.
+
+    Only kconsole records an author, so a readable revision without one is Helm's.
+    """
     return (
         str(revision.number),
         f"{datetime.fromtimestamp(revision.time).astimezone():%Y-%m-%d %H:%M}",
@@ -111,13 +114,17 @@ def _muted(text: str) -> Line:
 
 
 def app_cells(app: InstalledApp) -> tuple[str, ...]:
-    """Return an app's row after its name, in the order of APP_COLUMNS."""
+    """Return an app's row after its name, in the order of APP_COLUMNS.
+
+    If the chart could not be read, its cell says why.
+    """
     chart = app.chart or InstalledChart()
     label = f"({chart.problem})" if chart.problem else f"{chart.name} {chart.version}".strip()
     return app_type(app), str(app.revision or ""), app.status, label, chart.app_version
 
 
 def app_type(app: InstalledApp) -> str:
+    """Say how an app was installed: as a Helm release, or from plain files."""
     return "Helm" if app.is_helm else "plain"
 
 

@@ -40,7 +40,7 @@ def sort_value(cell: str) -> SortValue:
 
 def is_amount(cell: str) -> bool:
     """Tell whether a cell is one number, ratio, quantity or duration, and so aligns right."""
-    return " " not in cell and sort_value(cell)[0] == 0
+    return " " not in cell and sort_value(cell)[0] == 0  # Amounts sort in group 0.
 
 
 def cut_end(text: str, width: int) -> str:
@@ -89,11 +89,14 @@ def cut_apart(name: str, width: int, others: Collection[str]) -> str:
     another name too.
     """
     shown = name
+    # First drop whole fields, as between slashes, and then single words.
     for separator in _SEPARATORS:
         if cell_len(shown) <= width:
             break
+        # The split keeps the separators, so the words are at the even positions.
         pieces = separator.split(name)
         other_names = [set(separator.split(other)[::2]) for other in others if other != name]
+        # A name that has all of this one's words cannot be told from it in any case.
         other_names = [words for words in other_names if not words.issuperset(pieces[::2])]
         for position in range(0, len(pieces) - 1, 2):
             remaining = {word for n, word in enumerate(pieces) if n % 2 == 0 and n != position} - {

@@ -81,11 +81,13 @@ def _unified_diff(old: Any, new: Any) -> Iterator[_Signed]:
         value.split("\n") if as_text and value is not MISSING else _yaml_lines(value)
         for value in (old, new)
     )
+    # Drop the empty piece after a final line break, unless only one side has it.
     if as_text and all(side[-1:] in ([], [""]) for side in (left, right)):
         left, right = left[:-1], right[:-1]
     for group in Matcher(left, right).get_grouped_opcodes(_CONTEXT_LINES):
-        if group[0][1]:
-            yield " ", f"⋯ line {group[0][1] + 1}"
+        _, lines_before, *_ = group[0]
+        if lines_before:
+            yield " ", f"⋯ line {lines_before + 1}"
         yield from _signed_lines(left, right, group)
 
 

@@ -36,7 +36,7 @@ def failing_contexts(contexts: Mapping[str, ConnectionState]) -> frozenset[str]:
 
 
 def fleet_caveat(contexts: Mapping[str, ConnectionState], problem: str = "") -> Line:
-    """Name the clusters that are not live, and then say why; empty if there is nothing to say."""
+    """Name the clusters that are not live, then add `problem`; empty if there is nothing to say."""
     groups = {word: [n for n in contexts if contexts[n] is state] for state, word in _WORDS.items()}
     named = " ".join(f"{join_truncated(names)} {word}." for word, names in groups.items() if names)
     text = f"{named} {problem}".strip()

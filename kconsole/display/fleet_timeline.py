@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from kconsole.display.lines import Line, TextStyle, line
+from kconsole.display.lines import EMPTY_LINE, Line, TextStyle, line
 from kconsole.display.timeline import coverage_sentences, entry_json, entry_line, timeline_json
 from kconsole.model.body import Body
 from kconsole.model.timeline import Entry, Timeline
@@ -24,7 +24,7 @@ def fleet_coverage(timelines: Mapping[str, Timeline]) -> list[str]:
 
 
 def fleet_lines(timelines: Mapping[str, Timeline]) -> list[Line]:
-    """Render a log, the oldest first, and then what it covers of each cluster."""
+    """Render several clusters' changes as one log, the oldest first, then what was recorded."""
     width = max(map(len, timelines), default=0)
     entries = [
         (*line((f"{name:<{width}}  ", TextStyle.ACCENT)), *entry_line(entry))
@@ -32,11 +32,11 @@ def fleet_lines(timelines: Mapping[str, Timeline]) -> list[Line]:
     ]
     nothing = [line(f"No change is known on {', '.join(timelines)}.")] if timelines else []
     coverage = (line((text, TextStyle.MUTED)) for text in fleet_coverage(timelines))
-    return [*(entries or nothing), (), *coverage]
+    return [*(entries or nothing), EMPTY_LINE, *coverage]
 
 
 def fleet_json(timelines: Mapping[str, Timeline], failures: Mapping[str, object]) -> list[Body]:
-    """List what is covered and what could not be read, and then the entries, the latest first."""
+    """List what each cluster recorded or failed to tell, then all entries, the latest first."""
     items = [
         (name, item)
         for name, timeline in timelines.items()

@@ -8,11 +8,11 @@ from dataclasses import replace
 from datetime import UTC, datetime
 
 from kconsole.display.diffs import body_diff_lines
-from kconsole.display.lines import Line, indented, line, text_of
+from kconsole.display.lines import EMPTY_LINE, Line, indented, line, text_of
 from kconsole.display.markdown import fenced
 from kconsole.display.problems import summary
 from kconsole.display.timeline import (
-    BEFORE_IT,
+    PRECEDING_CHANGE_TITLE,
     clock,
     coverage_sentences,
     entry_line,
@@ -31,32 +31,38 @@ _MAX_ENTRIES = 500
 _MAX_DIFFS = 50
 _MAX_LINE_LENGTH = 600
 _MAX_AFFECTED = 20
+_LOG_LEAD_SECONDS = 60
+"""How long before a problem was observed a container's exit still counts as a part of it."""
 
 
 def incident_markdown(incident: Incident) -> str:
-    """Render what is still wrong, what was, what was done, and then the timeline."""
-    report, whole = incident.report, incident.timeline
+    """Render what is still wrong, what was, what was done, and then the timeline.
+
+    The timeline is cut to the incident's start, but a problem's beginning is sought in all of it.
+    """
+    report, full_timeline = incident.report, incident.timeline
     timeline = replace(
-        whole,
-        changes=[each for each in whole.changes if each.time >= incident.since],
-        observations=[each for each in whole.observations if each.time >= incident.since],
+        full_timeline,
+        changes=[each for each in full_timeline.changes if each.time >= incident.since],
+        observations=[each for each in full_timeline.observations if each.time >= incident.since],
         since=incident.since,
     )
     parts = ["# Incident hand-over", _header_block(timeline), f"## Still wrong: {summary(report)}"]
     for number, problem in enumerate(report.found, 1):
-        began = _problem_start(problem.subject, whole.observations, whole.time)
+        began = _problem_start(problem.subject, full_timeline.observations, full_timeline.time)
         when = f"since {clock(problem.since)}" if problem.since else "since an unknown time"
         when = f"first seen {clock(began.time)}" if began and not problem.since else when
         parts += [f"### {number}. {problem.severity.capitalize()}, {when}"]
         parts += [_code_block(_problem_lines(problem, timeline.observations))]
     if unchecked := [line(each.message) for each in report.problems if each.reason == NOT_CHECKED]:
         parts.append(_code_block(unchecked))
-    parts += _ended_problems(timeline, whole.observations)
+    parts += _ended_problems(timeline, full_timeline.observations)
     parts += _what_was_done(incident, timeline)
     return _document([*parts, *_timeline_sections(timeline)])
 
 
 def timeline_markdown(timeline: Timeline) -> str:
+    """Render a timeline as a whole Markdown document."""
     return _document(["# Changes", _header_block(timeline), *_timeline_sections(timeline)])
 
 
@@ -79,20 +85,25 @@ def _header_block(timeline: Timeline) -> str:
 
 
 def _problem_lines(problem: Problem, observations: Sequence[Observation]) -> Iterator[Line]:
-    """Render a problem with its log, the change before it, what it breaks, and its evidence."""
+    """Render a problem with its log, the change before it, what it breaks, and its evidence.
+
+    A create is not shown as the change before it: what is new has simply never worked.
+    """
     yield line(". ".join(filter(None, (problem.message, problem.suggestion))))
     change = problem.change
     affected = [f"{each.address} {each.symptom}" for each in problem.affects]
     more = len(affected) - _MAX_AFFECTED
     sections = {
         "Log": [line(problem.log)] if problem.log else [],
-        BEFORE_IT: ([entry_line(change)] if change and change.action is not Action.CREATE else []),
+        PRECEDING_CHANGE_TITLE: (
+            [entry_line(change)] if change and change.action is not Action.CREATE else []
+        ),
         "Breaks": list(map(line, affected[:_MAX_AFFECTED] + [f"and {more} more"] * (more > 0))),
         "Evidence": list(map(line, problem.evidence)),
         "Known fix": [line(problem.fix.description)] if problem.fix else [],
     }
     for title, lines in sections.items():
-        yield from ((), line(title), *indented(lines, 2)) if lines else ()
+        yield from (EMPTY_LINE, line(title), *indented(lines, 2)) if lines else ()
     yield from _last_log_lines({problem.subject, *problem.resources}, observations)
 
 
@@ -100,7 +111,7 @@ def _last_log_lines(about: set[Address], observations: Iterable[Observation]) ->
     """Render the latest container exit among some resources, of those whose log was kept."""
     deaths = (each for each in observations if each.sign is Sign.CONTAINER_DIED and each.quoted)
     if death := next((each for each in deaths if each.address in about), None):
-        yield from ((), entry_line(death), *observation_lines(death))
+        yield from (EMPTY_LINE, entry_line(death), *observation_lines(death))
 
 
 def _ended_problems(timeline: Timeline, all_observations: Sequence[Observation]) -> Iterator[str]:
@@ -110,15 +121,19 @@ def _ended_problems(timeline: Timeline, all_observations: Sequence[Observation])
         yield f"## No longer wrong: {pluralize(len(ends), 'problem')}"
     for end in ends[-_MAX_DIFFS:]:
         start = _problem_start(end.address, all_observations, end.time)
-        # Its end has the latest evidence, and its start the change that came first.
-        known = replace(end, preceded_by=(start and start.preceded_by) or end.preceded_by)
-        lines = [line(end.summary), *observation_lines(known)]
+        # Take the evidence from the problem's end, and the preceding change from its start.
+        combined = replace(end, preceded_by=(start and start.preceded_by) or end.preceded_by)
+        lines = [line(end.summary), *observation_lines(combined)]
         if start is None:
             yield f"### Until {clock(end.time)}"
         else:
             lasted = format_age(end.time - start.time)
             yield f"### From {clock(start.time)} to {clock(end.time)} ({lasted})"
-            during = (each for each in all_observations if start.time - 60 <= each.time <= end.time)
+            during = (
+                each
+                for each in all_observations
+                if start.time - _LOG_LEAD_SECONDS <= each.time <= end.time
+            )
             lines += _last_log_lines({end.address}, during)
         yield _code_block(lines)
 
@@ -126,7 +141,10 @@ def _ended_problems(timeline: Timeline, all_observations: Sequence[Observation])
 def _problem_start(
     subject: Address, latest_first: Sequence[Observation], before: float
 ) -> Observation | None:
-    """Find when a resource's problem was first observed; None if it had none at `before`."""
+    """Find the observation with which a resource's problem began; None if it had none then.
+
+    "Then" is the Unix time `before`. The latest earlier observation decides, container exits aside.
+    """
     earlier = (each for each in latest_first if each.address == subject and each.time < before)
     last = next((each for each in earlier if each.sign is not Sign.CONTAINER_DIED), None)
     return last if last and last.sign is not Sign.PROBLEM_ENDED else None
@@ -137,6 +155,7 @@ def _what_was_done(incident: Incident, timeline: Timeline) -> Iterator[str]:
     yield "## What was done"
     if incident.began:
         # A problem's time has whole seconds, so its cause may seem to come just after it.
+        # Hence the extra second, and the causes are left out as well.
         causes = [each.change for each in incident.report.found if each.change]
         later = [
             each
@@ -163,7 +182,7 @@ def _timeline_sections(timeline: Timeline) -> Iterator[str]:
     if diffs := [text for each in reversed(edits[:_MAX_DIFFS]) for text in _diff_of(each)]:
         some = f"The latest {_MAX_DIFFS} changes" if len(edits) > _MAX_DIFFS else "The changes"
         yield f"<details><summary>{some}, with their values</summary>"
-        yield _code_block(diffs[1:], "diff")
+        yield _code_block(diffs[1:], language="diff")  # Less the first diff's leading empty line.
         yield "</details>"
     yield "## What this covers"
     yield _code_block(map(line, coverage_sentences(timeline)), longest=10_000)
@@ -173,7 +192,7 @@ def _diff_of(change: RecentChange) -> list[Line]:
     """Render a change's heading and its diff, with likely secrets masked; empty without a diff."""
     diff = change.diff
     lines = body_diff_lines(*shareable(diff)) if diff else []
-    return [(), entry_line(change), *lines] if lines else []
+    return [EMPTY_LINE, entry_line(change), *lines] if lines else []
 
 
 def _entries_block(lines: Sequence[Line]) -> str:

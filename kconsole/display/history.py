@@ -18,6 +18,7 @@ def cells(run: PastRun) -> tuple[str, ...]:
     """Return a run's row in the history table, in the order of COLUMNS."""
     written = Counter(PAST_TENSE[entry.record.action] for entry in run.written)
     counts = ", ".join(f"{number} {word}" for word, number in written.items())
+    # Runs across several apps or clusters share a `rollout` id.
     aside = run.damage or (run.rollout and f"part of {run.rollout}")
     return (
         run.id,
@@ -65,7 +66,7 @@ def history_json(runs: Sequence[PastRun]) -> list[Body]:
 def run_lines(run: PastRun) -> list[Line]:
     """Render each change of a past run: whether it was written, and its diff."""
     lines: list[Line] = []
-    if run.aim:
+    if run.aim:  # Set only for an attempt that never came to a run.
         lines.append(line(("It wrote nothing.", TextStyle.MUTED)))
     if run.damage:
         lines.append(line((f"The record is damaged: {run.damage}.", TextStyle.BAD)))

@@ -33,6 +33,9 @@ Line: TypeAlias = tuple[tuple[str, TextStyle], ...]
 """One line on screen, as spans of text with their styles."""
 
 
+EMPTY_LINE: Line = ()
+
+
 class HangingLine(tuple[tuple[str, TextStyle], ...]):
     """A line that, where it is wrapped, goes on under its last column."""
 

@@ -54,7 +54,10 @@ class LogFormat(NamedTuple):
     prefix_width: int = 0
 
     def prefix(self, source: ContainerRef) -> str:
-        """Write a line's source as pod/container, with only the parts that are switched on."""
+        """Write a line's source as pod/container, with only the parts that are switched on.
+
+        The start that all the pods' names share is left out.
+        """
         names = [source.pod.name.removeprefix(self.common_prefix)] * self.names_pod
         return "/".join(names + [source.container] * self.names_container)
 
@@ -63,13 +66,16 @@ def log_line(entry: LogLine, log_format: LogFormat) -> Line:
     """Render a log line after its time and its source, which has a colour for each container."""
     pod, prefix = entry.source.pod.name, log_format.prefix(entry.source)
     clock = datetime.fromtimestamp(entry.time).astimezone().isoformat(timespec="milliseconds")
+    # The short form has neither the year nor the time zone.
     clock = clock if log_format.whole_times else clock[5:23].replace("T", " ")
-    style = _PREFIX_STYLES[zlib.crc32(f"{pod}{entry.source.container}".encode()) % 5]
+    style = _PREFIX_STYLES[
+        zlib.crc32(f"{pod}{entry.source.container}".encode()) % len(_PREFIX_STYLES)
+    ]
     lead = line(
         (f"{clock} " if log_format.times else "", TextStyle.MUTED),
         (f"{prefix:<{log_format.prefix_width}} ", style) if prefix else "",
     )
-    if entry.is_notice:
+    if entry.is_notice:  # kconsole's own remark, as that a pod has ended.
         return hanging(lead, line((f"── {entry.text}", TextStyle.MUTED)))
     return hanging(
         lead, (log_format.parses_json and _json_log_line(entry.text)) or _coloured(entry.text)
@@ -120,7 +126,7 @@ def _json_log_line(text: str) -> Line:
     level, message = _pop_first(fields, _LEVEL_KEYS), _pop_first(fields, _MESSAGE_KEYS)
     if level is None and message is None:
         return ()
-    _pop_first(fields, _TIME_KEYS)
+    _pop_first(fields, _TIME_KEYS)  # Dropped, since each line has a time of its own.
     word = _NUMBERED_LEVELS.get(level, str(level)) if isinstance(level, int) else str(level or "")
     spans = [
         (

@@ -11,7 +11,7 @@ from dataclasses import replace
 
 from kconsole.display import plan_outline, plans
 from kconsole.display.diffs import diff_lines
-from kconsole.display.lines import Line, line, text_of
+from kconsole.display.lines import EMPTY_LINE, Line, line, text_of
 from kconsole.model.change import Action, Change
 from kconsole.model.plan import Plan, Review
 from kconsole.model.text import pluralize
@@ -26,7 +26,10 @@ _ORDER = (Action.DELETE, Action.REPLACE, Action.UPDATE, Action.CREATE, Action.NO
 
 
 def plan_markdown(plan: Plan, review: Review, *, reveal: bool, fold: bool) -> str:
-    """Render a summary, the errors, warnings and consents, the digest, and the folded diffs."""
+    """Render a summary, the errors, warnings and consents, the digest, and the folded diffs.
+
+    "Consents needed" lists the options by which the user must accept the plan's risks.
+    """
     target = _code(", ".join(plan.targets) or "nothing")
     app = f"{_code(plan.release.request.name)} on " if plan.release else ""
     without_errors = replace(plan, changes=tuple(c for c in plan.changes if not c.error))
@@ -43,7 +46,8 @@ def plan_markdown(plan: Plan, review: Review, *, reveal: bool, fold: bool) -> st
     groups = plans.equal_changes(c for c in without_errors.changes if c.writes or c.notes)
     headings = [plans.group_headings(group, with_target=with_target) for group in groups]
     bodies = [
-        plans.body(plans.with_shared_notes(group), reveal=reveal, fold=fold) for group in groups
+        plans.change_lines(plans.with_shared_notes(group), reveal=reveal, fold=fold)
+        for group in groups
     ]
     # A reviewer cannot unfold a comment, so a new object is shown whole while there is room.
     room = (
@@ -51,12 +55,12 @@ def plan_markdown(plan: Plan, review: Review, *, reveal: bool, fold: bool) -> st
     )
     for number, group in enumerate(groups):
         if fold and room > 0 and group[0].action in (Action.CREATE, Action.REPLACE):
-            whole = plans.body(plans.with_shared_notes(group), reveal=reveal, fold=False)
-            was, now = (
+            whole = plans.change_lines(plans.with_shared_notes(group), reveal=reveal, fold=False)
+            folded_size, whole_size = (
                 _byte_size([_details_block(headings[number], b)]) for b in (bodies[number], whole)
             )
-            if len(whole) <= _MAX_UNFOLDED_LINES and now - was <= room:
-                bodies[number], room = whole, room - (now - was)
+            if len(whole) <= _MAX_UNFOLDED_LINES and whole_size - folded_size <= room:
+                bodies[number], room = whole, room - (whole_size - folded_size)
     return _document(lead, list(zip(headings, bodies, (g[0] for g in groups), strict=True)))
 
 
@@ -81,15 +85,19 @@ def _document(lead: Sequence[str], entries: Sequence[tuple[list[Line], list[Line
     blocks = [_details_block(headings, body) for headings, body, _ in entries]
     room = MAX_LENGTH - _byte_size(lead) - 1
     if _byte_size(blocks) > room:
-        room -= _SECTION_LENGTH + 200
-    urgency = sorted(range(len(entries)), key=lambda n: _ORDER.index(entries[n][2].action))
+        room -= _SECTION_LENGTH + 200  # Kept for the list of the rest, with a margin.
+    actions = [change.action for _, _, change in entries]
+    most_urgent_first = sorted(range(len(entries)), key=lambda n: _ORDER.index(actions[n]))
     fitting = set()
-    for number in urgency:
+    for number in most_urgent_first:
         if _byte_size([blocks[number]]) <= room:
             room -= _byte_size([blocks[number]])
             fitting.add(number)
     rest = [
-        heading for number in urgency if number not in fitting for heading in entries[number][0]
+        heading
+        for number in most_urgent_first
+        if number not in fitting
+        for heading in entries[number][0]
     ]
     parts = [*lead, *(block for number, block in enumerate(blocks) if number in fitting)]
     parts += _section("No room for the diffs of these", rest)
@@ -100,7 +108,7 @@ def _details_block(headings: Sequence[Line], body: Sequence[Line]) -> str:
     """Fold a diff into an HTML `<details>` element, with its first heading as the summary."""
     summary = text_of(headings[0])
     if len(headings) > 1:
-        summary, body = f"{summary} (and more, all the same)", [*headings, (), *body]
+        summary, body = f"{summary} (and more, all the same)", [*headings, EMPTY_LINE, *body]
     text = fenced(
         [_shortened(text_of(each)) for each in body] or ["(nothing more to show)"], "diff"
     )
@@ -110,7 +118,7 @@ def _details_block(headings: Sequence[Line], body: Sequence[Line]) -> str:
 def _section(title: str, lines: Sequence[Line]) -> Iterator[str]:
     """Yield a title and as many of its lines as fit into a section; nothing if there are none."""
     texts: list[str] = []
-    room = _SECTION_LENGTH - 3 * _MAX_LINE_LENGTH
+    room = _SECTION_LENGTH - 3 * _MAX_LINE_LENGTH  # Leaves room for the title and the fences.
     for text in (_shortened(text_of(each)) for each in lines):
         room -= len(text.encode()) + 1
         if room < 0:
@@ -130,6 +138,7 @@ def fenced(texts: Sequence[str], language: str) -> str:
 
 def _code(text: str) -> str:
     """Quote a text inside an HTML block, in which Markdown means nothing."""
+    # Making a `line` of the text escapes its control codes.
     return f"<code>{html.escape(_shortened(text_of(line(text))))}</code>"
 
 

@@ -27,13 +27,14 @@ class Item(NamedTuple):
 
     @property
     def keys(self) -> set[int]:
+        """Return the ids by which the plan knows the states of these changes."""
         return {change.state.key for change in self.changes}
 
 
 def items(plan: Plan) -> list[Item]:
     """List the changes with a write, an error or a note, the most urgent first.
 
-    Equal changes stand together under a heading.
+    Equal changes stand together under a heading. A plan's only change is listed in any case.
     """
     notable = [c for c in plan.changes if c.writes or c.error or c.notes or len(plan.changes) == 1]
     listed: list[Item] = []
@@ -45,8 +46,12 @@ def items(plan: Plan) -> list[Item]:
 
 
 def item_line(item: Item, *, left_out: bool, with_target: bool) -> Line:
-    """Render one line of the plan's list: a sign, "!" if it has a warning, and a name."""
+    """Render one line of the plan's list: a sign, "!" if it has a warning, and a name.
+
+    `left_out` means that the user has taken it out of the plan.
+    """
     change, indent = item.changes[0], "  " if item.is_member else ""
+    # A state that failed before it got a name is called by its FILE:LINE.
     name = str(change.state) or change.state.source.at().removesuffix(": ")
     if len(item.changes) > 1:
         where = f" on {change.target}" if with_target else ""
@@ -62,22 +67,24 @@ def item_line(item: Item, *, left_out: bool, with_target: bool) -> Line:
 
 def caution_lines(plan: Plan) -> list[Line]:
     """Render every error, consent and warning once, each with the resources that it is about."""
-    subjects: dict[Line, list[str]] = {}
+    names_by_caution: dict[Line, list[str]] = {}
+    # Clusters are named only in a plan that is joined from parts for several of them.
     repeated, with_target = plan.repeated_errors, bool(plan.parts) and plans.spans_targets(plan)
     for change in sorted(plan.changes, key=_urgency):
         if change.state.key not in repeated:
             for caution in plans.cautions(change):
-                subjects.setdefault(caution, []).append(
+                names_by_caution.setdefault(caution, []).append(
                     plans.name_of(change, with_target=with_target)
                 )
-    return [*filter(None, plans.lead(plan)), *_with_subjects(subjects)]
+    return [*filter(None, plans.plan_wide_lines(plan)), *_with_subjects(names_by_caution)]
 
 
 def _with_subjects(subjects: dict[Line, list[str]]) -> Iterator[Line]:
     """Render each warning with the names of its resources between its sign and its text."""
     for caution, names in subjects.items():
         sign, _, text = text_of(caution).partition(" ")
-        about, style = join_truncated(list(filter(None, names))), caution[0][1]
+        _, style = caution[0]  # A line is a tuple of (text, style) spans.
+        about = join_truncated(list(filter(None, names)))
         message = line((f"{about}: " if about else "", TextStyle.STRONG), (text, style))
         yield hanging(line((f"{sign} ", style)), message)
 

@@ -1,4 +1,8 @@
-"""Renders a plan for people to read."""
+"""Renders a plan for people to read.
+
+A consent is a risk that the user must accept before a run. A plan of several apps or clusters has
+`parts`, one for each. A clean-up is the delete of a hook, such as Helm's, after it has run.
+"""
 
 from collections import Counter
 from collections.abc import Hashable, Iterable, Sequence
@@ -6,7 +10,7 @@ from dataclasses import replace
 from itertools import groupby
 
 from kconsole.display.diffs import diff_lines
-from kconsole.display.lines import Line, TextStyle, indented, line
+from kconsole.display.lines import EMPTY_LINE, Line, TextStyle, indented, line
 from kconsole.model.change import Action, Change, Note, NoteKind
 from kconsole.model.consent import Consent
 from kconsole.model.plan import Plan
@@ -19,7 +23,7 @@ SIGNS = {
     Action.DELETE: ("-", TextStyle.BAD),
     Action.NONE: ("=", TextStyle.MUTED),
 }
-_COMPARED = {Action.CREATE: "added", Action.UPDATE: "changed", Action.DELETE: "removed"}
+_COMPARISON_WORDS = {Action.CREATE: "added", Action.UPDATE: "changed", Action.DELETE: "removed"}
 
 
 def verdict(change: Change) -> tuple[str, TextStyle]:
@@ -34,12 +38,15 @@ def verdict(change: Change) -> tuple[str, TextStyle]:
         gone = not change.state.present and change.before is None
         return "already absent" if gone else "no change", TextStyle.MUTED
     checked = "verified by the server" if change.verified else "not verified"
-    is_later = change.action is Action.REPLACE or change.state.task.is_clean_up
-    suffix = "" if is_later else f" · {checked}"
-    return f"would {_verb(change)}{suffix}", SIGNS[change.action][1]
+    # A replace's create, and a hook's clean-up, follow another write, so no dry run can try them.
+    follows_a_write = change.action is Action.REPLACE or change.state.task.is_clean_up
+    suffix = "" if follows_a_write else f" · {checked}"
+    _, style = SIGNS[change.action]
+    return f"would {_verb(change)}{suffix}", style
 
 
 def _will_not_take_full_effect(change: Change) -> bool:
+    """Tell whether the target will drop something that is asked, or a part cannot be made."""
     return any(note.kind in (NoteKind.INEFFECTIVE, NoteKind.INCOMPLETE) for note in change.notes)
 
 
@@ -64,18 +71,18 @@ def heading(change: Change, *, with_target: bool = False) -> Line:
     )
 
 
-def body(
+def change_lines(
     change: Change, *, reveal: bool = False, fold: bool = True, warnings_first: bool = False
 ) -> list[Line]:
-    """Render what goes under a heading: the error, or else the consents, diff and notes."""
+    """Render what goes under a change's heading: its error, or its consents, diff and notes."""
     if change.error:
         return [line((text, TextStyle.BAD)) for text in change.error.split("\n")]
     first = [note for note in change.notes if note.warning and warnings_first]
     return [
         *_consent_lines(change),
-        *(_note_line(change, note) for note in first),
+        *(_note_line(note, change) for note in first),
         *(() if change.state.task.is_clean_up else diff_lines(change, reveal=reveal, fold=fold)),
-        *(_note_line(change, note) for note in change.notes if note not in first),
+        *(_note_line(note, change) for note in change.notes if note not in first),
     ]
 
 
@@ -83,7 +90,7 @@ def cautions(change: Change) -> list[Line]:
     """Render what must not be overlooked in a change: its error, or its consents and warnings."""
     if change.error:
         return [] if change.skipped else [line((f"✖ {change.error}", TextStyle.BAD))]
-    return [*_consent_lines(change), *(_note_line(change, n) for n in change.notes if n.warning)]
+    return [*_consent_lines(change), *(_note_line(n, change) for n in change.notes if n.warning)]
 
 
 def _consent_lines(change: Change) -> list[Line]:
@@ -92,10 +99,11 @@ def _consent_lines(change: Change) -> list[Line]:
 
 
 def _consent_line(consent: Consent, text: str) -> Line:
+    """Render a risk: as a warning if the user has accepted it, and else as an error."""
     return line((f"! {text}", TextStyle.BUSY if consent.given else TextStyle.BAD))
 
 
-def _note_line(change: Change | None, note: Note) -> Line:
+def _note_line(note: Note, change: Change | None = None) -> Line:
     """Render a plan's note or warning, with the secrets of its change, if any, redacted."""
     sign, style = ("!", TextStyle.BUSY) if note.warning else ("·", TextStyle.MUTED)
     if note.warning and note.kind is NoteKind.FORESEEN:
@@ -108,7 +116,7 @@ def equal_changes(changes: Iterable[Change]) -> list[list[Change]]:
     groups: dict[Hashable, list[Change]] = {}
     for change in changes:
         key: Hashable = change.state.key
-        # Two masks look alike whatever is behind them.
+        # A change with secrets stays alone: masked values look alike even where they differ.
         if change.writes and change.action is Action.UPDATE and not change.secret_paths:
             diff = repr([(each.path, each.old, each.new) for each in change.differences])
             key = change.state.type, change.target, change.verified, diff, change.consents
@@ -127,7 +135,7 @@ def group_headings(group: Sequence[Change], *, with_target: bool) -> list[Line]:
     shared, lines = with_shared_notes(group).notes, []
     for change in group:
         lines.append(heading(change, with_target=with_target))
-        lines += indented([_note_line(change, n) for n in change.notes if n not in shared])
+        lines += indented([_note_line(n, change) for n in change.notes if n not in shared])
     return lines
 
 
@@ -145,21 +153,24 @@ def _cluster_order(plan: Plan) -> str:
     return f"one cluster at a time, and stops at the first that fails: {' → '.join(order)}"
 
 
-def lead(plan: Plan) -> list[Line]:
+def plan_wide_lines(plan: Plan) -> list[Line]:
     """Render the notes and consents that concern the whole plan, with an empty line after them."""
     lines = [
-        *([_note_line(None, Note(f"goes {order}"))] if (order := _cluster_order(plan)) else []),
-        *(_note_line(None, note) for note in plan.notes),
+        *([_note_line(Note(f"goes {order}"))] if (order := _cluster_order(plan)) else []),
+        *(_note_line(note) for note in plan.notes),
         *(_consent_line(each, str(each)) for each in plan.consents),
     ]
-    return [*lines, line()] if lines else []
+    return [*lines, EMPTY_LINE] if lines else []
 
 
 def plan_lines(plan: Plan, *, reveal: bool = False, fold: bool = True) -> list[Line]:
-    """Render a plan. On a single target, leave out what has no write, error or note."""
+    """Render a plan. On a single target, leave out what has no write, error or note.
+
+    Equal changes share one diff, and an error that repeats an earlier one is not spelt out again.
+    """
     if plan.parts:
         return _lines_by_part(plan, reveal=reveal, fold=fold)
-    lines = lead(plan)
+    lines = plan_wide_lines(plan)
     with_target = spans_targets(plan)
     repeated = plan.repeated_errors
     for group in equal_changes(plan.changes):
@@ -169,22 +180,24 @@ def plan_lines(plan: Plan, *, reveal: bool = False, fold: bool = True) -> list[L
             if len(group) > 1:
                 lines += indented([line((f"The same in all {len(group)}:", TextStyle.MUTED))])
             if change.state.key not in repeated:
-                lines += indented(body(change, reveal=reveal, fold=fold))
+                lines += indented(change_lines(change, reveal=reveal, fold=fold))
     return lines
 
 
 def _lines_by_part(plan: Plan, *, reveal: bool, fold: bool) -> list[Line]:
     """Render a plan of several apps or clusters: the general notes, then each part by itself."""
-    notes_of_parts = Plan.joined(plan.parts, "").notes
-    lines = lead(
+    # The whole plan repeats its parts' notes and consents. Notes go with their parts, and consents
+    # on top.
+    notes_of_parts = Plan.joined(plan.parts, title="").notes
+    lines = plan_wide_lines(
         replace(plan, notes=tuple(note for note in plan.notes if note not in notes_of_parts))
     )
     for part in plan.split():
         part_plan = replace(part.plan, consents=())
         shown = list(filter(None, plan_lines(part_plan, reveal=reveal, fold=fold)))
         lines += [line((f"{part}: ", TextStyle.ACCENT), summary(part_plan)), *indented(shown, 2)]
-        lines += [line()] if shown else []
-    return lines if lines[-1] else lines[:-1]
+        lines += [EMPTY_LINE] if shown else []
+    return lines if lines[-1] else lines[:-1]  # Without a trailing empty line.
 
 
 def summary(plan: Plan) -> str:
@@ -204,10 +217,11 @@ def summary(plan: Plan) -> str:
     parts = parts or ["no changes"]
     if tally[Action.NONE]:
         parts.append(f"{tally[Action.NONE]} unchanged")
-    no_write_reason = Counter(
+    # Changes that are deliberately not written are counted by their own word, such as "kept".
+    not_written = Counter(
         c.state.task.no_write_reason.verdict for c in plan.changes if c.state.task.no_write_reason
     )
-    return ", ".join([*parts, *(f"{number} {word}" for word, number in no_write_reason.items())])
+    return ", ".join([*parts, *(f"{number} {word}" for word, number in not_written.items())])
 
 
 def targets(plan: Plan) -> str:
@@ -217,7 +231,9 @@ def targets(plan: Plan) -> str:
 
 def namespaces(plan: Plan) -> str:
     """Name the first few namespaces in which a plan writes."""
-    return join_truncated(sorted({change.state.address.scope for change in plan.pending} - {""}), 2)
+    return join_truncated(
+        sorted({change.state.address.scope for change in plan.pending} - {""}), most=2
+    )
 
 
 def comparison_lines(
@@ -235,11 +251,13 @@ def comparison_heading(change: Change) -> Line:
     """Render a resource's name, and whether it was added, changed or removed."""
     sign, style = SIGNS[change.action]
     name = (f"{change.state}  ", TextStyle.STRONG)
-    return line((f"{sign} ", style), name, (_COMPARED[change.action], style))
+    return line((f"{sign} ", style), name, (_COMPARISON_WORDS[change.action], style))
 
 
 def comparison_summary(plan: Plan, *, is_whole: bool) -> str:
     """Count what differs between two snapshots, and say if some could not be compared."""
     tally = plan.tally
-    totals = ", ".join(f"{tally[action]} {w}" for action, w in _COMPARED.items() if tally[action])
+    totals = ", ".join(
+        f"{tally[action]} {w}" for action, w in _COMPARISON_WORDS.items() if tally[action]
+    )
     return (totals or "No differences") + ("." if is_whole else " in what could be compared.")

@@ -1,4 +1,8 @@
-"""Writes problems for people, and for programs."""
+"""Writes problems for people, and for programs.
+
+A problem has one root cause, its `subject`. It `affects` a chain of other resources, each at some
+`distance` from the cause. A report also holds warnings of what could not be read.
+"""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -6,7 +10,7 @@ from itertools import groupby
 from typing import NamedTuple
 
 from kconsole.display.addresses import address_json
-from kconsole.display.lines import Line, TextStyle, hanging, indented, line
+from kconsole.display.lines import EMPTY_LINE, Line, TextStyle, hanging, indented, line
 from kconsole.display.timeline import change_in_words
 from kconsole.model.body import Body
 from kconsole.model.change import Action
@@ -60,29 +64,37 @@ def problem_row(problem: Problem, scope: str) -> ProblemRow:
     if problem.reason == NOT_CHECKED:
         glyph = line(("?", TextStyle.BUSY))
         return ProblemRow(
-            "Not checked", glyph, ("", ""), _context_prefix(problem) + problem.cause, "", 0
+            group="Not checked",
+            glyph=glyph,
+            where=("", ""),
+            cause=_context_prefix(problem) + problem.cause,
+            breaks="",
+            since=0,
         )
     subject = problem.subject
     is_elsewhere = subject.scope not in ("", scope)
     group = "Failing now" if problem.is_down else "Errors"
     return ProblemRow(
-        group if problem.severity is Severity.ERROR else "Warnings",
-        line(SEVERITY[problem.severity]),
-        (
+        group=group if problem.severity is Severity.ERROR else "Warnings",
+        glyph=line(SEVERITY[problem.severity]),
+        where=(
             subject.name,
             subject.kind + (f" in {subject.scope}" if is_elsewhere else ""),
             *([f"on {problem.context}"] if problem.context else []),
         ),
-        ". ".join(filter(None, (problem.cause, problem.suggestion))),
-        _affected_count(problem),
-        problem.since,
+        cause=". ".join(filter(None, (problem.cause, problem.suggestion))),
+        breaks=_affected_count(problem),
+        since=problem.since,
     )
 
 
 def evidence_lines(
     problem: Problem, fix_key: str, undo_key: str
 ) -> list[tuple[Line, Address | None]]:
-    """Return all that is known of a problem, each line with the existing resource it is about."""
+    """Return all that is known of a problem, each line with the existing resource it is about.
+
+    `fix_key` and `undo_key` are the keys that plan its known fix, and reverse the change before it.
+    """
     subject, change = problem.subject if problem.subject_exists else None, problem.change
     fixes = [f"{fix_key}  {problem.fix.description}"] if problem.fix else []
     if change and change.can_be_reversed:
@@ -104,7 +116,7 @@ def evidence_lines(
         "Reason": [(problem.reason + since, subject)],
         "Evidence": [(part, subject) for each in problem.evidence for part in each.splitlines()],
     }
-    lines = [(_cause_line(problem), subject), ((), subject)]
+    lines = [(_cause_line(problem), subject), (EMPTY_LINE, subject)]
     for title, rows in sections.items():
         style = TextStyle.MUTED if title == "Evidence" else TextStyle.PLAIN
         for number, (text, address) in enumerate(rows):
@@ -139,10 +151,11 @@ def count_by_kind(report: ProblemReport, *scopes: str) -> dict[tuple[str, str], 
 
 
 def summary(report: ProblemReport) -> str:
-    """Count the problems, and never say "no problems" without saying if some went unchecked."""
+    """Count the errors and warnings, and say so if something could not be read."""
     errors = sum(problem.severity is Severity.ERROR for problem in report.found)
     counts = (("error", errors), ("warning", len(report.found) - errors))
     found = ", ".join(pluralize(number, word) for word, number in counts if number)
+    # Nothing was found, but errors could lie in what could not be read.
     if not (found or report.is_conclusive):
         return "the check is incomplete"
     return (found or "no problems") + ("" if report.is_whole else " in what could be read")
@@ -164,7 +177,7 @@ def problems_json(problems: Sequence[Problem]) -> list[Body]:
 
 
 def _cause_line(problem: Problem) -> Line:
-    """Write a problem's glyph and message, and what may have been meant."""
+    """Write a problem's glyph and message, and its "did you mean" suggestion if it has one."""
     if problem.reason == NOT_CHECKED:
         return line((f"? {_context_prefix(problem)}{problem.message}", TextStyle.BUSY))
     glyph, style = SEVERITY[problem.severity]
@@ -187,10 +200,10 @@ def _affected_count(problem: Problem) -> str:
 
 
 def _chain_lines(problem: Problem) -> list[Line]:
-    """Write what a problem breaks, and the change that came before it."""
+    """Write a problem's log line, what it breaks, and the change that came before it."""
     lines = [line(f"log: {problem.log}")] if problem.log else []
     lines += [line(text)] if (text := chain(problem)) else []
-    # That something new has never worked is plain from its age.
+    # A create is left out: the age already shows that a new resource has never worked.
     if problem.change and problem.change.action is not Action.CREATE:
         lines.append(line((f"after: {change_in_words(problem.change)}", TextStyle.BUSY)))
     return lines
@@ -202,6 +215,7 @@ def _chain_link(affected: Sequence[Affected], namespace: str) -> str:
     for _, alike in groupby(affected, key=lambda each: each.address.kind):
         first, *others = alike
         more = f" (and {len(others)} more)" if others else ""
+        # The origin's symptom is the problem's own message, which is not repeated.
         symptom = "" if first.is_origin else f" {first.symptom}"
         parts.append(f"{_kind_and_name(first.address, namespace)}{more}{symptom}")
     return join_truncated(parts)

@@ -15,7 +15,8 @@ from kconsole.model.state import State
 def as_json(results: Sequence[Result], review: Review, *, reveal: bool) -> Body:
     """Build a run's JSON: an entry for each state and patch, under Idem's tag for it.
 
-    An id that repeats gets a number, so that no entry replaces another.
+    An id that repeats gets a number, so that no entry replaces another. `review` adds the plan's
+    digest, the options that each change still needs, and the plan's notes.
     """
     entries: Body = {}
     ids: set[tuple[str, str, str]] = set()
@@ -46,6 +47,7 @@ def _location_as_id(state: State) -> str:
 def _entry(result: Result, state: State, *, reveal: bool) -> Body:
     """Build the JSON fields that say what happened to one state: its outcome, diff and notes."""
     change = result.change
+    # Mask the secrets, spell the bodies as the state's file does, and make placeholders plain text.
     old, new = (
         body and map_text(change.to_source_syntax(body), str)
         for body in change.for_display(reveal=reveal)
@@ -78,7 +80,7 @@ def _entry(result: Result, state: State, *, reveal: bool) -> Body:
 
 
 def _with_attributes(body: Body | None, change: Change, live: Body | None) -> Body | None:
-    """Add to a body the attributes that the server has assigned, such as an ARN."""
+    """Add to a body the live values that the server assigns, such as an ARN; None stays None."""
     assigned = {name: live[name] for name in change.attributes if live and live.get(name)}
     return body and body | assigned
 
@@ -96,7 +98,7 @@ def _comment(result: Result, state: State) -> list[str]:
     if not result.ok:
         return result.reason.split("\n")
     if no_write_reason := result.change.state.task.no_write_reason:
-        return [f"{subject} {no_write_reason.verdict}"]
+        return [f"{subject} {no_write_reason.verdict}"]  # Such as "kept" or "not run".
     if action is Action.NONE:
         exists = state.present and result.change.before is not None
         return [f"{subject} already {'exists' if exists else 'absent'}"]

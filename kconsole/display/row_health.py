@@ -24,6 +24,8 @@ class RowHealth(NamedTuple):
 
     @property
     def is_unhealthy(self) -> bool:
+        """Tell whether the row has a fault, or is still progressing or terminating."""
+        # Ranks go from the worst up, and "not waited for" is the first that is harmless.
         return self.rank < _BY_READINESS[Readiness.NOT_WAITED].rank
 
 
@@ -46,13 +48,19 @@ LEGEND = (*_BY_READINESS.values(), _BY_SEVERITY[Severity.WARNING], UNCHECKED)
 
 
 def row_health(row: Row, report: ProblemReport, now: float) -> RowHealth:
-    """Return the worst that is known of a row at a Unix time, by its root cause if any."""
-    faults = [(each.severity, _about(row, each)) for each in report.about(row.address)[:1]]
+    """Return the worst that is known of a row at a Unix time, by its root cause if any.
+
+    In order: a problem that a scan found, the row's own symptom, and its readiness. A ready row
+    counts as unchecked if its kind's readiness says nothing, as a Service's, and no scan covered
+    it.
+    """
+    faults = [(each.severity, _message_for(row, each)) for each in report.about(row.address)[:1]]
     if symptom := row.symptom and row.symptom.at(now):
         faults.append((symptom.severity, symptom.text))
     if row.health.readiness is Readiness.FAILED:
         faults.append((Severity.ERROR, row.health.message))
     if faults:
+        # Take the first error, or else the first warning.
         severity, message = min(faults, key=lambda fault: fault[0] is not Severity.ERROR)
         return _BY_SEVERITY[severity]._replace(message=message, severity=severity)
     if not row.health.ok:
@@ -64,7 +72,7 @@ def row_health(row: Row, report: ProblemReport, now: float) -> RowHealth:
     return _BY_READINESS[row.health.readiness]
 
 
-def _about(row: Row, problem: Problem) -> str:
-    """Word a problem for one row's title, leaving out the names that the row already shows."""
+def _message_for(row: Row, problem: Problem) -> str:
+    """Word a problem for one row, less its subject's name if the fault is the row's own."""
     is_origin = any(each.is_origin and each.address == row.address for each in problem.affects)
     return problem.cause if is_origin or problem.subject == row.address else problem.message

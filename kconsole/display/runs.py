@@ -76,7 +76,7 @@ def name_width(changes: Iterable[Change], *, with_target: bool) -> int:
 
 
 def is_idle(result: Result) -> bool:
-    """Tell whether a change had nothing to write, and was skipped only along with its app."""
+    """Tell whether a change was skipped, though it had neither an error nor anything to write."""
     return result.outcome is Outcome.SKIPPED and not (result.change.writes or result.change.error)
 
 
@@ -87,12 +87,16 @@ def summary(results: Sequence[Result]) -> str:
         for r in results
     )
     counts = ", ".join(f"{number} {word}" for word, number in words.items()) or "nothing to do"
-    unseen = sum(1 for result in results if result.ok and why_not_waited(result))
-    return f"{counts} ({unseen} not waited for)" if unseen else counts
+    not_waited = sum(1 for result in results if result.ok and why_not_waited(result))
+    return f"{counts} ({not_waited} not waited for)" if not_waited else counts
 
 
 def _past_tense(change: Change) -> str:
-    """Say what was done to a resource, as in "created", "evicted" or "cleaned up"."""
+    """Say what was done to a resource, as in "created", "evicted" or "cleaned up".
+
+    A change that is deliberately not written has its own word, such as "kept". A clean-up is the
+    delete of a hook, such as a Helm hook's Job, after it has run.
+    """
     if change.state.task.no_write_reason:
         return change.state.task.no_write_reason.verdict
     if change.state.task.is_clean_up:
@@ -128,6 +132,7 @@ def _outcome_text(result: Result) -> str:
     ):
         done = "already absent"
     if not result.ok:
+        # Point out that a failed change was written, unless it was cancelled or has comments.
         say_written = (
             result.written and result.outcome is not Outcome.CANCELLED and not result.comments
         )
@@ -138,7 +143,10 @@ def _outcome_text(result: Result) -> str:
 
 
 def why_not_waited(result: Result) -> str:
-    """Say why a change ended without being seen ready; empty if it was, or if the user chose so."""
+    """Say why a change ended without being seen ready; empty if it was, or if the user chose so.
+
+    A wait that the user turned off has no message, unlike one that kconsole found pointless.
+    """
     health = result.health
     if health and health.readiness is Readiness.NOT_WAITED and health.message:
         return f"not waited for: {result.change.redact(health.message)}"

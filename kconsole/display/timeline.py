@@ -1,11 +1,15 @@
-"""Renders revisions, and the timeline of what anyone has changed."""
+"""Renders revisions, and the timeline of what anyone has changed.
+
+An entry is a change to a resource, an observation (a problem began or ended, or a container died),
+or a gap: a time in which no watch was recording. An end of OPEN has not come yet.
+"""
 
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 
 from kconsole.display.addresses import address_json
 from kconsole.display.diffs import body_diff_lines
-from kconsole.display.lines import Line, TextStyle, indented, line
+from kconsole.display.lines import EMPTY_LINE, Line, TextStyle, indented, line
 from kconsole.model.body import MISSING, Body, dig, format_path, put
 from kconsole.model.coverage import OPEN, Coverage, Gap
 from kconsole.model.diff import differences
@@ -22,8 +26,8 @@ from kconsole.model.timeline import (
     Timeline,
 )
 
-BEFORE_IT = "The change before it, which need not be its cause"
-_SIGNS = {
+PRECEDING_CHANGE_TITLE = "The change before it, which need not be its cause"
+_WORDING_AND_STYLE = {
     Sign.PROBLEM_BEGAN: ("problem began", TextStyle.BAD),
     Sign.PROBLEM_SEEN: ("problem first seen", TextStyle.BAD),
     Sign.PROBLEM_ENDED: ("problem ended", TextStyle.GOOD),
@@ -47,7 +51,10 @@ def short_clock(time: float) -> str:
 
 
 def change_in_words(change: RecentChange) -> str:
-    """Write "deployment shop/web, 4m ago by helm: image web:1.4 → 1.5"."""
+    """Write "deployment shop/web, 4m ago by helm: image web:1.4 → 1.5".
+
+    If its time is only known to lie after `earliest`, both ends are given.
+    """
     when = f"{age_since(change.time)} ago"
     if change.earliest and age_since(change.earliest) != age_since(change.time):
         when = f"{age_since(change.earliest)} to {when}"
@@ -74,10 +81,13 @@ def what_happened(entry: Entry) -> str:
         address = entry.address
         summary = entry.summary.removeprefix(f"{address.kind} {address.scoped_name} ")
         return (
-            summary if entry.sign is Sign.CONTAINER_DIED else f"{_SIGNS[entry.sign][0]}: {summary}"
+            summary
+            if entry.sign is Sign.CONTAINER_DIED
+            else f"{_WORDING_AND_STYLE[entry.sign][0]}: {summary}"
         )
-    net = "across a gap: " if entry.is_net else ""
-    return f"{net}{entry.summary}" + (f" ({entry.title})" if entry.title else "")
+    # A net change is the sum of whatever was written while nothing was recording.
+    gap_prefix = "across a gap: " if entry.is_net else ""
+    return f"{gap_prefix}{entry.summary}" + (f" ({entry.title})" if entry.title else "")
 
 
 def writer_of(change: RecentChange) -> str:
@@ -92,9 +102,10 @@ def entry_line(entry: Entry) -> Line:
         return line(start, (f"{subject_of(entry)}: {what_happened(entry)}", TextStyle.BUSY))
     subject = (f"{subject_of(entry)}  ", TextStyle.STRONG)
     if isinstance(entry, Observation):
-        return line(start, subject, (what_happened(entry), _SIGNS[entry.sign][1]))
+        return line(start, subject, (what_happened(entry), _WORDING_AND_STYLE[entry.sign][1]))
     notes = [f"by {writer_of(entry)}"]
     notes += [f"at some time after {clock(entry.earliest)}"] if entry.earliest else []
+    # Neither a watch nor a run of kconsole's saw it: it is inferred from what the cluster keeps.
     notes += [] if entry.is_recorded or entry.run_id else ["as the cluster keeps it"]
     return line(start, subject, what_happened(entry), (f"  [{', '.join(notes)}]", TextStyle.MUTED))
 
@@ -105,7 +116,7 @@ def timeline_lines(timeline: Timeline) -> list[Line]:
     since = f" since {clock(timeline.since)}" if timeline.since else ""
     nothing = f"No change is known in {timeline.scope or 'any namespace'}{since}."
     coverage = (line((text, TextStyle.MUTED)) for text in coverage_sentences(timeline))
-    return [*(entries or [line(nothing)]), (), *coverage]
+    return [*(entries or [line(nothing)]), EMPTY_LINE, *coverage]
 
 
 def coverage_sentences(timeline: Timeline) -> list[str]:
@@ -168,9 +179,9 @@ def observation_lines(observation: Observation) -> list[Line]:
     is_death = observation.sign is Sign.CONTAINER_DIED
     if is_death and not observation.quoted:
         return [line(("Its last lines could not be read, or were not stored.", TextStyle.MUTED))]
-    before = observation.preceded_by
+    preceding = observation.preceded_by  # The time of the change before it, and its summary.
     sections = {
-        BEFORE_IT: (f"{clock(before[0])}  {before[1]}",) if before else (),
+        PRECEDING_CHANGE_TITLE: (f"{clock(preceding[0])}  {preceding[1]}",) if preceding else (),
         "Breaks": observation.details,
         "Last lines" if is_death else "Evidence": observation.quoted,
     }
@@ -184,11 +195,12 @@ def observation_lines(observation: Observation) -> list[Line]:
 
 def shareable(diff: Diff) -> Diff:
     """Mask in a diff whatever looks like a secret, and still show that it changed."""
-    before, after = (without_likely_secrets(each) for each in diff)
-    for each in differences(diff.before, diff.after) if diff.before and diff.after else ():
-        masked = dig(after, *each.path)
-        if masked is not None and masked == dig(before, *each.path):
-            after = put(after, each.path, HIDDEN_CHANGED)
+    before, after = (without_likely_secrets(body) for body in diff)
+    for difference in differences(diff.before, diff.after) if diff.before and diff.after else ():
+        masked = dig(after, *difference.path)
+        # The values differ, and yet their masks are equal.
+        if masked is not None and masked == dig(before, *difference.path):
+            after = put(after, difference.path, HIDDEN_CHANGED)
     return Diff(before, after)
 
 
@@ -225,6 +237,7 @@ def entry_json(entry: Entry) -> Body:
         return {"type": entry.sign.value, **about, **details}
     if entry.app:
         about["subject"] = {"kind": "Release", "namespace": address.scope, "name": entry.app}
+    # It was seen by a watch, or made by one of kconsole's runs, or inferred from the cluster.
     source = "recording" if entry.is_recorded else "history" if entry.run_id else "cluster"
     return {
         "type": "change",
@@ -248,7 +261,7 @@ def revision_lines(
     lines = [line(("Cause  ", TextStyle.MUTED), revision.cause)] if revision.cause else []
     if current and current is not revision:
         lines.append(line(("Going back to it changes", TextStyle.ACCENT)))
-        lines += [*_revision_diff(current, revision, reveal=reveal), ()]
+        lines += [*_revision_diff(current, revision, reveal=reveal), EMPTY_LINE]
     if earlier is None:
         return [*lines, line(("The revision before it is not kept.", TextStyle.MUTED))]
     lines.append(line((f"What it changed from revision {earlier.number}", TextStyle.ACCENT)))
@@ -273,18 +286,23 @@ def _coverage_sentences(coverage: Coverage) -> Iterator[str]:
         yield f"Not watched there: {join_truncated(coverage.unwatched, 20)}."
 
 
-def _how_to_reverse(change: RecentChange, key: str) -> str:
-    """Say what pressing `key` would plan for a change, or why it cannot be reversed."""
+def _how_to_reverse(change: RecentChange, undo_key: str) -> str:
+    """Say what pressing `undo_key` would plan for a change, or why it cannot be reversed.
+
+    The ways, best first: reverse just this change from its recorded versions, undo the kconsole run
+    that made it, or roll back to the revision before.
+    """
     if change.has_own_reverse:
-        return f"{key} plans its reverse, which keeps later changes to other fields."
+        return f"{undo_key} plans its reverse, which keeps later changes to other fields."
     if change.run_id:
-        return f"{key} plans the undo of its whole run."
+        return f"{undo_key} plans the undo of its whole run."
     if change.earlier_revision is not None:
-        return f"{key} plans the rollback to revision {change.earlier_revision}."
+        return f"{undo_key} plans the rollback to revision {change.earlier_revision}."
     return f"It cannot be reversed here: {why_irreversible(change)}."
 
 
 def why_irreversible(change: RecentChange) -> str:
+    """Say why a change that has no way back, or the release of an app, cannot be reversed."""
     if change.app:
         return "no earlier revision is kept"
     return change.why_irreversible or "it was not recorded, and the cluster keeps no earlier values"

@@ -1,4 +1,7 @@
-"""Lists what may be written at the cursor, each with the edit that writes it."""
+"""Lists what may be written at the cursor, each with the edit that writes it.
+
+An SLS state, in Idem's format, is `ID: {TYPE.present: [{argument: value}, ...]}`.
+"""
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -15,12 +18,13 @@ from kconsole.model.field_guide import Choices, DocumentType, Field, FieldPlace,
 from kconsole.states.sls import AWS_TYPES, ENV
 from kconsole.yamlio.writer import dump_yaml
 
-_DEEPEST_OUTLINE = 5
+_MAX_SKELETON_DEPTH = 5
 """How many levels of required fields come with a new one. A schema may have a cycle."""
 _MOST_SUGGESTIONS = 200
+_MAX_NAME_LENGTH = 253
 _IN_BRACKETS = re.compile(rf"{QUOTED}|[\[\]{{}},]|:(?: +|$)|(?:[^\s\[\]{{}},:]|:(?! |$))+")
 _ANY_MANIFEST = DocumentType()
-_ANY_STATE = NameQuery("k8s", "", "")
+_STATE_TYPES_QUERY = NameQuery("k8s", "", "")
 """Stands for the types of state that the cluster has."""
 
 
@@ -46,7 +50,7 @@ class _Word:
     """Leads to the field whose value it is, or else to the map or the list that it is in."""
     is_value: bool
     siblings: Mapping[Step, Node | None]
-    is_bare: bool = False
+    starts_line: bool = False
     """Whether it stands at the start of its line, with no dash."""
     has_colon: bool = False
     is_in_brackets: bool = False
@@ -54,7 +58,7 @@ class _Word:
     def replaced_by(self, text: str, cursor: Position | None = None) -> TextEdit:
         """Make the edit that replaces this word, and if given a place, moves the cursor there."""
         start, end = (self.row, self.start), (self.row, self.end)
-        return TextEdit(start, end, text, cursor and (cursor, cursor))
+        return TextEdit(start, end, text, selection=cursor and (cursor, cursor))
 
 
 def complete(lines: Sequence[str], cursor: Position, knowledge: Knowledge) -> list[Suggestion]:
@@ -64,6 +68,7 @@ def complete(lines: Sequence[str], cursor: Position, knowledge: Knowledge) -> li
     kind's schema.
     """
     row, column = cursor
+    # A dummy letter stands for what is about to be typed. In a comment, the probe is None.
     probe = parse_line(lines[row][:column] + "x")
     if probe is None:
         return []
@@ -76,28 +81,34 @@ def complete(lines: Sequence[str], cursor: Position, knowledge: Knowledge) -> li
     word = _word_at(lines[row], column, nodes) if starts_field else None
     if word is None:
         return []
-    if word.is_bare and (function := _enclosing_state_path(nodes)):
-        word = replace(word, path=function)
+    if word.starts_line and (state_path := _enclosing_state_path(nodes)):
+        word = replace(word, path=state_path)
     declaration = declaration_at(nodes[0], word.path)
+    # Directly under an SLS state's id comes its type.
     if declaration is None and len(word.path) == 1 and not word.is_value:
-        others = {f"{each}.present": "" for each in (*AWS_TYPES, ENV)}
-        return _value_suggestions(word, {**knowledge.names_for(_ANY_STATE), **others}, Field())
+        other_types = {f"{each}.present": "" for each in (*AWS_TYPES, ENV)}
+        return _value_suggestions(
+            word, {**knowledge.names_for(_STATE_TYPES_QUERY), **other_types}, Field()
+        )
     if declaration is None and any(declarations(nodes[0])):
         return []  # A state's id is the user's own to choose.
+    # Until a kind is chosen, offer what every manifest has.
     if declaration is None or (word.is_value and word.path in (("kind",), ("apiVersion",))):
-        declaration = Declaration(_ANY_MANIFEST, (), nodes[0])
-    root = knowledge.root_of(declaration.subject)
+        declaration = Declaration(_ANY_MANIFEST, prefix=(), tree=nodes[0])
+    root = knowledge.schema_of(declaration.document_type)
     field, place = declaration.follow(root, word.path)
+    # A new SLS argument, or a new item of a list, needs a dash that may not be typed yet.
     lacks_dash = declaration.is_sls and word.path == declaration.prefix
-    if field.shape is Shape.LIST and word.is_bare:
+    if field.shape is Shape.LIST and word.starts_line:
         (field, place), lacks_dash = declaration.follow(root, (*word.path, 0)), True
         word = replace(word, siblings={})
-    dash = "- " if lacks_dash and word.is_bare else ""
+    dash = "- " if lacks_dash and word.starts_line else ""
+    # Each SLS argument is a map of its own, so its siblings are the other arguments.
     if declaration.is_sls and not place.path:
         word = replace(word, siblings=declaration.fields)
     if not word.is_value and (field.fields or field.shape is Shape.MAP):
         return _field_suggestions(word, field, place, dash, lines)
-    if word.is_bare and not dash:
+    if word.starts_line and not dash:
         return []
     return _value_suggestions(word, _choices(field, place, outline, knowledge), field, dash)
 
@@ -106,8 +117,9 @@ def next_blank(lines: Sequence[str], row: int) -> Position | None:
     """Find where the next empty field below a row awaits its value; None if a filled one comes."""
     for below in range(row + 1, len(lines)):
         line = parse_line(lines[below])
-        if not line or line.value or line.ranks[0] < 0:
+        if not line or line.value or line.depths[0] < 0:  # A depth below 0 is that of a `---`.
             return None
+        # Completion leaves a space at the end of each line that is to be filled in.
         if lines[below].endswith(" "):
             return below, len(lines[below])
     return None
@@ -117,8 +129,9 @@ def _enclosing_state_path(nodes: Sequence[Node]) -> FieldPath:
     """Find the SLS state whose next argument is being typed, though it has no dash yet.
 
     That is the state just above, if its arguments' dashes are in the cursor's column. Return its
-    path; empty if there is none.
+    path; empty if there is none. `nodes` leads from the document down to the cursor's line.
     """
+    # Three nodes are the document, a state's id, and the word that is being typed under it.
     for each in declarations(nodes[0]) if len(nodes) == 3 else ():
         if each.is_sls and isinstance(each.tree, Node) and each.tree.end == nodes[2].row:
             first = each.tree.children.get(0, each.tree)
@@ -133,12 +146,13 @@ def _word_at(text: str, column: int, nodes: Sequence[Node]) -> _Word | None:
     """
     node, rest = nodes[-1], text[column:]
     line, path = node.line, tuple(each.step for each in nodes[1:])
-    is_bare = line.key is None and not line.dashes
+    starts_line = line.key is None and not line.dashes
     start = min(line.value_start, column)
     typed = text[start:column]
     if typed.startswith(("{", "[")):
-        fits = not is_bare and re.match(r"\s*($|[,\]}])", rest)
-        return _word_in_brackets(node.row, typed, column, path) if fits else None
+        is_at_end_of_entry = not starts_line and re.match(r"\s*($|[,\]}])", rest)
+        return _word_in_brackets(node.row, typed, column, path) if is_at_end_of_entry else None
+    # The word takes in its quotes, the closing one too if that follows the cursor.
     if typed[:1] in ("'", '"'):
         column, rest = (column + 1, rest[1:]) if rest[:1] == typed[0] else (column, rest)
         typed = typed[1:]
@@ -146,17 +160,18 @@ def _word_at(text: str, column: int, nodes: Sequence[Node]) -> _Word | None:
     if not has_colon and not re.fullmatch(r"\s*|\s+#.*", rest):
         return None
     is_value = line.key is not None
-    parent = nodes[-2] if is_bare else node
+    # A word with neither key nor dash is a node by itself, which is no part of its own path.
+    parent = nodes[-2] if starts_line else node
     siblings = {step: each for step, each in parent.children.items() if each.row != node.row}
-    path = path[:-1] if is_bare else path
-    return _Word(node.row, start, column, typed, path, is_value, siblings, is_bare, has_colon)
+    path = path[:-1] if starts_line else path
+    return _Word(node.row, start, column, typed, path, is_value, siblings, starts_line, has_colon)
 
 
 def _word_in_brackets(row: int, typed: str, column: int, path: FieldPath) -> _Word | None:
     """Find the word being typed in YAML's flow style, and its path, as in `{limits: {me`.
 
     Return None once the brackets are closed. For each open bracket, `steps` has the current key or
-    index, or None while a key is being typed.
+    index, or None while a key is being typed, and `keys` has the keys that it holds so far.
     """
     steps: list[str | int | None] = []
     keys: list[dict[Step, Node | None]] = []
@@ -174,17 +189,22 @@ def _word_in_brackets(row: int, typed: str, column: int, path: FieldPath) -> _Wo
             steps[-1] = unquoted(word)
             keys[-1][unquoted(word)] = None
         word = "" if token.rstrip() in ("{", "[", "}", "]", ",", ":") else token
+    # There is no word to complete after a closing bracket, a trailing space, or a bare colon.
     if not steps or not typed.endswith(word) or typed.rstrip()[-1] in "]}" or typed[-1] == ":":
         return None
     path = (*path, *(step for step in steps if step is not None))
     start, is_value = column - len(word), steps[-1] is not None
-    return _Word(row, start, column, word, path, is_value, keys[-1], is_in_brackets=True)
+    return _Word(row, start, column, word, path, is_value, siblings=keys[-1], is_in_brackets=True)
 
 
 def _field_suggestions(
     word: _Word, parent: Field, place: FieldPlace, dash: str, lines: Sequence[str]
 ) -> list[Suggestion]:
-    """Suggest the fields of a map that match a word. One that is there already offers a jump."""
+    """Suggest the fields of a map that match a word.
+
+    For a field that is there already, suggest a jump to it. The first field of a nested map comes
+    with its required and usual siblings. `dash` is what to write before a list item that lacks one.
+    """
     present = {fold_key(str(step)): node for step, node in word.siblings.items()}
     filled = {key for key, node in present.items() if not (node and node.value in ("{}", "[]"))}
     offered = sorted(
@@ -196,11 +216,15 @@ def _field_suggestions(
         field = parent.fields[name]
         help = describe(field, FieldPlace((*place.path, field.api_name or name), place.read))
         if fold_key(name) not in present:
-            is_alone = not present and bool(place.path)
-            others = [f for f in _starter_fields(parent) if f is not field] if is_alone else []
+            is_first_field = not present and bool(place.path)
+            siblings = (
+                [f for f in _starter_fields(parent) if f is not field] if is_first_field else []
+            )
             detail = f"{field.type}, required" if field.is_required else field.type
             suggestions.append(
-                Suggestion(name, detail, help, _insert_field(word, field, others, dash), word.start)
+                Suggestion(
+                    name, detail, help, _insert_field(word, field, siblings, dash), word.start
+                )
             )
         elif (existing := present[fold_key(name)]) and word.text and _is_all_of_line(word, lines):
             edit = _jump_to_existing(existing, word.row, lines)
@@ -216,11 +240,15 @@ def _is_all_of_line(word: _Word, lines: Sequence[str]) -> bool:
 
 
 def _jump_to_existing(node: Node, row: int, lines: Sequence[str]) -> TextEdit:
-    """Make the edit that deletes `row`, which repeats a field, and selects that field's value."""
+    """Make the edit that deletes `row`, which repeats a field, and selects that field's value.
+
+    `node` is the field that is there already. Unless its value is a plain scalar, the cursor only
+    goes to the value's end, or between the brackets of an empty `{}` or `[]`.
+    """
     start, is_empty = node.line.value_start, node.value in ("{}", "[]")
     end = start + len(node.value) - is_empty
     is_replaceable = node.value[:1] not in ("", "{", "[", "|", ">", "&")
-    field_row = node.row - (node.row > row)
+    field_row = node.row - (node.row > row)  # It moves up if the deleted row is above it.
     selection = (field_row, start if is_replaceable else end), (field_row, end)
     return TextEdit((row - 1, len(lines[row - 1])), (row, len(lines[row])), "", selection)
 
@@ -232,25 +260,28 @@ def _starter_order(field: Field) -> tuple[bool, bool, bool]:
 
 
 def _starter_fields(parent: Field) -> list[Field]:
-    """List the fields that a new map is written with: the required and the usual ones."""
+    """List the fields to write into a new map: the required ones, and those that most have."""
     fields = (each for each in parent.fields.values() if each.is_required or each.is_usual)
     return sorted(fields, key=_starter_order)
 
 
-def _insert_field(word: _Word, field: Field, others: Sequence[Field], dash: str) -> TextEdit:
-    """Make the edit that writes a field and its `others`, with the cursor on the first blank."""
+def _insert_field(word: _Word, field: Field, siblings: Sequence[Field], dash: str) -> TextEdit:
+    """Make the edit that writes a field, then `siblings`, with the cursor on the first blank.
+
+    `dash` goes before the field if it starts a list item. A key that has its colon is just renamed.
+    """
     if word.has_colon:
         return word.replaced_by(field.name)
     if word.is_in_brackets:
         brackets = {Shape.MAP: "{}", Shape.LIST: "[]"}.get(field.shape, "")
         column = word.start + len(f"{field.name}: {brackets[:1]}")
         return word.replaced_by(f"{field.name}: {brackets}", (word.row, column))
-    field_lines = list(_skeleton_lines(field, _DEEPEST_OUTLINE))
+    field_lines = list(_skeleton_lines(field, _MAX_SKELETON_DEPTH))
     if field_lines == [f"{field.name}: "] and field.shape is Shape.MAP:
         field_lines = [f"{field.name}:", "  "]
     block = [
         *field_lines,
-        *(line for each in others for line in _skeleton_lines(each, _DEEPEST_OUTLINE)),
+        *(line for each in siblings for line in _skeleton_lines(each, _MAX_SKELETON_DEPTH)),
     ]
     blank = next(number for number, line in enumerate(block) if line.endswith(" "))
     margin = word.start + len(dash)
@@ -259,8 +290,11 @@ def _insert_field(word: _Word, field: Field, others: Sequence[Field], dash: str)
 
 
 def _skeleton_lines(field: Field, depth: int) -> Iterator[str]:
-    """Yield a new field's YAML with its usual subfields. A line to fill in ends in a space."""
-    parent = field.other(0) if field.shape is Shape.LIST else field
+    """Yield a new field's YAML with its usual subfields. A line to fill in ends in a space.
+
+    Subfields are written down to `depth` levels.
+    """
+    parent = field.child(0) if field.shape is Shape.LIST else field  # A list's item schema.
     inner = [
         line
         for each in _starter_fields(parent)
@@ -277,24 +311,33 @@ def _skeleton_lines(field: Field, depth: int) -> Iterator[str]:
 
 
 def _choices(field: Field, place: FieldPlace, outline: Outline, knowledge: Knowledge) -> Choices:
-    """List the values that a field may take: its enum, and names that it may refer to."""
+    """List the values that a field may take: its enum, and names that it may refer to.
+
+    Each maps to a few words about it. Names come from the schema, or else from the cluster and from
+    the objects that this text declares.
+    """
     if field.shape is Shape.BOOLEAN:
         return {True: "", False: ""}
     names = field.names(place)
     if isinstance(names, NameQuery):
         names = {**_declared_names(names, outline), **knowledge.names_for(names)}
     # A port has a name and a number, and some fields take only one of the two.
-    unfit = {Shape.TEXT: int, Shape.INTEGER: str}.get(field.shape)
-    return {v: about for v, about in {**field.choices, **names}.items() if type(v) is not unfit}
+    wrong_type = {Shape.TEXT: int, Shape.INTEGER: str}.get(field.shape)
+    return {
+        v: about for v, about in {**field.choices, **names}.items() if type(v) is not wrong_type
+    }
 
 
 def _declared_names(query: NameQuery, outline: Outline) -> Choices:
-    """Name the objects of the wanted kind that this text itself declares, live or not yet."""
+    """Name the objects of the wanted kind that this text itself declares, live or not yet.
+
+    A query `within` one object asks for its keys or ports, which are not looked for in the text.
+    """
     declared = (each for document in outline.documents for each in declarations(document))
     names = (
         each.read(("metadata", "name"))
         for each in declared
-        if fold_key(each.subject.kind or each.subject.type.rpartition(".")[2])
+        if fold_key(each.document_type.kind or each.document_type.type.rpartition(".")[2])
         == fold_key(query.kind)
         and each.read(("metadata", "namespace")) in (None, query.scope)
     )
@@ -304,36 +347,47 @@ def _declared_names(query: NameQuery, outline: Outline) -> Choices:
 def _value_suggestions(
     word: _Word, choices: Choices, field: Field, dash: str = ""
 ) -> list[Suggestion]:
-    """Suggest the choices that match a word, written as YAML; none once it equals one."""
+    """Suggest the choices that match a word, written as YAML; none once it equals one.
+
+    `dash` is what to write before a list item that lacks its dash. A word that starts its line, and
+    needs no dash, is an SLS state's `TYPE.present`, and so gets a colon.
+    """
     by_label = {str(v).lower() if isinstance(v, bool) else str(v): v for v in choices}
     if word.text in by_label or word.has_colon:
         return []
-    is_function = word.is_bare and not dash
+    is_state_type = word.starts_line and not dash
     suggestions = []
     for label in _matching(word.text, list(by_label)):
         value = by_label[label]
-        written = f"{label}:" if is_function else dump_yaml(value).rstrip("\n")
+        written = f"{label}:" if is_state_type else dump_yaml(value).rstrip("\n")
         if "\n" not in written:
-            about = choices[value]
+            detail = choices[value]
             meaning = field.choices.get(value)
-            help = FieldHelp(label, ("" if meaning else about,), meaning or field.description)
+            help = FieldHelp(
+                label, facts=("" if meaning else detail,), description=meaning or field.description
+            )
             suggestions.append(
-                Suggestion(label, about, help, word.replaced_by(dash + written), word.start)
+                Suggestion(label, detail, help, word.replaced_by(dash + written), word.start)
             )
     return suggestions
 
 
 def _matching(typed: str, labels: Sequence[str]) -> list[str]:
-    """Keep the labels that start with the typed text, then that hold it, then its letters."""
+    """Keep the labels that match the typed text, ignoring case, the best first.
+
+    The order is: the text itself, labels that start with it, labels that contain it, and labels
+    that have its letters in order. Unless three or more letters are found together, the first must
+    match.
+    """
     wanted = typed.lower()
-    if len(wanted) > 253:
+    if len(wanted) > _MAX_NAME_LENGTH:
         return []
-    letters = re.compile("".join(f"[^{c}]*{c}" for c in map(re.escape, wanted)))
+    letters_in_order = re.compile("".join(f"[^{c}]*{c}" for c in map(re.escape, wanted)))
     ranked = [
         (2 - label.lower().startswith(wanted) - (wanted in label.lower()), label)
         for label in labels
         if label.lower().startswith(wanted[:1]) or (len(wanted) > 2 and wanted in label.lower())
-        if letters.match(label.lower())
+        if letters_in_order.match(label.lower())
     ]
     ranked.sort(key=lambda each: -1 if each[1] == typed else each[0])
     return [label for _, label in ranked[:_MOST_SUGGESTIONS]]

@@ -1,4 +1,7 @@
-"""Finds the objects that a document declares, as a manifest or as states in Idem's SLS format."""
+"""Finds the objects that a document declares, as a manifest or as states in Idem's SLS format.
+
+An SLS state is `ID: {TYPE.present: [{argument: value}, ...]}`, or the same with `.absent`.
+"""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -6,12 +9,12 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
-from kconsole.language.outline import parts_of, value_of
+from kconsole.language.outline import children_of, value_of
 from kconsole.model.body import FieldPath, Step, fold_key
 from kconsole.model.field_guide import DocumentType, Field, FieldPlace, Shape
 from kconsole.model.state import MERGE_TYPES
 
-_FUNCTION = re.compile(r"((?:k8s|aws)\.[\w.-]+?)(?:\.(present|absent))?")
+_TYPE_AND_FUNCTION = re.compile(r"((?:k8s|aws)\.[\w.-]+?)(?:\.(present|absent))?")
 _ENGINE_ARGUMENTS = {
     each.name: each
     for each in (
@@ -42,9 +45,13 @@ _ENGINE_ARGUMENTS = {
 
 @dataclass(frozen=True)
 class Declaration:
-    """One object in a document. Its tree is a node of the outline, or else parsed data."""
+    """One object in a document: a manifest, or an SLS state.
 
-    subject: DocumentType
+    Its `tree` is a node of the text's outline, or else parsed data. `prefix` is the path from the
+    document to the object; in SLS, to the list of its arguments.
+    """
+
+    document_type: DocumentType
     prefix: FieldPath
     """Leads from the document to the object, or in SLS to the list of its arguments."""
     tree: Any
@@ -52,15 +59,18 @@ class Declaration:
 
     @property
     def is_sls(self) -> bool:
-        return bool(self.subject.type)
+        """Tell whether this is an SLS state. A manifest has a kind in place of a state type."""
+        return bool(self.document_type.type)
 
     @cached_property
     def fields(self) -> Mapping[Step, Any]:
         """Return the object's top-level fields, which SLS lists as maps of one key each."""
-        parts = parts_of(self.tree)
+        children = children_of(self.tree)
         if not self.is_sls:
-            return parts
-        return {key: part for item in parts.values() for key, part in parts_of(item).items()}
+            return children
+        return {
+            key: child for item in children.values() for key, child in children_of(item).items()
+        }
 
     @property
     def identity(self) -> str:
@@ -69,12 +79,15 @@ class Declaration:
         return str(self.prefix[0]) if self.is_sls else "/".join(str(n) for n in names if n)
 
     def read(self, path: FieldPath) -> Any:
-        """Return the value at a path, given in the API's spelling; None if the text has none."""
-        tree, parts = None, self.fields
+        """Return the value at a path, given in the API's spelling; None if the text has none.
+
+        In SLS, a key may be spelt in snake case too.
+        """
+        tree, children = None, self.fields
         for step in path:
-            if self.is_sls and isinstance(step, str) and step not in parts:
-                step = next((key for key in parts if fold_key(str(key)) == fold_key(step)), step)
-            parts = parts_of(tree := parts.get(step))
+            if self.is_sls and isinstance(step, str) and step not in children:
+                step = next((key for key in children if fold_key(str(key)) == fold_key(step)), step)
+            children = children_of(tree := children.get(step))
         return value_of(tree)
 
     def with_engine_arguments(self, root: Field) -> Field:
@@ -85,9 +98,10 @@ class Declaration:
             root, shape=Shape.MAP, load_fields=lambda: _ENGINE_ARGUMENTS | {**root.fields}
         )
 
-    def follow(self, root: Field, written: FieldPath) -> tuple[Field, FieldPlace]:
-        """Find the schema of the field at a path of the document, and its place in the object."""
-        field, path = self.with_engine_arguments(root), list[Step]()
+    def follow(self, schema: Field, written: FieldPath) -> tuple[Field, FieldPlace]:
+        """Return the schema of the field at a document's path, and its path in the API object."""
+        field, path = self.with_engine_arguments(schema), list[Step]()
+        # In SLS, the step after the prefix is only the argument's index in its list.
         for step in written[len(self.prefix) + self.is_sls :]:
             field = field.child(step, any_spelling=self.is_sls)
             path.append(field.api_name or step if isinstance(step, str) else step)
@@ -96,20 +110,23 @@ class Declaration:
 
 def declarations(document: Any) -> Iterator[Declaration]:
     """Yield the objects of a document: itself, the items of a List, or its states."""
-    parts = parts_of(document)
-    if subject := _manifest_type(parts):
-        items = parts_of(parts.get("items")) if subject.kind.endswith("List") else {}
+    children = children_of(document)
+    if document_type := _manifest_type(children):
+        items = children_of(children.get("items")) if document_type.kind.endswith("List") else {}
         if not items:
-            yield Declaration(subject, (), document)
+            yield Declaration(document_type, prefix=(), tree=document)
         for index, item in items.items():
-            if inner := _manifest_type(parts_of(item)):
-                yield Declaration(inner, ("items", index), item)
+            if item_type := _manifest_type(children_of(item)):
+                yield Declaration(item_type, ("items", index), item)
         return
-    for state_id, block in parts.items():
-        for key, arguments in parts_of(block).items():
-            if found := _FUNCTION.fullmatch(str(key)):
+    for state_id, block in children.items():
+        for key, arguments in children_of(block).items():
+            if found := _TYPE_AND_FUNCTION.fullmatch(str(key)):
                 yield Declaration(
-                    DocumentType(found[1]), (state_id, key), arguments, found[2] == "absent"
+                    DocumentType(type=found[1]),
+                    (state_id, key),
+                    arguments,
+                    is_absent=found[2] == "absent",
                 )
 
 
@@ -118,8 +135,8 @@ def declaration_at(document: Any, path: FieldPath) -> Declaration | None:
     return next((d for d in declarations(document) if path[: len(d.prefix)] == d.prefix), None)
 
 
-def _manifest_type(parts: Mapping[Step, Any]) -> DocumentType | None:
+def _manifest_type(children: Mapping[Step, Any]) -> DocumentType | None:
     """Read a manifest's apiVersion and kind; None if these keys are not a manifest's."""
-    api_version, kind = (value_of(parts.get(key)) for key in ("apiVersion", "kind"))
+    api_version, kind = (value_of(children.get(key)) for key in ("apiVersion", "kind"))
     is_manifest = isinstance(api_version, str) and isinstance(kind, str)
-    return DocumentType("", api_version, kind) if is_manifest else None
+    return DocumentType(api_version=api_version, kind=kind) if is_manifest else None

@@ -30,7 +30,7 @@ def describe(field: Field, place: FieldPlace, owners: Sequence[str] = ()) -> Fie
         f"owned by {join_truncated(owners)}" if owners else "",
         "required" if field.is_required else "",
         "" if default in (None, {}) else f"default {shown}",
-        field.change(place),
+        field.change(place),  # A few words, such as "cannot change in place".
     )
     return FieldHelp(field.name or name, facts, field.description, field.choices)
 
@@ -38,11 +38,12 @@ def describe(field: Field, place: FieldPlace, owners: Sequence[str] = ()) -> Fie
 def help_at(lines: Sequence[str], row: int, knowledge: Knowledge) -> FieldHelp | None:
     """Describe the field that a row starts or lies in; None if nothing is known of it."""
     document, *nodes = Outline(lines).nodes_at(row)
+    # A line without a key, such as a value's continuation, adds no step.
     path = tuple(each.step for each in nodes if each.step != "")
     declaration = declaration_at(document, path)
     if declaration is None:
         return None
-    root = knowledge.root_of(declaration.subject)
+    root = knowledge.schema_of(declaration.document_type)
     field, place = declaration.follow(root, path)
     help = describe(field, place, knowledge.owners_in(declaration)(place).owners)
     description = field.description
@@ -50,10 +51,11 @@ def help_at(lines: Sequence[str], row: int, knowledge: Knowledge) -> FieldHelp |
     while not description and len(path) > len(declaration.prefix):
         step, path = path[-1], path[:-1]
         parent, _ = declaration.follow(root, path)
+        # This map allows only known keys, so the key is a mistake, and has no description.
         if parent.is_closed and isinstance(step, str):
             break
         description = parent.description
-    name = help.name or declaration.subject.kind or declaration.subject.type
+    name = help.name or declaration.document_type.kind or declaration.document_type.type
     return (
         replace(help, name=name, description=description)
         if description or any(help.facts)

@@ -22,7 +22,7 @@ class RowChange(NamedTuple):
 
         before = common(old, new)
         after = common(reversed(old[before:]), reversed(new[before:]))
-        return cls(range(before, len(old) - after), len(new) - len(old))
+        return cls(old=range(before, len(old) - after), growth=len(new) - len(old))
 
     def moved(self, row: int) -> int | None:
         """Return where a row is now; None if it was changed or removed."""
@@ -46,6 +46,7 @@ class Folds:
 
     @property
     def hidden(self) -> set[int]:
+        """Return every row that is folded away, as a default or in a block."""
         return self.defaults.union(*self.blocks)
 
     def block_under(self, row: int) -> range:
@@ -55,7 +56,7 @@ class Folds:
         )
 
     def reveal(self, row: int) -> None:
-        """Unfold whatever hides a row."""
+        """Unfold the blocks that hide a row, and the unbroken run of default rows that it is in."""
         self.blocks = [each for each in self.blocks if row not in each]
         if row in self.defaults:
             for rows in (range(row, max(self.defaults) + 1), range(row - 1, -1, -1)):
@@ -63,7 +64,7 @@ class Folds:
 
     def follow(self, change: RowChange) -> None:
         """Move the folds with their rows, and open those that an edit has touched."""
-        if change.growth < 0:  # Defaults whose holder has gone must not lurk under another.
+        if change.growth < 0:  # Defaults whose parent was deleted must not hide under another key.
             self.reveal(change.old.stop)
         self.defaults = change.all_moved(self.defaults)
         self.blocks = [

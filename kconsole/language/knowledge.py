@@ -29,13 +29,13 @@ class Knowledge:
         """Note that the schema of every kind in a text should be fetched."""
         for document in Outline(lines).documents:
             for each in declarations(document):
-                self.root_of(each.subject)
+                self.schema_of(each.document_type)  # A miss is noted in `wanted`.
 
-    def root_of(self, subject: DocumentType) -> Field:
+    def schema_of(self, document_type: DocumentType) -> Field:
         """Return a kind's schema; if it is not cached, an empty one, and note it for fetching."""
-        if subject not in self.roots:
-            self.wanted.add(subject)
-        return self.roots.get(subject, Field())
+        if document_type not in self.roots:
+            self.wanted.add(document_type)
+        return self.roots.get(document_type, Field())
 
     def names_for(self, query: NameQuery) -> Choices:
         """Return the live names for a query; if not cached, none, and note it for fetching."""
@@ -44,5 +44,5 @@ class Knowledge:
         return self.names.get(query, {})
 
     def owners_in(self, declaration: Declaration) -> Callable[[FieldPlace], FieldOwner]:
-        """Return the function that tells the field managers of a live object's fields."""
+        """Return a lookup of each field's managers in an object; it finds none unless live."""
         return self.owners.get(declaration.identity, lambda _: FieldOwner())

@@ -31,14 +31,17 @@ class Destination(NamedTuple):
 
 
 def span_of(document: Node, path: FieldPath, *, of_key: bool = False) -> TextSpan:
-    """Find where a field's value is written; with `of_key`, or if that is no scalar, its key."""
-    node, rest = _follow(document, path)
+    """Find where a field's value is written; with `of_key`, or if that is no scalar, its key.
+
+    The span is not exact if it is only the nearest place that was found.
+    """
+    node, remaining = _follow(document, path)
     line, row, lines = node.line, max(0, node.row), document.outline.lines
-    key = (line.column, line.key_end) if line.key is not None else (line.indent, line.column)
-    value, is_exact = (line.value_start, line.value_start + len(node.value)), not rest
-    # The rest lies in brackets, where each key is looked for after the one before.
+    key_span = (line.column, line.key_end) if line.key is not None else (line.indent, line.column)
+    value_span, is_exact = (line.value_start, line.value_start + len(node.value)), not remaining
+    # The remaining steps lie in brackets, as in `{a: {b: 1}}`: seek each key after the one before.
     column = line.value_start
-    for step in (step for step in rest if isinstance(step, str)):
+    for step in (step for step in remaining if isinstance(step, str)):
         pattern = re.compile(
             rf"""(?<![\w./-])["']?({re.escape(step)})["']?: *({_VALUE_IN_BRACKETS})"""
         )
@@ -47,35 +50,41 @@ def span_of(document: Node, path: FieldPath, *, of_key: bool = False) -> TextSpa
             for each in range(row, node.end)
             for match in pattern.finditer(lines[each], column if each == row else 0)
         ]
-        is_exact = len(matches) == 1 and step == rest[-1]
+        is_exact = len(matches) == 1 and step == remaining[-1]
         if not matches:
             break
         row, match = matches[0]
-        key, value, column = match.span(1), match.span(2), match.end(1)
-    has_value = value[0] < value[1]
-    start, end = value if has_value and not of_key else key
+        key_span, value_span, column = match.span(1), match.span(2), match.end(1)
+    has_value = value_span[0] < value_span[1]
+    start, end = value_span if has_value and not of_key else key_span
     return TextSpan(row, start, end, is_exact and (of_key or has_value))
 
 
-def own_rows(document: Node, path: FieldPath) -> Sequence[int]:
-    """Return the rows that a field has to itself; none if it shares its row, as with a dash."""
-    node, rest = _follow(document, path)
-    return () if rest or node.nth else range(node.row, node.last_row + 1)
+def rows_of_field(document: Node, path: FieldPath) -> Sequence[int]:
+    """Return the rows that hold only this field; none if it is in brackets or follows a dash."""
+    node, steps_in_brackets = _follow(document, path)
+    return () if steps_in_brackets or node.index_in_row else range(node.row, node.last_row + 1)
 
 
 def foldable_rows(lines: Sequence[str], row: int) -> range:
-    """Return the rows of the innermost block at a row, bar its first; empty if there is none."""
-    nodes = Outline(lines).nodes_at(row)[1:]
+    """Return the rows of the innermost block at a row, bar its first; empty if there is none.
+
+    Of the blocks that start in this very row, the outermost is taken instead.
+    """
+    nodes = Outline(lines).nodes_at(row)[1:]  # Without the document itself.
     blocks = [each for each in nodes if each.last_row > each.row]
     node = next((each for each in blocks if each.row == row), blocks[-1] if blocks else None)
     return range(node.row + 1, node.last_row + 1) if node else range(0)
 
 
 def destinations(lines: Sequence[str]) -> list[Destination]:
-    """List every field and item of a text, in order."""
+    """List every field and item of a text, in order, for the editor's "go to field"."""
 
     def within(node: Node, path: str, words: tuple[frozenset[str], ...]) -> Iterator[Destination]:
-        """Yield every field and item under a node, with its path and the words that find it."""
+        """Yield every field and item under a node, with its path and the words that find it.
+
+        Each entry of `words` is the set of spellings for one word: an item has an index and a name.
+        """
         for step, child in node.children.items() if len(words) < MAX_DEPTH else ():
             if isinstance(step, str):
                 shown, step_words = f"{path}.{step}", [frozenset({each}) for each in _words(step)]
@@ -90,16 +99,18 @@ def destinations(lines: Sequence[str]) -> list[Destination]:
 
 
 def matching(typed: str, known: Sequence[Destination]) -> list[Destination]:
-    """Keep the paths that have the typed words in order and end with the last, the best first.
+    """Keep the fields whose paths have the typed words in order, and end with the last one.
 
-    The last word may be only begun.
+    The last word may be only begun. Each of a field's `words` is a set of accepted spellings. A
+    path that was typed exactly comes first, then those whose last word was typed in full.
     """
     *leading, last = _words(typed) or [""]
     ranked = []
     for each in known:
         if each.words and any(word.startswith(last) for word in each.words[-1]):
+            # One iterator serves all typed words, so that they must match in order.
             rest = iter(each.words[:-1])
-            if all(any(word in ways for ways in rest) for word in leading):
+            if all(any(word in spellings for spellings in rest) for word in leading):
                 ranked.append(((each.path != typed, last not in each.words[-1]), each))
     return [each for _, each in sorted(ranked, key=lambda pair: pair[0])]
 
@@ -111,7 +122,7 @@ def _words(path: str) -> list[str]:
 
 
 def _follow(document: Node, path: FieldPath) -> tuple[Node, FieldPath]:
-    """Follow a path as far as the outline does, and return the rest of it too."""
+    """Return the deepest node on a path, and the remaining steps, which have no node."""
     node = document
     while path and path[0] in node.children:
         node, path = node.children[path[0]], path[1:]

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from kconsole.language.declarations import Declaration, declarations
 from kconsole.language.knowledge import Knowledge
 from kconsole.language.outline import Node, Outline, parse_line
-from kconsole.language.paths import own_rows, span_of
+from kconsole.language.paths import rows_of_field, span_of
 from kconsole.language.text_edits import INDENT, TextEdit, indent_of
 from kconsole.model.body import FieldPath, same
 from kconsole.model.errors import nearest
@@ -23,7 +23,7 @@ from kconsole.yamlio.writer import dump_yaml
 _MOST_SYNTAX_ERRORS = 8
 """In one document. Each takes another parse."""
 _MOST_MISTAKES = 100
-_TYPES: dict[Shape, tuple[tuple[type, ...], str]] = {
+_TYPES_AND_WORDING: dict[Shape, tuple[tuple[type, ...], str]] = {
     Shape.TEXT: ((str,), "text"),
     Shape.INTEGER: ((int,), "a whole number"),
     Shape.NUMBER: ((int, float), "a number"),
@@ -31,10 +31,10 @@ _TYPES: dict[Shape, tuple[tuple[type, ...], str]] = {
     Shape.MAP: ((dict,), "a map"),
     Shape.LIST: ((list,), "a list"),
 }
-_TEMPLATE = re.compile(r"\{\{.*?\}\}|\{%.*?%\}|\{#.*?#\}")
-_FILLED_IN = "$"
+_JINJA = re.compile(r"\{\{.*?\}\}|\{%.*?%\}|\{#.*?#\}")
+_FILLER = "$"
 """Stands in for each character of a template's expression, so that no column moves."""
-_NOT_YET_KNOWN = re.compile(rf"\$\$|\$\{{|^ENC\[|^{re.escape(WITHHELD)}$")
+_PLACEHOLDER = re.compile(rf"\$\$|\$\{{|^ENC\[|^{re.escape(WITHHELD)}$")
 
 
 class Mistake(NamedTuple):
@@ -59,10 +59,10 @@ class TextReview:
 
 
 def review(lines: Sequence[str], knowledge: Knowledge, *, is_template: bool = False) -> TextReview:
-    """Review every document. One that is broken is read as far as it can be."""
+    """Find the mistakes and the default rows of every document, even of a broken one."""
     result = TextReview()
     for document in Outline(lines).documents:
-        first = document.row + 1
+        first = document.row + 1  # The row after its `---`.
         written = list(lines[first : document.end])
         rendered = [_without_template(each) for each in written] if is_template else written
         data, errors = _parse(rendered, first, is_whole=rendered == written)
@@ -71,7 +71,9 @@ def review(lines: Sequence[str], knowledge: Knowledge, *, is_template: bool = Fa
         for declaration in declarations(data):
             is_whole = rendered == written and not errors
             _Reviewer(document, declaration, knowledge, result, is_whole=is_whole).run()
-    result.mistakes = sorted(result.mistakes, key=lambda each: each[:2])[:_MOST_MISTAKES]
+    result.mistakes = sorted(result.mistakes, key=lambda each: (each.row, each.start))[
+        :_MOST_MISTAKES
+    ]
     return result
 
 
@@ -81,14 +83,19 @@ def whole_row(lines: Sequence[str], row: int, message: str) -> Mistake:
 
 
 def _without_template(line: str) -> str:
-    """Replace a line's Jinja expressions by filler of the same length, so that it parses."""
-    return _TEMPLATE.sub(lambda found: _FILLED_IN * len(found[0]), line) if parse_line(line) else ""
+    """Replace a line's Jinja expressions by filler of the same length, so that it parses.
+
+    A line that is blank, a comment or a Jinja statement becomes empty.
+    """
+    return _JINJA.sub(lambda found: _FILLER * len(found[0]), line) if parse_line(line) else ""
 
 
 def _parse(lines: Sequence[str], first_row: int, *, is_whole: bool) -> tuple[Any, list[Mistake]]:
     """Parse a document, mending or leaving out each line that YAML stops at.
 
-    Return the data, or None if it stays broken, and the syntax errors that were met.
+    Return the data, or None if it stays broken, and the syntax errors that were met. `first_row` is
+    the document's row in the whole text. Unless `is_whole`, Jinja has been blanked out, so a key
+    may repeat, once in each branch.
     """
     working, errors = list(lines), list[Mistake]()
     for _ in range(_MOST_SYNTAX_ERRORS):
@@ -114,17 +121,20 @@ def _parse(lines: Sequence[str], first_row: int, *, is_whole: bool) -> tuple[Any
 def _diagnose_syntax_error(lines: Sequence[str], row: int, cause: str) -> tuple[int, str, str]:
     """Return the row behind a YAML error, a message, and the mended row or an empty text."""
     above = next((n for n in reversed(range(row)) if parse_line(lines[n])), row)
+    # The parser often stops one line after the mistake, so look at the line above too.
     for near in (row, above) if cause.startswith("broken YAML") else ():
         text, line = lines[near], parse_line(lines[near])
         if tabs := re.match(r" *\t\s*", text):
             spaces = tabs[0].replace("\t", " " * INDENT)
             return near, "indent with spaces, not tabs", spaces + text[tabs.end() :]
+        # A line that starts a node, and yet has no key, may have been meant as one.
         if line and line.key is None and Outline(lines).nodes_at(near)[-1].row == near:
             if joined := re.match(r"[\s-]*[\w./-]+:(?=[^\s/])", text):
                 return near, "a space must follow the colon", f"{joined[0]} {text[joined.end() :]}"
             if not line.dashes and re.fullmatch(r"[\w./-]+", line.value):
                 return near, "a field needs a colon after its name", ""
     line = parse_line(lines[row])
+    # The value starts with one of YAML's special characters, or holds ": " outside quotes.
     if line and line.key and re.match(r"[!&*@`%]|[^\"'\[{].*: ", line.value):
         quoted = json.dumps(line.value, ensure_ascii=False)
         rest = lines[row][line.value_start + len(line.value) :]
@@ -133,7 +143,10 @@ def _diagnose_syntax_error(lines: Sequence[str], row: int, cause: str) -> tuple[
 
 
 class _Reviewer:
-    """Checks one object's values against its kind's schema, and finds those that are defaults."""
+    """Checks one object's values against its kind's schema, and finds those that are defaults.
+
+    `written` is always a path in the text, and `place` the same field's path in the API object.
+    """
 
     def __init__(
         self,
@@ -144,35 +157,41 @@ class _Reviewer:
         *,
         is_whole: bool,
     ) -> None:
+        """Prepare to add to `result`. `is_whole` means that no line was templated or broken."""
         self._document = document
         self._lines = document.outline.lines
         self._declaration = declaration
-        self._root = declaration.with_engine_arguments(knowledge.root_of(declaration.subject))
-        self._owners = knowledge.owners.get(declaration.identity)
+        self._schema = declaration.with_engine_arguments(
+            knowledge.schema_of(declaration.document_type)
+        )
+        self._managers_of = knowledge.owners.get(declaration.identity)
         self._result = result
+        # A delete or a patch names only some fields, so it need not have the required ones.
         is_patch = declaration.is_absent or "merge_type" in declaration.fields
-        self._is_whole = is_whole and not is_patch
+        self._needs_required_fields = is_whole and not is_patch
 
     def run(self) -> None:
         """Check the whole object: a manifest's tree, or each argument of an SLS state."""
-        declaration, place = self._declaration, FieldPlace((), self._declaration.read)
+        declaration, place = self._declaration, FieldPlace(path=(), read=self._declaration.read)
         if not declaration.is_sls:
-            self._visit(declaration.tree, self._root, place, declaration.prefix)
+            self._visit(declaration.tree, self._schema, place, declaration.prefix)
         elif isinstance(declaration.tree, list):
             for number, item in enumerate(declaration.tree):
                 if isinstance(item, dict):
-                    self._visit_keys(item, self._root, place, (*declaration.prefix, number))
+                    self._visit_keys(item, self._schema, place, (*declaration.prefix, number))
 
     def _visit(self, value: Any, field: Field, place: FieldPlace, written: FieldPath) -> bool:
         """Check a value against its schema, and tell whether all of it is the server's default.
 
-        `written` is its path in the text, and `place` its path in the API object.
+        A placeholder (a reference, a template, an encrypted or withheld value) cannot be checked.
+        Only a live object has defaults, and only in fields that no field manager's file is known to
+        set.
         """
-        if isinstance(value, str) and _NOT_YET_KNOWN.search(value) and "\n" not in value:
+        if isinstance(value, str) and _PLACEHOLDER.search(value) and "\n" not in value:
             return False
-        types, wanted = _TYPES.get(field.shape, ((), ""))
+        types, wanted = _TYPES_AND_WORDING.get(field.shape, ((), ""))
         if value is None:
-            if field.is_required and self._is_whole:
+            if field.is_required and self._needs_required_fields:
                 self._add_mistake(written, Doubt(f"{field.name} needs a value", is_certain=False))
         elif types and type(value) not in types:
             self._add_mistake(written, self._wrong_type(value, field, wanted, written))
@@ -183,40 +202,49 @@ class _Reviewer:
         elif isinstance(value, list):
             for number, item in enumerate(value):
                 inner = FieldPlace((*place.path, number), place.read)
-                self._visit(item, field.other(number), inner, (*written, number))
+                self._visit(item, field.child(number), inner, (*written, number))
         elif doubt := _check_enum(value, field) or field.check(value, place):
             self._add_mistake(written, doubt)
+        is_set_by_server = not field.is_offered
         # An older server writes `creationTimestamp: null` into a template.
-        is_default = not field.is_offered if value is None else same(value, field.default(place))
-        return is_default and self._owners is not None and not self._owners(place).is_chosen
+        is_default = is_set_by_server if value is None else same(value, field.default(place))
+        return (
+            is_default and self._managers_of is not None and not self._managers_of(place).is_chosen
+        )
 
     def _visit_keys(
         self, fields: dict[str, Any], parent: Field, place: FieldPlace, written: FieldPath
     ) -> bool:
-        """Check a map's keys and values, and tell whether all of them are the server's defaults."""
+        """Check a map's keys and values, and tell whether all of them are the server's defaults.
+
+        An unknown key is a mistake if the map is closed to other keys, unless it is YAML's merge
+        key `<<` or a placeholder. The rows of defaults are noted, for the editor to fold.
+        """
         are_defaults = True
         for key, value in fields.items():
-            known = parent.known(key, any_spelling=self._declaration.is_sls)
-            if not known and parent.is_closed and key != "<<" and not _NOT_YET_KNOWN.search(key):
-                better = nearest(key, parent.fields.keys() - fields.keys())
+            known = parent.subfield(key, any_spelling=self._declaration.is_sls)
+            if not known and parent.is_closed and key != "<<" and not _PLACEHOLDER.search(key):
+                closest = nearest(key, parent.fields.keys() - fields.keys())
                 message = f"unknown field '{key}'"
-                if not better and (there := nearest(key, parent.fields)):  # It may be folded away.
-                    row = span_of(self._document, (*written, there), of_key=True)[0]
-                    message += f", and line {row + 1} has {there} already"
-                self._add_mistake((*written, key), Doubt(message, better), at_key=True)
-                known = parent.fields.get(better, Field())
-            field = known or parent.other(key)
+                if not closest and (
+                    existing := nearest(key, parent.fields)
+                ):  # Say where: it may be folded away.
+                    row = span_of(self._document, (*written, existing), of_key=True).row
+                    message += f", and line {row + 1} has {existing} already"
+                self._add_mistake((*written, key), Doubt(message, replacement=closest), at_key=True)
+                known = parent.fields.get(closest, Field())
+            field = known or parent.other(key)  # The schema for a key of the user's choosing.
             inner = FieldPlace((*place.path, field.api_name or key), place.read)
             if not self._visit(value, field, inner, (*written, key)):
                 are_defaults = False
             else:
-                self._result.default_rows.update(own_rows(self._document, (*written, key)))
+                self._result.default_rows.update(rows_of_field(self._document, (*written, key)))
         return are_defaults
 
     def _check_required(self, fields: dict[str, Any], parent: Field, written: FieldPath) -> None:
         """Add a mistake for the required fields that a map lacks."""
         required = [each for each in parent.fields.values() if each.is_required]
-        if not (required and self._is_whole):
+        if not (required and self._needs_required_fields):
             return
         # One that is misspelt has its own mistake.
         given = {nearest(key, parent.fields) if key not in parent.fields else key for key in fields}
@@ -226,20 +254,25 @@ class _Reviewer:
 
     def _wrong_type(self, value: Any, field: Field, wanted: str, written: FieldPath) -> Doubt:
         """Say that a value has the wrong type, and suggest quotes, brackets or no quotes."""
-        message, better = f"{field.name or 'this'} must be {wanted}", ""
+        message, replacement = f"{field.name or 'this'} must be {wanted}", ""
         row, start, end, _ = span_of(self._document, written)
         as_written = self._lines[row][start:end]
         if field.shape is Shape.TEXT and not isinstance(value, dict | list):
-            better = f'"{as_written}"'
+            replacement = f'"{as_written}"'
         elif field.shape is Shape.LIST and not isinstance(value, dict):
-            is_word = field.other(0).shape is not Shape.MAP and re.fullmatch(r"[^\s,]+", as_written)
-            better = f"[{as_written}]" if is_word else ""
+            is_word = field.child(0).shape is not Shape.MAP and re.fullmatch(r"[^\s,]+", as_written)
+            replacement = f"[{as_written}]" if is_word else ""
         elif isinstance(value, str) and value.isalnum():
-            better = value if type(parse_scalar(value)) in _TYPES[field.shape][0] else ""
-        return Doubt(message, better)
+            allowed_types, _ = _TYPES_AND_WORDING[field.shape]
+            replacement = value if type(parse_scalar(value)) in allowed_types else ""
+        return Doubt(message, replacement)
 
     def _add_mistake(self, written: FieldPath, doubt: Doubt, *, at_key: bool = False) -> None:
-        """Record a mistake at a path's value, or at its key, with its fix where that is safe."""
+        """Record a mistake at a path's value, or at its key, with its fix where that is safe.
+
+        `doubt.line`, if set, is the faulty line within a value of several lines. In a `|` block,
+        that row is marked.
+        """
         row, start, end, is_exact = span_of(self._document, written, of_key=at_key)
         message, shown = doubt.message, self._lines[row][start:end]
         if doubt.line and shown.startswith("|") and row + doubt.line < len(self._lines):
@@ -251,16 +284,22 @@ class _Reviewer:
         # The fix is for the very value that was judged, and not for an alias or a block of it.
         is_plain = is_exact and shown[:1] not in ("", "*", "|", ">")
         fix = (
-            TextEdit((row, start), (row, end), doubt.better) if doubt.better and is_plain else None
+            TextEdit((row, start), (row, end), doubt.replacement)
+            if doubt.replacement and is_plain
+            else None
         )
         self._result.mistakes.append(Mistake(row, start, end, message, doubt.is_certain, fix))
 
 
 def _check_enum(value: Any, field: Field) -> Doubt | None:
     """Complain of a value that is not in its field's enum, and suggest the nearest that is."""
+    # Unless the field is closed, its choices are only suggestions.
     if not (field.is_closed and field.choices) or value == "" or value in field.choices:
         return None
     names = [str(each) for each in field.choices]
-    better = nearest(str(value), names)
+    closest = nearest(str(value), names)
     message = f"{field.name or 'this'} must be one of {join_truncated(names)}"
-    return Doubt(message, better and dump_yaml(list(field.choices)[names.index(better)]).strip())
+    return Doubt(
+        message,
+        replacement=closest and dump_yaml(list(field.choices)[names.index(closest)]).strip(),
+    )

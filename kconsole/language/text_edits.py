@@ -42,6 +42,7 @@ def rows_of(selection: Selection) -> range:
 
 def is_in_text_block(lines: Sequence[str], row: int, column: int) -> bool:
     """Tell whether text at this place would be part of a value that starts with `|` or `>`."""
+    # Put a dummy letter at that place, and see which YAML node it falls into.
     node = Outline([*lines[:row], " " * column + "x"]).nodes_at(row)[-1]
     return node.row < row and node.value.startswith(("|", ">"))
 
@@ -55,11 +56,13 @@ def new_line(lines: Sequence[str], selection: Selection) -> TextEdit:
         column = indent_of(before)
     elif line.starts_text_block or (line.key is not None and not line.value):
         below = next(filter(None, map(parse_line, lines[end[0] + 1 :])), None)
-        has_children = below and below.ranks[0] > line.ranks[-1]
-        column = below.indent if below and has_children else line.ranks[-1] // 2 + INDENT
+        has_children = (
+            below and below.depths[0] > line.depths[-1]
+        )  # The next line is nested deeper.
+        column = below.indent if below and has_children else line.innermost_column + INDENT
     else:
         # After `- word` comes another item, and after `- key: value` another key.
-        column = line.column if line.key is not None or not line.value else line.ranks[-1] // 2
+        column = line.column if line.key is not None or not line.value else line.innermost_column
     return TextEdit(start, end, "\n" + " " * column)
 
 
@@ -101,7 +104,7 @@ def duplicate(lines: Sequence[str], rows: range, selection: Selection) -> TextEd
     """Copy rows to below themselves, and go to the copy."""
     end = rows[-1], len(lines[rows[-1]])
     copy = "".join(f"\n{lines[row]}" for row in rows)
-    return TextEdit(end, end, copy, _moved_by(selection, len(rows)))
+    return TextEdit(end, end, copy, selection=_moved_by(selection, len(rows)))
 
 
 def occurrences(lines: Sequence[str], text: str, rows: range) -> list[Position]:
@@ -111,7 +114,7 @@ def occurrences(lines: Sequence[str], text: str, rows: range) -> list[Position]:
 
 
 def replace_at(lines: Sequence[str], places: Sequence[Position], old: str, new: str) -> TextEdit:
-    """Make one edit that replaces `old` by `new` at each of these places."""
+    """Make one edit that replaces `old` by `new` at each of these sorted (row, column) places."""
     first, last = places[0][0], places[-1][0]
     changed = list(lines[first : last + 1])
     for row, column in reversed(places):
@@ -129,6 +132,7 @@ def _rewritten(
     def shifted(position: Position) -> Position:
         """Move a position by as much as its row has grown or shrunk at its start."""
         row, column = position
+        # A selection of whole lines goes on starting in column 0.
         if row not in rows or (column == 0 and selection[0] != selection[1]):
             return position
         return row, max(0, column + len(new[row - rows.start]) - len(lines[row]))

@@ -155,6 +155,9 @@ class Footprint:
 
     @property
     def fullness(self) -> float:
-        """Return the largest share of a node's CPU, memory or places for pods that is taken."""
+        """Return the largest share of a node's CPU, memory or places for pods that is taken.
+
+        On a node, `limit` is the allocatable amount.
+        """
         shares = [load.requested / load.limit for load in (self.cpu, self.memory) if load.limit]
         return max([*shares, self.pods / self.max_pods if self.max_pods else 0])

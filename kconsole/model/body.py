@@ -47,13 +47,16 @@ class ItemKey:
 
     @classmethod
     def of(cls, item: Body, fields: Sequence[str]) -> "ItemKey":
-        """Make the key that picks this item, from the fields that identify it."""
+        """Make the key that picks this item, from the fields that identify it.
+
+        An absent field counts as its default, as TCP does for `protocol`.
+        """
         return cls(tuple((field, item.get(field, _KEY_DEFAULTS.get(field))) for field in fields))
 
     def matches(self, item: Any) -> bool:
         """Tell whether this key picks the item."""
         if not isinstance(item, dict):
-            return self.keys == (("", item),)
+            return self.keys == (("", item),)  # A scalar item is its own key, under the field "".
         return all(item.get(field, _KEY_DEFAULTS.get(field)) == value for field, value in self.keys)
 
     def __str__(self) -> str:

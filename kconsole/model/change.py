@@ -163,11 +163,14 @@ class Change(Generic[WriteT]):
 
     @property
     def identity(self) -> Hashable:
-        """Return a key by which to find this change in a later plan, from files read anew."""
+        """Return a key by which to find this change in a later plan, from files read anew.
+
+        That is its address, or for a state that failed before it got one, its file, line and id.
+        """
         state = self.state
         if not state.address.name:
             return state.source.at(), state.id, self.target
-        # Only a hook can be in a plan twice, and another state's phase depends on its neighbours.
+        # A hook may run both before and after the rest, so its phase is a part of its key.
         return state.address, state.task.is_hook and state.task.turn.phase
 
     @property
@@ -182,7 +185,7 @@ class Change(Generic[WriteT]):
 
     @property
     def previewed_write(self) -> WriteT:
-        """Return `write`, for the provider that planned this change and so knows it is set."""
+        """Return the requests that the dry run previewed, asserting that there are some."""
         assert self.write is not None
         return self.write
 
@@ -207,7 +210,7 @@ class Change(Generic[WriteT]):
             )
             if masked_old == masked_new and old != new:
                 masked_new = str(masked_new).replace(HIDDEN, HIDDEN_CHANGED)
-            # An old text in which no secret is known may hold an earlier one.
+            # An old text with no known secret in it stays fully masked: it may hold an earlier one.
             before = (
                 put(before, path, masked_old)
                 if masked_old != old and has_path(before, path)
@@ -217,7 +220,7 @@ class Change(Generic[WriteT]):
         return before, after
 
     def with_notes(self, *added: NoteOrConsent) -> Self:
-        """Return a copy with these notes and consents added, each only once."""
+        """Return a copy with these notes, and risks that need consent, added, each only once."""
         if not added:
             return self
         notes = dict.fromkeys((*self.notes, *(each for each in added if isinstance(each, Note))))
@@ -227,7 +230,10 @@ class Change(Generic[WriteT]):
         return replace(self, notes=tuple(notes), consents=tuple(consents))
 
     def without_write(self, why: NoWriteReason) -> Self:
-        """Return a copy that writes nothing, with a note that says why."""
+        """Return a copy that writes nothing, with a note that says why.
+
+        With `why.fails`, the note says "not undone", and makes the change count as failed.
+        """
         note = not_undone(why.reason) if why.fails else Note(why.reason, warning=why.warning)
         return replace(
             self,

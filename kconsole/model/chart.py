@@ -78,7 +78,7 @@ class UnknownKindsError(InputError):
     def __init__(self, message: str, kinds: Sequence[tuple[str, str]]) -> None:
         super().__init__(message)
         self.kinds = kinds
-        """Each with its API version first."""
+        """Each as its apiVersion and its kind."""
 
 
 class NotHelmsError(InputError):
@@ -89,18 +89,22 @@ class Helm(Protocol):
     """The user's Helm, set up for one chart and its values. Its methods block."""
 
     @property
-    def options(self) -> ChartOptions: ...
+    def options(self) -> ChartOptions:
+        """Return the user's options for the chart, such as its values."""
 
     @property
     def calls(self) -> Mapping[str, str]:
-        """Map each template function that the chart may call to a place that does."""
+        """Map each template function that the chart may call, such as `lookup`, to one use."""
 
     @property
     def secrets(self) -> frozenset[str]:
         """Return the values that came from encrypted files."""
 
     def crds(self, kube_version: str, earlier_values: Body) -> list[ReleasedObject]:
-        """Return what is in the `crds/` of the chart, and of those subcharts that are enabled."""
+        """Return what is in the `crds/` of the chart, and of those subcharts that are enabled.
+
+        `earlier_values` are the last release's, which count wherever Helm would reuse them.
+        """
 
     def dry_run(self, server: str, namespace: str) -> Body:
-        """Return the record that an install or upgrade would store, asking the server at a URL."""
+        """Dry-run `helm upgrade --install` against a server's URL; return Helm's release record."""

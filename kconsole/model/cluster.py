@@ -45,7 +45,7 @@ def is_cluster(target: Target) -> TypeGuard[ClusterTarget]:
 
 
 def as_cluster(target: Target, otherwise: str = "is no cluster") -> ClusterTarget:
-    """Return a target that is a cluster. For AWS, raise InputError: its label, then `otherwise`."""
+    """Return a target as a cluster. For AWS, raise InputError with `otherwise` as the reason."""
     if not is_cluster(target):
         raise InputError(f"{target.label} {otherwise}.")
     return target
@@ -60,7 +60,7 @@ class ClusterTarget(Target, Protocol):
         """Return the server's version, for the header."""
 
     def discovery_warnings(self) -> Mapping[str, str]:
-        """Map each reason why the last list of kinds is incomplete to the types that it hides."""
+        """Map a warning for each API that failed discovery to the types that may be missing."""
 
     async def check_scope(self, scope: str) -> None:
         """Raise TargetError if a namespace is known not to exist."""
@@ -69,7 +69,7 @@ class ClusterTarget(Target, Protocol):
         """Name some namespaces that have resources of a kind, from one small request."""
 
     async def denied_verbs(self, kind: Kind, scope: str) -> frozenset[str]:
-        """Return the verbs, and the actions such as `logs`, that are certain to be refused."""
+        """Return the RBAC verbs, and actions such as `logs`, that the user is sure to be denied."""
 
     # One object and its relatives
 
@@ -80,13 +80,16 @@ class ClusterTarget(Target, Protocol):
         """Yield what a resource uses and what uses it, again whenever that changes."""
 
     def comparable(self, resource: Resource) -> Body:
-        """Return a resource's body, less its place and whatever was allocated to it there."""
+        """Return a body for comparing across clusters: without its location or allocated values."""
 
     def variables(self, resource: Resource, *, reveal: bool) -> Variables:
         """Return each container's variables; empty if the resource has no containers."""
 
     async def fix_states(self, fix: Fix) -> Sequence[State]:
-        """Build a fix's states from the live resources; raise StateError if it is not needed."""
+        """Build the states that carry out a problem's known remedy, from the live resources.
+
+        Raise StateError if it is no longer needed.
+        """
 
     # Logs, shells, ports and copies
 
@@ -114,7 +117,7 @@ class ClusterTarget(Target, Protocol):
         """Yield a row for each of a pod's containers, all again whenever one changes."""
 
     def attachment(self, pod: Resource, container: str) -> Attachment:
-        """Say how a container can be attached to."""
+        """Read a container's `stdin`, `tty` and `stdinOnce`, which decide how to attach to it."""
 
     async def attach(self, container: ContainerRef, how: Attachment, terminal: Terminal) -> None:
         """Join a terminal to a container's own process, until that or the terminal's input ends."""
@@ -130,10 +133,10 @@ class ClusterTarget(Target, Protocol):
     async def upload(
         self, container: ContainerRef, path: Path, folder: str, progress: CopyProgress
     ) -> Copied:
-        """Copy a local file or folder into a container's folder, over what has its name."""
+        """Copy a local file or folder into a container's folder, overwriting any of that name."""
 
     async def run_node_shell(self, container: ContainerRef, terminal: Terminal) -> int:
-        """Run a shell on the node of a pod that the operation `node_shell` has made."""
+        """Run a shell on a node, through the pod that was made for that; return its exit code."""
 
     # Revisions and recorded changes
 
@@ -141,22 +144,25 @@ class ClusterTarget(Target, Protocol):
         """Return a workload's revisions, the newest first; InputError for a kind that has none."""
 
     async def kept_changes(self, scope: str) -> Records:
-        """Gather what the target itself keeps of changes in a namespace, or if empty, in all."""
+        """Infer past changes from what the cluster itself keeps, such as old ReplicaSets."""
 
     async def recorded(self) -> Records:
-        """Return what `watch_problems` has seen in this process, and what `record` has stored."""
+        """Return the changes that this process's watches saw, and those recorded on disk."""
 
     def record(self, scope: str) -> AsyncGenerator[Sequence[Recordable]]:
-        """Record to the disk for ever, and yield the entries once they are safe there.
+        """Watch for changes until cancelled, store them on disk, and yield each stored batch.
 
         The first batch, which may be empty, comes when the recording has begun.
         """
 
     async def reverse_states(self, change: RecentChange) -> Sequence[ExplainedState]:
-        """Build the states that take one change back, its own first; InputError if none can."""
+        """Build the states that take one change back; raise InputError if that is impossible.
+
+        The state of the changed resource comes first.
+        """
 
     async def reconcilers_of(self, change: RecentChange) -> Sequence[Reconciler]:
-        """Find the tools that would undo the reverse of a change."""
+        """Find the tools, such as Argo CD or Flux, that would redo a change if it were reversed."""
 
     # Questions that span many objects
 
@@ -166,13 +172,19 @@ class ClusterTarget(Target, Protocol):
     async def rights_of(
         self, subject: Subject, groups: Sequence[str], scope: str
     ) -> Answer[Permission]:
-        """List what a subject may do, itself and through its known groups and these."""
+        """List what an RBAC subject may do, itself and through its implied groups and `groups`."""
 
     async def reach(self, source: Resource, destination: Resource, port: str) -> Answer[Hop]:
-        """Walk a connection to PORT[/PROTOCOL], hop by hop. No traffic is sent."""
+        """Check from the objects alone whether `source` can connect to `destination`, hop by hop.
+
+        `port` is PORT[/PROTOCOL]. No traffic is sent.
+        """
 
     async def capacity(self, scope: str) -> Answer[Footprint]:
-        """Add up what pods request and use, the worst mismatch or the fullest first."""
+        """Add up what pods request and use, by node, by namespace and by workload.
+
+        The fullest come first, or those whose requests and use differ most.
+        """
 
     async def kinds_in_use(self, kinds: Sequence[Kind], scope: str) -> Sequence[Kind]:
         """Return those of some kinds that have objects which the user may list."""
@@ -180,12 +192,15 @@ class ClusterTarget(Target, Protocol):
     # Apps and Helm releases
 
     async def release(self, request: ReleaseRequest) -> Release:
-        """Read an app's inventory and revisions, to plan a release of it."""
+        """Read what the cluster has recorded of an app; return the planner of its next release."""
 
     async def render(
         self, request: ReleaseRequest, helm: Helm
     ) -> tuple[Rendering, Sequence[ReleasedObject]]:
-        """Render a chart as Helm would for this release, but keep the values it has generated."""
+        """Render a chart as Helm would for this release, keeping its earlier random values.
+
+        Return what concerns the release as a whole, and the rendered objects.
+        """
 
     async def app_revisions(self, request: ReleaseRequest) -> Sequence[AppRevision] | None:
         """Read an app's revisions, the newest first; None if there is no such app.
@@ -194,37 +209,41 @@ class ClusterTarget(Target, Protocol):
         """
 
     async def missing_namespace(self, name: str) -> State | None:
-        """Return the state that creates a namespace, or the selected one, if it is missing."""
+        """Return a state that creates a namespace, by default the selected; None if it exists."""
 
     async def apps(self, scope: str, *, all_kinds: bool) -> AppListing:
-        """List the apps in a namespace, or with an empty one, everywhere.
+        """List the apps and Helm releases in a namespace, or with an empty one, everywhere.
 
-        Helm's record is never opened, so its members are found by their labels: among workloads
-        and claims, or with `all_kinds`, among every kind.
+        Helm's release Secrets are not decoded, so a release's objects are found by their labels:
+        among workloads and PersistentVolumeClaims, or with `all_kinds`, among every kind.
         """
 
     async def apps_of(self, environment: str, namespaces: Collection[str]) -> Sequence[AppRef]:
-        """List the apps that a project's environment has released.
+        """List the apps that were installed from one environment of a kconsole.toml project.
 
-        If not all namespaces may be listed, look in these.
+        If the user may not list all namespaces, look only in `namespaces`.
         """
 
     async def chart_of(self, app: InstalledApp) -> InstalledChart:
-        """Open a Helm release's latest record for its chart. It never raises."""
+        """Read a Helm release's chart name and version from its latest Secret. It never raises."""
 
     # What EKS and IAM need to know of the cluster
 
     async def service_accounts(self, scope: str) -> Answer[ServiceAccount]:
-        """List those of a namespace, or with an empty one all."""
+        """List the ServiceAccounts of a namespace, or with an empty one, of all."""
 
     async def pods_running_as(self, account: Address) -> Sequence[Address] | None:
         """List the pods of a ServiceAccount that have not ended; None if that is forbidden."""
 
     async def service_account_of(self, resource: Resource) -> Answer[ServiceAccount]:
-        """Read the one that a resource is, or that its pods run as; none for any other kind."""
+        """Read the ServiceAccount that a resource is or runs its pods as; none for other kinds."""
 
     def planned_service_account(self, change: Change) -> ServiceAccount | None:
-        """Return the ServiceAccount that a change leaves; None if it leaves none."""
+        """Return a change's resource as it will be, if that is a ServiceAccount; else None."""
 
     async def upgrade_notes(self, version: str) -> Sequence[NoteOrConsent]:
-        """Report on budgets that allow no disruption, and on the APIs that any version removes."""
+        """Warn of what would hinder an upgrade to a Kubernetes version.
+
+        That is a PodDisruptionBudget that blocks a drain, and unless `version` is empty, the use of
+        an API that is being removed.
+        """

@@ -84,21 +84,27 @@ class Consent:
 
     @property
     def approvals(self) -> list[Approval]:
-        """List the approvals of which any one gives this consent, the one to suggest first."""
+        """List the options, with their arguments, of which any one accepts this risk, best first.
+
+        A risk without an option of its own takes `--confirm KIND`. The others take one of the names
+        of what is at stake, or no argument.
+        """
         if self.kind.is_risk:
             return [Approval(_CONFIRM, self.kind)]
         return [Approval(self.kind, name) for name in self.names or [""]]
 
     def includes(self, other: "Consent") -> bool:
-        """Tell whether agreeing to this consent covers another, from a later plan of the change.
+        """Tell whether agreeing to this risk also covers `other`, from a later plan of the change.
 
-        An overwrite or a replace must have the very same reason. Any other must lose nothing more.
+        An overwrite or a replace must have the very same reason. For any other risk, the things
+        that would be destroyed (`lost`) must not have grown.
         """
         if self.kind in (ConsentKind.FORCE, ConsentKind.REPLACE):
             return self == other
         return self.kind is other.kind and other.lost <= self.lost
 
     def __str__(self) -> str:
+        """Word the risk for a plan, with its `--confirm` name if it has no option of its own."""
         risk = f" ({self.kind})" if self.kind.is_risk else ""
         return f"{'consent given' if self.given else 'needs consent'}{risk}: {self.reason}"
 
@@ -113,7 +119,7 @@ def consent_to_delete(
     names = address.scoped_name, address.name
     with_kind = (f"{kind}/{name}" for kind in (address.kind.lower(), *aliases) for name in names)
     spellings = tuple(dict.fromkeys((*with_kind, *names)))
-    return Consent(ConsentKind.DELETE_BY_NAME, reason, spellings, frozenset(lost))
+    return Consent(ConsentKind.DELETE_BY_NAME, reason, names=spellings, lost=frozenset(lost))
 
 
 def approvals_from(
@@ -128,7 +134,10 @@ def approvals_from(
     confirm_rollback: Iterable[str] = (),
     confirm_context: Iterable[str] = (),
 ) -> Approvals:
-    """Gather what the options of these names approve. Raise InputError for an unknown risk."""
+    """Turn the command-line options of these names into the set of risks that they accept.
+
+    Raise InputError if `confirm` names an unknown risk.
+    """
     flags = {
         ConsentKind.FORCE: force_conflicts,
         ConsentKind.REPLACE: replace,

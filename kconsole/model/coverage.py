@@ -77,7 +77,10 @@ def coverage_of(spans: Sequence[Span], scope: str, kinds: Collection[str]) -> li
 
 
 def _coverage(spans: Sequence[Span], scope: str, kinds: Collection[str]) -> Coverage | None:
-    """Work out when one namespace was recorded, with the gaps; None if it never was."""
+    """Work out when one namespace was recorded, with the gaps; None if it never was.
+
+    `kinds` are the plurals of all that could have been recorded. A gap in every kind names none.
+    """
     by_kind: dict[str, list[Span]] = defaultdict(list)
     for span in spans:
         is_in_scope = span.scope in ("", scope) and (span.is_namespaced or not scope)
@@ -88,7 +91,7 @@ def _coverage(spans: Sequence[Span], scope: str, kinds: Collection[str]) -> Cove
     times = {kind: joined(kind_spans) for kind, kind_spans in by_kind.items()}
     starts = [min(start for start, _ in periods) for periods in times.values()]
     ends = [max(end for _, end in periods) for periods in times.values()]
-    # Of the kinds that began or ended together, the least is claimed.
+    # Watches start and stop a few seconds apart: claim only from the last start to the first stop.
     since = max(each for each in starts if each <= min(starts) + _STARTS_APART_SECONDS)
     until = min(each for each in ends if each >= max(ends) - _STARTS_APART_SECONDS)
     holes = []
@@ -98,7 +101,7 @@ def _coverage(spans: Sequence[Span], scope: str, kinds: Collection[str]) -> Cove
         pairs = zip(bounds[::2], bounds[1::2], strict=True)
         holes += [(start, end, kind) for start, end in pairs if start < end]
     gaps = [
-        Gap(start, end, scope, () if len(plurals) == len(times) else tuple(sorted(plurals)))
+        Gap(start, end, scope, kinds=() if len(plurals) == len(times) else tuple(sorted(plurals)))
         for start, end, plurals in _as_outages(holes)
     ]
     unwatched = tuple(sorted(set(kinds) - times.keys()))
@@ -108,7 +111,8 @@ def _coverage(spans: Sequence[Span], scope: str, kinds: Collection[str]) -> Cove
 def _as_outages(holes: list[tuple[float, float, str]]) -> list[tuple[float, float, set[str]]]:
     """Group the (start, end, kind) holes that begin and end together, as one outage leaves them.
 
-    Return each outage's start and end, with the kinds that went unwatched.
+    Return each outage's start and end, with the kinds that went unwatched. Starts may differ by
+    more than ends, since a watch is dated by when it was last heard from.
     """
     outages: list[tuple[float, float, set[str]]] = []
     for start, end, kind in sorted(holes):

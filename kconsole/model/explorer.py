@@ -69,31 +69,38 @@ class Target(Provider, Protocol):
     async def editable(
         self, resource: Resource, syntax: Syntax, *, reveal: bool, typed: bool = False
     ) -> State:
-        """Turn a resource into a state for the editor, its secrets withheld unless revealed.
+        """Turn a resource into a state for the editor, with placeholders for secrets.
 
-        With `typed`, the body is what the user typed, so nothing in it is withheld from them.
+        With `reveal` the secrets stay, as they do with `typed`, where the user has typed the body.
         """
 
     async def template(self, kind: Kind, scope: str) -> State:
         """Return a first draft of a new resource."""
 
     def field_guide(self) -> FieldGuide:
-        """Make what tells one editor which fields and names there are. It keeps what it reads."""
+        """Make a source of schemas and resource names for one editor, which caches its reads."""
 
     async def quick_edits(self, resource: Resource, action: str) -> Sequence[QuickEdit]:
-        """Return the values that a row action, such as `image` or `scale`, lets the user set."""
+        """Return the fields that an action, such as `image` or `scale`, prompts the user for."""
 
     async def operation(
         self, name: str, resource: Resource, answer: str
     ) -> Sequence[ExplainedState]:
-        """Build the states of a row action. `answer` is whatever the user was asked for."""
+        """Build the states for an action on a resource, such as drain, each with its notes.
+
+        `answer` is what the user typed at the action's prompt.
+        """
 
     # Exporting
 
     def list_for_export(
         self, query: Query
     ) -> AsyncGenerator[Resource | Caveat | Unreadable | TargetWarning]:
-        """Yield the resources that people made, in a stable order, and what is left out."""
+        """Yield the resources that people made, not controllers, in a stable order.
+
+        Among them come notices of what the export lacks or could not read, and the server's
+        warnings.
+        """
 
     async def export(self, resource: Resource, syntax: Syntax, *, reveal: bool) -> Exported:
         """Build a state that creates the resource again, on this target or on another."""
@@ -101,11 +108,11 @@ class Target(Provider, Protocol):
     # Finding problems. An empty scope means all namespaces
 
     async def find_problems(self, scope: str) -> ProblemReport:
-        """Check everything once. Raise TargetError if nothing can be read."""
+        """Scan a namespace, or all, for problems once. Raise TargetError if nothing can be read."""
 
     def watch_problems(self, scope: str, *, light: bool) -> AsyncGenerator[ProblemReport]:
-        """Yield the report, and again whenever it changes.
+        """Yield a report of what is wrong in a namespace, and again whenever that changes.
 
-        A `light` watch is one that the user has not asked for: it leaves custom kinds out, and
-        ends where there are too many objects.
+        A `light` watch is one that the user has not asked for: it leaves custom kinds out, and ends
+        where there are too many objects.
         """

@@ -33,7 +33,7 @@ class FieldPlace(NamedTuple):
     """Returns what the text has at a path of the same object; None if it has nothing."""
 
     def near(self, levels_up: int, *steps: Step) -> Any:
-        """Read a value from so many levels up: `near(1, "name")` is this field's sibling."""
+        """Read the value so many levels up, then down `steps`: `near(1, "name")` is a sibling."""
         return self.read((*self.path[: max(0, len(self.path) - levels_up)], *steps))
 
 
@@ -53,7 +53,7 @@ class Doubt(NamedTuple):
     """What is wrong with a value. It quotes the value only where that cannot be a secret."""
 
     message: str
-    better: str = ""
+    replacement: str = ""
     """What to write in its place, as YAML; empty if there is no one suggestion."""
     is_certain: bool = True
     """False for what the target would accept, though it is hardly meant."""
@@ -111,7 +111,7 @@ class Field:
         """Return a map's known fields by name. They are loaded late, as schemas have cycles."""
         return self.load_fields()
 
-    def known(self, key: str, *, any_spelling: bool) -> "Field | None":
+    def subfield(self, key: str, *, any_spelling: bool) -> "Field | None":
         """Find a field within this one by its key; None if there is none.
 
         With `any_spelling`, snake case matches the API's camel case, as it does in SLS.
@@ -122,8 +122,8 @@ class Field:
         return next((each for each in fields if fold_key(each.api_name) == fold_key(key)), None)
 
     def child(self, step: Step, *, any_spelling: bool = False) -> "Field":
-        """Return the field that a key or an index leads to."""
-        known = self.known(step, any_spelling=any_spelling) if isinstance(step, str) else None
+        """Return the schema of a named subfield, or else of a list's items or a map's values."""
+        known = self.subfield(step, any_spelling=any_spelling) if isinstance(step, str) else None
         return known or self.other(step)
 
 
@@ -139,10 +139,10 @@ class FieldGuide(Protocol):
     """Answers one editor's questions about a target. Each may raise a KconsoleError."""
 
     async def root(self, subject: DocumentType) -> Field:
-        """Describe a kind, as the field that holds all its others; a bare one if it is unknown."""
+        """Return a kind's schema, as the field that holds all others; an empty one if unknown."""
 
     async def names(self, query: NameQuery) -> Choices:
-        """List names that exist. This never keeps a secret value."""
+        """List the names of a kind's resources, or of the keys or ports in one; never a secret."""
 
     async def ownership(self, live: Body) -> Callable[[FieldPlace], FieldOwner]:
         """Return a function that says which field managers own a field of a live resource."""

@@ -62,6 +62,7 @@ class Health:
 
     @classmethod
     def not_waited(cls, message: str = "", *, pending: bool = False) -> Self:
+        """Describe a resource that is not worth waiting for; `pending` if not yet in service."""
         return cls(Readiness.NOT_WAITED, message, pending=pending)
 
     @property

@@ -57,7 +57,8 @@ class AwsTarget(Protocol):
         with_policies: bool = False,
         with_others: bool = False,
     ) -> Answer[RoleUse]:
-        """Judge the roles of a cluster's ServiceAccounts, as some changes will leave them.
+        """Check that each ServiceAccount can get its IAM role, once `changes` have been made.
 
-        `with_others` adds every other pod identity association, in any cluster.
+        `with_policies` adds each role's policies. `with_others` adds every other pod identity
+        association, in any cluster.
         """

@@ -49,7 +49,7 @@ def without_likely_secrets(node: Any, path: FieldPath = ()) -> Any:
     It goes by a field's or variable's name, by the option before an argument, and by the text.
     """
     if isinstance(node, dict):
-        # A variable's list may have no unique names, and then its path does not name it.
+        # In an item such as {name: PASSWORD, value: x}, the value is judged by that name.
         named = (*path, node["name"]) if isinstance(node.get("name"), str) else path
         return {
             key: without_likely_secrets(each, (*(named if key == "value" else path), key))

@@ -6,7 +6,7 @@ from typing import Any
 from kconsole.model.body import MISSING
 from kconsole.model.sequence_diff import Matcher
 
-_MOST_ALIKE = 0.6
+_MAX_DISTANCE = 0.6
 """DeepDiff's distance, from 0 to 1, beyond which two items are not one item that has changed."""
 _MAX_COMPARISONS = 400
 
@@ -47,7 +47,8 @@ def _unmatched(old: list[Any], new: list[Any]) -> tuple[set[int], set[int]]:
 def _pair_alike(removed: list[Any], added: list[Any]) -> list[tuple[Any, Any]]:
     """Pair each removed item with the added one that is most like it, keeping both orders.
 
-    An item that has no counterpart is paired with MISSING.
+    An item that has no counterpart is paired with MISSING. Lists that are too long to compare are
+    not paired at all.
     """
     pairs: list[tuple[Any, Any]] = []
     is_short = len(removed) * len(added) <= _MAX_COMPARISONS
@@ -58,7 +59,7 @@ def _pair_alike(removed: list[Any], added: list[Any]) -> list[tuple[Any, Any]]:
         later_one_is_nearer = any(
             _distance(each, added[at]) < nearest for each in removed[number + 1 :] if distances
         )
-        if nearest <= _MOST_ALIKE and not later_one_is_nearer:
+        if nearest <= _MAX_DISTANCE and not later_one_is_nearer:
             pairs += [*((MISSING, each) for each in added[:at]), (item, added[at])]
             added = added[at + 1 :]
         else:

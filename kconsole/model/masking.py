@@ -35,15 +35,19 @@ def mask_secrets(
 
 
 def withhold_secrets(body: Body, secret_paths: Iterable[FieldPath]) -> Body:
-    """Replace each value under these paths with the placeholder that snapshots use.
+    """Replace each value under these paths with the placeholder that exported files use.
 
-    A list goes whole: with their names withheld, its items could not be matched to live ones.
+    A list is replaced as one value: with their names hidden, its items could not be matched to live
+    ones.
     """
     return dict(_replace_under(body, list(secret_paths), lambda *_: WITHHELD, whole_lists=True))
 
 
 def is_damaged_placeholder(value: object) -> bool:
-    """Tell whether a value is what typing into WITHHELD, or deleting part of it, would leave."""
+    """Tell whether a value looks like the placeholder for a secret (WITHHELD), edited by mistake.
+
+    That is a piece of it, it with something typed in, or any text that is nearly the same.
+    """
     if not isinstance(value, str) or value == WITHHELD or len(value) > 500:
         return False
     text = value.strip()
@@ -63,23 +67,31 @@ def _replace_under(
     *,
     whole_lists: bool = False,
 ) -> Any:
-    """Return a copy in which each scalar at or under one of the roots is replaced."""
+    """Return a copy in which each scalar at or under one of the roots is replaced.
+
+    `roots` are paths from `node`, so an empty one covers all of it. `path` leads to `node`, and is
+    for `replacement`. With `whole_lists`, a covered list is replaced as one value.
+    """
     # In one pass: once a list item's name is masked, no path would find the rest of that item.
     if not roots or node is None:
         return node
-    whole = () in roots
+    is_covered = () in roots
     if not isinstance(node, dict | list):
-        return replacement(path, node) if whole else node
-    if whole and whole_lists and node and isinstance(node, list):
+        return replacement(path, node) if is_covered else node
+    if is_covered and whole_lists and node and isinstance(node, list):
         return replacement(path, node)
-    below = defaultdict(list)
-    for root in () if whole else roots:
-        below[position(node, root[0])].append(root[1:])
+    roots_by_child = defaultdict(list)
+    for root in () if is_covered else roots:
+        roots_by_child[position(node, root[0])].append(root[1:])
     copy: Any = node.copy()
     for number, (step, child) in enumerate(children(node)):
         at = step if isinstance(step, str) else number
         copy[at] = _replace_under(
-            child, [()] if whole else below[at], replacement, (*path, step), whole_lists=whole_lists
+            child,
+            [()] if is_covered else roots_by_child[at],
+            replacement,
+            (*path, step),
+            whole_lists=whole_lists,
         )
     return copy
 

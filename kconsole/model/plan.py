@@ -51,8 +51,8 @@ class Review(NamedTuple):
 
     @property
     def options(self) -> list[str]:
-        """Return every option that is missing, each once."""
-        return list(dict.fromkeys(each for own in self.consents.values() for each in own))
+        """Return each command-line option that is still needed to accept the plan's risks, once."""
+        return list(dict.fromkeys(each for options in self.consents.values() for each in options))
 
 
 @dataclass(frozen=True)
@@ -74,7 +74,11 @@ class Part:
 
 @dataclass(frozen=True)
 class Plan:
-    """Everything that a run will do. A run takes nothing else."""
+    """Everything that a run will do. A run takes nothing else.
+
+    A change is known by its state's `key`. A consent is a risk that the user must accept. A plan of
+    several apps or clusters is joined from `parts`, each with a plan of its own.
+    """
 
     changes: tuple[Change, ...]
     prerequisites: Mapping[int, tuple[Prerequisite, ...]] = field(default_factory=dict, repr=False)
@@ -102,9 +106,11 @@ class Plan:
         plans = [part.plan for part in parts]
         return cls(
             tuple(change for plan in plans for change in plan.changes),
-            {key: edges for plan in plans for key, edges in plan.prerequisites.items()},
-            {key: state for plan in plans for key, state in plan.declared.items()},
-            title,
+            prerequisites={
+                key: edges for plan in plans for key, edges in plan.prerequisites.items()
+            },
+            declared={key: state for plan in plans for key, state in plan.declared.items()},
+            title=title,
             notes=tuple(replace(n, text=f"{p}: {n.text}") for p in parts for n in p.plan.notes),
             consents=tuple(
                 replace(c, reason=f"{p}: {c.reason}") for p in parts for c in p.plan.consents
@@ -127,7 +133,10 @@ class Plan:
 
     @property
     def targets(self) -> list[str]:
-        """Return the labels of its targets, each once."""
+        """Return the labels of its targets, each once.
+
+        An app's cluster counts even if the plan has no change on it.
+        """
         labels = [change.target for change in self.changes]
         return list(dict.fromkeys([*labels, *([self.release.label] if self.release else [])]))
 
@@ -138,7 +147,11 @@ class Plan:
 
     @property
     def repeated_errors(self) -> set[int]:
-        """Return the keys of the changes whose error repeats an earlier change's word for word."""
+        """Return the keys of the changes whose error repeats an earlier change's word for word.
+
+        Only states from files count. In a joined plan, an error is repeated only on the same
+        cluster.
+        """
         from_files = [c for c in self.errors if c.state.source.file and not c.skipped]
         first_keys = {
             (c.error, c.target if self.parts else ""): c.state.key for c in reversed(from_files)
@@ -152,7 +165,7 @@ class Plan:
 
     @property
     def tally(self) -> Counter[Action]:
-        """Count the changes that have no error and are not left alone, by action."""
+        """Count the changes by action, less those with an error or deliberately not written."""
         return Counter(
             c.action for c in self.changes if not (c.error or c.state.task.no_write_reason)
         )
@@ -164,7 +177,10 @@ class Plan:
 
     @property
     def falls_short(self) -> bool:
-        """Tell whether even a run in which every write succeeds will not do all that was asked."""
+        """Tell whether even a run in which every write succeeds will not do all that was asked.
+
+        That is so if a change has an error, was left out for one, or can be made only in part.
+        """
         return bool(self.errors_left_out) or any(
             c.error or c.incomplete_reason for c in self.changes
         )
@@ -189,7 +205,10 @@ class Plan:
         return replace(self, changes=tuple(changes)).with_notes(*general)
 
     def with_foreseen_notes(self, running: Sequence[Change]) -> Self:
-        """Renew the notes on what each change breaks, given that only `running` will run."""
+        """Run the impact check again, for the case that only the changes in `running` are made.
+
+        Its notes, on what each change would break, replace those of the earlier check.
+        """
         if self.impact_check is None:
             return self
         foreseen = self.impact_check(running)
@@ -228,6 +247,7 @@ class Plan:
                 why = f"follows {self.errors[0].state}, which is left out"
             return replace(change, error=why, skipped=True)
 
+        # What the changes would break depends on which of them run, so renew those notes.
         whole = self.with_foreseen_notes(runnable.changes)
         return runnable, replace(whole, changes=tuple(map(marked, whole.changes)))
 
@@ -241,8 +261,9 @@ class Plan:
         """Leave out the changes with these keys, and those that cannot go ahead without them.
 
         A change goes too if it requires one that is left out, is implied by one, or follows one
-        that has an error or would create, replace or delete. So does any in a phase or wave after
-        an error. Once a declared state is left out, nothing is pruned.
+        that has an error or would create, replace or delete. So does any in a later `turn` (phase
+        and wave) than an error, except a hook's clean-up. Once a state from the user's files is
+        left out, nothing is pruned. The notes on what the rest would break are then renewed.
         """
         if self.parts:
             return self._parts_without(set(keys))
@@ -250,7 +271,7 @@ class Plan:
         left_out = set(keys)
         asked_out = [by_key[key] for key in left_out & by_key.keys()]
         first_failing_turn = min((c.state.task.turn for c in asked_out if c.error), default=None)
-        is_partial = any(
+        omits_declared_state = any(
             c.state.task.implied_by is None and not c.state.is_prune for c in asked_out
         )
         for key, change in by_key.items():
@@ -260,8 +281,9 @@ class Plan:
                 and state.task.turn > first_failing_turn
                 and not state.task.is_clean_up
             )
+            # A change that is deliberately not written does no harm, so neither rule removes it.
             if not state.task.no_write_reason and (
-                is_after_an_error or (is_partial and state.is_prune)
+                is_after_an_error or (omits_declared_state and state.is_prune)
             ):
                 left_out.add(key)
             missing_before = [
@@ -287,7 +309,8 @@ class Plan:
     def _parts_without(self, keys: set[int]) -> Self:
         """Leave the changes with these keys out of each part of a joined plan.
 
-        If a part loses a create or a change with an error, the parts that need it go too.
+        If a part loses a create or a change with an error, the parts that need it go too. A part
+        `needs` others of its stage by name. One that is left with nothing to do is dropped.
         """
         kept: list[Part] = []
         incomplete: set[tuple[int, str]] = set()

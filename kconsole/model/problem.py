@@ -47,7 +47,7 @@ class OwnSymptom(NamedTuple):
     """What takes its place after `shows_until`."""
 
     def at(self, now: float) -> "OwnSymptom | None":
-        """Return what shows at a Unix time; None if nothing does."""
+        """Return the symptom that holds at a Unix time: this, the one that follows it, or None."""
         if now >= self.shows_until:
             return self.then and self.then.at(now)
         return self if self.shows_from <= now else None
@@ -112,10 +112,15 @@ class Problem:
 
 def not_checked(target: str, what: str) -> Problem:
     """Make the warning that something could not be read, and so may hide problems."""
-    nothing = Address(target, "", "", "", "")
+    no_subject = Address(target, group="", kind="", scope="", name="")
     message = f"Not checked: {what}"
     return Problem(
-        Severity.WARNING, NOT_CHECKED, message, nothing, subject_exists=False, may_hide_errors=True
+        Severity.WARNING,
+        NOT_CHECKED,
+        message,
+        no_subject,
+        subject_exists=False,
+        may_hide_errors=True,
     )
 
 
@@ -143,11 +148,15 @@ class ProblemReport:
         if not context:
             return self
         problems = [replace(problem, context=context) for problem in self.problems]
-        return ProblemReport(problems, self.checked, {context: self.checked})
+        return ProblemReport(problems, self.checked, checked_on={context: self.checked})
 
     @classmethod
     def joined(cls, reports: Iterable["ProblemReport"]) -> "ProblemReport":
-        """Join the reports of several targets: errors, warnings, then what was not checked."""
+        """Join the reports of several targets: errors, warnings, then what was not checked.
+
+        `checked` has the (group, kind, namespace) of each list that was read; `checked_on`, by
+        context.
+        """
         parts = list(reports)
         problems = sorted(
             (problem for part in parts for problem in part.problems),
@@ -208,7 +217,10 @@ class ProblemReport:
         return [problem for problem in self.problems if problem.reason != NOT_CHECKED]
 
     def covers(self, address: Address) -> bool:
-        """Tell whether a resource's kind and namespace were checked for problems."""
+        """Tell whether a resource's kind and namespace were checked for problems.
+
+        In a report on several contexts, only what was checked on the resource's own counts.
+        """
         is_by_context = self.checked_on and address.target
         checked = self.checked_on.get(address.target, ()) if is_by_context else self.checked
         return any((address.group, address.kind, s) in checked for s in ("", address.scope))

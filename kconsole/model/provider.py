@@ -19,6 +19,7 @@ class BlockedError(StateError):
     """The target refuses a dry run or a write, and another change in the plan may alter that."""
 
     def __init__(self, message: str, obstacle: Obstacle) -> None:
+        """Keep the refusal's cause, which can tell whether another change would remove it."""
         super().__init__(message)
         self.obstacle = obstacle
 
@@ -74,20 +75,21 @@ class Planner(Protocol[WriteT]):
         """Fill in a state's address, and convert its body to what the target's API takes."""
 
     async def dependencies(self, states: Sequence[State]) -> Sequence[Dependencies]:
-        """Say what each of its resolved states provides and needs, for the engine to order them."""
+        """Say what each state provides and needs, such as a namespace, for ordering them."""
 
     def outputs(self, state: State) -> Body:
-        """Return what references can take from a resolved state before it has been planned."""
+        """Return the values that other states can refer to before this one has been planned."""
 
     def secret_paths(self, state: State) -> Sequence[FieldPath]:
         """Return the fields of a resolved state's body that hold secrets."""
 
     async def plan(self, state: State, upstream: Sequence[Change]) -> Change[WriteT]:
-        """Preview a resolved state and its patches, given the changes to be made before it.
+        """Preview a state and the patches to its resource, given the `upstream` changes before it.
 
-        `upstream` is empty when a run plans it again, since those have been made by then.
-        A StateError or ForbiddenError fails this state alone; any other fails the whole plan.
-        After a BlockedError it is planned again, behind the changes that lift the obstacle.
+        `upstream` is empty when a run plans it again, since those have been made by then. A
+        StateError or ForbiddenError fails this state alone; any other error fails the whole plan.
+        After a BlockedError, the engine tries again behind the changes that remove the refusal's
+        cause.
         """
 
     async def review(
@@ -125,7 +127,7 @@ class Provider(Protocol[WriteT]):
     def ledgers(
         self, changes: Sequence[Change], release: PlannedRelease | None
     ) -> Sequence[Ledger]:
-        """Return the locks and records, such as an app's, that a run of these changes must keep."""
+        """Return the objects that hold a run's locks and update its app's record in the target."""
 
     async def apply(self, change: Change[WriteT]) -> Applied:
         """Send a change's write. A replace comes as two calls: a delete, then a create.
@@ -145,7 +147,7 @@ class Provider(Protocol[WriteT]):
         """Return the end of a failed hook's log, secrets masked; or why it cannot be read."""
 
     async def current(self, change: Change[WriteT]) -> Body | None:
-        """Read a change's resource afresh, for the states that refer to it; None if it is gone."""
+        """Read a change's resource afresh, for other states' references to it; None if gone."""
 
     def undo_data(self, change: Change[WriteT], applied: Applied | None) -> Body:
         """Return what the history needs, besides the bodies, to reverse a change. Never a secret.
@@ -156,5 +158,6 @@ class Provider(Protocol[WriteT]):
     def reverse(self, record: RecordedChange, *, unattended: bool = False) -> State:
         """Build the state that undoes a recorded change.
 
-        If the undo is `unattended`, one that could lose data or repeat work is left alone.
+        If nobody reviews the undo (`unattended`), and it could lose data or repeat work, the state
+        writes nothing.
         """

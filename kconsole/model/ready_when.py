@@ -31,7 +31,7 @@ class ReadyWhen:
 
     @classmethod
     def parse(cls, text: object) -> Self:
-        """Read a rule; raise ValueError, with the forms that it may take, if it is none."""
+        """Read `written`, `condition=NAME[=STATUS]` or `PATH=VALUE`; else raise ValueError."""
         rule = text.strip() if isinstance(text, str) else ""
         if rule == "written":
             return cls(rule)

@@ -19,7 +19,11 @@ def rebase(base: Body, mine: Body, theirs: Body) -> tuple[Body, list[FieldPath]]
 def rebase_edit(
     edit_base: EditBase, mine: Body, live: Body, uid: str
 ) -> tuple[Body, list[Consent]]:
-    """Apply an edit to the live body, and return the consents that overwriting others needs."""
+    """Merge the user's edit (`mine`) of the body that they saw (`edit_base`) into the live body.
+
+    Also return the risks that need --force-conflicts: someone has changed the same fields since, or
+    the live `uid` shows that the resource was recreated.
+    """
     final, conflicts = rebase(edit_base.body or {}, mine, live)
     reasons = [f"overwrites a later change to {format_paths(conflicts)}"] if conflicts else []
     if edit_base.uid not in ("", uid):
@@ -56,7 +60,7 @@ def _merge(base: Any, mine: Any, theirs: Any, path: FieldPath, conflicts: list[F
 
 
 def _all_of_type(kind: type, sides: tuple[Any, ...]) -> list[Any] | None:
-    """Return the sides, with a missing one as empty, if all have this type; else None."""
+    """Return a merge's three values, an absent one as empty, if all have this type; else None."""
     filled = [kind() if side is MISSING else side for side in sides]
     return filled if all(isinstance(side, kind) for side in filled) else None
 

@@ -48,7 +48,10 @@ def find(body: Body) -> Iterator[tuple[FieldPath, Reference]]:
 
 
 def expand(body: Body, provider: str, value_of: Callable[[Reference], Any]) -> Body:
-    """Replace each reference with its value. One that fills a whole field keeps its type."""
+    """Replace each reference with its value. One that fills a whole field keeps its type.
+
+    `$${` is an escape, and loses one `$`. For AWS that holds before any text, not only a reference.
+    """
 
     def embedded(values: list[Any], found: re.Match[str]) -> str:
         """Return the text for one match within a longer string, and add its value to `values`."""
@@ -72,7 +75,10 @@ def expand(body: Body, provider: str, value_of: Callable[[Reference], Any]) -> B
 
 
 def escape(body: Body, provider: str) -> Body:
-    """Add a `$` to whatever looks like a reference or an escape, so that `expand` restores it."""
+    """Add a `$` to whatever looks like a `${...}` reference, so that it stays literal text.
+
+    Existing escapes get one too. Which texts need it depends on the provider.
+    """
 
     def escaped(found: re.Match[str]) -> str:
         """Add a `$` to a match, unless it is a bare `${`, which `expand` leaves as it is."""

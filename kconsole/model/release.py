@@ -1,4 +1,8 @@
-"""Declares a release: the plan and run of a whole app, and the revisions that it leaves."""
+"""Declares a release: the plan and run of a whole app, and the revisions that it leaves.
+
+An app is a named set of resources, from plain files or a Helm chart, that is applied and pruned as
+one. Its inventory lists them. A hook is a resource, often a Job, that runs before or after.
+"""
 
 import re
 from collections.abc import Sequence
@@ -107,11 +111,11 @@ class AppRevision:
         """Return its objects by their addresses, which name no target."""
         return {
             Address(
-                "",
-                str(each.body.get("apiVersion", "")).rpartition("/")[0],
-                str(each.body.get("kind", "")),
-                str(dig(each.body, "metadata", "namespace", default="")),
-                str(dig(each.body, "metadata", "name", default=f"(unnamed, number {number})")),
+                target="",
+                group=str(each.body.get("apiVersion", "")).rpartition("/")[0],
+                kind=str(each.body.get("kind", "")),
+                scope=str(dig(each.body, "metadata", "namespace", default="")),
+                name=str(dig(each.body, "metadata", "name", default=f"(unnamed, number {number})")),
             ): each.body
             for number, each in enumerate(self.objects, 1)
         }
@@ -122,13 +126,13 @@ class Arranger(Protocol):
     """Decides what one state cannot decide alone, such as whether a hook is due."""
 
     async def arrange(self, states: Sequence[State]) -> Sequence[State]:
-        """Return the resolved states with their tasks and options set, and any that they add."""
+        """Give each state its place in the run and its options, and add any, such as prunes."""
 
     async def revise(self, changes: Sequence[Change]) -> Sequence[State]:
-        """Return the states whose task must change, now that all previews are known.
+        """Return the states that must be planned again, now that all previews are known.
 
-        A hook, for one, runs only if something else changes. The engine plans those states again,
-        and asks again, until no task changes.
+        A hook, for one, runs only if something else changes. Each comes with its new `task`:
+        whether and when it runs. The engine asks again, until none is returned.
         """
 
 
@@ -137,27 +141,31 @@ class RunsHooks(Protocol):
     """Is a planner whose plans may have hooks."""
 
     def clean_ups(self, changes: Sequence[Change]) -> Sequence[Change]:
-        """Return the deletes that the hooks among a plan's changes ask for at the run's end."""
+        """Return the deletes that remove a plan's hooks at the run's end, as their policies ask."""
 
 
 class PlannedRelease(Protocol):
     """What a finished plan knows of its app. It no longer changes."""
 
     @property
-    def request(self) -> ReleaseRequest: ...
+    def request(self) -> ReleaseRequest:
+        """Return what the user asked for: the app's name, and to apply, roll back or delete it."""
 
     @property
-    def target_ref(self) -> TargetRef: ...
+    def target_ref(self) -> TargetRef:
+        """Return the reference to the cluster that the app is on."""
 
     @property
     def label(self) -> str:
         """Return what people call its cluster."""
 
     @property
-    def inventory_address(self) -> Address: ...
+    def inventory_address(self) -> Address:
+        """Return the address of the ConfigMap that lists the app's resources."""
 
     @property
-    def mark(self) -> RevisionMark: ...
+    def mark(self) -> RevisionMark:
+        """Return the revision that the app is at after the run, and whether the run makes it."""
 
     @property
     def chart_notes(self) -> str:
@@ -175,7 +183,7 @@ class Release(Arranger, Protocol):
     """Plans one release of an app."""
 
     def conclude(self, changes: Sequence[Change]) -> Conclusion:
-        """Finish the plan: add the notes and consents of the app, and what its run will record."""
+        """Finish the plan: add the app's notes and risks, and the revision that it will record."""
 
 
 class Ledger(Protocol):
@@ -185,19 +193,19 @@ class Ledger(Protocol):
     """The key of the change that makes the place for the record, and so must be written first."""
 
     async def open(self) -> None:
-        """Record what the run may write. Raise RefusedError if another run is in the way."""
+        """Lock, and record what the run may write; RefusedError if another run is in the way."""
 
     async def confirm(self, change: Change) -> None:
-        """Raise StateError unless a change may still be written. It is called just before."""
+        """Raise StateError if a write, such as a prune, is no longer due. Call it just before."""
 
     async def check_locked(self) -> None:
-        """Raise WriteStoppedError if other runs may no longer be kept out."""
+        """Raise WriteStoppedError if this run may have lost its lock on the app."""
 
     async def record_results(self, results: Sequence[Result]) -> None:
         """Record what the run has done."""
 
     async def close(self) -> None:
-        """Let other runs in, whether or not it was opened. It never raises."""
+        """Release the lock, if `open` took it. This never raises."""
 
 
 class AppMember(NamedTuple):

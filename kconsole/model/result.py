@@ -73,7 +73,10 @@ class Result:
 
     @classmethod
     def planned(cls, change: Change) -> "Result":
-        """Report a change that was only planned, as `kconsole plan` does."""
+        """Report a change that was only planned, as `kconsole plan` does.
+
+        It counts as failed, or skipped, if it has an error or can be made only in part.
+        """
         failure = Outcome.SKIPPED if change.skipped else Outcome.FAILED
         reason = change.error or change.incomplete_reason
         return cls(change, failure if reason else Outcome.PLANNED, reason, health=change.health)

@@ -1,4 +1,7 @@
-"""Matches the names that a state calls `sensitive` to its fields."""
+"""Matches the names that a state calls `sensitive` to its fields.
+
+`sensitive` is an option of a state: it lists the top-level fields whose values are to be masked.
+"""
 
 import re
 from collections.abc import Iterator
@@ -20,7 +23,11 @@ def sensitive_paths(state: State, *bodies: Body | None) -> list[FieldPath]:
 
 
 def unknown_name_notes(state: State, *bodies: Body | None) -> Iterator[NoteOrConsent]:
-    """Point out each `sensitive` name that is no top-level field of any of these bodies."""
+    """Point out each `sensitive` name that is no top-level field of any of these bodies.
+
+    If another field is likely meant, warn that it is masked instead. If none is, a secret may show,
+    which needs the user's consent unless the state is a delete.
+    """
     for name in state.options.sensitive:
         if _named_fields(name, bodies):
             continue
@@ -39,7 +46,8 @@ def _named_fields(name: str, bodies: tuple[Body | None, ...]) -> list[str]:
 def _likely_fields(name: str, bodies: tuple[Body | None, ...]) -> list[str]:
     """Guess which top-level fields a `sensitive` name means, when it matches none.
 
-    First those spelt nearly like its first part; else those that hold such a key deeper down.
+    First those spelt nearly like its first part, or containing it, ignoring case and punctuation;
+    else those that hold such a key deeper down.
     """
     fields = [field for body in bodies for field in (body or {}).items()]
     start = fold_key(re.split(r"[:.\[]", name)[0])

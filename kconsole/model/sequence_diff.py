@@ -66,6 +66,7 @@ def _anchors(left: Sequence[str], right: Sequence[str]) -> list[tuple[int, int]]
     ends: list[int] = []
     """For each length of an ascending run, the lowest position on the right that ends one."""
     runs: list[tuple[int, int, int]] = []
+    """For each unique item, the length of the run before it, and its left and right position."""
     for i, item in enumerate(left):
         if item in right_position:
             length = bisect_left(ends, right_position[item])

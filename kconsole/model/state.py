@@ -48,7 +48,10 @@ class Source:
     """For what Helm or kustomize made of the file, which object it is: no line leads to it."""
 
     def at(self, *path: Step) -> str:
-        """Return the prefix `file:line: ` for a field of the state; empty if it has no file."""
+        """Return the prefix `file:line: ` for a field of the state; empty if it has no file.
+
+        What Helm or kustomize rendered has no line, so the object is named in its place.
+        """
         if self.rendered:
             return f"{self.file} ({self.rendered}): "
         return f"{self.file}:{self.line_of(path)}: " if self.file else ""
@@ -82,7 +85,7 @@ class TargetRef:
 
     @property
     def name(self) -> str:
-        """Return what addresses call its cluster. Many kubeconfigs have a context `default`."""
+        """Name the cluster by its context, with the kubeconfig if given: many have a `default`."""
         return f"{self.context} of {self.kubeconfig}" if self.kubeconfig else self.context
 
 
@@ -203,22 +206,25 @@ class State:
 
     @property
     def is_edit(self) -> bool:
-        """Tell whether it asks only for what differs from its `edit_base`."""
+        """Tell whether it asks only for what differs from the body its author saw: `edit_base`."""
         return self.present and self.edit_base is not None and self.edit_base.body is not None
 
     @property
     def is_patch(self) -> bool:
-        """Tell whether it changes part of a resource, and so never creates or deletes one."""
+        """Tell whether it changes part of a resource, and so never creates or deletes one.
+
+        That is an edit of a live resource, or a change of its environment variables.
+        """
         return self.is_edit or self.syntax is Syntax.ENV
 
     @property
     def is_undo(self) -> bool:
-        """Tell whether it reverses a change of an earlier run."""
+        """Tell whether it reverses a change of an earlier run, and so has that one's undo data."""
         return self.edit_base is not None and self.edit_base.undo_data is not None
 
     @property
     def is_prune(self) -> bool:
-        """Tell whether it is for a resource that has left its app."""
+        """Tell whether it is a delete that kconsole added, for a resource that left its app."""
         return self.task.origin is not Origin.GIVEN and not self.present
 
     @property
@@ -227,15 +233,15 @@ class State:
         return "present" if self.present else "absent"
 
     def with_task(self, **changes: Any) -> "State":
-        """Return a copy with these fields of its `Task` changed."""
+        """Return a copy with these fields changed in `task`, which says when and how it runs."""
         return replace(self, task=replace(self.task, **changes))
 
     def with_patches_apart(self) -> list["State"]:
-        """Return this state and its patches as separate states, as they were before planning."""
+        """Return this state, then the patches to its resource that planning has folded into it."""
         return [replace(state, patches=()) for state in (self, *self.patches)]
 
     def copied(self) -> "State":
-        """Return a copy with a new key, which a plan takes for a state of its own."""
+        """Return a copy with a new unique key, so that a plan treats it as a separate state."""
         return replace(self, key=_new_key())
 
     def __str__(self) -> str:

@@ -81,10 +81,10 @@ class Task:
 
     @property
     def is_given(self) -> bool:
-        """Tell whether the user gave the state, and no release or other change added it."""
+        """Tell whether the state is the user's own, not added as a prune or by another change."""
         return self.origin is Origin.GIVEN and self.implied_by is None
 
     @property
     def is_clean_up(self) -> bool:
-        """Tell whether the state is the delete of a hook that has run."""
+        """Tell whether the state deletes a hook, such as a Helm hook's Job, after that has run."""
         return self.turn.phase is RunPhase.CLEAN_UP

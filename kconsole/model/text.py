@@ -52,7 +52,10 @@ def version_numbers(version: str) -> list[int]:
 
 
 def format_age(seconds: float) -> str:
-    """Write a duration in its largest unit, as kubectl's AGE column does."""
+    """Write a duration in its largest unit, as kubectl's AGE column does.
+
+    Each unit is used only from two of it on, so 90 minutes stay 90m.
+    """
     for unit, size, from_count in (("y", 365 * 86400, 2), ("d", 86400, 2), ("h", 3600, 2)):
         if seconds >= size * from_count:
             return f"{int(seconds // size)}{unit}"

@@ -76,6 +76,7 @@ class Versions(NamedTuple):
 
     @property
     def diff(self) -> Diff:
+        """Parse both versions into bodies."""
         return Diff(*(each.body if each else None for each in self))
 
 
@@ -116,7 +117,10 @@ class RecentChange:
 
     @property
     def diff(self) -> Diff | None:
-        """Return the bodies before and after; None if they are not known."""
+        """Return the bodies before and after; None if they are not known.
+
+        `values` holds either the two recorded versions, as JSON, or a ready-made diff.
+        """
         return self.values.diff if isinstance(self.values, Versions) else self.values
 
     def differences(self) -> list[Difference]:
@@ -126,12 +130,12 @@ class RecentChange:
 
     @property
     def is_recorded(self) -> bool:
-        """Tell whether a recorder saw the write, rather than inferring it from what is left."""
+        """Tell whether a watch saw the write, in which case `sequence` is its resourceVersion."""
         return bool(self.sequence)
 
     @property
     def has_own_reverse(self) -> bool:
-        """Tell whether its recorded versions are enough to reverse just this change."""
+        """Tell whether the resource was recorded, before and after, well enough to reverse this."""
         return isinstance(self.values, Versions) and not self.why_irreversible
 
     @property
@@ -212,7 +216,11 @@ class Timeline:
 
     @property
     def entries(self) -> list[Entry]:
-        """Return the changes, the observations and the gaps in one order, the latest first."""
+        """Return the changes, the observations and the gaps in one order, the latest first.
+
+        A gap is a time in which nothing was recording. Those that ended before `since` are left
+        out.
+        """
         gaps = (gap for each in self.coverage for gap in each.gaps if gap.end >= self.since)
         every: list[Entry] = [*self.observations, *self.changes, *gaps]
         return sorted(every, key=lambda each: -each.time)

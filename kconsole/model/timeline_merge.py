@@ -1,7 +1,9 @@
 """Joins what several recorders saw with what a cluster keeps, so that each change appears once.
 
 A *recorded* change was seen by a watch. A *net* one is only the difference across a gap in a
-recording. A *kept* one is inferred from what the cluster keeps, such as ReplicaSets.
+recording. A *kept* one is inferred from what the cluster keeps, such as ReplicaSets. A change's
+`sequence` is its resourceVersion. If its time is not exact, it lies between `earliest` and `time`;
+else `earliest` is 0.
 """
 
 import math
@@ -26,8 +28,10 @@ class RecordedPeriods:
     """Tells whether a resource was being recorded at some time."""
 
     def __init__(self, spans: Iterable[Span]) -> None:
+        """Index the spans in which each kind was watched, by API group and kind."""
         self._spans: dict[tuple[str, str], list[Span]] = defaultdict(list)
         self._times: dict[tuple[str, str, str], list[tuple[float, float]]] = {}
+        """A cache of the merged (start, end) periods, by group, kind and namespace."""
         for span in spans:
             self._spans[span.group, span.kind].append(span)
 
@@ -47,7 +51,8 @@ def merged(
 ) -> list[RecentChange]:
     """Merge recorded and kept changes into one list without repeats, the latest first.
 
-    A net or a kept change is dropped if a watch covered its time, or another change tells of it.
+    A net or a kept change is dropped if a watch covered its time, or another change tells of it. A
+    kept release of an app is no single write, so a watch never stands in for it.
     """
     watched = RecordedPeriods(spans)
     by_address: dict[Address, list[RecentChange]] = defaultdict(list)
@@ -64,12 +69,15 @@ def merged(
         start, end = _window(change)
         if change.app or not watched.throughout(change.address, start, end):
             added += _unless_recorded(change, by_address.get(change.address, []))
-    every = (*(change for own in by_address.values() for change in own), *added)
+    every = (*(change for changes in by_address.values() for change in changes), *added)
     return sorted(every, key=lambda each: (-each.time, -each.sequence))
 
 
 def observed_once(observations: Iterable[Observation]) -> list[Observation]:
-    """Order observations, the latest first, less those that a second recorder has made as well."""
+    """Order observations, the latest first, less those that a second recorder has made as well.
+
+    Of two at the same time, the one that quotes more log lines or evidence is kept.
+    """
     by_subject: dict[tuple[Address, bool], list[Observation]] = defaultdict(list)
     for each in sorted(observations, key=lambda each: (each.time, -len(each.quoted))):
         earlier = by_subject[each.address, each.sign is Sign.CONTAINER_DIED]
@@ -86,7 +94,7 @@ def _is_repeat(later: Observation, last: Observation) -> bool:
         return later.summary == last.summary and later.time - last.time <= _CLOCK_SECONDS
     if Sign.PROBLEM_ENDED in (later.sign, last.sign):
         return later.sign is last.sign
-    # It may have ended and begun again while nothing recorded, which only its own time can show.
+    # Both tell of a problem. It is a new one only if it is known to have begun much later.
     return later.sign is Sign.PROBLEM_SEEN or later.time - last.time <= _LATE_SECONDS
 
 
@@ -109,15 +117,15 @@ def _in_write_order(changes: Iterable[RecentChange]) -> Iterator[RecentChange]:
 
     A change that arrived late, as after a cut watch, gets the time of the one that followed it.
     """
-    followed_at = math.inf
+    next_write_time = math.inf
     for change in sorted(changes, key=lambda each: -each.sequence):
-        # Further apart, the numbers are of two stores, or of one that was restored from a backup.
-        if (change.earliest or change.time) - _LATE_SECONDS <= followed_at < change.time:
-            earliest = change.earliest if change.earliest < followed_at else 0
-            yield replace(change, time=followed_at, earliest=earliest)
+        # A larger contradiction is no delay: the versions are of another etcd, or a restored one.
+        if (change.earliest or change.time) - _LATE_SECONDS <= next_write_time < change.time:
+            earliest = change.earliest if change.earliest < next_write_time else 0
+            yield replace(change, time=next_write_time, earliest=earliest)
         else:
             yield change
-            followed_at = change.time
+            next_write_time = change.time
 
 
 def _unless_recorded(kept: RecentChange, recorded: list[RecentChange]) -> list[RecentChange]:
@@ -133,7 +141,7 @@ def _unless_recorded(kept: RecentChange, recorded: list[RecentChange]) -> list[R
                 time = min(max(kept.time, change.earliest), change.time)
                 recorded[number] = replace(change, time=time, earliest=0, is_net=False)
             elif kept.diff:
-                continue  # It is one step of several.
+                continue  # The kept change is only one of the writes that the net one sums up.
         return []
     return [kept]
 
@@ -142,13 +150,14 @@ def _is_same_write(recorded: RecentChange, kept: RecentChange) -> bool:
     """Tell whether a recorded and a kept change, of about the same time, are the same write."""
     if recorded.action is Action.CREATE or kept.action is Action.CREATE:
         return recorded.action is kept.action
+    # Without a diff to compare, go by the field manager. A net change may hold anyone's write.
     if kept.values is None:
         return recorded.is_net or recorded.writer == kept.writer
     return any(_is_among(each, recorded.differences()) for each in kept.differences())
 
 
 def _is_the_same_net(net: RecentChange, other: RecentChange) -> bool:
-    """Tell whether another recorder has the same change, from within the same gap."""
+    """Tell whether another change has the same diff as a net one, at an overlapping time."""
     is_within = net.earliest < other.time and (other.earliest or other.time) < net.time
     return is_within and net.action is other.action and _are_equal(net, other)
 

@@ -35,7 +35,7 @@ def known_text(value: object) -> str:
 
 
 def unknown_paths(node: Any) -> list[list[str | int]]:
-    """Find the placeholders in a value, each by keys and list positions, which JSON can hold."""
+    """List the paths of the "(known after apply)" values, as plain keys and indexes for JSON."""
     if isinstance(node, dict | list) and has_unknown(node):
         steps = node.items() if isinstance(node, dict) else enumerate(node)
         return [[step, *path] for step, child in steps for path in unknown_paths(child)]
@@ -43,7 +43,7 @@ def unknown_paths(node: Any) -> list[list[str | int]]:
 
 
 def mark_unknowns_at(node: Any, paths: Iterable[Sequence[str | int]]) -> Any:
-    """Give the placeholders that `unknown_paths` found their type back."""
+    """Turn the texts at these paths back into `Unknown`, a type that JSON could not keep."""
     for path in paths:
         if isinstance(text := dig(node, *path), str):
             node = put(node, tuple(path), Unknown(text))

@@ -30,9 +30,10 @@ def gating_writes(gate: Gate | None) -> Iterator[None]:
 
 
 async def pass_gate(after_seconds: float = 0) -> bool:
-    """Wait so long at the run's gate, which raises WriteStoppedError if no write may be sent.
+    """Wait `after_seconds`, raising WriteStoppedError as soon as the run may no longer write.
 
-    Outside a run there is no gate: return False at once, so that the caller does its own waiting.
+    Return True if it has waited. Outside a run there is no gate: return False at once, so that the
+    caller does its own waiting.
     """
     if gate := _gate.get():
         with gating_writes(None):  # The gate may itself write, to renew a lock.

@@ -23,6 +23,8 @@ class _Node:
     def child(self, step: Step) -> "_Node | None":
         """Find the child that a step of a path names; None if there is none."""
         if isinstance(step, ItemKey):
+            # Pick a list's item by its first key field, such as `name`; a scalar item by its own
+            # text.
             name, value = step.keys[0]
             items = self.children.values()
             return next((i for i in items if (i.child(name) or i).text == str(value)), None)

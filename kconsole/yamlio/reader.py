@@ -18,7 +18,7 @@ from kconsole.yamlio.spelling import Spelled, with_spelling
 MAX_BYTES = 128 * 2**20
 MAX_DEPTH = 100
 MAX_ALIASED = 64 * 2**20
-"""How much text the aliases of one file may stand for. Each value counts as at least 32 bytes."""
+"""How much text the aliases of one file may stand for."""
 
 _TAG = "tag:yaml.org,2002:"
 _TYPED_TAGS = {_TAG + name for name in ("int", "float", "bool", "null")}
@@ -121,7 +121,10 @@ def check_no_text_is_lost(text: str, name: str) -> None:
 
 
 def parse_events(text: str) -> Iterator[Any]:
-    """Return libyaml's events, after mending what kubectl accepts and libyaml does not."""
+    """Return libyaml's events, after mending what kubectl accepts and libyaml does not.
+
+    That is a byte order mark at the start of a later line, and `---#` without a space.
+    """
     text = text.replace("\n\ufeff", "\n").replace("\n---#", "\n--- #")
     if text.startswith("---#"):
         text = "--- " + text[3:]
@@ -134,6 +137,7 @@ def _as_parse_error(error: yaml.MarkedYAMLError, text: str, name: str) -> ParseE
     # The parser's own text is left out: it quotes the line, which may hold a secret.
     lines = text.splitlines() or [""]
     problem_mark, context_mark = error.problem_mark, error.context_mark
+    # For an unclosed quote or a key without a colon, the mistake is where that began.
     unclosed = context_mark and (
         "end of stream" in str(error.problem) or "':'" in str(error.problem)
     )
@@ -171,6 +175,8 @@ def _json_documents(text: str, reading: _Reading) -> Iterator[Any]:
         """Build a JSON object; refuse a key that is repeated with another value."""
         mapping = dict(pairs)
         if len(mapping) < len(pairs) and not reading.last_key_wins:
+            # The YAML parser raises the same error with the key's own line, if it can read the
+            # text.
             _Builder(reading, parse_events(text[at:])).check_duplicates(text.count("\n", 0, at))
             if repeated := [key for key, value in pairs if not same(mapping[key], value)]:
                 fail(_duplicate_key_message(repeated[0]))
@@ -193,6 +199,7 @@ def _json_documents(text: str, reading: _Reading) -> Iterator[Any]:
         try:
             document, end = decoder.raw_decode(text, at)
             _check_depth(document, MAX_DEPTH)
+            # Encoding fails if a surrogate escape lacks its other half.
             if _SURROGATE.search(text, at, end):
                 json.dumps(document, ensure_ascii=False, default=str).encode()
         except RecursionError:
@@ -214,6 +221,7 @@ def _check_depth(node: Any, levels_left: int) -> None:
             _check_depth(child, levels_left - 1)
 
 
+_MIN_VALUE_SIZE = 32
 _TOO_DEEP = f"nested deeper than the limit of {MAX_DEPTH} levels"
 _TAKEN_FOR_A_TAG = "YAML takes text that starts with ! for a tag, and drops it. Put it in quotes."
 _TAKEN_FOR_AN_ANCHOR = (
@@ -244,7 +252,10 @@ class _Anchored:
 
 
 class _Builder:
-    """Builds values straight from libyaml's events: three times faster than PyYAML's nodes."""
+    """Builds values straight from libyaml's events: three times faster than PyYAML's nodes.
+
+    It tracks the size and the depth of what it builds, so that aliases cannot expand without limit.
+    """
 
     def __init__(self, reading: _Reading, stream: Iterator[Any]) -> None:
         self._name = reading.name
@@ -253,9 +264,9 @@ class _Builder:
         self._next = stream.__next__
         self._stream = stream
         self._anchors: dict[str, _Anchored] = {}
-        self._doubtful_anchors: dict[str, Any] = {}
+        self._anchors_like_text: dict[str, Any] = {}
         """The event of each anchor that looks like text, until an alias shows that it is none."""
-        self._size = self._aliased = self._deepest = self._first_line = 0
+        self._size = self._aliased_size = self._deepest = self._first_line = 0
 
     def documents(self) -> list[Any]:
         """Build every document. Refuse a `&word` that no alias uses, since it was meant as text."""
@@ -263,13 +274,16 @@ class _Builder:
         for event in self._stream:
             if type(event) is yaml.DocumentStartEvent:
                 self._anchors.clear()
-                found.append(self._value(self._next(), 0))
-                for doubtful in self._doubtful_anchors.values():
-                    self._fail(doubtful, _TAKEN_FOR_AN_ANCHOR, LostTextError)
+                found.append(self._value(self._next(), depth=0))
+                for unused in self._anchors_like_text.values():
+                    self._fail(unused, _TAKEN_FOR_AN_ANCHOR, LostTextError)
         return found
 
     def check_duplicates(self, first_line: int) -> None:
-        """Raise ParseError, with its line, for a repeated key in JSON, by reading that as YAML."""
+        """Raise ParseError, with its line, for a repeated key in JSON, by reading that as YAML.
+
+        Python's JSON parser tells no positions. If the text is no valid YAML, nothing is raised.
+        """
         self._first_line = first_line
         try:
             self.documents()
@@ -281,13 +295,17 @@ class _Builder:
         raise error(self._name, self._first_line + event.start_mark.line + 1, cause)
 
     def _value(self, event: Any, depth: int) -> Any:
-        """Build the value that starts at an event, following an alias or recording an anchor."""
+        """Build the value that starts at an event, following an alias or recording an anchor.
+
+        An anchor is recorded with the size and the depth of its value, which each alias then adds.
+        """
         if type(event) is yaml.AliasEvent:
             return self._alias(event, depth)
         if event.anchor is None:
             return self._node(event, depth)
+        # A lone `&word` may be unquoted text, such as a password, unless an alias uses it later.
         if type(event) is yaml.ScalarEvent and _is_one_word(event):
-            self._doubtful_anchors[event.anchor] = event
+            self._anchors_like_text[event.anchor] = event
         size, deepest, self._deepest = self._size, self._deepest, depth
         value = self._node(event, depth)
         self._anchors[event.anchor] = _Anchored(value, self._size - size, self._deepest - depth)
@@ -299,11 +317,11 @@ class _Builder:
         anchored = self._anchors.get(event.anchor)
         if anchored is None:
             self._fail(event, "an alias with no anchor before it. Quote text that starts with *.")
-        self._doubtful_anchors.pop(event.anchor, None)
+        self._anchors_like_text.pop(event.anchor, None)  # Being used, it is a real anchor.
         self._size += anchored.size
-        self._aliased += anchored.size
+        self._aliased_size += anchored.size
         self._deepest = max(self._deepest, depth + anchored.depth)
-        if self._aliased > MAX_ALIASED:
+        if self._aliased_size > MAX_ALIASED:
             self._fail(event, f"aliases expand beyond the limit of {MAX_ALIASED >> 20} MB")
         if self._deepest > MAX_DEPTH:
             self._fail(event, _TOO_DEEP)
@@ -312,9 +330,9 @@ class _Builder:
     def _node(self, event: Any, depth: int) -> Any:
         """Build the scalar, map or list that starts at an event."""
         if type(event) is yaml.ScalarEvent:
-            self._size += 32 + len(event.value)
+            self._size += _MIN_VALUE_SIZE + len(event.value)
             return self._scalar(event)
-        self._size += 32
+        self._size += _MIN_VALUE_SIZE
         if depth >= self._deepest:
             self._deepest = depth + 1
             if depth >= MAX_DEPTH:
@@ -327,7 +345,11 @@ class _Builder:
         return items
 
     def _scalar(self, event: Any) -> Any:
-        """Type a scalar by its tag, or else by its text. No error quotes it: it may be a secret."""
+        """Type a scalar by its tag, or if it is unquoted, by its text.
+
+        An unknown tag is refused, as it is likely text that starts with `!`. No error quotes the
+        value, which may be a secret.
+        """
         tag = event.tag
         if tag is not None and tag not in _KNOWN_TAGS:
             self._fail(event, _TAKEN_FOR_A_TAG, LostTextError)
@@ -348,7 +370,7 @@ class _Builder:
         while type(event := self._next()) is not yaml.MappingEndEvent:
             key = self._value(event, depth)
             value = self._value(self._next(), depth)
-            if type(key) is Spelled:
+            if type(key) is Spelled:  # A number or boolean, with the text that it was written as.
                 key = key.text
             elif type(key) is not str:
                 if key is None or isinstance(key, dict | list):
@@ -362,6 +384,7 @@ class _Builder:
                     mapping.update(part)
                     merged.update(part)
                 continue
+            # A second apiVersion, kind or metadata is never an override: a `---` is missing.
             may_override = key in merged or (self._last_key_wins and key not in _IDENTITY_KEYS)
             if key in mapping and not may_override and not same(mapping[key], value):
                 self._fail(event, _duplicate_key_message(key))

@@ -22,7 +22,10 @@ def joined(source: str, text: str) -> str:
 
 
 def documents(text: str, file: str) -> list[Any]:
-    """Parse a program's output. Its lines are no file's, so an error says whose they are."""
+    """Parse what Helm or kustomize has rendered from `file`.
+
+    An error says that its line is one of the rendered text, since the file has no such line.
+    """
     try:
         return load_documents(text, file, last_key_wins=True)
     except ParseError as error:

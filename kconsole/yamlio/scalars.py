@@ -9,7 +9,7 @@ _LOWER_CASE_WORDS = {
     **dict.fromkeys(("y", "yes", "on", "true"), True),
     **dict.fromkeys(("n", "no", "off", "false"), False),
 }
-_WORDS = {
+_NULLS_AND_BOOLEANS = {
     spelling: value
     for word, value in _LOWER_CASE_WORDS.items()
     for spelling in (word, word.capitalize(), word.upper())
@@ -28,13 +28,14 @@ _NUMBER_LIKE = re.compile(r"[-+]?[0-9._][-+0-9a-fA-FoOxX_.:]*|\d{4}-\d\d?-\d\d?[
 def parse_scalar(text: str) -> Any:
     """Return an unquoted scalar's value. Raise ValueError for infinity and NaN, as JSON must."""
     if text[:1] not in _NUMBER_STARTS:
-        return _WORDS.get(text, text)
+        return _NULLS_AND_BOOLEANS.get(text, text)
     if _NOT_FINITE.fullmatch(text):
         raise ValueError("infinity and NaN are not values that Kubernetes can hold")
     digits = text.replace("_", "")
     if text[0] == ".":
         return _float(text, digits) if _DOT_FLOAT.fullmatch(text) else text
     base = 8 if _OCTAL.fullmatch(digits) else 0
+    # An integer beyond 64 bits becomes a float, as in Go.
     if (base or _INTEGER.fullmatch(digits)) and -(2**63) <= (number := int(digits, base)) < 2**64:
         return number
     return _float(text, digits) if _FLOAT.fullmatch(digits) else text
@@ -58,4 +59,6 @@ def key_text(value: Any) -> str:
 
 def needs_quotes(text: str) -> bool:
     """Tell whether some YAML reader would take this text, unquoted, for another type."""
-    return text in _WORDS or bool(_NUMBER_LIKE.fullmatch(text) or _NOT_FINITE.fullmatch(text))
+    return text in _NULLS_AND_BOOLEANS or bool(
+        _NUMBER_LIKE.fullmatch(text) or _NOT_FINITE.fullmatch(text)
+    )

@@ -28,12 +28,12 @@ def with_spelling(value: Any, text: str) -> Any:
 
 
 def as_values(node: Any) -> Any:
-    """Return a copy with each Spelled as its number or boolean."""
+    """Return a copy in which each number or boolean that kept its spelling is a plain value."""
     return _replace_spelled(node, lambda spelled: spelled.value)
 
 
 def as_written(node: Any) -> Any:
-    """Return a copy with each Spelled as its text."""
+    """Return a copy in which each number or boolean that kept its spelling is that text."""
     return _replace_spelled(node, lambda spelled: spelled.text)
 
 

@@ -16,8 +16,10 @@ _LIST_END = yaml.SequenceEndEvent()
 # YAML reads these as line breaks or drops them, unless they are escaped.
 _BREAKS = "\r\x85\u2028\u2029\ufeff"
 # libyaml would leave these bare, and they reorder the text around them.
-_REORDERING = {code: f"\\u{code:04x}" for code in (*range(0x202A, 0x202F), *range(0x2066, 0x206A))}
-_ESCAPED = frozenset(_BREAKS).union(map(chr, _REORDERING))
+_BIDI_ESCAPES = {
+    code: f"\\u{code:04x}" for code in (*range(0x202A, 0x202F), *range(0x2066, 0x206A))
+}
+_ESCAPED = frozenset(_BREAKS).union(map(chr, _BIDI_ESCAPES))
 
 
 def dump_yaml(value: Any) -> str:
@@ -31,7 +33,8 @@ def dump_yaml(value: Any) -> str:
     emit(yaml.StreamEndEvent())
     written = text.getvalue()
     if not written.isascii():
-        written = written.translate(_REORDERING)
+        written = written.translate(_BIDI_ESCAPES)
+    # Drop the `...` by which libyaml may mark the end of the document.
     return written[:-4] if written.endswith("\n...\n") else written
 
 
@@ -54,7 +57,7 @@ def _emit(value: Any, emit: Callable[[Any], None]) -> None:
         emit(_LIST_END)
     else:
         plain = "null" if value is None else str(value).lower()
-        emit(yaml.ScalarEvent(None, None, (True, False), plain))
+        emit(yaml.ScalarEvent(anchor=None, tag=None, implicit=(True, False), value=plain))
 
 
 def _string_event(text: str) -> yaml.ScalarEvent:
@@ -64,7 +67,7 @@ def _string_event(text: str) -> yaml.ScalarEvent:
         style: str | None = '"'
     else:
         style = "|" if "\n" in text else None
-    return yaml.ScalarEvent(None, None, (True, True), text, style=style)
+    return yaml.ScalarEvent(anchor=None, tag=None, implicit=(True, True), value=text, style=style)
 
 
 _cached_string_event = lru_cache(maxsize=4096)(_string_event)

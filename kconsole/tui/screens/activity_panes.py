@@ -84,7 +84,7 @@ class ActivityPanes(Vertical):
             title, parts = activity.parts.title, self._lines(activity.parts)
         else:
             title = "Change"
-            parts = plans.body(change, reveal=self.app.reveal) or [line(str(change.state))]
+            parts = plans.change_lines(change, reveal=self.app.reveal) or [line(str(change.state))]
         self._parts_pane.show(line((title, TextStyle.STRONG)))
         self._parts.show(parts)
         self._events_pane.show(line((activity.events.title, TextStyle.STRONG)))

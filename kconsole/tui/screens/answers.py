@@ -4,7 +4,7 @@ import time
 from collections.abc import Awaitable, Callable, Sequence
 from typing import Any
 
-from kconsole.display.answers import AnswerRow, Sheet, capacity_sheet, limit_lines, reach_lines
+from kconsole.display.answers import AnswerRow, Sheet, capacity_sheet, caveat_lines, reach_lines
 from kconsole.display.details import fact_lines
 from kconsole.display.lines import Line, TextStyle, line
 from kconsole.model.answers import Answer, Footprint, Grouping, Hop
@@ -67,7 +67,7 @@ class AnswerScreen(PreviewListPage):
             Fact((c.title, t)) for c, t in cells if t and (len(t) > 14 or c.title not in shown)
         ]
         lines = [text for text, _ in fact_lines(Section("", facts), arrows=False)]
-        return row.address.name, [*lines, *limit_lines(self._answer)]
+        return row.address.name, [*lines, *caveat_lines(self._answer)]
 
     def footnote(self) -> Line:
         """Say what could not be read for the answer, or else why the cursor's row is flagged."""

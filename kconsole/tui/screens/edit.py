@@ -298,5 +298,5 @@ class EditScreen(Page):
         verdict, style = plans.verdict(change)
         return [
             line((verdict.capitalize(), style)),
-            *indented(plans.body(change, reveal=self.app.reveal), 0),
+            *indented(plans.change_lines(change, reveal=self.app.reveal), 0),
         ]

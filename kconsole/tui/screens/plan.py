@@ -241,7 +241,7 @@ class PlanScreen(Page):
 
     def _selected_lines(self, full_plan: Plan) -> list[Line]:
         """Render the change under the cursor, after the plan's warnings if no pane has those."""
-        lines = [] if len(self._items) > 1 else plans.lead(self._plan)
+        lines = [] if len(self._items) > 1 else plans.plan_wide_lines(self._plan)
         if (item := self._selected_item) is None:
             return [*lines, line(("Nothing would change.", TextStyle.MUTED))]
         keys = (change.state.key for change in item.changes)
@@ -252,7 +252,9 @@ class PlanScreen(Page):
             return [line((f"○ {item.changes[0].state}  left out{why}", TextStyle.MUTED))]
         headings = plans.group_headings(changes, with_target=plans.spans_targets(full_plan))
         shared = plans.with_shared_notes(changes)
-        body = plans.body(shared, reveal=self.app.reveal, fold=self._fold, warnings_first=True)
+        body = plans.change_lines(
+            shared, reveal=self.app.reveal, fold=self._fold, warnings_first=True
+        )
         if len(changes) == 1:
             return [*lines, *headings, *indented(body, 2)]
         title = line((f"The same in all {len(changes)}:", TextStyle.STRONG))

@@ -102,7 +102,7 @@ class StatesScreen(PreviewListPage):
         change = self._monitor.changes.get(self._state_keys[row.address])
         if change is None:
             return "", []
-        body = plans.body(change, reveal=self.app.reveal, fold=False)
+        body = plans.change_lines(change, reveal=self.app.reveal, fold=False)
         status, health = sync_status(change)
         extra = [line((f"! {health.message}", TextStyle.BAD))] if status == _UNHEALTHY else []
         lines = [plans.heading(change), *indented([*body, *extra])]
