@@ -5,7 +5,7 @@ An SLS state is `ID: {TYPE.present: [{argument: value}, ...]}`, or the same with
 
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -13,6 +13,7 @@ from kconsole.language.outline import children_of, value_of
 from kconsole.model.body import FieldPath, Step, fold_key
 from kconsole.model.field_guide import DocumentType, Field, FieldPlace, Shape
 from kconsole.model.state import MERGE_TYPES
+from kconsole.model.value_class import value_class
 
 _TYPE_AND_FUNCTION = re.compile(r"((?:k8s|aws)\.[\w.-]+?)(?:\.(present|absent))?")
 _ENGINE_ARGUMENTS = {
@@ -43,7 +44,7 @@ _ENGINE_ARGUMENTS = {
 }
 
 
-@dataclass(frozen=True)
+@value_class()
 class Declaration:
     """One object in a document: a manifest, or an SLS state.
 

@@ -6,7 +6,7 @@ one. Its inventory lists them. A hook is a resource, often a Job, that runs befo
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from enum import StrEnum
 from typing import NamedTuple, Protocol, runtime_checkable
 
@@ -16,6 +16,7 @@ from kconsole.model.chart import ReleasedObject, Rendering
 from kconsole.model.health import Health
 from kconsole.model.result import Result
 from kconsole.model.state import Address, AppRef, State, TargetRef
+from kconsole.model.value_class import value_class
 
 APP_NAME = re.compile(
     r"(?=.{1,63}$)[a-z0-9]([a-z0-9-]*[a-z0-9])?(\.[a-z0-9]([a-z0-9-]*[a-z0-9])?)*"
@@ -32,7 +33,7 @@ class ReleaseKind(StrEnum):
     """The app is removed. Of the states, only the delete hooks count."""
 
 
-@dataclass(frozen=True)
+@value_class()
 class ReleaseRequest:
     """What the user asks of a release."""
 
@@ -81,7 +82,7 @@ class RevisionPart(StrEnum):
     DIFF = "diff"
 
 
-@dataclass(frozen=True)
+@value_class()
 class AppRevision:
     """One release of an app, as the cluster keeps it. It holds secrets."""
 
@@ -227,7 +228,7 @@ class InstalledChart(NamedTuple):
     """Whether another try may find it."""
 
 
-@dataclass(frozen=True)
+@value_class()
 class InstalledApp:
     """An app of kconsole's, or a release of Helm's."""
 

@@ -1,19 +1,18 @@
 """Asks the server who the user is and what they may do. A review stores nothing."""
 
-from dataclasses import dataclass
-
 from kconsole.model.body import Body, dig
 from kconsole.model.errors import TargetError
+from kconsole.model.value_class import value_class
 from kconsole.providers.kubernetes.client.cache import SingleFlightCache
 from kconsole.providers.kubernetes.client.rest import Client
 from kconsole.providers.kubernetes.kinds.rbac import Right, User, rights_in
 from kconsole.providers.kubernetes.objects.fields import items
 
 # A rules review must name a namespace. None can have this name, so only cluster-wide rules apply.
-_NO_NAMESPACE = "no.namespace"
+_IMPOSSIBLE_NAMESPACE = "no.namespace"
 
 
-@dataclass(frozen=True)
+@value_class()
 class Decision:
     """The answer to an access review."""
 
@@ -51,8 +50,8 @@ class SelfReviews:
         return decision is not None and not decision.allowed
 
     async def rights(self, namespace: str) -> list[Right] | None:
-        """List the user's RBAC rights. One that two bindings give is listed twice."""
-        spec = {"namespace": namespace or _NO_NAMESPACE}
+        """List the user's rights in a namespace, or with none, cluster-wide. Some may repeat."""
+        spec = {"namespace": namespace or _IMPOSSIBLE_NAMESPACE}
         status = await self._review("authorization", "SelfSubjectRulesReview", {"spec": spec})
         return list(rights_in(items(status, "resourceRules"))) if status else None
 

@@ -59,6 +59,7 @@ def strip_server_fields(obj: Body, api: APIResource) -> Body:
     if api.has_status:
         content.pop("status", None)
     pod = pod_spec_path(content)
+    # The built-in workloads are in groups with no dot, which no CRD can have.
     if pod and "." not in api.group and (account := dig(content, *pod, "serviceAccount")):
         if not has_path(content, (*pod, "serviceAccountName")):
             content = put(content, (*pod, "serviceAccountName"), account)
@@ -74,8 +75,10 @@ def own_annotations(obj: Body) -> Body:
 
 def template_path(obj: Body) -> FieldPath | None:
     """Return the path of a workload's pod template, whatever its kind; None if it has none."""
-    found = (path for path in _POD_TEMPLATE_PATHS if has_path(obj, (*path, "spec", "containers")))
-    return next(found, None)
+    for path in _POD_TEMPLATE_PATHS:
+        if dig(obj, *path, "spec", "containers") is not None:
+            return path
+    return None
 
 
 def pod_spec_path(obj: Body) -> FieldPath | None:

@@ -3,13 +3,13 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple, Self
 from urllib.parse import quote
 
 from kconsole.model.body import Body, dig, fold_key
 from kconsole.model.state import Address
+from kconsole.model.value_class import value_class
 
 
 class GroupKind(NamedTuple):
@@ -26,7 +26,7 @@ class GroupKind(NamedTuple):
 
     @classmethod
     def at(cls, address: Address) -> Self:
-        """Read it from an address."""
+        """Return the group and kind of the object at an address."""
         return cls(address.group, address.kind)
 
 
@@ -101,7 +101,7 @@ _BUILT_IN_GROUPS = re.compile(
 
 
 def snake_case(name: str) -> str:
-    """Convert a name as Idem does, which makes `clusterIPs` into `cluster_i_ps`."""
+    """Convert a name to snake case as the tool Idem does: `clusterIPs` gives `cluster_i_ps`."""
     return _WORD_STARTS.sub("_", name).replace("-", "_").lower()
 
 
@@ -116,7 +116,7 @@ def is_built_in(group: str) -> bool:
     return bool(_BUILT_IN_GROUPS.fullmatch(group))
 
 
-@dataclass(frozen=True)
+@value_class()
 class APIResource:
     """One kind in one version, as discovery describes it."""
 

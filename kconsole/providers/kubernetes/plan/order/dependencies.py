@@ -7,7 +7,7 @@ from kconsole.model.provider import Dependencies
 from kconsole.model.state import State
 from kconsole.providers.kubernetes.export.owners import named_owners
 from kconsole.providers.kubernetes.graph.edges import ObjectRef, Selector, Verb
-from kconsole.providers.kubernetes.graph.relations import edges_from, refs_from
+from kconsole.providers.kubernetes.graph.relations import edges_from
 from kconsole.providers.kubernetes.kinds.stateful_sets import claim_templates
 from kconsole.providers.kubernetes.objects import gvk
 from kconsole.providers.kubernetes.objects.fields import pod_spec_path
@@ -56,7 +56,8 @@ def dependencies(state: State, operators: Operators = _NO_OPERATORS) -> Dependen
     itself = _targets_matching(state.body, ref)
     provides: set[Hashable] = {*itself, *operators.provides(ref)}
     needs: set[Hashable] = {(verb, target) for verb in _SOURCE_FIRST for target in itself}
-    for edge in edges_from(state.body, source=ref):
+    edges = edges_from(state.body, source=ref)
+    for edge in edges:
         provides.add((edge.verb, edge.target))
         if edge.verb in _TARGET_FIRST:
             needs.add(edge.target)
@@ -82,7 +83,7 @@ def dependencies(state: State, operators: Operators = _NO_OPERATORS) -> Dependen
         _STAGES.get(ref.kind, stage),
         outlasts=frozenset(operators.outlasts(ref)),
         # Its controller makes it again, and should do so from what the plan writes.
-        after_writes=frozenset(refs_from(state.body, Verb.CONTROLLED_BY)),
+        after_writes=frozenset(edge.target for edge in edges if edge.verb is Verb.CONTROLLED_BY),
     )
 
 
