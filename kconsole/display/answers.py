@@ -253,9 +253,8 @@ def _pod_sheet(footprints: Sequence[Footprint], grouping: Grouping) -> Sheet:
 
 def _quota_left(room: QuotaRoom) -> str:
     """Write what is left of one limit of a ResourceQuota, as in "pods 2 of 10"."""
-    # Reduce a name such as requests.cpu to cpu. Storage is written in the same units as memory.
-    unit = room.resource.rpartition(".")[2].replace("storage", "memory").rpartition("-")[2]
-    return f"{room.resource} {_amount(unit, room.left)} of {_amount(unit, room.hard)}"
+    left, hard = (_amount(room.resource, amount) for amount in (room.left, room.hard))
+    return f"{room.resource} {left} of {hard}"
 
 
 def _amount(resource: str, amount: float) -> str:

@@ -31,9 +31,10 @@ def _amount(text: str) -> float:
 
 def format_amount(resource: str, amount: float) -> str:
     """Write an amount of a resource in the unit that people use for it: 250m, 4, 1.5Gi."""
+    resource = resource.rpartition(".")[2]  # A quota calls it requests.cpu or limits.memory.
     if resource == "cpu":
         return f"{amount:g}" if amount >= 1 else f"{round(amount * 1000)}m"
-    if resource.startswith(("memory", "ephemeral-storage", "hugepages")):
+    if resource.startswith(("memory", "storage", "ephemeral-storage", "hugepages-")):
         for unit in ("Ti", "Gi", "Mi", "Ki"):
             if amount >= _UNITS[unit]:
                 return f"{round(amount / float(_UNITS[unit]), 1):g}{unit}"
