@@ -72,6 +72,11 @@ class Console(Host):
         reveal: bool = False,
         debug_log: bool = False,
     ) -> None:
+        """Create the console.
+
+        It opens on the manifest files in `paths` (with the template parameters `params`), on a
+        `project`'s apps, or with the `:` command `view`. `reveal` shows secret values unmasked.
+        """
         super().__init__(workspace, reveal=reveal, debug_log=debug_log)
         self._paths = paths
         self._params = params
@@ -124,9 +129,9 @@ class Console(Host):
             ]
         for clean_up in self.clean_ups:
             await clean_up()
-        self.save_places()
+        self.save_view_state()
         await self.forwards.stop(*self.forwards.open)
-        await self.problems.close()
+        await self.problem_scanner.close()
         await self.workspace.close()
 
     def get_system_commands(self, screen: Screen[object]) -> Iterable[SystemCommand]:
@@ -135,7 +140,7 @@ class Console(Host):
             binding.id: (node, binding) for node, binding, _, _ in screen.active_bindings.values()
         }
         for node, binding in active.values():
-            is_offered = not isinstance(screen, Page) or screen.word_for(binding)
+            is_offered = not isinstance(screen, Page) or screen.footer_label(binding)
             if binding.tooltip and binding.id and is_offered:
                 yield SystemCommand(
                     binding.tooltip,
@@ -165,33 +170,41 @@ class Console(Host):
 
     async def go_to(self, address: Address) -> None:
         """Show a resource's row in its list; raise InputError if it is on another context."""
-        kind = (await read_at(self.workspace.targets, address))[1].kind
+        _, resource = await read_at(self.workspace.targets, address)
+        kind = resource.kind
         if kind.provider == "k8s" and address.target not in self.kube_context.names:
             raise InputError(f"{address} is on {address.target}. Switch to that with :ctx.")
         if isinstance(self.screen, BrowseScreen):
             page = self.screen
         else:
             page = BrowseScreen(namespace_below=self.kube_context.namespace)
-            page.starts_trail = True
+            page.starts_breadcrumbs = True
             await self.push_screen(page)
         page.show(Query(kind, address.scope if kind.scoped else ""), cursor_on=address)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        """Offer a row action's key on any page that is about one resource, if its kind has it."""
+        """Offer a row action's key on any page that is about one resource, if its kind has it.
+
+        The action that opened the page, such as "logs" on the logs, is not offered again.
+        """
         if action != "row_action":
             return True
         page, action_id = self.screen, str(parameters[0])
-        if not isinstance(page, Page) or not page.row_address or page.row_action_id == action_id:
+        if (
+            not isinstance(page, Page)
+            or not page.selected_address
+            or page.opened_by_action == action_id
+        ):
             return False
-        kind = kind_at(page.row_address, (*self.kube_context.kinds, *aws_kinds.KINDS))
+        kind = kind_at(page.selected_address, (*self.kube_context.kinds, *aws_kinds.KINDS))
         row_action = self._actions[action_id]
         return row_action.applies_to(kind) if kind else not row_action.kind_specific
 
     def action_row_action(self, action_id: str) -> None:
         """Run a row action, such as edit or logs, on the resource that the page is about."""
         page = self.screen
-        if isinstance(page, Page) and (address := page.row_address):
-            container = page.row_container
+        if isinstance(page, Page) and (address := page.selected_address):
+            container = page.selected_container
 
             async def run() -> None:
                 selection = await RowSelection.at(self, action_id, address)
@@ -199,11 +212,9 @@ class Console(Host):
 
             page.spawn(run, cancel_earlier="action", block_keys=True)
 
-    def word_for_row_action(
-        self, action_id: str, kind: Kind | None, scope: str, target: str
-    ) -> str:
-        """Return a row action's word in the footer; empty if the user has no right to use it."""
-        return self._actions[action_id].word(self, kind, scope, target)
+    def row_action_label(self, action_id: str, kind: Kind | None, scope: str, target: str) -> str:
+        """Return a row action's label in the footer; empty if the user has no right to use it."""
+        return self._actions[action_id].footer_label(self, kind, scope, target)
 
     def run_command(self, text: str, *, is_typed: bool = False) -> None:
         """Run a `:` command in the background. Only one that the user typed may be an alias."""
@@ -211,6 +222,7 @@ class Console(Host):
         self.spawn(self, execute, cancel_earlier="command", block_keys=True)
 
     def open_last_view(self) -> None:
+        """Go back to the list that was shown before this page or list."""
         self.spawn(self, self._navigator.open_last_view, cancel_earlier="command", block_keys=True)
 
     def command_prompt(self) -> PromptRequest:
@@ -239,6 +251,7 @@ class Console(Host):
         self.run_command(text, is_typed=True)
 
     def action_undo(self) -> None:
+        """Open the plan that undoes the last run."""
         self.spawn(self, partial(self.open_plan, self.workspace.plan_undo), block_keys=True)
 
     def action_last_run(self) -> None:
@@ -294,15 +307,19 @@ class Console(Host):
         ]
 
     async def _replace_plan_with_run(self, background_run: BackgroundRun) -> None:
-        """Close the plan, and the screens of a cancelled run that it undoes; then show the run."""
+        """Close the plan screen, and show its run.
+
+        If the plan undoes a cancelled run, close that run's screen too, and the editor under it if
+        its text was applied.
+        """
         await self.pop_screen()
         undone = self.screen
         if isinstance(undone, RunScreen) and undone.background_run.run.cancelled:
             await self.pop_screen()
-            if self.screen is undone.applied_draft:
+            if self.screen is undone.applied_editor:
                 await self.pop_screen()
         below = self.screen
-        draft = below if isinstance(below, Page) and below.is_draft else None
+        draft = below if isinstance(below, Page) and below.is_editor else None
         await self.push_screen(RunScreen(background_run, draft))
 
     def _announce_end(self, ended: BackgroundRun) -> None:

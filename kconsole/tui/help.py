@@ -66,7 +66,10 @@ def key_ids() -> set[str]:
 def help_lines(
     settings: Settings, commands: Mapping[str, str], page: type = Page
 ) -> Iterator[Line]:
-    """Yield the help, given what each `:` command does, with the keys of one page first."""
+    """Yield the help page: keys by section, `:` commands, the user's own, and health glyphs.
+
+    `commands` maps each command's usage to what it does. The sections of `page` come first.
+    """
     ancestors = [] if page is BrowseScreen else takewhile(lambda c: c is not Page, page.__mro__)
     first_titles = [
         title for each in ancestors for title, owners in _SECTIONS.items() if each in owners

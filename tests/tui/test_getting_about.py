@@ -63,8 +63,10 @@ async def test_the_side_pane_lists_the_kinds_in_use_and_forgets_the_last_lists_o
             namespace=ns, kubeconfig=str(user), view="cm /first", size=(160, 45)
         ) as ui:
             await ui.until("in-the-map", "Custom", "Ovens", gone=["Secrets", "Jobs"])
-            pane, late = ui.app.browse._panes.detail, list(ui.app.problems.listeners)
-            ui.app.browse._pick(next(k for k in ui.app.kube_context.kinds if k.name == "Role"))
+            pane, late = ui.app.browse._panes.detail, list(ui.app.problem_scanner.listeners)
+            ui.app.browse._open_sidebar_choice(
+                next(k for k in ui.app.kube_context.kinds if k.name == "Role")
+            )
             for listener in late:  # As a report that comes before the pane's work is cancelled.
                 listener()
             assert "in-the-map" not in pane._view.text

@@ -6,8 +6,8 @@ from typing import NamedTuple
 from kconsole.model.errors import InputError
 
 _NAMESPACE = re.compile(r"[a-z0-9](?:[-a-z0-9]{0,61}[a-z0-9])?")
-_ALL = ("all", "-A", "--all-namespaces")
-_FLAG_BEFORE_VALUE = re.compile(r"(?<!\S)(?:-n|--namespace)(?:=|\s+)|(?<!\S)-n(?=\S)")
+_ALL_NAMESPACES_WORDS = ("all", "-A", "--all-namespaces")
+_NAMESPACE_FLAG = re.compile(r"(?<!\S)(?:-n|--namespace)(?:=|\s+)|(?<!\S)-n(?=\S)")
 _SELECTOR_FLAG = re.compile(r"(?<!\S)(?:-l|--selector)(?:=|\s*)")
 _WORD = re.compile(r"""(?:-l)?(?:'[^']*'|"[^"]*")|\S+""")
 
@@ -24,23 +24,27 @@ def parse_list_arguments(text: str) -> ListArguments:
     """Read `shop,data /web app=web @prod` and its like; raise InputError for any other word."""
     namespaces: list[str] = []
     filters, labels, context, is_all = [], [], "", False
-    for word in _WORD.findall(_SELECTOR_FLAG.sub("-l", _FLAG_BEFORE_VALUE.sub("", text))):
+    for word in _WORD.findall(_SELECTOR_FLAG.sub("-l", _NAMESPACE_FLAG.sub("", text))):
         if word.startswith("/"):
             filters.append(word[1:])
         elif word.startswith("@"):
             context = word[1:]
         elif word.startswith(("-l", "'", '"')) or "=" in word:
             labels.append(word.removeprefix("-l").strip("'\""))
-        elif word in _ALL:
+        elif word in _ALL_NAMESPACES_WORDS:
             is_all = True
         else:
             namespaces += (_valid_namespace(name) for name in word.split(",") if name)
+    # An empty tuple means all namespaces, and None that the text names none.
     chosen = () if is_all else tuple(dict.fromkeys(namespaces)) or None
     return ListArguments(chosen, " ".join(filters), ",".join(labels), context)
 
 
 def one_namespace(text: str) -> str | None:
-    """Read the argument of a command that takes a namespace: empty for all, and None for none."""
+    """Parse a command's argument as one namespace: "" for 'all', and None if none is given.
+
+    Raise InputError for several namespaces, a filter, a label selector or a context.
+    """
     arguments = parse_list_arguments(text)
     if (
         arguments._replace(namespaces=None) != ListArguments()

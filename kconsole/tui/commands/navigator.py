@@ -39,6 +39,7 @@ class Navigator:
         params: tuple[str, ...],
         project: "ChosenApps | None" = None,
     ) -> None:
+        """Take the main list, and what the console was started on: manifest paths, or a project."""
         self._project = project
         self.app = app
         self._browse = browse
@@ -47,7 +48,10 @@ class Navigator:
         self._params = params
 
     async def open_first_page(self, view: str = "") -> None:
-        """Connect to the selected context, and open the states if there are paths, or a view."""
+        """Connect to the selected context, and open what the console was started on.
+
+        That is the manifest files, the project's apps, or the `:` command `view`.
+        """
         try:
             self._targets.expand_selection()
             names = self._targets.fleet
@@ -61,7 +65,7 @@ class Navigator:
             if not self._paths:
                 await self._offer_another_cluster(error)
         if self._paths:
-            await self.open_states("")
+            await self.open_states(path="")
         elif self._project:
             await self.open_environment("")
 
@@ -83,6 +87,7 @@ class Navigator:
         if kind.scoped and (names := wanted.namespaces) is not None:
             scope, several = ("", names) if len(names) > 1 else ("".join(names), ())
             query = replace(query, scope=scope, several_scopes=several)
+        # For node groups, add-ons and the like, the word names an EKS cluster instead.
         if kind in aws_kinds.CLUSTER_PARTS and (names := wanted.namespaces) is not None:
             query = replace(query, fields=PARENT_SELECTOR + names[0] if names else "")
         self._browse.show(query)
@@ -96,7 +101,7 @@ class Navigator:
             await self._close_pages()
 
     async def open_states(self, path: str) -> None:
-        """Show the states in a file or folder; with an empty path, those that were shown last."""
+        """Show the sync status of the manifests at a path; if it is empty, at the last path."""
         from kconsole.tui.screens.states import StatesScreen
         from kconsole.workspace.monitor import Monitor
 
@@ -167,6 +172,7 @@ class Navigator:
             await ask_each(self._targets, add_from_cluster)
 
     async def _first_kind(self) -> Kind:
+        """Return the first kind that discovery lists, as the default one to show."""
         return (await kinds_of(self._targets))[0]
 
     def _select_contexts(self, contexts: Sequence[str]) -> None:
@@ -204,40 +210,43 @@ class Navigator:
         if fleet := self._targets.fleet:
             name, server = ",".join(fleet), ""
             # Lists start in the namespace that the contexts share, or else in all.
-            cells = self._targets.context_cells()
-            defaults = {cells[each][0] or "default" for each in fleet if each in cells}
+            namespaces = {each: ns for each, (ns, *_) in self._targets.context_cells().items()}
+            defaults = {namespaces[each] or "default" for each in fleet if each in namespaces}
             default_namespace = defaults.pop() if len(defaults) == 1 else ""
         else:
             selected = self._targets.context()
             name, server, default_namespace = selected.name, selected.server, selected.namespace
-        place = self.app.places.of(name, server, default_namespace)
-        names = [default_namespace] if place.namespaces is None else place.namespaces
+        last_visit = self.app.places.of(name, server, default_namespace)
+        names = [default_namespace] if last_visit.namespaces is None else last_visit.namespaces
         names = [namespace] if namespace else names
         self.app.kube_context = KubeContext(
             name,
             names[0] if len(names) == 1 else "",
             several_scopes=tuple(names) if len(names) > 1 else (),
-            other_names=self.context_names(),
-            place=place,
+            all_context_names=self.context_names(),
+            last_visit=last_visit,
             favourites=self.app.workspace.settings.favourites_of(fleet[0] if fleet else name),
             fleet=fleet,
         )
-        self.app.problems.reset()
+        self.app.problem_scanner.reset()
         self._browse.reset()
-        connect = partial(self._connect, place.kind or kind_type, view)
+        connect = partial(self._connect, last_visit.kind or kind_type, view)
         self.app.spawn(self.app, connect, cancel_earlier="connect", block_keys=True)
 
     async def _connect(self, kind_type: str, view: str) -> None:
-        """Discover the context's kinds, list one, run the `view` command and read the version."""
+        """Discover the context's kinds, list one, and read the server's version.
+
+        `kind_type` is the kind to list if the cluster has it. `view` is a `:` command to run then.
+        """
         await self._browse.wait_for_refresh()  # The provider's imports would delay the first frame.
         context = self.app.kube_context
         await self._discover_kinds()
         if self._browse.current_query is None:
             same = (k for k in context.kinds if k.type == kind_type and k.provider == "k8s")
             self._browse.show(context.query_for(next(same, context.kinds[0])))
-        self._browse.list_kinds()
+        self._browse.update_sidebar()
         if view:
-            self._browse.is_stand_in = True
+            self._browse.is_placeholder = True
             self.app.run_command(view, is_typed=True)
         if context.fleet:
             self.app.spawn(self.app, self._add_other_kinds, cancel_earlier="kinds of the fleet")
@@ -250,7 +259,7 @@ class Navigator:
                 self.app.update_headers()
 
     async def _add_other_kinds(self) -> None:
-        """Offer the kinds that only some clusters of the fleet have, as each of them answers."""
+        """Add the kinds that only some of the selected clusters have, as each cluster answers."""
         context = self.app.kube_context
 
         async def add_from_cluster(targets: Targets, _: str) -> None:
@@ -260,6 +269,7 @@ class Navigator:
             context.kinds += (kind for kind in theirs if (kind.group, kind.name) not in known)
 
         await asyncio.sleep(_OTHER_KINDS_PAUSE_SECONDS)
+        # The user may have switched context during the pause.
         if context is self.app.kube_context:
             await ask_each(self._targets, add_from_cluster)
 

@@ -71,12 +71,14 @@ async def _history(navigator: Navigator, _: str) -> None:
 
 
 async def _problems(navigator: Navigator, namespace: str) -> None:
+    """Run `:problems [NAMESPACE]`, which lists what is wrong; by default in all namespaces."""
     from kconsole.tui.screens.problems import ProblemsScreen  # The first rows do not need it.
 
     await navigator.app.push_screen(ProblemsScreen(one_namespace(namespace) or ""))
 
 
 async def _changes(navigator: Navigator, namespace: str) -> None:
+    """Run `:changes [NAMESPACE]`, which shows the timeline of recent changes."""
     from kconsole.tui.screens.changes import ChangesScreen  # The first rows do not need these.
     from kconsole.tui.screens.fleet_changes import FleetChangesScreen
 
@@ -85,6 +87,7 @@ async def _changes(navigator: Navigator, namespace: str) -> None:
 
 
 async def _apps(navigator: Navigator, namespace: str) -> None:
+    """Run `:apps [NAMESPACE]`, which lists Helm releases and kconsole's own apps."""
     from kconsole.tui.screens.apps import AppsScreen  # The first rows do not need it.
 
     await navigator.app.push_screen(
@@ -122,6 +125,7 @@ async def _reach(navigator: Navigator, argument: str) -> None:
 
 
 async def _capacity(navigator: Navigator, namespace: str) -> None:
+    """Run `:capacity [NAMESPACE]`, which compares resource requests with use on one cluster."""
     scope = one_namespace(namespace) or ""
     if (context := await choose_context(navigator.app, _ASK_WHICH)) is not None:
         await questions.open_capacity(navigator.app, context, scope)
@@ -157,6 +161,7 @@ async def _forwards(navigator: Navigator, _: str) -> None:
 
 
 async def _addons(navigator: Navigator, argument: str) -> None:
+    """Run `:addons [CLUSTER]`, which lists EKS add-ons."""
     await navigator.open_kind("addons", argument)
 
 
@@ -326,7 +331,11 @@ _KIND_EXAMPLE = "deploy shop"
 
 
 async def execute(navigator: Navigator, text: str, *, is_typed: bool) -> None:
-    """Run the command that the first word names, or else list the kind that it names."""
+    """Run the `:` command that the first word names, or else list the kind that it names.
+
+    Only in text that the user typed are aliases expanded, and may a kind win over a command of the
+    same name. A page that the command opens starts the header's breadcrumbs anew.
+    """
     app, (first, _, rest) = navigator.app, text.strip().removeprefix(":").partition(" ")
     expanded = app.workspace.settings.aliases.get(first.lower(), first) if is_typed else first
     name, _, argument = (part.strip() for part in f"{expanded} {rest}".partition(" "))
@@ -339,7 +348,7 @@ async def execute(navigator: Navigator, text: str, *, is_typed: bool) -> None:
             argument = " ".join(word for word in argument.split() if not word.startswith("@"))
         await command.run(navigator, argument)
         if isinstance(page := app.screen, Page) and page not in earlier_pages:
-            page.starts_trail = True
+            page.starts_breadcrumbs = True
             page.update_header()
     else:
         await navigator.open_kind(name, argument)

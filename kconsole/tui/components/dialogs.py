@@ -159,7 +159,7 @@ async def choose_one(
 
 
 async def choose_context(app: Host, question: str, likeliest: str = "") -> str | None:
-    """Ask which cluster of a fleet is meant. Return empty without a fleet, None if cancelled."""
+    """Ask which of several selected contexts is meant; "" if one is selected, None on Esc."""
     names = sorted(app.kube_context.fleet, key=lambda name: name != likeliest)
     return await choose_one(app, question, names) if names else ""
 
@@ -173,9 +173,10 @@ async def ask_to_trust(app: Host, error: UntrustedError) -> bool:
 
 
 async def may_act_on(app: Host, target_label: str, what: str) -> bool:
-    """Guard what writes with no plan, such as a shell: a protected target's name must be typed.
+    """Guard an action that bypasses the plan, such as a shell, which `what` names.
 
-    Return whether to go on. Raise if the target is read-only.
+    On a protected context the user must type its name. Return whether to go on; raise if the
+    context is read-only.
     """
     asked = guard.confirmation_to_act(target_label, what, app.workspace.rule)
     return asked is None or bool(await app.ask(type_name_dialog(asked.question, asked.name)))

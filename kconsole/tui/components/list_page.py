@@ -24,12 +24,13 @@ ALL_NAMESPACES = key(
 )
 
 
-def row_key(name: str, distinction: str = "") -> Address:
+def row_key(name: str, sort_key: str = "") -> Address:
     """Make the address under which a table keeps a row that stands for no resource.
 
-    `distinction` is never shown. It tells rows of one name apart, and sets their "given" order.
+    `sort_key` is never shown. It tells rows of one name apart, and orders them under
+    `SORT_BY_ROW_KEY`.
     """
-    return Address(distinction, "", "", "", name)
+    return Address(target=sort_key, group="", kind="", scope="", name=name)
 
 
 class ListPage(Page):
@@ -82,43 +83,43 @@ class ListPage(Page):
 
     def __init__(self, subject: str = "") -> None:
         super().__init__()
-        self.table = Table(self.update_title, self._save_sort)
+        self.table = Table(on_move=self.update_title, on_sort=self._save_sort)
         self.subject = subject
         self.empty_notice = LOADING
         """What to say while there are no rows at all."""
 
     @property
-    def view_name(self) -> str:
+    def saved_sort_name(self) -> str:
         """Return the name under which this list's sort order is remembered."""
         return f"{self.crumb}/{self.table.name_title}".lower()
 
     def under_cursor(self, by_address: Mapping[Address, T]) -> T | None:
-        """Look up what the cursor's row stands for; None if no row is shown."""
+        """Return the mapping's entry for the row under the cursor; None if no row is shown."""
         return by_address.get(row.address) if (row := self.table.current) else None
 
     def body(self) -> Iterable[Widget]:
         yield self.pane.around(self.table)
 
     def on_mount(self) -> None:
-        self.recall_sort()
+        self.restore_saved_sort()
 
-    def recall_sort(self) -> None:
+    def restore_saved_sort(self) -> None:
         """Sort the rows as the user last had this list sorted."""
-        if sort := self.app.places.sort_of(self.view_name):
+        if sort := self.app.places.sort_of(self.saved_sort_name):
             self.table.rows.order, self.table.rows.descending = sort.by, sort.descending
             self.table.rows.rebuild()
 
     def _save_sort(self) -> None:
         """Remember this list's sort order for the next time that it opens."""
         rows = self.table.rows
-        self.app.places.keep_sort(self.view_name, Sort(rows.order, rows.descending))
-        self.app.save_places_soon()
+        self.app.places.keep_sort(self.saved_sort_name, Sort(rows.order, rows.descending))
+        self.app.save_view_state_soon()
 
     def set_rows(self, columns: Sequence[Column], rows: Sequence[Row]) -> None:
         """Replace the table's columns and rows."""
         self.table.rows.set_columns(tuple(columns))
         self.table.rows.update(
-            rows, list(self.table.rows.all.keys() - {row.address for row in rows})
+            rows, gone=list(self.table.rows.all.keys() - {row.address for row in rows})
         )
         self.table.redraw()
 
@@ -184,7 +185,11 @@ class ListPage(Page):
         hint = "word, regex, !word, age<5m or app=web"
         self.prompt.ask(
             PromptRequest(
-                "/", self.filter_entered, self.table.rows.text_filter.typed, hint, self.filter_by
+                "/",
+                on_submit=self.filter_entered,
+                value=self.table.rows.text_filter.typed,
+                hint=hint,
+                on_change=self.filter_by,
             )
         )
 
@@ -229,6 +234,7 @@ class ListPage(Page):
         self.table.show_from_top()
 
     def action_sort(self, order: str) -> None:
+        """Sort by "name", "age", "health" or a column's title; if sorted so already, reverse."""
         self.table.sort_by(order)
 
     def action_reverse_sort(self) -> None:
@@ -279,6 +285,7 @@ class PreviewListPage(ListPage):
         self._preview_pane.display = row is not None
         self.pane.styles.height = count + self.table.header_height + BORDERS if row else None
         self.pane.set_class(row is not None, "above-preview")
+        # A preview may compare the row with the marked ones, so new marks renew it too.
         previewed = row.address if row else None, set(self.table.rows.marked)
         if previewed != self._previewed:
             self._previewed = previewed

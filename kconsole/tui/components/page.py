@@ -56,13 +56,13 @@ class Page(Screen[None]):
 
     crumb = ""
     """Its name in the header's trail."""
-    row_action_id = ""
+    opened_by_action = ""
     """The row action that opens this page, and so is of no use on it."""
     needs_full_scan = False
     """Whether the full scan for problems must go on while it is open."""
-    starts_trail = False
+    starts_breadcrumbs = False
     """Whether it is a place of its own, and no part of the page from which the user came."""
-    is_draft = False
+    is_editor = False
     """Whether the user prepares a change here, so that it can close once that is written."""
 
     def __init__(self) -> None:
@@ -74,24 +74,24 @@ class Page(Screen[None]):
         """What the header shows after the target; empty for a page with no one namespace."""
         self.connection_status: Line = ()
         """What the header shows at its right end, such as `● live`."""
-        self._has_stopped = False
+        self._watch_has_failed = False
         """Whether the work that kept the page current has ended, whatever it reported last."""
         self._redraw_scheduled = False
         self._problem_listener: Callable[[], None] | None = None
 
     @property
-    def row_address(self) -> Address | None:
-        """Return the resource on which a row's keys act on this page; None if they do not."""
+    def selected_address(self) -> Address | None:
+        """Return the resource that keys such as edit, delete and logs act on here; None if none."""
         return None
 
     @property
-    def row_container(self) -> str:
-        """Return the container on which a pod's keys act on this page; empty to let them choose."""
+    def selected_container(self) -> str:
+        """Return the container that shell and logs act on here; empty if none is selected."""
         return ""
 
     @property
-    def applied_draft(self) -> "Page | None":
-        """Return the draft page below this one whose change has been written; None if none."""
+    def applied_editor(self) -> "Page | None":
+        """Return the editor page under this one, if its edit has been applied; else None."""
         return None
 
     @property
@@ -108,23 +108,23 @@ class Page(Screen[None]):
         """Return the panes between the header and the footer, `pane` among them."""
         return ()
 
-    def word_for(self, binding: Binding) -> str:
-        """Return a key's word in the footer; empty for a key that is not to be offered."""
-        if binding.action.startswith("row_action") and (address := self.row_address):
+    def footer_label(self, binding: Binding) -> str:
+        """Return the label beside a key in the footer; empty to hide the key."""
+        if binding.action.startswith("row_action") and (address := self.selected_address):
             kind = kind_at(address, self.app.kube_context.kinds)
-            return self.app.word_for_row_action(
-                str(binding.id), kind, address.scope, address.target
-            )
+            return self.app.row_action_label(str(binding.id), kind, address.scope, address.target)
         return binding.description
 
     def compose(self) -> ComposeResult:
+        """Lay out the header, body, prompt and footer, with the CSS class for this width."""
         # Textual would add this class only after it has drawn the page once without.
         width = self.app.size.width
-        self.add_class(max(each for each in _BREAKPOINTS if each[0] <= width)[1], update=False)
+        _, width_class = max((least, name) for least, name in _BREAKPOINTS if least <= width)
+        self.add_class(width_class, update=False)
         yield self.top_bar
         yield from self.body()
         yield self.prompt
-        yield Hints(self.word_for)
+        yield Hints(self.footer_label)
 
     def on_screen_resume(self) -> None:
         self.update_header()
@@ -135,15 +135,15 @@ class Page(Screen[None]):
     def on_unmount(self) -> None:
         """Stop following the scan for problems, and let it end unless another page needs it."""
         if self._problem_listener:
-            self.app.problems.listeners.remove(self._problem_listener)
+            self.app.problem_scanner.listeners.remove(self._problem_listener)
         others = (page for page in open_pages(self.app) if page is not self)
         if self.needs_full_scan and not any(page.needs_full_scan for page in others):
-            self.app.problems.release()
+            self.app.problem_scanner.release()
 
     def follow_problems(self, listener: Callable[[], None]) -> None:
         """Call a function whenever the scan for problems has news, until this page closes."""
         self._problem_listener = listener
-        self.app.problems.listeners.append(listener)
+        self.app.problem_scanner.listeners.append(listener)
 
     @property
     def is_idle(self) -> bool:
@@ -151,17 +151,21 @@ class Page(Screen[None]):
         return self.is_current and all(w.is_finished for w in self.workers if w.node is self)
 
     def update_header(self) -> None:
-        """Redraw the header: where the user is on the left, and the status on the right."""
+        """Redraw the header: contexts, namespace and pages on the left, the status on the right."""
         labels = self.target_labels or list(self.app.kube_context.names)
-        rules = [self.app.workspace.rule(label) for label in labels]
+        guard_rules = [self.app.workspace.rule(label) for label in labels]
         if len(labels) > _MOST_LABELS:
             labels = [f"{len(labels)} clusters"]
-        self.top_bar.set_class(any(rule.protected for rule in rules), "protected")
+        self.top_bar.set_class(any(rule.protected for rule in guard_rules), "protected")
         right = (
-            *line(("".join(f"{flag}  " for flag in self._header_flags(rules)), TextStyle.BUSY)),
-            *(_STOPPED if self._has_stopped else self.connection_status),
+            *line(
+                ("".join(f"{flag}  " for flag in self._header_flags(guard_rules)), TextStyle.BUSY)
+            ),
+            *(_STOPPED if self._watch_has_failed else self.connection_status),
         )
-        namespace = self.namespace_label or (self.row_address.scope if self.row_address else "")
+        namespace = self.namespace_label or (
+            self.selected_address.scope if self.selected_address else ""
+        )
         room = self.app.size.width - len(text_of(right)) - _HEADER_MARGINS
         note = self.header_note(room - least_width(labels, namespace) - len(f" › {self.crumb}"))
         left = trail(
@@ -169,7 +173,7 @@ class Page(Screen[None]):
             namespace,
             self._breadcrumbs(),
             version=self.app.server_versions.get(", ".join(labels), ""),
-            other_targets=self.app.kube_context.other_names,
+            other_targets=self.app.kube_context.all_context_names,
             room=room - len(text_of(note)),
         )
         self.top_bar.show(left, (*note, *right))
@@ -188,13 +192,13 @@ class Page(Screen[None]):
             yield f"⇄ {forwards}"
 
     def _breadcrumbs(self) -> list[str]:
-        """Name the open pages, from the last one that starts a trail up to this one."""
+        """Return the header's breadcrumbs: the names of the open pages up to this one."""
         pages = [*takewhile(lambda page: page is not self, open_pages(self.app)), self]
-        first = max((n for n, page in enumerate(pages) if page.starts_trail), default=0)
+        first = max((n for n, page in enumerate(pages) if page.starts_breadcrumbs), default=0)
         return [crumb for page in pages[first:] for crumb in page.crumbs]
 
     def header_note(self, room: int) -> Line:
-        """Return what else the header says, given the cells to spare. Subclasses override it."""
+        """Return extra text for the header, at most `room` columns wide. Subclasses override it."""
         return ()
 
     def redraw(self) -> None:
@@ -218,30 +222,37 @@ class Page(Screen[None]):
         cancel_earlier: str = "",
         block_keys: bool = False,
     ) -> None:
-        """Run work in the background until this page closes. See `Host.spawn`."""
+        """Run work in the background until this page closes, and show its failure as a toast.
+
+        `cancel_earlier` names the work, and cancels earlier work of that name. With `block_keys`,
+        key presses are queued until the work has ended or has opened a dialog.
+        """
         self.app.spawn(self, work, cancel_earlier=cancel_earlier, block_keys=block_keys)
 
-    def keep_current(self, follow: Callable[[], Awaitable[object]], group: str) -> None:
-        """Run the endless work that keeps this page live. If it fails, the header says so."""
+    def spawn_watch(self, follow: Callable[[], Awaitable[object]], *, name: str) -> None:
+        """Run the endless watch that keeps this page live, in place of any of the same `name`.
+
+        If it fails, the header says so.
+        """
 
         async def follow_until_failure() -> None:
             """Run the work, and have the header say "stopped" if it raises."""
             try:
                 await follow()
             except Exception:
-                self._has_stopped = True
+                self._watch_has_failed = True
                 self.update_header()
                 raise
 
-        self._has_stopped = False
-        self.spawn(follow_until_failure, cancel_earlier=group)
+        self._watch_has_failed = False
+        self.spawn(follow_until_failure, cancel_earlier=name)
 
     def open_plan(self, make_plan: MakePlan) -> None:
         """Open the plan screen from a key's handler, which cannot await."""
         self.spawn(partial(self.app.open_plan, make_plan), block_keys=True)
 
     def go_to(self, address: Address) -> None:
-        """Go to a resource's row from a key's handler, which cannot await. See `Host.go_to`."""
+        """Show a resource's row in its list, from a key's handler, which cannot await."""
         self.spawn(partial(self.app.go_to, address), block_keys=True)
 
     def action_back(self) -> None:
@@ -294,7 +305,9 @@ class TextPage(Page):
             self.action_next_match()
 
         self.prompt.ask(
-            PromptRequest("/", search, hint="n and N go to the next and the previous match")
+            PromptRequest(
+                "/", on_submit=search, hint="n and N go to the next and the previous match"
+            )
         )
 
     def action_next_match(self, step: int = 1) -> None:
@@ -319,5 +332,5 @@ def open_pages(app: Host) -> list[Page]:
 def unsaved_texts(app: Host) -> list[str]:
     """Return the edits that closing every page would lose: neither saved nor applied."""
     pages = open_pages(app)
-    applied = [page.applied_draft for page in pages]
+    applied = [page.applied_editor for page in pages]
     return [page.unsaved_text for page in pages if page.unsaved_text and page not in applied]

@@ -22,11 +22,11 @@ class KubeContext:
     """As last listed; empty if they have not been, or may not be."""
     several_scopes: tuple[str, ...] = ()
     """The namespaces that lists show side by side. `namespace` is then empty."""
-    other_names: list[str] = field(default_factory=list)
+    all_context_names: list[str] = field(default_factory=list)
     """Of the kubeconfig's contexts, from which the header must tell this one."""
     denied_verbs: dict[tuple[str, str, str], frozenset[str]] = field(default_factory=dict)
     """What the server has said it would refuse, by context, state type and namespace."""
-    place: Place = field(default_factory=Place)
+    last_visit: Place = field(default_factory=Place)
     favourites: tuple[str, ...] = ()
     """The namespaces that the settings put on the first number keys."""
     kinds_in_use: set[str] | None = None
@@ -39,25 +39,27 @@ class KubeContext:
         """Return every selected context."""
         return self.fleet or (self.name,)
 
-    def within(self, address: Address) -> str:
-        """Return the context of a resource if several are selected; empty if only one is."""
+    def fleet_context_of(self, address: Address) -> str:
+        """Return a resource's context if several contexts are selected; empty if only one is."""
         return address.target if address.target in self.fleet else ""
 
     @property
     def numbered_namespaces(self) -> list[str]:
-        """Return the namespaces of the keys from 1 on: the favourites, then those visited."""
-        return list(dict.fromkeys((*self.favourites, *self.place.numbered)))[:NUMBER_KEYS]
+        """Return the namespaces on the number keys 1 to 9: the favourites, then those visited."""
+        return list(dict.fromkeys((*self.favourites, *self.last_visit.numbered)))[:NUMBER_KEYS]
 
-    def remember(self, query: Query) -> None:
+    def remember_list(self, query: Query) -> None:
         """Note a list's kind and namespaces, to open them when this context is next entered."""
-        self.place.visit_kind(query.kind.type)
+        self.last_visit.visit_kind(query.kind.type)
         if query.kind.scoped and not self.unknown_namespace_hint(query.scope):
-            self.place.namespaces = list(query.several_scopes or filter(None, [query.scope]))
+            self.last_visit.namespaces = list(query.several_scopes or filter(None, [query.scope]))
 
-    def number(self, namespace: str) -> None:
+    def assign_number_key(self, namespace: str) -> None:
         """Give a namespace that the user has visited a number key."""
         if namespace and namespace not in self.favourites:
-            self.place.visit_namespace(namespace, max(0, NUMBER_KEYS - len(self.favourites)))
+            self.last_visit.visit_namespace(
+                namespace, keys=max(0, NUMBER_KEYS - len(self.favourites))
+            )
 
     def query_for(self, kind: Kind) -> Query:
         """Build the query that lists a kind in the current namespaces, if it is namespaced."""

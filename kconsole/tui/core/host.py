@@ -39,7 +39,7 @@ MakePlan = Callable[[], Awaitable[Plan]]
 _log = logging.getLogger(__name__)
 _DETAILS_ON_EXIT = "The details are printed when you quit."
 _SAVE_PAUSE_SECONDS = 2
-_READING = ("logs", "forward")
+_READ_ONLY_ACTIONS = ("logs", "forward")
 """What a read-only context still offers."""
 _REVIEW_PAUSE_SECONDS = 0.3
 """Lets the first rows come first, and the cursor pass a namespace without a review of it."""
@@ -54,10 +54,12 @@ class Host(QuietCrashApp[str | None]):
     def __init__(self, workspace: Workspace, *, reveal: bool, debug_log: bool) -> None:
         super().__init__()
         self.workspace = workspace
-        self.reveal = reveal
+        self.shows_secrets = reveal
         """Whether secret values are shown without being asked for."""
         self.kube_context = KubeContext("no cluster", workspace.targets.selection.namespace)
-        self.problems = ProblemTracker(workspace.targets, counts=workspace.settings.count_problems)
+        self.problem_scanner = ProblemTracker(
+            workspace.targets, counts=workspace.settings.count_problems
+        )
         self.forwards = Forwards(partial(self.show_toast, error=True))
         self.server_versions: dict[str, str] = {}
         """By the target's label."""
@@ -72,7 +74,7 @@ class Host(QuietCrashApp[str | None]):
         self.typeahead = Typeahead(self, self._deliver_key)
         self.palettes = themes.load_palettes()
         self._debug_log = debug_log
-        self._under_review: tuple[KubeContext, str, Kind, str] | None = None
+        self._pending_access_review: tuple[KubeContext, str, Kind, str] | None = None
         self._log_routing = ExitStack()
 
     @property
@@ -80,41 +82,48 @@ class Host(QuietCrashApp[str | None]):
         """Return the colours of the current theme."""
         return self.palettes[self.theme]
 
-    def save_places_soon(self) -> None:
+    def save_view_state_soon(self) -> None:
         """Save the last lists and sort orders, once the user has stayed put for a moment."""
 
         async def save() -> None:
             await asyncio.sleep(_SAVE_PAUSE_SECONDS)
-            self.save_places()
+            self.save_view_state()
 
         self.spawn(self, save, cancel_earlier="places")
 
-    def save_places(self) -> None:
+    def save_view_state(self) -> None:
         """Save the last lists, namespaces and sort orders for the next start."""
         with suppress(KconsoleError):  # A home folder that is read-only is no reason to complain.
             self.places.save()
 
     def key_label(self, key_id: str, default: str) -> str:
-        """Return the key that a message should name for an action, which the settings may move."""
+        """Return an action's key as messages write it: the user's binding, or else `default`."""
         return format_keys(self.workspace.settings.keys.get(key_id, default).split(",")[0])
 
-    def may(self, verb: str, kind: Kind, scope: str, target: str = "") -> bool:
-        """Tell whether to offer a key that needs a verb: yes, until the server has said no.
+    def may_use_verb(self, verb: str, kind: Kind, scope: str, target: str = "") -> bool:
+        """Tell whether to offer a key that needs an RBAC verb: yes, until the server has said no.
 
-        `target` is that of the row. Its server is asked once for each kind and namespace, and the
-        footer is then redrawn.
+        `target` is the row's context. Its server is asked in the background, once for each kind and
+        namespace, and the footer is then redrawn. A read-only context offers no verb that writes.
         """
         context = self.kube_context
         name = target if kind.provider == "k8s" else ""
         rules = map(self.workspace.rule, [name] if name else context.names)
-        if kind.provider == "k8s" and verb not in _READING and all(r.readonly for r in rules):
+        if (
+            kind.provider == "k8s"
+            and verb not in _READ_ONLY_ACTIONS
+            and all(r.readonly for r in rules)
+        ):
             return False
+        # The selected context is cached under the empty name.
         name = "" if name == context.name else name
         denied = context.denied_verbs.get((name, kind.type, scope))
-        if denied is None and self._under_review != (context, name, kind, scope):
-            self._under_review = context, name, kind, scope
+        if denied is None and self._pending_access_review != (context, name, kind, scope):
+            self._pending_access_review = context, name, kind, scope
             self.spawn(
-                self, partial(self._review_access, *self._under_review), cancel_earlier="access"
+                self,
+                partial(self._review_access, *self._pending_access_review),
+                cancel_earlier="access",
             )
         return verb not in (denied or ())
 
@@ -248,14 +257,12 @@ class Host(QuietCrashApp[str | None]):
         """Go back to the list that was shown before this page or list."""
         raise NotImplementedError
 
-    def word_for_row_action(
-        self, action_id: str, kind: Kind | None, scope: str, target: str
-    ) -> str:
-        """Return a row action's word in the footer; empty if the user has no right to use it."""
+    def row_action_label(self, action_id: str, kind: Kind | None, scope: str, target: str) -> str:
+        """Return a row action's label in the footer; empty if the user has no right to use it."""
         raise NotImplementedError
 
     def command_prompt(self) -> PromptRequest:
-        """Return the `:` prompt, and start to refresh the names that it completes."""
+        """Describe the `:` prompt, and start to refresh the namespaces that it completes."""
         raise NotImplementedError
 
     def update_headers(self) -> None:

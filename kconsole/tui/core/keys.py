@@ -10,7 +10,7 @@ from kconsole import settings
 from kconsole.model.errors import did_you_mean
 from kconsole.model.user_command import UserCommand
 
-_NO_KEY = "unbound:"
+_UNBOUND_PREFIX = "unbound:"
 _KEY_LABELS = {
     "escape": "esc",
     "question_mark": "?",
@@ -36,19 +36,25 @@ def key(
     show: bool = True,
     priority: bool = False,
 ) -> Binding:
-    """Bind keys to an action, with a word for the footer and a sentence for help and palette.
+    """Bind keys to an action, with a footer label (`hint`) and a sentence for help and palette.
 
-    Users' `[keys]` tables name the id, so a released id never changes. With no keys, it is in the
-    palette alone until they give it one.
+    Users rebind it by `id` in their settings, so an id never changes once shipped. With no keys, it
+    is only in the command palette until they give it one.
     """
     return Binding(
-        keys or f"{_NO_KEY}{id}", action, hint, show=show, priority=priority, tooltip=help, id=id
+        keys or f"{_UNBOUND_PREFIX}{id}",
+        action,
+        hint,
+        show=show,
+        priority=priority,
+        tooltip=help,
+        id=id,
     )
 
 
 def format_keys(keys: str) -> str:
-    """Abbreviate a binding's keys for the screen: `ctrl+s,escape` becomes `^s esc`."""
-    if keys.startswith(_NO_KEY):
+    """Abbreviate keys for the screen: `ctrl+s,escape` becomes `^s esc`; empty if unbound."""
+    if keys.startswith(_UNBOUND_PREFIX):
         return ""
     labels = (_KEY_LABELS.get(each, each).replace("ctrl+", "^") for each in keys.split(","))
     return " ".join(dict.fromkeys(labels))

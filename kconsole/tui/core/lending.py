@@ -15,8 +15,8 @@ class TerminalLender:
     def __init__(self, app: QuietCrashApp[Any]) -> None:
         self._app = app
         self.drops_keys_before = 0.0
-        """A monotonic time."""
-        self._turn = asyncio.Lock()
+        """The monotonic time before which queued key presses are discarded."""
+        self._lock = asyncio.Lock()
         self._borrower: asyncio.Task[Any] | None = None
 
     @property
@@ -25,12 +25,13 @@ class TerminalLender:
 
     @asynccontextmanager
     async def lend(self, *, drops_keys: bool = False) -> AsyncIterator[None]:
-        """Leave the terminal alone for the length of the block, and then redraw the screen.
+        """Suspend the console while the block's program uses the terminal, and then redraw.
 
-        With `drops_keys`, what was typed ahead was meant for the borrower, and never acts here.
+        With `drops_keys`, keys that were typed before the suspension are discarded afterwards,
+        since they were meant for that program.
         """
         failure, lent_at = None, 0.0
-        async with self._turn:
+        async with self._lock:
             self._borrower = asyncio.current_task()
             try:
                 with self._app.batch_update(), self._app.suspend():
@@ -51,11 +52,11 @@ class TerminalLender:
 
     async def wait_until_returned(self) -> None:
         """Wait until no program has the terminal."""
-        async with self._turn:
+        async with self._lock:
             pass
 
     async def recall(self) -> None:
-        """Cancel the borrower, if there is one, and wait for it to clean up."""
+        """Cancel the task that has borrowed the terminal, if any, and wait for it to clean up."""
         if borrower := self._borrower:
             if not borrower.cancelling():
                 borrower.cancel()

@@ -20,24 +20,25 @@ class _FoldedDocument(WrappedDocument):
 
     def __init__(self, document: DocumentBase, hidden_rows: Callable[[], Set[int]]) -> None:
         self._hidden_rows = hidden_rows
-        self._unfolded: list[tuple[int, int]] = []
-        self._skipped: list[int] = []
+        self._unfolded_line_info: list[tuple[int, int]] = []
+        self._hidden_screen_lines: list[int] = []
         """Where the hidden rows would be drawn, in order."""
         super().__init__(document)
 
     @property
     def height(self) -> int:
+        """Count the screen lines of the unfolded rows, plus room to scroll past the end."""
         return len(self._offset_to_line_info) + SPARE_ROWS
 
     def wrap(self, width: int, tab_width: int | None = None) -> None:
         """Wrap the whole document as Textual does, and then take the hidden rows out."""
         super().wrap(width, tab_width)
-        self._unfolded = self._offset_to_line_info
+        self._unfolded_line_info = self._offset_to_line_info
         self.refold()
 
     def wrap_range(self, start: Location, old_end: Location, new_end: Location) -> None:
         """Wrap an edited range against the unfolded layout, and then hide rows again."""
-        self._offset_to_line_info = self._unfolded
+        self._offset_to_line_info = self._unfolded_line_info
         super().wrap_range(start, old_end, new_end)
         self.refold()
 
@@ -45,20 +46,22 @@ class _FoldedDocument(WrappedDocument):
         """Rebuild Textual's table of screen lines without those of the hidden rows."""
         hidden, all_lines, offsets = (
             self._hidden_rows(),
-            self._unfolded,
+            self._unfolded_line_info,
             self._line_index_to_offsets,
         )
-        self._skipped = sorted(y for row in hidden if row < len(offsets) for y in offsets[row])
+        self._hidden_screen_lines = sorted(
+            y for row in hidden if row < len(offsets) for y in offsets[row]
+        )
         self._offset_to_line_info = all_lines
-        if self._skipped:
-            between = pairwise([-1, *self._skipped, len(all_lines)])
+        if self._hidden_screen_lines:
+            between = pairwise([-1, *self._hidden_screen_lines, len(all_lines)])
             self._offset_to_line_info = list(chain(*(all_lines[a + 1 : b] for a, b in between)))
 
     def location_to_offset(self, location: Location) -> Offset:
         """Return where a location is drawn, allowing for the hidden rows above it."""
         # Where an undo takes the scrollbar away, Textual asks before it has moved the cursor.
         x, y = super().location_to_offset(min(location, self.document.end))
-        return Offset(x, y - bisect_left(self._skipped, y))
+        return Offset(x, y - bisect_left(self._hidden_screen_lines, y))
 
 
 class FoldingTextArea(TextArea):

@@ -49,6 +49,7 @@ class _TolerantDriver(LinuxDriver):
         """Write only while the writer thread lives, and let that thread run at once."""
         if self._writer_thread and self._writer_thread.is_alive():
             super().write(data)
+            # Sleeping releases the GIL.
             time.sleep(_HANDOVER_SECONDS)
 
     def resume_application_mode(self) -> None:

@@ -86,7 +86,7 @@ def _blend(one: str, other: str) -> str:
 def load_palettes() -> dict[str, Palette]:
     """Read every theme file, by name. A user's file replaces a shipped one of the same name."""
     folders = (settings.bundled("themes"), settings.config_folder() / "themes")
-    default = _read_palette(folders[0] / f"{DEFAULT}.toml", None)
+    default = _read_palette(folders[0] / f"{DEFAULT}.toml", default=None)
     return {
         p.stem: _read_palette(p, default)
         for folder in folders
@@ -98,7 +98,7 @@ def _read_palette(path: Path, default: Palette | None) -> Palette:
     """Read one theme file, taking the colours that it leaves out from the default."""
     file = settings.TomlFile(path)
     top = file.table(file.data, {"dark": bool, "colours": dict})
-    names = [field.name for field in fields(Palette)][2:]
+    names = [field.name for field in fields(Palette) if field.name not in ("name", "dark")]
     colours = file.table(top.get("colours", {}), dict.fromkeys(names, str), "colours")
     for name, colour in colours.items():
         if not re.fullmatch("#[0-9a-fA-F]{6}", colour):
@@ -111,7 +111,10 @@ def _read_palette(path: Path, default: Palette | None) -> Palette:
 
 
 def starting_theme(configured: str, palettes: dict[str, Palette]) -> str:
-    """Return the theme that was picked last, whether in the console or in the settings file."""
+    """Return the theme to start with: the one last picked in the console, or the configured one.
+
+    The picked one counts only while the setting is still what it was at the time of the pick.
+    """
     if configured and configured not in palettes:
         hint = did_you_mean(configured, palettes) or f" There are: {', '.join(palettes)}."
         raise settings.TomlFile(settings.settings_file()).error(

@@ -11,11 +11,11 @@ from textual.message_pump import MessagePump
 
 from kconsole.tasks import note_key, wait_at_most
 
-_WAYS_OUT = ("escape", "colon", "ctrl+c")
-_PATIENCE_SECONDS = 3
+_LEAVE_KEYS = ("escape", "colon", "ctrl+c")
+_WAIT_SECONDS = 3
 """How long keys wait on a slow answer once a way out is among them. Others wait longer."""
 _MAX_WAITS = 5
-_MOST_UNDRAWN = 16
+_MAX_KEYS_PER_REDRAW = 16
 
 
 class Typeahead:
@@ -29,12 +29,12 @@ class Typeahead:
         self._deliver = deliver
         self._keys: asyncio.Queue[Event] = asyncio.Queue()
         self._blocks: set[asyncio.Event] = set()
-        self._queued_ways_out = 0
+        self._queued_leave_keys = 0
 
     def add(self, event: Event) -> None:
-        """Queue a key or a paste."""
-        note_key()
-        self._queued_ways_out += _is_way_out(event)
+        """Queue a key or a paste, and count it if it is one that leaves a page, such as Esc."""
+        note_key()  # Holds background work back while someone is typing.
+        self._queued_leave_keys += _is_leave_key(event)
         self._keys.put_nowait(event)
 
     async def drained(self) -> None:
@@ -42,7 +42,7 @@ class Typeahead:
         await self._keys.join()
 
     def block(self) -> asyncio.Event:
-        """Keep keys queued until the returned event is set, while their screen is not yet open."""
+        """Keep keys queued until the caller sets the returned event, as when a page has opened."""
         self._blocks.add(unblock := asyncio.Event())
         return unblock
 
@@ -64,7 +64,7 @@ class Typeahead:
             # Keys that come at once are drawn once.
             with self._app.batch_update():
                 await self._handle(event)
-                for _ in range(_MOST_UNDRAWN):
+                for _ in range(_MAX_KEYS_PER_REDRAW):
                     if self._keys.empty() or self._blocks:
                         break
                     await self._handle(self._keys.get_nowait())
@@ -72,25 +72,31 @@ class Typeahead:
 
     async def _handle(self, event: Event) -> None:
         """Deliver one queued key, and wait for its effects."""
-        self._queued_ways_out -= _is_way_out(event)
+        self._queued_leave_keys -= _is_leave_key(event)
         await self._deliver(event)
         await self._wait_until_handled()
         self._keys.task_done()
 
     async def _wait_for_blocks(self) -> None:
-        """Wait a bounded time for the work that holds keys back; less if Esc or such is queued."""
+        """Wait until every event from `block` is set, or give up after some timeouts.
+
+        Give up at the first timeout if a key that leaves the page, such as Esc, is queued.
+        """
         for _ in range(_MAX_WAITS):
             with suppress(TimeoutError):
-                async with asyncio.timeout(_PATIENCE_SECONDS):
+                async with asyncio.timeout(_WAIT_SECONDS):
                     while block := next((b for b in self._blocks if not b.is_set()), None):
                         await block.wait()
                     break
-            if self._queued_ways_out:
+            if self._queued_leave_keys:
                 break
         self._blocks.clear()
 
     async def _wait_until_handled(self) -> None:
-        """Wait until the key has bubbled up to the app, and its effects have too."""
+        """Wait, for at most a second, until the focused widget and its ancestors are idle.
+
+        It takes two passes: one for the key to bubble up to the app, and one for its effects.
+        """
         with suppress(TimeoutError):
             async with asyncio.timeout(1):
                 for _ in range(2):
@@ -99,9 +105,9 @@ class Typeahead:
                         await _wait_for_queued_messages(node)
 
 
-def _is_way_out(event: Event) -> bool:
+def _is_leave_key(event: Event) -> bool:
     """Tell whether an event is a key that leaves a page: Esc, `:` or ctrl+c."""
-    return isinstance(event, Key) and event.key in _WAYS_OUT
+    return isinstance(event, Key) and event.key in _LEAVE_KEYS
 
 
 async def _wait_for_queued_messages(node: MessagePump) -> None:

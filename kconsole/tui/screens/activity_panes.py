@@ -40,8 +40,8 @@ class ActivityPanes(Vertical):
         """Create the panes. `redact` cuts the run's secrets out of what the cluster says."""
         super().__init__()
         self._redact = redact
-        self._parts, self._events, self._log = TextView(wraps=False), TextView(), TextView()
-        self._parts_pane = Pane(id="parts").around(self._parts)
+        self._pods_view, self._events, self._log = TextView(wraps=False), TextView(), TextView()
+        self._pods_pane = Pane(id="parts").around(self._pods_view)
         self._events_pane = Pane("Events", id="events").around(self._events)
         self._log_pane = Pane("Log", id="log").around(self._log)
         self._change: Change | None = None
@@ -49,15 +49,15 @@ class ActivityPanes(Vertical):
         self._has_log_lines = False
 
     def compose(self) -> ComposeResult:
-        yield Container(self._parts_pane, self._events_pane, classes="sides")
+        yield Container(self._pods_pane, self._events_pane, classes="sides")
         yield self._log_pane
 
     def follow(self, change: Change) -> None:
         """Switch the panes to a change, and start to watch its pods and events."""
         if change is not self._change:
             self._change = change
-            self._show(change, Activity(Section("", []), Section("Events", [])))
-            self._follow_log(None, None)
+            self._show(change, Activity(parts=Section("", []), events=Section("Events", [])))
+            self._follow_log(target=None, source=None)
             self.app.spawn(self, partial(self._watch, change), cancel_earlier="activity")
 
     async def _watch(self, change: Change) -> None:
@@ -79,14 +79,14 @@ class ActivityPanes(Vertical):
         await keep_trying(show_activity, show_error)
 
     def _show(self, change: Change, activity: Activity) -> None:
-        """Show the change's events and the pods that it waits for; without pods, its diff."""
+        """Show a change's events, and the pods or other parts that it waits for; else its diff."""
         if activity.parts.facts:
             title, parts = activity.parts.title, self._lines(activity.parts)
         else:
             title = "Change"
-            parts = plans.body(change, reveal=self.app.reveal) or [line(str(change.state))]
-        self._parts_pane.show(line((title, TextStyle.STRONG)))
-        self._parts.show(parts)
+            parts = plans.body(change, reveal=self.app.shows_secrets) or [line(str(change.state))]
+        self._pods_pane.show(line((title, TextStyle.STRONG)))
+        self._pods_view.show(parts)
         self._events_pane.show(line((activity.events.title, TextStyle.STRONG)))
         self._events.show(self._lines(activity.events) or [line(("None", TextStyle.MUTED))])
 
@@ -122,7 +122,10 @@ class ActivityPanes(Vertical):
         await keep_trying(show_log, lambda error: self._show_instead_of_log(f"No log: {error}"))
 
     async def _show_latest_run(self, batches: AsyncGenerator[LogBatch]) -> None:
-        """Show a log, starting afresh after each restart. Notices show only until a line comes."""
+        """Stream a container's log into the pane, clearing it when the container restarts.
+
+        A notice, such as that the container has ended, is shown only while there is no log line.
+        """
         starts_afresh = True
         async with aclosing(batches):
             async for batch in batches:

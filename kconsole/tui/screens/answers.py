@@ -15,7 +15,9 @@ from kconsole.model.state import Address
 from kconsole.tui.components.list_page import PreviewListPage, row_key
 from kconsole.tui.core.keys import key
 from kconsole.tui.screens.details import LinkedPage
+from kconsole.tui.widgets.rows import SORT_BY_ROW_KEY
 
+_NEVER_CUT_LENGTH = 14
 _ASK_AGAIN = key("ask_again", "ctrl+r", "ask_again", "again", "Read everything afresh", show=False)
 
 
@@ -33,17 +35,18 @@ class AnswerScreen(PreviewListPage):
         ask: Callable[[], Awaitable[Answer[Any]]],
         to_sheet: Callable[[Sequence[Any]], Sheet],
     ) -> None:
-        """Create a page that gets its answer from `ask`, and lays it out with `to_sheet`."""
+        """Create a page that runs the query `ask`, and makes its result a table with `to_sheet`."""
         super().__init__(crumb)
         self.crumb = crumb
-        self.table.has_age, self.table.rows.order = False, "given"
-        self._ask, self._to_sheet = ask, to_sheet
+        self.table.has_age, self.table.rows.order = False, SORT_BY_ROW_KEY
+        self._ask, self._to_table = ask, to_sheet
         self._answer: Answer[Any] = Answer(crumb, ())
         self._sheet = Sheet((), ())
         self._entries: dict[Address, AnswerRow] = {}
 
     @property
-    def row_address(self) -> Address | None:
+    def selected_address(self) -> Address | None:
+        """Return the resource that the cursor's row refers to; None if it refers to none."""
         entry = self.under_cursor(self._entries)
         return entry.link if entry else None
 
@@ -55,7 +58,7 @@ class AnswerScreen(PreviewListPage):
         self.spawn(self._load, cancel_earlier="answer", block_keys=True)
 
     def action_open_entry(self) -> None:
-        if address := self.row_address:
+        if address := self.selected_address:
             self.go_to(address)
 
     def preview(self, row: Row) -> tuple[str, list[Line]]:
@@ -64,7 +67,9 @@ class AnswerScreen(PreviewListPage):
         # A short cell is whole in its row, unless its column has no room at all.
         shown = self.table.orders
         facts = [
-            Fact((c.title, t)) for c, t in cells if t and (len(t) > 14 or c.title not in shown)
+            Fact((c.title, t))
+            for c, t in cells
+            if t and (len(t) > _NEVER_CUT_LENGTH or c.title not in shown)
         ]
         lines = [text for text, _ in fact_lines(Section("", facts), arrows=False)]
         return row.address.name, [*lines, *limit_lines(self._answer)]
@@ -81,18 +86,23 @@ class AnswerScreen(PreviewListPage):
             self._answer = await self._ask()
         except KconsoleError as error:
             self.empty_notice = line((str(error), TextStyle.BAD))
-            self.set_rows((), ())
+            self.set_rows(columns=(), rows=())
         else:
             self.connection_status = _as_of_now()
             self._show()
 
     def _show(self) -> None:
-        """Fill the table from the latest answer. A row with a warning shows as failed."""
+        """Fill the table from the query's result, whose first column names each row.
+
+        A row with a warning shows as failed. The rows keep the result's order.
+        """
         answer = self._answer
-        self._sheet = sheet = self._to_sheet(answer.entries)
+        self._sheet = sheet = self._to_table(answer.entries)
         self.subject, self.table.name_title = answer.question, sheet.columns[0].title
         self.empty_notice = line(" ".join(("Nothing was found.", *answer.unread, *answer.notes)))
-        self._entries = {row_key(e.cells[0], f"{n:07}"): e for n, e in enumerate(sheet.entries)}
+        self._entries = {
+            row_key(e.cells[0], sort_key=f"{n:07}"): e for n, e in enumerate(sheet.entries)
+        }
         rows = [
             Row(
                 address,
@@ -102,7 +112,7 @@ class AnswerScreen(PreviewListPage):
             )
             for address, entry in self._entries.items()
         ]
-        self.recall_sort()
+        self.restore_saved_sort()
         self.set_rows(sheet.columns[1:], rows)
         self.update_header()
 
@@ -115,15 +125,20 @@ class CapacityScreen(AnswerScreen):
     ]
 
     def __init__(self, ask: Callable[[], Awaitable[Answer[Footprint]]], scope: str) -> None:
-        super().__init__("Capacity", ask, lambda found: capacity_sheet(found, self._levels[0]))
+        """Create the page, grouped by workload at first. Only all namespaces can group by node."""
+        super().__init__("Capacity", ask, lambda found: capacity_sheet(found, self._groupings[0]))
         self.namespace_label = scope or "all namespaces"
-        self._levels = [Grouping.WORKLOAD, Grouping.NAMESPACE, *([] if scope else [Grouping.NODE])]
+        self._groupings = [
+            Grouping.WORKLOAD,
+            Grouping.NAMESPACE,
+            *([] if scope else [Grouping.NODE]),
+        ]
 
     def action_next_level(self) -> None:
         """Regroup the same answer by the next of workload, namespace and node."""
-        self._levels.append(self._levels.pop(0))
+        self._groupings.append(self._groupings.pop(0))
         self.table.clear()
-        self.table.rows.order = "given"
+        self.table.rows.order = SORT_BY_ROW_KEY
         self._show()
         self.table.show_from_top()
 
@@ -139,7 +154,7 @@ class ReachScreen(LinkedPage):
         self._ask = ask
 
     @property
-    def row_address(self) -> Address | None:
+    def selected_address(self) -> Address | None:
         return self.linked.link
 
     def on_mount(self) -> None:

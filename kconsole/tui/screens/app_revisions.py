@@ -57,11 +57,14 @@ class AppRevisionsScreen(PreviewListPage):
 
     def __init__(self, app: InstalledApp) -> None:
         super().__init__(f"Revisions of {app.name}")
-        self.namespace_label, self.target_labels = app.namespace, [app.context] * bool(app.context)
+        self.namespace_label, self.target_labels = (
+            app.namespace,
+            [app.context] if app.context else [],
+        )
         self._workspace = self.app.workspace.on(app.context)
         self._installed = app
         self._revisions: dict[Address, AppRevision] = {}
-        self._mask = RevisionMask(())
+        self._secret_mask = RevisionMask(())
         self.table.name_title = ""
         self.table.rows.order, self.table.rows.descending = "REV", True
 
@@ -98,7 +101,7 @@ class AppRevisionsScreen(PreviewListPage):
 
     def preview(self, row: Row) -> tuple[str, list[Line]]:
         revision = self._revisions[row.address]
-        lines = self._part_lines(revision, RevisionPart.DIFF, self.app.reveal, fold=True)
+        lines = self._part_lines(revision, RevisionPart.DIFF, self.app.shows_secrets, fold=True)
         return f"Revision {revision.number}", lines
 
     @property
@@ -108,13 +111,18 @@ class AppRevisionsScreen(PreviewListPage):
     def _part_lines(
         self, revision: AppRevision, part: RevisionPart, reveal: bool, *, fold: bool
     ) -> list[Line]:
-        """Render a part of a revision. Its diff is against the marked one, or the one before."""
+        """Render a revision's values, notes, objects or diff, with secrets masked unless `reveal`.
+
+        The diff is against the revision that the user has marked, or else the one before.
+        """
         if part is not RevisionPart.DIFF:
-            return content_lines(self._mask.shown(revision, reveal=reveal), part)
+            return content_lines(self._secret_mask.shown(revision, reveal=reveal), part)
         marked = (self._revisions.get(address) for address in self.table.rows.marked)
         other = next((each for each in marked if each is not revision), None)
         other = other or one_before(list(self._revisions.values()), revision)
-        return revision_diff_lines(*self._mask.compared(other, revision, reveal=reveal), fold=fold)
+        return revision_diff_lines(
+            *self._secret_mask.compared(other, revision, reveal=reveal), fold=fold
+        )
 
     async def _load(self) -> None:
         """Read the app's revisions, work out which of their values to mask, and list them."""
@@ -125,14 +133,14 @@ class AppRevisionsScreen(PreviewListPage):
             self.empty_notice = line((NO_REVISIONS, TextStyle.MUTED))
         except KconsoleError as error:
             revisions, self.empty_notice = (), line((str(error), TextStyle.BAD))
-        self._mask = await asyncio.to_thread(RevisionMask, revisions)
+        self._secret_mask = await asyncio.to_thread(RevisionMask, revisions)
         self._revisions = {row_key(str(each.number)): each for each in revisions}
         rows = [self._row(*each) for each in self._revisions.items()]
         self.set_rows(list(_COLUMNS.values()), rows)
 
     def _row(self, address: Address, revision: AppRevision) -> Row:
         """Build a revision's row, with secrets masked and its outcome as its health."""
-        summary = self._mask.summary(revision, reveal=self.app.reveal)
+        summary = self._secret_mask.summary(revision, reveal=self.app.shows_secrets)
         cells = dict(zip(REVISION_COLUMNS, revision_cells(summary), strict=True))
         health = _HEALTH.get(revision.outcome, Health.not_waited())
         return Row(address, tuple(cells[title] for title in _COLUMNS), health, revision.time)

@@ -39,7 +39,7 @@ _APP_COLUMNS = (
 )
 _MEMBER_COLUMNS = (Column("KIND", Importance.ESSENTIAL), Column("HEALTH", main=True))
 
-_RecordKey = tuple[str, str, str, int, float]
+_RevisionKey = tuple[str, str, str, int, float]
 
 
 class _AppListPage(ListPage):
@@ -49,13 +49,13 @@ class _AppListPage(ListPage):
     all_kinds = False
 
     def __init__(self, subject: str, scope: str, contexts: Sequence[str]) -> None:
-        """Each of `contexts` is read by itself. Without a fleet there is one, which is empty."""
+        """Take the kubeconfig contexts to read; `[""]` stands for the one selected context."""
         super().__init__(subject)
         self._scope = scope
         self._listings: dict[str, AppListing] = {}
         self._connections = FleetConnections(contexts)
         self._is_fleet = "" not in contexts
-        self._reading: set[str] = set()
+        self._contexts_being_read: set[str] = set()
 
     @property
     def installed(self) -> list[InstalledApp]:
@@ -63,6 +63,7 @@ class _AppListPage(ListPage):
         return [app for listing in self._listings.values() for app in listing.apps]
 
     def on_mount(self) -> None:
+        """Follow the problem scan, and poll; a third as often when every kind must be listed."""
         self.follow_problems(self.redraw)
         self.set_interval(_REFRESH_SECONDS * (3 if self.all_kinds else 1), self._poll)
 
@@ -70,10 +71,15 @@ class _AppListPage(ListPage):
         self.action_read_again()
 
     def action_read_again(self, *, only_idle: bool = False) -> None:
-        """Read each context's apps; with `only_idle`, skip those that are still being read."""
+        """Read each context's apps; with `only_idle`, skip the contexts still being read.
+
+        Key presses wait only for the first read of a single context.
+        """
         self.namespace_label = self._scope or "all namespaces"
-        self.app.problems.check(self._scope)
-        for context in self._connections.states.keys() - (self._reading if only_idle else ()):
+        self.app.problem_scanner.check(self._scope)
+        for context in self._connections.states.keys() - (
+            self._contexts_being_read if only_idle else ()
+        ):
             is_first = not (self._is_fleet or self._listings)
             self.spawn(
                 partial(self._load, context), cancel_earlier=f"apps {context}", block_keys=is_first
@@ -83,6 +89,7 @@ class _AppListPage(ListPage):
         """Say which clusters or kinds could not be read, or else why the row is unhealthy."""
         if self._is_fleet and (caveat := self._connections.caveat()):
             return caveat
+        # A single selected context goes by the empty name.
         if self._listings and (error := self._connections.errors.get("")):
             return line((f"Stale: {error}", TextStyle.BAD))
         unread = [
@@ -94,14 +101,14 @@ class _AppListPage(ListPage):
             return line((f"could not read: {join_truncated(unread)}", TextStyle.BUSY))
         return super().footnote()
 
-    def nothing_found(self) -> str:
+    def empty_list_text(self) -> str:
         """Say what it means that the list is empty."""
         raise NotImplementedError
 
     def health_of(self, member: AppMember) -> RowHealth:
         """Judge one of an app's objects by its status, and by the problems that were found."""
-        row = Row(member.address, (), member.health, tells_health=member.tells_health)
-        return row_health(row, self.app.problems.report(self._scope), time.time())
+        row = Row(member.address, cells=(), health=member.health, tells_health=member.tells_health)
+        return row_health(row, self.app.problem_scanner.report(self._scope), time.time())
 
     def _poll(self) -> None:
         """Read the apps again, if this page is on top."""
@@ -111,18 +118,18 @@ class _AppListPage(ListPage):
     async def _load(self, context: str) -> None:
         """List one context's apps and redraw. If that fails, keep its old rows, marked as stale."""
         connections = self._connections
-        self._reading.add(context)
+        self._contexts_being_read.add(context)
         try:
             self._listings[context] = await list_apps(
                 self.app.workspace.targets, self._scope, all_kinds=self.all_kinds, context=context
             )
             connections.mark_live(context)
-            self.empty_notice = line((self.nothing_found(), TextStyle.MUTED))
+            self.empty_notice = line((self.empty_list_text(), TextStyle.MUTED))
         except KconsoleError as error:
             connections.mark_stale(context, error)
             self.empty_notice = line((str(error), TextStyle.BAD))
         finally:
-            self._reading.discard(context)
+            self._contexts_being_read.discard(context)
         self.table.stale = connections.errors.keys() == connections.states.keys()
         if self._is_fleet:
             self.empty_notice = connections.caveat() or self.empty_notice
@@ -145,15 +152,15 @@ class AppsScreen(_AppListPage):
 
     def __init__(self, scope: str, fleet: Sequence[str] = ()) -> None:
         super().__init__("Apps", scope, fleet or [""])
-        self._opening_scope = scope
+        self._initial_namespace = scope
         self._apps: dict[Address, InstalledApp] = {}
-        self._charts: dict[_RecordKey, InstalledChart | None] = {}
+        self._charts: dict[_RevisionKey, InstalledChart | None] = {}
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        """Offer an app's keys only on a row, and `0` only if there is a namespace to return to."""
+        """Offer an app's keys only on a row, and the namespace toggle only if opened on one."""
         if action in ("open", "revisions", "delete"):
             return self._current_app is not None
-        return action != "all_namespaces" or bool(self._opening_scope)
+        return action != "all_namespaces" or bool(self._initial_namespace)
 
     def update_title(self) -> None:
         super().update_title()
@@ -178,20 +185,21 @@ class AppsScreen(_AppListPage):
 
     def action_all_namespaces(self) -> None:
         """Switch between all namespaces and the one that the page opened on."""
-        self._scope, self._listings = "" if self._scope else self._opening_scope, {}
+        self._scope, self._listings = "" if self._scope else self._initial_namespace, {}
         self._connections = FleetConnections(self._connections.states)
         self.empty_notice = LOADING
         self.action_read_again()
         self.redraw()
 
-    def nothing_found(self) -> str:
+    def empty_list_text(self) -> str:
         where = self._scope or "any namespace"
         return f"No app or Helm release is in {where}. 'kconsole apply PATH --app NAME' makes one."
 
     def redraw(self) -> None:
         """List the apps as last read, with a column for the context in a fleet."""
         self._apps = {
-            Address(a.context, "", app_type(a), a.namespace, a.name): a for a in self.installed
+            Address(a.context, group="", kind=app_type(a), scope=a.namespace, name=a.name): a
+            for a in self.installed
         }
         columns = (CONTEXT_COLUMN, *_APP_COLUMNS) if self._is_fleet else _APP_COLUMNS
         self.table.scope_title = "" if self._scope else "NAMESPACE"
@@ -203,7 +211,10 @@ class AppsScreen(_AppListPage):
         return self.under_cursor(self._apps)
 
     def _row(self, address: Address, app: InstalledApp) -> Row:
-        """Build an app's row, with the health of its worst object, or else of its last run."""
+        """Build an app's row, with the health of its worst object, or else of its last run.
+
+        `app.verdict` is the last run's outcome. If that is bad, only an object's error outranks it.
+        """
         judged = [(self.health_of(each), each) for each in app.members if not each.is_hook]
         worst, member = min(judged, key=lambda each: each[0].rank, default=(None, None))
         if worst and member and worst.is_unhealthy:
@@ -211,13 +222,13 @@ class AppsScreen(_AppListPage):
             symptom = OwnSymptom(worst.severity, text) if worst.severity else None
             member_decides = app.verdict.ok or worst.severity is Severity.ERROR
             health = Health.progressing(text) if member_decides else app.verdict
-            row = Row(address, (), health, symptom=symptom)
+            row = Row(address, cells=(), health=health, symptom=symptom)
         else:
             text = app.verdict.message or _readiness_summary([member for _, member in judged])
             is_checked = any(member.tells_health for _, member in judged)
             is_known = all(member.health.readiness is Readiness.READY for _, member in judged)
-            row = Row(address, (), app.verdict, tells_health=is_checked and is_known)
-        cells = app_cells(replace(app, chart=self._charts.get(_record_key(app))))
+            row = Row(address, cells=(), health=app.verdict, tells_health=is_checked and is_known)
+        cells = app_cells(replace(app, chart=self._charts.get(_revision_key(app))))
         context = [app.context] if app.context else []
         return row._replace(cells=(*context, *cells, text), created=app.created)
 
@@ -228,16 +239,16 @@ class AppsScreen(_AppListPage):
             self.spawn(partial(self._load_charts, context), cancel_earlier=f"charts {context}")
 
     async def _load_charts(self, context: str) -> None:
-        """Fill in the charts from the top row down, once the list is on screen."""
+        """Read the chart of each Helm release that lacks one, in batches from the top row down."""
         in_order = dict.fromkeys([*(row.address for row in self.table.rows.shown), *self._apps])
         apps = [self._apps[address] for address in in_order if address.target == context]
-        unknown = [app for app in apps if app.is_helm and _record_key(app) not in self._charts]
-        # A read that failed is tried again, and last, so that it keeps no other waiting.
-        unknown += [a for a in apps if (c := self._charts.get(_record_key(a))) and c.may_pass]
+        unknown = [app for app in apps if app.is_helm and _revision_key(app) not in self._charts]
+        # A read whose failure may pass is retried, and last, so that it keeps no other waiting.
+        unknown += [a for a in apps if (c := self._charts.get(_revision_key(a))) and c.may_pass]
         for start in range(0, len(unknown), CHARTS_AT_ONCE):
             some = unknown[start : start + CHARTS_AT_ONCE]
             found = await with_charts(self.app.workspace.targets, some)
-            self._charts |= {_record_key(app): app.chart for app in found}
+            self._charts |= {_revision_key(app): app.chart for app in found}
             self.redraw_soon()
 
 
@@ -250,6 +261,7 @@ class MembersScreen(_AppListPage):
     ]
 
     def __init__(self, app: InstalledApp) -> None:
+        """Create the page. A Helm release's objects are looked for among all kinds."""
         super().__init__(f"Members of {app.name}", app.namespace, [app.context])
         self.target_labels = [app.context] if app.context else []
         self.crumb, self.all_kinds = app.name, app.is_helm
@@ -259,7 +271,8 @@ class MembersScreen(_AppListPage):
         if row := self.table.current:
             self.go_to(row.address)
 
-    def nothing_found(self) -> str:
+    def empty_list_text(self) -> str:
+        """Say that no object is labelled or annotated as a part of this app."""
         return "No object carries its marks."
 
     def redraw(self) -> None:
@@ -272,7 +285,7 @@ class MembersScreen(_AppListPage):
         ]
         is_spread = any(each.address.scope not in ("", self._scope) for each in members)
         self.table.scope_title = "NAMESPACE" if is_spread else ""
-        self.table.rows.judge_by(self.app.problems.report(self._scope))
+        self.table.rows.judge_by(self.app.problem_scanner.report(self._scope))
         self.set_rows(_MEMBER_COLUMNS, list(map(self._row, members)))
         self.update_header()
 
@@ -286,13 +299,16 @@ class MembersScreen(_AppListPage):
 
 
 def _readiness_summary(members: Sequence[AppMember]) -> str:
-    """Count an app's objects that were seen ready, and those not known to be."""
+    """Count an app's objects that are ready, and those not known to be.
+
+    An object whose readiness says nothing, such as a Service, is not counted as ready.
+    """
     ready = sum(each.tells_health and each.health.readiness is Readiness.READY for each in members)
     unknown = sum(each.health.readiness is not Readiness.READY for each in members)
     counts = ((ready, "ready"), (unknown, "not known to be ready"))
     return ", ".join(f"{number} {words}" for number, words in counts if number)
 
 
-def _record_key(app: InstalledApp) -> _RecordKey:
+def _revision_key(app: InstalledApp) -> _RevisionKey:
     """Identify an app's latest revision, under which its chart is cached."""
     return app.context, app.namespace, app.name, app.revision, app.created

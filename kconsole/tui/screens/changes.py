@@ -41,7 +41,7 @@ class PacedReader:
         """The monotonic time from which a read asks the cluster again."""
 
     async def read(self) -> Timeline:
-        """Read the timeline, and ask the cluster too if that is due."""
+        """Read the timeline from the recording, and from the cluster too if that is due again."""
         is_due = monotonic() >= self.refresh_at
         timeline = await self._reader.read(refresh=is_due)
         if is_due:
@@ -64,14 +64,14 @@ class TimelinePage(PreviewListPage):
         """By the key of each row."""
         self.table.name_title, self.table.leads_with_age = "RESOURCE", True
         self.table.rows.order = "age"
-        self._total = 0
-        self._next_read = 0.0
+        self._entry_count = 0
+        self._next_read_at = 0.0
 
     async def read(self) -> Timeline:
         """Read the timeline that this page shows. Subclasses implement it."""
         raise NotImplementedError
 
-    def nothing_found(self) -> str:
+    def empty_list_text(self) -> str:
         """Say what it means that there is no entry."""
         raise NotImplementedError
 
@@ -82,7 +82,11 @@ class TimelinePage(PreviewListPage):
     @property
     def _truncation_note(self) -> str:
         """Say that only the latest entries are listed; empty if all are."""
-        return f"the latest {MAX_ROWS} of {self._total}; " if self._total > MAX_ROWS else ""
+        return (
+            f"the latest {MAX_ROWS} of {self._entry_count}; "
+            if self._entry_count > MAX_ROWS
+            else ""
+        )
 
     def on_mount(self) -> None:
         self.set_interval(_FOLLOW_SECONDS, self._poll)
@@ -95,7 +99,7 @@ class TimelinePage(PreviewListPage):
         self.spawn(self._load, cancel_earlier="timeline", block_keys=self.timeline is None)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        """Offer the reverse only on a change, and the coverage only once it is known."""
+        """Offer to reverse only a change, and the page on what is recorded only once it is read."""
         if action == "reverse":
             return isinstance(self.entry, RecentChange)
         return action != "coverage" or self.timeline is not None
@@ -116,7 +120,10 @@ class TimelinePage(PreviewListPage):
             self.app.push_screen(page)
 
     def preview(self, row: Row) -> tuple[str, list[Line]]:
-        entry, undo_key = self.entries[row.address], self.app.key_label("reverse_change", "u")
+        entry, undo_key = (
+            self.entries[row.address],
+            self.app.key_label("reverse_change", default="u"),
+        )
         return display.subject_of(entry), display.detail_lines(entry, undo_key)
 
     def footnote(self) -> Line:
@@ -124,7 +131,7 @@ class TimelinePage(PreviewListPage):
         if self.timeline is None:
             return ()
         unread = "; partly unreadable" if self.timeline.caveats else ""
-        hint = f"{unread} ({self.app.key_label('coverage', 'i')})"
+        hint = f"{unread} ({self.app.key_label('coverage', default='i')})"
         brief = display.coverage_in_brief(self.timeline)
         return (
             *line((self._truncation_note, TextStyle.BUSY)),
@@ -134,7 +141,7 @@ class TimelinePage(PreviewListPage):
 
     def show(self, entries: Sequence[Entry]) -> None:
         """List the latest of these entries, unless they are listed already."""
-        self._total = len(entries)
+        self._entry_count = len(entries)
         keyed = {self._row_key(each): each for each in entries[:MAX_ROWS]}
         if keyed != self.entries or not keyed:
             self.entries = keyed
@@ -142,18 +149,22 @@ class TimelinePage(PreviewListPage):
         self.update_title()
 
     def _row_key(self, entry: Entry) -> Address:
-        """Make a unique key for an entry's row, since one resource may have many entries."""
+        """Make a unique key for an entry's row, since one resource may have many entries.
+
+        Its name is the entry's subject, without the namespace that the page is about.
+        """
         scope = self.timeline.scope if self.timeline else ""
         name = display.subject_of(entry).replace(f" {scope}/", " ").removesuffix(f" in {scope}")
         distinction = f"{entry.time}{display.what_happened(entry)}"
         if isinstance(entry, RecentChange) and entry.is_recorded:
-            # Rows of the same time are in the order of their keys, and the latest must lead.
+            # Rows of one time sort by key, so a higher resourceVersion (`sequence`) gets a
+            # lower one. A net change, across a gap in the recording, adds its time.
             distinction = f"{2**63 - entry.sequence}{entry.time if entry.is_net else ''}"
         return row_key(name, distinction)
 
     def _poll(self) -> None:
         """Read the timeline again, if the page is idle and the last read's pause is over."""
-        if self.is_idle and monotonic() >= self._next_read:
+        if self.is_idle and monotonic() >= self._next_read_at:
             self.spawn(self._load, cancel_earlier="timeline")
 
     async def _load(self) -> None:
@@ -161,12 +172,12 @@ class TimelinePage(PreviewListPage):
         began = monotonic()
         try:
             self.timeline = await self.read()
-            self.empty_notice = line((self.nothing_found(), TextStyle.MUTED))
+            self.empty_notice = line((self.empty_list_text(), TextStyle.MUTED))
         except KconsoleError as error:
             self.timeline, self.empty_notice = None, line((str(error), TextStyle.BAD))
         self.show(self.timeline.entries if self.timeline else [])
-        # A long timeline may use a tenth of the time.
-        self._next_read = began + min(10 * (monotonic() - began), 5)
+        # Spend at most a tenth of the time on reading, but read at least every 5 seconds.
+        self._next_read_at = began + min(10 * (monotonic() - began), 5)
 
 
 class ChangesScreen(TimelinePage):
@@ -183,7 +194,7 @@ class ChangesScreen(TimelinePage):
 
     def __init__(self, scope: str) -> None:
         super().__init__("Changes")
-        self._scope = self._opening_scope = scope
+        self._scope = self._initial_namespace = scope
         self._reader: PacedReader | None = None
 
     def load(self) -> None:
@@ -191,7 +202,7 @@ class ChangesScreen(TimelinePage):
         self.namespace_label = self._scope or "all namespaces"
         if self._reader:
             self._reader.refresh_at = 0
-        self.app.problems.check(self._scope)
+        self.app.problem_scanner.check(self._scope)
         self.update_header()
         super().load()
 
@@ -199,16 +210,16 @@ class ChangesScreen(TimelinePage):
         self._reader = self._reader or PacedReader(self.app.workspace, self._scope)
         return await self._reader.read()
 
-    def nothing_found(self) -> str:
-        where, covered = self._scope or "any namespace", self.app.key_label("coverage", "i")
+    def empty_list_text(self) -> str:
+        where, covered = self._scope or "any namespace", self.app.key_label("coverage", default="i")
         return f"No change is known in {where}. {covered} says what is covered."
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        """Offer Enter only on a resource, and `0` only if there is a namespace to return to."""
+        """Offer Enter only on a resource, and the namespace toggle only if opened on one."""
         if action == "open":
             return isinstance(self.entry, RecentChange | Observation)
         if action == "all_namespaces":
-            return bool(self._opening_scope)
+            return bool(self._initial_namespace)
         return super().check_action(action, parameters)
 
     def action_read_again(self) -> None:
@@ -216,13 +227,14 @@ class ChangesScreen(TimelinePage):
 
     def action_all_namespaces(self) -> None:
         """Switch between all namespaces and the one that the page opened on."""
-        self._scope = "" if self._scope else self._opening_scope
+        self._scope = "" if self._scope else self._initial_namespace
         self.timeline, self._reader = None, None
         self.empty_notice = LOADING
         self.show([])
         self.load()
 
     def action_open(self) -> None:
+        """Go to the resource of the cursor's entry; a gap in the recording has none."""
         if isinstance(entry := self.entry, RecentChange | Observation):
             self.go_to(entry.address)
 
@@ -232,7 +244,10 @@ class ChangesScreen(TimelinePage):
 
 
 def row_of(address: Address, entry: Entry) -> Row:
-    """Build a timeline entry's row. A problem shows as an error, and a gap as a warning."""
+    """Build a timeline entry's row: a problem as an error, a gap in the recording as a warning.
+
+    A change whose time is only known as an upper bound gets "≤" before it.
+    """
     what = display.what_happened(entry)
     by = display.writer_of(entry) if isinstance(entry, RecentChange) else ""
     is_vague = isinstance(entry, RecentChange) and entry.earliest

@@ -8,13 +8,14 @@ from kconsole.model.resource import Resource
 from kconsole.model.state import Address
 from kconsole.tui.components.list_page import ListPage
 from kconsole.tui.core.keys import key
+from kconsole.tui.widgets.rows import SORT_BY_ROW_KEY
 
 
 class ContainersScreen(ListPage):
     """The containers of one pod, kept current by a watch."""
 
     crumb = "Containers"
-    row_action_id = "containers"
+    opened_by_action = "containers"
     BINDINGS = [
         key(
             "container_logs",
@@ -28,15 +29,15 @@ class ContainersScreen(ListPage):
 
     def __init__(self, target: ClusterTarget, pod: Resource) -> None:
         super().__init__(f"Containers of {pod.address}")
-        self.table.rows.order = "given"
+        self.table.rows.order = SORT_BY_ROW_KEY
         self._target, self._pod, self.target_labels = target, pod, [pod.address.target]
 
     @property
-    def row_address(self) -> Address:
+    def selected_address(self) -> Address:
         return self._pod.address
 
     @property
-    def row_container(self) -> str:
+    def selected_container(self) -> str:
         return self.table.current.address.name if self.table.current else ""
 
     def on_mount(self) -> None:
@@ -54,4 +55,4 @@ class ContainersScreen(ListPage):
             finally:
                 shown.set()
 
-        self.keep_current(follow, "containers")
+        self.spawn_watch(follow, name="containers")

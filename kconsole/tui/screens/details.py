@@ -44,14 +44,14 @@ class DetailsScreen(LinkedPage):
     """One resource's problems, facts and events, kept current."""
 
     crumb = "Details"
-    row_action_id = "details"
+    opened_by_action = "details"
 
     def __init__(self, target: Target, resource: Resource) -> None:
         super().__init__(str(resource.address))
         self.target_labels, self._target, self._resource = [target.label], target, resource
 
     @property
-    def row_address(self) -> Address:
+    def selected_address(self) -> Address:
         return self._resource.address
 
     def on_mount(self) -> None:
@@ -69,7 +69,8 @@ class RelativesScreen(LinkedPage):
         self.target_labels, self._target, self._resource = [target.label], target, resource
 
     @property
-    def row_address(self) -> Address | None:
+    def selected_address(self) -> Address | None:
+        """Return the resource that the cursor's line names; None if it names none."""
         return self.linked.link
 
     def on_mount(self) -> None:
@@ -99,7 +100,7 @@ async def follow_details(
 
     def redraw() -> None:
         shown = [*sections[:2], *identity, *sections[2:]]  # After its health and its summary.
-        show(details_lines(address, app.problems.report("").about(address), shown))
+        show(details_lines(address, app.problem_scanner.report(scope="").about(address), shown))
 
     async def add_identity() -> None:
         """Read the AWS role that the resource's pods get, and redraw if there is one."""
@@ -107,7 +108,7 @@ async def follow_details(
         if sections and identity[0].facts:
             redraw()
 
-    app.problems.listeners.append(redraw)
+    app.problem_scanner.listeners.append(redraw)
     reading = None if brief else start_task(add_identity(), "reading an AWS identity")
     try:
         async with aclosing(target.details(resource, brief=brief)) as updates:
@@ -115,6 +116,6 @@ async def follow_details(
                 sections = update
                 redraw()
     finally:
-        app.problems.listeners.remove(redraw)
+        app.problem_scanner.listeners.remove(redraw)
         if reading:
             reading.cancel()

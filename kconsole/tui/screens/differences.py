@@ -46,8 +46,8 @@ class DifferencesScreen(PreviewListPage):
         self.table.cut_name = cut_start
         self._kind = kind
         self._addresses = list(addresses)
-        self._sides: list[Namesake] = []
-        self._unread_notes: list[str] = []
+        self._compared: list[Namesake] = []
+        self._read_errors: list[str] = []
         self._paths: dict[Address, FieldPath] = {}
 
     def on_screen_resume(self) -> None:
@@ -61,25 +61,25 @@ class DifferencesScreen(PreviewListPage):
 
     def action_next_source(self) -> None:
         """Make the next of the compared objects the source."""
-        self._sides = [*self._sides[1:], self._sides[0]]
-        first = self._addresses.index(self._sides[0].resource.address)
+        self._compared = [*self._compared[1:], self._compared[0]]
+        first = self._addresses.index(self._compared[0].resource.address)
         self._addresses = [*self._addresses[first:], *self._addresses[:first]]
         self.redraw()
 
     def action_bring_over(self) -> None:
         """Plan to copy the selected fields from the source to the other objects."""
-        source, *others = self._sides
+        source, *others = self._compared
         paths = [self._paths[row.address] for row in self.table.selected_rows]
         title = f"bring {format_paths(paths)} of {self.subject} from {self._label(source)}"
         states = namesakes.promotions(source, others, paths)
         self.open_plan(partial(self.app.workspace.plan, states, title))
 
     def footnote(self) -> Line:
-        return line((" ".join(self._unread_notes), TextStyle.BAD))
+        return line((" ".join(self._read_errors), TextStyle.BAD))
 
     def preview(self, row: Row) -> tuple[str, list[Line]]:
         """Show for each other object the diff that copying this row's field would make."""
-        path, (source, *others) = self._paths[row.address], self._sides
+        path, (source, *others) = self._paths[row.address], self._compared
         lines: list[Line] = []
         for other in (each for each in others if self._differs(each, path)):
             sides = f"- on {self._label(other)}   + on {self._label(source)}"
@@ -90,30 +90,33 @@ class DifferencesScreen(PreviewListPage):
 
     def redraw(self) -> None:
         """List the differing fields, with a column of values for each object."""
-        labels = list(map(self._label, self._sides))
-        if len(self._sides) < 2:
-            self.empty_notice = line((" ".join(self._unread_notes), TextStyle.BAD))
-            return self.set_rows((), ())
+        labels = list(map(self._label, self._compared))
+        if len(self._compared) < 2:
+            self.empty_notice = line((" ".join(self._read_errors), TextStyle.BAD))
+            return self.set_rows(columns=(), rows=())
         same = f"It is the same on {join_truncated(labels)}, but for what each allocates."
         self.empty_notice = line((same, TextStyle.MUTED))
-        source, *others = self._sides
+        source, *others = self._compared
         paths = namesakes.differing_fields(source.body, [each.body for each in others])
         self._paths = {_field_row_key(path): path for path in paths}
         titles = [f"from {labels[0]}", *(f"to {label}" for label in labels[1:])]
         columns = [Column(title, Importance.ESSENTIAL, keeps_end=True) for title in titles]
-        shown = [self._masked_body(side) for side in self._sides]
+        shown = [self._masked_body(side) for side in self._compared]
 
         def cells(path: FieldPath) -> tuple[str, ...]:
             """Return each object's value of a field, highlighted if unlike the source's."""
-            texts = zip(self._sides, (_cell(body, path) for body in shown), strict=True)
+            texts = zip(self._compared, (_cell(body, path) for body in shown), strict=True)
             return tuple(LitCell(t) if self._differs(side, path) else t for side, t in texts)
 
         rows = [Row(key, cells(path), Health.not_waited()) for key, path in self._paths.items()]
         return self.set_rows(columns, rows)
 
     def _differs(self, other: Namesake, path: FieldPath) -> bool:
-        """Tell whether an object differs from the source at a path."""
-        return namesakes.brought_over(self._sides[0].body, other.body, [path]) is not other.body
+        """Tell whether an object differs at a path from the source, the first compared object.
+
+        That is so if copying the source's value there gives a new body, and not the same one.
+        """
+        return namesakes.brought_over(self._compared[0].body, other.body, [path]) is not other.body
 
     def _label(self, side: Namesake) -> str:
         """Name one of the compared objects by whichever of context, namespace and name differ."""
@@ -126,26 +129,30 @@ class DifferencesScreen(PreviewListPage):
 
         A masked value is marked as changed if it differs from that of `beside`.
         """
-        if self.app.reveal:
+        if self.app.shows_secrets:
             return side.body
-        paths = tuple(path for each in self._sides for path in each.resource.secret_paths)
+        paths = tuple(path for each in self._compared for path in each.resource.secret_paths)
         return mask_secrets(side.body, paths, beside.body if beside else None) or {}
 
     async def _load(self) -> None:
         """Read the compared objects afresh, noting those that cannot be read, and redraw."""
         targets = self.app.workspace.targets
-        self._sides, self._unread_notes = await namesakes.read_namesakes(
+        self._compared, self._read_errors = await namesakes.read_namesakes(
             targets, self._kind, self._addresses
         )
         self.redraw()
 
 
 def _field_row_key(path: FieldPath) -> Address:
+    """Key a field's row by its whole path, and name it without the pod template's prefix."""
     return row_key(format_path(path).removeprefix("spec.template.spec."), repr(path))
 
 
 def _cell(body: Body, path: FieldPath) -> str:
-    """Write a field's value for a cell; for a list that differs in order, its items' names."""
+    """Write a field's value for a table cell.
+
+    A path that ends in `ORDER` stands for the order of a list, and gives the names of its items.
+    """
     if path[-1] == ORDER:
         return ", ".join(str(step) for step, _ in children(dig(body, *path[:-1])))
     value = dig(body, *path, default=MISSING)

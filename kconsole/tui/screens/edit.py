@@ -38,7 +38,7 @@ _RETRY_SECONDS = 2
 """Between previews while the server gives no answer."""
 
 
-def _with_line_numbers(message: str) -> str:
+def _reword_line_prefix(message: str) -> str:
     """Write "line 3" where a message names a line of the editor, which has no file name."""
     return re.sub(rf"^{EDITOR}:(?=\d)", "line ", message)
 
@@ -86,7 +86,7 @@ class EditScreen(Page):
         ),
     ]
     crumb = "Edit"
-    is_draft = True
+    is_editor = True
 
     def __init__(self, title: str, text: str, file_name: str, assistant: Assistant) -> None:
         super().__init__()
@@ -96,13 +96,13 @@ class EditScreen(Page):
         self._search = Search(self, self.editor)
         self._assistant = assistant
         self._file_name = file_name
-        self._prediction = Pane("What the server predicts", id="prediction")
+        self._diff_pane = Pane("What the server predicts", id="prediction")
         self._diff.can_focus = False
         self._title = title
         self._error_location = re.compile(rf"^{re.escape(file_name)}:(\d+): ?(.*)", re.MULTILINE)
-        self._is_preview_due = False
+        self._preview_awaits_suggestions = False
         """Whether the text has changed while the list of suggestions was open."""
-        self._last_change = 0.0
+        self._last_edit_at = 0.0
         self._diff_is_outdated = False
         show_status(())
 
@@ -126,7 +126,7 @@ class EditScreen(Page):
 
     def body(self) -> Iterable[Widget]:
         field = Pane("Field", id="field").around(self.guidance.help_view)
-        beside = Group(self._prediction.around(self._diff), field, id="beside-editor")
+        beside = Group(self._diff_pane.around(self._diff), field, id="beside-editor")
         yield Group(self.pane.around(self.editor), beside, classes="sides")
 
     def warn(self, warning: str) -> None:
@@ -146,16 +146,16 @@ class EditScreen(Page):
         self.guidance.update_status()
 
     def on_editor_list_changed(self) -> None:
-        """Follow the list of suggestions, and once it closes, run the preview that waited."""
-        self.guidance.list_changed()
-        if self._is_preview_due and not self.editor.completions:
+        """Update the help when the suggestions change; once they close, run a postponed dry run."""
+        self.guidance.suggestions_changed()
+        if self._preview_awaits_suggestions and not self.editor.completions:
             self._schedule_preview()
 
     def _schedule_preview(self) -> None:
-        """Preview a lone change at once, and typing when it pauses."""
-        earlier, self._last_change = self._last_change, time.monotonic()
-        is_typing = self._last_change - earlier < 4 * _DEBOUNCE_SECONDS
-        self._is_preview_due = False
+        """Start a dry run of the text: at once after a single edit, or after a pause in typing."""
+        earlier, self._last_edit_at = self._last_edit_at, time.monotonic()
+        is_typing = self._last_edit_at - earlier < 4 * _DEBOUNCE_SECONDS
+        self._preview_awaits_suggestions = False
         self.spawn(
             partial(self._preview, _DEBOUNCE_SECONDS if is_typing else 0), cancel_earlier="preview"
         )
@@ -172,27 +172,27 @@ class EditScreen(Page):
         return not (is_for_the_text and self.prompt.display)
 
     async def parse(self, text: str) -> None:
-        """Raise InputError if this text cannot be read as states."""
+        """Raise InputError if this text cannot be parsed as manifests or SLS states."""
         raise NotImplementedError
 
     def action_to_plan(self) -> None:
         self.spawn(partial(self._open_plan_of, self.editor.whole_text), block_keys=True)
 
     async def _open_plan_of(self, text: str) -> None:
-        """Go on to the plan, unless the text cannot be read: that is mended here."""
+        """Open the plan of a text; if the text does not parse, stay in the editor and say why."""
         try:
             await self.parse(text)
         except UntrustedError:
-            pass  # The plan screen asks.
+            pass  # The plan screen asks whether to trust the kubeconfig that the text names.
         except InputError as error:
-            return self.app.show_toast(_with_line_numbers(str(error)), error=True)
+            return self.app.show_toast(_reword_line_prefix(str(error)), error=True)
         return await self.app.open_plan(partial(self.plan, text))
 
     def action_suggest(self) -> None:
-        self.guidance.complete()
+        self.guidance.open_suggestions()
 
     def action_fix(self) -> None:
-        self.guidance.fix()
+        self.guidance.apply_nearest_fix()
 
     def action_explain_field(self) -> None:
         self.guidance.explain_in_full()
@@ -204,7 +204,7 @@ class EditScreen(Page):
         """Fold away the lines that hold only server defaults, or show them again."""
         if not self.editor.has_defaults:
             self.app.show_toast("No line here is known to hold just a default.")
-        self.editor.fold_defaults(is_folded=not self.editor.folded_defaults)
+        self.editor.fold_defaults(is_folded=not self.editor.folded_default_count)
 
     def action_find(self) -> None:
         self._search.find()
@@ -241,21 +241,25 @@ class EditScreen(Page):
                 self.app.pop_screen()
 
         if self.editor.completions:
-            self.editor.close_list()
+            self.editor.close_suggestions()
         else:
             self.spawn(ask, block_keys=True)
 
     def action_back(self) -> None:
+        """Close the suggestions, or else the editor, asking first if it has changes."""
         self.action_leave()
 
     async def _preview(self, pause: float) -> None:
-        """Plan the text after a pause, then show the diff and mark the lines with errors."""
+        """Dry-run the text after a pause, then show the diff and mark the lines with errors.
+
+        The old diff dims meanwhile. If the server gives no answer, try again.
+        """
         self._diff_is_outdated = True
         dimming = self.set_timer(0.1, self._update_dimming)
         await asyncio.sleep(pause)
         await self.guidance.wait_for_suggestions()
         if self.editor.completions:  # A word that is half typed is not worth a request.
-            self._is_preview_due = True
+            self._preview_awaits_suggestions = True
             return
         is_unanswered = False
         try:
@@ -265,19 +269,19 @@ class EditScreen(Page):
         except KconsoleError as error:
             errors, is_unanswered = str(error), isinstance(error, TargetError)
             lines = [line(("✖ error", TextStyle.BAD)), line((errors, TextStyle.BAD))]
-        if errors:  # The next key may well mend it.
-            await asyncio.sleep(self._last_change + _DEBOUNCE_SECONDS - time.monotonic())
+        if errors:  # Wait for a pause in typing: the next key may well mend the error.
+            await asyncio.sleep(self._last_edit_at + _DEBOUNCE_SECONDS - time.monotonic())
         located = self._error_location.findall(errors)
         self.guidance.show_plan_errors({max(0, int(number) - 1): why for number, why in located})
         self._diff.show(
-            tuple((_with_line_numbers(text), style) for text, style in each) for each in lines
+            tuple((_reword_line_prefix(text), style) for text, style in each) for each in lines
         )
         dimming.stop()
         self._diff_is_outdated = False
         self._update_dimming()
         if is_unanswered:
             await asyncio.sleep(_RETRY_SECONDS)
-            self.spawn(partial(self._preview, 0), cancel_earlier="preview")
+            self.spawn(partial(self._preview, pause=0), cancel_earlier="preview")
 
     def _update_dimming(self) -> None:
         """Dim the diff while it is older than the text, and say if the suggestions hold it up."""
@@ -285,18 +289,18 @@ class EditScreen(Page):
         self._diff.set_class(self._diff_is_outdated, "outdated")
         is_held = self._diff_is_outdated and self.editor.completions
         note = line(("outdated until the list closes", TextStyle.MUTED)) if is_held else ()
-        self._prediction.show_footnote(note)
+        self._diff_pane.show_footnote(note)
 
     def _plan_lines(self, plan: Plan) -> list[Line]:
         """Describe a plan for the side pane: a lone change in full, several under a summary."""
         if len(plan.changes) != 1:
             return [
                 line((plans.summary(plan).capitalize(), TextStyle.STRONG)),
-                *plans.plan_lines(plan, reveal=self.app.reveal),
+                *plans.plan_lines(plan, reveal=self.app.shows_secrets),
             ]
         (change,) = plan.changes
         verdict, style = plans.verdict(change)
         return [
             line((verdict.capitalize(), style)),
-            *indented(plans.body(change, reveal=self.app.reveal), 0),
+            *indented(plans.body(change, reveal=self.app.shows_secrets), by=0),
         ]

@@ -29,19 +29,21 @@ class FileEditScreen(EditScreen):
         return self._file.text
 
     async def plan(self, text: str) -> Plan:
+        """Plan the edited file with this text in place of what is on disk."""
         return await self._monitor.plan_file(self._file.path, text)
 
     async def parse(self, text: str) -> None:
+        """Load the files with this text in place of the edited file; raise if that fails."""
         await self._monitor.load_with(self._file.path, text)
 
-    def word_for(self, binding: Binding) -> str:
-        return "save and plan" if binding.id == "to_plan" else super().word_for(binding)
+    def footer_label(self, binding: Binding) -> str:
+        return "save and plan" if binding.id == "to_plan" else super().footer_label(binding)
 
     def on_mount(self) -> None:
         """Go to the state's line, fetch the schemas, preview, and watch the file on disk."""
         self.call_after_refresh(self.editor.go_to_line, self._line_number)
         self._assistant.knowledge.ask_about(self.editor.lines)
-        self.guidance.list_changed()
+        self.guidance.suggestions_changed()
         self._schedule_preview()
         self.set_interval(1, self._check_file_on_disk)
 

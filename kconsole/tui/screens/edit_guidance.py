@@ -17,7 +17,7 @@ from kconsole.workspace.editing import Draft
 
 _REST_SECONDS = 0.06
 """How long the cursor rests before its field is explained."""
-_PATIENCE_SECONDS = 0.5
+_FETCH_WAIT_SECONDS = 0.5
 """How long keys wait for an answer that would change what they do, as names do for Tab."""
 FIX_KEY, EXPLAIN_KEY, NEXT_MISTAKE_KEY, DEFAULTS_KEY = "ctrl+l", "f2", "f8", "f9"
 
@@ -40,15 +40,18 @@ class Guidance:
         self._show_status = show_status
         self._is_template = is_template
         self._review = TextReview()
-        self._reviewed: Sequence[str] = ()
+        self._reviewed_lines: Sequence[str] = ()
         """The lines that the review is of."""
         self._plan_errors: dict[int, str] = {}
         """What the plan of these same lines has said, by row."""
 
     @property
     def mistakes(self) -> list[Mistake]:
-        """List the mistakes that the review found, and the dry run's errors on other rows."""
-        reviewed, lines = self._review.mistakes, self._reviewed
+        """List the mistakes that local validation found, and the dry run's errors on other rows.
+
+        While the YAML does not parse, the dry run's errors are left out.
+        """
+        reviewed, lines = self._review.mistakes, self._reviewed_lines
         rows = {each.row for each in reviewed}
         is_broken = self._review.is_broken  # The plan may then blame a broken line's neighbour.
         refused = [
@@ -56,7 +59,7 @@ class Guidance:
             for row, message in self._plan_errors.items()
             if row not in rows and row < len(lines) and not is_broken
         ]
-        return sorted([*reviewed, *refused], key=lambda each: each[:2])
+        return sorted([*reviewed, *refused], key=lambda each: (each.row, each.start))
 
     def text_changed(self, pause: float) -> None:
         """Drop the dry run's errors and the search's marks, and review again after a pause."""
@@ -68,10 +71,10 @@ class Guidance:
         """Explain the field under the cursor, once the cursor rests."""
         self._page.spawn(self._explain_when_resting, cancel_earlier="field_help")
 
-    def list_changed(self) -> None:
-        """Fetch any names or schemas that the suggestions lack, and explain the selected one."""
+    def suggestions_changed(self) -> None:
+        """Fetch the schemas and resource names that suggestions lack; explain the selected one."""
         if self._assistant.has_questions:
-            self._page.spawn(partial(self._fetch_and_suggest, _PATIENCE_SECONDS), block_keys=True)
+            self._page.spawn(partial(self._fetch_and_suggest, _FETCH_WAIT_SECONDS), block_keys=True)
         self.cursor_changed()
 
     def show_plan_errors(self, by_row: dict[int, str]) -> None:
@@ -93,18 +96,25 @@ class Guidance:
             has_come.set()
 
         self._page.spawn(learn, cancel_earlier="owners")
-        if await wait_at_most(has_come, 2 * _PATIENCE_SECONDS):
+        if await wait_at_most(has_come, 2 * _FETCH_WAIT_SECONDS):
             self._editor.fold_defaults(is_folded=True)
 
-    def complete(self) -> None:
-        """Open the list of suggestions, with names fetched afresh."""
+    def open_suggestions(self) -> None:
+        """Open the list of suggestions, and allow failed fetches of names to be tried again."""
         self._assistant.ask_again()
         self._editor.suggest()
 
     async def wait_for_suggestions(self) -> None:
-        """Wait briefly for names that are being fetched, since they may open the list."""
-        is_awaited = self._editor.is_asking and not self._editor.completions
-        if is_awaited and await self._assistant.learn(_PATIENCE_SECONDS) and self._editor.is_asking:
+        """Wait briefly for schemas and resource names being fetched, and then suggest from them.
+
+        It waits only while suggestions are wanted at the cursor, and there are none yet.
+        """
+        is_awaited = self._editor.wants_suggestions and not self._editor.completions
+        if (
+            is_awaited
+            and await self._assistant.learn(_FETCH_WAIT_SECONDS)
+            and self._editor.wants_suggestions
+        ):
             self._editor.suggest()
 
     def go_to_next_mistake(self) -> None:
@@ -113,17 +123,19 @@ class Guidance:
         cursor = self._editor.cursor_position
         if mistakes := self.mistakes:
             following = next((m for m in mistakes if (m.row, m.start) > cursor), mistakes[0])
-            self._editor.move_cursor(self._editor.location_of(following[:2]), center=True)
+            self._editor.move_cursor(
+                self._editor.widget_location_of((following.row, following.start)), center=True
+            )
         else:
             self._page.app.show_toast("No mistake is marked.")
 
-    def fix(self) -> None:
+    def apply_nearest_fix(self) -> None:
         """Apply the suggested fix that is nearest to the cursor's line."""
         self._review_now()
         row, _ = self._editor.cursor_position
         fixes = [each.fix for each in self.mistakes if each.fix]
         if fixes:
-            self._editor.apply(min(fixes, key=lambda each: abs(each.start[0] - row)))
+            self._editor.apply_edit(min(fixes, key=lambda each: abs(each.start[0] - row)))
         else:
             self._page.app.show_toast("No mistake has a suggestion.")
 
@@ -140,19 +152,19 @@ class Guidance:
         if listed := editor.completions:
             place = f"{listed.index + 1}/{len(listed.suggestions)}"
             return self._show_status(
-                line((f"{place}  {label('indent', 'tab')} accepts", TextStyle.MUTED))
+                line((f"{place}  {label('indent', default='tab')} accepts", TextStyle.MUTED))
             )
         signs = [sign_of(each) for each in self.mistakes]
         status = [(f"{sign[0]} {signs.count(sign)} ", sign[1]) for sign in sorted(set(signs))[::-1]]
         if signs:
-            status.append((label("next_mistake", NEXT_MISTAKE_KEY), TextStyle.MUTED))
-        if editor.folded_defaults:
-            folded = f"▸ defaults {label('fold_defaults', DEFAULTS_KEY)}"
+            status.append((label("next_mistake", default=NEXT_MISTAKE_KEY), TextStyle.MUTED))
+        if editor.folded_default_count:
+            folded = f"▸ defaults {label('fold_defaults', default=DEFAULTS_KEY)}"
             status.append((f"  {folded}" if signs else folded, TextStyle.MUTED))
         return self._show_status(line(*status))
 
     async def _review_after(self, pause: float) -> None:
-        """Review the text after a pause, and again if more schemas or names arrive."""
+        """Validate the text after a pause, and again once the schemas or names it lacks arrive."""
         await asyncio.sleep(pause)
         if not self._editor.completions:  # A word that is half typed is no mistake yet.
             await self._review_in_thread()
@@ -160,20 +172,21 @@ class Guidance:
                 await self._review_in_thread()
 
     async def _review_in_thread(self) -> None:
-        """Review in a thread, since a large text would hold the keys up."""
+        """Validate the text in a thread, to keep keys quick; drop the result if it is outdated."""
         lines = list(self._editor.lines)
         result = await asyncio.to_thread(self._review_of, lines, self._is_template())
         if lines == self._editor.lines:
-            self._reviewed, self._review = lines, result
+            self._reviewed_lines, self._review = lines, result
             self._draw_marks()
 
     def _review_now(self) -> None:
-        """Review at once, if the text has changed since the last review."""
-        if (lines := list(self._editor.lines)) != self._reviewed:
-            self._reviewed, self._review = lines, self._review_of(lines, self._is_template())
+        """Validate the text and mark its mistakes now, if it has changed since the last time."""
+        if (lines := list(self._editor.lines)) != self._reviewed_lines:
+            self._reviewed_lines, self._review = lines, self._review_of(lines, self._is_template())
             self._draw_marks()
 
     def _review_of(self, lines: Sequence[str], is_template: bool) -> TextReview:
+        """Validate lines against the schemas fetched so far, and find their server defaults."""
         return review(lines, self._assistant.knowledge, is_template=is_template)
 
     def _draw_marks(self) -> None:
@@ -182,13 +195,18 @@ class Guidance:
         self.cursor_changed()
 
     async def _fetch_and_suggest(self, patience: float | None) -> None:
-        """Fetch what the suggestions lack, and list them again if they are still wanted.
+        """Fetch the schemas and resource names that suggestions need, and then suggest again.
 
-        If `patience` seconds pass first, go on fetching in the background.
+        Suggestions that the user has closed, or moved in, are left alone. If `patience` seconds
+        pass first, go on fetching in the background.
         """
         has_learnt = await self._assistant.learn(patience)
         listed = self._editor.completions
-        if has_learnt and self._editor.is_asking and not (listed and listed.has_moved):
+        if (
+            has_learnt
+            and self._editor.wants_suggestions
+            and not (listed and listed.user_has_picked)
+        ):
             self._editor.suggest()
         elif patience and not has_learnt:
             self._page.spawn(partial(self._fetch_and_suggest, None), cancel_earlier="names")
@@ -197,16 +215,16 @@ class Guidance:
         """Update the status and the field's help, once the cursor has rested for a moment."""
         await asyncio.sleep(_REST_SECONDS)
         self.update_status()
-        more = self._page.app.key_label("explain_field", EXPLAIN_KEY)
+        more = self._page.app.key_label("explain_field", default=EXPLAIN_KEY)
         self.help_view.show(self._help_lines(), more)
 
     def _help_lines(self) -> list[Line]:
         """Render the help of the selected suggestion, or of the cursor's field and mistakes."""
-        editor, fix_key = self._editor, self._page.app.key_label("fix_mistake", FIX_KEY)
+        editor, fix_key = self._editor, self._page.app.key_label("fix_mistake", default=FIX_KEY)
         if editor.completions:
             return list(help_lines(editor.completions.selected.help, (), fix_key))
         row, _ = editor.cursor_position
-        is_current = editor.lines == self._reviewed
+        is_current = editor.lines == self._reviewed_lines
         mistakes = [each for each in self.mistakes if each.row == row and is_current]
         help = help_at(editor.lines, row, self._assistant.knowledge)
         return list(help_lines(help, mistakes, fix_key))

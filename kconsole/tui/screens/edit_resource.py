@@ -33,7 +33,10 @@ class ResourceEditScreen(EditScreen):
     ]
 
     def __init__(self, draft: Draft) -> None:
-        """Open a draft. Its twins are objects of the same name on other clusters, edited alike."""
+        """Open the editor on a draft: the text of some live resources, or of a new one.
+
+        The draft's `twins` are objects of the same name on other clusters, which get the same edit.
+        """
         addresses = [each.address for each in draft.resources]
         what = addresses[0] if len(addresses) == 1 else f"{len(addresses)} {draft.kind.plural}"
         title = f"Edit {what}" if addresses else f"New {draft.kind.name.lower()}"
@@ -43,7 +46,9 @@ class ResourceEditScreen(EditScreen):
         async def own_target(_: str) -> Target:
             return draft.target
 
-        super().__init__(title, draft.text, EDITOR, Assistant(own_target, ""))
+        super().__init__(
+            title, draft.text, file_name=EDITOR, assistant=Assistant(own_target, scope="")
+        )
         self._draft = draft
         others = (each.address.target for d in (draft, *draft.twins) for each in d.resources)
         self.target_labels = list(dict.fromkeys((draft.target.label, *others)))
@@ -54,10 +59,12 @@ class ResourceEditScreen(EditScreen):
         return self._draft.text
 
     async def plan(self, text: str) -> Plan:
+        """Plan the resources as edited, under the page's title with a small first letter."""
         title = self._title[0].lower() + self._title[1:]
         return await self.app.workspace.plan(self._draft.edited_states(text), title)
 
     async def parse(self, text: str) -> None:
+        """Raise InputError if the text does not parse as resources."""
         self._draft.states(text)
 
     def on_mount(self) -> None:
@@ -70,14 +77,14 @@ class ResourceEditScreen(EditScreen):
         else:
             self._schedule_preview()
         if self.check_action("reveal_secret", ()):
-            reveal = self.app.key_label("reveal_secret", "ctrl+r")
+            reveal = self.app.key_label("reveal_secret", default="ctrl+r")
             self.warn(f"values are withheld; {reveal} reveals them")
 
     def on_unmount(self) -> None:
-        self.app.clear_notifications()  # They speak of lines of this text.
+        self.app.clear_notifications()  # Its toasts refer to lines of the closed text.
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        """Offer to reveal only while secrets are withheld, and to switch only among two forms."""
+        """Offer to reveal only while secrets are masked, and to switch syntax only among two."""
         draft = self._draft
         if action == "reveal_secret":
             return not draft.revealed and any(each.secret_paths for each in draft.resources)

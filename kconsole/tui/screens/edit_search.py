@@ -15,30 +15,32 @@ class Search:
     def __init__(self, page: Page, editor: Editor) -> None:
         self._page = page
         self._editor = editor
-        self._text = ""
+        self._search_text = ""
 
     def find(self) -> None:
         """Ask for a text, marking its matches as it is typed, and go to the next."""
 
         def submit(text: str) -> None:
-            self._text = text
+            self._search_text = text
             if text:
                 self.find_next()
 
-        request = PromptRequest("find ", submit, self._text, on_change=self._editor.mark_matches)
+        request = PromptRequest(
+            "find ", on_submit=submit, value=self._search_text, on_change=self._editor.mark_matches
+        )
         self._page.prompt.ask(request)
 
     def find_next(self) -> None:
         """Go to the end of the next row that holds the text, in any letter case."""
-        if not self._text:
+        if not self._search_text:
             return self.find()
-        editor, wanted = self._editor, self._text.lower()
+        editor, wanted = self._editor, self._search_text.lower()
         rows, (row, _) = editor.document.lines, editor.cursor_location
         order = ((row + n) % len(rows) for n in range(1, len(rows) + 1))
         found = next((n for n in order if wanted in rows[n].lower()), None)
         if found is None:
-            return self._page.app.show_toast(f"'{self._text}' is not in the text.")
-        editor.mark_matches(self._text)
+            return self._page.app.show_toast(f"'{self._search_text}' is not in the text.")
+        editor.mark_matches(self._search_text)
         return editor.move_cursor((found, len(rows[found])), center=True)
 
     async def replace(self) -> None:
@@ -53,7 +55,9 @@ class Search:
                 raise InputError("That is not in the text. Letter case counts.")
 
         question = f"Replace in {len(rows)} selected lines" if is_narrowed else "Replace"
-        start = self._text if is_narrowed else editor.selected_text.strip() or self._text
+        start = (
+            self._search_text if is_narrowed else editor.selected_text.strip() or self._search_text
+        )
         answers = await app.ask(InputDialog(question, {"this": start, "with": ""}, check))
         if answers is None:
             return
@@ -66,7 +70,7 @@ class Search:
             if picked is None:
                 return
             places = [following] if picked else places
-        editor.apply(text_edits.replace_at(lines, places, old, new))
+        editor.apply_edit(text_edits.replace_at(lines, places, old, new))
         app.show_toast(f"Replaced in {pluralize(len(places), 'place')}.")
 
     def go_to_field(self) -> None:
@@ -74,6 +78,7 @@ class Search:
         editor = self._editor
         known = paths.destinations(editor.lines)
         row, _ = editor.cursor_position
+        # Search from the cursor down, and then from the top.
         known = [each for each in known if each.row > row] + [e for e in known if e.row <= row]
 
         def completions(typed: str) -> list[str]:
@@ -86,7 +91,7 @@ class Search:
                 editor.go_to_line(int(typed))
             elif typed and (found := paths.matching(typed, known)):
                 end = found[0].row, len(editor.lines[found[0].row])
-                editor.move_cursor(editor.location_of(end), center=True)
+                editor.move_cursor(editor.widget_location_of(end), center=True)
             elif typed:
                 self._page.app.show_toast(f"The text has no field '{typed}'.")
 

@@ -42,7 +42,7 @@ class EnvScreen(ListPage):
         ),
     ]
     crumb = "Variables"
-    is_draft = True
+    is_editor = True
 
     def __init__(self, located: Sequence[tuple[ClusterTarget, Resource]], *, reveal: bool) -> None:
         resources = [resource for _, resource in located]
@@ -52,11 +52,11 @@ class EnvScreen(ListPage):
         self._plan_title = f"env {workloads}"
         self.target_labels = list(dict.fromkeys(target.label for target, _ in located))
         self.namespace_label = join_truncated(sorted({each.address.scope for each in resources}))
-        self._located = {each.address: (target, each) for target, each in located}
-        self._live = {
+        self._target_and_resource = {each.address: (target, each) for target, each in located}
+        self._live_variables = {
             each.address: target.variables(each, reveal=reveal) for target, each in located
         }
-        self._changes: dict[tuple[Address, str], dict[str, str | None]] = {}
+        self._pending_changes: dict[tuple[Address, str], dict[str, str | None]] = {}
         """The new values, by workload and container; None removes a variable."""
         self._variables: dict[Address, _Variable] = {}
         self.table.scope_title, self.table.has_age = "CONTAINER", False
@@ -73,7 +73,7 @@ class EnvScreen(ListPage):
         """Close the page, asking first if it has pending changes."""
 
         async def ask() -> None:
-            if not any(self._changes.values()) or await confirm_discard(self.app):
+            if not any(self._pending_changes.values()) or await confirm_discard(self.app):
                 self.app.pop_screen()
 
         self.spawn(ask, block_keys=True)
@@ -109,7 +109,7 @@ class EnvScreen(ListPage):
         self.spawn(ask, block_keys=True)
 
     def action_remove_variable(self) -> None:
-        """Mark the variable for removal, or take that mark back."""
+        """Mark the cursor's variable for removal, with a pending value of None; or unmark it."""
         container, name, _ = self._current_variable
         for changes in self._changes_for(container) if name else ():
             if changes.pop(name, "") is not None:
@@ -123,11 +123,11 @@ class EnvScreen(ListPage):
             self.app.show_toast("Nothing is changed yet.")
 
     def _states(self) -> list[State]:
-        """Make the states that would carry out the pending changes."""
+        """Make the edited resources, ready to plan, that carry out the pending changes."""
         return [
             state
-            for (address, container), changes in self._changes.items()
-            for state in editing.env_of(*self._located[address], container, changes)
+            for (address, container), changes in self._pending_changes.items()
+            for state in editing.env_of(*self._target_and_resource[address], container, changes)
         ]
 
     @property
@@ -138,12 +138,16 @@ class EnvScreen(ListPage):
         return _Variable(next(iter(self._variables.values())).container)
 
     def _changes_for(self, container: str) -> list[dict[str, str | None]]:
-        """Return each workload's pending changes to that container, or else to its first."""
+        """Return each workload's pending changes to a container, as dictionaries to write to.
+
+        A workload with no container of that name uses its first. A value of None removes a
+        variable.
+        """
         return [
-            self._changes.setdefault(
+            self._pending_changes.setdefault(
                 (address, container if container in containers else next(iter(containers))), {}
             )
-            for address, containers in self._live.items()
+            for address, containers in self._live_variables.items()
         ]
 
     def _set(self, container: str, name: str, value: str) -> None:
@@ -155,11 +159,12 @@ class EnvScreen(ListPage):
     def _show(self) -> None:
         """List the live variables with the pending changes laid over them."""
         rows, self._variables = [], {}
-        for owner, containers in self._live.items():
+        for owner, containers in self._live_variables.items():
             for container, live in containers.items():
-                changes = self._changes.get((owner, container), {})
-                scope = f"{owner.name}/{container}" if len(self._live) > 1 else container
+                changes = self._pending_changes.get((owner, container), {})
+                scope = f"{owner.name}/{container}" if len(self._live_variables) > 1 else container
                 scope = f"{owner.target}: {scope}" if len(self.target_labels) > 1 else scope
+                # A container without variables still gets one row, to add to.
                 for name, value in {**live, **changes}.items() or [("", "")]:
                     if name not in changes:
                         change = ""
@@ -168,7 +173,9 @@ class EnvScreen(ListPage):
                     else:
                         change = "changed" if name in live else "added"
                     shown = live.get(name, "") if value is None else value
-                    address = Address(owner.scope, "", "", scope, name or "(none)")
+                    address = Address(
+                        owner.scope, group="", kind="", scope=scope, name=name or "(none)"
+                    )
                     health = Health.progressing("") if name in changes else Health.not_waited()
                     rows.append(Row(address, (shown, change), health))
                     self._variables[address] = _Variable(container, name, shown)

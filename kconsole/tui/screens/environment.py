@@ -18,6 +18,7 @@ from kconsole.tui.components.dialogs import choose_one
 from kconsole.tui.components.list_page import PreviewListPage, row_key
 from kconsole.tui.core.keys import key
 from kconsole.tui.screens.states import IN_SYNC, StatesScreen, sync_status
+from kconsole.tui.widgets.rows import SORT_BY_ROW_KEY
 from kconsole.workspace.file_watch import FileWatch
 from kconsole.workspace.monitor import Monitor
 from kconsole.workspace.parts import lasting_writes
@@ -30,7 +31,7 @@ class EnvironmentScreen(PreviewListPage):
     """A grid of a project's apps and clusters. A monitor keeps each cell's plan current."""
 
     crumb = "Environment"
-    starts_trail = True
+    starts_breadcrumbs = True
     BINDINGS = [
         key("plan", "p", "plan", "plan", "Plan the marked apps, or all"),
         key("open_states", "enter", "open", "states", "Show the app's states on one cluster"),
@@ -40,20 +41,24 @@ class EnvironmentScreen(PreviewListPage):
 
     def __init__(self, project: ChosenApps) -> None:
         super().__init__(f"Apps in {project.environments}")
-        self.table.name_title, self.table.has_age, self.table.rows.order = "APP", False, "given"
+        self.table.name_title, self.table.has_age, self.table.rows.order = (
+            "APP",
+            False,
+            SORT_BY_ROW_KEY,
+        )
         self._project = project
-        self._placed: list[Placed] = []
+        self._placements: list[Placed] = []
         self._monitors: dict[tuple[int, str], Monitor] = {}
         """By stage and app."""
         self._file_problem = ""
-        self._strays: Sequence[str] = ()
+        self._unlisted_app_warnings: Sequence[str] = ()
 
     def on_mount(self) -> None:
         self.action_read_again()
         self.spawn(self._watch_the_file)
 
     def on_screen_resume(self) -> None:
-        # A run may have made what one of them lacked.
+        """Start over if some app could not be planned: a run may have made what it lacked."""
         if any(monitor.problem for monitor in self._monitors.values()):
             self.action_read_again()
 
@@ -63,10 +68,12 @@ class EnvironmentScreen(PreviewListPage):
             self._project, self._file_problem = self._project.read_again(), ""
         except KconsoleError as error:
             self._file_problem = str(error)
-        self._placed = self._project.placed()
-        self._monitors = {(p.part.stage, p.app.name): self._new_monitor(p) for p in self._placed}
+        self._placements = self._project.placed()
+        self._monitors = {
+            (p.part.stage, p.app.name): self._new_monitor(p) for p in self._placements
+        }
         self.target_labels = list(dict.fromkeys(stage.context for stage in self._project.stages))
-        self.keep_current(self._run_monitors, "monitors")
+        self.spawn_watch(self._run_monitors, name="monitors")
         self.redraw()
 
     def action_plan(self) -> None:
@@ -75,7 +82,7 @@ class EnvironmentScreen(PreviewListPage):
         names = [row.address.name for row in marked]
 
         async def make_plan() -> Plan:
-            return await self._project.read_again().plan("apply", names)
+            return await self._project.read_again().plan(command="apply", only=names)
 
         self.open_plan(make_plan)
 
@@ -83,7 +90,7 @@ class EnvironmentScreen(PreviewListPage):
         """Show the states of the cursor's app, after asking on which cluster if it has several."""
 
         async def open_states(name: str) -> None:
-            question, places = "On which cluster?", self._places_of(name)
+            question, places = "On which cluster?", self._placements_of(name)
             if placed := await choose_one(self.app, question, places, lambda p: p.part.context):
                 paths = (placed.app.path,)
                 await self.app.push_screen(StatesScreen(self._new_monitor(placed), paths))
@@ -95,18 +102,18 @@ class EnvironmentScreen(PreviewListPage):
         """Say why the project's file cannot be read, or name the installed apps that it lacks."""
         if self._file_problem:
             return line((f"Stale: {self._file_problem}", TextStyle.BAD))
-        return line((" ".join(self._strays), TextStyle.BUSY))
+        return line((" ".join(self._unlisted_app_warnings), TextStyle.BUSY))
 
     def preview(self, row: Row) -> tuple[str, list[Line]]:
         """Show for each cluster how the app differs from its files, and what is unwell."""
         lines: list[Line] = []
-        for placed in self._places_of(row.address.name):
+        for placed in self._placements_of(row.address.name):
             monitor = self._monitors[placed.part.stage, placed.app.name]
             heading = line(
                 (f"{placed.part.context}: ", TextStyle.ACCENT), _sync_summary(monitor)[0]
             )
             lines += [heading, *indented(list(self._drift_lines(monitor)), 2)]
-        strays = [line((f"! {text}", TextStyle.BUSY)) for text in self._strays]
+        strays = [line((f"! {text}", TextStyle.BUSY)) for text in self._unlisted_app_warnings]
         return row.address.name, [*lines, *([(), *strays] if strays else [])]
 
     def redraw(self) -> None:
@@ -114,10 +121,10 @@ class EnvironmentScreen(PreviewListPage):
         columns = [Column(stage.context, Importance.ESSENTIAL) for stage in self._project.stages]
         rows = []
         for number, name in enumerate(self._project.app_names):
-            monitors = (self._monitors[each.part.stage, name] for each in self._places_of(name))
+            monitors = (self._monitors[each.part.stage, name] for each in self._placements_of(name))
             texts, healths = zip(*map(_sync_summary, monitors), strict=True)
             cells = tuple(text if text == IN_SYNC else LitCell(text) for text in texts)
-            rows.append(Row(row_key(name, f"{number:05}"), cells, worst_health(healths)))
+            rows.append(Row(row_key(name, sort_key=f"{number:05}"), cells, worst_health(healths)))
         self.table.stale = bool(self._file_problem)
         self.connection_status = self._connection_status()
         self.set_rows(columns, rows)
@@ -138,14 +145,14 @@ class EnvironmentScreen(PreviewListPage):
             yield line((str(monitor.problem), TextStyle.BAD))
             return
         changes = tuple(c for c in monitor.changes.values() if c.writes or c.error)
-        yield from plans.plan_lines(Plan(changes), reveal=self.app.reveal)
+        yield from plans.plan_lines(Plan(changes), reveal=self.app.shows_secrets)
         for change in monitor.changes.values():
             if change.health and not (change.health.ok or change.writes):
                 yield line((f"! {change.state}: {change.health.message}", TextStyle.BAD))
 
-    def _places_of(self, name: str) -> list[Placed]:
+    def _placements_of(self, name: str) -> list[Placed]:
         """Return an app once for each cluster that the environment puts it on."""
-        return [each for each in self._placed if each.app.name == name]
+        return [each for each in self._placements if each.app.name == name]
 
     def _monitors_of_dependencies(self, placed: Placed) -> list[Monitor]:
         """Return the monitors of the apps that this one needs on the same cluster."""
@@ -153,7 +160,10 @@ class EnvironmentScreen(PreviewListPage):
         return [self._monitors[each] for each in keys if each in self._monitors]
 
     def _new_monitor(self, placed: Placed) -> Monitor:
-        """Make a monitor that plans an app as if the apps that it needs had been applied."""
+        """Make the monitor that keeps one app's plan current on one cluster.
+
+        It plans as if the pending writes of the apps that this one depends on had been applied.
+        """
 
         def writes_of_dependencies() -> list[Change]:
             return lasting_writes(
@@ -181,14 +191,17 @@ class EnvironmentScreen(PreviewListPage):
             await monitor.follow(on_change)
 
         async with asyncio.TaskGroup() as group:
-            for each in self._placed:
+            for each in self._placements:
                 group.create_task(follow(each))
-            self._strays = [note.text for note in await self._project.notes_on_strays()]
+            self._unlisted_app_warnings = [
+                note.text for note in await self._project.notes_on_strays()
+            ]
             self.redraw_soon()
 
     async def _watch_the_file(self) -> None:
         """Start over whenever kconsole.toml changes on disk."""
         watch = FileWatch([str(self._project.path)], lambda: [self._project.path])
+        # The first call only notes the file as it is.
         await asyncio.to_thread(watch.has_changed)
         while True:
             await asyncio.sleep(_POLL_SECONDS)
@@ -197,7 +210,10 @@ class EnvironmentScreen(PreviewListPage):
 
 
 def _sync_summary(monitor: Monitor) -> tuple[str, Health]:
-    """Sum up an app on one cluster, as in "2 drifted". Only what is watched can be in sync."""
+    """Sum up an app's drift on one cluster, as in "2 drifted", with its worst health.
+
+    Objects that the plan would never write are left out. With a watch down, it is never "in sync".
+    """
     if monitor.problem:
         return "cannot be planned", Health.failed(str(monitor.problem))
     if not monitor.loaded:

@@ -32,33 +32,36 @@ class FleetChangesScreen(ChangesScreen):
     def load(self) -> None:
         """Start a loop for each context that reads its timeline, and run the scan for problems."""
         self.namespace_label = self._scope or "all namespaces"
-        self.app.problems.check(self._scope)
+        self.app.problem_scanner.check(self._scope)
         if self.timeline is None:
             self._timelines, self._connections = {}, FleetConnections(self.app.kube_context.fleet)
         for context in self._connections.states:
-            self.keep_current(partial(self._poll_context, context), f"timeline of {context}")
+            self.spawn_watch(partial(self._poll_context, context), name=f"timeline of {context}")
         self.redraw()
 
     def action_coverage(self) -> None:
+        """Open a page that says which kinds were recorded on each cluster, and since when."""
         self.app.push_screen(
             coverage_page("What the timelines cover", fleet_coverage(self._timelines))
         )
 
     def footnote(self) -> Line:
         """Name the clusters that are not live, or else the key that says what was recorded."""
-        hint = f"{self._truncation_note}{self.app.key_label('coverage', 'i')} says what is covered"
+        coverage_key = self.app.key_label("coverage", default="i")
+        hint = f"{self._truncation_note}{coverage_key} says what is covered"
         return self._connections.caveat() or line((hint, TextStyle.MUTED))
 
     def redraw(self) -> None:
         """List the latest entries of all contexts together, and say which are not live."""
         entries = interleaved(self._timelines)
-        self._total, self.entries = len(entries), {}
+        self._entry_count, self.entries = len(entries), {}
         for context, entry in entries[:MAX_ROWS]:
             address = self._row_key(entry)
+            # The key's `target` holds its sort key, which moves to `group` to free it.
             self.entries[address._replace(target=context, group=address.target)] = entry
         rows = [row_of(*each) for each in self.entries.items()]
         rows = [row._replace(cells=(row.address.target, *row.cells)) for row in rows]
-        nothing = line((self.nothing_found(), TextStyle.MUTED))
+        nothing = line((self.empty_list_text(), TextStyle.MUTED))
         self.empty_notice = self._connections.caveat() or nothing
         self.connection_status = fleet_status(self._connections.states)
         self.table.stale_targets = failing_contexts(self._connections.states)
@@ -66,7 +69,7 @@ class FleetChangesScreen(ChangesScreen):
         self.update_header()
 
     def _poll(self) -> None:
-        """Do nothing, since each cluster has a loop of its own."""
+        """Switch off the inherited polling, since each cluster has a loop of its own."""
 
     async def _poll_context(self, context: str) -> None:
         """Read one context's timeline for ever, and redraw when it or its connection changes."""

@@ -30,7 +30,9 @@ class ForwardsScreen(ListPage):
         self.table.name_title, self.table.has_age = "FROM", False
 
     def on_mount(self) -> None:
-        how = f"Press {self.app.key_label('forward', 'F')} on a pod, a workload or a Service."
+        how = (
+            f"Press {self.app.key_label('forward', default='F')} on a pod, a workload or a Service."
+        )
         self.empty_notice = line((f"No port is forwarded. {how}", TextStyle.MUTED))
         self.redraw()
         self.set_interval(0.5, self.redraw)

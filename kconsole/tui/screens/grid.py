@@ -34,6 +34,8 @@ from kconsole.workspace.listing import merged, watch_fleet
 from kconsole.workspace.releases import list_apps, with_charts
 
 _APPS_SECONDS = 10
+_DISCOVERY = None
+"""Stands for API discovery among the sources of the grid, beside the watched kinds."""
 _WORST_FIRST = (ConnectionState.STALE, ConnectionState.FORBIDDEN, ConnectionState.LOADING)
 
 
@@ -41,7 +43,7 @@ class GridScreen(ListPage):
     """A row for each workload, and a column for each cluster with what it runs there."""
 
     crumb = "Compare"
-    subject_words = "Workloads, by image"
+    subject_title = "Workloads, by image"
     BINDINGS = [
         key(
             "open_differences",
@@ -55,35 +57,38 @@ class GridScreen(ListPage):
 
     def __init__(self, scope: str, only: Collection[Address] | None = None) -> None:
         """With `only`, show just these workloads."""
-        super().__init__(self.subject_words)
-        self._scope = self._opening_scope = scope
+        super().__init__(self.subject_title)
+        self._scope = self._initial_namespace = scope
         self._only = only
         self._fleet = self.app.kube_context.fleet
         self.table.has_age = False
         self._kinds: list[Kind] = []
-        self._workloads: dict[Address, dict[str, Deployed]] = defaultdict(dict)
-        self._states: dict[object, dict[str, ConnectionState]] = {}
-        """How each cluster stands, for each list that the grid is made of; None is discovery."""
-        self._problems: dict[object, str] = {}
+        self._deployed_by_workload: dict[Address, dict[str, Deployed]] = defaultdict(dict)
+        self._connections_by_source: dict[object, dict[str, ConnectionState]] = {}
+        """Each cluster's connection state, for discovery and for each list behind the grid."""
+        self._errors_by_source: dict[object, str] = {}
 
     def on_mount(self) -> None:
         self.start()
 
     def start(self) -> None:
-        """Forget what was shown, and read the scope anew."""
+        """Clear the grid, and start to watch the workloads in the namespace on every cluster."""
         self.namespace_label = self._scope or "all namespaces"
         self.table.scope_title = "" if self._scope else "NAMESPACE"
-        self._workloads.clear()
-        self._states = {None: dict.fromkeys(self._fleet, ConnectionState.LOADING)}
-        self._problems = {}
-        self.keep_current(self._watch, "workloads")
+        self._deployed_by_workload.clear()
+        self._connections_by_source = {
+            _DISCOVERY: dict.fromkeys(self._fleet, ConnectionState.LOADING)
+        }
+        self._errors_by_source = {}
+        self.spawn_watch(self._watch, name="workloads")
         self.redraw()
 
     @property
     def contexts(self) -> dict[str, ConnectionState]:
         """Return each cluster's connection state: the worst among its watches."""
         by_context = {
-            name: [states[name] for states in self._states.values()] for name in self._fleet
+            name: [states[name] for states in self._connections_by_source.values()]
+            for name in self._fleet
         }
         return {
             name: next((s for s in _WORST_FIRST if s in states), ConnectionState.LIVE)
@@ -91,20 +96,21 @@ class GridScreen(ListPage):
         }
 
     def deployed(self) -> dict[Address, dict[str, Deployed]]:
-        """Return for each row's workload what each context runs of it."""
-        wanted = self._workloads if self._only is None else self._only
+        """Return the images and health of each workload to be shown, by kubeconfig context."""
+        wanted = self._deployed_by_workload if self._only is None else self._only
         return {
             address: by_context
             for address in wanted
-            if (by_context := self._workloads.get(address))
+            if (by_context := self._deployed_by_workload.get(address))
         }
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        return action != "all_namespaces" or bool(self._opening_scope)
+        """Offer the namespace toggle only if the page was opened on one namespace."""
+        return action != "all_namespaces" or bool(self._initial_namespace)
 
     def action_all_namespaces(self) -> None:
         """Switch between all namespaces and the one that the page opened on."""
-        self._scope = "" if self._scope else self._opening_scope
+        self._scope = "" if self._scope else self._initial_namespace
         self.start()
 
     def action_open(self) -> None:
@@ -112,7 +118,7 @@ class GridScreen(ListPage):
 
         async def open_differences(address: Address) -> None:
             """Compare a workload across its clusters; raise InputError if it has only one."""
-            by_context, kind = self._workloads[address], kind_at(address, self._kinds)
+            by_context, kind = self._deployed_by_workload[address], kind_at(address, self._kinds)
             if len(by_context) < 2 or kind is None:
                 raise InputError(f"No other cluster is known to have {address}.")
             addresses = [
@@ -125,7 +131,7 @@ class GridScreen(ListPage):
 
     def footnote(self) -> Line:
         """Name the clusters that are not live and why, or else why the row is unhealthy."""
-        problem = " ".join(dict.fromkeys(filter(None, self._problems.values())))
+        problem = " ".join(dict.fromkeys(filter(None, self._errors_by_source.values())))
         return fleet_caveat(self.contexts, problem) or super().footnote()
 
     def redraw(self) -> None:
@@ -145,18 +151,21 @@ class GridScreen(ListPage):
         targets = self.app.workspace.targets
 
         async def find_workload_kinds() -> None:
+            # Workloads are the common kinds whose containers' variables can be edited.
             self._kinds = [k for k in await kinds_of(targets) if k.section and "env" in k.actions]
 
         def show_error(error: KconsoleError) -> None:
-            self._states[None] = dict.fromkeys(self._fleet, ConnectionState.STALE)
-            self._problems[None] = str(error)
+            self._connections_by_source[_DISCOVERY] = dict.fromkeys(
+                self._fleet, ConnectionState.STALE
+            )
+            self._errors_by_source[_DISCOVERY] = str(error)
             self.redraw()
 
         if not self._kinds:
             await keep_trying(find_workload_kinds, show_error)
-        self._problems.pop(None, None)
-        del self._states[None]
-        self._states |= {
+        self._errors_by_source.pop(_DISCOVERY, None)
+        del self._connections_by_source[_DISCOVERY]
+        self._connections_by_source |= {
             k: dict.fromkeys(self._fleet, ConnectionState.LOADING) for k in self._kinds
         }
         image_cells: dict[Kind, list[int]] = {}
@@ -166,24 +175,27 @@ class GridScreen(ListPage):
                 if update.columns is not None:
                     image_cells[kind] = [n for n, c in enumerate(update.columns) if c.holds_images]
                 self._apply_update(update, image_cells.get(kind, []))
-                self._states[kind], self._problems[kind] = dict(update.contexts), update.problem
+                self._connections_by_source[kind], self._errors_by_source[kind] = (
+                    dict(update.contexts),
+                    update.problem,
+                )
                 self.redraw_soon()
 
     def _apply_update(self, update: TableUpdate, image_cells: Iterable[int]) -> None:
         """Record the images and health of a watch's rows, by workload and by cluster."""
         for address in update.gone:
-            self._workloads[address._replace(target="")].pop(address.target, None)
+            self._deployed_by_workload[address._replace(target="")].pop(address.target, None)
         for row in update.rows:
             images = ",".join(row.cells[n] for n in image_cells)
-            self._workloads[row.address._replace(target="")][row.address.target] = Deployed(
-                images, row.health
+            self._deployed_by_workload[row.address._replace(target="")][row.address.target] = (
+                Deployed(images, row.health)
             )
 
 
 class AppGridScreen(GridScreen):
     """A row for each app, and a column for each cluster with its chart and images there."""
 
-    subject_words = "Apps, by chart and image"
+    subject_title = "Apps, by chart and image"
 
     def __init__(self, scope: str) -> None:
         super().__init__(scope)
@@ -193,16 +205,17 @@ class AppGridScreen(GridScreen):
         """Watch the workloads anew, and poll each cluster for its apps."""
         self._apps = {}
         super().start()
-        self._states["apps"] = dict.fromkeys(self._fleet, ConnectionState.LOADING)
+        self._connections_by_source["apps"] = dict.fromkeys(self._fleet, ConnectionState.LOADING)
         for context in self._fleet:
-            self.keep_current(partial(self._poll_apps, context), f"apps {context}")
+            self.spawn_watch(partial(self._poll_apps, context), name=f"apps {context}")
 
     def deployed(self) -> dict[Address, dict[str, Deployed]]:
         """Return each app's images, health and chart version, by context."""
         deployed: dict[Address, dict[str, Deployed]] = defaultdict(dict)
         for app in (each for apps in self._apps.values() for each in apps):
             workloads = (
-                self._workloads.get(each, {}).get(app.context) for each in _member_keys(app)
+                self._deployed_by_workload.get(each, {}).get(app.context)
+                for each in _member_addresses(app)
             )
             images = sorted({each.images for each in workloads if each})
             healths = [
@@ -226,11 +239,14 @@ class AppGridScreen(GridScreen):
                 if _app_row_key(a) == row.address
             )
             self.app.push_screen(
-                GridScreen(self._scope, {m for a in apps for m in _member_keys(a)})
+                GridScreen(self._scope, {m for a in apps for m in _member_addresses(a)})
             )
 
     async def _poll_apps(self, context: str) -> None:
-        """List one cluster's apps for ever, reading only the charts that are not known yet."""
+        """List one cluster's apps for ever, reading only the charts not known yet or worth a retry.
+
+        Releases are stored in ConfigMaps and Secrets, so without either the cluster is "forbidden".
+        """
         targets = self.app.workspace.targets
         while True:
             try:
@@ -249,20 +265,23 @@ class AppGridScreen(GridScreen):
                 ]
                 is_whole = {"ConfigMap", "Secret"}.isdisjoint(listing.unreadable)
                 state = ConnectionState.LIVE if is_whole else ConnectionState.FORBIDDEN
-                self._states["apps"][context], self._problems[context] = state, ""
+                self._connections_by_source["apps"][context], self._errors_by_source[context] = (
+                    state,
+                    "",
+                )
             except KconsoleError as error:
-                self._states["apps"][context] = ConnectionState.STALE
-                self._problems[context] = f"{context}: {error}"
+                self._connections_by_source["apps"][context] = ConnectionState.STALE
+                self._errors_by_source[context] = f"{context}: {error}"
             self.redraw_soon()
             await asyncio.sleep(_APPS_SECONDS)
 
 
 def _app_row_key(app: InstalledApp) -> Address:
     """Return the key that an app's row has, whichever cluster the app is on."""
-    return Address("", "", "App", app.namespace, app.name)
+    return Address(target="", group="", kind="App", scope=app.namespace, name=app.name)
 
 
-def _member_keys(app: InstalledApp) -> list[Address]:
+def _member_addresses(app: InstalledApp) -> list[Address]:
     """Return the addresses of an app's objects without their cluster, hooks left out."""
     return [each.address._replace(target="") for each in app.members if not each.is_hook]
 
@@ -270,12 +289,16 @@ def _member_keys(app: InstalledApp) -> list[Address]:
 def _row(
     address: Address, deployed: dict[str, Deployed], contexts: dict[str, ConnectionState]
 ) -> Row:
-    """Give a row the health of its worst cluster, or else a warning if the clusters differ."""
+    """Build a grid row, with the health of its worst cluster, and a warning if clusters differ.
+
+    It never shows as healthy while some cluster's watch is not live.
+    """
     cells = grid_cells(deployed, contexts)
     health = worst_health([each.health for each in deployed.values()])
     worst = next(name for name, each in deployed.items() if each.health is health)
     health = health if health.ok else replace(health, message=f"{worst}: {health.message}")
     if health.ok and any(state is not ConnectionState.LIVE for state in contexts.values()):
         health = Health.not_waited()
-    symptom = OwnSymptom(Severity.WARNING, health.message) if cells[-1] else None
+    clusters_differ = bool(cells[-1])
+    symptom = OwnSymptom(Severity.WARNING, health.message) if clusters_differ else None
     return Row(address, (*cells, address.kind), health, symptom=symptom)

@@ -9,19 +9,24 @@ HAND_OVER = key("hand_over", "W", "hand_over", "hand over", "Write the incident 
 
 
 async def hand_over(app: Host, scope: str) -> None:
-    """Write a namespace's incident to a new Markdown file, once the scan for problems answers."""
+    """Write a namespace's problems and recent changes to a Markdown file, for a colleague.
+
+    It first waits for the scan for problems to finish.
+    """
     from kconsole.display.handover import incident_markdown, joined_markdown
     from kconsole.workspace.handover import read_incidents, save_handover
 
     changed = asyncio.Event()
-    app.problems.listeners.append(changed.set)
+    app.problem_scanner.listeners.append(changed.set)
     try:
-        while app.problems.is_checking:
+        while app.problem_scanner.is_checking:
             await changed.wait()
             changed.clear()
     finally:
-        app.problems.listeners.remove(changed.set)
-    incidents, failures = await read_incidents(app.workspace, app.problems.report(scope), scope)
+        app.problem_scanner.listeners.remove(changed.set)
+    incidents, failures = await read_incidents(
+        app.workspace, app.problem_scanner.report(scope), scope
+    )
     documents = map(incident_markdown, incidents.values())
     path = await asyncio.to_thread(lambda: save_handover(joined_markdown(documents, failures)))
     app.show_toast(f"The hand-over is in {path.name}, in {path.parent}.")

@@ -29,7 +29,7 @@ from kconsole.tui.widgets.text_filter import TextFilter
 from kconsole.workspace.exporting import save_text
 from kconsole.workspace.locating import read_at
 
-_SPANS = {
+_TIME_RANGES = {
     "tail": (0, f"the last {TAIL_LINES} lines"),
     "head": (0, f"the first {TAIL_LINES} lines"),
     "1m": (60, "the last minute"),
@@ -44,7 +44,7 @@ _SPANS = {
 class LogsScreen(TextPage):
     """The merged, live logs of one pod, or of the pods behind some resources."""
 
-    row_action_id = "logs"
+    opened_by_action = "logs"
     BINDINGS = [
         key("filter_log", "f", "filter", "filter", "Show only lines that match (!word excludes)"),
         key("previous_run", "p", "previous_run", "previous", "Show the run before, or this one"),
@@ -55,7 +55,7 @@ class LogsScreen(TextPage):
         key("save_log", "ctrl+s", "save", "save", "Save the lines that are shown"),
         *(
             key(f"log_{name}", str(n), f"span({name!r})", name, f"Show {words}", show=False)
-            for n, (name, (_, words)) in enumerate(_SPANS.items())
+            for n, (name, (_, words)) in enumerate(_TIME_RANGES.items())
         ),
         key("scroll_left", "left", "slide(-1)", "left", "Scroll cut lines left", show=False),
         key("scroll_right", "right", "slide(1)", "right", "Scroll cut lines right", show=False),
@@ -71,22 +71,22 @@ class LogsScreen(TextPage):
         start: LogOptions = LogOptions(),
     ) -> None:
         """With `of_failed_run`, a pod opens on the previous run if that is the one that crashed."""
-        self._log = LogView(self._show_status)
+        self._log = LogView(on_scroll=self._show_status)
         super().__init__("Logs", "Logs", view=self._log)
         self.target_labels = [target.label]
         self.namespace_label = ",".join(dict.fromkeys(each.address.scope for each in resources))
         self._target = target
-        self._opened_on = self._resources = resources
+        self._initial_resources = self._resources = resources
         self._details = LinkedView() if with_details else None
         self._of_failed_run = of_failed_run
-        self._options, self._span = start, "tail"
+        self._options, self._time_range = start, "tail"
         self._buffer = LogBuffer(TextFilter(""))
-        self._last_batch = LogBatch((), 0, 0)
-        self._received_when_held = 0
+        self._last_batch = LogBatch(lines=(), sources=0, left_out=0)
+        self._received_at_scroll_back = 0
         self._containers: set[str] = set()
 
     @property
-    def row_address(self) -> Address | None:
+    def selected_address(self) -> Address | None:
         """Return the resource whose logs are shown; None if there are several."""
         return self._resources[0].address if len(self._resources) == 1 else None
 
@@ -96,7 +96,7 @@ class LogsScreen(TextPage):
 
     def body(self) -> Iterable[Widget]:
         if self._details:
-            yield Pane(str(self._opened_on[0].address)).around(self._details)
+            yield Pane(str(self._initial_resources[0].address)).around(self._details)
         yield from super().body()
 
     def on_mount(self) -> None:
@@ -106,7 +106,9 @@ class LogsScreen(TextPage):
         if details := self._details:
             show = details.show_linked
             self.spawn(
-                lambda: follow_details(self.app, self._target, self._opened_on[0], show, brief=True)
+                lambda: follow_details(
+                    self.app, self._target, self._initial_resources[0], show, brief=True
+                )
             )
 
     def action_back(self) -> None:
@@ -118,7 +120,11 @@ class LogsScreen(TextPage):
 
     def action_filter(self) -> None:
         typed, hint = self._buffer.text_filter.typed, "words, a regex, or !word"
-        self.prompt.ask(PromptRequest("filter ", self._filter, typed, hint, self._filter))
+        self.prompt.ask(
+            PromptRequest(
+                "filter ", on_submit=self._filter, value=typed, hint=hint, on_change=self._filter
+            )
+        )
 
     def action_previous_run(self) -> None:
         """Switch between the container's current log and that of its previous run."""
@@ -126,10 +132,9 @@ class LogsScreen(TextPage):
 
     def action_span(self, name: str) -> None:
         """Read the log again over another span, such as "tail", "head" or "5m"."""
-        self._span = name
-        self._restart(
-            replace(self._options, since_seconds=_SPANS[name][0], from_start=name == "head")
-        )
+        self._time_range = name
+        seconds, _ = _TIME_RANGES[name]
+        self._restart(replace(self._options, since_seconds=seconds, from_start=name == "head"))
 
     def action_times(self) -> None:
         self._reformat(times=not self._log.format.times)
@@ -138,6 +143,7 @@ class LogsScreen(TextPage):
         self._reformat(parses_json=not self._log.format.parses_json)
 
     def action_wrap(self) -> None:
+        """Switch line wrapping on or off, and lay the log out again."""
         self._log.wraps = not self._log.wraps
         self._log.on_resize()
 
@@ -152,10 +158,13 @@ class LogsScreen(TextPage):
         self.spawn(self._save, block_keys=True)
 
     async def _start_first_stream(self) -> None:
-        """Start with what is likeliest to matter: a workload's failing pods, a pod's container."""
-        options = replace(self._options, failing_first=len(self._opened_on) == 1)
+        """Start the log with a workload's failing pods, or with a pod's first container.
+
+        If the page was opened for a crash, and that container's last run failed, show that run.
+        """
+        options = replace(self._options, failing_first=len(self._initial_resources) == 1)
         if self._is_one_pod and not self._options.container:
-            source = next(iter(await self._target.containers(self._opened_on[0])), None)
+            source = next(iter(await self._target.containers(self._initial_resources[0])), None)
             previous = options.previous or bool(
                 self._of_failed_run and source and source.last_run_failed
             )
@@ -165,7 +174,9 @@ class LogsScreen(TextPage):
     async def _choose_source(self) -> None:
         """Ask which container or pod to show, or everything, and read the log again."""
         sources = [
-            each for given in self._opened_on for each in await self._target.containers(given)
+            each
+            for given in self._initial_resources
+            for each in await self._target.containers(given)
         ]
         pods = list(dict.fromkeys(each.pod for each in sources))
         names = list(dict.fromkeys(each.container for each in sources))
@@ -175,17 +186,19 @@ class LogsScreen(TextPage):
         if (picked := await self.app.ask(ChoiceDialog("Logs of", list(choices)))) is not None:
             pod, container = list(choices.values())[picked]
             self._resources = (
-                [(await read_at(self.app.workspace.targets, pod))[1]] if pod else self._opened_on
+                [(await read_at(self.app.workspace.targets, pod))[1]]
+                if pod
+                else self._initial_resources
             )
             self._restart(replace(self._options, container=container, failing_first=False))
 
     def _restart(self, options: LogOptions) -> None:
         """Empty the log and stream it again with these options. The filter stays."""
         self._options, self._buffer = options, LogBuffer(self._buffer.text_filter)
-        self._last_batch, self._containers = LogBatch((), 0, 0), set()
+        self._last_batch, self._containers = LogBatch(lines=(), sources=0, left_out=0), set()
         self._log.format = self._log.format._replace(
             names_pod=not self._is_one_pod,
-            common_prefix=f"{self.row_address.name}-" if self.row_address else "",
+            common_prefix=f"{self.selected_address.name}-" if self.selected_address else "",
             prefix_width=0,
         )
         self._log.notice = LOADING
@@ -202,7 +215,7 @@ class LogsScreen(TextPage):
                 async for batch in batches:
                     self._add_batch(batch)
         except KconsoleError as error:
-            self._add_batch(LogBatch((), 0, 0, str(error)))
+            self._add_batch(LogBatch(lines=(), sources=0, left_out=0, problem=str(error)))
 
     def _add_batch(self, batch: LogBatch) -> None:
         """Add a batch of log lines, widening the pod/container prefix as new sources appear."""
@@ -237,28 +250,30 @@ class LogsScreen(TextPage):
         if self._last_batch.sources or self._last_batch.problem:
             return (
                 self._last_batch.problem
-                or f"Nothing in {_SPANS[self._span][1]}. New lines will show."
+                or f"Nothing in {_TIME_RANGES[self._time_range][1]}. New lines will show."
             )
         return "It has no pods. Their lines will show once it has."
 
     def _show_status(self) -> None:
         """Say in the title what is shown, and in the footnote what is not."""
         options, latest, buffer = self._options, self._last_batch, self._buffer
-        subject = self.row_address or f"{len(self._resources)} {self._resources[0].kind.plural}"
+        subject = (
+            self.selected_address or f"{len(self._resources)} {self._resources[0].kind.plural}"
+        )
         chosen = (
             options.container or pluralize(latest.sources, "container"),
             "previous run" if options.previous else "",
-            self._span,
+            self._time_range,
             f"filter {buffer.text_filter.typed}" if buffer.text_filter.typed else "",
         )
         right = line((" · ".join(filter(None, chosen)), TextStyle.ACCENT))
         self.pane.show(line((f"Logs of {subject}", TextStyle.STRONG)), right)
         if self._log.is_following:
-            self._received_when_held = buffer.received
-        waiting = pluralize(buffer.received - self._received_when_held, "new line")
+            self._received_at_scroll_back = buffer.received
+        waiting = pluralize(buffer.received - self._received_at_scroll_back, "new line")
         bottom, choose = (
-            self.app.key_label("bottom", "G"),
-            self.app.key_label("other_container", "o"),
+            self.app.key_label("bottom", default="G"),
+            self.app.key_label("other_container", default="o"),
         )
         notes = (
             latest.problem and f"interrupted: {latest.problem}",

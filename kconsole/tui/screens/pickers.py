@@ -84,6 +84,7 @@ class HistoryScreen(PreviewListPage):
         self.spawn(self._load, cancel_earlier="history", block_keys=True)
 
     def action_undo_run(self) -> None:
+        """Open the plan that undoes the run under the cursor."""
         if row := self.table.current:
             self.open_plan(partial(self.app.workspace.plan_undo, self._runs[row.address].id))
 
@@ -106,7 +107,7 @@ class HistoryScreen(PreviewListPage):
         """Read the past runs from disk, and list them."""
         running = {each.run.id for each in self.app.background_runs if each.running}
         runs = await asyncio.to_thread(list[PastRun], self.app.workspace.history.runs())
-        self._runs = {row_key(run.title, run.id): run for run in runs}
+        self._runs = {row_key(run.title, sort_key=run.id): run for run in runs}
         self.empty_notice = line(
             ("No runs yet. Every run is recorded here, so that it can be undone.", TextStyle.MUTED)
         )

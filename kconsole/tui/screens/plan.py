@@ -63,9 +63,9 @@ class PlanScreen(Page):
         super().__init__()
         self._make_plan = make_plan
         self._on_apply = on_apply
-        self._cautions, self._diff = TextView(), TextView(id="diff")
-        self._list = TextView(on_move=self._show_selected, wraps=False)
-        self._cautions_pane = Pane(id="cautions").around(self._cautions)
+        self._warnings, self._diff = TextView(), TextView(id="diff")
+        self._list = TextView(on_move=self._show_selected_diff, wraps=False)
+        self._warnings_pane = Pane(id="cautions").around(self._warnings)
         self._list_pane = Pane("Changes", id="changes").around(self._list)
         self._requested_plan: Plan | None = None
         """The plan as it was asked for, with no restarts added."""
@@ -73,16 +73,16 @@ class PlanScreen(Page):
         self._plan = Plan(())
         """The full plan without the changes that the user has left out; empty while loading."""
         self._with_restarts = False
-        self._left_out: set[Hashable] = set()
+        self._left_out_identities: set[Hashable] = set()
         """The identities of changes, which outlast planning again."""
-        self._items: list[plan_outline.Item] = []
-        self._included: dict[int, Change] = {}
+        self._list_items: list[plan_outline.Item] = []
+        self._included_changes: dict[int, Change] = {}
         """The changes of `_plan`, by the keys of their states."""
-        self._fold = True
+        self._folds_unchanged_lines = True
 
     def body(self) -> Iterable[Widget]:
-        self._cautions_pane.display = self._list_pane.display = False
-        yield self._cautions_pane
+        self._warnings_pane.display = self._list_pane.display = False
+        yield self._warnings_pane
         yield Container(self._list_pane, self.pane.around(self._diff), classes="sides")
 
     def on_mount(self) -> None:
@@ -103,10 +103,11 @@ class PlanScreen(Page):
             can_take_out = self._with_restarts and self._requested_plan is not None
             return can_take_out or any(note.restarts for note in notes)
         if action in ("leave_out", "next_change", "other_pane"):
-            return len(self._items) > 1
+            return len(self._list_items) > 1
         return True
 
     def action_plan_again(self) -> None:
+        """Drop the cached plan, and make it anew."""
         self._requested_plan = None
         self._start_loading()
 
@@ -117,8 +118,8 @@ class PlanScreen(Page):
 
     def _start_loading(self) -> None:
         """Empty the page, and make the plan in the background."""
-        self._full_plan, self._plan, self._items = None, Plan(()), []
-        self._cautions_pane.display = self._list_pane.display = False
+        self._full_plan, self._plan, self._list_items = None, Plan(()), []
+        self._warnings_pane.display = self._list_pane.display = False
         self.pane.show(line(("Plan", TextStyle.STRONG)))
         self.pane.show_footnote(())
         self._diff.show([line(("Asking the server…", TextStyle.MUTED))])
@@ -141,28 +142,34 @@ class PlanScreen(Page):
             self.action_plan_again()
 
     def action_fold(self) -> None:
-        self._fold = not self._fold
+        self._folds_unchanged_lines = not self._folds_unchanged_lines
         self._show()
 
     def action_leave_out(self) -> None:
         """Leave the cursor's changes out of the plan, or take them back in."""
         if item := self._selected_item:
             chosen = {change.identity for change in item.changes}
-            is_out = chosen <= self._left_out
-            self._left_out = self._left_out - chosen if is_out else self._left_out | chosen
+            is_out = chosen <= self._left_out_identities
+            self._left_out_identities = (
+                self._left_out_identities - chosen if is_out else self._left_out_identities | chosen
+            )
             self._show()
 
     def action_next_change(self) -> None:
-        self._list.go_to_line((self._list.line_number + 1) % len(self._items))
+        self._list.go_to_line((self._list.line_number + 1) % len(self._list_items))
 
     def action_other_pane(self) -> None:
+        """Move the focus to the next pane."""
         self.focus_next()
 
     def action_apply(self) -> None:
         self.spawn(self._apply, cancel_earlier="apply", block_keys=True)
 
     async def _load(self) -> None:
-        """Make the plan, add restarts if they are wanted, and show it or the error."""
+        """Make the plan, unless it is cached, and show it or the error.
+
+        If the user asked, add restarts of the workloads that read changed ConfigMaps or Secrets.
+        """
         try:
             plan = self._requested_plan = (
                 self._requested_plan or await self._plan_asking_for_trust()
@@ -177,10 +184,10 @@ class PlanScreen(Page):
                 dict.fromkeys(change.target for change in self._full_plan.changes)
             )
             self.namespace_label = plans.namespaces(plan)
-            self._items = plan_outline.items(plan)
+            self._list_items = plan_outline.items(plan)
             self.update_header()
             self._show()
-            if len(self._items) > 1:
+            if len(self._list_items) > 1:
                 self.set_focus(self._list)
 
     async def _plan_asking_for_trust(self) -> Plan:
@@ -193,37 +200,46 @@ class PlanScreen(Page):
                     raise
 
     def _keys_left_out(self, plan: Plan) -> set[int]:
-        """Return the state keys of the changes that the user has left out of a plan."""
-        return {change.state.key for change in plan.changes if change.identity in self._left_out}
+        """Return the `state.key` of each change that the user has excluded from a plan."""
+        return {
+            change.state.key
+            for change in plan.changes
+            if change.identity in self._left_out_identities
+        }
 
     @property
     def _selected_item(self) -> plan_outline.Item | None:
-        items = self._items
+        items = self._list_items
         return items[min(self._list.line_number, len(items) - 1)] if items else None
 
     def _show(self) -> None:
-        """Drop what the user has left out, and draw the warnings, the changes and the diff."""
+        """Redraw the plan without the changes that the user excluded: warnings, list and diff.
+
+        A plan with a single list item has only the diff pane.
+        """
         if self._full_plan is None:
             return
         plan = self._plan = self._full_plan.without(self._keys_left_out(self._full_plan))
-        self._included = {each.state.key: self._with_restart_hint(each) for each in plan.changes}
-        has_list = len(self._items) > 1
-        shown = replace(plan, changes=tuple(self._included.values()))
+        self._included_changes = {
+            each.state.key: self._with_restart_hint(each) for each in plan.changes
+        }
+        has_list = len(self._list_items) > 1
+        shown = replace(plan, changes=tuple(self._included_changes.values()))
         cautions = plan_outline.caution_lines(shown) if has_list else []
-        self._cautions.show(cautions)
-        self._cautions_pane.show(line((f"Read first  {len(cautions)}", TextStyle.BAD)))
-        self._cautions_pane.display, self._list_pane.display = bool(cautions), has_list
+        self._warnings.show(cautions)
+        self._warnings_pane.show(line((f"Read first  {len(cautions)}", TextStyle.BAD)))
+        self._warnings_pane.display, self._list_pane.display = bool(cautions), has_list
         with_target = plans.spans_targets(self._full_plan)
         self._list.show(
             plan_outline.item_line(
-                item, left_out=item.keys.isdisjoint(self._included), with_target=with_target
+                item, left_out=item.keys.isdisjoint(self._included_changes), with_target=with_target
             )
-            for item in self._items
+            for item in self._list_items
         )
         summary = line((plans.summary(plan), TextStyle.BAD if plan.errors else TextStyle.ACCENT))
         self.pane.show(line((f"Plan: {plan.title}", TextStyle.STRONG)), summary)
         self._fit_list()
-        self._show_selected()
+        self._show_selected_diff()
         self.refresh_bindings()
 
     def _fit_list(self) -> None:
@@ -235,28 +251,36 @@ class PlanScreen(Page):
             longest = max((len(text_of(each)) for each in lines), default=0)
             styles.width, styles.height = max(longest + BORDERS + 3, _LEAST_LIST_WIDTH), None
 
-    def _show_selected(self) -> None:
+    def _show_selected_diff(self) -> None:
         if self._full_plan is not None:
             self._diff.show_from_top(self._selected_lines(self._full_plan))
 
     def _selected_lines(self, full_plan: Plan) -> list[Line]:
-        """Render the change under the cursor, after the plan's warnings if no pane has those."""
-        lines = [] if len(self._items) > 1 else plans.lead(self._plan)
+        """Render the diff of the list item under the cursor: one change, or several equal ones.
+
+        With a single item there is no pane of warnings, so the plan's warnings come first.
+        """
+        lines = [] if len(self._list_items) > 1 else plans.lead(self._plan)
         if (item := self._selected_item) is None:
             return [*lines, line(("Nothing would change.", TextStyle.MUTED))]
         keys = (change.state.key for change in item.changes)
-        changes = [self._included[key] for key in keys if key in self._included]
+        changes = [self._included_changes[key] for key in keys if key in self._included_changes]
         if not changes:
             is_by_user = item.keys <= self._keys_left_out(full_plan)
             why = "" if is_by_user else ", along with what it depends on"
             return [line((f"○ {item.changes[0].state}  left out{why}", TextStyle.MUTED))]
         headings = plans.group_headings(changes, with_target=plans.spans_targets(full_plan))
         shared = plans.with_shared_notes(changes)
-        body = plans.body(shared, reveal=self.app.reveal, fold=self._fold, warnings_first=True)
+        body = plans.body(
+            shared,
+            reveal=self.app.shows_secrets,
+            fold=self._folds_unchanged_lines,
+            warnings_first=True,
+        )
         if len(changes) == 1:
-            return [*lines, *headings, *indented(body, 2)]
+            return [*lines, *headings, *indented(body, by=2)]
         title = line((f"The same in all {len(changes)}:", TextStyle.STRONG))
-        return [*lines, title, *indented(body, 2), (), *headings]
+        return [*lines, title, *indented(body, by=2), (), *headings]
 
     def _with_restart_hint(self, change: Change) -> Change:
         """Add to each note that suggests a restart the key that adds one, unless it was pressed."""
@@ -273,7 +297,9 @@ class PlanScreen(Page):
         """Start the run, if the plan has no errors and the user gives every confirmation."""
         plan, workspace = self._plan, self.app.workspace
         if plan.errors:
-            advice = f"Mend it, or leave it out with {self.app.key_label('leave_out', 'space')}."
+            advice = (
+                f"Mend it, or leave it out with {self.app.key_label('leave_out', default='space')}."
+            )
             return self.app.show_toast(f"A plan with an error does not run. {advice}", error=True)
         if (approvals := await self._ask_confirmations(plan)) is not None:
             run = workspace.run(plan, approvals)
@@ -282,7 +308,10 @@ class PlanScreen(Page):
         return None
 
     async def _ask_confirmations(self, plan: Plan) -> Approvals | None:
-        """Ask each question that the guard requires; None as soon as one is declined."""
+        """Ask for each confirmation that the plan needs, and return what the answers approve.
+
+        One that has a `name` is confirmed by typing that name. Return None once one is declined.
+        """
         approvals: Approvals = frozenset()
         for each in self.app.workspace.confirmations(plan):
             if each.name:

@@ -48,7 +48,7 @@ class ProblemPage(Page):
         """The problem that the keys act on."""
 
     @property
-    def row_address(self) -> Address | None:
+    def selected_address(self) -> Address | None:
         """Return the resource at fault or, if that does not exist, one that refers to it."""
         if self.problem is None or self.problem.subject_exists:
             return self.problem.subject if self.problem else None
@@ -62,43 +62,46 @@ class ProblemPage(Page):
         """Say in the header where problems are looked for, and whether all have been found."""
         self.namespace_label = self.scope or "all namespaces"
         self.connection_status = CONNECTION_LABELS[ConnectionState.LIVE]
-        if self.app.problems.is_checking:
-            awaited = join_truncated(self.app.problems.awaited_contexts, 2)
+        if self.app.problem_scanner.is_checking:
+            awaited = join_truncated(self.app.problem_scanner.awaited_contexts, most=2)
             self.connection_status = line((f"◐ checking {awaited}".strip(), TextStyle.BUSY))
-        elif not self.app.problems.report(self.scope).is_whole:
+        elif not self.app.problem_scanner.report(self.scope).is_whole:
             self.connection_status = line(("? partly checked", TextStyle.BUSY))
         self.update_header()
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        """Offer a problem's keys only where there is a problem, a log or a resource for them."""
+        """Offer a problem's keys only where there is a problem, a log or a resource for them.
+
+        The key that opens the problems is not offered, since they are open.
+        """
         if action in ("plan_fix", "reverse"):
             return self.problem is not None
         if action == "logs":
             return self._resource_with_logs() is not None
         if action == "open_list":
-            return self.row_address is not None
+            return self.selected_address is not None
         return action != "problems"
 
-    def word_for(self, binding: Binding) -> str:
-        """Return a key's word in the footer; empty for a fix or a reverse that is not known."""
+    def footer_label(self, binding: Binding) -> str:
+        """Return a key's footer label; empty if the problem has no fix, or no change to revert."""
         problem = self.problem
         if binding.id == "plan_fix" and not (problem and problem.fix):
             return ""
         if binding.id == "reverse_change" and not self._reversible_change:
             return ""
-        return super().word_for(binding)
+        return super().footer_label(binding)
 
     def action_plan_fix(self) -> None:
         """Open the plan of the problem's known fix, or say that it has none."""
         if self.problem and self.problem.fix:
             self.open_plan(partial(self.app.workspace.plan_fix, self.problem.fix))
         else:
-            edit = self.app.key_label("edit", "e")
-            advice = f" {edit} edits {self.row_address}." if self.row_address else ""
+            edit = self.app.key_label("edit", default="e")
+            advice = f" {edit} edits {self.selected_address}." if self.selected_address else ""
             self.app.show_toast(f"No fix is known for this.{advice}")
 
     def action_reverse(self) -> None:
-        """Open the plan that reverses the change before the problem, or say that none can be."""
+        """Open the plan that reverts the change made just before the problem began, if one can."""
         if change := self._reversible_change:
             self.spawn(
                 partial(reverse_change, self.app, change), cancel_earlier="action", block_keys=True
@@ -121,11 +124,15 @@ class ProblemPage(Page):
             self.spawn(partial(self._show_logs, address), cancel_earlier="action", block_keys=True)
 
     def action_open_list(self) -> None:
-        if address := self.row_address:
+        if address := self.selected_address:
             self.go_to(address)
 
     def _evidence_lines(self, problem: Problem) -> list[tuple[Line, Address | None]]:
-        keys = self.app.key_label("plan_fix", "f"), self.app.key_label("reverse_change", "u")
+        """Render a problem's evidence, each line with the resource that it names, if any."""
+        keys = (
+            self.app.key_label("plan_fix", default="f"),
+            self.app.key_label("reverse_change", default="u"),
+        )
         return display.evidence_lines(problem, *keys)
 
     def _resource_with_logs(self) -> Address | None:
@@ -163,12 +170,12 @@ class ProblemsScreen(ProblemPage):
 
     def __init__(self, scope: str) -> None:
         super().__init__(scope)
-        self._list = ProblemList(self._cursor_moved)
+        self._list = ProblemList(on_move=self._cursor_moved)
         self._evidence_pane = Pane(id="cause")
         self._evidence = TextView()
-        self._shown: Sequence[Problem] = ()
+        self._shown_problems: Sequence[Problem] = ()
         self._filter_text = ""
-        self._was_checking = True
+        self._scan_was_running = True
         self._scope_is_chosen = False
 
     def body(self) -> Iterable[Widget]:
@@ -177,33 +184,39 @@ class ProblemsScreen(ProblemPage):
             yield self._evidence_pane.around(self._evidence)
 
     def on_screen_resume(self) -> None:
-        self.app.problems.check(self.scope)
+        self.app.problem_scanner.check(self.scope)
         self.redraw()
 
     def on_mount(self) -> None:
-        self.app.problems.check(self.scope)
+        self.app.problem_scanner.check(self.scope)
 
     def redraw(self) -> None:
         """List the problems that pass the filter, and keep the cursor on its entry."""
         super().redraw()
-        is_checking, report = self.app.problems.is_checking, self.app.problems.report(self.scope)
-        if not (is_checking or self._scope_is_chosen) and self._misses_own_namespace(report):
+        is_checking, report = (
+            self.app.problem_scanner.is_checking,
+            self.app.problem_scanner.report(self.scope),
+        )
+        # If the scan of all namespaces could not read the user's own, scan just that one.
+        if not (is_checking or self._scope_is_chosen) and self._own_namespace_is_unchecked(report):
             self.call_later(self.action_narrow)
             self._scope_is_chosen = True
         wanted = TextFilter(self._filter_text)
-        self._shown = [p for p in report.problems if wanted.matches(display.searchable_text(p))]
+        self._shown_problems = [
+            p for p in report.problems if wanted.matches(display.searchable_text(p))
+        ]
         index = self._list.index
         # Until the first whole report, an unmoved cursor waits at the top for the worst problem.
-        if self.problem and (index or not self._was_checking):
-            same = find_again(self.problem, self._shown)
-            index = self._shown.index(same) if same else index
-        self._was_checking = is_checking
+        if self.problem and (index or not self._scan_was_running):
+            same = find_again(self.problem, self._shown_problems)
+            index = self._shown_problems.index(same) if same else index
+        self._scan_was_running = is_checking
         self._list.notice = line((wanted.problem or self._empty_notice(report), TextStyle.MUTED))
-        self._list.show([display.problem_row(p, self.scope) for p in self._shown], index)
+        self._list.show([display.problem_row(p, self.scope) for p in self._shown_problems], index)
         self.pane.show(self._title(report))
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        """Offer the evidence only on a problem, and `0` only if there is a namespace for it."""
+        """Offer the evidence only on a problem, and the namespace toggle only with a namespace."""
         if action == "evidence":
             return self.problem is not None
         if action == "narrow":
@@ -216,12 +229,20 @@ class ProblemsScreen(ProblemPage):
 
     def action_filter(self) -> None:
         hint = "words, a regex, or !word"
-        self.prompt.ask(PromptRequest("/", self._filter, self._filter_text, hint, self._filter))
+        self.prompt.ask(
+            PromptRequest(
+                "/",
+                on_submit=self._filter,
+                value=self._filter_text,
+                hint=hint,
+                on_change=self._filter,
+            )
+        )
 
     def action_narrow(self) -> None:
         """Switch between the problems of all namespaces and those of one."""
         self.scope, self._scope_is_chosen = "" if self.scope else self._narrower_scope(), True
-        self.app.problems.check(self.scope)
+        self.app.problem_scanner.check(self.scope)
         self.redraw()
 
     def action_back(self) -> None:
@@ -232,19 +253,22 @@ class ProblemsScreen(ProblemPage):
             super().action_back()
 
     def _narrower_scope(self) -> str:
-        """Return the namespace of the lists, or if they show all, that of the cursor's problem."""
+        """Return the current namespace or, if that is "all", the one of the cursor's problem."""
         return self.app.kube_context.namespace or next(
             (each.scope for each in self._log_candidates() if each.scope), ""
         )
 
-    def _misses_own_namespace(self, report: ProblemReport) -> bool:
-        """Tell whether a scan of all namespaces failed to read any kind in the user's own."""
+    def _own_namespace_is_unchecked(self, report: ProblemReport) -> bool:
+        """Tell whether a scan of all namespaces could read no kind at all in the current one."""
         context = self.app.kube_context
         if self.scope or not context.namespace or report.is_whole:
             return False
         kinds = (kind for kind in context.kinds if kind.scoped)
         return not any(
-            report.covers(Address("", k.group, k.name, context.namespace, "")) for k in kinds
+            report.covers(
+                Address(target="", group=k.group, kind=k.name, scope=context.namespace, name="")
+            )
+            for k in kinds
         )
 
     def _filter(self, text: str) -> None:
@@ -253,7 +277,7 @@ class ProblemsScreen(ProblemPage):
 
     def _cursor_moved(self) -> None:
         """Make the cursor's problem the one that keys act on, and show its evidence."""
-        problem = self._shown[self._list.index] if self._shown else None
+        problem = self._shown_problems[self._list.index] if self._shown_problems else None
         is_another = not (problem and self.problem and problem.subject == self.problem.subject)
         if problem != self.problem:
             self.problem = problem
@@ -269,9 +293,9 @@ class ProblemsScreen(ProblemPage):
     def _title(self, report: ProblemReport) -> Line:
         """Build the pane's title: the count of problems, and how many pass the filter."""
         count = display.summary(report)
-        if self.app.problems.is_checking:
+        if self.app.problem_scanner.is_checking:
             count = f"{count} so far, still checking…" if report.found else "checking…"
-        shown = sum(problem.reason != NOT_CHECKED for problem in self._shown)
+        shown = sum(problem.reason != NOT_CHECKED for problem in self._shown_problems)
         return line(
             ("Problems", TextStyle.STRONG),
             (f"  {count}", TextStyle.MUTED),
@@ -283,7 +307,7 @@ class ProblemsScreen(ProblemPage):
         where = self.scope or "any namespace"
         if report.problems:
             return "Nothing matches. Esc shows all."
-        if self.app.problems.is_checking:
+        if self.app.problem_scanner.is_checking:
             return "Checking…"
         kinds = len({(group, kind) for group, kind, _ in report.checked})
         return f"No problems in {where}, among the {kinds} kinds that were checked."
@@ -310,8 +334,8 @@ class EvidenceScreen(ProblemPage):
         self._view = LinkedView(on_move=self.refresh_bindings)
 
     @property
-    def row_address(self) -> Address | None:
-        return self._view.link or super().row_address
+    def selected_address(self) -> Address | None:
+        return self._view.link or super().selected_address
 
     def body(self) -> Iterable[Widget]:
         yield self.pane.around(self._view)
@@ -319,13 +343,18 @@ class EvidenceScreen(ProblemPage):
     def redraw(self) -> None:
         """Show the problem as it is now, or as it last was once it is no longer found."""
         super().redraw()
-        self.problem = find_again(self._last_seen, self.app.problems.report(self.scope).problems)
+        self.problem = find_again(
+            self._last_seen, self.app.problem_scanner.report(self.scope).problems
+        )
         self._last_seen = self.problem or self._last_seen
         gone = "" if self.problem else "  This problem is no longer found."
         self.pane.show(line(("Evidence", TextStyle.STRONG), (gone, TextStyle.ACCENT)))
         self._view.show_linked(self._evidence_lines(self._last_seen))
 
     def _log_candidates(self) -> list[Address]:
-        """Return the resource under the cursor, or else those whose log may tell the cause."""
+        """Return the resources whose log to open: the one that the cursor's line names, if any.
+
+        On the problem's own subject, or on no resource, they are those that may tell the cause.
+        """
         link = self._view.link
         return [link] if link and link != self._last_seen.subject else super()._log_candidates()

@@ -59,7 +59,7 @@ class RevisionsScreen(PreviewListPage):
 
     def preview(self, row: Row) -> tuple[str, list[Line]]:
         revision, revisions = self._revisions[row.address], list(self._revisions.values())
-        lines = revision_lines(revision, revisions, reveal=self.app.reveal)
+        lines = revision_lines(revision, revisions, reveal=self.app.shows_secrets)
         return f"Revision {revision.number}", lines
 
     def _poll(self) -> None:

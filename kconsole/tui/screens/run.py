@@ -25,6 +25,8 @@ from kconsole.tui.screens.activity_panes import ActivityPanes
 from kconsole.tui.widgets.text import TextView
 from kconsole.workspace.editing import read_all
 
+_MOVED_BY_USER = -1
+
 
 class RunScreen(Page):
     """A run's changes with their progress, above the pods, events and log of one of them."""
@@ -51,6 +53,7 @@ class RunScreen(Page):
     ]
 
     def __init__(self, background_run: BackgroundRun, draft: Page | None = None) -> None:
+        """Create the page of a run. `draft` is the editor page that its plan came from, if any."""
         super().__init__()
         self._draft = draft
         self.background_run = background_run
@@ -67,10 +70,10 @@ class RunScreen(Page):
             for value in values_at(change.secret_paths, change.before, change.after)
         }
         self._activity = ActivityPanes(
-            lambda text: text if self.app.reveal else redact(text, secrets)
+            lambda text: text if self.app.shows_secrets else redact(text, secrets)
         )
         self._auto_cursor_line = 0
-        """The line to which the screen itself last moved the cursor. Once the user moves it, -1."""
+        """The line to which the screen itself last moved the cursor; or `_MOVED_BY_USER`."""
 
     def body(self) -> Iterable[Widget]:
         yield self.pane.around(self._view)
@@ -97,15 +100,15 @@ class RunScreen(Page):
     def action_back(self) -> None:
         """Leave the run, and the editor below it too if all its changes were written."""
         if self.background_run.running:
-            last_run = self.app.key_label("last_run", "R")
+            last_run = self.app.key_label("last_run", default="R")
             self.app.show_toast(f"The run goes on in the background. Press {last_run} to see it.")
         self.app.pop_screen()
         # If the write did not land, the user is back in their text.
-        if self.app.screen is self.applied_draft:
+        if self.app.screen is self.applied_editor:
             self.app.pop_screen()
 
     @property
-    def applied_draft(self) -> Page | None:
+    def applied_editor(self) -> Page | None:
         """Return the editor that this run came from, once all its changes have been written."""
         return self._draft if self.background_run.all_written else None
 
@@ -124,7 +127,7 @@ class RunScreen(Page):
                 await asyncio.wait([background_run.task])
             await self.app.open_plan(
                 partial(self.app.workspace.plan_undo, background_run.run.id),
-                background_run.run.cancel,
+                on_apply=background_run.run.cancel,
             )
 
         self.spawn(undo, block_keys=True)
@@ -147,7 +150,10 @@ class RunScreen(Page):
         return changes[min(self._view.line_number, len(changes) - 1)] if changes else None
 
     def _diagnosed_changes(self) -> list[tuple[Change, Health]]:
-        """Return the changes whose health names a cause, the one under the cursor first."""
+        """Return the changes whose trouble is traced to a resource, such as a failing pod.
+
+        Each comes with its health. The change under the cursor is first.
+        """
         changes = [self._selected_change, *self._changes] if self._selected_change else []
         events = (
             (change, self.background_run.latest_events.get(change.state.key)) for change in changes
@@ -190,6 +196,7 @@ class RunScreen(Page):
             """Tell whether a change writes, or has started and not ended well."""
             event = latest.get(change.state.key)
             ended_well = isinstance(event, Result) and event.ok and not why_not_waited(event)
+            # In a plan of several apps, a no-op change that was skipped with its app is fine.
             ended_well |= bool(plan.parts) and isinstance(event, Result) and is_idle(event)
             return change.writes or (event is not None and not ended_well)
 
@@ -217,7 +224,7 @@ class RunScreen(Page):
     def _cursor_moved(self) -> None:
         """Show the activity of the cursor's change. If the user moved it, stop steering it."""
         if self._view.line_number != self._auto_cursor_line:
-            self._auto_cursor_line = -1
+            self._auto_cursor_line = _MOVED_BY_USER
         if change := self._selected_change:
             self._activity.follow(change)
         self._show_title()
@@ -257,15 +264,15 @@ class RunScreen(Page):
             return ""
         steps = []
         if is_troubled and self.check_action("unblock", ()):
-            steps.append(f"{label('unblock', 'f')} plans the fix")
+            steps.append(f"{label('unblock', default='f')} plans the fix")
         if self.check_action("undo_run", ()):
-            steps.append(f"{label('undo_run', 'u')} plans the undo")
+            steps.append(f"{label('undo_run', default='u')} plans the undo")
         elif not run.running:
             steps.append("nothing is known to be written")
         if is_troubled:
-            steps.append(f"{label('cause', 'enter')} shows the cause")
+            steps.append(f"{label('cause', default='enter')} shows the cause")
         leaving = "leaves it running" if run.running else "goes back"
-        return " · ".join([*steps, f"{label('back', 'escape')} {leaving}"])
+        return " · ".join([*steps, f"{label('back', default='escape')} {leaving}"])
 
 
 def _is_in_trouble(event: RunEvent) -> bool:

@@ -27,7 +27,10 @@ _COLUMNS = (Column("STATUS", Importance.ESSENTIAL), Column("FILE"), Column("WHY"
 
 
 def sync_status(change: Change) -> tuple[str, Health]:
-    """Classify a state as in sync, drifted, missing and so on, with the reason."""
+    """Say how a declared object compares with the live one, such as "drifted" or "missing".
+
+    `change` is its planned change. The health that comes with the word carries the reason.
+    """
     if change.error:
         return "invalid", Health.failed(change.error)
     if no_write_reason := change.state.task.no_write_reason:
@@ -102,7 +105,7 @@ class StatesScreen(PreviewListPage):
         change = self._monitor.changes.get(self._state_keys[row.address])
         if change is None:
             return "", []
-        body = plans.body(change, reveal=self.app.reveal, fold=False)
+        body = plans.body(change, reveal=self.app.shows_secrets, fold=False)
         status, health = sync_status(change)
         extra = [line((f"! {health.message}", TextStyle.BAD))] if status == _UNHEALTHY else []
         lines = [plans.heading(change), *indented([*body, *extra])]
@@ -118,11 +121,12 @@ class StatesScreen(PreviewListPage):
         )
 
     def action_drift(self) -> None:
+        """Open the diff between the cursor's object and its file on a page of its own."""
         if row := self.table.current:
             self.app.push_screen(TextPage("Drift", *self.preview(row)))
 
     def action_edit_file(self) -> None:
-        """Edit the file that cannot be parsed, if there is one, or else the cursor's state."""
+        """Edit the file that cannot be parsed, if any, or else the one of the cursor's object."""
 
         async def edit(file: str, line_number: int) -> None:
             from kconsole.tui.screens.edit_file import FileEditScreen  # It is slow to import.
@@ -148,14 +152,14 @@ class StatesScreen(PreviewListPage):
 
     @property
     def _current_change(self) -> Change | None:
-        """Return the planned change of the state under the cursor; None without a row."""
+        """Return the planned change of the object under the cursor; None without a row."""
         row = self.table.current
         return self._monitor.changes.get(self._state_keys[row.address]) if row else None
 
     def _start_monitor(self) -> None:
         """Start to watch the files and the cluster. Typed keys wait for the first rows."""
         self._rows_have_come = self.app.typeahead.block()
-        self.keep_current(partial(self._monitor.follow, self.redraw_soon), "monitor")
+        self.spawn_watch(partial(self._monitor.follow, self.redraw_soon), name="monitor")
 
     def redraw(self) -> None:
         """List each state with its sync status, and report what keeps the files from loading."""
@@ -173,8 +177,9 @@ class StatesScreen(PreviewListPage):
         for state_key, change in changes.items():
             status, health = sync_status(change)
             name = str(change.state) or change.state.source.at().removesuffix(": ")
-            address = Address("", "", "", change.target, name)
+            address = Address(target="", group="", kind="", scope=change.target, name=name)
             if address in self._state_keys:
+                # Two states of one name still need a row each.
                 address = address._replace(kind=str(state_key))
             self._state_keys[address] = state_key
             rows.append(
@@ -201,6 +206,6 @@ class StatesScreen(PreviewListPage):
         return line(("? partly watched", TextStyle.BUSY))
 
     async def _trust(self, error: UntrustedError) -> None:
-        """Ask about a kubeconfig that a state names, and start over if it is trusted."""
+        """Ask whether to trust a kubeconfig that a manifest file names; if so, load again."""
         if await ask_to_trust(self.app, error):
             self._start_monitor()

@@ -11,7 +11,7 @@ from kconsole.tui.core.host import Host
 from kconsole.tui.core.keys import key
 
 _COLUMNS = (Column("VALUE", Importance.ESSENTIAL, main=True),)
-_GIST = 200
+_CELL_LENGTH = 200
 _IN_BASE64 = " (base64)"
 
 
@@ -32,7 +32,7 @@ class ValuesScreen(PreviewListPage):
 
     def on_mount(self) -> None:
         rows = [
-            Row(row_key(name), (text[:_GIST],), Health.ready(), tells_health=False)
+            Row(row_key(name), (text[:_CELL_LENGTH],), Health.ready(), tells_health=False)
             for name, text in self._values.items()
         ]
         self.set_rows(_COLUMNS, rows)
@@ -52,6 +52,7 @@ class ValuesScreen(PreviewListPage):
 def values_of(resource: Resource) -> dict[str, str]:
     """Return a Secret's or ConfigMap's values by key, binary ones in base64; raise if none."""
     body = resource.decode(resource.body)
+    # Only a Secret can be decoded: its text is then in stringData, and binary stays in data.
     fields = ("stringData", "data") if "decode" in resource.kind.actions else ("data", "binaryData")
     plain, encoded = (body.get(field) or {} for field in fields)
     values = {**plain, **{name + _IN_BASE64: text for name, text in encoded.items()}}

@@ -31,33 +31,39 @@ class VersionsScreen(TimelinePage):
         super().__init__(f"Versions of {address}")
         self.target_labels, self.namespace_label = [target.label], address.scope
         self._target, self._address = target, address
-        self._original: RecentChange | None = None
-        """The row for how it was before its first recorded change."""
+        self._before_first_change: RecentChange | None = None
+        """A made-up change, whose row shows the resource before its first recorded change."""
 
     async def read(self) -> Timeline:
         return await read_versions(self._target, self._address)
 
-    def nothing_found(self) -> str:
+    def empty_list_text(self) -> str:
         return (
             "No change of it has been recorded. What a controller makes, such as a Deployment's "
-            f"pod, never is. {self.app.key_label('coverage', 'i')} says what is covered."
+            f"pod, never is. {self.app.key_label('coverage', default='i')} says what is covered."
         )
 
     def show(self, entries: Sequence[Entry]) -> None:
         """List the changes, and after them a row for the resource as it was before the first."""
         changes = self.timeline.changes if self.timeline else ()
-        self._original = None
+        self._before_first_change = None
         if changes and (diff := changes[-1].diff) and diff.before:
+            # The oldest change is last. Date the extra row just before it, so that it sorts there.
             time = (changes[-1].earliest or changes[-1].time) - 0.001
-            was = Diff(None, diff.before)
-            self._original = RecentChange(
-                time, self._address, "-", "as it was before", action=Action.NONE, values=was
+            was = Diff(before=None, after=diff.before)
+            self._before_first_change = RecentChange(
+                time,
+                self._address,
+                writer="-",
+                summary="as it was before",
+                action=Action.NONE,
+                values=was,
             )
-        super().show([*entries, *filter(None, [self._original])])
+        super().show([*entries, *filter(None, [self._before_first_change])])
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         """Offer the keys only on a version, and no reverse for the one before all changes."""
-        if action == "reverse" and self.entry == self._original:
+        if action == "reverse" and self.entry == self._before_first_change:
             return False
         if action in ("mark", "yaml"):
             return isinstance(self.entry, RecentChange)
@@ -81,8 +87,12 @@ class VersionsScreen(TimelinePage):
             lines = body_diff_lines(before, after) if before or after else []
             same = line(("What is recorded of the two is the same.", TextStyle.MUTED))
             return f"From {short_clock(old.time)} to {short_clock(new.time)}", lines or [same]
-        if self._original and self.entries[row.address] == self._original and self._original.diff:
+        if (
+            self._before_first_change
+            and self.entries[row.address] == self._before_first_change
+            and self._before_first_change.diff
+        ):
             return "Before its first recorded change", yaml_lines(
-                dump_yaml(self._original.diff.after)
+                dump_yaml(self._before_first_change.diff.after)
             )
         return super().preview(row)

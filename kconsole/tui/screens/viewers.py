@@ -23,7 +23,7 @@ class MaskedPage(TextPage):
         self._revealed = False
 
     def on_mount(self) -> None:
-        self._revealed = self.app.reveal
+        self._revealed = self.app.shows_secrets
         self.redraw()
 
     def action_reveal(self) -> None:
@@ -37,15 +37,15 @@ class MaskedPage(TextPage):
 class YamlScreen(MaskedPage):
     """One resource's YAML, with its status."""
 
-    row_action_id = "yaml"
+    opened_by_action = "yaml"
 
     def __init__(self, target: Target, resource: Resource) -> None:
-        super().__init__("YAML", str(resource.address), self._yaml)
+        super().__init__("YAML", title=str(resource.address), make_lines=self._yaml)
         self.target_labels = [target.label]
         self._resource = resource
 
     @property
-    def row_address(self) -> Address:
+    def selected_address(self) -> Address:
         return self._resource.address
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:

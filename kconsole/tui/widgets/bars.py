@@ -44,10 +44,10 @@ class Hints(Bar):
 
     _ALWAYS_SHOWN = ("menu", "back", "go_to", "help")
 
-    def __init__(self, word_for: Callable[[Binding], str]) -> None:
-        """Create a footer that leaves out the keys for which `word_for` has no word."""
+    def __init__(self, footer_label: Callable[[Binding], str]) -> None:
+        """Create a footer that labels each key by a function; an empty label hides the key."""
         super().__init__()
-        self._word_for = word_for
+        self._footer_label = footer_label
 
     def on_mount(self) -> None:
         self.screen.bindings_updated_signal.subscribe(self, lambda _: self._update())
@@ -59,7 +59,7 @@ class Hints(Bar):
         """Fill the footer with the active keys that fit, and the fixed ones at its right end."""
         hints: dict[str, Line] = {}
         for _, binding, enabled, _ in self.screen.active_bindings.values():
-            if binding.show and enabled and binding.id and (word := self._word_for(binding)):
+            if binding.show and enabled and binding.id and (word := self._footer_label(binding)):
                 hint = line(
                     (format_keys(binding.key), TextStyle.ACCENT),
                     (f" {word}  ", TextStyle.MUTED),

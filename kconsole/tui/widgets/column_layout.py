@@ -24,15 +24,17 @@ class ColumnDemand(NamedTuple):
 
 
 def name_demand(whole: int) -> ColumnDemand:
+    """Describe the room for a column of names whose longest is `whole` wide. It is essential."""
     return ColumnDemand(Importance.ESSENTIAL, whole, min(whole, _LONGEST_NAME))
 
 
 def text_demand(importance: Importance, whole: int) -> ColumnDemand:
+    """Describe the room for a column whose longest text is `whole` wide; its start may do."""
     return ColumnDemand(importance, whole, min(whole, _SHORT_TEXT))
 
 
 def full_width(demands: Sequence[ColumnDemand]) -> int:
-    """Return the width at which no column is cut, without those shown only on request."""
+    """Return the width at which no column is cut, less the `WIDE` ones, shown only on request."""
     shown = [each.whole for each in demands if each.importance is not Importance.WIDE]
     return sum(shown) + GAP * (len(shown) - 1)
 
@@ -44,7 +46,7 @@ def share_width(demands: Sequence[ColumnDemand], room: int) -> list[int]:
     """
     widths = [0] * len(demands)
     room += GAP
-    for number, wanted in _steps(demands):
+    for number, wanted in _growth_steps(demands):
         cost = wanted - widths[number] if widths[number] else wanted + GAP
         if cost > room:
             widths[number] += room if widths[number] else 0
@@ -54,8 +56,11 @@ def share_width(demands: Sequence[ColumnDemand], room: int) -> list[int]:
     return widths
 
 
-def _steps(demands: Sequence[ColumnDemand]) -> Iterator[tuple[int, int]]:
-    """Yield each column with a width that it should reach, the most needed first."""
+def _growth_steps(demands: Sequence[ColumnDemand]) -> Iterator[tuple[int, int]]:
+    """Yield (column index, width to grow to), the most needed first.
+
+    A column's `gist` is the width that shows what matters in its cells, and `whole` all of them.
+    """
     essential, useful = (
         [(n, each) for n, each in enumerate(demands) if each.importance is importance]
         for importance in (Importance.ESSENTIAL, Importance.USEFUL)

@@ -43,10 +43,10 @@ class Editor(MarkedArea):
 
     def __init__(self, text: str, knowledge: Knowledge) -> None:
         self.completions: CompletionList | None = None
-        self.is_asking = False
+        self.wants_suggestions = False
         """Whether suggestions are wanted at the cursor, though there may be none yet."""
         self._knowledge = knowledge
-        self._list_drawn_in = Region()
+        self._suggestions_drawn_in = Region()
         super().__init__(text)
 
     def suggest(self) -> None:
@@ -54,36 +54,36 @@ class Editor(MarkedArea):
         suggestions: Sequence[completion.Suggestion] = ()
         if self.selection.is_empty:
             suggestions = completion.complete(self.lines, self.cursor_position, self._knowledge)
-        self.completions, self.is_asking = (
+        self.completions, self.wants_suggestions = (
             CompletionList(suggestions) if suggestions else None,
             True,
         )
-        self._make_room_for_list()
+        self._make_room_for_suggestions()
         self._redraw_suggestions()
 
-    def close_list(self) -> None:
+    def close_suggestions(self) -> None:
         """Close the list of suggestions, and stop wanting any."""
-        self.is_asking = False
+        self.wants_suggestions = False
         if self.completions:
             self.completions = None
             self._redraw_suggestions()
 
     def watch_selection(self) -> None:
         super().watch_selection()
-        self.close_list()
+        self.close_suggestions()
 
     def on_resize(self) -> None:
-        self.call_after_refresh(self._make_room_for_list)
+        self.call_after_refresh(self._make_room_for_suggestions)
 
     def on_blur(self) -> None:
-        self.close_list()
+        self.close_suggestions()
 
     def on_key(self, event: Key) -> None:
         """Accept a picked suggestion or indent on Enter, and suggest as the user types."""
-        if event.key == "enter" and self.completions and self.completions.has_moved:
-            self._accept(self.completions)
+        if event.key == "enter" and self.completions and self.completions.user_has_picked:
+            self._accept_suggestion(self.completions)
         elif event.key == "enter":
-            self.apply(text_edits.new_line(self.lines, self.selected_positions))
+            self.apply_edit(text_edits.new_line(self.lines, self.selected_positions))
         elif event.is_printable and event.character:
             self.replace(event.character, *self.selection, maintain_selection_offset=False)
             row, column = self.cursor_location
@@ -97,19 +97,19 @@ class Editor(MarkedArea):
     def on_paste(self, event: Paste) -> None:
         event.prevent_default()
         event.stop()
-        self.apply(pasting.paste(self.lines, self.selected_positions, event.text))
+        self.apply_edit(pasting.paste(self.lines, self.selected_positions, event.text))
 
     def on_mouse_down(self, event: MouseDown) -> None:
         """Accept the suggestion that is clicked."""
-        if self.completions and (region := self._list_region(self.completions)).contains(
+        if self.completions and (region := self._suggestions_region(self.completions)).contains(
             *event.offset
         ):
             event.prevent_default()
             self.completions.index = self.completions.index_at(event.y - region.y)
-            self._accept(self.completions)
+            self._accept_suggestion(self.completions)
 
     def action_paste(self) -> None:
-        self.apply(pasting.paste(self.lines, self.selected_positions, self.app.clipboard))
+        self.apply_edit(pasting.paste(self.lines, self.selected_positions, self.app.clipboard))
 
     def action_delete_left(self) -> None:
         """Delete a character, and update the suggestions if they were open."""
@@ -128,30 +128,36 @@ class Editor(MarkedArea):
             super().action_cursor_down(select)
 
     def action_tab(self) -> None:
-        """Accept a suggestion; or else insert spaces in a text, go to a blank, or indent."""
+        """Handle Tab: accept a suggestion, go to the next empty field, or else indent the line.
+
+        Within the text of a block scalar, insert spaces.
+        """
         (row, column), lines = self.cursor_position, self.lines
         is_within_text = self.selection.is_empty and bool(lines[row][:column].strip())
         if self.completions:
-            self._accept(self.completions)
+            self._accept_suggestion(self.completions)
         elif is_within_text and text_edits.is_in_text_block(
             lines, row, text_edits.indent_of(lines[row])
         ):
-            self.apply(TextEdit((row, column), (row, column), " " * text_edits.INDENT))
-        elif not (is_within_text and self._go_to_next_blank()):
-            self.action_shift(1)
+            self.apply_edit(TextEdit((row, column), (row, column), " " * text_edits.INDENT))
+        elif not (is_within_text and self._go_to_next_empty_field()):
+            self.action_shift(levels=1)
 
     def action_shift(self, levels: int) -> None:
-        self.apply(
+        """Indent the selected lines by so many levels; a negative number unindents."""
+        self.apply_edit(
             text_edits.shift(self.lines, self._selected_rows(), self.selected_positions, levels)
         )
 
     def action_comment(self) -> None:
-        self.apply(
+        self.apply_edit(
             text_edits.toggle_comment(self.lines, self._selected_rows(), self.selected_positions)
         )
 
     def action_duplicate(self) -> None:
-        self.apply(text_edits.duplicate(self.lines, self._selected_rows(), self.selected_positions))
+        self.apply_edit(
+            text_edits.duplicate(self.lines, self._selected_rows(), self.selected_positions)
+        )
 
     def action_move(self, step: int) -> None:
         """Move the selected lines up for -1 or down for 1, past one line or folded block."""
@@ -161,19 +167,25 @@ class Editor(MarkedArea):
         movable = range(len(lines) if lines[-1] else len(lines) - 1)
         if neighbour in movable and rows.start in movable:
             past = self.with_folded_blocks(range(neighbour, neighbour + 1))
-            self.apply(text_edits.move(lines, rows, self.selected_positions, past))
+            self.apply_edit(text_edits.move(lines, rows, self.selected_positions, past))
 
     def action_fold(self) -> None:
         self.toggle_fold()
 
     def render_lines(self, crop: Region) -> list[Strip]:
         """Work out where the suggestions go, once for all the lines that are then drawn."""
-        self._list_drawn_in = self._list_region(self.completions) if self.completions else Region()
+        self._suggestions_drawn_in = (
+            self._suggestions_region(self.completions) if self.completions else Region()
+        )
         return super().render_lines(crop)
 
     def render_line(self, y: int) -> Strip:
         """Draw a screen line, with a suggestion over it where the list covers it."""
-        strip, completions, region = super().render_line(y), self.completions, self._list_drawn_in
+        strip, completions, region = (
+            super().render_line(y),
+            self.completions,
+            self._suggestions_drawn_in,
+        )
         if not completions or y not in region.line_range:
             return strip
         index, palette = completions.index_at(y - region.y), self.app.palette
@@ -186,14 +198,14 @@ class Editor(MarkedArea):
         """Return the selected lines, with any folded blocks that they touch."""
         return self.with_folded_blocks(text_edits.rows_of(self.selected_positions))
 
-    def _make_room_for_list(self) -> None:
+    def _make_room_for_suggestions(self) -> None:
         """Scroll until the suggestions fit below the cursor, where they hide no parent field."""
         if self.completions:
             y = self.wrapped_document.location_to_offset(self.cursor_location).y
             rows = min(len(self.completions.suggestions), SPARE_ROWS, self.size.height // 2)
             self.scroll_to_region(Region(0, y, 1, 1 + rows), animate=False, immediate=True)
 
-    def _list_region(self, completions: CompletionList) -> Region:
+    def _suggestions_region(self, completions: CompletionList) -> Region:
         """Return where the suggestions are drawn: at the start of the word being typed."""
         view = self.scrollable_content_region
         x, y = self.cursor_screen_offset - view.offset
@@ -208,22 +220,25 @@ class Editor(MarkedArea):
             self._redraw_suggestions()
         return self.completions is not None
 
-    def _accept(self, completions: CompletionList) -> None:
-        """Write the selected suggestion, and go on to whatever it leaves to fill in."""
+    def _accept_suggestion(self, completions: CompletionList) -> None:
+        """Insert the selected suggestion, and suggest for where it leaves the cursor.
+
+        If it does not place the cursor itself, go to the next empty field.
+        """
         edit = completions.selected.edit
-        self.close_list()
-        self.apply(edit)
+        self.close_suggestions()
+        self.apply_edit(edit)
         if edit.selection:
             self.suggest()
         else:
-            self._go_to_next_blank()
+            self._go_to_next_empty_field()
 
-    def _go_to_next_blank(self) -> bool:
+    def _go_to_next_empty_field(self) -> bool:
         """From a line's end, go to the empty field below and suggest; False if there is none."""
         (row, column), lines = self.cursor_position, self.lines
         blank = completion.next_blank(lines, row) if column == len(lines[row]) else None
         if blank:
-            self.move_cursor(self.location_of(blank))
+            self.move_cursor(self.widget_location_of(blank))
             self.suggest()
         return blank is not None
 

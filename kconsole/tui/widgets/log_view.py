@@ -15,7 +15,7 @@ from kconsole.tui.widgets.text import TextView
 _WHEEL_ROWS = 3
 
 
-class _Place(NamedTuple):
+class _RowPosition(NamedTuple):
     """One row on screen: a line, and a row of that line where it is wrapped."""
 
     line: int
@@ -32,37 +32,43 @@ class LogView(TextView):
         self.notice: Line = ()
         """What to say while there are no lines."""
         self._on_scroll = on_scroll
-        self._live: Sequence[LogLine] = ()
-        self._frozen: Sequence[LogLine] = ()
-        self._top: _Place | None = None
+        self._live_lines: Sequence[LogLine] = ()
+        self._frozen_lines: Sequence[LogLine] = ()
+        self._frozen_top: _RowPosition | None = None
         """None while it follows."""
-        self._slid_by = 0
+        self._scrolled_x = 0
 
     @property
     def is_following(self) -> bool:
-        return self._top is None
+        return self._frozen_top is None
 
     @property
     def entries(self) -> Sequence[LogLine]:
         """Return the lines in view: the live ones, or those frozen on scrolling back."""
-        return self._live if self._top is None else self._frozen
+        return self._live_lines if self._frozen_top is None else self._frozen_lines
 
     @property
     def text(self) -> str:
         return "".join(f"{text_of(log_line(each, self.format))}\n" for each in self.entries)
 
     def follow(self, entries: Sequence[LogLine]) -> None:
-        """Show the end of these lines."""
-        self._live, self._frozen, self._top, self._match_line = entries, (), None, -1
+        """Show these lines from their end, keep up as more are added, and forget the last match."""
+        self._live_lines, self._frozen_lines, self._frozen_top, self._match_line = (
+            entries,
+            (),
+            None,
+            -1,
+        )
         self.redraw()
 
     def redraw(self) -> None:
         """Render just the rows that fit on screen, or the notice if there are none."""
-        number, row = self._top or self._last_top()
+        number, row = self._frozen_top or self._top_when_following()
         rows: list[Line] = []
         while number < len(self.entries) and len(rows) < self.size.height:
             rows += self._rows_at(number)[row:]
             number, row = number + 1, 0
+        # TextView pairs each row with its line's number, which a log does not use.
         shown = [(0, each) for each in rows or wrap_line(self.notice, self._wrap_width)]
         if shown != self._rows:
             self._rows = shown
@@ -70,16 +76,19 @@ class LogView(TextView):
 
     def slide(self, direction: int) -> None:
         """Scroll unwrapped lines sideways by half a screen: 1 to the right, -1 to the left."""
-        self._slid_by = max(0, self._slid_by + direction * (self.size.width // 2))
+        self._scrolled_x = max(0, self._scrolled_x + direction * (self.size.width // 2))
         self.redraw()
 
     def find(self, step: int = 1) -> bool:
-        """Go to the next match in this direction. The first is the latest."""
+        """Go to the next line with the search text: down for 1, up for -1; False if there is none.
+
+        A first search goes up from the end. The match is shown with two lines above it.
+        """
         entries, wanted = self.entries, self.search_text.lower()
         start, step = (len(entries), -1) if self._match_line < 0 else (self._match_line, step)
         for number in ((start + step * n) % len(entries) for n in range(1, len(entries) + 1)):
             if wanted in searchable(entries[number].text).lower():
-                self._freeze_at(min(_Place(max(0, number - 2)), self._last_top()))
+                self._freeze_at(min(_RowPosition(max(0, number - 2)), self._top_when_following()))
                 self._match_line = number
                 return True
         return False
@@ -87,7 +96,7 @@ class LogView(TextView):
     def on_resize(self) -> None:
         """Wrap to the new width, keeping the same line at the top."""
         self._width = self._wrap_width
-        self._top = self._top and _Place(self._top.line)
+        self._frozen_top = self._frozen_top and _RowPosition(self._frozen_top.line)
         self.redraw()
 
     def on_mouse_scroll_up(self, _: MouseScrollUp) -> None:
@@ -97,54 +106,56 @@ class LogView(TextView):
         self._move_by(_WHEEL_ROWS)
 
     def action_top(self) -> None:
-        self._freeze_at(_Place(0))
+        self._freeze_at(_RowPosition(0))
 
     def action_bottom(self) -> None:
-        self.follow(self._live)
+        self.follow(self._live_lines)
         self._on_scroll()
 
     def _move_by(self, lines: int) -> None:
         """Scroll by so many rows. On reaching the end, follow the log again."""
-        last = self._last_top()
-        top = self._moved(self._top or last, lines)
+        last = self._top_when_following()
+        top = self._offset_by_rows(self._frozen_top or last, lines)
         if top >= last:
             self.action_bottom()
         else:
             self._freeze_at(top)
 
-    def _freeze_at(self, top: _Place) -> None:
+    def _freeze_at(self, top: _RowPosition) -> None:
         """Stop following the log, and show it from this place on."""
-        if self._top is None:
-            self._frozen = list(self._live)
-        self._top = top
+        if self._frozen_top is None:
+            self._frozen_lines = list(self._live_lines)
+        self._frozen_top = top
         self.redraw()
         self._on_scroll()
 
-    def _last_top(self) -> _Place:
+    def _top_when_following(self) -> _RowPosition:
         """Return the top row of a screen that ends with the last line."""
-        return self._moved(_Place(len(self.entries)), -self.size.height)
+        return self._offset_by_rows(_RowPosition(len(self.entries)), -self.size.height)
 
-    def _moved(self, place: _Place, rows: int) -> _Place:
-        """Return the place that is so many wrapped rows below another, or above if negative."""
+    def _offset_by_rows(self, place: _RowPosition, rows: int) -> _RowPosition:
+        """Return the position that is so many wrapped rows below another, or above if negative."""
         number, row = place.line, place.row + rows
         while row < 0 < number:
             number -= 1
             row += len(self._rows_at(number))
         while number < len(self.entries) and row >= (height := len(self._rows_at(number))):
             number, row = number + 1, row - height
-        return _Place(number, max(0, row))
+        return _RowPosition(number, max(0, row))
 
     def _rows_at(self, number: int) -> list[Line]:
         """Render the log line with this index as its rows on screen."""
-        slid_by = None if self.wraps else self._slid_by
-        return _rows_of(self.entries[number], self.format, self._wrap_width, slid_by)
+        scrolled_x = None if self.wraps else self._scrolled_x
+        return _rows_of(self.entries[number], self.format, self._wrap_width, scrolled_x)
 
 
 @lru_cache(maxsize=256)
-def _rows_of(entry: LogLine, log_format: LogFormat, width: int, slid_by: int | None) -> list[Line]:
-    """Render a line: wrapped or, given how far it is scrolled sideways, cut."""
+def _rows_of(
+    entry: LogLine, log_format: LogFormat, width: int, scrolled_x: int | None
+) -> list[Line]:
+    """Render a log line as screen rows: wrapped if `scrolled_x` is None, else cut from there."""
     text = log_line(entry, log_format)
-    if slid_by is None:
+    if scrolled_x is None:
         return wrap_line(text, width)
     text = tuple((part.replace("\t", "    "), style) for part, style in text)
-    return [cut_line(slice_line(text, slid_by, slid_by + width + 1), width)]
+    return [cut_line(slice_line(text, scrolled_x, scrolled_x + width + 1), width)]

@@ -16,7 +16,7 @@ from kconsole.tui.widgets.render import ThemedWidget, cut_line
 BORDERS = 2
 """The rows, or the columns, that a pane's frame takes."""
 _TITLE_MARGINS = 6
-_LEAST_RULE = 3
+_MIN_BORDER_BETWEEN = 3
 
 
 class Group(Container):
@@ -29,7 +29,7 @@ class Pane(ThemedWidget):
     """A frame around widgets, with texts in its top and bottom border."""
 
     ALLOW_SELECT = False
-    _frame: tuple[object, list[Strip]] = (None, [])
+    _cached_frame: tuple[object, list[Strip]] = (None, [])
     """The lines as they were last drawn, after all that they depend on."""
 
     def __init__(self, title: str = "", *, id: str | None = None) -> None:
@@ -70,9 +70,9 @@ class Pane(ThemedWidget):
         """Draw the frame only when it changes: Textual asks for all of it with each key."""
         labels = self.border_title, self.border_subtitle
         looks = crop, self.app.theme, self.styles.border_top, labels
-        if looks != self._frame[0]:
-            self._frame = looks, super().render_lines(crop)
-        return self._frame[1]
+        if looks != self._cached_frame[0]:
+            self._cached_frame = looks, super().render_lines(crop)
+        return self._cached_frame[1]
 
     def _draw_labels(self) -> None:
         """Cut the title, its right-hand text and the footnote to the width, and set them."""
@@ -82,7 +82,7 @@ class Pane(ThemedWidget):
         right = cut_line(self._right, room * 2 // 3)
         label = self._content(cut_line(self._title, room))
         if right_width := cell_len(text_of(right)):
-            label = self._content(cut_line(self._title, room - right_width - _LEAST_RULE))
+            label = self._content(cut_line(self._title, room - right_width - _MIN_BORDER_BETWEEN))
             rule = "─" * (room - label.cell_length - right_width - 2)
             label = Content.assemble(label, f" {rule} ", self._content(right))
         self.border_title = label

@@ -34,31 +34,32 @@ class ProblemList(Scrolling):
         self._on_move = on_move
         self._entries: Sequence[ProblemRow] = ()
         self._rows: list[Line] = []
-        self._starts = [0]
+        self._first_rows = [0]
         """The first row of each problem, and then the number of rows. A heading is the next's."""
-        self._headings: set[int] = set()
+        self._heading_rows: set[int] = set()
 
     def on_mount(self) -> None:
-        self.set_interval(5, self.on_resize)  # Ages grow.
+        """Redraw every few seconds, to keep the problems' ages current."""
+        self.set_interval(5, self.on_resize)
 
     def on_resize(self) -> None:
         self.show(self._entries, self.index)
 
     def show(self, entries: Sequence[ProblemRow], index: int) -> None:
         """Replace the problems, and put the cursor on one."""
-        self._entries, self._rows, self._starts, self._headings = entries, [], [0], set()
+        self._entries, self._rows, self._first_rows, self._heading_rows = entries, [], [0], set()
         widths, group = self._column_widths(), ""
         for entry in entries:
             if entry.group != group:
                 self._add_heading(group := entry.group, widths)
             self._rows += _rows_of(entry, widths)
-            self._starts.append(len(self._rows))
+            self._first_rows.append(len(self._rows))
         self.virtual_size = Size(self.size.width - 1, len(self._rows))
         self._select(index, scroll=index != self.index)
 
     def move_to(self, line: int) -> None:
         """Move the cursor to the entry that has this row."""
-        self._select(self._entry_at(line))
+        self._select(self._problem_at_row(line))
 
     def action_down(self) -> None:
         self._select(self.index + 1)
@@ -68,12 +69,12 @@ class ProblemList(Scrolling):
 
     def action_page_down(self) -> None:
         """Bring the first entry that is not wholly in view to the top."""
-        self._turn_to(self._entry_at(self.scroll_offset.y + self.size.height))
+        self._select_at_top(self._problem_at_row(self.scroll_offset.y + self.size.height))
 
     def action_page_up(self) -> None:
-        self._turn_to(self._entry_at(max(0, self.scroll_offset.y - self.size.height)))
+        self._select_at_top(self._problem_at_row(max(0, self.scroll_offset.y - self.size.height)))
 
-    def _turn_to(self, index: int) -> None:
+    def _select_at_top(self, index: int) -> None:
         """Put the cursor on a problem, and scroll that to the top."""
         self._select(index)
         self.scroll_to(y=self.cursor, animate=False, immediate=True, force=True)
@@ -86,13 +87,15 @@ class ProblemList(Scrolling):
         number = self.scroll_offset.y + y
         if number >= len(self._rows):
             return render_strip(self, ())
-        under_cursor = self._entry_at(number) == self.index and number not in self._headings
-        is_first = number - 1 in self._headings or number == self._starts[self.index]
+        under_cursor = (
+            self._problem_at_row(number) == self.index and number not in self._heading_rows
+        )
+        is_first = number - 1 in self._heading_rows or number == self._first_rows[self.index]
         pointer = line(("▸" if is_first and under_cursor else " ", TextStyle.ACCENT))
         return render_strip(self, (*pointer, *self._rows[number]), cursor=under_cursor)
 
     def _column_widths(self) -> tuple[int, int, int]:
-        """Share the width out between WHERE, CAUSE and BREAKS."""
+        """Share the width between the columns: the resource, the cause, and what that breaks."""
         room = max(20, self.size.width - _MARGINS - _AGE_WIDTH)
         names = (cell_len(text) for entry in self._entries for text in entry.where)
         where = min(max(len("Not checked"), *names, 0), room * 2 // 5)
@@ -104,19 +107,19 @@ class ProblemList(Scrolling):
         titles = f"  {'CAUSE':<{widths[1]}}  {'BREAKS':<{widths[2]}}  {'AGE':>{_AGE_WIDTH}}"
         name = (f"{group:<{widths[0] + 2}}", TextStyle.ACCENT)
         rows = [(), line(name)] if self._rows else [line(name, (titles, TextStyle.MUTED))]
-        self._headings.update(range(len(self._rows), len(self._rows) + len(rows)))
+        self._heading_rows.update(range(len(self._rows), len(self._rows) + len(rows)))
         self._rows += rows
 
-    def _entry_at(self, row: int) -> int:
+    def _problem_at_row(self, row: int) -> int:
         """Return the index of the problem that a row belongs to."""
-        return bisect_right(self._starts, row) - 1
+        return bisect_right(self._first_rows, row) - 1
 
     def _select(self, index: int, *, scroll: bool = True) -> None:
         """Put the cursor on an entry, and with `scroll` bring all of that into view."""
         self.index = max(0, min(index, len(self._entries) - 1))
-        self.cursor = self._starts[self.index]
+        self.cursor = self._first_rows[self.index]
         if scroll and self._entries:
-            lowest_top = self._starts[self.index + 1] - self.size.height
+            lowest_top = self._first_rows[self.index + 1] - self.size.height
             top = min(self.cursor, max(self.scroll_offset.y, lowest_top))
             self.scroll_to(y=top, animate=False, immediate=True, force=True)
         self.refresh()
@@ -124,7 +127,10 @@ class ProblemList(Scrolling):
 
 
 def _rows_of(entry: ProblemRow, widths: tuple[int, int, int]) -> list[Line]:
-    """Lay one problem out: its name above its kind, and its cause wrapped beside them."""
+    """Lay one problem out: its resource's name above its kind, and its cause wrapped beside them.
+
+    `entry.where` is that name and kind. A problem with no kind is one text across the whole width.
+    """
     where, cause, breaks = widths
     if not entry.where[1]:
         return wrap_line(hanging((*entry.glyph, *line(" ")), line(entry.cause)), sum(widths))

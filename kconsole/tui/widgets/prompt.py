@@ -43,6 +43,7 @@ class Prompt(Horizontal):
         yield Bar()
 
     def on_mount(self) -> None:
+        """Keep the hidden input from taking the focus until the prompt opens."""
         self.query_one(LineInput).can_focus = False
 
     def ask(self, request: PromptRequest) -> None:
@@ -76,6 +77,7 @@ class Prompt(Horizontal):
             request.on_submit(event.value.strip())
 
     def action_cancel(self) -> None:
+        """Close the prompt, and report an empty text, so that a live filter is cleared."""
         if request := self._close():
             request.on_change("")
 
@@ -101,6 +103,7 @@ class Prompt(Horizontal):
             self._request.on_change(self.query_one(LineInput).value)
 
     def _set_open(self, *, is_open: bool) -> None:
+        """Show the prompt in place of the footer, or the footer again."""
         # A class on the screen would have Textual match every widget against every style again.
         self.display = is_open
         self.screen.query_one(Hints).display = not is_open

@@ -49,6 +49,7 @@ def wrap_line(line: Line, width: int) -> list[Line]:
     if any("\t" in text for text, _ in line):
         line = tuple((text.replace("\t", "    "), style) for text, style in line)
     text = text_of(line)
+    # A view this narrow has no room to wrap in.
     if width < 10 or cell_len(text) <= width:
         return [line]
     indent = min(hang or len(text) - len(text.lstrip()) + 2, width // 2)
@@ -66,7 +67,7 @@ def wrap_line(line: Line, width: int) -> list[Line]:
 
 
 def _last_break(text: str, earliest: int, end: int) -> int:
-    """Find where a row should end: after a word, or else after a part of an image or a path."""
+    """Find where to wrap, between `earliest` and `end`: after a space, or else a / : or comma."""
     if (space := text.rfind(" ", earliest, end + 1)) > 0:
         return min(space + 1, end)
     return max(text.rfind(sign, earliest, end) for sign in "/:,") + 1 or end

@@ -11,7 +11,7 @@ from kconsole.model.resource import AgeCell, Column, Row
 from kconsole.model.text import parse_age
 from kconsole.tui.widgets.text_filter import TextFilter
 
-_TERM = re.compile(r"(!?)([%\w][\w%/-]*)(>=|<=|>|<|:)(.*)")
+_TERM = re.compile(r"(?P<not>!?)(?P<column>[%\w][\w%/-]*)(?P<sign>>=|<=|>|<|:)(?P<value>.*)")
 _COMPARISONS = {">": operator.gt, "<": operator.lt, ">=": operator.ge, "<=": operator.le}
 _RATIO = re.compile(r"(\d+)/\d+")
 _AGE = "AGE"
@@ -29,20 +29,25 @@ class RowFilter:
     """A filter for rows that have these columns."""
 
     def __init__(self, typed: str = "", columns: Sequence[Column] = ()) -> None:
+        """Parse what was typed into terms on one column, such as `!restarts>2`, and plain words."""
         self.typed = typed
-        self._cells = _OWN_CELLS | {
+        self._cell_readers = _OWN_CELLS | {
             c.title.replace(" ", "-"): _cell(n) for n, c in enumerate(columns)
         }
         self._tests: list[tuple[bool, _Test]] = []
         words, problem = [], ""
         for word in typed.split():
             term = _TERM.fullmatch(word)
-            # An image's tag follows a colon too.
-            if term is None or (term[3] == ":" and term[2].upper() not in self._cells):
+            # A word with a colon that names no column is plain text, such as nginx:1.27.
+            if term is None or (
+                term["sign"] == ":" and term["column"].upper() not in self._cell_readers
+            ):
                 words.append(word)
                 continue
             try:
-                self._tests.append((not term[1], self._test(*term.groups()[1:])))
+                self._tests.append(
+                    (not term["not"], self._test(*term.group("column", "sign", "value")))
+                )
             except InputError as error:
                 problem = str(error)
         self._text = TextFilter(" ".join(words))
@@ -63,17 +68,17 @@ class RowFilter:
         )
 
     def narrows(self, earlier: "RowFilter") -> bool:
-        """Tell whether it is certain to match nothing that an earlier filter did not."""
+        """Tell whether this filter is certain to match only rows that an earlier one matched."""
         return not (self.has_terms or earlier.has_terms) and self._text.narrows(earlier._text)
 
     def _test(self, name: str, sign: str, value: str) -> _Test:
         """Build the test for a term such as `restarts>2`; raise InputError if it is invalid."""
         title = name.upper()
-        if title not in self._cells:
-            titles = [each.lower() for each in self._cells]
+        if title not in self._cell_readers:
+            titles = [each.lower() for each in self._cell_readers]
             hint = did_you_mean(name, titles) or f" There are: {', '.join(titles)}."
             raise InputError(f"This list has no column '{name}'.{hint}")
-        cell_of = self._cells[title]
+        cell_of = self._cell_readers[title]
         if not value:
             return lambda _row, _now: True  # It is still being typed.
         if sign == ":":
@@ -91,6 +96,7 @@ class RowFilter:
                 since = cell.since if isinstance(cell, AgeCell) else row.created
                 return bool(since and seconds is not None and compare(now - since, seconds))
             has, wanted = _comparable(cell, value), _comparable(value, value)
+            # An amount is compared only with an amount, and a text with a text.
             return has[0] == wanted[0] and bool(compare(has, wanted))
 
         return test
@@ -102,9 +108,10 @@ def _cell(position: int) -> Callable[[Row], str]:
 
 
 def _comparable(text: str, value: str) -> tuple[int, float, str]:
-    """Make a cell comparable with a filter's value, by the key that sorts it.
+    """Turn a cell into (group, amount, text), to compare it with the filter's `value`.
 
-    Of a ratio such as 2/3, a number is compared with the 2, and a percentage with the share.
+    The group tells amounts from texts and from empty cells. Of a ratio such as 2/3, a number is
+    compared with the 2, and a percentage with the share.
     """
     ratio = _RATIO.fullmatch(text)
     if ratio and parse_quantity(value) is not None:

@@ -15,6 +15,8 @@ from kconsole.model.state import Address
 from kconsole.model.text import one_line
 from kconsole.tui.widgets.row_filter import RowFilter
 
+SORT_BY_ROW_KEY = "given"
+"""A sort order that names no column, so that rows are sorted by their addresses."""
 _RESORT_THRESHOLD = 200
 """From this many changes in a batch, sorting afresh is quicker than inserting each."""
 
@@ -78,6 +80,7 @@ class Rows:
             self.text_filter = RowFilter(self.text_filter.typed, columns)
             if self.order == "name" and any(column.replaces_name for column in columns):
                 self.order = "age"
+            # The first two extents are the measured widths of the namespace and the name.
             self.extents = [*self.extents[: 2 + kept], *(Extent() for _ in columns[kept:])]
 
     def update(self, rows: Sequence[Row], gone: Sequence[Address] = ()) -> None:
@@ -97,6 +100,7 @@ class Rows:
             self.all[row.address] = row
             if is_small_batch and self._matches(row):
                 insort(self.shown, row, key=self._sort_key)
+        # Widen each column's measured extent to cover the new rows' cells.
         texts = zip(
             *((row.address.scope, row.address.name, *row.cells) for row in rows), strict=False
         )

@@ -45,7 +45,7 @@ class Scrolling(ScrollView, ThemedWidget, can_focus=True, inherit_bindings=False
         self.cursor_moved()
 
     def end_of(self, line: int) -> int:
-        """Return the last line that belongs with one, and so should be in view with it."""
+        """Return the last line that should be in view along with `line`; by default, itself."""
         return line
 
     def cursor_moved(self) -> None:

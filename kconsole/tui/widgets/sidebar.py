@@ -35,7 +35,7 @@ class Sidebar(TextView):
         self.show(map(self._with_count, self._choices, self._plain_lines))
 
     def _with_count(self, kind: Choice | None, plain: Line) -> Line:
-        """Add its count of problems to a kind's line, if it has any."""
+        """Add a kind's count of problems to the end of its line; other lines stay as they are."""
         count = self._counts.get((kind.group, kind.name)) if isinstance(kind, Kind) else None
         if not count:
             return plain

@@ -257,7 +257,7 @@ class Table(Scrolling):
         return self.size.width - _MARGINS - _span(self._fixed)
 
     def _lay_out(self) -> None:
-        """Give each column its width. While all are shown, those after the name scroll."""
+        """Give each column its width. In the all-columns view, those after the name scroll."""
         slots, room = self._slots(), self.size.width - _MARGINS
         self._sliding = []
         if self.shows_all_columns:
@@ -269,7 +269,11 @@ class Table(Scrolling):
         self._slid_by = max(0, min(self._slid_by, _span(self._sliding) - GAP - self._sliding_room))
 
     def _slots(self) -> list[_Slot]:
-        """Describe every column that has something to show, from the left."""
+        """Describe every column that has something to show, from the left.
+
+        Positions 0 and 1 are the namespace and the name. A list without names, such as that of
+        events, starts with the age.
+        """
         columns, extents = self.rows.columns, self.rows.extents
         is_nameless = any(column.replaces_name for column in columns)
         slots = list(self._identity_slots(with_name=not is_nameless))

@@ -58,12 +58,12 @@ class TextView(Scrolling):
             self.go_to_line(number)
 
     def show_from_top(self, lines: Iterable[Line]) -> None:
-        """Replace the text with one about something else."""
+        """Replace the text, and scroll to its top."""
         self.show(lines)
         self.scroll_to(y=0, animate=False, immediate=True, force=True)
 
     def append(self, lines: Sequence[Line], max_lines: int) -> None:
-        """Add lines, drop the oldest beyond the limit, and follow unless scrolled up."""
+        """Add lines, and follow them unless scrolled up. Past the limit, keep 90% of it."""
         following = self.scroll_offset.y >= self.max_scroll_y
         if len(self.lines) + len(lines) > max_lines:
             self.show([*self.lines, *lines][-max_lines * 9 // 10 :])
@@ -89,11 +89,12 @@ class TextView(Scrolling):
         self.refresh()
         if found is not None:
             self._match_line = found
+            # Without a cursor the line goes to the top, so keep two lines above the match.
             self.go_to_line(found if self.has_cursor else max(0, found - 2))
         return found is not None
 
     def end_of(self, line: int) -> int:
-        """Return the last row of the wrapped line that this row is part of."""
+        """Return the last screen row of the wrapped line that the row `line` belongs to."""
         while line + 1 < len(self._rows) and self._rows[line + 1][0] == self._rows[line][0]:
             line += 1
         return line
@@ -130,6 +131,7 @@ class TextView(Scrolling):
 
     @property
     def _wrap_width(self) -> int:
+        """Return the width for text, less a column for the scroll bar and one for any cursor."""
         return self.size.width - (2 if self.has_cursor else 1)
 
     def _rows_of(self, text: Line) -> list[Line]:

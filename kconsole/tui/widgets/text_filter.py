@@ -8,7 +8,7 @@ from collections.abc import Callable
 
 from kconsole.model.errors import InputError
 
-_OPERATOR = re.compile(r"[\\^$.|?*+()\[\]{}]")
+_REGEX_OPERATOR = re.compile(r"[\\^$.|?*+()\[\]{}]")
 
 
 class TextFilter:
@@ -34,14 +34,14 @@ class TextFilter:
         return True
 
     def narrows(self, earlier: "TextFilter") -> bool:
-        """Tell whether it is certain to match nothing that an earlier filter did not."""
-        is_plain = "!" not in self.typed and not _OPERATOR.search(self.typed)
+        """Tell whether this filter is certain to match only texts that an earlier one matched."""
+        is_plain = "!" not in self.typed and not _REGEX_OPERATOR.search(self.typed)
         return is_plain and self.typed.startswith(earlier.typed)
 
 
 def _matcher(word: str) -> Callable[[str], bool]:
     """Make the test for one word: a substring, or a regular expression if it has an operator."""
-    if not _OPERATOR.search(word):
+    if not _REGEX_OPERATOR.search(word):
         plain = word.lower()
         return lambda text: plain in text
     import re2  # Most filters are plain words, and the first rows need none.

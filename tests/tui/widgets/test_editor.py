@@ -136,7 +136,7 @@ def folds(editor, choose):
     if choose(st.booleans()):
         editor.action_fold()
     else:
-        editor.fold_defaults(is_folded=not editor.folded_defaults)
+        editor.fold_defaults(is_folded=not editor.folded_default_count)
     assert editor.whole_text == before
     return before
 
@@ -198,9 +198,12 @@ async def test_the_cursor_steps_over_folded_rows_and_opens_those_that_it_enters(
         assert drawn_rows(editor)[4:6] == [4, 9]
         editor.move_cursor((4, 0))
         editor.action_cursor_down()
-        assert (editor.cursor_location, editor.folded_defaults) == ((9, 0), 4)
+        assert (editor.cursor_location, editor.folded_default_count) == ((9, 0), 4)
         editor.action_delete_left()  # Joins it to a row that was folded.
-        assert (editor.whole_text, editor.folded_defaults) == (KILN.replace("slow\n", "slow"), 0)
+        assert (editor.whole_text, editor.folded_default_count) == (
+            KILN.replace("slow\n", "slow"),
+            0,
+        )
 
 
 async def test_a_folded_block_moves_as_one():

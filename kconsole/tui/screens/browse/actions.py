@@ -63,11 +63,16 @@ class RowAction:
             return False
         return not self.kind_specific or self.id in kind.actions
 
-    def word(self, app: Host, kind: Kind | None, scope: str, target: str = "") -> str:
-        """Return this action's word in the footer; empty if the user has no right to use it."""
+    def footer_label(self, app: Host, kind: Kind | None, scope: str, target: str = "") -> str:
+        """Return this action's label in the footer; empty if the user has no right to use it.
+
+        Some kinds have a label of their own for an action.
+        """
         if kind is None:
             return self.hint
-        if self.verb and not app.may(self.verb, kind, scope if kind.scoped else "", target):
+        if self.verb and not app.may_use_verb(
+            self.verb, kind, scope if kind.scoped else "", target
+        ):
             return ""
         return dict(kind.action_words).get(self.id, self.hint)
 
@@ -89,13 +94,14 @@ async def _choose_from_menu(selection: RowSelection) -> None:
     """List every action that the user may take on the selection, and run the one they pick."""
     app, kind = selection.app, selection.query.kind
     target, _, _, scope, _ = selection.rows[0].address
+    # Such as "resume" on a workload that is not paused.
     useless_now = () if selection.has_marks else (await selection.read_cursor_row()).idle_actions
     actions = [
         each
         for each in row_actions(app.workspace.settings).values()
         if each.id not in ("menu", "drill", *useless_now)
         and each.applies_to(kind)
-        and each.word(app, kind, scope, target)
+        and each.footer_label(app, kind, scope, target)
     ]
     actions.sort(key=lambda each: bool(each.keys))  # Those with no key need the menu most.
     options = [f"{app.key_label(each.id, each.keys):<4}{each.help}" for each in actions]
@@ -111,7 +117,7 @@ _kind_action = partial(RowAction, kind_specific=True)
 
 def _operation(id: str, keys: str, help: str, verb: str = "patch") -> RowAction:
     """Describe a row action that plans the provider's operation of the same id, such as a drain."""
-    return _kind_action(id, keys, id.replace("_", " "), help, operate, verb=verb)
+    return _kind_action(id, keys, hint=id.replace("_", " "), help=help, run=operate, verb=verb)
 
 
 ROW_ACTIONS = (
@@ -293,11 +299,11 @@ def row_actions(settings: Settings) -> dict[str, RowAction]:
     """Return every action by its id. The user's own commands come first, and so win a key."""
     user_commands = (
         RowAction(
-            f"command:{each.name}",
-            each.key,
-            each.name,
-            each.description or f"Run {each.name}",
-            partial(run_user_command, each),
+            id=f"command:{each.name}",
+            keys=each.key,
+            hint=each.name,
+            help=each.description or f"Run {each.name}",
+            run=partial(run_user_command, each),
             kind_specific=bool(each.kinds),
             command=each,
         )

@@ -20,6 +20,7 @@ class Detachable:
         self.has_detached = False
 
     async def input(self) -> AsyncIterator[bytes | TerminalSize]:
+        """Pass input on until it holds one of the detach keys."""
         async for each in self._terminal.input():
             if isinstance(each, bytes) and any(key in each for key in self._keys):
                 self.has_detached = True
@@ -32,8 +33,10 @@ class Detachable:
 
 async def attach(selection: RowSelection) -> None:
     """Attach the terminal to a container's main process, as `kubectl attach` does."""
-    app, target = selection.app, as_cluster(selection.target, "has no containers")
-    if (container := await running_container(selection, "Attach to", "attaching")) is None:
+    app, target = selection.app, as_cluster(selection.target, otherwise="has no containers")
+    if (
+        container := await running_container(selection, question="Attach to", what="attaching")
+    ) is None:
         return
     pod = await selection.read_cursor_row()
     if "attach" in await target.denied_verbs(pod.kind, pod.address.scope):

@@ -9,7 +9,7 @@ from kconsole.settings import NAMESPACE_NAME
 from kconsole.tui.components.dialogs import ChoiceDialog, InputDialog
 from kconsole.tui.screens.browse.selection import RowSelection
 
-_MOST_SIDES = 20
+_MAX_COMPARED = 20
 
 
 async def compare(selection: RowSelection) -> None:
@@ -18,16 +18,19 @@ async def compare(selection: RowSelection) -> None:
 
     if selection.query.kind.provider != "k8s":
         raise InputError("Only Kubernetes objects can be compared.")
-    if len(selection.rows) > _MOST_SIDES:
-        raise InputError(f"At most {_MOST_SIDES} objects can be compared at once.")
+    if len(selection.rows) > _MAX_COMPARED:
+        raise InputError(f"At most {_MAX_COMPARED} objects can be compared at once.")
     rows = sorted(selection.rows, key=lambda row: row != selection.cursor_row)
     first, *others = (row.address for row in rows)
-    if rest := others or await _ask_for_namesakes(selection, first):
+    if rest := others or await _ask_what_to_compare_with(selection, first):
         await selection.app.push_screen(DifferencesScreen(selection.query.kind, [first, *rest]))
 
 
-async def _ask_for_namesakes(selection: RowSelection, address: Address) -> Sequence[Address]:
-    """Ask in which clusters or namespace to find the object to compare with; empty on Esc."""
+async def _ask_what_to_compare_with(selection: RowSelection, address: Address) -> Sequence[Address]:
+    """Ask where to find objects of the same name to compare with; empty on Esc.
+
+    The choices are all the other selected contexts, any one context, or another namespace.
+    """
     app = selection.app
     fleet = [name for name in app.kube_context.fleet if name != address.target]
     rest = [

@@ -62,9 +62,11 @@ class CopyDialog(Dialog[Copied | KconsoleError]):
         if done and total:
             filled = round(_BAR_WIDTH * min(done / total, 1))
             bar = "━" * filled + "─" * (_BAR_WIDTH - filled)
-            self._label.update(f"{bar}  {_size(done)} of about {_size(max(done, total))}")
+            self._label.update(
+                f"{bar}  {_format_size(done)} of about {_format_size(max(done, total))}"
+            )
         elif done:
-            self._label.update(_size(done))
+            self._label.update(_format_size(done))
 
 
 async def copy_from(selection: RowSelection) -> None:
@@ -84,7 +86,8 @@ async def copy_from(selection: RowSelection) -> None:
         InputDialog(f"Copy from {_name(container)}", fields, check)
     ):
         copy = partial(target.download, container, answers[0].strip(), _local_path(answers[1]))
-        await _copy_with_dialog(selection.app, f"Copying {answers[0]}", copy, "Nothing was kept.")
+        title = f"Copying {answers[0]}"
+        await _copy_with_dialog(selection.app, title, copy, if_cancelled="Nothing was kept.")
 
 
 async def copy_to(selection: RowSelection) -> None:
@@ -110,7 +113,7 @@ async def copy_to(selection: RowSelection) -> None:
     if not await target.may_exist(container, remote) or await app.ask(question):
         copy = partial(target.upload, container, local, folder)
         await _copy_with_dialog(
-            app, f"Copying {local.name}", copy, f"A part of {remote} may be there."
+            app, f"Copying {local.name}", copy, if_cancelled=f"A part of {remote} may be there."
         )
 
 
@@ -118,8 +121,8 @@ async def _choose_container(
     selection: RowSelection, question: str
 ) -> tuple[ClusterTarget, ContainerRef] | None:
     """Choose a running container of the pod, and return it with its cluster; None on Esc."""
-    target = as_cluster(selection.target, "has no containers")
-    container = await running_container(selection, question, "a copy's tar")
+    target = as_cluster(selection.target, otherwise="has no containers")
+    container = await running_container(selection, question, what="a copy's tar")
     return (target, container) if container else None
 
 
@@ -130,7 +133,8 @@ async def _copy_with_dialog(app: Host, title: str, copy: _Copy, if_cancelled: st
         raise outcome
     if outcome is None:
         return app.show_toast(f"The copy was cancelled. {if_cancelled}")
-    text = f"Copied {pluralize(outcome.files, 'file')}, {_size(outcome.size)}, to {outcome.path}."
+    files, size = pluralize(outcome.files, "file"), _format_size(outcome.size)
+    text = f"Copied {files}, {size}, to {outcome.path}."
     if outcome.left_out:
         text += f" Not all of it: {join_truncated(outcome.left_out)}"
     return app.show_toast(text, error=bool(outcome.left_out))
@@ -144,5 +148,5 @@ def _name(container: ContainerRef) -> str:
     return f"{container.container} in {container.pod}"
 
 
-def _size(size: int) -> str:
+def _format_size(size: int) -> str:
     return f"{format_amount('memory', size)}B" if size >= 1024 else pluralize(size, "byte")

@@ -25,15 +25,14 @@ class DetailPane(Pane):
         super().__init__("Details", id="detail")
         self._view = LinkedView()
         self._view.can_focus = False
-        self._followed: tuple[Address, str] | None = None
-        """The resource's address and uid."""
+        self._shown_address_and_uid: tuple[Address, str] | None = None
         self.around(self._view)
 
     def follow(self, target: Target, kind: Kind, row: Row) -> None:
         """Start to show a row's details, unless they are shown already."""
-        if (row.address, row.uid) != self._followed:
+        if (row.address, row.uid) != self._shown_address_and_uid:
             self.clear()
-            self._followed = row.address, row.uid
+            self._shown_address_and_uid = row.address, row.uid
             self.app.spawn(
                 self,
                 partial(self._show_details, target, kind, row.address),
@@ -42,8 +41,8 @@ class DetailPane(Pane):
 
     def clear(self) -> None:
         """Stop watching the resource, and empty the pane."""
-        if self._followed:
-            self._followed = None
+        if self._shown_address_and_uid:
+            self._shown_address_and_uid = None
             self.workers.cancel_group(self, "detail")
             if self._view.lines:
                 self.show(line(("Details", TextStyle.STRONG)))
@@ -58,9 +57,11 @@ class DetailPane(Pane):
         def show(lines: Sequence[LinkedLine]) -> None:
             """Draw the details under the resource's name, unless the cursor has left it."""
             # Until its cancellation has run, a new report of problems still redraws it.
-            if self._followed is None or self._followed[0] != address:
+            if self._shown_address_and_uid is None or self._shown_address_and_uid[0] != address:
                 return
-            where = f"  on {name}" if (name := self.app.kube_context.within(address)) else ""
+            where = (
+                f"  on {name}" if (name := self.app.kube_context.fleet_context_of(address)) else ""
+            )
             self.show(
                 line(
                     (address.name, TextStyle.STRONG), *([(where, TextStyle.MUTED)] if where else [])

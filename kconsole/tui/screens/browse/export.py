@@ -23,11 +23,11 @@ async def export_rows(selection: RowSelection) -> None:
     app, plural = selection.app, selection.query.kind.plural
     rows, question = selection.rows, f"Export {selection.description}"
     # From here on, the view is that of the one cluster which the snapshot is of.
-    target, first = await selection.one_target(rows, "A snapshot"), rows[0].address
+    target, first = await selection.one_target(rows, what="A snapshot"), rows[0].address
     shown = [row for row in selection.shown_rows if row.address.target == first.target]
     selection = replace(selection, target=target, shown_rows=shown)
     if not selection.has_marks and len(shown) > 1:
-        where = f" on {context}" if (context := app.kube_context.within(first)) else ""
+        where = f" on {context}" if (context := app.kube_context.fleet_context_of(first)) else ""
         whole_view = f"All {len(shown)} {plural}{where} in this view"
         options = [f"Only {selection.description}", whole_view]
         picked = await app.ask(ChoiceDialog("Export", options))
@@ -36,7 +36,9 @@ async def export_rows(selection: RowSelection) -> None:
         if options[picked] == whole_view:
             rows, question = selection.shown_rows, f"Export {whole_view.lower()}"
     name = rows[0].address.name if len(rows) == 1 else plural
-    await ask_and_save(app, question, name, ".sls", partial(_save, selection, rows), _FORMATS)
+    await ask_and_save(
+        app, question, name, suffix=".sls", save=partial(_save, selection, rows), detail=_FORMATS
+    )
 
 
 async def _save(
@@ -44,9 +46,10 @@ async def _save(
 ) -> None:
     """Read the rows afresh, write them in the format that the path implies, and say so."""
     app = selection.app
-    targets = app.workspace.targets.on(app.kube_context.within(rows[0].address))
-    export = Export(targets, format_of(path) or Format.SLS, reveal=app.reveal)
+    targets = app.workspace.targets.on(app.kube_context.fleet_context_of(rows[0].address))
+    export = Export(targets, format_of(path) or Format.SLS, reveal=app.shows_secrets)
     query = selection.query
+    # Exporting the whole view makes a folder's earlier files of this kind and scope stale.
     if len(rows) == len(selection.shown_rows) and not query.fields:
         export.sought += (
             SnapshotPart(query.kind.type, scope) for scope in query.several_scopes or [query.scope]
@@ -63,6 +66,6 @@ async def _save(
 
     saved = await export.save(states(), path, overwrite=overwrite)
     message = f"Exported {pluralize(saved, 'resource')} to {path}."
-    if has_secrets and not app.reveal:
+    if has_secrets and not app.shows_secrets:
         message += " Secret values are withheld."
     app.show_toast("\n".join([message, *export.notes()]))

@@ -12,9 +12,10 @@ _FIRST_UNPRIVILEGED = 1024
 async def forward_port(selection: RowSelection) -> None:
     """Ask for LOCAL:REMOTE and forward that port. If that fails, say why and ask again."""
     app, resource = selection.app, await selection.read_cursor_row()
-    target = as_cluster(selection.target, "has no ports to forward")
+    target = as_cluster(selection.target, otherwise="has no ports to forward")
     ports = target.ports(resource)
     remote = ports[0].number if ports else 8080
+    # Suggest a local port that needs no root: 8080 for 80.
     typed = f"{remote + 8000 * (remote < _FIRST_UNPRIVILEGED)}:{remote}"
     named = ", ".join(f"{each.number} {each.name}".strip() for each in ports)
     detail = f"Its ports: {named}." if ports else "It declares no port."

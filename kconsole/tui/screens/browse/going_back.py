@@ -26,15 +26,17 @@ async def undo_or_roll_back(
     is_unhealthy: bool,
     run_row_action: Callable[[str], None],
 ) -> None:
-    """Handle `u` in a list: uncordon a cordoned node, or else plan the undo of the last run.
+    """Handle the undo key in a list: uncordon a cordoned node, or else plan to undo the last run.
 
     With no last run, plan the rollback of the row's workload. If that run did not touch the row,
-    ask which is meant.
+    ask which is meant; for an unhealthy row, the rollback is offered first.
     """
     workspace, provider = app.workspace, query.kind.provider
     namespace = query.scope if query.kind.scoped else ""
-    context = app.kube_context.within(row) if row else ""
-    undo: MakePlan = partial(workspace.plan_undo, "", provider, namespace, context)
+    context = app.kube_context.fleet_context_of(row) if row else ""
+    undo: MakePlan = partial(
+        workspace.plan_undo, provider=provider, namespace=namespace, context=context
+    )
     if row is None or target is None:
         return await app.open_plan(undo)
     if "uncordon" in query.kind.actions:
@@ -46,7 +48,7 @@ async def undo_or_roll_back(
         run = await undo_choice.last_run(
             workspace.history.runs(), workspace.targets.on(context), provider, namespace
         )
-    except InputError:
+    except InputError:  # There is no run to undo.
         return await app.open_plan(
             partial(plan_rollback, workspace, workload) if workload else undo
         )

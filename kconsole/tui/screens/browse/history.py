@@ -29,9 +29,12 @@ class ListHistory:
             self.back_stack = [*self.back_stack, visit][-_MOST_STEPS_BACK:]
 
     def set_parent(self, query: Query, kind_title: str, name: str) -> None:
-        """Note that a query lists the children of one resource, such as a Deployment's pods."""
+        """Note that a query, whatever its columns, lists one resource's children, such as pods."""
         self._parents[replace(query, custom_columns=())] = kind_title, name
 
     def parent_of(self, query: Query) -> tuple[str, ...]:
-        """Return the kind and name of the resource whose children a query lists; empty if none."""
+        """Return the kind and name of the resource whose children a query lists; empty if none.
+
+        Custom columns are ignored, since they do not change what is listed.
+        """
         return self._parents.get(replace(query, custom_columns=()), ())

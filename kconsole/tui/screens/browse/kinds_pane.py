@@ -24,13 +24,13 @@ class KindsPane(Pane):
     def __init__(self, on_pick: Callable[[Choice], None]) -> None:
         super().__init__("Kinds", id="kinds")
         self.sidebar = Sidebar(on_pick)
-        self._current: Kind | None = None
-        self._asked: KubeContext | None = None
+        self._current_kind: Kind | None = None
+        self._context_asked_about: KubeContext | None = None
         self.around(self.sidebar)
 
     def show_kinds(self, current: Kind) -> None:
         """List the context's kinds and numbered namespaces."""
-        context, self._current = self.app.kube_context, current
+        context, self._current_kind = self.app.kube_context, current
         kinds, namespaces = _kinds_to_show(context, current), context.numbered_namespaces
         self.sidebar.list_choices(kinds, current, namespaces, context.namespace)
 
@@ -41,9 +41,9 @@ class KindsPane(Pane):
             context.kinds
             and not context.fleet
             and context.kinds_in_use is None
-            and self._asked is not context
+            and self._context_asked_about is not context
         ):
-            self._asked = context
+            self._context_asked_about = context
             self.app.spawn(self, partial(self._hide_unused_kinds, context), cancel_earlier="kinds")
 
     async def _hide_unused_kinds(self, context: KubeContext) -> None:
@@ -52,19 +52,21 @@ class KindsPane(Pane):
         asked = [k for k in context.kinds if k.provider == "k8s" and (k.section or k.is_custom)]
         with suppress(KconsoleError):
             target = await self.app.workspace.targets.cluster()
+            # The user may have switched context meanwhile.
             if context is self.app.kube_context:
                 found = await target.kinds_in_use(asked[:_MAX_ASKED], context.namespace)
                 context.kinds_in_use = {kind.type for kind in found}
-        if self._current:
-            self.show_kinds(self._current)
+        if self._current_kind:
+            self.show_kinds(self._current_kind)
 
 
 def _kinds_to_show(context: KubeContext, current: Kind) -> list[Kind]:
     """List the sidebar's kinds under their headings: common, recent, custom, then AWS's.
 
-    A cluster's kind is left out if it is known to have no objects, and was not visited.
+    Only a common kind has a `section` of its own. A cluster's kind is left out if it is known to
+    have no objects, and was not visited.
     """
-    visited, in_use = {*context.place.kinds, current.type}, context.kinds_in_use
+    visited, in_use = {*context.last_visit.kinds, current.type}, context.kinds_in_use
     common = [
         kind
         for kind in context.kinds

@@ -15,9 +15,9 @@ from kconsole.workspace.problems import ProblemTracker
 def problem_count(
     tracker: ProblemTracker, report: ProblemReport, scope: str, key: str, room: int
 ) -> Line:
-    """Count a report's problems, and name the key that lists them; empty if nothing is scanned.
+    """Write the header's count of problems, with the `key` that lists them; empty with no scan.
 
-    Short of room, it says less or nothing: the name of the target matters more.
+    In fewer columns (`room`) than that takes, it says less or nothing.
     """
     style, short = TextStyle.MUTED, ""
     if found := report.found:
@@ -61,10 +61,11 @@ def empty_list_notice(
 
 def empty_list_advice(app: Host, other_namespaces: Sequence[str]) -> str:
     """Say what to press in an empty list, given the other namespaces that have its kind."""
-    problems = f"{app.key_label('problems', '!')} for problems in any namespace"
+    problems = f"{app.key_label('problems', default='!')} for problems in any namespace"
     if not other_namespaces:
-        return f"Press {app.key_label('new', 'n')} to make one, : to go elsewhere, or {problems}."
+        new_key = app.key_label("new", default="n")
+        return f"Press {new_key} to make one, : to go elsewhere, or {problems}."
     return (
         f"There are some in {join_truncated(other_namespaces)}. "
-        f"Press {app.key_label('all_namespaces', '0')} for all namespaces, or {problems}."
+        f"Press {app.key_label('all_namespaces', default='0')} for all namespaces, or {problems}."
     )

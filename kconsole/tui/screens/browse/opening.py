@@ -17,10 +17,10 @@ async def edit(selection: RowSelection) -> None:
     if len(selection.rows) > editing.MOST_AT_ONCE:
         raise InputError(f"The editor opens at most {editing.MOST_AT_ONCE} objects at once.")
     app, resources = selection.app, await selection.read(selection.rows)
-    # Of namesakes in several clusters, the editor shows the one nearest to the cursor.
+    # Of objects with one name in several clusters, the editor shows the cursor's cluster's.
     resources.sort(key=lambda each: each.address.target != selection.target.target_ref.name)
     located = [(await selection.target_of(each.address), each) for each in resources]
-    await _open_editor(app, await editing.Draft.across(located, reveal=app.reveal))
+    await _open_editor(app, await editing.Draft.across(located, reveal=app.shows_secrets))
 
 
 async def new_from_template(selection: RowSelection) -> None:
@@ -42,7 +42,9 @@ async def _open_editor(app: Host, draft: editing.Draft) -> None:
 async def show_logs(selection: RowSelection, *, previous: bool = False) -> None:
     from kconsole.tui.screens.logs import LogsScreen
 
-    target = as_cluster(await selection.one_target(selection.rows, "A log"), "has no logs")
+    target = as_cluster(
+        await selection.one_target(selection.rows, what="A log"), otherwise="has no logs"
+    )
     resources = await selection.read(selection.rows)
     start = LogOptions(container=selection.container, previous=previous)
     await selection.app.push_screen(LogsScreen(target, resources, start=start))
@@ -85,9 +87,11 @@ async def edit_env(selection: RowSelection) -> None:
 
     located: list[tuple[ClusterTarget, Resource]] = []
     for resource in await selection.read(selection.rows):
-        target = as_cluster(await selection.target_of(resource.address), "has no containers")
+        target = as_cluster(
+            await selection.target_of(resource.address), otherwise="has no containers"
+        )
         located.append((target, resource))
-    await selection.app.push_screen(EnvScreen(located, reveal=selection.app.reveal))
+    await selection.app.push_screen(EnvScreen(located, reveal=selection.app.shows_secrets))
 
 
 async def delete(selection: RowSelection) -> None:
@@ -106,7 +110,10 @@ async def delete(selection: RowSelection) -> None:
 
 
 async def drill_down(selection: RowSelection) -> None:
-    """List a resource's children, such as a workload's pods; without any, show its details."""
+    """Handle Enter on a row: list its children, such as a workload's pods, or else its details.
+
+    An event leads to its object, a pod to its containers, and a ServiceAccount to its rights.
+    """
     from kconsole.tui.screens.details import DetailsScreen
 
     if selection.query.kind.is_event:
@@ -124,7 +131,7 @@ async def drill_down(selection: RowSelection) -> None:
 async def show_containers(selection: RowSelection) -> None:
     from kconsole.tui.screens.containers import ContainersScreen
 
-    target = as_cluster(selection.target, "has no containers")
+    target = as_cluster(selection.target, otherwise="has no containers")
     await selection.app.push_screen(ContainersScreen(target, await selection.read_cursor_row()))
 
 

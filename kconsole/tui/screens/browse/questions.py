@@ -16,6 +16,7 @@ from kconsole.workspace import answers
 
 
 async def open_who_can(app: Host, context: str, verb: str, resource: str, scope: str) -> None:
+    """Open the page of the subjects that RBAC lets use a verb on a resource."""
     from kconsole.display.answers import grant_sheet  # The first rows do not need these.
     from kconsole.tui.screens.answers import AnswerScreen
 
@@ -26,16 +27,18 @@ async def open_who_can(app: Host, context: str, verb: str, resource: str, scope:
 async def open_rights(
     app: Host, context: str, subject: Subject, groups: Sequence[str] = ()
 ) -> None:
+    """Open the page of what RBAC lets a subject do in all namespaces, also as one of `groups`."""
     from kconsole.display.answers import permission_sheet
     from kconsole.tui.screens.answers import AnswerScreen
 
-    ask = partial(answers.rights_of, app.workspace.targets.on(context), subject, groups, "")
+    ask = partial(answers.rights_of, app.workspace.targets.on(context), subject, groups, scope="")
     await _open_on_context(app, context, AnswerScreen("Rights", ask, permission_sheet))
 
 
 async def open_reach(
     app: Host, context: str, source: str, destination: str, namespace: str
 ) -> None:
+    """Open the page that checks whether a workload can connect to a destination and port."""
     from kconsole.tui.screens.answers import ReachScreen
 
     ask = partial(answers.reach, app.workspace.targets.on(context), source, destination, namespace)
@@ -43,6 +46,7 @@ async def open_reach(
 
 
 async def open_capacity(app: Host, context: str, scope: str) -> None:
+    """Open the page that compares resource requests with use, in a namespace or in all."""
     from kconsole.tui.screens.answers import CapacityScreen
 
     ask = partial(answers.capacity, app.workspace.targets.on(context), scope)
@@ -67,6 +71,7 @@ async def who_can_on_row(selection: RowSelection) -> None:
     if typed := await selection.app.ask(
         InputDialog(f"Who may do this to {address}?", {"verb": "get"}, check)
     ):
+        # The form is RESOURCE/SUBRESOURCE/NAME, here with no subresource.
         named = f"{kind.plural}.{kind.group}".rstrip(".") + f"//{address.name}"
         await open_who_can(selection.app, address.target, typed[0].strip(), named, address.scope)
 

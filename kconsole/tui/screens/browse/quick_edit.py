@@ -11,7 +11,7 @@ from kconsole.workspace import editing
 
 
 def quick_edit(question: str) -> Callable[[RowSelection], Awaitable[None]]:
-    """Make the function of a row action whose values come from `Target.quick_edits`.
+    """Make a row action that asks for a few values, such as replicas, and plans the change.
 
     The dialog's title is the question, followed by what is selected.
     """
@@ -34,6 +34,7 @@ async def _ask_and_plan(question: str, selection: RowSelection) -> None:
             body = resource.body
             for edit in edits:
                 value = values.get(edit.label, edit.value).strip()
+                # With several resources, an empty field leaves each as it is.
                 if value or len(resources) == 1:
                     body = edit.apply(body, value)
             states.append(editing.edit_of(targets[resource.address], resource, body))
@@ -52,7 +53,10 @@ async def _ask_values(
     edits: Sequence[QuickEdit],
     validate: Callable[[Mapping[str, str]], object],
 ) -> dict[str, str] | None:
-    """Ask for a value for each label, from a list if the edits share choices; None if cancelled."""
+    """Ask for each field's new value, and return them by label; None if cancelled.
+
+    If the edits have fixed choices in common, the user picks one of those instead of typing.
+    """
     current = _current_values(edits)
     if not current:
         return {}
@@ -77,7 +81,7 @@ async def _ask_values(
 
 
 def _current_values(edits: Sequence[QuickEdit]) -> dict[str, str]:
-    """Return the value of each label, which is empty where the resources differ."""
+    """Map each dialog field's label to its present value; empty where the resources differ."""
     values: dict[str, str] = {}
     for edit in edits:
         if edit.label and values.setdefault(edit.label, edit.value) != edit.value:

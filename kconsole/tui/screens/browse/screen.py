@@ -64,35 +64,39 @@ class BrowseScreen(ListPage):
     ]
 
     def __init__(self, *, namespace_below: str | None = None) -> None:
-        """Create the first list or, given the namespace to return to, one above another page."""
+        """Create the main list; with `namespace_below`, one that is opened above another page.
+
+        Closing such a list makes `namespace_below` the current namespace again.
+        """
         super().__init__()
-        self._namespace_below = namespace_below
+        self._namespace_to_restore = namespace_below
         self._actions = row_actions(self.app.workspace.settings)
         bind_first(self, hotkey_bindings(self.app.workspace.settings.hotkeys))
         bind_first(self, [each.binding for each in self._actions.values() if each.command])
         self.current_query: Query | None = None
         self.target: Target | None = None
         """That of all the rows; None while it connects, and in a fleet's list."""
-        self._contexts: Mapping[str, ConnectionState] = {}
+        self._fleet_connections: Mapping[str, ConnectionState] = {}
         """In a fleet's list, how each cluster stands; else empty."""
-        self.is_stand_in = False
+        self.is_placeholder = False
         """Whether the list is shown only until the starting view opens, and so is no way back."""
-        self._history = ListHistory()
-        self._panes = ListLayout(self.pane, self.table, self._pick)
-        self._hints_are_for: tuple[str, str] | None = None
+        self._list_history = ListHistory()
+        self._panes = ListLayout(self.pane, self.table, self._open_sidebar_choice)
+        self._footer_drawn_for: tuple[str, str] | None = None
         """The target and namespace of the row for which the footer was drawn; None for no row."""
-        self._connection, self._problem = ConnectionState.LOADING, ""
+        self._connection, self._connection_error = ConnectionState.LOADING, ""
         self._last_namespace = ""
-        self._problem_scope = ""
+        self._scanned_namespace = ""
         """The namespace whose problems are counted; empty for all."""
-        self._other_scopes: Sequence[str] | None = None
+        self._other_namespaces_with_kind: Sequence[str] | None = None
         """The namespaces that have what an empty list lacks; None until that has been asked."""
 
     def on_mount(self) -> None:
         self.follow_problems(self._show_problems)
 
     def on_screen_suspend(self) -> None:
-        self.is_stand_in = False
+        """Treat the list as an ordinary one, to which Esc returns, once a page covers it."""
+        self.is_placeholder = False
 
     def on_resize(self) -> None:
         self._arrange_panes()
@@ -101,10 +105,11 @@ class BrowseScreen(ListPage):
     def crumbs(self) -> list[str]:
         """Return the list's kind for the header, after the resource whose children it lists."""
         query = self.current_query
-        return [*self._history.parent_of(query), self.crumb] if query else []
+        return [*self._list_history.parent_of(query), self.crumb] if query else []
 
     @property
-    def view_name(self) -> str:
+    def saved_sort_name(self) -> str:
+        """Return the listed kind's type, under which its sort order is remembered."""
         return self.current_query.kind.type if self.current_query else ""
 
     def body(self) -> Iterable[Widget]:
@@ -114,40 +119,51 @@ class BrowseScreen(ListPage):
     def show(
         self, query: Query, *, cursor_on: Address | None = None, keep_for_back: bool = True
     ) -> None:
-        """Watch and list a query. With `keep_for_back`, Esc returns to the present list."""
+        """Watch and list a query, in place of the present list.
+
+        With `keep_for_back`, Esc returns to the present list. A namespaced query with no field
+        selector also sets the namespace in which later lists open.
+        """
         query = replace(query, custom_columns=self.app.workspace.settings.columns_of(query.kind))
         if self.current_query and (self.current_query != query or cursor_on):
             row = self.table.current
             visit = Visit(self.current_query, row.address if row else None)
-            self._history.record(visit, keep_for_back=keep_for_back and not self.is_stand_in)
-        self.current_query, self.target, self.is_stand_in = query, None, False
+            self._list_history.record(
+                visit, keep_for_back=keep_for_back and not self.is_placeholder
+            )
+        self.current_query, self.target, self.is_placeholder = query, None, False
         self._last_namespace = query.scope or self._last_namespace
         if query.kind.scoped and not query.fields:
             context = self.app.kube_context
             context.namespace, context.several_scopes = query.scope, query.several_scopes
         self.table.clear(cursor_on)
         self._panes.detail.clear()
-        self.recall_sort()
+        self.restore_saved_sort()
         self.table.scope_title = "" if query.kind.scoped and query.scope else query.kind.scope_title
         self.crumb = query.kind.title
         self.subject = " ".join(filter(None, [query.kind.title, query.labels, query.fields]))
         self.namespace_label = ""
         if query.kind.scoped:
             self.namespace_label = ",".join(query.several_scopes) or query.scope or "all namespaces"
-        self.target_labels, self._contexts = [], {}
-        self.list_kinds()
-        self._other_scopes = None
+        self.target_labels, self._fleet_connections = [], {}
+        self.update_sidebar()
+        self._other_namespaces_with_kind = None
         self.workers.cancel_group(self, "other_scopes")
         is_on_cluster = query.kind.provider == "k8s"
-        self._problem_scope = query.scope if is_on_cluster else self.app.kube_context.namespace
-        self.app.problems.leave_scope(self._problem_scope)
+        self._scanned_namespace = query.scope if is_on_cluster else self.app.kube_context.namespace
+        self.app.problem_scanner.leave_scope(self._scanned_namespace)
         self._show_problems()
         self.set_focus(self.table)
-        self.keep_current(partial(self._watch_rows, query, self.app.typeahead.block()), "rows")
+        self.spawn_watch(
+            partial(self._watch_rows, query, rows_shown=self.app.typeahead.block()), name="rows"
+        )
         self.show_connection(ConnectionState.LOADING)
 
     def query_for(self, kind: Kind) -> Query:
-        """Build the query for a kind in the current namespaces, or in the context's EKS cluster."""
+        """Build the query for a kind in the current namespaces.
+
+        Node groups, add-ons and the like are narrowed to the context's EKS cluster, if it has one.
+        """
         cluster = (
             kind in aws_kinds.CLUSTER_PARTS and self.app.workspace.targets.browsed_eks_cluster()
         )
@@ -156,10 +172,10 @@ class BrowseScreen(ListPage):
 
     def show_last_view(self) -> None:
         """Swap this list with the one that was shown before it."""
-        if visit := self._history.last:
+        if visit := self._list_history.last:
             self.show(visit.query, cursor_on=visit.cursor_on, keep_for_back=False)
 
-    def list_kinds(self) -> None:
+    def update_sidebar(self) -> None:
         """Fill the sidebar with the context's kinds and numbered namespaces."""
         if self.current_query:
             self._panes.kinds.show_kinds(self.current_query.kind)
@@ -167,53 +183,69 @@ class BrowseScreen(ListPage):
     def reset(self) -> None:
         """Forget what was shown: it belongs to another context."""
         self.workers.cancel_group(self, "rows")
-        self.current_query, self.target, self._history = None, None, ListHistory()
-        self.crumb, self.namespace_label, self.target_labels, self._contexts = "", "", [], {}
+        self.current_query, self.target, self._list_history = None, None, ListHistory()
+        self.crumb, self.namespace_label, self.target_labels, self._fleet_connections = (
+            "",
+            "",
+            [],
+            {},
+        )
         self.table.clear()
         self.show_connection(ConnectionState.LOADING)
 
     def show_connection(self, connection: ConnectionState, problem: str = "") -> None:
         """Show whether the rows are current, in the header and in place of an empty list."""
-        self._connection, self._problem, fleet = connection, problem, self._contexts
+        self._connection, self._connection_error, fleet = (
+            connection,
+            problem,
+            self._fleet_connections,
+        )
         self.connection_status = fleet_status(fleet) if fleet else CONNECTION_LABELS[connection]
         self.table.stale = connection in (ConnectionState.STALE, ConnectionState.FORBIDDEN)
         self.table.stale_targets = failing_contexts(fleet)
         what = f"{self.subject} in {self.namespace_label}" if self.namespace_label else self.subject
         namespace = self.current_query.scope if self.current_query else ""
         advice = self.app.kube_context.unknown_namespace_hint(namespace)
-        advice = advice or empty_list_advice(self.app, self._other_scopes or ())
+        advice = advice or empty_list_advice(self.app, self._other_namespaces_with_kind or ())
         self.empty_notice = empty_list_notice(what, advice, connection, problem, fleet)
         self.table.redraw()
         self.update_header()
         self.refresh_bindings()
 
     def header_note(self, room: int) -> Line:
-        """Count the problems of the list's scope, unless the list is not the cluster's."""
+        """Write the header's count of problems in the list's namespace; nothing for AWS kinds.
+
+        With several contexts and no count yet, name the key that starts a scan.
+        """
         if self.current_query is None or self.current_query.kind.provider != "k8s":
             return ()
-        key_label = self.app.key_label("problems", "!")
-        report, scope = self.table.rows.report, self._problem_scope
-        count = problem_count(self.app.problems, report, scope, key_label, room)
+        key_label = self.app.key_label("problems", default="!")
+        report, scope = self.table.rows.report, self._scanned_namespace
+        count = problem_count(self.app.problem_scanner, report, scope, key_label, room)
         hint = f"{key_label} checks for problems  "
-        needs_hint = self._contexts and not count and len(hint) <= room
+        needs_hint = self._fleet_connections and not count and len(hint) <= room
         return line((hint, TextStyle.MUTED)) if needs_hint else count
 
     def all_healthy_notice(self) -> str:
         """Say that nothing is unhealthy only if the rows are live, and a scan covered them all."""
         rows = self.table.rows
         is_covered = all(map(rows.report.covers, rows.all))
-        if is_covered and {self._connection, *self._contexts.values()} == {ConnectionState.LIVE}:
+        if is_covered and {self._connection, *self._fleet_connections.values()} == {
+            ConnectionState.LIVE
+        }:
             return super().all_healthy_notice()
-        key_label = self.app.key_label("problems", "!")
+        key_label = self.app.key_label("problems", default="!")
         return f"No row shows a fault by itself, but not all were checked: {key_label} does that."
 
     def footnote(self) -> Line:
         """Say why the list is stale or incomplete, or else why the cursor's row is unhealthy."""
-        if self._contexts:
-            return fleet_caveat(self._contexts, self._problem) or super().footnote()
-        if self._problem and (self.table.rows.all or not self.table.stale):
+        if self._fleet_connections:
+            return (
+                fleet_caveat(self._fleet_connections, self._connection_error) or super().footnote()
+            )
+        if self._connection_error and (self.table.rows.all or not self.table.stale):
             caveat = "stale" if self.table.stale else "incomplete"
-            return line((f"{caveat}: {self._problem}", TextStyle.BAD))
+            return line((f"{caveat}: {self._connection_error}", TextStyle.BAD))
         return super().footnote()
 
     def update_title(self) -> None:
@@ -232,12 +264,12 @@ class BrowseScreen(ListPage):
         else:
             self._panes.detail.clear()
         place = (row.address.target, row.address.scope) if row else None
-        if place != self._hints_are_for:
-            self._hints_are_for = place
+        if place != self._footer_drawn_for:
+            self._footer_drawn_for = place
             self.refresh_bindings()
 
-    def word_for(self, binding: Binding) -> str:
-        """Return a key's word in the footer; empty if it lacks a row, or the user the right."""
+    def footer_label(self, binding: Binding) -> str:
+        """Return a key's footer label; empty if it needs a row, or a right that the user lacks."""
         query, row = self.current_query, self.table.current
         if query is None:
             return binding.description
@@ -245,10 +277,10 @@ class BrowseScreen(ListPage):
         target = row.address.target if row else ""
         if action := self._actions.get(str(binding.id)):
             lacks_row = action.needs_row and row is None
-            return "" if lacks_row else action.word(self.app, query.kind, scope, target)
+            return "" if lacks_row else action.footer_label(self.app, query.kind, scope, target)
         if binding.id == "undo":
             verbs = ("create", "patch", "delete")
-            if not any(self.app.may(verb, query.kind, scope, target) for verb in verbs):
+            if not any(self.app.may_use_verb(verb, query.kind, scope, target) for verb in verbs):
                 return ""
             return "uncordon/undo" if "uncordon" in query.kind.actions else "undo"
         return binding.description
@@ -258,25 +290,28 @@ class BrowseScreen(ListPage):
         super().filter_by("" if _LABEL_SELECTOR.fullmatch(text) else text)
 
     def filter_entered(self, text: str) -> None:
-        """Narrow the watch, if the filter is a label selector."""
+        """Add the filter to the watch's label selector, if it is one: `-l app` or `app=web`."""
         if (selector := _LABEL_SELECTOR.fullmatch(text)) and (query := self.current_query):
             labels = ",".join(filter(None, [query.labels, selector[1] or selector[2]]))
             self.show(replace(query, labels=labels))
 
     def leave(self) -> None:
         """Go back to the list before, or to the page below; on the first list, say how to quit."""
-        if self._history.back_stack:
-            visit = self._history.back_stack.pop()
+        if self._list_history.back_stack:
+            visit = self._list_history.back_stack.pop()
             self.show(visit.query, cursor_on=visit.cursor_on, keep_for_back=False)
-        elif self._namespace_below is not None:
-            self.app.kube_context.namespace = self._namespace_below
+        elif self._namespace_to_restore is not None:
+            self.app.kube_context.namespace = self._namespace_to_restore
             super().leave()
         else:
             self.app.show_toast("To quit, type :q or press ctrl+c.")
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        """Offer only the keys that apply to the listed kind, and none of them until connected."""
-        is_connected = self.target or self._contexts
+        """Offer only the keys that apply to the listed kind, and none of them until connected.
+
+        "All namespaces" also applies to parts of an EKS cluster, where it means all clusters.
+        """
+        is_connected = self.target or self._fleet_connections
         kind = self.current_query.kind if self.current_query and is_connected else None
         if action == "row_action":
             return kind is not None and self._actions[str(parameters[0])].applies_to(kind)
@@ -285,7 +320,10 @@ class BrowseScreen(ListPage):
         return True
 
     def action_all_namespaces(self) -> None:
-        """Switch between all namespaces and the last one; for AWS, all EKS clusters and ours."""
+        """Switch between all namespaces and the last one.
+
+        For node groups, add-ons and the like, switch between all EKS clusters and the context's.
+        """
         query = self.current_query
         if query and query.kind in aws_kinds.CLUSTER_PARTS:
             narrow = "" if query.fields else self.query_for(query.kind).fields
@@ -298,7 +336,7 @@ class BrowseScreen(ListPage):
         """Go to the namespace on a number key, or say which keys have one."""
         names = self.app.kube_context.numbered_namespaces
         if number <= len(names):
-            return self._pick(names[number - 1])
+            return self._open_sidebar_choice(names[number - 1])
         known = "".join(f"{n} is {name}. " for n, name in enumerate(names, 1))
         return self.app.show_toast(f"{known}A namespace gets a number once you visit it, with :ns.")
 
@@ -306,6 +344,7 @@ class BrowseScreen(ListPage):
         """Sort by the CPU or MEM column, the highest first; if sorted so already, reverse."""
         if title not in (column.title for column in self.table.rows.columns):
             return self.app.show_toast("There are no usage figures for this list.")
+        # A first sort ascends, and a second one reverses it.
         if self.table.rows.order != title:
             self.table.sort_by(title)
         return self.table.sort_by(title)
@@ -317,7 +356,7 @@ class BrowseScreen(ListPage):
 
     def action_undo(self) -> None:
         """Undo the last run, roll the cursor's row back or uncordon it, whichever applies."""
-        if self.current_query and (self.target or self._contexts):
+        if self.current_query and (self.target or self._fleet_connections):
             row = self.table.current
             choose = partial(
                 undo_or_roll_back,
@@ -331,7 +370,7 @@ class BrowseScreen(ListPage):
             self.spawn(choose, cancel_earlier="action", block_keys=True)
 
     def action_row_action(self, action_id: str) -> None:
-        """Run one of `ROW_ACTIONS` on the rows that are selected now."""
+        """Run a row action, such as edit, scale or logs, on the rows that are selected now."""
         action, table, target = self._actions[action_id], self.table, self._row_target
         if not self.current_query or (action.needs_row and not table.current):
             return
@@ -353,7 +392,7 @@ class BrowseScreen(ListPage):
             if name := await choose_context(self.app, question, target.label if target else ""):
                 await action.run(select(await self.app.workspace.targets.on(name).open()))
 
-        if self._contexts and not action.needs_row:
+        if self._fleet_connections and not action.needs_row:
             self.spawn(run_where_chosen, cancel_earlier="action", block_keys=True)
         elif target:
             self.spawn(
@@ -363,11 +402,11 @@ class BrowseScreen(ListPage):
     @property
     def _row_target(self) -> Target | None:
         """Return the target of the cursor's row, or of the whole list; None if there is neither."""
-        if self._contexts and (row := self.table.current):
+        if self._fleet_connections and (row := self.table.current):
             return self.app.workspace.targets.get(TargetRef("k8s", row.address.target))
         return self.target
 
-    def _pick(self, choice: Choice) -> None:
+    def _open_sidebar_choice(self, choice: Choice) -> None:
         """List the kind, or switch to the namespace, that was picked in the sidebar."""
         if isinstance(choice, Kind):
             self.show(self.query_for(choice))
@@ -377,32 +416,39 @@ class BrowseScreen(ListPage):
             self.app.run_command(f"ns {choice}")
 
     def _show_children(self, kind: Kind, parent: Row | None, query: Query) -> None:
-        """List a resource's children on its own cluster, with its name in the header."""
+        """List a resource's children, such as a Deployment's pods, on the resource's cluster.
+
+        If the query selects by labels or fields, the header names the parent, whose kind is `kind`.
+        """
         if parent and (query.labels or query.fields):
-            query = replace(query, context=self.app.kube_context.within(parent.address))
-            self._history.set_parent(query, kind.title, parent.address.name)
+            query = replace(query, context=self.app.kube_context.fleet_context_of(parent.address))
+            self._list_history.set_parent(query, kind.title, parent.address.name)
         self.show(query)
 
-    def _remember(self, query: Query) -> None:
-        """Note a loaded list as the one to reopen, and give its namespace a number key."""
+    def _remember_list(self, query: Query) -> None:
+        """Note a loaded list as the one to reopen next time, and give its namespace a number key.
+
+        Only the main list is noted, and only without selectors. A namespace gets a key only if it
+        is known to exist.
+        """
         context = self.app.kube_context
         if query.kind.provider != "k8s":
             return
-        if self._namespace_below is None and not (query.labels or query.fields):
-            context.remember(query)
+        if self._namespace_to_restore is None and not (query.labels or query.fields):
+            context.remember_list(query)
         if self.table.rows.all or query.scope in context.namespaces:
-            context.number(query.scope)
-        self.app.save_places_soon()
-        self.list_kinds()
+            context.assign_number_key(query.scope)
+        self.app.save_view_state_soon()
+        self.update_sidebar()
 
     def _arrange_panes(self) -> None:
         self._panes.update(is_live=self._connection is ConnectionState.LIVE)
 
     def _show_problems(self) -> None:
-        """Mark the rows, the sidebar and the header by the latest report."""
+        """Mark the rows, the sidebar and the header with the problems that the scan has found."""
         several = self.current_query.several_scopes if self.current_query else ()
-        scopes = several or (self._problem_scope,)
-        report = self.app.problems.report("").within(*scopes)
+        scopes = several or (self._scanned_namespace,)
+        report = self.app.problem_scanner.report(scope="").within(*scopes)
         self._panes.kinds.sidebar.show_counts(count_by_kind(report, *scopes))
         self.table.judge_by(report)
         self.update_header()
@@ -410,22 +456,22 @@ class BrowseScreen(ListPage):
     def _count_problems(self, query: Query | None) -> None:
         """Start the scan behind the header's count, unless another list is shown by now."""
         if query is self.current_query:
-            self.app.problems.count(self._problem_scope)
+            self.app.problem_scanner.count(self._scanned_namespace)
 
     async def _find_other_scopes(self, target: ClusterTarget, query: Query) -> None:
         """Find the other namespaces that have this kind, and name them in the empty list."""
         with suppress(KconsoleError):  # Not everyone may look beyond their namespace.
             scopes = await target.scopes_with(query.kind)
-            self._other_scopes = [scope for scope in scopes if scope != query.scope]
-            self.show_connection(self._connection, self._problem)
+            self._other_namespaces_with_kind = [scope for scope in scopes if scope != query.scope]
+            self.show_connection(self._connection, self._connection_error)
 
     def _look_elsewhere_if_empty(self) -> None:
         """Ask once which namespaces have this kind, if the whole list of one namespace is empty."""
         query, target = self.current_query, self.target
-        if self.table.rows.all or self._other_scopes is not None:
+        if self.table.rows.all or self._other_namespaces_with_kind is not None:
             return
         if query and query.scope and not query.labels and target and is_cluster(target):
-            self._other_scopes = []
+            self._other_namespaces_with_kind = []
             self.spawn(
                 partial(self._find_other_scopes, target, query), cancel_earlier="other_scopes"
             )
@@ -464,7 +510,10 @@ class BrowseScreen(ListPage):
         """
         if update.columns is not None:
             self.table.rows.set_columns(update.columns)
-        before, self._contexts = (self._connection, self._problem, self._contexts), update.contexts
+        before, self._fleet_connections = (
+            (self._connection, self._connection_error, self._fleet_connections),
+            update.contexts,
+        )
         self.table.update(update.rows, update.gone)
         if (
             before != (update.connection, update.problem, update.contexts)
@@ -474,7 +523,7 @@ class BrowseScreen(ListPage):
             if update.connection in (ConnectionState.LIVE, ConnectionState.FORBIDDEN):
                 self.call_after_refresh(self._count_problems, self.current_query)
             if update.connection is ConnectionState.LIVE and self.current_query:
-                self._remember(self.current_query)
+                self._remember_list(self.current_query)
         if update.connection is ConnectionState.LIVE:
             self._look_elsewhere_if_empty()
         if update.connection is ConnectionState.LIVE and self.table.current:

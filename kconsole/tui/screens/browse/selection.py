@@ -42,16 +42,16 @@ class RowSelection:
     async def at(cls, app: Host, action_id: str, address: Address) -> Self:
         """Select one resource from a page that is no list; raise InputError if it is gone."""
         target, resource = await read_at(app.workspace.targets, address)
-        row = Row(address, (), Health.not_waited(), uid=resource.uid)
+        row = Row(address, cells=(), health=Health.not_waited(), uid=resource.uid)
         query = Query(resource.kind, address.scope if resource.kind.scoped else "")
         return cls(
             app,
             action_id,
             target,
             query,
-            row,
-            [row],
-            [row],
+            cursor_row=row,
+            rows=[row],
+            shown_rows=[row],
             has_marks=False,
             show_list=lambda _: None,
         )
@@ -59,8 +59,8 @@ class RowSelection:
     @property
     def description(self) -> str:
         """Name the selected row, or count the rows, for a question or a plan's title."""
-        within = self.app.kube_context.within
-        contexts = list(dict.fromkeys(filter(None, (within(row.address) for row in self.rows))))
+        context_of = self.app.kube_context.fleet_context_of
+        contexts = list(dict.fromkeys(filter(None, (context_of(row.address) for row in self.rows))))
         where = f" on {join_truncated(contexts)}" if contexts else ""
         if len(self.rows) == 1:
             return f"{self.rows[0].address}{where}"
@@ -71,7 +71,10 @@ class RowSelection:
         return await target_of(self.app.workspace.targets, address, self.target)
 
     async def one_target(self, rows: Sequence[Row], what: str) -> Target:
-        """Return the one cluster of these rows; raise InputError about `what` if there are more."""
+        """Return the cluster that all these rows are on; raise InputError if they span several.
+
+        `what` starts the error's sentence, as in "A log".
+        """
         if len({row.address.target for row in rows}) > 1:
             raise InputError(f"{what} is of one cluster at a time. Mark the rows of one.")
         return await self.target_of(rows[0].address)
@@ -84,7 +87,7 @@ class RowSelection:
             """Read the rows that are on one cluster, in that cluster's version of the kind."""
             addresses = [row.address for row in rows if row.address.target == target_name]
             target, kind = await self.target_of(addresses[0]), self.query.kind
-            if self.app.kube_context.within(addresses[0]):
+            if self.app.kube_context.fleet_context_of(addresses[0]):
                 kind = await kind_on(target, kind) or kind
             resources.update(
                 zip(addresses, await editing.read_all(target, kind, addresses), strict=True)

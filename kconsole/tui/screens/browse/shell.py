@@ -17,32 +17,38 @@ from kconsole.tui.screens.browse.operations import operate
 from kconsole.tui.screens.browse.selection import RowSelection
 
 DEBUG_IMAGE = "busybox:1.37"
-_KILLED = 137
+_SIGKILL_EXIT_CODE = 137
 
 
 async def open_shell(selection: RowSelection) -> None:
     """Give the terminal to a shell in a container; if it has none, offer a debug container."""
-    app, target = selection.app, as_cluster(selection.target, "has no shells")
-    if (container := await running_container(selection, "Shell in", "a shell")) is None:
+    app, target = selection.app, as_cluster(selection.target, otherwise="has no shells")
+    if (
+        container := await running_container(selection, question="Shell in", what="a shell")
+    ) is None:
         return
     try:
         shell = await target.find_shell(container)
     except NoShellError as error:
         await _plan_debugger(selection, container, f"{error} Add a debug container?")
         return
-    async with borrowed_terminal(app, target.label, container, "exit goes back") as terminal:
+    async with borrowed_terminal(app, target.label, container, hint="exit goes back") as terminal:
         code = await target.run_shell(container, shell, terminal)
     if code:
-        hint = " It was killed, as it is when its container stops." if code == _KILLED else ""
+        hint = (
+            " It was killed, as it is when its container stops."
+            if code == _SIGKILL_EXIT_CODE
+            else ""
+        )
         app.show_toast(f"The shell ended with exit code {code}.{hint}")
 
 
 async def running_container(
     selection: RowSelection, question: str, what: str
 ) -> ContainerRef | None:
-    """Choose a running container of the pod, after the protected context's confirmation.
+    """Ask which running container of the pod is meant, debug containers first; None if cancelled.
 
-    `what` names the action in that confirmation. Return None if the user cancels.
+    A protected context asks for confirmation first, in which `what` names the action.
     """
     if not await may_act_on(selection.app, selection.target.label, what):
         return None
@@ -52,7 +58,10 @@ async def running_container(
         which = (
             f"{selection.container} is not" if selection.container else "None of its containers is"
         )
-        logs, menu = selection.app.key_label("logs", "l"), selection.app.key_label("menu", "x")
+        logs, menu = (
+            selection.app.key_label("logs", default="l"),
+            selection.app.key_label("menu", default="x"),
+        )
         raise InputError(f"{which} running. {logs} shows why, and {menu} can add a debugger.")
     return await choose_one(selection.app, question, running, attrgetter("container"))
 
@@ -90,8 +99,10 @@ async def _plan_debugger(selection: RowSelection, container: ContainerRef, quest
         if len(answers[0].split()) != 1:
             raise InputError(f"An image is one word, such as {DEBUG_IMAGE}")
 
-    detail = f"Once it runs, {selection.app.key_label('shell', 's')} on the pod opens its shell."
+    detail = (
+        f"Once it runs, {selection.app.key_label('shell', default='s')} on the pod opens its shell."
+    )
     answers = await selection.app.ask(InputDialog(question, {"image": DEBUG_IMAGE}, check, detail))
     if answers and selection.cursor_row:
         one_pod = replace(selection, rows=[selection.cursor_row])
-        await operate(one_pod, "debug", f"{container.container} {answers[0].strip()}")
+        await operate(one_pod, name="debug", answer=f"{container.container} {answers[0].strip()}")

@@ -34,13 +34,14 @@ class SidePanes(NamedTuple):
 
 
 def arrange(terminal: Size, table_width: int, *, wanted: bool | None) -> SidePanes:
-    """Choose the panes around a table that could use so much width.
+    """Decide where the sidebar and the details go, in the room that the table does not need.
 
-    `wanted` is what the user has asked for; None if they have not.
+    `wanted` is whether the user has switched side panes on or off; None if neither.
     """
     if wanted is False or (wanted is None and terminal.width < _LEAST_WIDTH):
         return SidePanes()
     spare = terminal.width - BORDERS - table_width - _SIDEBAR_WIDTH
+    # Round the width to steps, so that the pane stays put when a cell grows by a letter.
     beside = min(spare - spare % _WIDTH_STEP + _WIDTH_STEP // 2, spare)
     if beside >= _DETAIL_WIDTHS.start:
         most = min(_DETAIL_WIDTHS.stop, terminal.width * 2 // 5)
@@ -57,25 +58,28 @@ class ListLayout:
         self._table = table
         self._list_and_detail = Group(list_pane.around(table), self.detail, id="list-and-detail")
         self.root = Group(self.kinds, self._list_and_detail, id="beside-kinds")
-        self._shown: SidePanes | None = None
-        self._wanted: bool | None = None
+        self._shown_panes: SidePanes | None = None
+        self._user_wants_panes: bool | None = None
         """Whether the user has asked for side panes or for none; None if for neither."""
 
     def toggle(self) -> None:
-        """Ask for the side panes if none is shown, or else for none. `update` carries that out."""
-        self._wanted = self._shown == SidePanes()
+        """Note that the user wants side panes if none is shown, or else none. `update` draws it."""
+        self._user_wants_panes = self._shown_panes == SidePanes()
 
     def update(self, *, is_live: bool) -> None:
-        """Show the side panes that fit. Once the list is live, the sidebar may ask the cluster."""
+        """Show the side panes that fit: none while all columns are shown, no details without rows.
+
+        Once the list's watch `is_live`, the sidebar asks the cluster which kinds have objects.
+        """
         table = self._table
-        wanted = False if table.shows_all_columns else self._wanted
+        wanted = False if table.shows_all_columns else self._user_wants_panes
         panes = arrange(table.app.size, table.full_width, wanted=wanted)
         if not table.rows.all:
             panes = SidePanes(panes.has_sidebar)
         if panes.has_sidebar and is_live:
             self.kinds.find_kinds_in_use()
-        if panes != self._shown:
-            self._shown = panes
+        if panes != self._shown_panes:
+            self._shown_panes = panes
             if self.kinds.sidebar.has_focus and not panes.has_sidebar:
                 table.screen.set_focus(table)
             self.kinds.display, self.detail.display = panes.has_sidebar, panes.has_detail

@@ -22,7 +22,7 @@ class CompletionList:
 
     suggestions: Sequence[Suggestion]
     index: int = 0
-    has_moved: bool = False
+    user_has_picked: bool = False
     """Whether the user has picked a row, after which Enter accepts it as Tab does."""
 
     def __post_init__(self) -> None:
@@ -30,7 +30,7 @@ class CompletionList:
         self._label_width = max(cell_len(each.label) for each in self.suggestions)
         details = max(cell_len(each.detail) for each in self.suggestions)
         self._width = self._label_width + min(details, _WIDEST_DETAIL) + _MARGINS
-        self._top = 0
+        self._first_visible = 0
 
     @property
     def selected(self) -> Suggestion:
@@ -38,25 +38,29 @@ class CompletionList:
 
     def move(self, step: int) -> None:
         """Select the next suggestion, or with -1 the previous one, going round at the ends."""
-        self.index, self.has_moved = (self.index + step) % len(self.suggestions), True
+        self.index, self.user_has_picked = (self.index + step) % len(self.suggestions), True
 
     def region(self, word: Offset, view: Size) -> Region:
-        """Place the list under the word being typed, or above it, with the selection in view."""
+        """Place the list under the word being typed, or above it if there is too little room.
+
+        It also scrolls the list, so that the selected suggestion is in view.
+        """
         wanted, below = min(len(self.suggestions), _MOST_ROWS), view.height - word.y - 1
         is_below = below >= min(wanted, word.y, _LEAST_ROWS)
         height, width = min(wanted, below if is_below else word.y), min(self._width, view.width)
-        self._top = max(min(self._top, self.index), self.index - height + 1)
+        self._first_visible = max(min(self._first_visible, self.index), self.index - height + 1)
         x = max(0, min(word.x - 1, view.width - width))
         return Region(x, word.y + 1 if is_below else word.y - height, width, height)
 
     def index_at(self, y: int) -> int:
         """Return the index of the suggestion that is drawn on a row of the list."""
-        return min(self._top + y, len(self.suggestions) - 1)
+        return min(self._first_visible + y, len(self.suggestions) - 1)
 
     def row(self, index: int, width: int) -> Line:
         """Render one suggestion in this width: its label, and its detail beside that."""
         each, is_selected = self.suggestions[index], index == self.index
         label_width = min(self._label_width, width - 2)
+        # `line` escapes control characters.
         (label, _), (detail, _) = line(each.label, each.detail)
         return (
             (

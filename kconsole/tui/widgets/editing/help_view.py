@@ -33,13 +33,13 @@ class HelpView(ThemedWidget):
     def __init__(self) -> None:
         super().__init__()
         self.lines: Sequence[Line] = ()
-        self._more: Line = ()
+        self._more_key_hint: Line = ()
         self._rows: list[Line] = []
 
     def show(self, lines: Sequence[Line], more_key: str) -> None:
         """Show as much as fits, and name the key that shows the rest."""
         if lines != self.lines:
-            self.lines, self._more = lines, line((f" {more_key} more", TextStyle.ACCENT))
+            self.lines, self._more_key_hint = lines, line((f" {more_key} more", TextStyle.ACCENT))
             self.on_resize()
 
     def on_resize(self) -> None:
@@ -47,8 +47,10 @@ class HelpView(ThemedWidget):
         width, height = self.size
         rows = [row for each in self.lines[: height + 1] for row in wrap_line(each, width)]
         if 0 < height < len(rows):
-            last = cut_line((*rows[height - 1], *line("…")), width - len(text_of(self._more)))
-            rows[height - 1] = (*last, *self._more)
+            last = cut_line(
+                (*rows[height - 1], *line("…")), width - len(text_of(self._more_key_hint))
+            )
+            rows[height - 1] = (*last, *self._more_key_hint)
         self._rows = rows
         self.refresh()
 

@@ -44,13 +44,13 @@ class MarkedArea(YamlArea):
         self._default_rows: set[int] = set()
         self._mistakes: dict[int, list[Mistake]] = {}
         """By row, with the columns of that row."""
-        self._marked_lines: Sequence[str] = ()
+        self._lines_at_last_marking: Sequence[str] = ()
         """The rows as they were when the marks were last right."""
         self._search_text = ""
         super().__init__(text)
 
     @property
-    def folded_defaults(self) -> int:
+    def folded_default_count(self) -> int:
         """Count the rows that are hidden because they hold only server defaults."""
         return len(self._folds.defaults)
 
@@ -59,16 +59,16 @@ class MarkedArea(YamlArea):
         return bool(self._default_rows)
 
     def hidden_rows(self) -> Set[int]:
-        """Move the marks with their rows if the text has changed, and return the folded rows."""
+        """Return the folded rows, first moving folds, mistakes and defaults along with any edit."""
         lines = self.document.lines
-        if lines != self._marked_lines:
+        if lines != self._lines_at_last_marking:
             if self._default_rows or self._mistakes or self._folds.blocks:
-                change = RowChange.between(self._marked_lines, lines)
+                change = RowChange.between(self._lines_at_last_marking, lines)
                 self._folds.follow(change)
                 self._default_rows = change.all_moved(self._default_rows)
                 moved = ((change.moved(row), each) for row, each in self._mistakes.items())
                 self._mistakes = {row: each for row, each in moved if row is not None}
-            self._marked_lines = list(lines)
+            self._lines_at_last_marking = list(lines)
         return self._folds.hidden
 
     def mark(self, mistakes: Iterable[Mistake], default_lines: Iterable[int]) -> None:
@@ -77,15 +77,15 @@ class MarkedArea(YamlArea):
         A row that has a mistake, or is no default any more, is unfolded.
         """
         self._mistakes = {}
-        self._default_rows = {self.location_of((each, 0))[0] for each in default_lines}
+        self._default_rows = {self.widget_location_of((each, 0))[0] for each in default_lines}
         self._folds.defaults &= self._default_rows
         for each in mistakes:
-            row, column = self.location_of((each.row, each.start))
+            row, column = self.widget_location_of((each.row, each.start))
             in_row = each._replace(start=column, end=column + each.end - each.start)
             self._mistakes.setdefault(row, []).append(in_row)
             if row in self._folds.defaults:
                 self._folds.reveal(row)
-        self._show_folds()
+        self._redraw_folds()
 
     def mark_matches(self, search_text: str) -> None:
         """Highlight every occurrence of a text; none if it is empty."""
@@ -98,7 +98,7 @@ class MarkedArea(YamlArea):
         self._folds.defaults = (
             self._default_rows - {self.cursor_location[0]} if is_folded else set()
         )
-        self._show_folds()
+        self._redraw_folds()
         self.scroll_cursor_visible()
 
     def toggle_fold(self) -> None:
@@ -106,34 +106,35 @@ class MarkedArea(YamlArea):
         if under := self._folds.block_under(self.cursor_location[0]):
             self._folds.blocks.remove(under)
         elif lines := paths.foldable_rows(self.lines, self.cursor_position[0]):
-            first = self.location_of((lines.start, 0))[0]
-            last = self._end_of(lines[-1])[0]
+            first = self.widget_location_of((lines.start, 0))[0]
+            last = self._end_of_line(lines[-1])[0]
             if self.cursor_location[0] >= first:
+                # The cursor would be hidden, so it goes to the row that heads the block.
                 self.move_cursor((first - 1, len(self.document[first - 1])))
             self._folds.blocks.append(range(first, last + 1))
-        self._show_folds()
+        self._redraw_folds()
 
     def with_folded_blocks(self, lines: range) -> range:
         """Extend a range of lines, so that it holds whole each folded block that it touches."""
-        first, last = self.location_of((lines.start, 0)), self._end_of(lines[-1])
+        first, last = self.widget_location_of((lines.start, 0)), self._end_of_line(lines[-1])
         for block in self._folds.blocks:
-            whole = range(block.start - 1, block.stop)
+            whole = range(block.start - 1, block.stop)  # With the visible row that heads it.
             first = (whole.start, 0) if first[0] in whole else first
             last = (whole[-1], 0) if last[0] in whole else last
-        return range(self.position_of(first)[0], self.position_of(last)[0] + 1)
+        return range(self.text_position_of(first)[0], self.text_position_of(last)[0] + 1)
 
     def watch_selection(self) -> None:
         """Unfold a row that the cursor has got into, so that nothing is ever typed unseen."""
         if (row := self.cursor_location[0]) in self._folds.hidden:
             self._folds.reveal(row)
-            self._show_folds()
+            self._redraw_folds()
             self.scroll_cursor_visible()
 
     def get_cursor_up_location(self) -> Location:
-        return self._past_folds(super().get_cursor_up_location(), -1)
+        return self._skip_hidden_rows(super().get_cursor_up_location(), -1)
 
     def get_cursor_down_location(self) -> Location:
-        return self._past_folds(super().get_cursor_down_location(), 1)
+        return self._skip_hidden_rows(super().get_cursor_down_location(), 1)
 
     def get_line(self, line_index: int) -> Text:
         """Style a row: its key, a server default dimmed, mistakes underlined, matches marked."""
@@ -173,7 +174,11 @@ class MarkedArea(YamlArea):
         return Strip([Segment(text, base + styles[style]) for text, style in spans])
 
     def _annotation(self, row: int) -> tuple[Line, Line]:
-        """Return what to draw in a row's gutter, and after its text."""
+        """Return what to draw in a row's gutter, and after its text.
+
+        That is its worst mistake, or else the size of the block folded under it, or else an arrow
+        if server defaults are folded under it.
+        """
         if mistakes := self._mistakes.get(row):
             worst = max(mistakes, key=lambda each: each.is_certain)
             sign, style = sign_of(worst)
@@ -186,10 +191,10 @@ class MarkedArea(YamlArea):
             )
         return line(("▸", TextStyle.MUTED)) if row + 1 in self._folds.defaults else (), ()
 
-    def _end_of(self, line_index: int) -> Location:
-        return self.location_of((line_index, len(self.lines[line_index])))
+    def _end_of_line(self, line_index: int) -> Location:
+        return self.widget_location_of((line_index, len(self.lines[line_index])))
 
-    def _past_folds(self, location: Location, step: int) -> Location:
+    def _skip_hidden_rows(self, location: Location, step: int) -> Location:
         """Move a location out of hidden rows, up for -1 or down for 1; at an end, stay put."""
         row, hidden = location[0], self._folds.hidden
         if row not in hidden:
@@ -198,9 +203,10 @@ class MarkedArea(YamlArea):
             row += step
         if not 0 <= row < self.document.line_count:
             return self.cursor_location
+        # Keep the cursor's column, in the nearest of the row's wrapped parts.
         x, part = self.navigator.last_x_offset, 0 if step > 0 else -1
         return row, self.wrapped_document.get_target_document_column(row, x, part)
 
-    def _show_folds(self) -> None:
+    def _redraw_folds(self) -> None:
         self.redraw()
         self.post_message(self.FoldsChanged())

@@ -19,18 +19,18 @@ _MAX_HIGHLIGHTED_LINES = 2000
 _PIECE = 1000
 _LONG_LINE = re.compile(rf"[^\r\n]{{{2 * _PIECE},}}")
 """Textual wraps and draws a whole line for each key, so one of these is held as many."""
-_CONTINUED = "⤶"
+_CONTINUATION_MARK = "⤶"
 """Ends each piece of such a line but the last."""
-_JOINT = re.compile(rf"{_CONTINUED}(\r?\n)?")
+_CONTINUATION_BREAK = re.compile(rf"{_CONTINUATION_MARK}(\r?\n)?")
 
 
-def _in_pieces(text: str) -> str:
+def _split_long_lines(text: str) -> str:
     """Break each very long line into rows that end in a continuation mark."""
 
     def split(found: re.Match[str]) -> str:
         """Cut one long line into pieces, joined by the continuation mark and a line break."""
         pieces = (found[0][at : at + _PIECE] for at in range(0, len(found[0]), _PIECE))
-        return (_CONTINUED + newline).join(pieces)
+        return (_CONTINUATION_MARK + newline).join(pieces)
 
     newline = "\r\n" if "\r\n" in text else "\n"
     return _LONG_LINE.sub(split, text)
@@ -45,9 +45,13 @@ class YamlArea(FoldingTextArea):
     app = getters.app(Host)
 
     def __init__(self, text: str) -> None:
-        shown = text if _CONTINUED in text else _in_pieces(text)
-        self._has_pieces = shown != text
-        is_plain = self._has_pieces or text.count("\n") > _MAX_HIGHLIGHTED_LINES
+        """Show a text with its very long lines split, unless it has the mark of a split itself.
+
+        Syntax highlighting is off for a text that is split or has very many lines.
+        """
+        shown = text if _CONTINUATION_MARK in text else _split_long_lines(text)
+        self._has_split_lines = shown != text
+        is_plain = self._has_split_lines or text.count("\n") > _MAX_HIGHLIGHTED_LINES
         super().__init__(
             shown,
             language=None if is_plain else "yaml",
@@ -60,69 +64,73 @@ class YamlArea(FoldingTextArea):
 
     @property
     def whole_text(self) -> str:
-        """Return the text, with each long line in one piece again."""
-        return _JOINT.sub("", self.text) if self._has_pieces else self.text
+        """Return the real text, joining the very long lines that were split for display."""
+        return _CONTINUATION_BREAK.sub("", self.text) if self._has_split_lines else self.text
 
     @property
     def lines(self) -> Sequence[str]:
-        """Return the lines of `whole_text`."""
+        """Return the real lines, joining the very long ones that were split for display."""
         return (
             self.whole_text.split(self.document.newline)
-            if self._has_pieces
+            if self._has_split_lines
             else self.document.lines
         )
 
     @property
     def cursor_position(self) -> Position:
-        return self.position_of(self.cursor_location)
+        return self.text_position_of(self.cursor_location)
 
     @property
     def selected_positions(self) -> text_edits.Selection:
-        return self.position_of(self.selection.start), self.cursor_position
+        """Return the selection's anchor and the cursor, each as (line, column) in the real text."""
+        return self.text_position_of(self.selection.start), self.cursor_position
 
-    def position_of(self, location: Location) -> Position:
-        """Convert a place in the rows to one in the real lines."""
-        if not self._has_pieces:
+    def text_position_of(self, location: Location) -> Position:
+        """Convert (row, column) here, where long lines are split, to (line, column) in the text."""
+        if not self._has_split_lines:
             return location
         (row, column), first_rows, rows = location, self._first_rows(), self.document.lines
         line = bisect_right(first_rows, row) - 1
-        column = min(column, len(rows[row].removesuffix(_CONTINUED)))
+        column = min(column, len(rows[row].removesuffix(_CONTINUATION_MARK)))
         return line, column + sum(len(each) - 1 for each in rows[first_rows[line] : row])
 
-    def location_of(self, position: Position) -> Location:
-        """Convert a place in the real lines to one in the rows."""
-        if not self._has_pieces:
+    def widget_location_of(self, position: Position) -> Location:
+        """Convert the real text's (line, column) to (row, column) here, with long lines split."""
+        if not self._has_split_lines:
             return self.clamp_visitable(position)
         (line, column), first_rows, rows = position, self._first_rows(), self.document.lines
         if line >= len(first_rows):
             return self.document.end
         row = first_rows[line]
-        while rows[row].endswith(_CONTINUED) and column >= len(rows[row]):
+        while rows[row].endswith(_CONTINUATION_MARK) and column >= len(rows[row]):
             row, column = row + 1, column - len(rows[row]) + 1
         return row, column
 
     def go_to_line(self, number: int) -> None:
         """Go to the start of a line, counted from 1."""
-        self.move_cursor(self.location_of((max(number, 1) - 1, 0)), center=True)
+        self.move_cursor(self.widget_location_of((max(number, 1) - 1, 0)), center=True)
 
-    def apply(self, edit: TextEdit) -> None:
+    def apply_edit(self, edit: TextEdit) -> None:
         """Make an edit, as one step that can be undone."""
-        start, end = self.location_of(edit.start), self.location_of(edit.end)
+        start, end = self.widget_location_of(edit.start), self.widget_location_of(edit.end)
         self.history.checkpoint()
         if edit.text != self.get_text_range(start, end):
             self.replace(edit.text, start, end, maintain_selection_offset=False)
         self.history.checkpoint()
         if edit.selection:
-            self.selection = Selection(*map(self.location_of, edit.selection))
+            self.selection = Selection(*map(self.widget_location_of, edit.selection))
             self.record_cursor_width()
 
     def replace(
         self, insert: str, start: Location, end: Location, *, maintain_selection_offset: bool = True
     ) -> EditResult:
-        """Replace a range, breaking any very long line of the new text into rows."""
-        is_long = _LONG_LINE.search(insert) and _CONTINUED not in insert
-        if is_long and (self._has_pieces or _CONTINUED not in self.text):
-            insert, self._has_pieces, self.language = _in_pieces(insert), True, None
+        """Replace a range, splitting any very long line of the new text into rows.
+
+        Nothing is split if the user's own text has the continuation mark, which joining would lose.
+        """
+        is_long = _LONG_LINE.search(insert) and _CONTINUATION_MARK not in insert
+        if is_long and (self._has_split_lines or _CONTINUATION_MARK not in self.text):
+            insert, self._has_split_lines, self.language = _split_long_lines(insert), True, None
         return super().replace(
             insert, start, end, maintain_selection_offset=maintain_selection_offset
         )
@@ -145,7 +153,11 @@ class YamlArea(FoldingTextArea):
         above = enumerate(self.document.lines[:-1], 1)
         return [
             0,
-            *(row for row, text in above if not (self._has_pieces and text.endswith(_CONTINUED))),
+            *(
+                row
+                for row, text in above
+                if not (self._has_split_lines and text.endswith(_CONTINUATION_MARK))
+            ),
         ]
 
     def _apply_palette(self) -> None:
