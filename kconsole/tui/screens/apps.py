@@ -285,7 +285,7 @@ class MembersScreen(_AppListPage):
         ]
         is_spread = any(each.address.scope not in ("", self._scope) for each in members)
         self.table.scope_title = "NAMESPACE" if is_spread else ""
-        self.table.rows.judge_by(self.app.problem_scanner.report(self._scope))
+        self.table.rows.update_health(self.app.problem_scanner.report(self._scope))
         self.set_rows(_MEMBER_COLUMNS, list(map(self._row, members)))
         self.update_header()
 

@@ -63,16 +63,16 @@ class Rows:
         self.descending = False
         self.report = ProblemReport()
         self._has_new_columns = False
-        self._judged_at = time.time()
-        """It stands still between calls of `judge_by`, since `shown` must stay in order."""
+        self._health_as_of = time.time()
+        """It stands still between calls of `update_health`, since `shown` must stay in order."""
 
     def health_of(self, row: Row) -> RowHealth:
         """Return a row's health by its own status, and by the problems that are known."""
-        return row_health(row, self.report, self._judged_at)
+        return row_health(row, self.report, self._health_as_of)
 
-    def judge_by(self, report: ProblemReport) -> None:
-        """Judge the rows' health by this report, and as of now."""
-        self.report, self._judged_at = report, time.time()
+    def update_health(self, report: ProblemReport) -> None:
+        """Adopt a new problem report and the present time, and sort or filter again if need be."""
+        self.report, self._health_as_of = report, time.time()
         if self.only_unhealthy or self.order == "health" or self.text_filter.has_terms:
             self.rebuild()
 
@@ -148,12 +148,12 @@ class Rows:
         """Return whether a row passes the filter."""
         if self.only_unhealthy and not self.health_of(row).is_unhealthy:
             return False
-        return not self.text_filter.typed or self.text_filter.matches(row, self._judged_at)
+        return not self.text_filter.typed or self.text_filter.matches(row, self._health_as_of)
 
     def _sort_key(self, row: Row) -> Any:
         """Return what a row is sorted by in the chosen order. Its address settles ties."""
         if self.order == "name":
-            return row.address[3:], row.address
+            return row.address[3:], row.address  # By namespace and name.
         if self.order == "age":
             return -row.created, row.address
         if self.order == "health":

@@ -24,13 +24,13 @@ from kconsole.tui.widgets.scrolling import Scrolling
 _GUTTER = 4
 """For the cursor, the mark and the glyph."""
 _MARGINS = _GUTTER + 1
-_SCOPE, _NAME, _AGE = 0, 1, -1
+_SCOPE_POSITION, _NAME_POSITION, _FIRST_CELL, _AGE_POSITION = 0, 1, 2, -1
 """Positions among a row's texts, which are its scope, its name, its cells and its age."""
 _AGE_WIDTH = 4
 _RUNNING_TEXT_GIST = 30
 
 
-class _Slot(NamedTuple):
+class _ScreenColumn(NamedTuple):
     """One column on screen."""
 
     position: int
@@ -76,15 +76,15 @@ class Table(Scrolling):
         self.tracked_address: Address | None = None
         """The row that the cursor stays on while others come and go."""
         self._on_move, self._on_sort = on_move, on_sort
-        self._fixed: list[_Slot] = []
-        self._sliding: list[_Slot] = []
+        self._fixed_columns: list[_ScreenColumn] = []
+        self._scrolling_columns: list[_ScreenColumn] = []
         """The columns that scroll sideways, while all are shown."""
-        self._slid_by = 0
-        self._drawn: list[Row | None] = []
+        self._scrolled_x = 0
+        self._drawn_rows: list[Row | None] = []
 
     def on_mount(self) -> None:
         # Ages grow, and a state that was normal for a moment becomes a fault.
-        self.set_interval(5, lambda: self.judge_by(self.rows.report))
+        self.set_interval(5, lambda: self.update_health(self.rows.report))
 
     def on_resize(self) -> None:
         self.redraw()
@@ -107,12 +107,16 @@ class Table(Scrolling):
     @property
     def full_width(self) -> int:
         """Return the width at which the table would cut no cell."""
-        return _MARGINS + column_layout.full_width([slot.demand for slot in self._slots()])
+        return _MARGINS + column_layout.full_width([slot.demand for slot in self._screen_columns()])
 
     @property
     def orders(self) -> list[str]:
         """Return, from the left, the value for `sort_by` of each column that is shown."""
-        return [slot.order for slot in (*self._fixed, *self._sliding) if slot.position != _SCOPE]
+        return [
+            slot.order
+            for slot in (*self._fixed_columns, *self._scrolling_columns)
+            if slot.position != _SCOPE_POSITION
+        ]
 
     def cursor_moved(self) -> None:
         """Remember the row under the cursor, so that the cursor follows it, and tell the owner."""
@@ -127,17 +131,17 @@ class Table(Scrolling):
         keeps_layout = (extents, length) == (self.rows.extents, len(self.rows.shown))
         is_on_tracked = self.rows.line_of(self.tracked_address) in (None, self.cursor)
         keeps_cursor = is_on_tracked and current == self.current
-        if not (keeps_layout and keeps_cursor and len(visible) == len(self._drawn)):
+        if not (keeps_layout and keeps_cursor and len(visible) == len(self._drawn_rows)):
             self.redraw()
             return
-        for number, (row, drawn) in enumerate(zip(visible, self._drawn, strict=True)):
+        for number, (row, drawn) in enumerate(zip(visible, self._drawn_rows, strict=True)):
             if row != drawn:
                 self.refresh_line(self.scroll_offset.y + self.header_height + number)
-        self._drawn = visible
+        self._drawn_rows = visible
 
-    def judge_by(self, report: ProblemReport) -> None:
-        """Mark the rows by the problems in this report."""
-        self.rows.judge_by(report)
+    def update_health(self, report: ProblemReport) -> None:
+        """Work out each row's health anew, with the problems in this report, and redraw."""
+        self.rows.update_health(report)
         self.redraw()
 
     def sort_by(self, order: str) -> None:
@@ -149,7 +153,7 @@ class Table(Scrolling):
         self._on_sort()
 
     def clear(self, cursor_on: Address | None = None) -> None:
-        """Forget the rows, with their columns, order and filters."""
+        """Forget the rows, columns, order and filters. The cursor will go to `cursor_on`."""
         self.rows, self.tracked_address, self.cursor = Rows(), cursor_on, 0
 
     def show_from_top(self) -> None:
@@ -160,7 +164,7 @@ class Table(Scrolling):
 
     def slide(self, direction: int) -> None:
         """Scroll sideways by half of what can be seen: 1 to the right, -1 to the left."""
-        self._slid_by += direction * max(1, self._sliding_room // 2)
+        self._scrolled_x += direction * max(1, self._scrolling_width // 2)
         self.redraw()
 
     def redraw(self) -> None:
@@ -171,16 +175,18 @@ class Table(Scrolling):
         nearest = max(0, min(self.cursor, len(self.rows.shown) - 1))
         cursor = nearest if tracked_line is None else tracked_line
         if cursor != self.cursor:
+            # Moving the cursor tracks the row that it lands on, but the tracked one may yet come.
             wanted = self.tracked_address
             self.move_to(cursor)
             self.tracked_address = wanted
-        self._drawn = self._visible_rows()
+        self._drawn_rows = self._visible_rows()
         self.refresh()
         self._on_move()
 
     def watch_scroll_y(self, old_value: float, new_value: float) -> None:
+        """Note which rows are on screen after a scroll, for `update` to compare with."""
         super().watch_scroll_y(old_value, new_value)
-        self._drawn = self._visible_rows()
+        self._drawn_rows = self._visible_rows()
 
     def on_click(self, event: Click) -> None:
         """Sort by the column whose heading is clicked."""
@@ -188,8 +194,8 @@ class Table(Scrolling):
         if offset is None or offset.y:
             return
         x = offset.x - _GUTTER
-        x += self._slid_by if x >= _span(self._fixed) else 0
-        for slot in (*self._fixed, *self._sliding):
+        x += self._scrolled_x if x >= _total_width(self._fixed_columns) else 0
+        for slot in (*self._fixed_columns, *self._scrolling_columns):
             if (x := x - slot.width - GAP) < 0:
                 self.sort_by(slot.order)
                 break
@@ -216,14 +222,16 @@ class Table(Scrolling):
     def _header_line(self) -> Line:
         """Build the line of column titles, with an arrow at the one that is sorted by."""
 
-        def heading(slot: _Slot) -> str:
-            is_sorted = slot.order == self.rows.order and slot.position != _SCOPE
+        def heading(slot: _ScreenColumn) -> str:
+            is_sorted = slot.order == self.rows.order and slot.position != _SCOPE_POSITION
             arrow = ("↓" if self.rows.descending else "↑") if is_sorted else " "
             title = slot._replace(cut=cells.cut_end).fitted(slot.title)
             return (title.rstrip() + arrow).ljust(len(title) + GAP)
 
-        lead = "‹" if self._slid_by else ""
-        text = cells.cut_end(f"{lead:<{_GUTTER}}{self._joined(heading)}".rstrip(), self.size.width)
+        lead = "‹" if self._scrolled_x else ""
+        text = cells.cut_end(
+            f"{lead:<{_GUTTER}}{self._join_cells(heading)}".rstrip(), self.size.width
+        )
         return line((text, TextStyle.MUTED))
 
     def _row_line(self, row: Row, *, under_cursor: bool) -> Line:
@@ -240,15 +248,17 @@ class Table(Scrolling):
         else:
             text_style = TextStyle.PLAIN
 
-        def text_in(slot: _Slot) -> str:
+        def text_in(slot: _ScreenColumn) -> str:
             return slot.fitted(_cell_text(row, slot.position)) + " " * GAP
 
-        highlighted = {at for at, cell in enumerate(row.cells, 2) if isinstance(cell, LitCell)}
-        spans = [(self._joined(text_in), text_style)]
-        if highlighted and not self._sliding:
+        highlighted = {
+            at for at, cell in enumerate(row.cells, _FIRST_CELL) if isinstance(cell, LitCell)
+        }
+        spans = [(self._join_cells(text_in), text_style)]
+        if highlighted and not self._scrolling_columns:
             spans = [
                 (text_in(s), TextStyle.BUSY if s.position in highlighted else text_style)
-                for s in self._fixed
+                for s in self._fixed_columns
             ]
         return (
             (("▸" if under_cursor else " ") + ("*" if marked else " "), TextStyle.ACCENT),
@@ -256,63 +266,90 @@ class Table(Scrolling):
             *spans,
         )
 
-    def _joined(self, text_in: Callable[[_Slot], str]) -> str:
+    def _join_cells(self, text_in: Callable[[_ScreenColumn], str]) -> str:
         """Join the columns' texts, less what has been scrolled out to the left."""
-        sliding = "".join(map(text_in, self._sliding))
-        if self._slid_by:
-            sliding = Segment(sliding).split_cells(self._slid_by)[1].text
-        return "".join(map(text_in, self._fixed)) + sliding
+        sliding = "".join(map(text_in, self._scrolling_columns))
+        if self._scrolled_x:
+            sliding = Segment(sliding).split_cells(self._scrolled_x)[1].text
+        return "".join(map(text_in, self._fixed_columns)) + sliding
 
     @property
-    def _sliding_room(self) -> int:
+    def _scrolling_width(self) -> int:
         """Return the width that is left for the columns that scroll sideways."""
-        return self.size.width - _MARGINS - _span(self._fixed)
+        return self.size.width - _MARGINS - _total_width(self._fixed_columns)
 
     def _lay_out(self) -> None:
         """Give each column its width. In the all-columns view, those after the name scroll."""
-        slots, room = self._slots(), self.size.width - _MARGINS
-        self._sliding = []
+        slots, room = self._screen_columns(), self.size.width - _MARGINS
+        self._scrolling_columns = []
         if self.shows_all_columns:
-            named = max((n + 1 for n, s in enumerate(slots) if s.position == _NAME), default=0)
-            self._sliding = [slot._replace(width=slot.demand.whole) for slot in slots[named:]]
-            slots, room = slots[:named], max(room // 2, room - _span(self._sliding))
+            named = max(
+                (n + 1 for n, s in enumerate(slots) if s.position == _NAME_POSITION), default=0
+            )
+            self._scrolling_columns = [
+                slot._replace(width=slot.demand.whole) for slot in slots[named:]
+            ]
+            slots, room = (
+                slots[:named],
+                max(room // 2, room - _total_width(self._scrolling_columns)),
+            )
         widths = column_layout.share_width([slot.demand for slot in slots], room)
-        self._fixed = [s._replace(width=w) for s, w in zip(slots, widths, strict=True) if w]
-        self._slid_by = max(0, min(self._slid_by, _span(self._sliding) - GAP - self._sliding_room))
+        self._fixed_columns = [s._replace(width=w) for s, w in zip(slots, widths, strict=True) if w]
+        self._scrolled_x = max(
+            0,
+            min(
+                self._scrolled_x,
+                _total_width(self._scrolling_columns) - GAP - self._scrolling_width,
+            ),
+        )
 
-    def _slots(self) -> list[_Slot]:
+    def _screen_columns(self) -> list[_ScreenColumn]:
         """Describe every column that has something to show, from the left.
 
-        Positions 0 and 1 are the namespace and the name. A list without names, such as that of
-        events, starts with the age.
+        A list without names, such as that of events, starts with the age.
         """
         columns, extents = self.rows.columns, self.rows.extents
         is_nameless = any(column.replaces_name for column in columns)
-        slots = list(self._identity_slots(with_name=not is_nameless))
+        slots = list(self._namespace_and_name_columns(with_name=not is_nameless))
         slots += [
-            self._cell_slot(position, column, extents[position])
-            for position, column in enumerate(columns, 2)
+            self._screen_column_for(position, column, extents[position])
+            for position, column in enumerate(columns, _FIRST_CELL)
             if extents[position].width or self.shows_all_columns
         ]
         if not self.has_age:
             return slots
         demand = text_demand(Importance.ESSENTIAL, _AGE_WIDTH)
-        age = _Slot(_AGE, "SEEN" if is_nameless else "AGE", "age", demand, aligns_right=True)
+        age = _ScreenColumn(
+            _AGE_POSITION,
+            "SEEN" if is_nameless else "AGE",
+            order="age",
+            demand=demand,
+            aligns_right=True,
+        )
         return [age, *slots] if is_nameless or self.leads_with_age else [*slots, age]
 
-    def _identity_slots(self, *, with_name: bool) -> Iterator[_Slot]:
+    def _namespace_and_name_columns(self, *, with_name: bool) -> Iterator[_ScreenColumn]:
         """Yield the columns for namespace and name, each only if it has a title."""
         scopes, names = self.rows.extents[:2]
         if title := self.scope_title:
             demand = text_demand(Importance.ESSENTIAL, max(len(title), scopes.width))
-            yield _Slot(_SCOPE, title, "name", demand, cells.cut_middle)
+            yield _ScreenColumn(
+                _SCOPE_POSITION, title, order="name", demand=demand, cut=cells.cut_middle
+            )
         if (title := self.name_title) and with_name:
-            yield _Slot(
-                _NAME, title, "name", name_demand(max(len(title), names.width)), self.cut_name
+            yield _ScreenColumn(
+                _NAME_POSITION,
+                title,
+                order="name",
+                demand=name_demand(max(len(title), names.width)),
+                cut=self.cut_name,
             )
 
-    def _cell_slot(self, position: int, column: Column, extent: Extent) -> _Slot:
-        """Describe one of the kind's own columns: the width that it wants, and how it is cut."""
+    def _screen_column_for(self, position: int, column: Column, extent: Extent) -> _ScreenColumn:
+        """Describe one of the kind's own columns: the width that it wants, and how it is cut.
+
+        The `main` column is running text, such as a message. Images can shrink to name and tag.
+        """
         title, importance = column.title, column.importance
         if self.shows_all_columns:
             importance = min(importance, Importance.USEFUL)
@@ -324,18 +361,21 @@ class Table(Scrolling):
         elif column.holds_images and not self.shows_all_columns:
             whole = max(len(title), extent.without_registry)
             demand = text_demand(importance, max(len(title), extent.bare))._replace(whole=whole)
-            return _Slot(position, title, title, demand, cells.cut_images)
-        return _Slot(position, title, title, demand, cut, extent.only_amounts and not column.main)
+            return _ScreenColumn(position, title, order=title, demand=demand, cut=cells.cut_images)
+        aligns_right = extent.only_amounts and not column.main
+        return _ScreenColumn(
+            position, title, order=title, demand=demand, cut=cut, aligns_right=aligns_right
+        )
 
 
-def _span(slots: Sequence[_Slot]) -> int:
+def _total_width(slots: Sequence[_ScreenColumn]) -> int:
     """Return the width that these columns take, with the gap after each."""
     return sum(slot.width + GAP for slot in slots)
 
 
 def _cell_text(row: Row, position: int) -> str:
     """Return what a row shows in a column; empty if it has no such cell."""
-    if position == _AGE:
+    if position == _AGE_POSITION:
         return age_since(row.created)
     texts = (row.address.scope, row.address.name, *row.cells)
     text = texts[position] if position < len(texts) else ""

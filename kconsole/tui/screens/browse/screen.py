@@ -450,7 +450,7 @@ class BrowseScreen(ListPage):
         scopes = several or (self._scanned_namespace,)
         report = self.app.problem_scanner.report(scope="").within(*scopes)
         self._panes.kinds.sidebar.show_counts(count_by_kind(report, *scopes))
-        self.table.judge_by(report)
+        self.table.update_health(report)
         self.update_header()
 
     def _count_problems(self, query: Query | None) -> None:
