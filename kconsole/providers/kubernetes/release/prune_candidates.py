@@ -11,7 +11,7 @@ from kconsole.model.body import Body, dig
 from kconsole.model.errors import TargetError
 from kconsole.model.text import join_truncated
 from kconsole.model.value_class import value_class
-from kconsole.providers.kubernetes.apply.cascade import HOLD_OBJECTS, Cascades
+from kconsole.providers.kubernetes.apply.cascade import NAMESPACES_AND_CRDS, Cascades
 from kconsole.providers.kubernetes.client.cache import SingleFlightCache
 from kconsole.providers.kubernetes.client.cluster import SMALL_PAGES, Cluster
 from kconsole.providers.kubernetes.graph.edges import ObjectRef, Verb
@@ -38,9 +38,9 @@ class PruneCandidate:
     live: Body | None = None
     """None if it is gone, or cannot be read."""
     unreadable: str = ""
-    released: str = ""
+    why_disowned: str = ""
     """Why it stays, and is no longer the app's."""
-    held: str = ""
+    why_kept: str = ""
     """Why it stays for now, as a member."""
 
     @property
@@ -50,11 +50,12 @@ class PruneCandidate:
     @property
     def is_unchecked(self) -> bool:
         """Tell whether the object stays only because its possible users could not be listed."""
-        return self.held.startswith(NOT_CHECKED)
+        return self.why_kept.startswith(NOT_CHECKED)
 
     @property
     def is_pruned(self) -> bool:
-        return self.live is not None and not (self.released or self.held)
+        """Tell whether the object exists, and nothing speaks against deleting it."""
+        return self.live is not None and not (self.why_disowned or self.why_kept)
 
 
 class Judge:
@@ -81,7 +82,7 @@ class Judge:
         candidates = await asyncio.gather(*(self._read(*each) for each in members.items()))
         marked = [each.live for each in candidates if each.live and keep_mark(each.live)]
         candidates = [
-            replace(each, held=prune_rules.owns_any(each.live, marked))
+            replace(each, why_kept=prune_rules.owns_any(each.live, marked))
             if each.live and each.is_pruned
             else each
             for each in candidates
@@ -89,7 +90,7 @@ class Judge:
         for kinds in (prune_rules.CONFIGURATION, (gvk.CRD,), (gvk.NAMESPACE, gvk.PROJECT)):
             going = {each.ref for each in candidates if each.is_pruned}
             candidates = [
-                replace(each, held=await self.why_held(each.live, going))
+                replace(each, why_kept=await self.why_held(each.live, going))
                 if each.live and each.is_pruned and each.ref.kind in kinds
                 else each
                 for each in candidates
@@ -106,7 +107,7 @@ class Judge:
             if ref.kind in prune_rules.CONFIGURATION and not self._deleting:
                 readers = await self._cache.get(ref.namespace, lambda: self._readers(ref.namespace))
                 return prune_rules.is_still_read(readers.get(ref, ()), going)
-            if ref.kind in HOLD_OBJECTS:
+            if ref.kind in NAMESPACES_AND_CRDS:
                 return await self._why_container_stays(live, going)
         except TargetError as error:
             return f"{NOT_CHECKED}: {error}"
@@ -126,9 +127,12 @@ class Judge:
             return replace(candidate, unreadable=str(error))
         if not live:
             return candidate
-        released = prune_rules.why_no_longer_a_member(live, member, self._inventory.id)
+        why_disowned = prune_rules.why_no_longer_a_member(live, member, self._inventory.id)
         return replace(
-            candidate, live=live, released=released, held=self._why_hook_stays(candidate)
+            candidate,
+            live=live,
+            why_disowned=why_disowned,
+            why_kept=self._why_hook_stays(candidate),
         )
 
     def _why_hook_stays(self, candidate: PruneCandidate) -> str:
@@ -161,16 +165,16 @@ class Judge:
     async def _why_container_stays(self, live: Body, going: Collection[ObjectRef]) -> str:
         """Say what a namespace or CRD holds that must not be deleted with it; empty if nothing."""
         inventory = self._inventory
-        own = [ObjectRef.of(body) for body in self._declared]
-        own.append(ObjectRef(gvk.CONFIG_MAP, inventory.namespace, inventory.object_name))
-        if not self._deleting and (reason := prune_rules.holds_a_member(live, own)):
+        ours = [ObjectRef.of(body) for body in self._declared]
+        ours.append(ObjectRef(gvk.CONFIG_MAP, inventory.namespace, inventory.object_name))
+        if not self._deleting and (reason := prune_rules.holds_a_member(live, ours)):
             return reason
         contents, unreadable = await self._cascades.of(live)
         if unreadable:
             raise TargetError(join_truncated(unreadable))
         records = (obj for obj in contents if app_recorded_by(obj) == inventory.name)
-        own += [ref for ref in map(ObjectRef.of, records) if ref.namespace == inventory.namespace]
-        return prune_rules.holds_what_people_made(contents, {*going, *own})
+        ours += [ref for ref in map(ObjectRef.of, records) if ref.namespace == inventory.namespace]
+        return prune_rules.holds_what_people_made(contents, {*going, *ours})
 
 
 def _config_reads(objects: Iterable[Body]) -> Iterator[tuple[ObjectRef, Reader]]:
