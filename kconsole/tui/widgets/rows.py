@@ -15,6 +15,8 @@ from kconsole.model.state import Address
 from kconsole.model.text import one_line
 from kconsole.tui.widgets.row_filter import RowFilter
 
+SORT_BY_ROW_KEY = "given"
+"""A sort order that names no column, so that rows are sorted by their addresses."""
 _RESORT_THRESHOLD = 200
 """From this many changes in a batch, sorting afresh is quicker than inserting each."""
 
@@ -61,16 +63,16 @@ class Rows:
         self.descending = False
         self.report = ProblemReport()
         self._has_new_columns = False
-        self._judged_at = time.time()
-        """It stands still between calls of `judge_by`, since `shown` must stay in order."""
+        self._health_as_of = time.time()
+        """It stands still between calls of `update_health`, since `shown` must stay in order."""
 
     def health_of(self, row: Row) -> RowHealth:
         """Return a row's health by its own status, and by the problems that are known."""
-        return row_health(row, self.report, self._judged_at)
+        return row_health(row, self.report, self._health_as_of)
 
-    def judge_by(self, report: ProblemReport) -> None:
-        """Judge the rows' health by this report, and as of now."""
-        self.report, self._judged_at = report, time.time()
+    def update_health(self, report: ProblemReport) -> None:
+        """Adopt a new problem report and the present time, and sort or filter again if need be."""
+        self.report, self._health_as_of = report, time.time()
         if self.only_unhealthy or self.order == "health" or self.text_filter.has_terms:
             self.rebuild()
 
@@ -83,6 +85,7 @@ class Rows:
             self.text_filter = RowFilter(self.text_filter.typed, columns)
             if self.order == "name" and any(column.replaces_name for column in columns):
                 self.order = "age"
+            # The first two extents are the measured widths of the namespace and the name.
             self.extents = [*self.extents[: 2 + kept], *(Extent() for _ in columns[kept:])]
 
     def update(self, rows: Sequence[Row], gone: Sequence[Address] = ()) -> None:
@@ -102,6 +105,7 @@ class Rows:
             self.all[row.address] = row
             if is_small_batch and self._matches(row):
                 insort(self.shown, row, key=self._sort_key)
+        # Widen each column's measured extent to cover the new rows' cells.
         texts = zip(
             *((row.address.scope, row.address.name, *row.cells) for row in rows), strict=False
         )
@@ -144,12 +148,12 @@ class Rows:
         """Return whether a row passes the filter."""
         if self.only_unhealthy and not self.health_of(row).is_unhealthy:
             return False
-        return not self.text_filter.typed or self.text_filter.matches(row, self._judged_at)
+        return not self.text_filter.typed or self.text_filter.matches(row, self._health_as_of)
 
     def _sort_key(self, row: Row) -> Any:
         """Return what a row is sorted by in the chosen order. Its address settles ties."""
         if self.order == "name":
-            return row.address[3:], row.address
+            return row.address[3:], row.address  # By namespace and name.
         if self.order == "age":
             return -row.created, row.address
         if self.order == "health":
