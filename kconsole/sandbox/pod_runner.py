@@ -144,8 +144,8 @@ class PodRunner:
             if found is None:
                 return f'{kind.lower()} "{ref.name}" not found'
             keys = {*found.get("data", ()), *found.get("binaryData", ())}
-            if edge.detail and edge.detail not in keys:
-                return f"couldn't find key {edge.detail} in {kind} {ref.namespace}/{ref.name}"
+            if edge.key_or_port and edge.key_or_port not in keys:
+                return f"couldn't find key {edge.key_or_port} in {kind} {ref.namespace}/{ref.name}"
         return ""
 
     async def _record(self, running: _Running, event: PodEvent) -> None:

@@ -15,7 +15,7 @@ from kconsole.providers.kubernetes.answers.reading import Reader
 from kconsole.providers.kubernetes.answers.routes import ENTRANCES, Backend
 from kconsole.providers.kubernetes.client.cluster import Cluster
 from kconsole.providers.kubernetes.graph.edges import ObjectRef
-from kconsole.providers.kubernetes.graph.graph import not_all_declared
+from kconsole.providers.kubernetes.graph.graph import may_have_undeclared_ports
 from kconsole.providers.kubernetes.graph.relations import pod_selector
 from kconsole.providers.kubernetes.kinds.network_policy import Direction, Endpoint, PodPort
 from kconsole.providers.kubernetes.kinds.revisions import is_serving
@@ -288,7 +288,7 @@ def _port_hop(servers: End, target: _Dialled, how: str, *, must_declare: bool = 
     names = sorted({name for each in servers.endpoints for name in each.named_ports})
     listed = listed if ports else names
     only = f"only {join_truncated(listed, 6)}" if listed else "nor any other"
-    is_wrong = not ports or (must_declare and not not_all_declared(declared, names))
+    is_wrong = not ports or (must_declare and not may_have_undeclared_ports(declared, names))
     outcome = HopOutcome.STOPS if is_wrong else HopOutcome.CAVEAT
     return Hop("port", outcome, f"{how}, but the pods declare no port {target}, {only}")
 

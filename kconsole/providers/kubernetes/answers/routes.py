@@ -251,7 +251,7 @@ def _backends(router: Body) -> list[Backend]:
     edges = edges_from(router, Verb.ROUTES_TO)
     return list(
         dict.fromkeys(
-            Backend(edge.target, edge.detail)
+            Backend(edge.target, edge.key_or_port)
             for edge in edges
             if isinstance(edge.target, ObjectRef) and edge.target.kind == gvk.SERVICE
         )

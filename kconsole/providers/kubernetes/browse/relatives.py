@@ -113,7 +113,12 @@ class _Trees:
         """Make one object's entry in a tree, with its progress and whether it exists."""
         summary = self._index.summaries.get(ref)
         health = Health.ready()
-        if summary and ref.kind == gvk.POD and summary.vertex.active and not summary.is_ready_pod:
+        if (
+            summary
+            and ref.kind == gvk.POD
+            and summary.vertex.is_in_use
+            and not summary.is_ready_pod
+        ):
             health = Health.progressing("not ready")
         elif summary and summary.symptom and summary.is_under_way:
             health = Health.progressing(summary.symptom.text)
@@ -136,7 +141,7 @@ class _Trees:
                     yield _WORDS[edge.verb][0], target
             elif vertex.pod_labels is None or (is_root and not self._index.controlled_by(ref)):
                 for each in self._graph.selected(target):
-                    if (workload := self._index.workload_behind(each)) != ref:
+                    if (workload := self._index.workload_of_selected(each)) != ref:
                         yield (
                             _WORDS[edge.verb][0],
                             workload if vertex.pod_labels is None else each.ref,
@@ -154,11 +159,11 @@ class _Trees:
             yield _OWNED, owner
         for verb, words in _WORDS.items():
             for source in self._graph.sources(verb, ref):
-                maker = self._index.workload_behind(self._graph.vertices[source])
+                maker = self._index.workload_of_selected(self._graph.vertices[source])
                 yield words[1], source if verb is Verb.RUNS_ON else maker
         for edge in vertex.edges if is_root else ():
             if edge.verb is Verb.ADMITS and isinstance(edge.target, Selector):
-                guarded = map(self._index.workload_behind, self._graph.selected(edge.target))
+                guarded = map(self._index.workload_of_selected, self._graph.selected(edge.target))
                 yield from ((_WORDS[Verb.ADMITS][0], each) for each in guarded)
         if is_root and ref.kind == gvk.SERVICE:
             yield from (

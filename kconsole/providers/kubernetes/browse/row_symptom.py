@@ -6,10 +6,10 @@ from kconsole.model.body import Body
 from kconsole.model.problem import OwnSymptom, Severity
 from kconsole.providers.kubernetes.objects import gvk
 from kconsole.providers.kubernetes.objects.gvk import GroupKind, is_built_in
-from kconsole.providers.kubernetes.status.judge import CAN_BE_BROKEN
+from kconsole.providers.kubernetes.status.judge import KINDS_WITH_SYMPTOMS
 from kconsole.providers.kubernetes.status.symptom import Symptom
 
-_TELL_THEIR_HEALTH = CAN_BE_BROKEN - {
+_TELL_THEIR_HEALTH = KINDS_WITH_SYMPTOMS - {
     *(gvk.SERVICE, gvk.CRON_JOB, gvk.INGRESS, gvk.MUTATING_WEBHOOKS, gvk.VALIDATING_WEBHOOKS)
 }
 """Whether any other built-in kind works depends on other objects, as with a Service's pods."""
@@ -25,11 +25,11 @@ def own_symptom(kind: GroupKind, obj: Body, symptom: Symptom | None) -> OwnSympt
     if kind == gvk.EVENT and obj.get("type") == "Warning":
         return OwnSymptom(Severity.WARNING, str(obj.get("message") or obj.get("reason")))
     symptom = symptom and symptom.at(time.time())
-    while symptom and not symptom.can_be_root:
-        symptom = symptom.then and symptom.then.from_time(symptom.shows_until)
+    while symptom and not symptom.can_be_root_cause:
+        symptom = symptom.replaced_by and symptom.replaced_by.from_time(symptom.shows_until)
     if symptom is None:
         return None
-    later = own_symptom(kind, obj, symptom.then)
+    later = own_symptom(kind, obj, symptom.replaced_by)
     return OwnSymptom(
         symptom.severity, symptom.sentence, symptom.shows_from, symptom.shows_until, later
     )

@@ -20,13 +20,15 @@ _ADDRESS = re.compile(
     rf"|(?<![\w./:@$-])(?P<qualified>{_HOST}\.svc)(?![\w-])"
 )
 _NAMES_A_HOST = re.compile(r"(.*?)(HOST(NAME)?|ADDR(ESS)?|SERVER|ENDPOINT)$", re.IGNORECASE)
-_NO_CALL = re.compile(r"IMAGE|NO_?PROXY|ALLOWED|ORIGIN|LISTEN|BIND|ADVERTISE", re.IGNORECASE)
+_NEVER_DIALLED_SETTING = re.compile(
+    r"IMAGE|NO_?PROXY|ALLOWED|ORIGIN|LISTEN|BIND|ADVERTISE", re.IGNORECASE
+)
 """Finds the settings whose addresses nobody dials."""
 _DEFAULT_PORTS = {"http": 80, "https": 443}
-_NO_HOSTS = ("file", "unix", "s3", "gs", "sqlite", "classpath", "spiffe")
+_SCHEMES_WITHOUT_HOST = ("file", "unix", "s3", "gs", "sqlite", "classpath", "spiffe")
 """Schemes after which a path or a bucket follows."""
 _LONGEST_VALUE = 16_384
-_MOST_IN_A_VALUE = 20
+_MAX_ADDRESSES_IN_A_VALUE = 20
 
 
 class CalledAddress(NamedTuple):
@@ -37,9 +39,9 @@ class CalledAddress(NamedTuple):
     port: int | None
     setting: str
     """The name of its variable or key; empty for an argument."""
-    is_in_a_file: bool = False
+    is_in_config_file: bool = False
     """If so, it may well be an example or a comment."""
-    pair: str | None = None
+    name_prefix: str | None = None
     """What the names of both halves start with, as DB_HOST and DB_PORT do with DB_."""
 
     def __str__(self) -> str:
@@ -47,23 +49,27 @@ class CalledAddress(NamedTuple):
 
 
 class ServiceCall(NamedTuple):
-    """A guess that a workload's pods connect to a Service, which need not exist."""
+    """A guess, from an address in its settings, that a workload connects to a Service.
+
+    The Service need not exist. `holder` is where the address is written: the workload itself, a
+    ConfigMap or a Secret. A setting is an environment variable, or a key of one of those two.
+    """
 
     service: ObjectRef
     address: CalledAddress
     holder: ObjectRef
     """Where the address is written: the workload itself, a ConfigMap or a Secret."""
-    port_from: tuple[ObjectRef, str] | None = None
+    port_written_in: tuple[ObjectRef, str] | None = None
     """The holder and the setting of its port, where that is written apart."""
 
-    def by_its_port(self) -> "ServiceCall":
+    def at_port_setting(self) -> "ServiceCall":
         """Return the call as if it were written in the setting that holds its port.
 
         A host from a Secret is replaced by the Service's name, so that it stays secret.
         """
-        if self.port_from is None:
+        if self.port_written_in is None:
             return self
-        holder, setting = self.port_from
+        holder, setting = self.port_written_in
         host = self.service.name if self.is_secret else self.address.host
         return ServiceCall(self.service, self.address._replace(host=host, setting=setting), holder)
 
@@ -98,6 +104,7 @@ def addresses_in(obj: Body) -> tuple[CalledAddress, ...]:
         variables = {str(each.get("name")): each.get("value") for each in items(container, "env")}
         words = (container.get(field) for field in ("command", "args"))
         arguments = " ".join(str(w) for each in words if isinstance(each, list) for w in each)
+        # The arguments count as one more setting, which has no name.
         found += _addresses({**variables, "": arguments})
     return tuple(found)
 
@@ -107,53 +114,68 @@ def calls_of(
     addresses_of: Callable[[ObjectRef], tuple[CalledAddress, ...]],
     services: Container[ObjectRef],
 ) -> list[ServiceCall]:
-    """List what a workload may call in its cluster, by its own addresses and those that it reads.
+    """List the Services that a workload may call, by the addresses in it and in its configuration.
 
-    `services` are those that exist, which decides whether `a.b` is a Service or a site.
+    A host and a port in separate settings are paired by their prefix, as DB_HOST and DB_PORT are,
+    or without one by the object that holds both. `services` are those that exist, which decides
+    whether `a.b` is a Service or a site.
     """
     own = addresses_of(workload.ref)
     addresses, overridden = [(workload.ref, each) for each in own], {each.setting for each in own}
     for edge in workload.edges:
         if edge.verb is Verb.READS and isinstance(edge.target, ObjectRef):
-            read = (each for each in addresses_of(edge.target) if edge.detail in ("", each.setting))
+            read = (
+                each for each in addresses_of(edge.target) if edge.key_or_port in ("", each.setting)
+            )
             addresses += [(edge.target, each) for each in read if each.setting not in overridden]
     # A plain PORT among a pod's variables is its own, and not that of its HOST.
     ports = {
-        each.pair or holder: (holder, each)
+        each.name_prefix or holder: (holder, each)
         for holder, each in addresses
-        if not each.host and (each.pair or holder != workload.ref)
+        if not each.host and (each.name_prefix or holder != workload.ref)
     }
     calls = []
     for holder, address in dict.fromkeys(addresses):
         if service := _service_at(address.host, workload.ref.namespace, services):
             call = ServiceCall(service, address, holder)
-            if address.pair is not None and (port_setting := ports.get(address.pair or holder)):
-                address = address._replace(port=port_setting[1].port)
-                call = ServiceCall(
-                    service, address, holder, (port_setting[0], port_setting[1].setting)
-                )
+            if address.name_prefix is not None and (
+                port_setting := ports.get(address.name_prefix or holder)
+            ):
+                port_holder, port = port_setting
+                address = address._replace(port=port.port)
+                call = ServiceCall(service, address, holder, (port_holder, port.setting))
             calls.append(call)
     return calls
 
 
 def _addresses(settings: Mapping[str, object]) -> Iterator[CalledAddress]:
-    """Yield the hosts and ports in some variables or config keys, going by names and URL shapes."""
+    """Yield the hosts and ports in some variables or config keys, going by names and URL shapes.
+
+    A host and a port in settings of their own, as DB_HOST and DB_PORT, are yielded apart, each with
+    the prefix by which they can be paired.
+    """
     for name, value in settings.items():
         if not (value and isinstance(value, str)) or len(value) > _LONGEST_VALUE:
             continue
-        if _NO_CALL.search(name):
+        if _NEVER_DIALLED_SETTING.search(name):
             continue
         if (named := _NAMES_A_HOST.match(name)) and re.fullmatch(_HOST, value):
-            yield CalledAddress(value, None, name, pair=named[1])
+            yield CalledAddress(host=value, port=None, setting=name, name_prefix=named[1])
         elif name.lower().endswith("port") and re.fullmatch(r"[0-9]{2,5}", value):
-            yield CalledAddress("", int(value), name, pair=name[: -len("port")])
+            yield CalledAddress(
+                host="", port=int(value), setting=name, name_prefix=name[: -len("port")]
+            )
         elif ":" in value or ".svc" in value:
-            for match, _ in zip(_ADDRESS.finditer(value), range(_MOST_IN_A_VALUE), strict=False):
+            for match, _ in zip(
+                _ADDRESS.finditer(value), range(_MAX_ADDRESSES_IN_A_VALUE), strict=False
+            ):
                 host = match["host"] or match["bare"] or match["qualified"]
                 port = int(match["port"] or match["its_port"] or 0)
                 port = port or _DEFAULT_PORTS.get(match["scheme"], 0)
-                if match["scheme"] not in _NO_HOSTS:
-                    yield CalledAddress(host, port or None, name, "\n" in value.strip())
+                if match["scheme"] not in _SCHEMES_WITHOUT_HOST:
+                    yield CalledAddress(
+                        host, port or None, name, is_in_config_file="\n" in value.strip()
+                    )
 
 
 def _service_at(host: str, namespace: str, services: Container[ObjectRef]) -> ObjectRef | None:

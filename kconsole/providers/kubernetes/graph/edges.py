@@ -92,8 +92,8 @@ class Edge:
 
     verb: Verb
     target: ObjectRef | Selector
-    detail: str = ""
-    """The part of the target that is meant: a key, or a port."""
+    key_or_port: str = ""
+    """Empty where the whole target is meant."""
     optional: bool = False
     """Whether the source works without the target."""
     path: FieldPath = ()

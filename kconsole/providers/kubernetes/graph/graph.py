@@ -50,26 +50,29 @@ class Vertex:
     edges: tuple[Edge, ...] = ()
     pod_labels: Mapping[str, str] | None = None
     """The labels of a pod, or of those that a template will make; None for any other object."""
-    parts: frozenset[str] | None = None
-    """What an edge's detail may name in it, such as keys or ports; None if that is not known."""
-    active: bool = True
+    keys_and_ports: frozenset[str] | None = None
+    """Its keys, its ports' numbers and names, or its webhooks' names; None if not known."""
+    is_in_use: bool = True
     """False for what needs nothing now: scaled to zero, suspended, finished or being deleted."""
 
     @classmethod
     def of(cls, obj: Body, *, metadata_only: bool = False) -> Self:
-        """Reduce an object. One that was listed by its metadata alone has no known parts."""
-        ref, pod = ObjectRef.of(obj), pod_spec_path(obj)
+        """Reduce an object to its references, pod labels, keys and ports.
+
+        Of one that was listed by its metadata alone, only the owners are known.
+        """
+        ref, spec_path = ObjectRef.of(obj), pod_spec_path(obj)
         if metadata_only:
             owners = edges_from(obj, Verb.OWNED_BY, Verb.CONTROLLED_BY, source=ref)
-            return cls(ref, tuple(owners), active=not is_terminating(obj))
-        labels = dig(obj, *pod[:-1], "metadata", "labels", default={}) if pod else None
-        read_parts = _container_ports if pod else _PARTS.get(ref.kind)
+            return cls(ref, tuple(owners), is_in_use=not is_terminating(obj))
+        labels = dig(obj, *spec_path[:-1], "metadata", "labels", default={}) if spec_path else None
+        read_keys_and_ports = _container_ports if spec_path else _KEY_AND_PORT_READERS.get(ref.kind)
         return cls(
             ref,
             tuple(edges_from(obj, source=ref)),
             labels if isinstance(labels, dict) else None,
-            read_parts(obj) if read_parts else None,
-            active=_is_active(obj),
+            read_keys_and_ports(obj) if read_keys_and_ports else None,
+            is_in_use=_is_in_use(obj),
         )
 
 
@@ -86,23 +89,30 @@ class EdgeFault(StrEnum):
 class Break:
     """Why an edge does not hold. Edges that fail for one cause have equal breaks."""
 
-    lack: EdgeFault
+    fault: EdgeFault
     subject: ObjectRef
     """The object that is missing or lacks a part; for a selector, the object that has it."""
     message: str
 
 
 class Graph:
-    """Objects and their edges, indexed by target and by label so that a look-up does not scan."""
+    """Objects and their references (edges), indexed by target and by label.
+
+    An edge leads to one object or to a label selector, and its verb says how: READS, MOUNTS. A
+    `Break` says why an edge does not hold: its target, or a key or a port in that, is missing.
+    """
 
     def __init__(self, objects: Iterable[Body] = ()) -> None:
         self.vertices: dict[ObjectRef, Vertex] = {}
-        self.listed: set[tuple[GroupKind, str]] = set()
+        self.fully_listed: set[tuple[GroupKind, str]] = set()
         """Each kind and namespace (empty for all) of which the graph has every object."""
-        self._sources: dict[tuple[Verb, object], dict[ObjectRef, None]] = defaultdict(dict)
+        self._sources: dict[tuple[Verb, ObjectRef | Selector], dict[ObjectRef, None]] = defaultdict(
+            dict
+        )
+        """The objects that have an edge with each verb and target, as an ordered set."""
         self._by_label: dict[tuple[str, ...], list[Vertex]] = defaultdict(list)
         """Pods and templates by namespace alone, and by namespace, label and value."""
-        self._classes_of_free_volumes: set[object] = set()
+        self._classes_of_free_volumes: set[ObjectRef] = set()
         for obj in objects:
             self.add(Vertex.of(obj))
 
@@ -111,6 +121,7 @@ class Graph:
         self.vertices[vertex.ref] = vertex
         for edge in vertex.edges:
             self._sources[edge.verb, edge.target][vertex.ref] = None
+        # A claim can bind a free volume even if the StorageClass that both name does not exist.
         if vertex.ref.kind == gvk.PV and not self.targets(vertex.ref, Verb.RESERVED_FOR):
             self._classes_of_free_volumes.update(self.targets(vertex.ref, Verb.HAS_CLASS))
         if vertex.pod_labels is not None:
@@ -132,12 +143,13 @@ class Graph:
         """Return the pods that a selector matches, and the workloads that make such pods."""
         namespace = selector.namespace
         keys = [(namespace,), *((namespace, *pair) for pair in required_labels(selector.labels))]
+        # Every match is in each of these index entries, so only the shortest is searched.
         candidates = min((self._by_label.get(key, []) for key in keys), key=len)
         return [each for each in candidates if matches(selector.labels, each.pod_labels or {})]
 
     def has_listed(self, kind: GroupKind, namespace: str) -> bool:
         """Tell whether an object of this kind and namespace that the graph lacks does not exist."""
-        return (kind, "") in self.listed or (kind, namespace) in self.listed
+        return (kind, "") in self.fully_listed or (kind, namespace) in self.fully_listed
 
     def broken_edges(self, vertex: Vertex) -> Iterator[tuple[Edge, Break]]:
         """Yield each required edge of an object that is known not to hold."""
@@ -153,14 +165,20 @@ class Graph:
         if edge.verb not in MUST_EXIST:
             return None
         if target is None:
-            if not self.has_listed(ref.kind, ref.namespace) or self._has_a_volume(source.ref, ref):
+            if not self.has_listed(ref.kind, ref.namespace) or self._is_unneeded_class(
+                source.ref, ref
+            ):
                 return None
             return Break(EdgeFault.OBJECT, ref, f"{ref} does not exist")
-        if edge.detail and target.parts is not None and edge.detail not in target.parts:
-            lack, part = (
+        if (
+            edge.key_or_port
+            and target.keys_and_ports is not None
+            and edge.key_or_port not in target.keys_and_ports
+        ):
+            fault, part = (
                 (EdgeFault.KEY, "key") if edge.verb is Verb.READS else (EdgeFault.PORT, "port")
             )
-            return Break(lack, ref, f"{ref} has no {part} {edge.detail}")
+            return Break(fault, ref, f"{ref} has no {part} {edge.key_or_port}")
         return None
 
     def _judge_selector(self, source: Vertex, edge: Edge, selector: Selector) -> Break | None:
@@ -172,23 +190,27 @@ class Graph:
         is_judged = edge.verb in (Verb.SELECTS, Verb.TARGETS_PORT) and source.pod_labels is None
         if not (is_judged and self.has_listed(gvk.POD, selector.namespace)):
             return None
-        selected = [v for v in self.selected(selector) if v.active or v.ref.kind != gvk.POD]
+        selected = [v for v in self.selected(selector) if v.is_in_use or v.ref.kind != gvk.POD]
         if edge.verb is Verb.SELECTS:
             message = f"{source.ref} selects no pods ({selector.labels})"
             return None if selected else Break(EdgeFault.PODS, source.ref, message)
-        ports = {port for each in selected for port in each.parts or ()}
+        ports = {port for each in selected for port in each.keys_and_ports or ()}
         numbers = {port for port in ports if port.isdecimal()}
-        names, is_number = ports - numbers, edge.detail.isdecimal()
-        if not selected or edge.detail in ports or (is_number and not_all_declared(numbers, names)):
+        names, is_number = ports - numbers, edge.key_or_port.isdecimal()
+        if (
+            not selected
+            or edge.key_or_port in ports
+            or (is_number and may_have_undeclared_ports(numbers, names))
+        ):
             return None
-        alike = sorted(numbers if is_number else names or numbers)
-        declared = f", only {', '.join(alike)}" if alike else ""
+        ports_to_name = sorted(numbers if is_number else names or numbers)
+        declared = f", only {', '.join(ports_to_name)}" if ports_to_name else ""
         message = (
-            f"{source.ref} targets port {edge.detail}, which its pods do not declare{declared}"
+            f"{source.ref} targets port {edge.key_or_port}, which its pods do not declare{declared}"
         )
         return Break(EdgeFault.PORT, source.ref, message)
 
-    def _has_a_volume(self, claim: ObjectRef, needed: ObjectRef) -> bool:
+    def _is_unneeded_class(self, claim: ObjectRef, needed: ObjectRef) -> bool:
         """Tell whether `needed` is a StorageClass that a claim can do without.
 
         It can if a hand-made volume is reserved for it, or is free and has that class.
@@ -198,7 +220,7 @@ class Graph:
         return is_class and (is_reserved or needed in self._classes_of_free_volumes)
 
 
-def not_all_declared(numbers: Sized, names: Iterable[str]) -> bool:
+def may_have_undeclared_ports(numbers: Sized, names: Iterable[str]) -> bool:
     """Tell whether pods probably listen on a port that they do not declare.
 
     That is so if they declare none, or only side ports such as for metrics. The arguments are their
@@ -207,7 +229,7 @@ def not_all_declared(numbers: Sized, names: Iterable[str]) -> bool:
     return sum(bool(_SIDE_PORT.search(name)) for name in names) >= len(numbers)
 
 
-def _is_active(obj: Body) -> bool:
+def _is_in_use(obj: Body) -> bool:
     """Tell whether an object is in use, so that what it refers to has to be there."""
     if is_terminating(obj) or dig(obj, "status", "phase") in ("Succeeded", "Failed"):
         return False
@@ -218,24 +240,25 @@ def _is_active(obj: Body) -> bool:
     )
 
 
-def _ports(ports: Iterable[Body], number: str) -> frozenset[str]:
-    """Collect the numbers and the names of ports, as text.
-
-    `number` is the key that holds the former.
-    """
-    return frozenset(str(port[key]) for port in ports for key in (number, "name") if port.get(key))
+def _ports(ports: Iterable[Body], number_key: str) -> frozenset[str]:
+    """Collect the numbers and the names of ports, as text."""
+    return frozenset(
+        str(port[key]) for port in ports for key in (number_key, "name") if port.get(key)
+    )
 
 
 def _container_ports(obj: Body) -> frozenset[str]:
     """Collect the numbers and the names of the ports that a pod's containers declare."""
-    return _ports((p for _, each in containers(obj) for p in items(each, "ports")), "containerPort")
+    return _ports(
+        (p for _, each in containers(obj) for p in items(each, "ports")), number_key="containerPort"
+    )
 
 
 def _service_ports(service: Body) -> frozenset[str] | None:
     """Collect the numbers and the names of a Service's ports; None if it takes any."""
     if dig(service, "spec", "type") == "ExternalName":
         return None  # Any port passes through.
-    return _ports(items(service, "spec", "ports"), "port")
+    return _ports(items(service, "spec", "ports"), number_key="port")
 
 
 def _keys(obj: Body) -> frozenset[str]:
@@ -248,7 +271,7 @@ def _webhook_names(configuration: Body) -> frozenset[str]:
     return frozenset(str(each.get("name")) for each in items(configuration, "webhooks"))
 
 
-_PARTS: dict[GroupKind, Callable[[Body], frozenset[str] | None]] = {
+_KEY_AND_PORT_READERS: dict[GroupKind, Callable[[Body], frozenset[str] | None]] = {
     gvk.CONFIG_MAP: _keys,
     gvk.SECRET: _keys,
     gvk.SERVICE: _service_ports,

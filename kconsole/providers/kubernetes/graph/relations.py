@@ -64,13 +64,19 @@ def _edge(
     namespace: object,
     name: object,
     *,
-    detail: object = None,
+    key_or_port: object = None,
     optional: object = False,
     path: FieldPath = (),
 ) -> Iterator[Edge]:
-    """Yield the edge to one object, or nothing where the body names none."""
+    """Yield the edge to one object, or nothing where the body names none.
+
+    `optional` means that the source works without the target. `path` is the field that holds the
+    reference, given where a controller may be the one that fills it in.
+    """
     if name and isinstance(name, str) and isinstance(namespace, str):
-        yield Edge(verb, ObjectRef(kind, namespace, name), str(detail or ""), bool(optional), path)
+        yield Edge(
+            verb, ObjectRef(kind, namespace, name), str(key_or_port or ""), bool(optional), path
+        )
 
 
 def _owners(obj: Body, source: ObjectRef) -> Iterator[Edge]:
@@ -107,7 +113,10 @@ def _pod_template(obj: Body, source: ObjectRef) -> Iterator[Edge]:
         for holder in (*from_keys, *items(container, "envFrom")):
             yield from _config_references(holder, namespace)
     for claim in items(obj, "spec", "volumeClaimTemplates"):
-        yield from _storage(claim, optional=True)  # Each claim answers for itself once it is made.
+        yield from _class_and_volume(
+            claim, optional=True
+        )  # Each claim answers for itself once it is made.
+    # A workload, unlike a bare pod, also selects its pods.
     if template_path(obj):
         yield from _selected_pods(obj, source)
 
@@ -123,10 +132,13 @@ def _config_references(holder: object, namespace: str) -> Iterator[Edge]:
     for field, reference in holder.items() if isinstance(holder, dict) else ():
         if kind := _CONFIG_FIELDS.get(field):
             name = dig(reference, "name") or dig(reference, "secretName")
-            optional = dig(reference, "optional") or name == "kube-root-ca.crt"  # Made for us.
+            # Kubernetes itself puts the root CA's ConfigMap into every namespace.
+            optional = dig(reference, "optional") or name == "kube-root-ca.crt"
             for keyed in items(reference, "items") or [reference]:
                 key = dig(keyed, "key")
-                yield from _edge(Verb.READS, kind, namespace, name, detail=key, optional=optional)
+                yield from _edge(
+                    Verb.READS, kind, namespace, name, key_or_port=key, optional=optional
+                )
 
 
 def _selected_pods(obj: Body, source: ObjectRef) -> Iterator[Edge]:
@@ -135,8 +147,12 @@ def _selected_pods(obj: Body, source: ObjectRef) -> Iterator[Edge]:
         yield Edge(Verb.SELECTS, Selector(gvk.POD, source.namespace, labels))
 
 
-def _storage(claim: Body, path: FieldPath = (), *, optional: bool) -> Iterator[Edge]:
-    """Follow a claim, or the template of one, to its StorageClass and its volume."""
+def _class_and_volume(claim: Body, path: FieldPath = (), *, optional: bool) -> Iterator[Edge]:
+    """Follow a claim, or the template of one, to its StorageClass and its volume.
+
+    `optional` says whether the class may be missing. `path` is the field that names the volume,
+    given where a controller may be the one that fills it in.
+    """
     name = dig(claim, "spec", "storageClassName")
     yield from _edge(Verb.HAS_CLASS, gvk.STORAGE_CLASS, "", name, optional=optional)
     yield from _edge(Verb.BINDS, gvk.PV, "", dig(claim, "spec", "volumeName"), path=path)
@@ -152,14 +168,14 @@ def _pvc(claim: Body, _: ObjectRef) -> Iterator[Edge]:
     """Follow a claim to its StorageClass and its volume."""
     # A class is needed only to provision a volume.
     has_volume = bool(dig(claim, "spec", "volumeName"))
-    yield from _storage(claim, ("spec", "volumeName"), optional=has_volume)
+    yield from _class_and_volume(claim, path=("spec", "volumeName"), optional=has_volume)
 
 
 def _pv(volume: Body, _: ObjectRef) -> Iterator[Edge]:
     """Follow a volume to its StorageClass, and to the claim that it is reserved for."""
     path = ("spec", "claimRef")
     namespace, name = (dig(volume, *path, key) for key in ("namespace", "name"))
-    yield from _storage(volume, optional=True)
+    yield from _class_and_volume(volume, optional=True)
     yield from _edge(Verb.RESERVED_FOR, gvk.PVC, namespace, name, path=path)
 
 
@@ -223,9 +239,11 @@ def _ingress(ingress: Body, source: ObjectRef) -> Iterator[Edge]:
     paths = (p for rule in items(ingress, "spec", "rules") for p in items(rule, "http", "paths"))
     for backend in (dig(ingress, "spec", "defaultBackend"), *(p.get("backend") for p in paths)):
         name, port = dig(backend, "service", "name"), dig(backend, "service", "port")
-        detail = dig(port, "number") or dig(port, "name")
-        if detail != "use-annotation":  # An action of the AWS Load Balancer Controller.
-            yield from _edge(Verb.ROUTES_TO, gvk.SERVICE, source.namespace, name, detail=detail)
+        key_or_port = dig(port, "number") or dig(port, "name")
+        if key_or_port != "use-annotation":  # An action of the AWS Load Balancer Controller.
+            yield from _edge(
+                Verb.ROUTES_TO, gvk.SERVICE, source.namespace, name, key_or_port=key_or_port
+            )
     for tls in items(ingress, "spec", "tls"):
         yield from _edge(Verb.READS, gvk.SECRET, source.namespace, tls.get("secretName"))
     yield from _edge(Verb.USES, gvk.INGRESS_CLASS, "", dig(ingress, "spec", "ingressClassName"))
@@ -254,13 +272,13 @@ def _gateway_reference(
     group, kind = reference.get("group", default.group), reference.get("kind", default.kind)
     namespace, name = reference.get("namespace") or source.namespace, reference.get("name")
     port = reference.get("port") if verb is Verb.ROUTES_TO else None
-    yield from _edge(verb, GroupKind(str(group), str(kind)), namespace, name, detail=port)
+    yield from _edge(verb, GroupKind(str(group), str(kind)), namespace, name, key_or_port=port)
 
 
 def _service_backend(service: object) -> Iterator[Edge]:
     """Follow the `service` of a webhook or an APIService."""
     namespace, name, port = (dig(service, key) for key in ("namespace", "name", "port"))
-    yield from _edge(Verb.ROUTES_TO, gvk.SERVICE, namespace, name, detail=port or 443)
+    yield from _edge(Verb.ROUTES_TO, gvk.SERVICE, namespace, name, key_or_port=port or 443)
 
 
 def _webhooks(configuration: Body, _: ObjectRef) -> Iterator[Edge]:
@@ -310,13 +328,13 @@ def _produced_secret(
 def _certificate(obj: Body, source: ObjectRef) -> Iterator[Edge]:
     """Follow a cert-manager Certificate to its Secret and its issuer."""
     name, issuer = (dig(obj, "spec", field) for field in ("secretName", "issuerRef"))
-    return _produced_secret(source, name, issuer, "Issuer")
+    return _produced_secret(source, name, issuer, default_kind="Issuer")
 
 
 def _external_secret(obj: Body, source: ObjectRef) -> Iterator[Edge]:
     """Follow an ExternalSecret to the Secret that it makes, and to its store."""
     name, store = dig(obj, "spec", "target", "name"), dig(obj, "spec", "secretStoreRef")
-    return _produced_secret(source, name, store, "SecretStore")
+    return _produced_secret(source, name, store, default_kind="SecretStore")
 
 
 def _sealed_secret(_: Body, source: ObjectRef) -> Iterator[Edge]:

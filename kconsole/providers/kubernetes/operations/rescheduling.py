@@ -65,4 +65,4 @@ async def _demand_of(cluster: Cluster, pod: Body) -> Demand:
             claim = await cluster.client.find(gvk.PVC_API.path(ref.namespace, ref.name))
             for volume in refs_from(claim, Verb.BINDS) if claim else ():
                 volumes.append(await cluster.client.find(gvk.PV_API.path(name=volume.name)))
-    return Demand.of(pod).mounting(filter(None, volumes))
+    return Demand.of(pod).with_volumes(filter(None, volumes))

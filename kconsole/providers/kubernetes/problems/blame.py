@@ -26,7 +26,10 @@ _KINDS = {
 
 
 def suspects_named(symptom: Symptom, index: ScanIndex) -> Iterator[ObjectRef]:
-    """Yield the webhooks, APIs and schedulers whose own trouble would explain a symptom."""
+    """Yield the webhooks, APIs and schedulers whose own trouble would explain a symptom.
+
+    Webhooks and aggregated APIs are found by their names in the symptom's message.
+    """
     message = symptom.detail
     if webhook := _WEBHOOK.search(message):
         yield from index.configurations_of(webhook[1])
@@ -34,15 +37,19 @@ def suspects_named(symptom: Symptom, index: ScanIndex) -> Iterator[ObjectRef]:
         yield ObjectRef(gvk.API_SERVICE, "", f"{version}.{group}")
     if "pods.metrics.k8s.io" in message:
         yield _METRICS_API
+    # Of a pod that no scheduler has looked at, `facts` is the schedulerName.
     if symptom.trouble is Trouble.UNSCHEDULED and symptom.facts == "default-scheduler":
         schedulers = index.graph.selected(_SCHEDULER_PODS)
         yield from (each.ref for each in schedulers)
 
 
-def cordon(nodes: dict[Misfit, list[ObjectRef]], index: ScanIndex) -> tuple[ObjectRef, str] | None:
+def cordon(
+    nodes_by_misfit: dict[Misfit, list[ObjectRef]], index: ScanIndex
+) -> tuple[ObjectRef, str] | None:
     """Return the latest cordoned node that would take a pod, and what to say of it; or None.
 
-    A node that has long been cordoned, as a control plane's may be, is to blame only if most are.
+    `nodes_by_misfit` groups the nodes by why they refuse the pod. A long-standing cordon, as a
+    control plane's may be, is to blame only if no other reason rules out more nodes.
     """
 
     def written_at(node: ObjectRef) -> float:
@@ -50,14 +57,14 @@ def cordon(nodes: dict[Misfit, list[ObjectRef]], index: ScanIndex) -> tuple[Obje
         write = index.summaries[node].last_write
         return write.time if write else 0
 
-    closed = nodes.get(Misfit.CORDONED, [])
-    latest = max(sorted(closed, reverse=True), key=written_at, default=None)
+    cordoned_nodes = nodes_by_misfit.get(Misfit.CORDONED, [])
+    latest = max(sorted(cordoned_nodes, reverse=True), key=written_at, default=None)
     if latest is None:
         return None
     is_new = index.now - written_at(latest) < _NEW_CORDON_SECONDS
-    if not is_new and len(closed) < max(map(len, nodes.values())):
+    if not is_new and len(cordoned_nodes) < max(map(len, nodes_by_misfit.values())):
         return None
-    offers = [each.offer for each in index.of_kind(gvk.NODE) if each.offer]
+    offers = [each.node_offer for each in index.of_kind(gvk.NODE) if each.node_offer]
     cordoned = sum(CORDON in offer.taints for offer in offers)
     if cordoned == 1:
         return latest, f"{latest} is cordoned, and no other node takes these pods"
@@ -65,7 +72,10 @@ def cordon(nodes: dict[Misfit, list[ObjectRef]], index: ScanIndex) -> tuple[Obje
 
 
 def breaks_named(symptom: Symptom, namespace: str, index: ScanIndex) -> Iterator[Break]:
-    """Yield what a message says is missing, if its kind could not be read to check that."""
+    """Yield each object or key that a symptom's message says is missing.
+
+    Only those that the scan could not check are yielded: the graph finds the others by itself.
+    """
     if missing := _NOT_FOUND.search(symptom.detail):
         kind = _KINDS[missing[1]]
         ref = ObjectRef(kind, "" if kind == gvk.STORAGE_CLASS else namespace, missing[2])
@@ -74,7 +84,7 @@ def breaks_named(symptom: Symptom, namespace: str, index: ScanIndex) -> Iterator
     if keyless := _NO_KEY.search(symptom.detail):
         ref = ObjectRef(_KINDS[keyless[2].lower()], namespace, keyless[3])
         vertex = index.graph.vertices.get(ref)
-        keys_are_unknown = vertex is not None and vertex.parts is None
+        keys_are_unknown = vertex is not None and vertex.keys_and_ports is None
         if keys_are_unknown or not index.graph.has_listed(ref.kind, namespace):
             yield Break(EdgeFault.KEY, ref, f"{ref} has no key {keyless[1]}")
 

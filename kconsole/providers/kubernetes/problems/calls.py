@@ -20,6 +20,7 @@ from kconsole.providers.kubernetes.objects.fields import items
 from kconsole.providers.kubernetes.problems.index import ScanIndex
 from kconsole.providers.kubernetes.problems.misspelling import Speller
 from kconsole.providers.kubernetes.problems.roots import (
+    Cause,
     Effect,
     MisspeltAddress,
     Root,
@@ -29,24 +30,29 @@ from kconsole.providers.kubernetes.problems.roots import (
 from kconsole.providers.kubernetes.problems.scanned import Summary
 from kconsole.providers.kubernetes.problems.traffic import Traffic
 from kconsole.providers.kubernetes.status.causes.log import (
-    CONNECTION_FAMILIES,
-    DATABASE_FAMILIES,
-    Family,
-    Finding,
+    CONNECTION_ERRORS,
+    DATABASE_ERRORS,
+    KnownError,
+    LogFinding,
 )
 from kconsole.providers.kubernetes.status.symptom import Symptom, Trouble
 
 _DATABASE_PORTS = ("3306", "5432", "6379", "27017", "1433", "1521", "26257")
 _DATABASE_TROUBLES = {
-    Family.OUT_OF_CONNECTIONS: ("TooManyConnections", "has too many connections"),
-    Family.READ_ONLY_DATABASE: ("ReadOnly", "is read-only"),
+    KnownError.OUT_OF_CONNECTIONS: ("TooManyConnections", "has too many connections"),
+    KnownError.READ_ONLY_DATABASE: ("ReadOnly", "is read-only"),
 }
-_ALIKE = 0.65
+_MIN_SIMILARITY = 0.65
 """How alike a host must be to the name of a Service that has its port, to be taken for a slip."""
+_COMMON_PORTS = (80, 443, 8080)
 
 
 class Calls:
-    """Follows the calls of one scan. `trace` gives the roots that keep an object from work."""
+    """Checks the calls from workloads to Services, for one scan of a cluster.
+
+    A `Root` is a root cause; its distance from an object is the number of links between them.
+    `trace` returns the root causes that keep an object from working.
+    """
 
     def __init__(
         self,
@@ -57,31 +63,43 @@ class Calls:
     ) -> None:
         self._index, self._graph = index, index.graph
         self._traffic, self._roots, self._trace = traffic, roots, trace
-        self._explained: set[tuple[ObjectRef, ServiceCall]] = set()
+        self._blamed_calls: set[tuple[ObjectRef, ServiceCall]] = set()
 
-    def causes(self, pod: Summary, symptom: Symptom) -> Iterator[tuple[Root, int]]:
-        """Yield each root that explains an unwell pod by what it calls, with its distance."""
+    def causes(self, pod: Summary, symptom: Symptom) -> Iterator[Cause]:
+        """Yield each root cause that explains a failing pod by a Service that it calls.
+
+        The calls that its log complains of are examined. If there are none, all are, unless the pod
+        has a fault of its own.
+        """
         caller = self._index.controller_of(pod.ref) or pod.ref
         calls = self._traffic.calls.get(caller, [])
-        log = self._index.log_of(pod, symptom) if calls else None
-        if log and log.family in DATABASE_FAMILIES:
-            yield from self._database_behind(calls, log)
+        log = self._index.request_log_finding(pod, symptom) if calls else None
+        if log and log.known_error in DATABASE_ERRORS:
+            yield from self._blame_database(calls, log)
             return
-        # Without a word in the log, a probe that is wrong or an error of its own explains it.
-        has_own_error = log and log.errors and log.family not in CONNECTION_FAMILIES
-        is_suspect = symptom.can_be_root and not (has_own_error or symptom.is_misconfigured)
-        named = [call for call in calls if log and _log_mentions(log, call)]
-        for call in named or filter(self._may_be_to_blame, calls if is_suspect else ()):
-            if root := self._fault(caller, call, is_confirmed=True, is_named=bool(named)):
-                self._explained.add((caller, call))
-                yield root, 0
+
+        has_own_error = log and log.errors and log.known_error not in CONNECTION_ERRORS
+        may_be_a_call = symptom.can_be_root_cause and not (
+            has_own_error or symptom.is_misconfigured
+        )
+        logged_calls = [call for call in calls if log and _log_mentions(log, call)]
+        for call in logged_calls or filter(self._may_be_to_blame, calls if may_be_a_call else ()):
+            if root := self._root_cause_in_call(
+                caller, call, caller_suffers=True, is_logged=bool(logged_calls)
+            ):
+                self._blamed_calls.add((caller, call))
+                yield Cause(root, distance=0)
             else:
                 for root in self._trace(call.service):
-                    yield root, root.distance_of(call.service)
+                    yield Cause(root, root.distance_of(call.service))
 
     def _may_be_to_blame(self, call: ServiceCall) -> bool:
-        """Rule out an example in a file, and a dead address with which other pods do well."""
-        if call.address.is_in_a_file:
+        """Tell whether a call that no log mentions may still be why its caller fails.
+
+        An address in a config file may be a mere example. A Service that does not exist is harmless
+        if some pod with the same address is healthy.
+        """
+        if call.address.is_in_config_file:
             return False
         if call.service in self._index.summaries:
             return True
@@ -93,23 +111,29 @@ class Calls:
         """Check each doubtful call that has not yet been blamed for an unwell pod."""
         for caller, calls in self._traffic.calls.items():
             for call in calls:
-                if (caller, call) not in self._explained and self._is_in_doubt(caller, call):
-                    self._check(caller, call)
+                if (caller, call) not in self._blamed_calls and self._is_in_doubt(caller, call):
+                    self._check_call_of_healthy(caller, call)
 
-    def _check(self, caller: ObjectRef, call: ServiceCall) -> None:
-        """List a caller that seems well as affected by what breaks its call, quoting its log."""
+    def _check_call_of_healthy(self, caller: ObjectRef, call: ServiceCall) -> None:
+        """Add a caller that seems healthy to the root causes that break its call.
+
+        If its log has errors about the call, that is quoted as evidence and raises the urgency.
+        """
         log = self._log_of(caller)
-        is_named = bool(log and _log_mentions(log, call))
-        own_fault = self._fault(caller, call, is_confirmed=is_named, is_named=is_named)
+        is_logged = bool(log and _log_mentions(log, call))
+        own_fault = self._root_cause_in_call(
+            caller, call, caller_suffers=is_logged, is_logged=is_logged
+        )
         # What is wrong behind the Service concerns this caller only if it logs errors about it.
-        roots = [own_fault] if own_fault else self._trace(call.service) if is_named else []
+        roots = [own_fault] if own_fault else self._trace(call.service) if is_logged else []
         for root in roots:
-            if is_named and log:
+            if is_logged and log:
+                # Only the log's one chosen line can be quoted, so that line must be about the call.
                 if _log_mentions(log._replace(errors=log.line.lower()), call):
                     root.quote(caller, log.line, is_first_hand=root is own_fault)
                 root.urgency = max(root.urgency, Urgency.FLAPPING)
             if caller != root.subject:
-                text = "logs errors about it" if is_named else f"calls it ({call.where})"
+                text = "logs errors about it" if is_logged else f"calls it ({call.where})"
                 root.affected.setdefault(caller, Effect(text, root.distance_of(call.service) + 1))
 
     def _is_in_doubt(self, caller: ObjectRef, call: ServiceCall) -> bool:
@@ -118,46 +142,47 @@ class Calls:
             return self._graph.has_listed(gvk.SERVICE, call.service.namespace)
         return bool(
             self._lacks_port(call)
-            or self._traffic.stopped_behind(call.service)
+            or self._traffic.scaled_to_zero_behind(call.service)
             or self._trace(call.service)
             or any(self._graph.broken_edges(self._graph.vertices[call.service]))
             or self._denying_policy(caller, call)
         )
 
-    def _fault(
-        self, caller: ObjectRef, call: ServiceCall, *, is_confirmed: bool, is_named: bool
+    def _root_cause_in_call(
+        self, caller: ObjectRef, call: ServiceCall, *, caller_suffers: bool, is_logged: bool
     ) -> Root | None:
         """Return the root cause in a call itself, such as a wrong port; None if none is sure.
 
-        `is_confirmed` means that the caller is seen to suffer, and `is_named` that its log names
-        the call.
+        `is_logged` means that the caller's log has errors about the call. Without that, an address
+        in a config file does not count, since it may be an example or a comment.
         """
-        severity = Severity.ERROR if is_confirmed else Severity.WARNING
-        if not is_named and call.address.is_in_a_file:
+        severity = Severity.ERROR if caller_suffers else Severity.WARNING
+        if not is_logged and call.address.is_in_config_file:
             return None
         if call.service not in self._index.summaries:
-            return self._no_service(caller, call, severity, is_named=is_named)
+            return self._blame_unknown_host(caller, call, severity, is_logged=is_logged)
         if self._lacks_port(call):
-            return self._no_port(caller, call.by_its_port(), severity)
-        for _, missing in self._graph.broken_edges(self._graph.vertices[call.service]):
-            if (
-                is_named and missing.lack is EdgeFault.PORT
-            ):  # Until now, its pods might listen there.
-                return self._roots.of_break(missing, severity)
-        for workload in self._traffic.stopped_behind(call.service) if is_confirmed else ():
+            return self._blame_missing_port(caller, call.at_port_setting(), severity)
+        for _, broken in self._graph.broken_edges(self._graph.vertices[call.service]):
+            # Pods may listen on a targetPort that they do not declare, so that needs the log.
+            if is_logged and broken.fault is EdgeFault.PORT:
+                return self._roots.add_for_break(broken, severity)
+        for workload in self._traffic.scaled_to_zero_behind(call.service) if caller_suffers else ():
             stopped = Symptom("ScaledToZero", "is scaled to zero", cause="it is still called")
-            return self._roots.of_symptom(workload, stopped)
-        if is_confirmed and (policy := self._denying_policy(caller, call)):
+            return self._roots.add_for_symptom(workload, stopped)
+        if caller_suffers and (policy := self._denying_policy(caller, call)):
             message = f"{policy} cuts {caller.name} off from Service {call.service.name}"
-            return self._roots.shared(policy, Root(policy, "Denied", message, severity))
+            return self._roots.get_or_add(policy, Root(policy, "Denied", message, severity))
         return None
 
-    def _no_service(
-        self, caller: ObjectRef, call: ServiceCall, severity: Severity, *, is_named: bool
+    def _blame_unknown_host(
+        self, caller: ObjectRef, call: ServiceCall, severity: Severity, *, is_logged: bool
     ) -> Root | None:
         """Return the root cause for a call to an unknown host; None if that may be external.
 
-        If a workload has that name, the Service is missing. Otherwise the address is wrong.
+        If a workload other than the caller has that name, its Service is missing. Otherwise the
+        address is wrong, provided that the log complains of it (`is_logged`), a Service has a
+        similar name, or the host has `.svc`.
         """
         service = call.service
         if not self._graph.has_listed(gvk.SERVICE, service.namespace):
@@ -169,55 +194,70 @@ class Calls:
         is_own_name = service.name == caller.name and not call.is_qualified
         if has_namesake and not is_own_name:
             missing = Break(EdgeFault.OBJECT, service, f"{service} does not exist")
-            root = self._roots.of_break(missing, severity)
+            root = self._roots.add_for_break(missing, severity)
             root.evidence.append(f"{caller} has its address in {call.where}")
             root.named_by = root.named_by or caller
             return root
         meant = None if is_own_name else self._service_meant(call)
-        if not (is_named or meant or call.is_qualified):
+        if not (is_logged or meant or call.is_qualified):
             return None
-        root = self._wrong_address(caller, call, "no Service has that name", severity)
+        root = self._blame_address(caller, call, "no Service has that name", severity)
         if meant and not call.is_secret:
             is_elsewhere = meant.namespace != service.namespace
             right = f"{meant.name}.{meant.namespace}" if is_elsewhere else meant.name
             wrong = call.address.host if is_elsewhere else service.name
-            root.misspelt = MisspeltAddress(call.holder, call.address.setting, wrong, right)
+            root.misspelt_address = MisspeltAddress(call.holder, call.address.setting, wrong, right)
         return root
 
-    def _no_port(self, caller: ObjectRef, call: ServiceCall, severity: Severity) -> Root:
-        """Blame the Service if all its callers ask for a port that its pods have; else the call."""
+    def _blame_missing_port(self, caller: ObjectRef, call: ServiceCall, severity: Severity) -> Root:
+        """Return the root cause for a call to a port that its Service does not have.
+
+        The Service is at fault if its pods have that port and no caller uses a port that it offers.
+        Otherwise the address is, and a Service's only port is noted as the correction.
+        """
         service, port = call.service, str(call.address.port)
         offered = [
             str(each["port"]) for each in items(self._index.body_of(service), "spec", "ports")
         ]
-        has_it_behind = any(port in (v.parts or ()) for v in self._index.behind(service) or ())
-        others = (each.address.port for _, each in self._traffic.callers[service])
-        lack = f"has only port {', '.join(offered)}"
-        if has_it_behind and not any(str(each) in offered for each in others):
-            message = f"{service} {lack}, and {caller.name} calls port {port} ({call.where})"
-            return self._roots.shared(
+        pods_have_port = any(
+            port in (v.keys_and_ports or ()) for v in self._index.selected_by(service) or ()
+        )
+        called_ports = (each.address.port for _, each in self._traffic.callers[service])
+        only_ports = f"has only port {', '.join(offered)}"
+        if pods_have_port and not any(str(each) in offered for each in called_ports):
+            message = f"{service} {only_ports}, and {caller.name} calls port {port} ({call.where})"
+            return self._roots.get_or_add(
                 (service, port), Root(service, EdgeFault.PORT, message, severity)
             )
-        root = self._wrong_address(caller, call, f"Service {service.name} {lack}", severity)
+        root = self._blame_address(caller, call, f"Service {service.name} {only_ports}", severity)
         if len(offered) == 1 and not call.is_secret:
-            root.misspelt = MisspeltAddress(call.holder, call.address.setting, port, offered[0])
+            root.misspelt_address = MisspeltAddress(
+                call.holder, call.address.setting, port, offered[0]
+            )
         return root
 
-    def _wrong_address(
+    def _blame_address(
         self, caller: ObjectRef, call: ServiceCall, why: str, severity: Severity
     ) -> Root:
-        """Make a root of an address. All who read it from one ConfigMap or Secret share that."""
-        subject = self._index.maker_of(call.holder)
+        """Return the root cause for a wrong address, as a fault of the object that holds it.
+
+        All callers that read the address from one ConfigMap or Secret get the same root cause.
+        """
+        subject = self._index.workload_or_self(call.holder)
         setting = call.address.setting or "an argument"
         if call.holder == caller:
             what = f"calls {call.address} ({setting})"
         else:
             what = f"has {'an address' if call.is_secret else call.address} in {setting}"
         new = Root(subject, "WrongAddress", f"{subject} {what}, but {why}", severity)
-        return self._roots.shared((subject, call.address), new)
+        return self._roots.get_or_add((subject, call.address), new)
 
     def _service_meant(self, call: ServiceCall) -> ObjectRef | None:
-        """Find the one Service that is a slip away, or is named much alike and has the port."""
+        """Guess which Service a call to an unknown host was meant for; None unless just one fits.
+
+        One whose name is a typo away comes first. Else it must have the port, and either the same
+        name in another namespace or a similar name in the same.
+        """
         service, port = call.service, str(call.address.port)
         if near := self._speller.near_names(service):
             return service._replace(name=near[0]) if len(near) == 1 else None
@@ -226,6 +266,7 @@ class Calls:
             for other in self._services_with_port.get(port, ())
             if other.name == service.name
             or (other.namespace == service.namespace and _are_alike(other.name, service.name))
+            # One that already has callers is another Service, unless the host contains its name.
             if other not in self._traffic.callers or other.name in service.name
         ]
         return alike[0] if len(alike) == 1 else None
@@ -255,34 +296,40 @@ class Calls:
         verdict = self._policies.judge(self._endpoint(caller), server, port)
         return verdict.policies[0] if verdict.passage is Passage.DENIED else None
 
-    def _database_behind(
-        self, calls: list[ServiceCall], log: Finding
-    ) -> Iterator[tuple[Root, int]]:
-        """Blame the database itself for an error that only it can cause, if it is clear which."""
+    def _blame_database(self, calls: list[ServiceCall], log: LogFinding) -> Iterator[Cause]:
+        """Blame the database for a logged error that only it can cause, such as being read-only.
+
+        It is the one workload behind the Services that the log names, or else behind those with a
+        well-known database port. Nothing is yielded if there are several.
+        """
         existing = [call for call in calls if call.service in self._index.summaries]
         named = {call.service for call in existing if _log_mentions(log, call)} or {
             call.service
             for call in existing
-            if not (self._graph.vertices[call.service].parts or set()).isdisjoint(_DATABASE_PORTS)
+            if not (self._graph.vertices[call.service].keys_and_ports or set()).isdisjoint(
+                _DATABASE_PORTS
+            )
         }
         servers = {each for service in named for each in self._index.workloads_behind(service)}
-        if len(servers) == 1 and log.family:
-            reason, text = _DATABASE_TROUBLES[log.family]
+        if len(servers) == 1 and log.known_error:
+            reason, text = _DATABASE_TROUBLES[log.known_error]
             symptom = Symptom(reason, f"{text}, as its clients log", trouble=Trouble.OTHER)
-            yield self._roots.of_symptom(servers.pop(), symptom), 0
+            yield Cause(self._roots.add_for_symptom(servers.pop(), symptom), distance=0)
 
-    def _log_of(self, caller: ObjectRef) -> Finding | None:
+    def _log_of(self, caller: ObjectRef) -> LogFinding | None:
         """Return the finding in the log of a caller's first ready pod; None if it is unread."""
         pods = self._index.controlled_by(caller) or [self._index.summaries[caller]]
         ready = next((pod for pod in pods if pod.is_ready_pod), None)
-        return self._index.log_of(ready) if ready else None
+        return self._index.request_log_finding(ready) if ready else None
 
     def _endpoint(self, ref: ObjectRef) -> Endpoint:
         """Describe a workload or a pod as NetworkPolicies see it: namespace, labels and ports."""
         namespace = self._index.body_of(ObjectRef(gvk.NAMESPACE, "", ref.namespace))
         labels = dig(namespace, "metadata", "labels")
-        end = self._index.summaries[ref]
-        return Endpoint(ref.namespace, end.vertex.pod_labels or {}, labels, dict(end.named_ports))
+        summary = self._index.summaries[ref]
+        return Endpoint(
+            ref.namespace, summary.vertex.pod_labels or {}, labels, dict(summary.named_ports)
+        )
 
     @cached_property
     def _policies(self) -> NetworkPolicies:
@@ -294,19 +341,23 @@ class Calls:
 
     @cached_property
     def _services_with_port(self) -> dict[str, list[ObjectRef]]:
+        """Index the Services by each of their ports' numbers and names."""
         services: dict[str, list[ObjectRef]] = {}
         for service in self._index.of_kind(gvk.SERVICE):
-            for port in service.vertex.parts or ():
+            for port in service.vertex.keys_and_ports or ():
                 services.setdefault(port, []).append(service.ref)
         return services
 
 
-def _log_mentions(log: Finding, call: ServiceCall) -> bool:
+def _log_mentions(log: LogFinding, call: ServiceCall) -> bool:
     """Tell whether a log's errors are about a call. Many name only the port, after an IP."""
     port = call.address.port
-    is_telling = port not in (None, 80, 443, 8080) and log.family in CONNECTION_FAMILIES
-    return log.mentions(call.address.host) or (is_telling and log.mentions(f":{port}"))
+    port_identifies_call = (
+        port not in (None, *_COMMON_PORTS) and log.known_error in CONNECTION_ERRORS
+    )
+    return log.mentions(call.address.host) or (port_identifies_call and log.mentions(f":{port}"))
 
 
 def _are_alike(one: str, other: str) -> bool:
-    return one in other or SequenceMatcher(None, one, other).ratio() >= _ALIKE
+    """Tell whether the first name is part of the second, or is spelt much like it."""
+    return one in other or SequenceMatcher(None, one, other).ratio() >= _MIN_SIMILARITY

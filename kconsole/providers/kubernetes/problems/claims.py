@@ -17,6 +17,7 @@ def why_unbound(claim: Body, volumes: Sequence[Body]) -> str:
     ]
     if not judged:
         return "" if wanted else "there is no volume for it, and nothing makes one"
+    # The nearest is one of the claim's class, and then the one with the fewest mismatches.
     mismatches, volume = min(
         judged, key=lambda each: (_class_of(each[1]) != _class_of(claim), len(each[0]))
     )

@@ -18,17 +18,21 @@ from kconsole.providers.kubernetes.scheduling.pending import WhyPending, why_pen
 from kconsole.providers.kubernetes.status.causes.events import with_events
 from kconsole.providers.kubernetes.status.symptom import Symptom, Trouble
 
-_TOLD_BY_THE_LOG = (Trouble.CRASH, Trouble.ENDED)
+_EXITS_BY_ITSELF = (Trouble.CRASH, Trouble.ENDED)
 _MAY_SHOW_IN_THE_LOG = (Trouble.KILLED, Trouble.UNREADY, Trouble.START)
 
 
 class SymptomContext:
-    """Completes the symptoms of one scan."""
+    """Completes the symptoms of one scan of a cluster.
+
+    A symptom is what an object's own status shows to be wrong, and a summary is the scan's record
+    of one object. A symptom with `can_be_root_cause` false is reported only if a cause is found.
+    """
 
     def __init__(self, index: ScanIndex, traffic: Traffic) -> None:
         self._index, self._graph = index, index.graph
-        self._pending: dict[tuple[ObjectRef, str], WhyPending] = {}
-        self._rules: dict[GroupKind, Callable[[Summary, Symptom], Symptom]] = {
+        self._why_pending_cache: dict[tuple[ObjectRef, str], WhyPending] = {}
+        self._refiners_by_kind: dict[GroupKind, Callable[[Summary, Symptom], Symptom]] = {
             gvk.POD: self._pod,
             gvk.JOB: self._job,
             gvk.PVC: self._claim,
@@ -40,52 +44,71 @@ class SymptomContext:
         }
 
     def symptom_of(self, summary: Summary) -> Symptom | None:
-        """Return an object's symptom as it is now; None if it has none."""
+        """Return an object's present symptom, refined by its events and its kind; None if none."""
         index, kind = self._index, summary.ref.kind
         symptom = summary.symptom.at(index.now) if summary.symptom else None
-        if kind == gvk.PDB and not (symptom and symptom.can_be_root):
+        if kind == gvk.PDB and not (symptom and symptom.can_be_root_cause):
             symptom = self._overlapping_budgets.get(summary.ref, symptom)
         if symptom is None or index.is_superseded_job(summary):
             return None
         if index.now < symptom.shows_from:
-            # Time makes no difference to what cannot work, such as a claim of a missing class.
-            return replace(symptom, can_be_root=False) if summary.vertex.active else None
+            # Within its grace period it counts only if a cause is found, such as a missing class.
+            return replace(symptom, can_be_root_cause=False) if summary.vertex.is_in_use else None
         if symptom.trouble is Trouble.TERMINATING:
             return self._being_deleted(summary, symptom)
         if events := index.events_about(summary):
-            # What it could not create then, it has created since.
-            made = max((each.created for each in index.controlled_by(summary.ref)), default=0)
-            symptom = with_events(symptom, [e for e in events if e.last_seen >= made], index.now)
-        return self._rules[kind](summary, symptom) if kind in self._rules else symptom
+            # Events from before its newest pod or Job are about failures that have passed.
+            newest_child_created = max(
+                (each.created for each in index.controlled_by(summary.ref)), default=0
+            )
+            symptom = with_events(
+                symptom, [e for e in events if e.last_seen >= newest_child_created], index.now
+            )
+        return (
+            self._refiners_by_kind[kind](summary, symptom)
+            if kind in self._refiners_by_kind
+            else symptom
+        )
 
     def why_pending(self, pod: Summary, symptom: Symptom) -> WhyPending:
-        """Explain a pod that fits on no node, once for all of a workload's that are told alike."""
+        """Explain why a pod fits on no node, taking its volumes' node affinity into account.
+
+        The answer is cached for the workload's other pods with the same message from the scheduler.
+        """
         index = self._index
-        key = index.maker_of(pod.ref), symptom.detail
-        if key not in self._pending and symptom.demand:
+        key = index.workload_or_self(pod.ref), symptom.detail
+        if key not in self._why_pending_cache and symptom.demand:
             claims = self._graph.targets(pod.ref, Verb.MOUNTS)
             volumes = (v for claim in claims for v in self._graph.targets(claim, Verb.BINDS))
-            demand = symptom.demand.mounting(map(index.body_of, volumes))
-            self._pending[key] = why_pending(demand, symptom.detail, index.nodes)
-        return self._pending.get(key, WhyPending("", {}))
+            demand = symptom.demand.with_volumes(map(index.body_of, volumes))
+            self._why_pending_cache[key] = why_pending(demand, symptom.detail, index.nodes)
+        return self._why_pending_cache.get(key, WhyPending("", {}))
 
     def _pod(self, pod: Summary, symptom: Symptom) -> Symptom:
         """Add to a pod's symptom why it fits on no node, or else what its log says."""
         if symptom.trouble is Trouble.UNSCHEDULABLE:
             return replace(symptom, cause=self.why_pending(pod, symptom).cause)
-        return self._with_log(pod, symptom) if symptom.can_be_root else symptom
+        return self._with_log(pod, symptom) if symptom.can_be_root_cause else symptom
 
     def _with_log(self, pod: Summary, symptom: Symptom) -> Symptom:
-        """Quote the log of a container that ends by itself; of any other, only a known error."""
+        """Add to a pod's symptom the line of its log that says why it fails.
+
+        A container that exits by itself is always quoted, and any other only for a known sort of
+        error. No log is asked of a node that is down.
+        """
         container = symptom.container
         has_run = container and (container.is_running or symptom.trouble is not Trouble.START)
-        if not has_run or symptom.trouble not in (*_TOLD_BY_THE_LOG, *_MAY_SHOW_IN_THE_LOG):
+        if not has_run or symptom.trouble not in (*_EXITS_BY_ITSELF, *_MAY_SHOW_IN_THE_LOG):
             return symptom
         node_troubles = map(self._index.trouble_of, self._graph.targets(pod.ref, Verb.RUNS_ON))
-        log = None if Trouble.NODE_DOWN in node_troubles else self._index.log_of(pod, symptom)
-        if log is None or not (log.family or symptom.trouble in _TOLD_BY_THE_LOG):
+        log = (
+            None
+            if Trouble.NODE_DOWN in node_troubles
+            else self._index.request_log_finding(pod, symptom)
+        )
+        if log is None or not (log.known_error or symptom.trouble in _EXITS_BY_ITSELF):
             return symptom
-        causes = (symptom.cause, log.family.value if log.family else "")
+        causes = (symptom.cause, log.known_error.value if log.known_error else "")
         return replace(symptom, log=log.line, cause="; ".join(filter(None, causes)))
 
     def _job(self, job: Summary, symptom: Symptom) -> Symptom:
@@ -117,7 +140,7 @@ class SymptomContext:
     def _being_deleted(self, summary: Summary, symptom: Symptom) -> Symptom:
         """Refine a stuck delete: no root cause if it awaits other deletes, else say who uses it."""
         if any(self._index.deletes_awaited_by(summary.vertex)):
-            return replace(symptom, can_be_root=False)
+            return replace(symptom, can_be_root_cause=False)
         users = [each.name for each in self._pods_that_mount(summary.ref)]
         return replace(symptom, detail=f"pod {join_truncated(users)} uses it") if users else symptom
 
@@ -131,13 +154,13 @@ class SymptomContext:
         for budget in self._index.of_kind(gvk.PDB):
             selectors = (e.target for e in budget.vertex.edges if isinstance(e.target, Selector))
             for pod in (each for selector in selectors for each in self._graph.selected(selector)):
-                if pod.ref.kind == gvk.POD and pod.active:
+                if pod.ref.kind == gvk.POD and pod.is_in_use:
                     covering[pod.ref].append(budget.ref)
         return {
             later: Symptom(
                 "OverlappingBudgets",
                 f"covers the same pods as {first.name}, so a drain cannot evict them",
-                facts=str(self._index.maker_of(pod)),
+                facts=str(self._index.workload_or_self(pod)),
             ).as_warning()
             for pod, (first, *others) in covering.items()
             for later in others

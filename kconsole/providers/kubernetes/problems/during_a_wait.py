@@ -13,7 +13,7 @@ from kconsole.providers.kubernetes.client.cluster import Cluster
 from kconsole.providers.kubernetes.problems.scan import Scanner
 from kconsole.tasks import start_task
 
-_PAUSE_SECONDS = 10
+_RESCAN_SECONDS = 10
 """Between two scans of a namespace, however many waits are stuck there."""
 
 
@@ -23,11 +23,16 @@ class RootCauses:
     def __init__(self, cluster: Cluster) -> None:
         self._cluster = cluster
         self._reports: dict[str, tuple[float, ProblemReport]] = {}
+        """By namespace, the monotonic time of the last scan and its report."""
         self._scans: dict[str, asyncio.Task[None]] = {}
 
     def add_to(self, health: Health, address: Address) -> Health:
-        """Return a health with its root cause and its log line, as far as they are known yet."""
-        problems = self._latest(address.scope).about(health.cause or address)
+        """Add to the health of the object at `address` its root cause and log line, if known yet.
+
+        A health that already suggests a fix is left as it is. Where the object is itself the root
+        cause, the scan's diagnosis replaces a message of mere progress.
+        """
+        problems = self._report_and_rescan(address.scope).about(health.cause or address)
         problem = next((each for each in problems if each.severity is Severity.ERROR), None)
         if problem is None or health.suggested_fix:
             return health
@@ -44,14 +49,14 @@ class RootCauses:
             scan.cancel()
         await asyncio.gather(*self._scans.values(), return_exceptions=True)
 
-    def _latest(self, namespace: str) -> ProblemReport:
+    def _report_and_rescan(self, namespace: str) -> ProblemReport:
         """Return the last report unless it is old, and start the next scan if that is due."""
         made_at, report = self._reports.get(namespace, (None, ProblemReport()))
-        age = time.monotonic() - made_at if made_at else _PAUSE_SECONDS
+        age = time.monotonic() - made_at if made_at else _RESCAN_SECONDS
         is_scanning = namespace in self._scans and not self._scans[namespace].done()
-        if age >= _PAUSE_SECONDS and not is_scanning:
+        if age >= _RESCAN_SECONDS and not is_scanning:
             self._scans[namespace] = start_task(self._scan(namespace), "the search for a cause")
-        return report if age < 2 * _PAUSE_SECONDS else ProblemReport()
+        return report if age < 2 * _RESCAN_SECONDS else ProblemReport()
 
     async def _scan(self, namespace: str) -> None:
         """Scan a namespace, and keep the report and its time. A failure gives an empty report."""

@@ -23,4 +23,4 @@ def expiry(certificate: Certificate) -> Symptom:
         "CertificateExpired", f"has a certificate that expired on {date}", facts=names, since=end
     )
     soon = Symptom("CertificateExpiring", f"has a certificate that expires on {date}", facts=names)
-    return replace(soon.as_warning(), shows_from=end - notice, shows_until=end, then=expired)
+    return replace(soon.as_warning(), shows_from=end - notice, shows_until=end, replaced_by=expired)

@@ -35,11 +35,15 @@ _BY_VERB = {
 
 
 def fields_at_fault(root: Root) -> tuple[str, ...]:
-    """Return names of fields, or of keys; none where any could be to blame, as for a crash."""
+    """Name the manifest fields, keys and variables in which a root cause probably lies.
+
+    They follow from the sort of its symptom, its broken references and any misspelt address. It is
+    empty where any field could be to blame, as for a crash.
+    """
     names = list(_BY_TROUBLE.get(root.symptom.trouble, ())) if root.symptom else []
-    for _, edge in root.broken:
+    for _, edge in root.broken_edges:
         names += _BY_VERB.get(edge.verb, ())
-        names += [edge.detail] if root.reason == EdgeFault.KEY else []
-    if root.misspelt:
-        names.append(root.misspelt.setting)
+        names += [edge.key_or_port] if root.reason == EdgeFault.KEY else []
+    if root.misspelt_address:
+        names.append(root.misspelt_address.setting)
     return tuple(dict.fromkeys(names))

@@ -23,13 +23,16 @@ from kconsole.providers.kubernetes.status.fix_states import (
     without_finalizer,
 )
 
-_FIXED_ONCE_MADE = (gvk.POD, gvk.JOB, gvk.PVC)
+_IMMUTABLE_KINDS = (gvk.POD, gvk.JOB, gvk.PVC)
 """The kinds whose references the server does not let anyone change."""
 
 
 @dataclass(frozen=True)
 class ObjectFix(Fix, ABC):
-    """A fix that does the same to each of some objects."""
+    """A fix that does the same to each of some objects.
+
+    It is planned as states: a state is the desired form of one object, or its absence.
+    """
 
     objects: tuple[tuple[ObjectRef, str], ...]
     """Each with its uid, so that a namesake that has been made since is left alone."""
@@ -53,13 +56,19 @@ class ObjectFix(Fix, ABC):
 
 @dataclass(frozen=True)
 class DeletePod(ObjectFix):
+    """Deletes a pod, so that its controller makes a new one."""
+
     def _state(self, api: APIResource, obj: Body) -> State | None:
+        """Build the desired state in which this pod is gone."""
         return pod_deletion(obj)
 
 
 @dataclass(frozen=True)
 class ObjectEdit(ObjectFix, ABC):
-    """A fix that edits each object's manifest."""
+    """A fix that edits each object's manifest.
+
+    Its state (the desired object) carries the manifest before the edit as `edit_base`.
+    """
 
     @abstractmethod
     def edited(self, manifest: Body) -> Body:
@@ -80,6 +89,7 @@ class RemoveFinalizer(ObjectEdit):
     finalizer: str
 
     def _state(self, api: APIResource, obj: Body) -> State | None:
+        """Build the edit that removes the finalizer; None unless the object is being deleted."""
         return super()._state(api, obj) if is_terminating(obj) else None
 
     def edited(self, manifest: Body) -> Body:
@@ -103,6 +113,7 @@ class CorrectAddress(ObjectEdit):
     misspelt: MisspeltAddress
 
     def edited(self, manifest: Body) -> Body:
+        """Replace the wrong host or port, as a whole word, in the variable or key that has it."""
         corrected = manifest
         setting, wrong = self.misspelt.setting, re.escape(self.misspelt.wrong)
         for path, value in leaves(manifest):
@@ -121,15 +132,19 @@ class Uncordon(ObjectEdit):
 
 
 class FixFinder:
-    """Looks for the fixes of one scan's root causes."""
+    """Looks for the fix of each root cause (`Root`) that a scan of a cluster has found.
+
+    A root cause's `subject` is the object at fault. A fix takes its description, and the objects to
+    change, each as a reference and a uid.
+    """
 
     def __init__(self, index: ScanIndex) -> None:
-        self._summary = index.summaries.get
+        self._scanned_object = index.summaries.get
         self._speller = Speller(index.graph)
 
     def suggestion(self, root: Root) -> str:
         """Ask whether a near name, key, port or label was meant; empty if none is near."""
-        found = root.misspelt or self._misspelling(root)
+        found = root.misspelt_address or self._misspelling(root)
         return f"Did you mean '{found.right}'?" if found else ""
 
     def fix(self, root: Root) -> Fix | None:
@@ -144,35 +159,39 @@ class FixFinder:
         return next(filter(None, (find(root) for find in finders)), None)
 
     def _address(self, root: Root) -> Fix | None:
-        """Offer to correct a misspelt host or port where it is written; None if there is no way."""
-        misspelt = root.misspelt
-        holder = self._summary(misspelt.holder) if misspelt and misspelt.setting else None
-        if not (misspelt and holder) or holder.controller or holder.ref.kind in _FIXED_ONCE_MADE:
+        """Offer to correct a misspelt host or port in the variable or key where it is written.
+
+        Return None for an argument, and for an object that is immutable or that a controller would
+        put back.
+        """
+        misspelt = root.misspelt_address
+        holder = self._scanned_object(misspelt.holder) if misspelt and misspelt.setting else None
+        if not (misspelt and holder) or holder.controller or holder.ref.kind in _IMMUTABLE_KINDS:
             return None
         description = f"change '{misspelt.wrong}' to '{misspelt.right}' in {misspelt.setting}"
         return CorrectAddress(description, ((holder.ref, holder.uid),), misspelt)
 
     def _cordon(self, root: Root) -> Fix | None:
         """Offer to uncordon the node that keeps pods pending; None for any other cause."""
-        node = self._summary(root.subject) if root.reason == "Cordoned" else None
+        node = self._scanned_object(root.subject) if root.reason == "Cordoned" else None
         if node is None:
             return None
         return Uncordon(f"uncordon node {node.ref.name}", ((node.ref, node.uid),))
 
     def _finalizer(self, root: Root) -> Fix | None:
         """Offer to remove the finalizer that keeps a deleted object from going; else None."""
-        held = self._summary(root.subject) if root.reason == "Terminating" else None
-        if held is None or (finalizer := lasting_finalizer(held.finalizers)) is None:
+        terminating = self._scanned_object(root.subject) if root.reason == "Terminating" else None
+        if terminating is None or (finalizer := lasting_finalizer(terminating.finalizers)) is None:
             return None
         description = f"remove the finalizer {finalizer}, skipping its clean-up"
-        return RemoveFinalizer(description, ((root.subject, held.uid),), finalizer)
+        return RemoveFinalizer(description, ((root.subject, terminating.uid),), finalizer)
 
     def _blocking_pod(self, root: Root) -> Fix | None:
         """Offer to delete an unready pod of an old revision, which a StatefulSet never replaces."""
-        for pod in filter(None, map(self._summary, root.affected)):
+        for pod in filter(None, map(self._scanned_object, root.affected)):
             ref = pod.vertex.ref
-            owner = self._summary(pod.controller) if pod.controller else None
-            if ref.kind != gvk.POD or pod.is_ready_pod or not pod.vertex.active or owner is None:
+            owner = self._scanned_object(pod.controller) if pod.controller else None
+            if ref.kind != gvk.POD or pod.is_ready_pod or not pod.vertex.is_in_use or owner is None:
                 continue
             revision = (pod.vertex.pod_labels or {}).get("controller-revision-hash")
             if owner.update_revision not in ("", revision):
@@ -183,11 +202,13 @@ class FixFinder:
     def _correction(self, root: Root) -> Fix | None:
         """Offer to correct a misspelt reference, in objects that no controller would put back."""
         misspelling = self._misspelling(root)
-        sources = filter(None, map(self._summary, dict.fromkeys(ref for ref, _ in root.broken)))
+        sources = filter(
+            None, map(self._scanned_object, dict.fromkeys(ref for ref, _ in root.broken_edges))
+        )
         objects = tuple(
             (each.vertex.ref, each.uid)
             for each in sources
-            if each.controller is None and each.vertex.ref.kind not in _FIXED_ONCE_MADE
+            if each.controller is None and each.vertex.ref.kind not in _IMMUTABLE_KINDS
         )
         if misspelling is None or not objects:
             return None
@@ -197,6 +218,7 @@ class FixFinder:
 
     def _misspelling(self, root: Root) -> Misspelling | None:
         """Find what a root cause's first broken reference was meant to say; None if unclear."""
-        if not root.broken or root.reason not in tuple(EdgeFault):
+        if not root.broken_edges or root.reason not in tuple(EdgeFault):
             return None
-        return self._speller.check(root.broken[0][1], root.reason)
+        _, edge = root.broken_edges[0]
+        return self._speller.check(edge, fault=root.reason)

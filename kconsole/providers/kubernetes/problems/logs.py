@@ -9,10 +9,10 @@ from kconsole.model.errors import ForbiddenError, TargetError
 from kconsole.providers.kubernetes.client.cluster import Cluster
 from kconsole.providers.kubernetes.graph.edges import ObjectRef
 from kconsole.providers.kubernetes.objects.gvk import POD_API
-from kconsole.providers.kubernetes.status.causes.log import Finding, find_cause
+from kconsole.providers.kubernetes.status.causes.log import LogFinding, find_cause
 from kconsole.providers.kubernetes.status.pod_log import (
     ContainerRun,
-    as_shown,
+    masked_for_display,
     read_tail,
     secrets_of,
 )
@@ -21,9 +21,9 @@ MAX_LOGS = 20
 """For one report. The pods of a workload share one."""
 _LINES = 300
 """A Java error with its causes often has over a hundred."""
-_SECONDS = 3
+_TIMEOUT_SECONDS = 3
 """For all of them together: a node that is down never answers."""
-_AT_ONCE = 8
+_READS_AT_ONCE = 8
 _FRESH_SECONDS = 30
 _RECENT_SECONDS = 600
 """Of a pod that is well, only errors as new as this count."""
@@ -35,63 +35,72 @@ class LogRequest(NamedTuple):
     """None for the first container of a pod that is well."""
 
 
-_Key = tuple[ObjectRef, str]
+_WorkloadAndContainer = tuple[ObjectRef, str]
 """A workload, and a container's name."""
 
 
 class Logs:
-    """What logs have said, by workload. Asking for one that is missing has it read next time."""
+    """What pods' logs have said about their failures, by workload and container name.
+
+    A search for causes cannot wait for I/O. So it requests logs, and they are read for its next go.
+    """
 
     def __init__(self) -> None:
-        self.findings: dict[_Key, Finding] = {}
-        self._read_at: dict[_Key, float] = {}
-        self._asked: dict[_Key, LogRequest] = {}
-        self._forbidden: set[str] = set()
-        """The namespaces whose logs may not be read."""
+        self.findings: dict[_WorkloadAndContainer, LogFinding] = {}
+        self._read_at: dict[_WorkloadAndContainer, float] = {}
+        self._requested: dict[_WorkloadAndContainer, LogRequest] = {}
+        self._forbidden_namespaces: set[str] = set()
 
-    def of(self, workload: ObjectRef, request: LogRequest) -> Finding | None:
-        """Return what a log of a workload's pod says; None if it has not been read."""
+    def request(self, workload: ObjectRef, request: LogRequest) -> LogFinding | None:
+        """Request a log of a workload's pod, and return what it last said; None if not yet read."""
         key = workload, request.run.name if request.run else ""
-        self._asked.setdefault(key, request)
+        self._requested.setdefault(key, request)
         return self.findings.get(key)
 
-    async def read_asked(self, cluster: Cluster) -> bool:
-        """Read the logs that were asked for, and forget the others. Tell whether any has news."""
-        asked, self._asked = self._asked, {}
+    async def read_requested(self, cluster: Cluster) -> bool:
+        """Read the requested logs that are unread or stale, and forget those no longer requested.
+
+        Return whether any finding has changed.
+        """
+        asked, self._requested = self._requested, {}
         self._read_at = {key: at for key, at in self._read_at.items() if key in asked}
         before = self.findings = {key: f for key, f in self.findings.items() if key in asked}
         self.findings, stale_from = dict(before), time.monotonic() - _FRESH_SECONDS
         due = [key for key in asked if key not in self._read_at or self._read_at[key] < stale_from]
+        # Unread logs go first, and among equals those of failing containers (which name a run).
         due.sort(key=lambda key: (key in self._read_at, asked[key].run is None))
-        slots = asyncio.Semaphore(_AT_ONCE)
+        slots = asyncio.Semaphore(_READS_AT_ONCE)
 
-        async def read(key: _Key, request: LogRequest) -> None:
+        async def read(key: _WorkloadAndContainer, request: LogRequest) -> None:
             """Read one log when a slot is free, unless its namespace has forbidden that before."""
             async with slots:
                 self._read_at[key] = time.monotonic()
-                if request.pod.namespace not in self._forbidden:
+                if request.pod.namespace not in self._forbidden_namespaces:
                     await self._read(cluster, key, request)
 
         with suppress(TimeoutError):
-            async with asyncio.timeout(_SECONDS):
+            async with asyncio.timeout(_TIMEOUT_SECONDS):
                 await asyncio.gather(*(read(key, asked[key]) for key in due[:MAX_LOGS]))
         return self.findings != before
 
-    async def _read(self, cluster: Cluster, key: _Key, request: LogRequest) -> None:
+    async def _read(
+        self, cluster: Cluster, key: _WorkloadAndContainer, request: LogRequest
+    ) -> None:
         """Read a log's end, and keep the masked line that best says why its program fails."""
         try:
             pod = await cluster.client.find(POD_API.path(request.pod.namespace, request.pod.name))
             if pod is None:
                 return
+            # A request without a run is for a healthy pod: the recent lines of its first container.
             run = request.run or ContainerRun(pod["spec"]["containers"][0]["name"])
             lines = await read_tail(
-                cluster, pod, run, _LINES, 0 if request.run else _RECENT_SECONDS
+                cluster, pod, run, _LINES, seconds=0 if request.run else _RECENT_SECONDS
             )
             if lines:
                 finding = await asyncio.to_thread(find_cause, lines)
-                shown = as_shown([finding.line], await secrets_of(cluster, pod))
+                shown = masked_for_display([finding.line], await secrets_of(cluster, pod))
                 self.findings[key] = finding._replace(line=" ".join(shown))
         except ForbiddenError:
-            self._forbidden.add(request.pod.namespace)
+            self._forbidden_namespaces.add(request.pod.namespace)
         except TargetError:
             return  # The problem stands without its log.

@@ -20,7 +20,11 @@ _SHORTEST_MISSPELT = 4
 
 @dataclass(frozen=True)
 class Misspelling:
-    """A name, key, port or label's value in a reference, and the one that was probably meant."""
+    """A name, key, port or label's value in a reference, and the one that was probably meant.
+
+    An edge is a reference from one object to another. `target` and `right_target` are what it
+    points at before and after the correction: the same if a key or a port is wrong.
+    """
 
     wrong: str
     right: str
@@ -29,7 +33,11 @@ class Misspelling:
     """The same as `target` where it is a key or a port that is wrong."""
 
     def corrected(self, body: Body) -> Body:
-        """Return a body with each field corrected that makes this reference, and no other."""
+        """Return a manifest with the misspelt reference corrected.
+
+        Each field that has the wrong value is tried, and kept only if it changes this reference
+        alone.
+        """
         for path, value in list(leaves(body)):
             if str(value) == self.wrong:
                 is_number = isinstance(value, int) and self.right.isdecimal()
@@ -51,19 +59,23 @@ class Misspelling:
             return edge
         if self.target != self.right_target:
             return replace(edge, target=self.right_target)
-        return replace(edge, detail=self.right) if edge.detail == self.wrong else edge
+        return replace(edge, key_or_port=self.right) if edge.key_or_port == self.wrong else edge
 
 
 class Speller:
-    """Compares broken references with the names, keys, ports and labels that a graph has."""
+    """Compares broken references with the names, keys, ports and labels that a graph has.
+
+    "Near" means one typo away. Words are indexed by their stems, which are the word with any one
+    letter left out, so that near ones are found without comparing all.
+    """
 
     def __init__(self, graph: Graph) -> None:
         self._graph = graph
         self._by_stem: dict[Hashable, dict[str, list[str]]] = {}
 
-    def check(self, edge: Edge, lack: str) -> Misspelling | None:
+    def check(self, edge: Edge, fault: str) -> Misspelling | None:
         """Return the misspelling in a broken edge; None unless exactly one candidate is near."""
-        found = set(self._candidates(edge, lack))
+        found = set(self._candidates(edge, fault))
         return found.pop() if len(found) == 1 else None
 
     def near_names(self, ref: ObjectRef) -> list[str]:
@@ -73,24 +85,28 @@ class Speller:
             self._by_stem[key] = _by_stem(self._names_by_kind_and_namespace.get(key, ()))
         return _near_in(ref.name, self._by_stem[key])
 
-    def _candidates(self, edge: Edge, lack: str) -> Iterator[Misspelling]:
+    def _candidates(self, edge: Edge, fault: str) -> Iterator[Misspelling]:
         """Yield each existing key, port, label or name that a broken reference may have meant."""
         target = edge.target
-        if lack in (EdgeFault.KEY, EdgeFault.PORT):
-            for part in _near_parts(edge.detail, self._parts_of(target), lack):
-                yield Misspelling(edge.detail, part, target, target)
+        if fault in (EdgeFault.KEY, EdgeFault.PORT):
+            for part in _near_keys_or_ports(
+                edge.key_or_port, self._keys_and_ports_of(target), fault
+            ):
+                yield Misspelling(edge.key_or_port, part, target, target)
         elif isinstance(target, Selector):
             yield from self._near_selectors(target)
         elif edge.verb not in (Verb.RUNS_ON, Verb.BINDS):  # Nobody types those names.
             for name in self.near_names(target):
                 yield Misspelling(target.name, name, target, target._replace(name=name))
 
-    def _parts_of(self, target: ObjectRef | Selector) -> set[str]:
+    def _keys_and_ports_of(self, target: ObjectRef | Selector) -> set[str]:
         """Return the keys or ports that an object has, or that the pods of a selector have."""
         if isinstance(target, Selector):
-            return {part for each in self._graph.selected(target) for part in each.parts or ()}
+            return {
+                part for each in self._graph.selected(target) for part in each.keys_and_ports or ()
+            }
         vertex = self._graph.vertices.get(target)
-        return set(vertex.parts or ()) if vertex else set()
+        return set(vertex.keys_and_ports or ()) if vertex else set()
 
     def _near_selectors(self, selector: Selector) -> Iterator[Misspelling]:
         """Yield each change to one label's value that makes a selector match."""
@@ -121,7 +137,10 @@ def _stems(word: str) -> set[str]:
 
 
 def _by_stem(words: Iterable[str]) -> dict[str, list[str]]:
-    """Index words by their stems, so that those one typo from a word are found without a scan."""
+    """Index words under themselves and each form with one letter left out (their stems).
+
+    Words that are one typo apart share a stem, and so are found without comparing all.
+    """
     index = defaultdict(list)
     for word in words:
         for stem in _stems(word):
@@ -135,9 +154,9 @@ def _near_in(wrong: str, by_stem: dict[str, list[str]]) -> list[str]:
     return _near(wrong, sorted(found))
 
 
-def _near_parts(wrong: str, parts: set[str], lack: str) -> list[str]:
+def _near_keys_or_ports(wrong: str, parts: set[str], fault: str) -> list[str]:
     """Return the keys or ports that may be meant. For a port's number, that is any number."""
-    if lack == EdgeFault.PORT and wrong.isdecimal():
+    if fault == EdgeFault.PORT and wrong.isdecimal():
         return [part for part in parts if part.isdecimal()]
     return _near(wrong, parts)
 
@@ -157,6 +176,7 @@ def is_one_slip_apart(typed: str, meant: str) -> bool:
         return bool(typed)
     if max(len(typed), len(meant)) < _SHORTEST_MISSPELT:
         return False
+    # Strip the common prefix and reverse, twice, which leaves only the part that differs.
     for _ in ("start", "end"):
         shared = sum(takewhile(bool, map(str.__eq__, typed, meant)))
         typed, meant = typed[shared:][::-1], meant[shared:][::-1]

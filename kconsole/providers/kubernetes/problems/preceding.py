@@ -27,43 +27,49 @@ from kconsole.providers.kubernetes.recording.recorder import Recorder
 from kconsole.providers.kubernetes.status.revisions import read_kept
 
 _JUST_BEFORE_SECONDS = 15 * 60
-_LATELY_SECONDS = 24 * 3600
+_UNKNOWN_START_SECONDS = 24 * 3600
 """For a problem whose start is not known, such as a selector that matches nothing."""
-_MAX_READ = 20
+_MAX_WITH_REVISIONS = 20
 """Revisions are read for so many problems. The others name only a writer and a time."""
 _MAX_COMPARED = 50
 """So many of the latest changes before a problem are searched for the field at fault."""
-_WHAT_RUNS = ("template", "data")
+_FIELDS_THAT_PODS_RUN_WITH = ("template", "data")
 """Fields that can break a pod in any way, as a label or the number of replicas cannot."""
+_MAX_CACHED = 10 * _MAX_WITH_REVISIONS
 
 
 class PrecedingChanges:
-    """Adds its change to each problem, reading a workload's revisions once for each write."""
+    """Adds to each problem the change that probably caused it.
+
+    Changes come from kconsole's own recording of its watches, and from what the cluster keeps:
+    revisions and managedFields. A change whose time is not exact lies between `earliest` and
+    `time`.
+    """
 
     def __init__(self, cluster: Cluster, recorder: Recorder) -> None:
         self._cluster, self._recorder = cluster, recorder
-        self._described = SingleFlightCache()
-        self._keys: set[Hashable] = set()
-        """Those of `_described`, which is emptied now and then: a scan may run for weeks."""
+        self._rollouts_cache = SingleFlightCache()
+        self._cached_keys: set[Hashable] = set()
+        """Counted so that the cache can be emptied now and then: a scan may run for weeks."""
 
     async def add_to(
         self, report: ProblemReport, scanned: ScannedObjects, now: float
     ) -> ProblemReport:
         """Return a report in which each problem names the change that likeliest caused it."""
         records = await self._recorder.records() if report.found else Records()
-        if len(self._keys) > 10 * _MAX_READ:
-            self._described, self._keys = SingleFlightCache(), set()
+        if len(self._cached_keys) > _MAX_CACHED:
+            self._rollouts_cache, self._cached_keys = SingleFlightCache(), set()
         recorded: dict[Address, list[RecentChange]] = defaultdict(list)
         for entry in records.entries:
             if isinstance(entry, RecentChange):
                 recorded[entry.address].append(entry)
 
-        may_read = _worth_reading(report.problems)
+        may_read_revisions = _worth_reading(report.problems)
 
         async def with_change(number: int, problem: Problem) -> Problem:
             """Add to a problem the likeliest of the changes to its objects just before it."""
             began = problem.since or self._recorder.observer.first_seen(problem) or now
-            since = began - (_JUST_BEFORE_SECONDS if problem.since else _LATELY_SECONDS)
+            since = began - (_JUST_BEFORE_SECONDS if problem.since else _UNKNOWN_START_SECONDS)
             suspects = _suspects(problem, scanned)
             in_cluster = []
             for address in suspects:
@@ -71,7 +77,7 @@ class PrecedingChanges:
                 write = summary.last_write if summary else None
                 if summary and write and write.time - scanned.clock_offset >= since:
                     changes = await self._changes_in_cluster(
-                        address, summary, may_read=number in may_read
+                        address, summary, may_read_revisions=number in may_read_revisions
                     )
                     in_cluster += [by_our_clock(each, scanned.clock_offset) for each in changes]
             in_recording = [each for address in suspects for each in recorded.get(address, ())]
@@ -91,7 +97,7 @@ class PrecedingChanges:
         return replace(report, problems=problems)
 
     async def _changes_in_cluster(
-        self, address: Address, summary: Summary, *, may_read: bool
+        self, address: Address, summary: Summary, *, may_read_revisions: bool
     ) -> list[RecentChange]:
         """Return what the cluster keeps of an object's changes: its rollouts, or its last write."""
         write = summary.last_write
@@ -100,10 +106,10 @@ class PrecedingChanges:
             return [
                 RecentChange(write.time, address, write.manager, "created", action=Action.CREATE)
             ]
-        if may_read and summary.ref.kind in KEPT_IN:
-            self._keys.add((summary.uid, write))
+        if may_read_revisions and summary.ref.kind in KEPT_IN:
+            self._cached_keys.add((summary.uid, write))
             with suppress(TargetError):
-                return await self._described.get(
+                return await self._rollouts_cache.get(
                     (summary.uid, write), partial(self._read_rollouts, address)
                 )
         return [RecentChange(write.time, address, write.manager, "changed")]
@@ -123,28 +129,36 @@ def _worth_reading(problems: Sequence[Problem]) -> set[int]:
 
     On a cluster with many old faults, a new one is still the one that a change explains.
     """
-    first, rest = range(_MAX_READ // 2), range(_MAX_READ // 2, len(problems))
+    first, rest = range(_MAX_WITH_REVISIONS // 2), range(_MAX_WITH_REVISIONS // 2, len(problems))
     newest = sorted(rest, key=lambda number: -(problems[number].since or 0))
-    return {*first, *newest[: _MAX_READ // 2]}
+    return {*first, *newest[: _MAX_WITH_REVISIONS // 2]}
 
 
 def _suspects(problem: Problem, scanned: ScannedObjects) -> list[Address]:
-    """Return a problem's cause, what names that, and the configuration that it reads."""
-    near = [problem.subject, *([problem.named_by] if problem.named_by else [])]
-    # Where a reference is broken, what else is read is beside the point.
+    """List the objects whose change may have caused a problem.
+
+    They are the object at fault, and either the one whose reference to it is broken (`named_by`),
+    or else the ConfigMaps and Secrets that it reads.
+    """
+    suspects = [problem.subject, *([problem.named_by] if problem.named_by else [])]
+
     summary = None if problem.named_by else scanned.find(ObjectRef.at(problem.subject))
     read = (
         (edge.target for edge in summary.vertex.edges if edge.verb is Verb.READS) if summary else ()
     )
     target = problem.subject.target
-    near += (
+    suspects += (
         Address(target, *r.kind, r.namespace, r.name) for r in read if isinstance(r, ObjectRef)
     )
-    return list(dict.fromkeys(near))
+    return list(dict.fromkeys(suspects))
 
 
 def _likeliest(latest_first: Sequence[RecentChange], problem: Problem) -> RecentChange | None:
-    """Pick the last change to a field at fault; else to what pods run with; else to anything."""
+    """Pick the change that most probably caused a problem; None if there is no change.
+
+    First choice is the last one that deleted the missing object or touched a field at fault
+    (`problem.fields`). Next is an edit to a pod template or to data, and then the last of all.
+    """
     changed = [
         (change, change.differences() if change.action is Action.UPDATE else [])
         for change in latest_first
@@ -153,17 +167,23 @@ def _likeliest(latest_first: Sequence[RecentChange], problem: Problem) -> Recent
         if change.action is Action.DELETE and not problem.subject_exists:
             return change
         if _touches_any(fields, problem.fields):
-            is_whole = change.is_recorded and len(fields) > 1
+            # A recorded change has all its fields, so its summary can be redone for those at fault.
+            needs_new_summary = change.is_recorded and len(fields) > 1
             return (
-                replace(change, summary=summarize(fields, problem.fields)) if is_whole else change
+                replace(change, summary=summarize(fields, problem.fields))
+                if needs_new_summary
+                else change
             )
-    # Of a change without values, nothing says that it is harmless.
+    # A change whose fields are not known may have touched any.
     may_break_pods = (
-        each for each, fields in changed if not fields or _touches_any(fields, _WHAT_RUNS)
+        each
+        for each, fields in changed
+        if not fields or _touches_any(fields, _FIELDS_THAT_PODS_RUN_WITH)
     )
     edits = (each for each in may_break_pods if each.action is Action.UPDATE)
     return next(edits, next(iter(latest_first), None))
 
 
 def _touches_any(differences: Iterable[Difference], fields: Sequence[str]) -> bool:
+    """Tell whether any of the differences is in a field with one of these names."""
     return any(touches(each, fields) for each in differences)

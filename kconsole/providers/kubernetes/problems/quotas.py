@@ -25,13 +25,14 @@ def refusing_quota(message: str, namespace: str, index: ScanIndex) -> tuple[Obje
     refusal = _REFUSAL.search(message)
     if refusal is None:
         return None
-    quota = ObjectRef(gvk.RESOURCE_QUOTA, namespace, refusal[1])
-    figures = _FIGURES.search(refusal[2])
+    quota_name, why = refusal.groups()
+    quota = ObjectRef(gvk.RESOURCE_QUOTA, namespace, quota_name)
+    figures = _FIGURES.search(why)
     if figures is None:
-        return quota, f"{quota} refused the last try: {refusal[2]}"
+        return quota, f"{quota} refused the last try: {why}"
     resource, asked, used, limit = figures.groups()
     full = f"{quota} is full: {used} of {limit} {resource} are used, and {asked} more is asked for"
-    return quota, full + _holders(resource, namespace, index)
+    return quota, full + _largest_consumers(resource, namespace, index)
 
 
 def full_quota_behind(missing: ObjectRef, index: ScanIndex) -> tuple[ObjectRef, str] | None:
@@ -48,7 +49,10 @@ def full_quota_behind(missing: ObjectRef, index: ScanIndex) -> tuple[ObjectRef, 
 
 
 def hint_at_quota(missing: ObjectRef, index: ScanIndex) -> str:
-    """Say that a claim, whose size is not known, may have been too large; else nothing."""
+    """Return a sentence to append if a storage quota may have refused a missing claim.
+
+    The claim's size is not known, so it is only a hint. It is empty without such a quota.
+    """
     for quota, resource in _limits_on(missing, index):
         if resource == "requests.storage":
             name = quota["metadata"]["name"]
@@ -73,13 +77,13 @@ def _usage(quota: Body, resource: str) -> str:
     return f"{used} of {limit} {resource} are used"
 
 
-def _holders(quota_resource: str, namespace: str, index: ScanIndex) -> str:
+def _largest_consumers(quota_resource: str, namespace: str, index: ScanIndex) -> str:
     """Name the workloads that request most of a resource; empty where pods do not request it."""
     resource = quota_resource.removeprefix("requests.").removeprefix("count/")
-    held: Counter[str] = Counter()
+    requested: Counter[str] = Counter()
     for pod in index.of_kind(gvk.POD):
-        if pod.placed and pod.ref.namespace == namespace:
-            requests = {**pod.placed.requests, "pods": 1}
-            held.update({index.maker_of(pod.ref).name: requests.get(resource, 0)})
-    most = [f"{name} {format_amount(resource, n)}" for name, n in held.most_common() if n]
+        if pod.placed_demand and pod.ref.namespace == namespace:
+            requests = {**pod.placed_demand.requests, "pods": 1}
+            requested.update({index.workload_or_self(pod.ref).name: requests.get(resource, 0)})
+    most = [f"{name} {format_amount(resource, n)}" for name, n in requested.most_common() if n]
     return f" (held by {join_truncated(most)})" if most else ""

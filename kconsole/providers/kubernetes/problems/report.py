@@ -24,12 +24,15 @@ _MAX_MESSAGE = 400
 _MAX_NAMED = 8
 _MAX_EVIDENCE_LINE = 2000
 _PASSWORD_IN_URL = re.compile(r"(://[^/:@\s]*:)[^@/\s]+@")
-_JUDGED_BY = {gvk.SERVICE: gvk.POD, gvk.INGRESS: gvk.SERVICE, gvk.CRON_JOB: gvk.JOB}
+_KIND_NEEDED_TO_JUDGE = {gvk.SERVICE: gvk.POD, gvk.INGRESS: gvk.SERVICE, gvk.CRON_JOB: gvk.JOB}
 """For each of these kinds, the one without whose list nothing can be said of it."""
 
 
 def report_on(scanned: ScannedObjects, target: str, now: float) -> ProblemReport:
-    """List a scan's problems, the most pressing first, and what it could not check."""
+    """List a scan's problems, the most pressing first, and what it could not check.
+
+    `target` names the cluster.
+    """
     index = ScanIndex(scanned, now + scanned.clock_offset)
     roots = [root for root in find_root_causes(index) if _concerns(root, scanned.namespace)]
     roots.sort(key=lambda root: _rank(root, index))
@@ -38,7 +41,8 @@ def report_on(scanned: ScannedObjects, target: str, now: float) -> ProblemReport
     checked = frozenset(
         (*kind, namespace)
         for kind, namespace in scanned.lists
-        if kind not in _JUDGED_BY or (_JUDGED_BY[kind], namespace) in scanned.lists
+        if kind not in _KIND_NEEDED_TO_JUDGE
+        or (_KIND_NEEDED_TO_JUDGE[kind], namespace) in scanned.lists
     )
     return ProblemReport([*problems, *_not_checked(scanned, target)], checked)
 
@@ -46,13 +50,19 @@ def report_on(scanned: ScannedObjects, target: str, now: float) -> ProblemReport
 def _rank(root: Root, index: ScanIndex) -> tuple[bool, int, bool, int, ObjectRef]:
     """Put errors first; then what is down now; then what is new; then what breaks the most."""
     is_old = 0 < root.since < index.now - _OLD_SECONDS
-    width = len({index.maker_of(ref) for ref in root.affected})
-    return root.severity is not Severity.ERROR, -root.urgency, is_old, -width, root.subject
+    workloads_affected = len({index.workload_or_self(ref) for ref in root.affected})
+    return (
+        root.severity is not Severity.ERROR,
+        -root.urgency,
+        is_old,
+        -workloads_affected,
+        root.subject,
+    )
 
 
 def _message(root: Root, index: ScanIndex) -> str:
-    """Return a root's message. That of a workload says if only some of its pods are meant."""
-    pods = [each for each in index.controlled_by(root.subject) if each.vertex.active]
+    """Return a root cause's message, with "2 of 5 pods" where only some of a workload's fail."""
+    pods = [each for each in index.controlled_by(root.subject) if each.vertex.is_in_use]
     unwell = sum(each.ref in root.affected for each in pods if each.ref.kind == gvk.POD)
     if root.symptom is None or not 0 < unwell < len(pods):
         return root.message
@@ -76,12 +86,14 @@ def _as_problem(
         return Address(target, *ref.kind, ref.namespace, ref.name)
 
     affected = [
-        Affected(address(ref), _presentable(text), distance, is_origin, ref in index.summaries)
+        Affected(
+            address(ref), _presentable(text), distance, is_origin, exists=ref in index.summaries
+        )
         for ref, (text, distance, is_origin) in root.affected.items()
     ]
     references = (
-        f"{source} {edge.verb} {edge.target}{f' ({edge.detail})' if edge.detail else ''}"
-        for source, edge in root.broken
+        f"{source} {edge.verb} {edge.target}{f' ({edge.key_or_port})' if edge.key_or_port else ''}"
+        for source, edge in root.broken_edges
     )
     evidence = list(dict.fromkeys((*root.evidence, *references)))[:_MAX_EVIDENCE]
     fix = fixes.fix(root)
@@ -96,6 +108,7 @@ def _as_problem(
         is_down=root.urgency is Urgency.DOWN,
         log=_presentable(root.log),
         subject_exists=root.subject in index.summaries
+        # A symptom, or a missing key or port, shows that it exists even if it was not listed.
         or bool(root.symptom)
         or root.reason in (EdgeFault.KEY, EdgeFault.PORT),
         named_by=root.named_by and address(root.named_by),
@@ -126,7 +139,7 @@ def _not_checked(scanned: ScannedObjects, target: str) -> Iterator[Problem]:
             Severity.WARNING,
             NOT_CHECKED,
             _presentable(f"Not checked, since {why}: {named}"),
-            Address(target, "", "", "", ""),
+            Address(target, "", "", "", ""),  # It is about no one object.
             evidence=tuple(sorted(resources)),
             subject_exists=False,
             may_hide_errors=unreadable[resources[0]].may_hide_errors,

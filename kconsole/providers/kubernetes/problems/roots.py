@@ -17,7 +17,7 @@ from kconsole.providers.kubernetes.status.symptom import Symptom, Trouble
 
 REGISTRY, SCHEDULER = GroupKind("", "Registry"), GroupKind("", "Scheduler")
 """Causes that are no objects."""
-_OF_THE_PAST = (Trouble.ENDED, Trouble.EVICTED, Trouble.TERMINATING)
+_NOTHING_DOWN_NOW = (Trouble.ENDED, Trouble.EVICTED, Trouble.TERMINATING)
 
 
 class Urgency(IntEnum):
@@ -40,7 +40,10 @@ class Effect(NamedTuple):
 
 @dataclass(eq=False)
 class Root:
-    """One root cause, and the objects that were traced to it."""
+    """One root cause: the object at fault (`subject`), and the objects that suffer from it.
+
+    Each of those has an `Effect`: how it suffers, and its distance in links from the cause.
+    """
 
     subject: ObjectRef
     reason: str
@@ -51,13 +54,13 @@ class Root:
     affected: dict[ObjectRef, Effect] = field(default_factory=dict)
     evidence: list[str] = field(default_factory=list)
     log: str = ""
-    broken: list[tuple[ObjectRef, Edge]] = field(default_factory=list)
+    broken_edges: list[tuple[ObjectRef, Edge]] = field(default_factory=list)
     """The edges that fail because of it, each with its source."""
     named_by: ObjectRef | None = None
     """The object to edit for one of those edges to change: a pod's workload, and not the pod."""
     symptom: Symptom | None = None
     """The one that its message says, if it is that of a symptom."""
-    misspelt: "MisspeltAddress | None" = None
+    misspelt_address: "MisspeltAddress | None" = None
 
     def distance_of(self, ref: ObjectRef) -> int:
         """Count the links from this cause to an affected object; 0 for any other object."""
@@ -68,18 +71,30 @@ class Root:
         self.since = min(filter(None, (self.since, since)), default=0)
 
     def quote(self, ref: ObjectRef, line: str, *, is_first_hand: bool) -> None:
-        """Keep a log line as evidence. The first that is first-hand becomes the problem's log."""
+        """Keep a log line as evidence.
+
+        The first from an object that the cause hits directly (`is_first_hand`) becomes the one line
+        that is shown with the problem.
+        """
         self.evidence.append(f"{ref} logs: {line}")
         self.log = self.log or (line if is_first_hand else "")
 
     def take_in(self, other: "Root") -> None:
         """Make another root cause a consequence of this one, with its objects and its evidence."""
+        # An origin's symptom is what the root's message says, which no longer holds for these.
         self.affected |= {ref: e._replace(is_origin=False) for ref, e in other.affected.items()}
         text = other.symptom.text if other.symptom else ""
-        self.affected.setdefault(other.subject, Effect(text, 2))
+        self.affected.setdefault(other.subject, Effect(text, distance=2))
         self.evidence += other.evidence
         self.urgency = max(self.urgency, other.urgency)
         self.date_back_to(other.since)
+
+
+class Cause(NamedTuple):
+    """A root cause, and how many links lie between it and what it is found to explain."""
+
+    root: Root
+    distance: int
 
 
 class MisspeltAddress(NamedTuple):
@@ -92,18 +107,22 @@ class MisspeltAddress(NamedTuple):
 
 
 class Roots:
-    """The root causes that one scan has found so far, each under a key that says what it is."""
+    """The root causes that one scan has found so far, each under a key that says what it is.
+
+    A `Root` has the object at fault (`subject`) and those that are `affected`. A symptom is what an
+    object's status shows to be wrong, and a `Break` is why a reference (edge) does not hold.
+    """
 
     def __init__(self, index: ScanIndex) -> None:
         self._index = index
         self._roots: dict[Hashable, Root] = {}
-        self._broken: set[tuple[ObjectRef, Edge]] = set()
+        self._noted_edges: set[tuple[ObjectRef, Edge]] = set()
 
-    def shared(self, key: Hashable, new: Root) -> Root:
-        """Return the root cause under a key, which is `new` the first time.
+    def get_or_add(self, key: Hashable, new: Root) -> Root:
+        """Return the root cause under a key, storing `new` there if there is none.
 
-        If `new` is an error and the known one only a warning, that takes on its severity and
-        message.
+        If `new` is an error and the stored one only a warning, the stored one takes on its severity
+        and message.
         """
         root = self._roots.setdefault(key, new)
         if new.severity is Severity.ERROR and root.severity is Severity.WARNING:
@@ -111,53 +130,61 @@ class Roots:
             root.symptom = new.symptom
         return root
 
-    def of_symptom(self, ref: ObjectRef, symptom: Symptom) -> Root:
-        """Return the root cause for a symptom. A pod's or a Job's is put down to its workload."""
-        is_own = symptom.trouble is Trouble.TERMINATING
-        subject = ref if is_own else self._index.maker_of(ref)
+    def add_for_symptom(self, ref: ObjectRef, symptom: Symptom) -> Root:
+        """Find or add the root cause that a symptom itself is.
+
+        A pod's or a Job's is put down to its workload, unless it is a stuck delete. Symptoms of one
+        sort on one workload share a root cause.
+        """
+        is_stuck_delete = symptom.trouble is Trouble.TERMINATING
+        subject = ref if is_stuck_delete else self._index.workload_or_self(ref)
         message = f"{subject} {symptom.sentence}"
         new = Root(subject, symptom.reason, message, symptom.severity, symptom=symptom)
         category = symptom.reason if symptom.trouble is Trouble.OTHER else symptom.trouble
-        # Between two kills, events may not have come yet for one of the pods.
-        root = self.shared(
+        # A kill by a probe looks like a crash until its event arrives, so the two are one sort.
+        root = self.get_or_add(
             (subject, Trouble.CRASH if category is Trouble.KILLED else category), new
         )
         root.date_back_to(symptom.since)
         return root
 
-    def of_break(self, missing: Break, severity: Severity) -> Root:
+    def add_for_break(self, broken: Break, severity: Severity) -> Root:
         """Return the root cause for a missing object, key or port, or for a quota behind that."""
-        message = missing.message
-        if missing.lack is EdgeFault.OBJECT:
-            if full := full_quota_behind(missing.subject, self._index):
+        message = broken.message
+        if broken.fault is EdgeFault.OBJECT:
+            if full := full_quota_behind(broken.subject, self._index):
                 quota, message = full
-                return self.shared(quota, Root(quota, "QuotaFull", message, severity))
-            message += hint_at_quota(missing.subject, self._index)
-        return self.shared(missing, Root(missing.subject, missing.lack, message, severity))
+                return self.get_or_add(quota, Root(quota, "QuotaFull", message, severity))
+            message += hint_at_quota(broken.subject, self._index)
+        return self.get_or_add(broken, Root(broken.subject, broken.fault, message, severity))
 
-    def of_edge(self, source: ObjectRef, edge: Edge, missing: Break) -> Root:
+    def add_for_edge(self, source: ObjectRef, edge: Edge, broken: Break) -> Root:
         """Return the root cause for a broken reference, and note which object has it."""
-        is_mild = _is_mild(source, edge, missing)
-        root = self.of_break(missing, Severity.WARNING if is_mild else Severity.ERROR)
+        is_mild = _is_mild(source, edge, broken)
+        root = self.add_for_break(broken, Severity.WARNING if is_mild else Severity.ERROR)
+        # A broken route is felt by traffic now, and not only at the next restart.
         if source.kind in (gvk.SERVICE, gvk.INGRESS, *gvk.GATEWAY_ROUTES):
             root.urgency = max(root.urgency, Urgency.FLAPPING)
-        if (source, edge) not in self._broken:
-            self._broken.add((source, edge))
-            root.broken.append((source, edge))
-            root.named_by = self._index.maker_of(source)
+        if (source, edge) not in self._noted_edges:
+            self._noted_edges.add((source, edge))
+            root.broken_edges.append((source, edge))
+            root.named_by = self._index.workload_or_self(source)
         return root
 
     def record(self, root: Root, ref: ObjectRef, symptom: Symptom, effect: Effect) -> None:
-        """Note that an object's symptom has been traced to a root."""
+        """Add an object to those that a root cause affects, with its message and log as evidence.
+
+        A symptom that is an error in its own right raises the root cause's severity and urgency.
+        """
         if ref != root.subject:
             root.affected[ref] = effect
         if symptom.detail:
             root.evidence.append(f"{ref}: {symptom.detail}")
         if symptom.log:
             root.quote(ref, symptom.log, is_first_hand=effect.is_origin or effect.distance == 1)
-        if symptom.severity is Severity.ERROR and symptom.can_be_root:
+        if symptom.severity is Severity.ERROR and symptom.can_be_root_cause:
             root.severity = Severity.ERROR
-            if symptom.trouble not in _OF_THE_PAST:
+            if symptom.trouble not in _NOTHING_DOWN_NOW:
                 is_up = self._index.summaries[ref].is_ready_pod
                 root.urgency = max(root.urgency, Urgency.FLAPPING if is_up else Urgency.DOWN)
 
@@ -180,12 +207,15 @@ class Roots:
         return iter(self._roots.values())
 
 
-def is_undeclared_number(edge: Edge, missing: Break) -> bool:
-    """Tell whether a Service targets a port by a number, on which its pods may listen anyway."""
+def is_undeclared_port_number(edge: Edge, broken: Break) -> bool:
+    """Tell whether a broken reference is only a numeric targetPort that no pod declares.
+
+    The pods may listen on that port anyway.
+    """
     return (
-        missing.lack is EdgeFault.PORT
+        broken.fault is EdgeFault.PORT
         and edge.verb is Verb.TARGETS_PORT
-        and edge.detail.isdecimal()
+        and edge.key_or_port.isdecimal()
     )
 
 
@@ -195,19 +225,19 @@ def _outside_cause(symptom: Symptom) -> tuple[ObjectRef, str] | None:
         registry = ObjectRef(REGISTRY, "", symptom.registry)
         return registry, f"{registry} serves no images: {symptom.cause}"
     if symptom.trouble is Trouble.UNSCHEDULED:
-        scheduler = ObjectRef(SCHEDULER, "", symptom.facts)
+        scheduler = ObjectRef(SCHEDULER, "", symptom.facts)  # `facts` is its schedulerName.
         return scheduler, f"{scheduler} has not looked at new pods, and may not be running"
     if symptom.trouble is Trouble.UNSCHEDULABLE and symptom.cause:
         return ObjectRef(gvk.NODE, "", ""), f"No node takes these pods: {symptom.cause}"
     return None
 
 
-def _is_mild(source: ObjectRef, edge: Edge, missing: Break) -> bool:
+def _is_mild(source: ObjectRef, edge: Edge, broken: Break) -> bool:
     """Tell whether a broken edge stops nothing for certain, and so is only a warning."""
     is_certificate = edge.verb is Verb.READS and source.kind in (gvk.INGRESS, gvk.GATEWAY)
     return (
         edge.verb in (Verb.GRANTS, Verb.GRANTS_TO)
         or source.kind == gvk.PDB
         or is_certificate
-        or is_undeclared_number(edge, missing)
+        or is_undeclared_port_number(edge, broken)
     )

@@ -26,11 +26,11 @@ from kconsole.providers.kubernetes.problems.report import report_on
 from kconsole.providers.kubernetes.problems.scanned import ScannedObjects, Summary, Unread
 from kconsole.providers.kubernetes.problems.scanned_lists import ScannedList, sources_in
 from kconsole.providers.kubernetes.problems.whole_objects import WholeObjects
-from kconsole.providers.kubernetes.recording.declared import sequence_of, version_number
+from kconsole.providers.kubernetes.recording.declared import resource_version_of, version_number
 from kconsole.providers.kubernetes.recording.feed import Feed, FeedSource
 from kconsole.providers.kubernetes.recording.recorder import Recorder
 from kconsole.providers.kubernetes.status.causes.events import Event
-from kconsole.providers.kubernetes.status.judge import CAN_BE_BROKEN
+from kconsole.providers.kubernetes.status.judge import KINDS_WITH_SYMPTOMS
 from kconsole.tasks import wait_at_most
 
 _LISTS_AT_ONCE = 4
@@ -50,56 +50,63 @@ _Reduced = Summary | tuple[ObjectRef, Event]
 
 
 class Scanner:
-    """Scans one namespace, or with an empty one, all."""
+    """Lists or watches the objects of one namespace (empty for all), and reports their problems.
+
+    A source is the list of one kind. The essential kinds are the built-in ones in which most
+    problems lie. A `light` scan runs unasked, and so reads only those, and no logs. With a
+    recorder, a `Feed` records each change that a list or a watch shows.
+    """
 
     def __init__(self, cluster: Cluster, namespace: str, recorder: Recorder | None = None) -> None:
         """With a recorder, each problem names the change before it, and `watch` records."""
         self._cluster = cluster
         self._slots = asyncio.Semaphore(_LISTS_AT_ONCE)
-        self._whole = WholeObjects(cluster)
-        self._served: set[str] = set()
+        self._whole_objects = WholeObjects(cluster)
+        self._served_resources: set[str] = set()
         self._changed = asyncio.Event()
         self._recorder = recorder
-        self._preceding = PrecedingChanges(cluster, recorder) if recorder else None
+        self._preceding_changes = PrecedingChanges(cluster, recorder) if recorder else None
         self._is_recording = self._watches_all = False
-        self._broken: set[ScannedList] = set()
-        """The lists whose watches are down."""
+        self._lost_watches: set[ScannedList] = set()
+
         self.scanned = ScannedObjects(namespace)
 
     async def scan(self) -> ProblemReport:
         """List every kind once, and report. Raise TargetError if nothing at all can be read."""
-        await self._read(await self._sources())
-        return await self._with_changes(await self._view(report_on))
+        await self._list_once(await self._discover_sources())
+        return await self._with_changes(await self._run_view(report_on))
 
     async def scan_if_small(self) -> ProblemReport:
-        """List the core kinds once, and report; an empty report if there are too many objects."""
-        core = [source for source in await self._sources() if source.is_core]
-        if await self._count(core) > LIGHT_SCAN_LIMIT:
+        """List the essential kinds once, and report; nothing if there are too many objects."""
+        essential = [source for source in await self._discover_sources() if source.is_essential]
+        if await self._count(essential) > LIGHT_SCAN_LIMIT:
             return ProblemReport()
-        await self._read(core)
-        return await self._view(report_on)
+        await self._list_once(essential)
+        return await self._run_view(report_on)
 
-    async def _read(self, sources: list[ScannedList]) -> None:
+    async def _list_once(self, sources: list[ScannedList]) -> None:
         """List some kinds once, a few at a time."""
-        # What refers comes first, so that an object made in between is not called missing.
-        referring = [s for s in sources if s.api.group_kind in CAN_BE_BROKEN]
+        # Objects are listed before those they refer to, or one made in between would seem missing.
+        referring = [s for s in sources if s.api.group_kind in KINDS_WITH_SYMPTOMS]
         await asyncio.gather(*map(self._list, referring))
         await asyncio.gather(*(self._list(s) for s in sources if s not in referring))
         self._check_something_was_read(sources)
 
     async def watch(self, *, light: bool, all_kinds: bool = False) -> AsyncGenerator[ProblemReport]:
-        """Yield a report whenever it changes: the core kinds are watched, the others listed.
+        """Yield a report whenever it changes, and record the changes and problems that are seen.
 
-        A `light` scan reads only the core kinds, and yields nothing if there are too many objects.
-        With `all_kinds`, the others are watched too.
+        The essential kinds are watched, and the others listed now and then, or with `all_kinds`
+        watched too. A `light` scan yields nothing if there are too many objects.
         """
         assert self._recorder is not None
         self._is_recording, self._watches_all = True, all_kinds
-        async with aclosing(self.follow(report_on, lambda _: not light, light=light)) as reports:
+        async with aclosing(
+            self.follow(report_on, also_list=lambda _: not light, light=light)
+        ) as reports:
             async for found in reports:
                 report = await self._with_changes(found)
                 self._recorder.observer.note_report(
-                    report, self.scanned.namespace, light=light, is_current=not self._broken
+                    report, self.scanned.namespace, light=light, is_current=not self._lost_watches
                 )
                 yield report
 
@@ -108,42 +115,42 @@ class Scanner:
     ) -> AsyncGenerator[T]:
         """Yield what `view` makes of the scanned objects, whenever that changes.
 
-        The core kinds are watched, and `also_list` picks others to list now and then. A `light`
-        scan has only the core kinds, and ends if there are too many objects.
+        The essential kinds are watched, and `also_list` picks others to list now and then. A
+        `light` scan ends if there are too many objects at its start, or twice as many later.
         """
-        sources = await self._sources()
-        core = [source for source in sources if source.is_core]
-        if light and await self._count(core) > LIGHT_SCAN_LIMIT:
+        sources = await self._discover_sources()
+        essential = [source for source in sources if source.is_essential]
+        if light and await self._count(essential) > LIGHT_SCAN_LIMIT:
             return
-        first_lists = [asyncio.Event() for _ in core]
-        feeds = [self._watch_list(*pair) for pair in zip(core, first_lists, strict=True)]
+        first_lists = [asyncio.Event() for _ in essential]
+        readers = [self._watch_list(*pair) for pair in zip(essential, first_lists, strict=True)]
         if not light:
             first_lists.append(asyncio.Event())
-            feeds.append(self._relist(sources, also_list, first_lists[-1]))
-        tasks = [asyncio.create_task(feed) for feed in feeds]
-        feeding = asyncio.gather(*tasks)
+            readers.append(self._relist(sources, also_list, first_lists[-1]))
+        tasks = [asyncio.create_task(reader) for reader in readers]
+        reading = asyncio.gather(*tasks)
         listed = asyncio.gather(*(each.wait() for each in first_lists))
-        either: list[asyncio.Future[Any]] = [feeding, listed]
+        either: list[asyncio.Future[Any]] = [reading, listed]
         try:
             await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
             last = None
-            while not feeding.done():
+            while not reading.done():
                 if light and sum(map(len, self.scanned.lists.values())) > 2 * LIGHT_SCAN_LIMIT:
                     return
                 began = time.monotonic()
-                if (current := await self._view(view, light=light)) != last:
+                if (current := await self._run_view(view, light=light)) != last:
                     yield (last := current)
                 # On a large cluster, a report may use a tenth of the time.
                 await asyncio.sleep(max(_REPORT_SECONDS, 10 * (time.monotonic() - began)))
                 await wait_at_most(self._changed, _IDLE_REPORT_SECONDS)
-            feeding.result()
+            reading.result()
         finally:
             listed.cancel()
             for task in tasks:
                 task.cancel()
-            await asyncio.gather(feeding, listed, *tasks, return_exceptions=True)
+            await asyncio.gather(reading, listed, *tasks, return_exceptions=True)
 
-    async def _sources(self) -> list[ScannedList]:
+    async def _discover_sources(self) -> list[ScannedList]:
         """Discover what to list, and forget the lists and failures of kinds that have gone."""
         catalog = await self._cluster.catalog(time.monotonic() - _RELIST_SECONDS)
         sources, scanned = sources_in(catalog, self.scanned.namespace), self.scanned
@@ -154,31 +161,37 @@ class Scanner:
         }
         for version in catalog.unreadable:
             holds_objects = not version.partition("/")[0].endswith(gvk.METRICS_GROUP)
-            scanned.unreadable[version] = Unread("the API does not answer", holds_objects)
-        self._served = {f"{api.plural}.{api.group}" for api in catalog.preferred()}
+            scanned.unreadable[version] = Unread(
+                "the API does not answer", may_hide_errors=holds_objects
+            )
+        self._served_resources = {f"{api.plural}.{api.group}" for api in catalog.preferred()}
         scanned.clock_offset = await self._cluster.clock_offset()
         return sources
 
     async def _with_changes(self, report: ProblemReport) -> ProblemReport:
         """Name in each problem the change that came before it, if this scan has a recorder."""
-        if self._preceding is None:
+        if self._preceding_changes is None:
             return report
-        return await self._preceding.add_to(report, self.scanned, time.time())
+        return await self._preceding_changes.add_to(report, self.scanned, time.time())
 
-    async def _view(self, view: View[T], *, light: bool = False) -> T:
-        """Run `view` on a copy of the scan, and again if the logs that it asked for bring news."""
+    async def _run_view(self, view: View[T], *, light: bool = False) -> T:
+        """Run `view` on a copy of the scanned objects, in a thread, and return its result.
+
+        The few Secrets and CRDs that it needs whole are fetched first. It runs a second time if it
+        has requested logs, and those say something new.
+        """
         self._changed.clear()
-        await self._whole.read(self.scanned, self._served, light=light)
+        await self._whole_objects.read(self.scanned, self._served_resources, light=light)
         target = self._cluster.name
         made = await asyncio.to_thread(view, self.scanned.copy(), target, time.time())
-        if not light and await self.scanned.logs.read_asked(self._cluster):
+        if not light and await self.scanned.logs.read_requested(self._cluster):
             return await asyncio.to_thread(view, self.scanned.copy(), target, time.time())
         return made
 
     async def _list(self, source: ScannedList) -> None:
         """Read one list into the scanned objects, or record why that cannot be done."""
         summaries: list[_Reduced] = []
-        feed, accept = self._feed(source, is_watched=False)
+        feed, accept = self._feed_and_accept_header(source, is_watched=False)
         try:
             async with self._slots:
                 pages = self._cluster.pages(source.api, source.namespace, source.query, accept)
@@ -194,7 +207,7 @@ class Scanner:
         else:
             self._replace_list(source, summaries)
             if feed:
-                feed.end_list("")
+                feed.end_list(version="")
 
     async def _relist(
         self,
@@ -206,7 +219,9 @@ class Scanner:
         watches: dict[ScannedList, asyncio.Task[None]] = {}
         async with asyncio.TaskGroup() as group:
             while True:
-                wanted = [source for source in sources if not source.is_core and is_wanted(source)]
+                wanted = [
+                    source for source in sources if not source.is_essential and is_wanted(source)
+                ]
                 watched = {s for s in wanted if self._watches_all and "watch" in s.api.verbs}
                 for source in watches.keys() - watched:
                     watches.pop(source).cancel()
@@ -220,22 +235,22 @@ class Scanner:
                 first_list.set()
                 await asyncio.sleep(_RELIST_SECONDS)
                 with suppress(TargetError):
-                    sources = await self._sources()
+                    sources = await self._discover_sources()
 
     async def _watch_list(self, source: ScannedList, first_list: asyncio.Event) -> None:
         """Keep one list current by a watch, until cancelled. A forbidden one is given up."""
         summaries: list[_Reduced] = []
         listed_version = 0
-        feed, accept = self._feed(source, is_watched=True)
+        feed, accept = self._feed_and_accept_header(source, is_watched=True)
         updates = list_and_watch(
             self._cluster.client,
             source.api.path(source.namespace),
             source.query,
             accept,
-            resume_from=feed.resume_from if feed else str,
+            resume_from=feed.resume_from if feed else lambda: "",
         )
         async with aclosing(updates), AsyncExitStack() as stack:
-            stack.callback(self._broken.discard, source)
+            stack.callback(self._lost_watches.discard, source)
             if feed:
                 stack.callback(feed.stop)
             async for update in updates:
@@ -253,58 +268,77 @@ class Scanner:
                     case EventBatch(events):
                         self._clear_failure(source)
                         for event, obj in zip(events, objects, strict=True):
-                            # For the recording's sake, a watch may start before its list.
-                            if not 0 < sequence_of(obj) <= listed_version:
+                            # A watch may replay events from before its list, for the recording.
+                            # The list already includes those.
+                            if not 0 < resource_version_of(obj) <= listed_version:
                                 reduced = self._reduce(source, obj)
                                 self._store(source, reduced, deleted=event.type == "DELETED")
                     case WatchFailed(ForbiddenError() as error) if not first_list.is_set():
                         if narrower := self._record_failure(source, error):
                             await self._watch_list(narrower, first_list)
                         first_list.set()
-                        await asyncio.Future()
+                        await asyncio.Future()  # Idle, since a task that ends would end the scan.
                     case WatchFailed(ForbiddenError()):
                         pass  # It may be listed but not watched, and so is listed again and again.
                     case WatchFailed():
                         self.scanned.unreadable[source.name] = Unread(
                             "the connection to it is lost"
                         )
-                        self._broken.add(source)
+                        self._lost_watches.add(source)
                         first_list.set()
 
-    def _feed(self, source: ScannedList, *, is_watched: bool) -> tuple[Feed | None, str]:
+    def _feed_and_accept_header(
+        self, source: ScannedList, *, is_watched: bool
+    ) -> tuple[Feed | None, str]:
         """Return what records a list, if anything does, and the Accept header that it needs."""
         if not (self._recorder and self._is_recording and source.is_recorded):
             return None, source.accept
         target, scope = self._cluster.name, self.scanned.namespace
         about = FeedSource(
-            target, source.api, source.name, source.namespace, source.namespace or scope, is_watched
+            target,
+            source.api,
+            source.name,
+            source.namespace,
+            scope=source.namespace or scope,
+            is_watched=is_watched,
         )
         feed = self._recorder.feed(about, lambda: self.scanned.clock_offset)
         return feed, source.accept_to_record
 
     def _record_failure(self, source: ScannedList, error: TargetError) -> ScannedList | None:
-        """Note an unreadable list. If all namespaces are forbidden, return the context's own."""
+        """Note that a list could not be read, and why.
+
+        If it is forbidden across all namespaces, return the list to try instead: that of the
+        kubeconfig context's namespace. Otherwise return None.
+        """
         self.scanned.lists.pop(source.key, None)
         unreadable = self.scanned.unreadable
         if not isinstance(error, ForbiddenError):
             kind_is_gone = (
-                isinstance(error, ApiError) and error.code == 404 and not source.shows_errors
+                isinstance(error, ApiError) and error.code == 404 and not source.can_have_errors
             )
-            unreadable[source.name] = Unread(f"the list failed ({error})", not kind_is_gone)
+            unreadable[source.name] = Unread(
+                f"the list failed ({error})", may_hide_errors=not kind_is_gone
+            )
         elif source.api.namespaced and not source.namespace:
             own = self._cluster.client.context.namespace
             why = f"you may list them only in '{own}'"
-            unreadable[source.name] = Unread(why, source.shows_errors)
+            unreadable[source.name] = Unread(why, may_hide_errors=source.can_have_errors)
             return ScannedList(source.api, own)
         else:
-            # Who asks about one namespace need have no right to nodes or volumes.
+            # A scan of one namespace is still complete without cluster-scoped kinds, such as nodes.
             is_asked_about = source.api.namespaced or not self.scanned.namespace
-            unreadable[source.name] = Unread(_FORBIDDEN, is_asked_about and source.shows_errors)
+            unreadable[source.name] = Unread(
+                _FORBIDDEN, may_hide_errors=is_asked_about and source.can_have_errors
+            )
         return None
 
     def _clear_failure(self, source: ScannedList) -> None:
-        """Forget an earlier failure, unless this list only stands in for one of all namespaces."""
-        self._broken.discard(source)
+        """Forget that a list has failed.
+
+        The fallback to one namespace, after all were forbidden, leaves that refusal noted.
+        """
+        self._lost_watches.discard(source)
         if not source.namespace or source.namespace == self.scanned.namespace:
             self.scanned.unreadable.pop(source.name, None)
 
@@ -345,14 +379,16 @@ class Scanner:
                 return more + len(page.get("items") or ())
             return 0
 
-        # The server counts only whole lists, and a small part of these two is read.
+        # The server gives no remainingItemCount for a list with a selector.
         counted = (source for source in sources if not source.query)
         return sum(await asyncio.gather(*map(count, counted)))
 
     def _check_something_was_read(self, sources: list[ScannedList]) -> None:
         """Raise TargetError unless a list in which problems can lie was read."""
-        core = {source.api.group_kind for source in sources if source.is_core}
-        if not any(kind in core or not is_built_in(kind.group) for kind, _ in self.scanned.lists):
+        essential = {source.api.group_kind for source in sources if source.is_essential}
+        if not any(
+            kind in essential or not is_built_in(kind.group) for kind, _ in self.scanned.lists
+        ):
             why = self.scanned.unreadable.get("pods", Unread("")).why
             where = self.scanned.namespace or self._cluster.client.context.namespace
             if why == _FORBIDDEN:
@@ -362,7 +398,10 @@ class Scanner:
             raise TargetError(f"Nothing could be checked: {why}.")
 
     def _reduce(self, source: ScannedList, obj: Body) -> _Reduced:
-        """Keep what a scan needs of an object, so that its body can be freed."""
+        """Keep what a scan needs of an object, so that its body can be freed.
+
+        While recording, a pod is also shown to the observer, which notes containers that have died.
+        """
         if source.api.group_kind == gvk.EVENT:
             return ObjectRef.of(obj), Event.of(obj)
         if source.api.group_kind == gvk.POD and self._recorder and self._is_recording:

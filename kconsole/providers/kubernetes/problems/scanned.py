@@ -39,7 +39,7 @@ KEPT_WHOLE = (
 
 @dataclass(frozen=True, slots=True)
 class Summary:
-    """One object: its place in the graph, and its own symptom."""
+    """One scanned object: its references (`vertex`), and what its status shows to be wrong."""
 
     vertex: Vertex
     uid: str
@@ -48,7 +48,7 @@ class Summary:
     controller: ObjectRef | None
     """What manages it; for a Deployment's pod that is the Deployment, and not the ReplicaSet."""
     is_ready_pod: bool
-    is_bootstrap: bool
+    is_default_rbac: bool
     """Whether the API server made it. Its default bindings name accounts that need not exist."""
     is_under_way: bool = False
     """Whether it has fewer ready pods than it wants, as in any rollout."""
@@ -66,8 +66,8 @@ class Summary:
     named_ports: tuple[tuple[str, PodPort], ...] = ()
     """Those of a workload's template or of a bare pod."""
     certificate: Certificate | None = None
-    offer: Offer | None = None
-    placed: Demand | None = None
+    node_offer: Offer | None = None
+    placed_demand: Demand | None = None
     """What an unfinished pod takes of its node."""
 
     @property
@@ -85,14 +85,14 @@ class Summary:
         controller = workload_of(obj) if is_pod else controller_of(obj)
         if controller == vertex.ref or (controller and controller.kind == gvk.NODE):
             controller = None  # A bare pod, or a static one.
-        health, symptom = status_of(obj, None, by_kind)
+        health, symptom = status_of(obj, by_kind=by_kind)
         certificate = certificate_in(obj) if kind == gvk.SECRET else None
         if metadata_only and not is_terminating(obj):
-            symptom = None
+            symptom = None  # Its status was not read.
         elif certificate and not symptom:
             symptom = expiry(certificate)
-        is_template = vertex.pod_labels is not None and not (is_pod and controller)
-        has_addresses = is_template or kind in (gvk.CONFIG_MAP, gvk.SECRET)
+        is_workload_or_bare_pod = vertex.pod_labels is not None and not (is_pod and controller)
+        has_addresses = is_workload_or_bare_pod or kind in (gvk.CONFIG_MAP, gvk.SECRET)
         has_node = is_pod and dig(obj, "spec", "nodeName")
         is_placed = has_node and dig(obj, "status", "phase") not in ("Succeeded", "Failed")
         return cls(
@@ -101,19 +101,23 @@ class Summary:
             created(obj),
             symptom,
             controller,
-            is_pod and vertex.active and condition(obj, "Ready").get("status") == "True",
-            bool(dig(obj, "metadata", "labels", "kubernetes.io/bootstrapping")),
+            is_ready_pod=is_pod
+            and vertex.is_in_use
+            and condition(obj, "Ready").get("status") == "True",
+            is_default_rbac=bool(dig(obj, "metadata", "labels", "kubernetes.io/bootstrapping")),
             is_under_way=not health.ok and health.done < health.total,
             finalizers=tuple(obj["metadata"].get("finalizers") or ()),
             update_revision=_update_revision(obj) if kind == gvk.STATEFUL_SET else "",
             last_write=None if controller else last_write(obj),
             body=_without_managed_fields(obj) if kind in KEPT_WHOLE else None,
             addresses=addresses_in(obj) if has_addresses else (),
-            probed_ports=_probed_ports(obj) if is_template else frozenset(),
-            named_ports=tuple(Endpoint.of(obj).named_ports.items()) if is_template else (),
+            probed_ports=_probed_ports(obj) if is_workload_or_bare_pod else frozenset(),
+            named_ports=tuple(Endpoint.of(obj).named_ports.items())
+            if is_workload_or_bare_pod
+            else (),
             certificate=certificate,
-            offer=Offer.of(obj) if kind == gvk.NODE else None,
-            placed=Demand.of_placed(obj) if is_placed else None,
+            node_offer=Offer.of(obj) if kind == gvk.NODE else None,
+            placed_demand=Demand.of_placed(obj) if is_placed else None,
         )
 
 
@@ -147,7 +151,10 @@ class Unread(NamedTuple):
 
 @dataclass
 class ScannedObjects:
-    """The objects, events and logs of one scope, and what could not be read."""
+    """The objects, events and logs that a scan has read, and what it could not read.
+
+    `lists` has the objects by kind and namespace, which is empty for a list across all namespaces.
+    """
 
     namespace: str = ""
     """Empty for all."""
@@ -183,7 +190,7 @@ class ScannedObjects:
     def graph(self) -> Graph:
         """Index the objects. The graph knows which lists it has, and so what is missing."""
         graph = Graph()
-        graph.listed.update(self.lists)
+        graph.fully_listed.update(self.lists)
         for summary in self.summaries():
             graph.add(summary.vertex)
         return graph

@@ -8,34 +8,34 @@ from kconsole.providers.kubernetes.kinds.listings import kind_of
 from kconsole.providers.kubernetes.objects import gvk
 from kconsole.providers.kubernetes.objects.gvk import APIResource, Catalog, GroupKind, is_built_in
 from kconsole.providers.kubernetes.problems.scanned import KEPT_WHOLE
-from kconsole.providers.kubernetes.recording.declared import NEVER_READ
-from kconsole.providers.kubernetes.status.causes.events import TELLING_SELECTOR
-from kconsole.providers.kubernetes.status.judge import CAN_BE_BROKEN
+from kconsole.providers.kubernetes.recording.declared import METADATA_ONLY_KINDS
+from kconsole.providers.kubernetes.status.causes.events import NON_ROUTINE_EVENTS_SELECTOR
+from kconsole.providers.kubernetes.status.judge import KINDS_WITH_SYMPTOMS
 
 _SELDOM_BROKEN = {gvk.CRD, gvk.CSR, gvk.VOLUME_ATTACHMENT}
 """Not worth a watch."""
 _READ_WHOLE = {
-    *CAN_BE_BROKEN - {gvk.CRD},
+    *KINDS_WITH_SYMPTOMS - {gvk.CRD},
     *KEPT_WHOLE,
     *(gvk.CONFIG_MAP, gvk.ROLE_BINDING, gvk.CLUSTER_ROLE_BINDING, gvk.EVENT),
 }
-_ONLY_TARGETS = {
+_ONLY_EXISTENCE_MATTERS = {
     *(gvk.SECRET, gvk.SERVICE_ACCOUNT, gvk.ROLE, gvk.CLUSTER_ROLE),
     *(gvk.STORAGE_CLASS, gvk.PRIORITY_CLASS, gvk.RUNTIME_CLASS, gvk.INGRESS_CLASS),
 }
 """Kinds of which it is enough to know which objects exist."""
 _FILTERS: dict[GroupKind, QueryParams] = {
-    gvk.EVENT: {"fieldSelector": TELLING_SELECTOR},
+    gvk.EVENT: {"fieldSelector": NON_ROUTINE_EVENTS_SELECTOR},
     # A Deployment answers for its ReplicaSets, of which it keeps ten.
     gvk.REPLICA_SET: {"labelSelector": "!pod-template-hash"},
 }
-_NEVER_READ = {GroupKind("", "Endpoints"), GroupKind("discovery.k8s.io", "EndpointSlice")}
+_SKIPPED_KINDS = {GroupKind("", "Endpoints"), GroupKind("discovery.k8s.io", "EndpointSlice")}
 """A Service is judged by its selector and the pods."""
 
 
 @dataclass(frozen=True)
 class ScannedList:
-    """One list that feeds a scan."""
+    """The list request for one kind, in one namespace or all, in a scan for problems."""
 
     api: APIResource
     namespace: str
@@ -45,16 +45,16 @@ class ScannedList:
         return self.api.group_kind, self.namespace
 
     @property
-    def is_core(self) -> bool:
+    def is_essential(self) -> bool:
         """Tell whether problems mostly lie in this kind, so that it is worth a watch."""
         kind = self.api.group_kind
-        is_needed = kind in _READ_WHOLE or kind in _ONLY_TARGETS
+        is_needed = kind in _READ_WHOLE or kind in _ONLY_EXISTENCE_MATTERS
         return is_built_in(kind.group) and is_needed and kind not in _SELDOM_BROKEN
 
     @property
-    def shows_errors(self) -> bool:
-        """Tell whether it is a built-in kind whose objects can be broken. A Secret cannot."""
-        return self.is_core and self.api.group_kind in CAN_BE_BROKEN
+    def can_have_errors(self) -> bool:
+        """Tell whether it is an essential kind whose status can show a fault, unlike a Secret's."""
+        return self.is_essential and self.api.group_kind in KINDS_WITH_SYMPTOMS
 
     @property
     def metadata_only(self) -> bool:
@@ -63,21 +63,27 @@ class ScannedList:
 
     @property
     def accept(self) -> str:
+        """Return the Accept header: for whole objects, or for their metadata alone."""
         return STRICTLY_METADATA if self.metadata_only else JSON
 
     @property
     def is_recorded(self) -> bool:
-        """Tell whether people declare objects of this kind, or as for a node, cordon them."""
+        """Tell whether changes to this kind are recorded: people write it, or it is Node."""
         kind = self.api.group_kind
         return kind == gvk.NODE or not kind_of(self.api).generated
 
     @property
     def accept_to_record(self) -> str:
-        """Ask for whole objects, if their values are recorded."""
-        return JSON if self.is_recorded and self.api.group_kind not in NEVER_READ else self.accept
+        """Return the Accept header while changes are recorded, which mostly needs whole objects."""
+        return (
+            JSON
+            if self.is_recorded and self.api.group_kind not in METADATA_ONLY_KINDS
+            else self.accept
+        )
 
     @property
     def query(self) -> QueryParams:
+        """Return the selector that leaves out the objects which a scan does not need, if any."""
         return _FILTERS.get(self.api.group_kind, {})
 
     @property
@@ -90,6 +96,6 @@ def sources_in(catalog: Catalog, namespace: str) -> list[ScannedList]:
     return [
         ScannedList(api, namespace if api.namespaced else "")
         for api in catalog.preferred()
-        if "list" in api.verbs and api.group_kind not in _NEVER_READ
+        if "list" in api.verbs and api.group_kind not in _SKIPPED_KINDS
         if api.group_kind in _READ_WHOLE or not kind_of(api).generated
     ]

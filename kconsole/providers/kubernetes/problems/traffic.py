@@ -17,7 +17,7 @@ from kconsole.providers.kubernetes.problems.scanned import Summary
 from kconsole.providers.kubernetes.status.symptom import Symptom
 
 _NO_READY_POD = Symptom(
-    "NoReadyPods", "has no ready pod", explained_by=(Verb.SELECTS,), can_be_root=False
+    "NoReadyPods", "has no ready pod", explained_by=(Verb.SELECTS,), can_be_root_cause=False
 )
 _ROUTES = (gvk.INGRESS, *gvk.GATEWAY_ROUTES)
 _NEEDS_TCP = re.compile(r"(tcp|grpc|http|mysql|postgres(ql)?|redis|mongo(db)?|amqp)(-|$)")
@@ -26,7 +26,12 @@ _JUST_STOPPED_SECONDS = 15 * 60
 
 
 class Traffic:
-    """Who sends traffic to whom, in one scan."""
+    """Who sends traffic to whom, in one scan of a cluster.
+
+    A call is a Service's address found in a workload's settings. Each Service, Ingress, webhook and
+    workload comes with a symptom; unless `can_be_root_cause` is set, that is only a placeholder,
+    which is shown if a cause is found.
+    """
 
     def __init__(self, index: ScanIndex) -> None:
         self._index, self._graph = index, index.graph
@@ -42,7 +47,7 @@ class Traffic:
         callers = (
             each.vertex
             for each in summaries.values()
-            if each.vertex.pod_labels is not None and each.vertex.active
+            if each.vertex.pod_labels is not None and each.vertex.is_in_use
             if not (each.controller and each.ref.kind == gvk.POD)
         )
         found = {caller.ref: calls_of(caller, addresses_of, summaries) for caller in callers}
@@ -57,10 +62,13 @@ class Traffic:
                 callers[call.service].append((caller, call))
         return dict(callers)
 
-    def stopped_behind(self, service: ObjectRef) -> list[ObjectRef]:
-        """Return the workloads behind a Service, if a person has scaled all of them to zero."""
-        selected = self._index.behind(service)
-        if not selected or any(each.active for each in selected):
+    def scaled_to_zero_behind(self, service: ObjectRef) -> list[ObjectRef]:
+        """Return the workloads behind a Service, if a person has scaled all of them to zero.
+
+        Those that an operator or an autoscaler manages are left out, as are those being deleted.
+        """
+        selected = self._index.selected_by(service)
+        if not selected or any(each.is_in_use for each in selected):
             return []
         return [
             each.ref
@@ -72,8 +80,8 @@ class Traffic:
 
     def service(self, service: Summary, symptom: Symptom) -> Symptom:
         """Refine a Service's symptom: it has no ready pod, or a port has the wrong protocol."""
-        selected = self._index.behind(service.ref)
-        if selected is None or symptom.can_be_root:
+        selected = self._index.selected_by(service.ref)
+        if selected is None or symptom.can_be_root_cause:
             return symptom
         behind = [self._index.summaries[each.ref] for each in selected]
         if not any(each.is_ready_pod for each in behind):
@@ -81,8 +89,16 @@ class Traffic:
         return _wrong_protocol(service.body or {}, behind) or symptom
 
     def workload(self, workload: Summary, symptom: Symptom) -> Symptom:
-        """Judge a workload at zero, which is normal unless traffic is still sent its way."""
-        services = self._services_of_stopped.get(workload.ref) if not workload.vertex.active else ()
+        """Refine the symptom of a workload that is scaled to zero, and whose Service has no pods.
+
+        That is an error if a route leads there, and a warning if a workload may call it or if it
+        has only just been scaled. Otherwise it is normal, and the symptom is returned as it is.
+        """
+        services = (
+            self._services_by_stopped_workload.get(workload.ref)
+            if not workload.vertex.is_in_use
+            else ()
+        )
         if not services:
             return symptom
         since = self._stopped_at(workload)
@@ -91,7 +107,7 @@ class Traffic:
         if names := [f"{r.kind.kind} {r.name}" for r in routes if r.kind in _ROUTES]:
             return replace(stopped, cause=f"{join_truncated(names)} still routes to it")
         calls = (pair for each in services for pair in self.callers.get(each, ()))
-        if names := sorted({ref.name for ref, call in calls if not call.address.is_in_a_file}):
+        if names := sorted({ref.name for ref, call in calls if not call.address.is_in_config_file}):
             return replace(stopped.as_warning(), cause=f"{join_truncated(names)} may still call it")
         if self._index.now - since < _JUST_STOPPED_SECONDS:
             return replace(stopped.as_warning(), cause=f"Service {services[0].name} has no pods")
@@ -99,7 +115,7 @@ class Traffic:
 
     def ingress(self, ingress: Summary, symptom: Symptom) -> Symptom:
         """Refine an Ingress's symptom: a missing class, a route conflict, a wrong certificate."""
-        if symptom.can_be_root:
+        if symptom.can_be_root_cause:
             return symptom
         body, classes = ingress.body or {}, self._index.of_kind(gvk.INGRESS_CLASS)
         name, names = dig(body, "spec", "ingressClassName"), [each.ref.name for each in classes]
@@ -110,7 +126,9 @@ class Traffic:
         for route in _routes_of(body):
             if (first := self._first_with_route[route]) != ingress.ref:
                 text = f"has the same host and path as the older {first}"
-                return Symptom("RouteConflict", text, facts=route[1] + route[2]).as_warning()
+                _, host, path, _ = route
+                return Symptom("RouteConflict", text, facts=host + path).as_warning()
+        # With READS, trouble with its TLS Secret, such as expiry, is traced to the Ingress too.
         return self._wrong_certificate(ingress) or replace(
             symptom, explained_by=(*symptom.explained_by, Verb.READS)
         )
@@ -133,8 +151,10 @@ class Traffic:
     def webhooks(self, configuration: Summary, symptom: Symptom) -> Symptom:
         """Make a webhook configuration a root cause if its Service's workloads are all stopped."""
         for service in self._graph.targets(configuration.ref, Verb.ROUTES_TO):
-            if (selected := self._index.behind(service)) and not any(v.active for v in selected):
-                return replace(symptom, detail=f"{service} has no pods", can_be_root=True)
+            if (selected := self._index.selected_by(service)) and not any(
+                v.is_in_use for v in selected
+            ):
+                return replace(symptom, detail=f"{service} has no pods", can_be_root_cause=True)
         return symptom
 
     def _stopped_at(self, workload: Summary) -> float:
@@ -143,11 +163,11 @@ class Traffic:
         return max((e.last_seen for e in events if e.reason == "ScalingReplicaSet"), default=0)
 
     @cached_property
-    def _services_of_stopped(self) -> dict[ObjectRef, list[ObjectRef]]:
+    def _services_by_stopped_workload(self) -> dict[ObjectRef, list[ObjectRef]]:
         """Map each workload that is scaled to zero to the Services that are left without pods."""
         services = defaultdict(list)
         for service in self._index.of_kind(gvk.SERVICE):
-            for workload in self.stopped_behind(service.ref):
+            for workload in self.scaled_to_zero_behind(service.ref):
                 services[workload].append(service.ref)
         return services
 
@@ -159,7 +179,10 @@ class Traffic:
 
 
 def _routes_of(ingress: Body) -> Iterator[tuple[str, ...]]:
-    """Yield the class, host, path and path type of each rule. A canary is meant to share them."""
+    """Yield the class, host, path and path type of each of an Ingress's rules that has a host.
+
+    Yield none for a canary or a conditional route, which shares them with another on purpose.
+    """
     annotations = dig(ingress, "metadata", "annotations", default={})
     if any(re.search(r"canary|/conditions\.|/set-identifier", key) for key in annotations):
         return

@@ -23,45 +23,60 @@ class WholeObjects:
     def __init__(self, cluster: Cluster) -> None:
         self._cluster = cluster
         self._slots = asyncio.Semaphore(_AT_ONCE)
-        self._asked_for: dict[ObjectRef, Summary] = {}
+        self._fetched_for: dict[ObjectRef, Summary] = {}
 
-    async def read(self, scanned: ScannedObjects, served: Collection[str], *, light: bool) -> None:
+    async def read(
+        self, scanned: ScannedObjects, served_crds: Collection[str], *, light: bool
+    ) -> None:
         """Fetch the objects that a scan needs whole.
 
-        `served` names the CRDs that work. A `light` scan fetches a Secret only to look for a key.
+        A `light` scan, which runs unasked, fetches a Secret only to look for a key.
         """
         now = time.time() + scanned.clock_offset
-        needed = {ref for each in scanned.summaries() for ref in _needs(each, served, now, light)}
+        needed = {
+            ref
+            for each in scanned.summaries()
+            for ref in _needed_whole(each, served_crds, now, light)
+        }
         await asyncio.gather(*(self._read(scanned, ref) for ref in needed))
 
     async def _read(self, scanned: ScannedObjects, ref: ObjectRef) -> None:
-        """Get an object that was listed by its metadata, once for each time that it was."""
+        """Fetch a Secret or a CRD whole, and put that in place of its metadata-only summary.
+
+        It is fetched again only after a list or a watch has replaced the summary.
+        """
         objects = scanned.list_of(ref)
         listed = objects.get(ref)
-        if listed is None or self._asked_for.get(ref) is listed:
+        if listed is None or self._fetched_for.get(ref) is listed:
             return
-        self._asked_for[ref] = listed
+        self._fetched_for[ref] = listed
         api = gvk.SECRET_API if ref.kind == gvk.SECRET else gvk.CRD_API
         with suppress(TargetError):
             async with self._slots:
                 whole = await self._cluster.client.find(api.path(ref.namespace, ref.name))
+            # A watch may have brought a newer version in the meantime.
             if whole and objects.get(ref) is listed:
-                objects[ref] = self._asked_for[ref] = Summary.of(whole)
+                objects[ref] = self._fetched_for[ref] = Summary.of(whole)
 
 
-def _needs(
-    summary: Summary, served: Collection[str], now: float, light: bool
+def _needed_whole(
+    summary: Summary, served_crds: Collection[str], now: float, light: bool
 ) -> Iterator[ObjectRef]:
-    """Yield the CRDs and Secrets that must be fetched whole in order to judge an object."""
+    """Yield the CRDs and Secrets that must be fetched whole in order to judge an object.
+
+    A CRD is needed if it has a symptom or is not served. A Secret is needed to check a key that a
+    failing pod reads, and unless the scan is `light`, for the addresses that such a pod calls or
+    for the certificate of an Ingress or a Gateway.
+    """
     kind, symptom = summary.ref.kind, summary.symptom
-    if kind == gvk.CRD and (symptom or summary.ref.name not in served):
+    if kind == gvk.CRD and (symptom or summary.ref.name not in served_crds):
         yield summary.ref
     is_unwell = kind == gvk.POD and symptom and symptom.shows_at(now)
-    causes = symptom.explained_by if is_unwell and symptom else ()
+    possible_causes = symptom.explained_by if is_unwell and symptom else ()
     has_certificates = kind in (gvk.INGRESS, gvk.GATEWAY)
-    for edge in summary.vertex.edges if causes or has_certificates else ():
+    for edge in summary.vertex.edges if possible_causes or has_certificates else ():
         is_secret = edge.verb is Verb.READS and edge.target.kind == gvk.SECRET
-        for_a_key = Verb.READS in causes and edge.detail and not edge.optional
-        for_its_values = not light and (has_certificates or Verb.CALLS in causes)
+        for_a_key = Verb.READS in possible_causes and edge.key_or_port and not edge.optional
+        for_its_values = not light and (has_certificates or Verb.CALLS in possible_causes)
         if is_secret and isinstance(edge.target, ObjectRef) and (for_a_key or for_its_values):
             yield edge.target

@@ -1,4 +1,8 @@
-"""Tells what people declare of an object from what controllers write, and who has changed it."""
+"""Tells what people declare of an object from what controllers write, and who has changed it.
+
+A snapshot is an object as a watch or a list showed it. Its `version` has two parts, both encoded:
+the `content` without status, and `undo_data` such as its managedFields (under "owners").
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -36,11 +40,11 @@ from kconsole.providers.kubernetes.ownership.managed_fields import (
 from kconsole.providers.kubernetes.ownership.origin import is_generated_or_terminating
 from kconsole.providers.kubernetes.ownership.takeover import is_tool_mark
 
-NEVER_READ = (gvk.SECRET, gvk.CRD)
+METADATA_ONLY_KINDS = (gvk.SECRET, gvk.CRD)
 """Kinds of which only the metadata is recorded: one is secret, and the other large."""
 _ANNOTATIONS = ("metadata", "annotations")
-_COME_AND_GO = (gvk.POD, gvk.REPLICA_SET, gvk.JOB)
-_STATUS_IN_A_CONFIG_MAP = (*_ANNOTATIONS, "cluster-autoscaler.kubernetes.io/last-updated")
+_SHORT_LIVED_KINDS = (gvk.POD, gvk.REPLICA_SET, gvk.JOB)
+_AUTOSCALER_STATUS_ANNOTATION = (*_ANNOTATIONS, "cluster-autoscaler.kubernetes.io/last-updated")
 _BOOKKEEPING: tuple[FieldPath, ...] = (("metadata", "finalizers"), ("metadata", "ownerReferences"))
 _BOOKKEEPING_BY_KIND: dict[GroupKind, tuple[FieldPath, ...]] = {
     gvk.POD: (("spec", "nodeName"),),
@@ -50,22 +54,25 @@ _BOOKKEEPING_BY_KIND: dict[GroupKind, tuple[FieldPath, ...]] = {
 
 
 def is_recorded(obj: Body) -> bool:
-    """Tell whether an object is one that people may change, and not a record or a product."""
+    """Tell whether changes to an object are recorded, which they are if people may make them.
+
+    Left out are the records of Helm's and kconsole's releases, the cluster autoscaler's status
+    ConfigMap, and the pods, ReplicaSets, Jobs and custom resources that a controller owns.
+    """
     kind = GroupKind.of(obj)
-    if app_recorded_by(obj) or dig(obj, *_STATUS_IN_A_CONFIG_MAP):
+    if app_recorded_by(obj) or dig(obj, *_AUTOSCALER_STATUS_ANNOTATION):
         return False
     # People do scale or edit an operator's Deployment, when all else has failed.
-    return not controller_uid(obj) or (is_built_in(kind.group) and kind not in _COME_AND_GO)
+    return not controller_uid(obj) or (is_built_in(kind.group) and kind not in _SHORT_LIVED_KINDS)
 
 
-class Sighting(NamedTuple):
+class Snapshot(NamedTuple):
     """An object as a watch or a list showed it, less its status."""
 
     version: Version
     """Unmasked, unless it is a Secret's, whose values are dropped."""
     uid: str
-    sequence: int
-    """Its resourceVersion."""
+    resource_version: int
     is_terminating: bool
     created: float
 
@@ -73,7 +80,9 @@ class Sighting(NamedTuple):
     def of(cls, obj: Body, api: APIResource) -> Self:
         """Encode an object's declared content, and beside it what an undo would need."""
         metadata, kind = obj["metadata"], api.group_kind
-        content = strip_server_fields({"metadata": metadata} if kind in NEVER_READ else obj, api)
+        content = strip_server_fields(
+            {"metadata": metadata} if kind in METADATA_ONLY_KINDS else obj, api
+        )
         content.pop("status", None)
         has_secrets = bool(find_secret_paths(kind, obj))
         undo_data = {  # These keys are part of the format of recordings.
@@ -87,10 +96,12 @@ class Sighting(NamedTuple):
             "status": outcome_of(obj),
         }
         version = Version(_encoded(content), _encoded(undo_data))
-        return cls(version, uid_of(obj), sequence_of(obj), is_terminating(obj), created(obj))
+        return cls(
+            version, uid_of(obj), resource_version_of(obj), is_terminating(obj), created(obj)
+        )
 
 
-def sequence_of(obj: Body) -> int:
+def resource_version_of(obj: Body) -> int:
     """Return an object's resourceVersion as a number; 0 if it is none."""
     return version_number(str(dig(obj, "metadata", "resourceVersion", default="")))
 
@@ -114,15 +125,20 @@ class Declared(NamedTuple):
 
 
 def declared_change(
-    kind: GroupKind, before: Sighting | None, after: Sighting | None
+    kind: GroupKind, before: Snapshot | None, after: Snapshot | None
 ) -> Declared | None:
-    """Describe what lies between two sightings of one object; None if nobody declared anything."""
+    """Describe what a person changed between two snapshots of an object; None if nothing.
+
+    `before` is None for a create, and `after` for a delete. Secret values are masked.
+    """
     if before and after:
-        is_unread = kind in NEVER_READ and before.sequence != after.sequence
-        if before.version.content == after.version.content and not is_unread:
+        may_differ_unseen = (
+            kind in METADATA_ONLY_KINDS and before.resource_version != after.resource_version
+        )
+        if before.version.content == after.version.content and not may_differ_unseen:
             return None
     old, new = (_Parsed(each) if each else None for each in (before, after))
-    change = _update(kind, old, new) if old and new else _arrival_or_departure(old, new)
+    change = _update(kind, old, new) if old and new else _create_or_delete(old, new)
     if change is None:
         return None
     action, writers, changed = change
@@ -135,14 +151,14 @@ def declared_change(
             shown = [
                 each
                 for each in _declared_differences(kind, *versions.diff)
-                if _is_in(each, changed)
+                if _covers_any(each, changed)
             ]
         summary = summarize(shown) or ("changed" if changed else "written")
-        summary += "; its values are not read" if kind in NEVER_READ else ""
+        summary += "; its values are not read" if kind in METADATA_ONLY_KINDS else ""
     earlier = [each.entry for each in old.managers] if old else []
     written_at = latest_time(each.entry for each in writers if each.entry not in earlier)
-    # A copy or a restore may bring the times of long ago along.
-    if not new or written_at < max(new.sighting.created, old.last_written_at if old else 0):
+    # A copied or restored object may bring old managedFields times along. 0 stands for unknown.
+    if not new or written_at < max(new.snapshot.created, old.last_written_at if old else 0):
         written_at = 0
     return Declared(
         action,
@@ -158,15 +174,15 @@ def declared_change(
 class _Parsed:
     """One version of an object from a watch or a list, decoded as its parts are needed."""
 
-    sighting: Sighting
+    snapshot: Snapshot
 
     @cached_property
     def content(self) -> Body:
-        return msgspec.json.decode(self.sighting.version.content, type=dict)
+        return msgspec.json.decode(self.snapshot.version.content, type=dict)
 
     @cached_property
     def undo_data(self) -> Body:
-        return msgspec.json.decode(self.sighting.version.undo_data, type=dict)
+        return msgspec.json.decode(self.snapshot.version.undo_data, type=dict)
 
     @cached_property
     def managers(self) -> list[FieldManager]:
@@ -185,24 +201,31 @@ class _Parsed:
     def owners_of(self, path: FieldPath) -> list[FieldManager]:
         return [each for each in self.managers if each.owns(path)]
 
-    def is_persons(self, writers: Sequence[FieldManager]) -> bool:
-        """Tell whether a write by these managers, which may be none, can have been a person's."""
+    def may_be_by_person(self, writers: Sequence[FieldManager]) -> bool:
+        """Tell whether a write by these managers, which may be none, can have been a person's.
+
+        On an object that the cluster or a controller made, it takes a manager that people use, such
+        as kubectl. On any other, only a write by system components alone is ruled out.
+        """
         if self.is_generated:
             return any(each.acts_for_people for each in writers)
         return not writers or not all(each.is_system for each in writers)
 
 
-_Found = tuple[Action, list[FieldManager], list[Difference]]
+_ActionWritersFields = tuple[Action, list[FieldManager], list[Difference]]
 
 
-def _arrival_or_departure(old: _Parsed | None, new: _Parsed | None) -> _Found | None:
-    """Return a person's create or delete: its action, writers and no differences; else None."""
-    if new and not new.is_generated and new.is_persons(new.managers):
+def _create_or_delete(old: _Parsed | None, new: _Parsed | None) -> _ActionWritersFields | None:
+    """Describe a create (only `new` is given) or a delete (only `old`) that a person has made.
+
+    Return its action, its field managers and no changed fields; None if it was the cluster's doing.
+    """
+    if new and not new.is_generated and new.may_be_by_person(new.managers):
         return Action.CREATE, [each for each in new.managers if not each.is_system], []
     return (Action.DELETE, [], []) if old and not old.is_generated else None
 
 
-def _update(kind: GroupKind, old: _Parsed, new: _Parsed) -> _Found | None:
+def _update(kind: GroupKind, old: _Parsed, new: _Parsed) -> _ActionWritersFields | None:
     """Return an update's action, its writers, and the fields that people changed; None if none did.
 
     Whoever changes a value becomes its only owner in managedFields, which tells who it was.
@@ -219,21 +242,31 @@ def _update(kind: GroupKind, old: _Parsed, new: _Parsed) -> _Found | None:
         owners = owners or (
             fresh_writers if len(fresh_writers) == 1 and not fresh_writers[0].is_system else []
         )
-        if new.is_persons(owners or (old.owners_of(each.path) if each.new is MISSING else [])):
+        if new.may_be_by_person(
+            owners or (old.owners_of(each.path) if each.new is MISSING else [])
+        ):
             writers += (owner for owner in owners if not owner.is_system)
             changed.append(each)
     if changed:
         return Action.UPDATE, writers, changed
-    if kind in NEVER_READ and _has_unseen_write(old, new) and new.is_persons(fresh_writers):
+    # A Secret's or a CRD's contents are not read, so a write to them shows no changed field.
+    if (
+        kind in METADATA_ONLY_KINDS
+        and _has_unseen_write(old, new)
+        and new.may_be_by_person(fresh_writers)
+    ):
         return Action.UPDATE, fresh_writers, []
     return None
 
 
 def _has_unseen_write(old: _Parsed, new: _Parsed) -> bool:
-    """Tell whether what is not read of an object was written, as far as its metadata shows."""
+    """Tell whether the data of an object of which only metadata is read, as of a Secret, changed.
+
+    Without a generation to go by, a new version with the same metadata means that the data did.
+    """
     if new.undo_data["generation"]:
         return bool(old.undo_data["generation"] != new.undo_data["generation"])
-    # An undo ends with a request that only hands its fields back to their earlier owners.
+    # Except after kconsole's undo, whose last request only hands fields back to earlier managers.
     had_edit, has_edit = (any(m.name == EDIT_MANAGER for m in e.managers) for e in (old, new))
     is_handed_back = had_edit and not has_edit and new.last_written_at <= old.last_written_at
     return old.content == new.content and not is_handed_back
@@ -250,20 +283,21 @@ def _declared_differences(kind: GroupKind, old: Body | None, new: Body | None) -
         return content
 
     found = differences(declared(old or {}), declared(new or {}))
+    # A list that was only reordered has a path that ends in ORDER. Report the list itself.
     return [replace(d, path=d.path[:-1]) if d.path[-1] == ORDER else d for d in found]
 
 
-def _is_in(masked: Difference, changed: Sequence[Difference]) -> bool:
-    """Tell whether a difference between masked bodies is, or holds, one of the real ones."""
+def _covers_any(masked: Difference, changed: Sequence[Difference]) -> bool:
+    """Tell whether a difference between masked bodies is at or above a field that has changed."""
     return any(each.path[: len(masked.path)] == masked.path for each in changed)
 
 
 def _unmasked_versions(old: _Parsed | None, new: _Parsed | None) -> Versions:
-    return Versions(*(each.sighting.version if each else None for each in (old, new)))
+    return Versions(*(each.snapshot.version if each else None for each in (old, new)))
 
 
 def _masked(kind: GroupKind, old: _Parsed | None, new: _Parsed | None) -> Versions:
-    """Mask in both versions whatever either marks as secret."""
+    """Return two versions of an object, with whatever is secret in either masked in both."""
     contents = [each.content if each else None for each in (old, new)]
     paths = list(find_secret_paths(kind, *contents))
     if kind == gvk.SECRET:  # Many tools keep a copy of an object in an annotation of their own.
@@ -273,20 +307,26 @@ def _masked(kind: GroupKind, old: _Parsed | None, new: _Parsed | None) -> Versio
         return _unmasked_versions(old, new)
 
     def masked(parsed: _Parsed | None, earlier: Body | None) -> Version | None:
-        """Encode a version with its secrets masked, and without kubectl's last-applied copy."""
+        """Encode a version masked, and without kubectl's last-applied copy.
+
+        A secret that differs from that in `earlier` gets a mask which says that it has changed.
+        """
         if parsed is None:
             return None
         content = mask_secrets(parsed.content, paths, earlier)
         return Version(_encoded(content), _encoded(put(parsed.undo_data, ("last_applied",), None)))
 
-    return Versions(masked(old, None), masked(new, contents[0]))
+    return Versions(masked(old, earlier=None), masked(new, earlier=contents[0]))
 
 
 def _why_irreversible(
     kind: GroupKind, action: Action, versions: Versions, *, is_masked: bool
 ) -> str:
-    """Say why a change cannot be undone from its recorded versions; empty if it can."""
-    if kind in NEVER_READ and action is not Action.CREATE:
+    """Say why a change cannot be undone from its recorded versions; empty if it can.
+
+    A create always can. Any other cannot if a value that it changed was masked or never read.
+    """
+    if kind in METADATA_ONLY_KINDS and action is not Action.CREATE:
         return f"a {kind.kind}'s values are never recorded"
     if not is_masked or action is Action.CREATE:
         return ""
@@ -298,4 +338,5 @@ def _why_irreversible(
 
 def _encoded(body: Body | None) -> bytes:
     # Copied to its exact size: the encoder's own buffers, if they are kept, riddle the heap.
+    """Encode a body as JSON."""
     return bytes(memoryview(msgspec.json.encode(body)))

@@ -2,6 +2,9 @@
 
 Each recorder appends to files of its own, and holds a lock on the latest. So two cannot corrupt
 each other, and a reader can tell whether one is still running.
+
+A span is a period in which no change to one kind was missed; `OPEN` is the end of one that goes on.
+An `Alive` line says that the recorder was still running at that time.
 """
 
 import fcntl
@@ -51,24 +54,24 @@ class RecordingWriter:
         self._opened_at = 0.0
         self._open_spans: dict[int, Span] = {}
         self._alive_at = 0.0
-        self._is_broken = False
+        self._has_failed = False
 
     def append(
         self, entries: Sequence[Recordable], spans: Sequence[tuple[int, Span]], now: float
     ) -> None:
-        """Write all that happened until `now` so that it outlasts a power cut.
+        """Write entries and numbered spans, and that all is known until `now`, and fsync them.
 
         Raise NotStoredError if the disk fails. Nothing more is written then, since a later line
         would claim that none is missing.
         """
-        if self._is_broken:
+        if self._has_failed:
             return
         try:
             file = self._current_file(now)
             written = [*map(lines.entry_line, entries), *(lines.span_line(*s) for s in spans)]
             _write_all(file, b"".join(map(lines.encoded, [*written, Alive(now)])))
         except OSError as error:
-            self._is_broken = True
+            self._has_failed = True
             raise NotStoredError(self._folder, error) from error
         self._alive_at = now
         self._open_spans = {
@@ -95,6 +98,7 @@ class RecordingWriter:
         self.close()
         self._file, self._opened_at = file, now
         _make_room(self._folder)
+        # Open spans are repeated, so that each file can be read without the others.
         spans = (
             lines.span_line(number, span._replace(start=max(span.start, self._alive_at)))
             for number, span in self._open_spans.items()
@@ -153,7 +157,7 @@ class _File:
     entries: list[Recordable] = field(default_factory=list)
     spans: dict[int, Span] = field(default_factory=dict)
     alive_at: float = 0
-    lost: list[tuple[float, float]] = field(default_factory=list)
+    damaged_periods: list[tuple[float, float]] = field(default_factory=list)
     """For each damaged line, the times between which it was written."""
 
     def read_more(self, path: Path, target: str) -> None:
@@ -162,24 +166,30 @@ class _File:
             file.seek(self.offset)
             for text in file:
                 if not text.endswith(b"\n") or (self.header and self.header.format > FORMAT):
-                    return  # It is being written, or its recorder was killed before it showed it.
+                    return  # The line is unfinished, or the file is in a later format.
                 self.offset += len(text)
                 try:
                     self._add(text, target)
                 except (ValueError, RecursionError, msgspec.MsgspecError):
+                    # The damage lasts from the last Alive line to the next. If the header itself is
+                    # damaged, a stand-in lets the other lines be read.
                     self.header = self.header or Header(FORMAT, path.name)
-                    self.lost.append((self.alive_at, OPEN))
+                    self.damaged_periods.append((self.alive_at, OPEN))
 
     def _add(self, text: bytes, target: str) -> None:
         """Take in one line: the header, a span, a sign of life, or an entry."""
         if self.header is None:
             self.header = msgspec.json.decode(text, type=Header)
         elif isinstance(line := lines.parsed(text, target), SpanLine):
+            # A later line for the same span gives its end, and leaves its start as it was.
             earlier = self.spans.get(line.number, line.span)
             self.spans[line.number] = line.span._replace(start=earlier.start)
         elif isinstance(line, Alive):
             self.alive_at = line.time
-            self.lost = [(start, line.time if end == OPEN else end) for start, end in self.lost]
+            # This also closes the period of any damaged line since the last sign of life.
+            self.damaged_periods = [
+                (start, line.time if end == OPEN else end) for start, end in self.damaged_periods
+            ]
         elif line:
             self.entries.append(line)
 
@@ -205,8 +215,10 @@ class RecordingReader:
                 caveats.append(f"{path} cannot be read: {error.strerror}.")
             if file.header and file.header.format > FORMAT:
                 caveats.append(f"{path} is from a later kconsole, and was not read.")
-            elif file.lost:
-                caveats.append(f"{path} has {pluralize(len(file.lost), 'damaged line')}.")
+            elif file.damaged_periods:
+                caveats.append(
+                    f"{path} has {pluralize(len(file.damaged_periods), 'damaged line')}."
+                )
         oldest = time.time() - MAX_AGE_SECONDS
         entries = [e for file in self._files.values() for e in file.entries if e.time >= oldest]
         spans = [s._replace(start=max(s.start, oldest)) for s in self._spans() if s.end > oldest]
@@ -226,7 +238,7 @@ class RecordingReader:
             for number, span in file.spans.items():
                 recorder = file.header and file.header.recorder
                 start, end = span.start, min(ends[recorder, number], until)
-                for lost_from, lost_until in file.lost:
+                for lost_from, lost_until in file.damaged_periods:
                     yield span._replace(start=start, end=min(end, lost_from))
                     start = max(start, lost_until)
                 yield span._replace(start=start, end=end)

@@ -33,7 +33,11 @@ _MADE_BY_CONTROLLERS = (gvk.EVENT, gvk.POD, gvk.REPLICA_SET, gvk.NODE)
 async def read_kept_changes(
     cluster: Cluster, namespace: str, apis: Iterable[APIResource]
 ) -> Records:
-    """Reconstruct recent changes from revisions, scaling events, managedFields and releases."""
+    """Reconstruct recent changes from revisions, scaling events, managedFields and releases.
+
+    These are what the cluster itself keeps. A revision object is a ReplicaSet or a
+    ControllerRevision, and `KEPT_IN` maps each workload kind to the API of its own.
+    """
     slots, unreadable = asyncio.Semaphore(_LISTS_AT_ONCE), set()
 
     async def objects(api: APIResource, query: QueryParams | None = None) -> list[Body]:
@@ -54,16 +58,16 @@ async def read_kept_changes(
         for api in apis
         if api.group_kind not in _MADE_BY_CONTROLLERS and (api.namespaced or not namespace)
     ]
-    holders: dict[str, list[Body]] = defaultdict(list)
+    revision_objects: dict[str, list[Body]] = defaultdict(list)
     for listed in await asyncio.gather(*map(objects, set(KEPT_IN.values()))):
         for holder in listed:
-            holders[controller_uid(holder)].append(holder)
-    scaled, rescaled, *lists = await asyncio.gather(
+            revision_objects[controller_uid(holder)].append(holder)
+    scaling_events, autoscaler_events, *lists = await asyncio.gather(
         *(objects(gvk.EVENT_API, {"fieldSelector": f"reason={each}"}) for each in scalings.REASONS),
         *map(objects, apis),
     )
     events: dict[str, list[Body]] = defaultdict(list)
-    for event in scaled:
+    for event in scaling_events:
         events[involved_uid(event)].append(event)
     offset = await cluster.clock_offset()
 
@@ -85,7 +89,9 @@ async def read_kept_changes(
         )
         for _, api, obj in written[:MAX_OBJECTS]:
             uid = uid_of(obj)
-            changes += changes_of(cluster, api, obj, holders[uid], events[uid], rescaled)
+            changes += changes_of(
+                cluster, api, obj, revision_objects[uid], events[uid], autoscaler_events
+            )
         caveats = [f"Could not read {join_truncated(sorted(unreadable), 6)}."] if unreadable else []
         if len(written) > MAX_OBJECTS:
             caveats.append(f"Of what was not recorded, only {MAX_OBJECTS} objects were looked at.")
@@ -98,15 +104,19 @@ def changes_of(
     cluster: Cluster,
     api: APIResource,
     obj: Body,
-    holders: Sequence[Body],
+    revision_objects: Sequence[Body],
     scaling_events: Sequence[Body] = (),
     autoscaler_events: Sequence[Body] = (),
 ) -> list[RecentChange]:
-    """List an object's creation, rollouts and scalings, and the writes that none accounts for."""
+    """List an object's creation, rollouts and scalings, and its other writes in managedFields.
+
+    `revision_objects` are its ReplicaSets or ControllerRevisions. A write is left out if a rollout
+    or scaling with an exact time, and no other writer, came just after it.
+    """
     address = cluster.address_of(api, obj)
     known = []
     if api.group_kind in KEPT_IN:
-        kept = kept_templates(obj, holders)
+        kept = kept_templates(obj, revision_objects)
         known = rollouts(address, api, obj, kept)
         known += scalings.scalings(address, api, obj, kept, scaling_events, autoscaler_events)
     creator = " or ".join(authorship.creators(obj))
@@ -126,13 +136,19 @@ def changes_of(
 
 
 def by_our_clock(change: RecentChange, offset: float) -> RecentChange:
-    """Convert a change's times, given the seconds by which the server's clock is ahead."""
+    """Convert a change's times, given the seconds by which the server's clock is ahead.
+
+    `earliest` is the start of the range for a change whose time is not exact, and otherwise 0.
+    """
     earliest = change.earliest and change.earliest - offset
     return replace(change, time=change.time - offset, earliest=earliest)
 
 
 def _releases(cluster: Cluster, records: Sequence[Body]) -> Iterator[RecentChange]:
-    """Yield each revision of an app, from its record's labels. The contents hold secrets."""
+    """Yield a change for each revision of a Helm or kconsole release, from its Secret's labels.
+
+    An app is a release's name. The Secrets' contents are not read, since they hold secret values.
+    """
     labelled = [(obj, dig(obj, "metadata", "labels", default={})) for obj in records]
     numbered = [
         (obj, app_recorded_by(obj), int(labels["version"]), str(labels.get("status")))

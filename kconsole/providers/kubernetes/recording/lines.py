@@ -130,7 +130,11 @@ def entry_line(entry: Recordable) -> msgspec.Struct:
 
 
 def parsed(text: bytes, target: str) -> Recordable | SpanLine | Alive | None:
-    """Read one line; None if it is of a later type. Raise ValueError if it is damaged."""
+    """Read one line of the recording of the cluster `target`.
+
+    Return None for a type of line that only a later release knows. Raise ValueError if it is
+    damaged.
+    """
     try:
         line: _Change | _Observation | SpanLine | Alive = _decode(text)
     except msgspec.ValidationError:

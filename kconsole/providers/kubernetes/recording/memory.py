@@ -14,7 +14,11 @@ _MAX_SPANS = 20_000
 
 
 class Recording:
-    """The latest entries, and the spans of time in which none is missing."""
+    """The latest entries (changes and observations), and the spans in which none is missing.
+
+    A span is a period in which one kind was watched without a gap; its end is `OPEN` while that
+    lasts. `on_entry` and `on_span` are callbacks, by which a recorder also writes them to disk.
+    """
 
     def __init__(self) -> None:
         self.on_entry: Callable[[Recordable], None] = lambda _: None
@@ -23,9 +27,8 @@ class Recording:
         self._entries: deque[Recordable] = deque()
         self._bytes = 0
         self._spans: dict[int, Span] = {}
-        self._numbers = 0
-        self._whole_since = 0.0
-        """The time of the latest entry that was dropped."""
+        self._last_span_number = 0
+        self._last_dropped_at = 0.0
 
     def add(self, entry: Recordable) -> None:
         self._entries.append(entry)
@@ -34,13 +37,16 @@ class Recording:
         self._drop_oldest()
 
     def open_span(self, span: Span) -> int:
-        """Add a span, and return the number by which its end can be set."""
-        self._numbers += 1
-        self._spans[self._numbers] = span
-        self.on_span(self._numbers, span)
+        """Add a span, and return the number by which its end can be set.
+
+        Beyond the limit, the oldest span that has ended is forgotten.
+        """
+        self._last_span_number += 1
+        self._spans[self._last_span_number] = span
+        self.on_span(self._last_span_number, span)
         if len(self._spans) > _MAX_SPANS:
             del self._spans[next(n for n, each in self._spans.items() if each.end != OPEN)]
-        return self._numbers
+        return self._last_span_number
 
     def end_span(self, number: int, end: float) -> None:
         """Set a span's end. One that ends before its start covers nothing."""
@@ -53,7 +59,7 @@ class Recording:
     def records(self) -> Records:
         """Return the entries, and the covered spans from after the last entry that was dropped."""
         self._drop_oldest()
-        since = max(self._whole_since, time.time() - MAX_AGE_SECONDS)
+        since = max(self._last_dropped_at, time.time() - MAX_AGE_SECONDS)
         spans = (each for each in self._spans.values() if each.end > since)
         return Records(
             list(self._entries), [each._replace(start=max(each.start, since)) for each in spans]
@@ -67,7 +73,7 @@ class Recording:
         ):
             dropped = entries.popleft()
             self._bytes -= _size(dropped)
-            self._whole_since = max(self._whole_since, dropped.time)
+            self._last_dropped_at = max(self._last_dropped_at, dropped.time)
 
 
 def _size(entry: Recordable) -> int:

@@ -21,7 +21,7 @@ from kconsole.providers.kubernetes.recording.memory import Recording
 from kconsole.providers.kubernetes.status.container import Container, containers_with_status
 from kconsole.providers.kubernetes.status.pod_log import (
     ContainerRun,
-    as_shown,
+    masked_for_display,
     read_tail,
     secrets_of,
 )
@@ -29,16 +29,18 @@ from kconsole.tasks import start_task
 
 _LAST_LINES = 20
 _LOG_SECONDS = 10
-_LATELY_SECONDS = 15 * 60
+_RECENT_SECONDS = 15 * 60
 """A container that died longer ago than this is no news."""
-_QUIET_SECONDS = 10 * 60
+_SECONDS_BETWEEN_DEATHS = 10 * 60
 """After one death of a workload's container, the next ones go unrecorded for so long."""
 _MAX_DEATHS = 50
 """In each such time."""
 _MAX_AFFECTED = 10
+_END_OF_SECOND = 0.999
+"""The server cuts times to whole seconds. Adding this sorts an effect after its cause."""
 
 
-class _Open(NamedTuple):
+class _OpenProblem(NamedTuple):
     problem: Problem
     first_seen: float
     by_light_scan: bool
@@ -49,69 +51,83 @@ class Observer:
 
     def __init__(self, cluster: Cluster, recording: Recording) -> None:
         self._cluster, self._recording = cluster, recording
-        self._open: dict[Address, _Open] = {}
+        self._open_problems: dict[Address, _OpenProblem] = {}
         """The problems that have not been seen to end, by their subjects."""
         self._ended_at: dict[Address, float] = {}
         self._deaths: dict[object, float] = {}
         """The time of the last recorded death, by workload, container and image."""
-        self._reading: set[asyncio.Task[None]] = set()
+        self._log_tasks: set[asyncio.Task[None]] = set()
         self._one_at_a_time = asyncio.Semaphore()
 
     def close(self) -> None:
-        for task in self._reading:
+        for task in self._log_tasks:
             task.cancel()
 
     def first_seen(self, problem: Problem) -> float:
         """Return when a problem was first reported; 0 if it has not been yet."""
-        return self._open[problem.subject].first_seen if problem.subject in self._open else 0
+        return (
+            self._open_problems[problem.subject].first_seen
+            if problem.subject in self._open_problems
+            else 0
+        )
 
     def note_report(
         self, report: ProblemReport, scope: str, *, light: bool, is_current: bool
     ) -> None:
-        """Record the problems that have begun, and those that have ended.
+        """Record the problems that have begun, and those that have ended, in a scan of `scope`.
 
-        A problem ends only in a current report that covers its objects, and so would have shown it.
+        A problem ends only in a report that would have shown it: the watches are up (`is_current`),
+        and its objects and namespace were checked. A `light` scan reads fewer kinds and no logs,
+        and so ends only problems that a light scan has seen.
         """
         now, reported = time.time(), {each.subject: each for each in reversed(report.found)}
-        self._ended_at = {a: t for a, t in self._ended_at.items() if now - t < _LATELY_SECONDS}
+        self._ended_at = {a: t for a, t in self._ended_at.items() if now - t < _RECENT_SECONDS}
         for subject, problem in reported.items():
-            known = self._open.get(subject)
-            self._open[subject] = _Open(
+            known = self._open_problems.get(subject)
+            self._open_problems[subject] = _OpenProblem(
                 problem,
                 known.first_seen if known else now,
                 light or bool(known and known.by_light_scan),
             )
             if not known:
                 self._recording.add(_start_of(problem, now, self._ended_at.get(subject, 0)))
-        for subject in [each for each in self._open if each not in reported] if is_current else ():
-            problem, _, by_light_scan = self._open[subject]
+        for subject in (
+            [each for each in self._open_problems if each not in reported] if is_current else ()
+        ):
+            problem, _, by_light_scan = self._open_problems[subject]
             scopes = _scopes_of(problem)
             is_covered = all(map(report.covers, problem.resources)) and scope in ("", *scopes)
             if is_covered and (by_light_scan or not light):
-                del self._open[subject]
+                del self._open_problems[subject]
                 self._ended_at[subject] = now
                 # A node, say, may be as broken as before, and only touch this namespace no more.
                 where = f"as far as {scope} goes, " if scope not in ("", subject.scope) else ""
                 self._recording.add(_observation_of(problem, now, Sign.PROBLEM_ENDED, where))
 
     def note_pod(self, pod: Body, clock_offset: float) -> None:
-        """Start to read the last lines of each container that has just died."""
+        """Start to record, with its last log lines, each container that has just died.
+
+        A crash loop is recorded only now and then, and the number of recent deaths is capped.
+        """
         if is_terminating(pod):
             return
         for container in containers_with_status(pod):
-            if not container.last_end.get("exitCode"):
+            if not container.last_termination.get("exitCode"):
                 continue
-            now, died = time.time(), time_in(container.last_end, "finishedAt") - clock_offset
-            if now - died > _LATELY_SECONDS:
+            now, died = (
+                time.time(),
+                time_in(container.last_termination, "finishedAt") - clock_offset,
+            )
+            if now - died > _RECENT_SECONDS:
                 continue
             key = workload_of(pod), container.name, container.spec.get("image")
-            self._deaths = {k: t for k, t in self._deaths.items() if now - t <= _LATELY_SECONDS}
-            is_news = died - self._deaths.get(key, 0) >= _QUIET_SECONDS
+            self._deaths = {k: t for k, t in self._deaths.items() if now - t <= _RECENT_SECONDS}
+            is_news = died - self._deaths.get(key, 0) >= _SECONDS_BETWEEN_DEATHS
             if is_news and len(self._deaths) < _MAX_DEATHS:
                 self._deaths[key] = died
                 task = start_task(self._record_death(pod, container, died), "reading a last log")
-                self._reading.add(task)
-                task.add_done_callback(self._reading.discard)
+                self._log_tasks.add(task)
+                task.add_done_callback(self._log_tasks.discard)
 
     async def _record_death(self, pod: Body, container: Container, died: float) -> None:
         """Record that a container died, with its last log lines, masked.
@@ -128,18 +144,18 @@ class Observer:
                         secrets = await secrets_of(self._cluster, pod, needs_all=True)
                     except ForbiddenError:
                         secrets, is_fully_masked = await secrets_of(self._cluster, pod), False
-                    marked = await inherited_secret_paths(self._cluster, pod)
-                    secrets |= values_at(marked, pod) | marked_values([pod])
-                    lines = as_shown(tail, secrets)
-        ref, end = workload_of(pod), container.last_end
+                    marked_secret_paths = await inherited_secret_paths(self._cluster, pod)
+                    secrets |= values_at(marked_secret_paths, pod) | marked_values([pod])
+                    lines = masked_for_display(tail, secrets)
+        ref, end = workload_of(pod), container.last_termination
         why = f" ({end['reason']})" if end.get("reason") not in (None, "Error") else ""
         who = f"container {container.name} of pod {pod['metadata']['name']}"
         death = Observation(
-            died + 0.999,  # The server keeps whole seconds, and its cause came first.
+            died + _END_OF_SECOND,  # So that it sorts after a cause within the same second.
             Address(self._cluster.name, *ref.kind, ref.namespace, ref.name),
             Sign.CONTAINER_DIED,
             f"{who} exited with {end['exitCode']}{why}",
-            (ref.namespace,),
+            scopes=(ref.namespace,),
             quoted=tuple(lines),
             may_be_stored=is_fully_masked,
         )
@@ -147,9 +163,15 @@ class Observer:
 
 
 def _start_of(problem: Problem, now: float, last_ended: float) -> Observation:
-    """Note a problem's start. A time from before it last ended is not that of this round."""
+    """Build the recording's entry for a problem that has appeared.
+
+    It is dated by the problem's own start. If that is unknown, or from before the problem last
+    ended, the entry says only that it was seen now.
+    """
     if last_ended < problem.since:
-        return _observation_of(problem, min(problem.since + 0.999, now), Sign.PROBLEM_BEGAN)
+        return _observation_of(
+            problem, min(problem.since + _END_OF_SECOND, now), Sign.PROBLEM_BEGAN
+        )
     return _observation_of(problem, now, Sign.PROBLEM_SEEN)
 
 

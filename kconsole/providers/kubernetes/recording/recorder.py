@@ -29,25 +29,32 @@ _BATCH_SECONDS = 0.1
 
 
 class Recorder:
-    """Holds one cluster's recording. It lasts as long as its target, while scans come and go."""
+    """Holds the record of one cluster's changes and problems, while scans come and go.
+
+    Its entries are those events, and its spans are the periods in which none was missed. They are
+    kept in memory, and `kconsole record` also stores them on disk.
+    """
 
     def __init__(self, cluster: Cluster) -> None:
         self._cluster = cluster
         self._recording = Recording()
         self.observer = Observer(cluster, self._recording)
-        self._kinds: dict[tuple[GroupKind, str], KindState] = defaultdict(KindState)
+        self._state_by_kind_and_version: dict[tuple[GroupKind, str], KindState] = defaultdict(
+            KindState
+        )
         self._reader: RecordingReader | None = None
-        self._reading = asyncio.Lock()
+        self._reader_lock = asyncio.Lock()
         self._is_storing = False
 
     def feed(self, source: FeedSource, clock_offset: Callable[[], float]) -> Feed:
-        """Make what records one list and its watch, going on from what is known of that kind."""
+        """Make the recorder of one kind's list and watch, going on from its last known objects."""
         # An object looks different in another API version, though nobody has changed it.
-        state = self._kinds[source.api.group_kind, source.api.version]
+        state = self._state_by_kind_and_version[source.api.group_kind, source.api.version]
         return Feed(self._recording, state, source, clock_offset)
 
     async def records(self) -> Records:
-        """Return what this process has recorded, and what any `record` has stored."""
+        """Return what this process has recorded, and what `kconsole record` has stored on disk."""
+        # A process that is storing would read its own entries twice.
         stored = Records() if self._is_storing else await self._read_stored()
         own = self._recording.records()
         return Records(
@@ -59,7 +66,7 @@ class Recorder:
 
         The first comes when the scan has listed everything, and may be empty.
         """
-        writer = RecordingWriter(_root() / await self._cluster.identity())
+        writer = RecordingWriter(_recordings_folder() / await self._cluster.identity())
         entries: list[Recordable] = []
         spans: list[tuple[int, Span]] = []
         news, has_listed = asyncio.Event(), asyncio.Event()
@@ -95,10 +102,10 @@ class Recorder:
         writing: asyncio.Future[None] | None = None
         try:
             while not scanning.done():
-                (batch, new_spans, now), is_whole = take(), has_listed.is_set()
+                (batch, new_spans, now), is_fully_listed = take(), has_listed.is_set()
                 write = asyncio.to_thread(writer.append, batch, new_spans, now)
                 await asyncio.shield(writing := asyncio.ensure_future(write))
-                if batch or is_whole:
+                if batch or is_fully_listed:
                     yield batch
                 await wait_at_most(news, ALIVE_SECONDS)
                 await asyncio.sleep(_BATCH_SECONDS)
@@ -113,18 +120,18 @@ class Recorder:
 
     async def _read_stored(self) -> Records:
         """Read what `kconsole record` has stored of this cluster; empty if there is nothing."""
-        async with self._reading:
+        async with self._reader_lock:
             if self._reader is None:
-                if not await asyncio.to_thread(os.path.isdir, _root()):
+                if not await asyncio.to_thread(os.path.isdir, _recordings_folder()):
                     return Records()
                 try:
-                    folder = _root() / await self._cluster.identity()
+                    folder = _recordings_folder() / await self._cluster.identity()
                 except TargetError as error:
                     return Records(caveats=[f"The recording on the disk was not read: {error}"])
-                await asyncio.to_thread(delete_expired, _root())
+                await asyncio.to_thread(delete_expired, _recordings_folder())
                 self._reader = RecordingReader(folder, self._cluster.name)
             return await asyncio.to_thread(self._reader.read)
 
 
-def _root() -> Path:
+def _recordings_folder() -> Path:
     return settings.state_folder() / "recordings"

@@ -1,6 +1,8 @@
 """Finds in a Deployment's events the times that it was scaled, which nothing else keeps.
 
-A rollout leaves the same events. So one counts only where no rollout can have caused it.
+A step is one resize of a ReplicaSet, from `old` to `new` replicas. A rollout makes steps too, so
+one counts only where no rollout can have caused it. A `TemplateUse` is one rollout: its revision,
+whose `holder` is the ReplicaSet, and the `write` that began it.
 """
 
 import re
@@ -18,13 +20,13 @@ from kconsole.providers.kubernetes.objects.gvk import APIResource
 from kconsole.providers.kubernetes.ownership import authorship
 from kconsole.providers.kubernetes.ownership.authorship import SAME_MOMENT_SECONDS, TemplateUse
 from kconsole.providers.kubernetes.ownership.managed_fields import field_managers
-from kconsole.providers.kubernetes.recording.declared import Sighting, declared_change
+from kconsole.providers.kubernetes.recording.declared import Snapshot, declared_change
 
 REASONS = ("ScalingReplicaSet", "SuccessfulRescale")
 """Those of a Deployment's events, and of an autoscaler's."""
 _REPLICAS = ("spec", "replicas")
-_SCALED = re.compile(r"Scaled (?:up|down) replica set (\S+) ")
-_FROM, _TO = re.compile(r" from (\d{1,9})\b"), re.compile(r" to (\d{1,9})\b")
+_REPLICA_SET_NAME = re.compile(r"Scaled (?:up|down) replica set (\S+) ")
+_OLD_REPLICAS, _NEW_REPLICAS = re.compile(r" from (\d{1,9})\b"), re.compile(r" to (\d{1,9})\b")
 _NEW_SIZE = re.compile(r"New size: (\d{1,9})\b")
 _ROLLOUT_TAIL_SECONDS = 600
 """How long after the old pods are told to stop a rollout may still add new ones."""
@@ -51,7 +53,10 @@ def scalings(
     events: Sequence[Body],
     autoscaler_events: Sequence[Body],
 ) -> Iterator[RecentChange]:
-    """Yield each change of `replicas` that is certain, and that no autoscaler made."""
+    """Yield each change of a Deployment's `replicas` that is certain, and no autoscaler's.
+
+    `kept` are its revisions, and `events` its ScalingReplicaSet events.
+    """
     if api.group_kind != gvk.DEPLOYMENT or not events:
         return
     # An event's name ends in the nanosecond of its first time.
@@ -59,12 +64,12 @@ def scalings(
     steps = sorted((s for event in ordered for s in _steps(event)), key=lambda each: each.time)
     uses = authorship.uses(workload, kept)
     for step in steps:
-        use = _use_of(step, uses)
+        use = _rollout_at(step, uses)
         if use is None or any(
             _is_by_autoscaler(event, step, address.scope) for event in autoscaler_events
         ):
             continue
-        if step.new == 0 and _makes_room(step, steps, workload):
+        if step.new == 0 and _may_be_recreate(step, steps, workload):
             continue
         writer = _writer(workload, step, is_last=step is steps[-1])
         others = [each for each in kept if each is not use.revision]
@@ -73,7 +78,7 @@ def scalings(
             if step.new == 0:
                 yield RecentChange(step.time, address, writer, "replicas scaled to 0")
         elif step.new < step.old or not _may_end_a_rollout(step, use, steps):
-            old, new = (Sighting.of(put(workload, _REPLICAS, n), api) for n in (step.old, step.new))
+            old, new = (Snapshot.of(put(workload, _REPLICAS, n), api) for n in (step.old, step.new))
             # None where Kubernetes itself has the last word on `replicas`, as an autoscaler does.
             if change := declared_change(api.group_kind, old, new):
                 yield RecentChange(
@@ -84,9 +89,11 @@ def scalings(
 def _steps(event: Body) -> Iterator[_Step]:
     """Yield a ScalingReplicaSet event's first and last resize. The others have no times."""
     message = str(event.get("message"))
-    name, old, new = (pattern.search(message) for pattern in (_SCALED, _FROM, _TO))
+    name, old, new = (
+        pattern.search(message) for pattern in (_REPLICA_SET_NAME, _OLD_REPLICAS, _NEW_REPLICAS)
+    )
     if name and new:
-        # Where different messages were combined, only the last is kept.
+        # A prefix marks a combination of different messages, whose first time is another resize's.
         first = (
             time_in(event, "firstTimestamp") if times_seen(event) > 1 and not name.start() else 0
         )
@@ -94,8 +101,12 @@ def _steps(event: Body) -> Iterator[_Step]:
             yield _Step(time, name[1], int(old[1]) if old else 0, int(new[1]))
 
 
-def _use_of(step: _Step, uses: Sequence[TemplateUse]) -> TemplateUse | None:
-    """Return the rollout that was the latest at a resize; None unless the resize is surely its."""
+def _rollout_at(step: _Step, uses: Sequence[TemplateUse]) -> TemplateUse | None:
+    """Return the rollout that was the latest at a resize, if the resized ReplicaSet is its own.
+
+    Return None if the resize may belong to another rollout. One whose time is not exact began
+    between `earliest` and its write's time.
+    """
     begun = [use for use in uses if (use.earliest or use.write.time) <= step.time]
     if not begun or begun[-1].revision.holder["metadata"]["name"] != step.replica_set:
         return None
@@ -107,7 +118,7 @@ def _use_of(step: _Step, uses: Sequence[TemplateUse]) -> TemplateUse | None:
     return use if use.write.time <= step.time and not is_next_rollout else None
 
 
-def _makes_room(step: _Step, steps: Sequence[_Step], workload: Body) -> bool:
+def _may_be_recreate(step: _Step, steps: Sequence[_Step], workload: Body) -> bool:
     """Tell whether a step to 0 may be that of a Recreate, which comes before the new ReplicaSet."""
     if dig(workload, "spec", "strategy", "type") != "Recreate":
         return False
@@ -118,7 +129,10 @@ def _makes_room(step: _Step, steps: Sequence[_Step], workload: Body) -> bool:
 
 
 def _had_pods(revision: KeptTemplate, time: float, steps: Sequence[_Step]) -> bool:
-    """Tell whether a ReplicaSet wanted any pod at a time, or within a second of it."""
+    """Tell whether a ReplicaSet wanted any pod at a time, or within a second of it.
+
+    Its next resize tells how many it had before. Without one, its present `replicas` does.
+    """
     own = [each for each in steps if each.replica_set == revision.holder["metadata"]["name"]]
     if following := next((each for each in own if each.time >= time - 1), None):
         return following.old > 0 or following.time <= time + 1
@@ -126,15 +140,19 @@ def _had_pods(revision: KeptTemplate, time: float, steps: Sequence[_Step]) -> bo
 
 
 def _may_end_a_rollout(step: _Step, use: TemplateUse, steps: Sequence[_Step]) -> bool:
-    """Tell whether a scale-up may be part of a rollout, which can come well after old pods stop."""
+    """Tell whether a scale-up may be part of a rollout, which can come well after old pods stop.
+
+    It may if it comes with the rollout's start, or soon after another ReplicaSet was resized in
+    that rollout. Once its own ReplicaSet has been scaled down, the rollout is over.
+    """
     if step.time - use.write.time <= SAME_MOMENT_SECONDS:
         return True
     earlier = [each for each in steps[: steps.index(step)] if each.time >= use.write.time - 1]
     own = [each for each in earlier if each.replica_set == step.replica_set]
     if any(each.new < each.old for each in own):
         return False
-    stops = [each.time for each in earlier if each not in own]
-    return bool(stops) and step.time - stops[-1] <= _ROLLOUT_TAIL_SECONDS
+    other_resize_times = [each.time for each in earlier if each not in own]
+    return bool(other_resize_times) and step.time - other_resize_times[-1] <= _ROLLOUT_TAIL_SECONDS
 
 
 def _is_by_autoscaler(autoscaler_event: Body, step: _Step, namespace: str) -> bool:
@@ -152,5 +170,5 @@ def _is_by_autoscaler(autoscaler_event: Body, step: _Step, namespace: str) -> bo
 def _writer(workload: Body, step: _Step, *, is_last: bool) -> str:
     """Name the owner of `replicas`, if the value that it owns is this step's; else nobody."""
     owners = [each for each in field_managers(workload) if each.owns(_REPLICAS)]
-    is_present = is_last and dig(workload, *_REPLICAS) == step.new
-    return owners[0].name if is_present and len(owners) == 1 else ""
+    is_current_value = is_last and dig(workload, *_REPLICAS) == step.new
+    return owners[0].name if is_current_value and len(owners) == 1 else ""

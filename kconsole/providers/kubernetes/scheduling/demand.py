@@ -44,7 +44,7 @@ _NOT_READY = {
 
 @dataclass(frozen=True, slots=True)
 class Offer:
-    """What a node has."""
+    """What a node offers to pods: its labels, its taints and its allocatable resources."""
 
     name: str
     labels: Mapping[str, str]
@@ -54,6 +54,7 @@ class Offer:
 
     @classmethod
     def of(cls, node: Body) -> Self:
+        """Read a node, with the taints that its cordon or its Ready condition is about to bring."""
         taints = {Taint.of(each) for each in items(node, "spec", "taints")} - {CORDON}
         if dig(node, "spec", "unschedulable"):
             taints.add(CORDON)
@@ -94,7 +95,8 @@ class HostPort(NamedTuple):
 
     def clashes_with(self, other: "HostPort") -> bool:
         addresses = {self.address, other.address}
-        return self[:2] == other[:2] and (len(addresses) == 1 or "0.0.0.0" in addresses)
+        is_same_port = self.number == other.number and self.protocol == other.protocol
+        return is_same_port and (len(addresses) == 1 or "0.0.0.0" in addresses)
 
 
 @dataclass(frozen=True, slots=True)
@@ -107,8 +109,8 @@ class Demand:
     node: str = ""
     """The node that it has; empty if it has none yet."""
     host_ports: tuple[HostPort, ...] = ()
-    away_from: tuple[PodTerm, ...] = ()
-    beside: tuple[PodTerm, ...] = ()
+    anti_affinity: tuple[PodTerm, ...] = ()
+    pod_affinity: tuple[PodTerm, ...] = ()
     spread: tuple[PodTerm, ...] = ()
     node_selector: str = ""
     node_affinity: tuple[Body, ...] = ()
@@ -119,7 +121,7 @@ class Demand:
 
     @classmethod
     def of_placed(cls, pod: Body) -> Self:
-        """Read only what a pod with a node takes from others, since a cluster has many."""
+        """Read a pod that has a node: only what bears on where others fit, which is quicker."""
         namespace, spec = pod["metadata"].get("namespace", ""), pod["spec"]
         return cls(
             namespace,
@@ -127,7 +129,9 @@ class Demand:
             requests_of(spec),
             spec.get("nodeName", ""),
             tuple(_host_ports(spec)),
-            _pod_terms(spec, "podAntiAffinity", namespace) if "affinity" in spec else (),
+            anti_affinity=_pod_terms(spec, "podAntiAffinity", namespace)
+            if "affinity" in spec
+            else (),
         )
 
     @classmethod
@@ -140,8 +144,8 @@ class Demand:
             dig(obj, *path[:-1], "metadata", "labels", default={}),
             requests_of(spec),
             host_ports=tuple(_host_ports(spec)),
-            away_from=_pod_terms(spec, "podAntiAffinity", namespace),
-            beside=_pod_terms(spec, "podAffinity", namespace),
+            anti_affinity=_pod_terms(spec, "podAntiAffinity", namespace),
+            pod_affinity=_pod_terms(spec, "podAffinity", namespace),
             spread=tuple(_spread_terms(spec, namespace)),
             node_selector=label_selector(dig(spec, "nodeSelector")),
             node_affinity=tuple(
@@ -150,7 +154,7 @@ class Demand:
             tolerations=tuple(items(spec, "tolerations")),
         )
 
-    def mounting(self, volumes: Iterable[Body]) -> Self:
+    def with_volumes(self, volumes: Iterable[Body]) -> Self:
         """Return the demand with the node affinities of the PersistentVolumes that it mounts."""
         path = ("spec", "nodeAffinity", "required", "nodeSelectorTerms")
         affinities = (tuple(items(volume, *path)) for volume in volumes)
@@ -187,7 +191,11 @@ def _host_ports(spec: Body) -> Iterator[HostPort]:
 
 
 def _pod_terms(spec: Body, field: str, namespace: str) -> tuple[PodTerm, ...]:
-    """Read the required terms of a pod affinity, bar those that go by namespaces' labels."""
+    """Read the required terms of a pod affinity or anti-affinity.
+
+    Terms with matchLabelKeys, or with a namespaceSelector that is not empty, are left out. An empty
+    one means all namespaces, which is written as an empty tuple.
+    """
     return tuple(
         PodTerm(
             label_selector(term["labelSelector"]),
@@ -201,7 +209,7 @@ def _pod_terms(spec: Body, field: str, namespace: str) -> tuple[PodTerm, ...]:
 
 
 def _spread_terms(spec: Body, namespace: str) -> Iterator[PodTerm]:
-    """Read the constraints that forbid a node, bar those that count in another way than usual."""
+    """Read a pod's DoNotSchedule spread constraints, less those with options not modelled here."""
     unusual = ("matchLabelKeys", "nodeAffinityPolicy", "nodeTaintsPolicy")
     for each in items(spec, "topologySpreadConstraints"):
         is_hard = each.get("whenUnsatisfiable") == "DoNotSchedule"

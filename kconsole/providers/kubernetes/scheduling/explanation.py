@@ -8,19 +8,23 @@ from kconsole.model.quantity import format_amount
 from kconsole.model.text import join_truncated, pluralize
 from kconsole.providers.kubernetes.objects.selectors import label_selector
 from kconsole.providers.kubernetes.scheduling.demand import CORDON, Demand, expressions_of
-from kconsole.providers.kubernetes.scheduling.fit import Misfit, Nodes, is_from_a_condition
+from kconsole.providers.kubernetes.scheduling.fit import Misfit, Nodes, is_from_node_condition
 
-_NEVER_MEANT = (Misfit.NODE_SELECTOR, Misfit.NODE_AFFINITY, Misfit.VOLUME)
+_NOT_ASKED_FOR_BY_POD = (Misfit.NODE_SELECTOR, Misfit.NODE_AFFINITY, Misfit.VOLUME)
 """Nodes that a pod does not ask for matter only if there are no others."""
 
 
 def by_misfit(misfits: Mapping[str, Misfit | None]) -> dict[Misfit, list[str]]:
-    """Group the nodes that do not take a pod, with the group that best explains that first."""
+    """Group the nodes that do not take a pod by their reason, the most telling group first.
+
+    Larger groups come first, and on a tie the less lasting reason. Nodes that the pod's own
+    selector, affinity or volume rules out come last.
+    """
     groups: dict[Misfit, list[str]] = defaultdict(list)
     for node, misfit in misfits.items():
         if misfit:
             groups[misfit].append(node)
-    order = sorted(groups, key=lambda m: (m in _NEVER_MEANT, -len(groups[m]), -m.value))
+    order = sorted(groups, key=lambda m: (m in _NOT_ASKED_FOR_BY_POD, -len(groups[m]), -m.value))
     return {misfit: groups[misfit] for misfit in order}
 
 
@@ -61,7 +65,7 @@ def _reason(misfit: Misfit, pod: Demand, nodes: Nodes, names: list[str]) -> str:
             return f"cannot reach its volume, which needs {written_terms(pod.volume_affinities[0])}"
         case Misfit.TAINT:
             found = (t for name in names for t in pod.untolerated(nodes.offers[name]) - {CORDON})
-            taints = sorted({str(taint) for taint in found if not is_from_a_condition(taint)})
+            taints = sorted({str(taint) for taint in found if not is_from_node_condition(taint)})
             return f"{have} a taint that it does not tolerate, {join_truncated(taints)}"
         case Misfit.TOO_SMALL | Misfit.FULL:
             return _shortage(pod, nodes, names, even_if_empty=misfit is Misfit.TOO_SMALL)
@@ -69,9 +73,10 @@ def _reason(misfit: Misfit, pod: Demand, nodes: Nodes, names: list[str]) -> str:
             ports = join_truncated([str(port.number) for port in pod.host_ports])
             return f"{have} its host port in use, {ports}"
         case Misfit.POD_AFFINITY:
-            return f"{are} not beside the pods that its affinity asks for, {pod.beside[0].selector}"
-        case Misfit.ANTI_AFFINITY if pod.away_from:
-            term = pod.away_from[0]
+            selector = pod.pod_affinity[0].selector
+            return f"{are} not beside the pods that its affinity asks for, {selector}"
+        case Misfit.ANTI_AFFINITY if pod.anti_affinity:
+            term = pod.anti_affinity[0]
             domain = term.topology_key.rpartition("/")[2]
             return (
                 f"{are} ruled out by its anti-affinity: one pod with {term.selector} per {domain}"
@@ -87,7 +92,10 @@ def _reason(misfit: Misfit, pod: Demand, nodes: Nodes, names: list[str]) -> str:
 
 
 def _shortage(pod: Demand, nodes: Nodes, names: list[str], *, even_if_empty: bool) -> str:
-    """Say which resource most of these nodes lack: what the pod asks, and the most any node has."""
+    """Say which resource most of these nodes lack: what the pod asks, and the most any node has.
+
+    With `even_if_empty`, they are compared by their allocatable, and not by what is free.
+    """
     lacking = Counter(r for n in names for r in nodes.lacking(pod, n, even_if_empty=even_if_empty))
     ((resource, _),), are = lacking.most_common(1), "is" if len(names) == 1 else "are"
     if resource == "pods":

@@ -2,6 +2,8 @@
 
 A rule that is not judged here, such as one for devices, never keeps a pod off: "it fits on no
 node" is certain, and "it fits" is not.
+
+A `Demand` is what a pod asks of a node, and an `Offer` is what a node has.
 """
 
 from collections import Counter, defaultdict
@@ -36,7 +38,7 @@ class Misfit(Enum):
     CORDONED = auto()
 
 
-def is_from_a_condition(taint: Taint) -> bool:
+def is_from_node_condition(taint: Taint) -> bool:
     """Tell whether Kubernetes sets a taint because a node is down or under pressure."""
     return taint.key.startswith("node.kubernetes.io/") and taint.key != CORDON.key
 
@@ -85,7 +87,7 @@ class Nodes:
         if not all(map(node.matches_any, pod.volume_affinities)):
             yield Misfit.VOLUME
         taints = pod.untolerated(node)
-        if any(not is_from_a_condition(taint) for taint in taints - {CORDON}):
+        if any(not is_from_node_condition(taint) for taint in taints - {CORDON}):
             yield Misfit.TAINT
         if self.lacking(pod, node.name, even_if_empty=True):
             yield Misfit.TOO_SMALL
@@ -119,39 +121,51 @@ class _Neighbours:
             return ((term.topology_key, value) for value in values if value is not None)
 
         self._pod = pod
-        self._closed: set[_Domain] = set()
-        for term in pod.away_from:
-            self._closed.update(domains(term, filter(term.selects, placed)))
+        self._forbidden_domains: set[_Domain] = set()
+        for term in pod.anti_affinity:
+            self._forbidden_domains.update(domains(term, filter(term.selects, placed)))
         for other in placed:
-            for term in other.away_from:
-                self._closed.update(domains(term, [other] if term.selects(pod) else []))
+            for term in other.anti_affinity:
+                self._forbidden_domains.update(domains(term, [other] if term.selects(pod) else []))
         # A companion must meet all the terms at once.
-        companions = [p for p in placed if pod.beside and all(t.selects(p) for t in pod.beside)]
-        self._open = {domain for term in pod.beside for domain in domains(term, companions)}
-        self._is_first_of_group = not self._open and all(t.selects(pod) for t in pod.beside)
-        counted = {
+        companions = [
+            p for p in placed if pod.pod_affinity and all(t.selects(p) for t in pod.pod_affinity)
+        ]
+        self._affinity_domains = {
+            domain for term in pod.pod_affinity for domain in domains(term, companions)
+        }
+        self._is_first_of_group = not self._affinity_domains and all(
+            t.selects(pod) for t in pod.pod_affinity
+        )
+        spread_nodes = {
             name: node
             for name, node in (offers.items() if pod.spread else ())
             if not _label_misfits(pod, node)
             if all(term.topology_key in node.labels for term in pod.spread)
         }
-        self._spread: dict[PodTerm, Counter[str]] = {}
+        self._pods_per_domain: dict[PodTerm, Counter[str]] = {}
         for term in pod.spread:
-            counts = Counter({node.labels[term.topology_key]: 0 for node in counted.values()})
-            alike = (each for each in placed if each.node in counted and term.selects(each))
+            counts = Counter({node.labels[term.topology_key]: 0 for node in spread_nodes.values()})
+            alike = (each for each in placed if each.node in spread_nodes and term.selects(each))
             counts.update(value for _, value in domains(term, alike))
-            self._spread[term] = counts
+            self._pods_per_domain[term] = counts
 
     def misfits(self, node: Offer) -> Iterator[Misfit]:
-        """Yield each of pod affinity, anti-affinity and spread that keeps the pod off a node."""
-        for term in self._pod.beside:
+        """Yield each of pod affinity, anti-affinity and spread that keeps the pod off a node.
+
+        The first pod of a group that has an affinity to itself may go to any domain, as in the
+        scheduler.
+        """
+        for term in self._pod.pod_affinity:
             value = node.labels.get(term.topology_key)
-            is_open = self._is_first_of_group or (term.topology_key, value) in self._open
+            is_open = (
+                self._is_first_of_group or (term.topology_key, value) in self._affinity_domains
+            )
             if value is None or not is_open:
                 yield Misfit.POD_AFFINITY
-        if self._closed and not self._closed.isdisjoint(node.labels.items()):
+        if self._forbidden_domains and not self._forbidden_domains.isdisjoint(node.labels.items()):
             yield Misfit.ANTI_AFFINITY
-        for term, counts in self._spread.items():
+        for term, counts in self._pods_per_domain.items():
             value, least = node.labels.get(term.topology_key), min(counts.values(), default=0)
             if value is None or counts[value] + term.selects(self._pod) - least > term.max_skew:
                 yield Misfit.SPREAD

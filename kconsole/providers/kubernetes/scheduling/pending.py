@@ -22,7 +22,11 @@ class WhyPending(NamedTuple):
 
 
 def why_pending(pod: Demand, message: str, nodes: Nodes | None) -> WhyPending:
-    """Say why a pod fits on no node. If one seems to fit, add figures to the scheduler's text."""
+    """Say why a pod fits on no node, given the scheduler's message.
+
+    If our own check rules out every node, give its reasons. If a node seems to fit, or the nodes
+    are not known, add what the pod asks for to the scheduler's message.
+    """
     misfits = nodes.misfits(pod) if nodes else {}
     if nodes and all(misfits.values()):
         return WhyPending(explain(pod, nodes, misfits), by_misfit(misfits))

@@ -41,29 +41,33 @@ def total(parts: Iterable[Amounts]) -> Amounts:
 
 def used(metrics: Body) -> Amounts:
     """Read a PodMetrics or a NodeMetrics."""
-    return total(_parse(each.get("usage")) for each in items(metrics, "containers") or [metrics])
+    return total(
+        _cpu_and_memory(each.get("usage")) for each in items(metrics, "containers") or [metrics]
+    )
 
 
 def requested(pod: Body) -> Amounts:
-    return _parse(requests_of(pod["spec"]))
+    return _cpu_and_memory(requests_of(pod["spec"]))
 
 
 def allowance(obj: Body) -> Allowance:
     """Read what an object's use is compared with: a pod's requests and limits, or allocatable."""
     if GroupKind.of(obj) == gvk.NODE:
-        return Allowance(Amounts(), _parse(dig(obj, "status", "allocatable")))
+        return Allowance(
+            requests=Amounts(), limits=_cpu_and_memory(dig(obj, "status", "allocatable"))
+        )
     spec = dig(obj, *(pod_spec_path(obj) or ()))
     sidecars = [each for each in items(spec, "initContainers") if each.get("restartPolicy")]
     running = [*items(spec, "containers"), *sidecars]
-    limits = [_parse(dig(each, "resources", "limits")) for each in running]
+    limits = [_cpu_and_memory(dig(each, "resources", "limits")) for each in running]
     # One container without a limit leaves its pod without one.
     summed = Amounts(*(sum(each) if all(each) else 0 for each in zip(*limits, strict=True)))
-    pod_level = _parse(dig(spec, "resources", "limits"))
+    pod_level = _cpu_and_memory(dig(spec, "resources", "limits"))
     limit = Amounts(pod_level.cpu or summed.cpu, pod_level.memory or summed.memory)
-    return Allowance(_parse(requests_of(spec or {})), limit, pod_selector(obj))
+    return Allowance(_cpu_and_memory(requests_of(spec or {})), limit, pod_selector(obj))
 
 
-def _parse(quantities: object) -> Amounts:
+def _cpu_and_memory(quantities: object) -> Amounts:
     """Read CPU and memory from a map of quantities; 0 for one that is missing."""
     found = amounts(quantities)
     return Amounts(found.get("cpu", 0), found.get("memory", 0))

@@ -6,7 +6,10 @@ from kconsole.model.body import Body, dig
 from kconsole.model.text import pluralize
 from kconsole.providers.kubernetes.objects.fields import items, time_in
 
-_FIELDS = {"initContainers": "initContainerStatuses", "containers": "containerStatuses"}
+_STATUS_FIELD_BY_SPEC_FIELD = {
+    "initContainers": "initContainerStatuses",
+    "containers": "containerStatuses",
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,7 +59,7 @@ class Container:
         return bool(dig(self.status, "state", "terminated"))
 
     @property
-    def last_end(self) -> Body:
+    def last_termination(self) -> Body:
         """Return how its latest finished run ended. The kubelet sometimes forgets: then empty."""
         states = (dig(self.status, field, "terminated") for field in ("state", "lastState"))
         return next(filter(None, states), {})
@@ -64,7 +67,7 @@ class Container:
     @property
     def last_run_seconds(self) -> float | None:
         """Return how long its latest finished run lasted; None if that is not known."""
-        began, ended = (time_in(self.last_end, key) for key in ("startedAt", "finishedAt"))
+        began, ended = (time_in(self.last_termination, key) for key in ("startedAt", "finishedAt"))
         return ended - began if began and ended else None
 
     @property
@@ -78,7 +81,9 @@ class Container:
 
     def other_with_port(self, number: int) -> str:
         """Name another container of its pod that declares this port; empty if none does."""
-        others = (each for field in _FIELDS for each in items(self.pod_spec, field))
+        others = (
+            each for field in _STATUS_FIELD_BY_SPEC_FIELD for each in items(self.pod_spec, field)
+        )
         sharing = (
             other["name"]
             for other in others
@@ -97,9 +102,11 @@ class Container:
 def containers_with_status(pod: Body) -> list[Container]:
     """List the containers on which the kubelet has reported, in the order that they start."""
     pod_spec, found = pod.get("spec") or {}, []
-    for field, status_field in _FIELDS.items():
+    for field, status_field in _STATUS_FIELD_BY_SPEC_FIELD.items():
         specs = {each.get("name"): each for each in items(pod_spec, field)}
         for status in items(pod, "status", status_field):
             spec = specs.get(status.get("name"), {})
-            found.append(Container(spec, status, field == "initContainers", pod_spec))
+            found.append(
+                Container(spec, status, is_init=field == "initContainers", pod_spec=pod_spec)
+            )
     return found

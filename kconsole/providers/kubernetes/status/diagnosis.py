@@ -35,27 +35,36 @@ from kconsole.providers.kubernetes.objects.gvk import (
     apis_defined_by,
 )
 from kconsole.providers.kubernetes.status import rollout
-from kconsole.providers.kubernetes.status.causes.events import TELLING_SELECTOR, Event, with_events
-from kconsole.providers.kubernetes.status.fields import is_stale, true_condition_messages
+from kconsole.providers.kubernetes.status.causes.events import (
+    NON_ROUTINE_EVENTS_SELECTOR,
+    Event,
+    with_events,
+)
+from kconsole.providers.kubernetes.status.fields import status_is_stale, true_condition_messages
 from kconsole.providers.kubernetes.status.fix_states import (
     lasting_finalizer,
     pod_deletion,
     without_finalizer,
 )
-from kconsole.providers.kubernetes.status.judge import JUDGES, status_of
+from kconsole.providers.kubernetes.status.judge import RULES_BY_KIND, status_of
 from kconsole.providers.kubernetes.status.kinds.pod import failure_of
 from kconsole.providers.kubernetes.status.kinds.storage import AWAITS_MOUNT
 from kconsole.providers.kubernetes.status.ready_when import rule_for
 from kconsole.providers.kubernetes.status.symptom import Symptom, Trouble
-from kconsole.providers.kubernetes.status.verdicts import with_reason
+from kconsole.providers.kubernetes.status.verdicts import symptom_message
 
 _REMAINING_RESOURCE = re.compile(r"([a-z0-9-]+)\.(\S*) has \d+ resource")
-_FIX_KEY = -1
+_CONSTANT_STATE_KEY = -1
 """A suggested fix gets a fixed key, so that two reports of the same health compare equal."""
 
 
 class Diagnosis:
-    """Explains the health of one object, for as long as a wait or a view lasts."""
+    """Explains the health of one object, for as long as a wait or a view lasts.
+
+    A `Health` has a readiness, a message, `done` of `total` pods, and as `cause` the object to look
+    at. A symptom is what an object's own status shows to be wrong. A suggested fix is a `State`: a
+    desired object, which for an edit carries the object as it was (`edit_base`).
+    """
 
     def __init__(self, cluster: Cluster, subscription: Subscription, api: APIResource) -> None:
         self._cluster = cluster
@@ -64,7 +73,10 @@ class Diagnosis:
         self._binds_on_first_use: bool | None = None
 
     async def explain(self, obj: Body, health: Health) -> Health:
-        """Return the health with its cause, or as it is if the user may not read the cause."""
+        """Return a health with its cause, or as it is if the cause cannot be read.
+
+        A workload that seems ready is turned back to progressing if its pods keep crashing.
+        """
         kind = self._api.group_kind
         with suppress(TargetError):
             if health.ok:
@@ -80,14 +92,17 @@ class Diagnosis:
         return health
 
     async def _unless_restarting(self, workload: Body, health: Health) -> Health:
-        """Hold a ready workload back while a pod of its present revision is between two crashes."""
-        keeps_pods = self._api.group_kind in JUDGES and template_path(workload)
+        """Hold a ready workload back while a pod of its present revision is between two crashes.
+
+        Only built-in workloads are checked, and not those for which the user has a readiness rule.
+        """
+        keeps_pods = self._api.group_kind in RULES_BY_KIND and template_path(workload)
         if not (health.may_relapse and keeps_pods) or rule_for(workload, self._cluster.ready_when):
             return health
         pods = await rollout.pods_of(self._subscription, workload)
         failing = [pod for pod in pods if not is_terminating(pod) and failure_of(pod)]
-        split = await rollout.generations(self._subscription, workload, failing)
-        failing = split.new if split else failing
+        generations = await rollout.generations(self._subscription, workload, failing)
+        failing = generations.new if generations else failing
         if not failing:
             return health
         done = max(0, health.done - sum(map(is_serving, failing)))
@@ -96,18 +111,18 @@ class Diagnosis:
 
     async def _explain_pod(self, pod: Body, health: Health) -> Health:
         """Mark a pod that is stuck as its own cause, so that its events and log are offered."""
-        symptom = await self._symptom(pod)
-        if symptom is None or is_stale(pod, must_report=False):
+        symptom = await self._symptom_if_stuck(pod)
+        if symptom is None or status_is_stale(pod, must_report=False):
             return health
-        return self._caused_by(pod, symptom, replace(health, message=with_reason(symptom)))
+        return self._caused_by(pod, symptom, replace(health, message=symptom_message(symptom)))
 
     async def _explain_workload(self, workload: Body, health: Health) -> Health:
         """Blame the newest pod that is stuck, or else the event that says why none was created."""
         pods = await rollout.pods_of(self._subscription, workload)
-        split = await rollout.generations(self._subscription, workload, pods)
-        if split and split.old:
+        generations = await rollout.generations(self._subscription, workload, pods)
+        if generations and generations.old:
             # A status counts ready pods without saying which of them are new.
-            new, old = (sum(map(is_serving, each)) for each in split)
+            new, old = (sum(map(is_serving, each)) for each in generations)
             health = replace(health, done=min(new, health.total), old_serving=old)
         pods = [pod for pod in pods if not is_terminating(pod)]
         pods.sort(key=created, reverse=True)
@@ -120,7 +135,8 @@ class Diagnosis:
         if lacks_pods and self._api.group_kind != gvk.DEPLOYMENT:
             symptom = status_of(workload).symptom
             rejection = symptom and await self._with_events(workload, symptom)
-            if rejection and rejection.can_be_root and rejection.trouble is Trouble.OTHER:
+            # A FailedCreate event has made an error of it, and is now its `detail`.
+            if rejection and rejection.can_be_root_cause and rejection.trouble is Trouble.OTHER:
                 return replace(health, message=rejection.detail)
         return health
 
@@ -129,7 +145,7 @@ class Diagnosis:
 
         Suggest its delete if it blocks a StatefulSet's rollout.
         """
-        symptom, name = await self._symptom(pod), pod["metadata"]["name"]
+        symptom, name = await self._symptom_if_stuck(pod), pod["metadata"]["name"]
         if symptom is None:
             return None
         health = self._caused_by(pod, symptom, health)
@@ -140,11 +156,11 @@ class Diagnosis:
                 f"pod {name} still runs the old revision and has to be deleted: a "
                 f"StatefulSet never replaces a pod that is not ready ({symptom.reason})"
             )
-            delete = replace(pod_deletion(pod), key=_FIX_KEY)
+            delete = replace(pod_deletion(pod), key=_CONSTANT_STATE_KEY)
             cause = self._cluster.address_of(POD_API, pod)
             return replace(health, message=message, cause=cause, suggested_fix=delete)
         verdict = f"; {health.message}" if health.readiness is Readiness.FAILED else ""
-        return replace(health, message=f"pod {name}: {with_reason(symptom)}{verdict}")
+        return replace(health, message=f"pod {name}: {symptom_message(symptom)}{verdict}")
 
     def _caused_by(self, pod: Body, symptom: Symptom, health: Health) -> Health:
         """Name a pod as the health's cause, unless its symptom is still within its grace period."""
@@ -153,7 +169,7 @@ class Diagnosis:
         address = self._cluster.address_of(POD_API, pod)
         return replace(health, cause=address, lacks_image=symptom.trouble is Trouble.PULL)
 
-    async def _symptom(self, pod: Body) -> Symptom | None:
+    async def _symptom_if_stuck(self, pod: Body) -> Symptom | None:
         """Return a pod's symptom as its events explain it; None while it seems to start well."""
         failure, symptom = failure_of(pod), status_of(pod).symptom
         symptom = failure or (symptom and symptom.at(time.time()))
@@ -162,16 +178,23 @@ class Diagnosis:
         explained = await self._with_events(pod, symptom)
         has_evidence = explained.detail or explained.is_misconfigured
         is_overdue = explained.shows_from <= time.time()
-        is_stuck = explained.can_be_root and (has_evidence or is_overdue)
+        is_stuck = explained.can_be_root_cause and (has_evidence or is_overdue)
         return explained if failure or is_stuck else None
 
     async def _with_events(self, obj: Body, symptom: Symptom) -> Symptom:
         """Add to a symptom what its object's events say of the cause."""
-        events = await events_about(self._subscription, obj, field_selector=TELLING_SELECTOR) or []
+        events = (
+            await events_about(self._subscription, obj, field_selector=NON_ROUTINE_EVENTS_SELECTOR)
+            or []
+        )
         return with_events(symptom, list(map(Event.of, events)), time.time())
 
     async def _explain_pvc(self, claim: Body, health: Health) -> Health:
-        """Give a pending claim's last event. One that waits for its first pod is not waited for."""
+        """Give a pending claim's last event as its message.
+
+        A claim that needs a pod before it can bind, or finish growing, is not waited for. A user's
+        own readiness rule overrides that for binding.
+        """
         if health is AWAITS_MOUNT.health and not await self._pods_that_mount(claim):
             return Health.not_waited(health.message)
         if dig(claim, "status", "phase") != "Pending":
@@ -222,7 +245,7 @@ class Diagnosis:
 
     async def _why_crd_remains(self, crd: Body) -> Health | None:
         """Name an object of a deleted CRD's kind that a finalizer holds; None if none is found."""
-        return await self._first_held_by_finalizer(list(apis_defined_by(crd))[:1], "")
+        return await self._first_held_by_finalizer(list(apis_defined_by(crd))[:1], namespace="")
 
     async def _why_namespace_remains(self, namespace: Body) -> Health | None:
         """Look for a finalizer among the kinds that the namespace says are left in it."""
@@ -248,17 +271,19 @@ class Diagnosis:
 
     def _held_by_finalizer(self, api: APIResource, obj: Body) -> Health | None:
         """Name a finalizer that Kubernetes will not clear by itself, and suggest removing it."""
-        holding = lasting_finalizer(dig(obj, "metadata", "finalizers", default=()))
-        if holding is None:
+        finalizer = lasting_finalizer(dig(obj, "metadata", "finalizers", default=()))
+        if finalizer is None:
             return None
         address, content = self._cluster.address_of(api, obj), strip_server_fields(obj, api)
-        released = without_finalizer(content, holding)
+        edited = without_finalizer(content, finalizer)
         edit_base = EditBase(content, uid_of(obj))
         return Health(
             Readiness.TERMINATING,
-            f"{api.kind} {address.name} is held by the finalizer {holding}",
+            f"{api.kind} {address.name} is held by the finalizer {finalizer}",
             cause=address,
-            suggested_fix=State(api.state_type, released, edit_base=edit_base, key=_FIX_KEY),
+            suggested_fix=State(
+                api.state_type, edited, edit_base=edit_base, key=_CONSTANT_STATE_KEY
+            ),
         )
 
 

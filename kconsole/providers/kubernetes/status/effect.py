@@ -1,4 +1,9 @@
-"""Judges whether a change has taken effect, from its object before and after the write."""
+"""Judges whether a change has taken effect, from its object before and after the write.
+
+A `Change` is the plan for one object: `live` is the object when it was planned, and `before` and
+`after` its manifests. `Applied` is the server's answer to the write. `by_kind` holds the user's own
+readiness rules. A health that `may_yet_change` is provisional: a wait does not end on it at once.
+"""
 
 import time
 from dataclasses import replace
@@ -27,7 +32,7 @@ from kconsole.providers.kubernetes.status.fields import (
     count,
     generation_of,
 )
-from kconsole.providers.kubernetes.status.judge import has_own_rule, health_of
+from kconsole.providers.kubernetes.status.judge import has_built_in_rule, health_of
 from kconsole.providers.kubernetes.status.kinds.custom_fields import (
     names_its_generation,
     says_it_has_ended,
@@ -36,7 +41,7 @@ from kconsole.providers.kubernetes.status.ready_when import rule_for
 from kconsole.providers.kubernetes.status.verdicts import probably_progressing, undetermined
 
 GONE = Health.ready("gone")
-_NEW_SECONDS = 10
+_NEW_OBJECT_SECONDS = 10
 """Up to this age, an object that a run leaves alone may still get its controller's first word."""
 
 
@@ -55,6 +60,7 @@ def health_of_change(
         return Health.not_waited("it is being deleted")
     if gone or obj is None or is_terminating(obj):
         return _health_once_deleted(change, last or {}, by_kind)
+    # An earlier wait has seen the write take effect, so only its present health matters.
     if applied.was_ready:
         return health_of(obj, change.previewed_write.api, by_kind)
     if change.writes and (overwritten := _overwritten_field(change, applied, obj)):
@@ -64,6 +70,7 @@ def health_of_change(
     if debugger := _added_debugger(change):
         return _health_of_debugger(container_status(obj, debugger))
     health = health_of(obj, change.previewed_write.api, by_kind)
+    # A pod that is run as a hook, like Helm's, is done only once it has succeeded.
     if (
         change.state.task.is_hook
         and GroupKind.of(obj) == POD
@@ -80,7 +87,8 @@ def health_of_change(
     if health.readiness is Readiness.READY:
         return _unless_status_predates_write(change, applied, obj, health, by_kind)
     asks_something_new = _changes_spec(change) or change.action is Action.CREATE
-    if health.ok and not asks_something_new and _age(obj) > _NEW_SECONDS:
+    # An old object whose spec is left alone will get no news from its controller.
+    if health.ok and not asks_something_new and _age(obj) > _NEW_OBJECT_SECONDS:
         return replace(health, may_yet_change=False)
     if (
         health.readiness is Readiness.FAILED
@@ -98,7 +106,7 @@ def proven_health(obj: Body, api: APIResource, by_kind: ReadyWhenByKind) -> Heal
     A custom resource whose Ready status is older than its spec is not reported as ready.
     """
     health = health_of(obj, api, by_kind)
-    is_by_convention = not has_own_rule(api.group_kind) and not rule_for(obj, by_kind)
+    is_by_convention = not has_built_in_rule(api.group_kind) and not rule_for(obj, by_kind)
     if (
         health.readiness is Readiness.READY
         and is_by_convention
@@ -136,7 +144,7 @@ def _health_once_deleted(change: Change, last: Body, by_kind: ReadyWhenByKind) -
         return Health.failed(f"{health.message}; it has since been deleted")
     if health.readiness is Readiness.READY and says_it_has_ended(last):
         return replace(health, message="finished, and since deleted")
-    is_custom = not has_own_rule(api.group_kind)
+    is_custom = not has_built_in_rule(api.group_kind)
     if health.readiness is Readiness.READY and is_custom and change.writes and last.get("status"):
         return Health.not_waited("it was ready, and has since been deleted")
     return Health.failed("someone else has deleted it")
@@ -145,7 +153,11 @@ def _health_once_deleted(change: Change, last: Body, by_kind: ReadyWhenByKind) -
 def _unless_status_predates_write(
     change: Change, applied: Applied, obj: Body, ready: Health, by_kind: ReadyWhenByKind
 ) -> Health:
-    """Return `ready`, unless the object's status may still describe the spec before this change."""
+    """Return `ready`, unless the object's status may still describe the spec before this change.
+
+    Nor is it ready if a ReplicaSet's pods keep their old template, or if the change has left a
+    DaemonSet's pods on nodes that it no longer selects.
+    """
     if not _changes_spec(change):
         return proven_health(obj, change.previewed_write.api, by_kind)
     kind, rule = GroupKind.of(obj), rule_for(obj, by_kind)
@@ -157,12 +169,12 @@ def _unless_status_predates_write(
     )
     if rule:
         return replace(ready, may_yet_change=status_is_unchanged and rule.reads_status)
-    if status_is_unchanged and (not has_own_rule(kind) or kind == gvk.HPA):
+    if status_is_unchanged and (not has_built_in_rule(kind) or kind == gvk.HPA):
         return undetermined("its status is from before this change, and names no generation").health
     keeps_old_pods = kind in (gvk.REPLICA_SET, gvk.REPLICATION_CONTROLLER)
     if keeps_old_pods and _changes_template(change) and count(change.live or {}, "replicas"):
         return Health.not_waited("its pods keep the old template until they are deleted")
-    # Only those that this change left on the wrong nodes: a taint can strand others for good.
+    # Pods that were misscheduled before do not count: a taint can strand them for good.
     stranded = count(change.live or {}, "numberMisscheduled") if kind == gvk.DAEMON_SET else None
     if stranded is not None and count(obj, "numberMisscheduled") > stranded:
         return probably_progressing("waiting for its pods on other nodes to stop").health
@@ -203,13 +215,17 @@ def _overwritten_field(change: Change, applied: Applied, obj: Body) -> str:
         return ""
     current = strip_server_fields(obj, change.previewed_write.api)
     template = template_path(current)
+    # Of a workload only the pod template counts, and of others the fields that were updated.
     watched = [template] if template else [d.path for d in change.differences if change.before]
     changed = (p for p in watched if not same(dig(applied.after, *p), dig(current, *p)))
     return next(map(format_path, changed), "")
 
 
 def _drifted_field(change: Change, obj: Body) -> str:
-    """Name a declared field that has changed since a plan found nothing to do; empty if none."""
+    """Name a declared field that has changed since a plan found nothing to do; empty if none.
+
+    `replicas` does not count, since an autoscaler may move it at any time.
+    """
     changed = differences(change.before or {}, strip_server_fields(obj, change.previewed_write.api))
     declared = (d.path for d in changed if same(dig(change.state.body, *d.path), d.old))
     return next((format_path(path) for path in declared if path != ("spec", "replicas")), "")
@@ -220,6 +236,7 @@ def _awaits_restart_for_image(change: Change, pod: Body) -> bool:
     # Before 1.34 a pod does not say which generation its status is about.
     if GroupKind.at(change.state.address) != POD or change.action is not Action.UPDATE:
         return False
+    # A path is like ("spec", "containers", NAME, "image"). A restart brings a new containerID.
     ids = [
         ("status", "containerStatuses", d.path[2], "containerID")
         for d in change.differences
@@ -233,7 +250,7 @@ def _is_earlier_failure(change: Change, obj: Body) -> bool:
     # A Deployment keeps the last rollout's verdict for a moment after it has seen a new template.
     verdict = condition(obj, "Progressing")
     return bool(
-        has_own_rule(GroupKind.of(obj))
+        has_built_in_rule(GroupKind.of(obj))
         and verdict
         and _changes_template(change)
         and verdict == condition(change.live or {}, "Progressing")

@@ -33,7 +33,7 @@ def is_behind(obj: Body, observed: int) -> bool:
     return observed < generation_of(obj)
 
 
-def is_stale(obj: Body, *, must_report: bool = True) -> bool:
+def status_is_stale(obj: Body, *, must_report: bool = True) -> bool:
     """Tell whether the status is about an older generation of the spec.
 
     A status with no observedGeneration is stale only if its kind `must_report` one.

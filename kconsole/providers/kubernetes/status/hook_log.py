@@ -1,4 +1,7 @@
-"""Reads the end of a failed hook's log, as plain text and without secrets."""
+"""Reads the end of a failed hook's log, as plain text and without secrets.
+
+A hook is a Job or a Pod that is run before or after an apply, as Helm's hooks are.
+"""
 
 import asyncio
 from collections.abc import Collection, Iterator, Sequence
@@ -17,7 +20,7 @@ from kconsole.providers.kubernetes.objects.gvk import POD_API, GroupKind
 from kconsole.providers.kubernetes.status.container import containers_with_status
 from kconsole.providers.kubernetes.status.pod_log import (
     ContainerRun,
-    as_shown,
+    masked_for_display,
     read_tail,
     secrets_of,
 )
@@ -56,7 +59,7 @@ def runs_to_blame(pod: Body) -> list[ContainerRun]:
     failed = [
         ContainerRun(container.name, is_previous=not container.has_ended)
         for container in containers
-        if container.last_end.get("exitCode")
+        if container.last_termination.get("exitCode")
     ]
     return failed or [ContainerRun(each.name) for each in containers if each.is_running]
 
@@ -78,8 +81,9 @@ def _secrets_in(plan: Sequence[Change]) -> Iterator[str]:
         state = change.state
         yield from change.secrets
         yield from values_at(change.secret_paths, change.before, change.after)
-        # A Secret that is left alone has no preview.
+        # A Secret that the plan does not change has no before and after, so read its manifest.
         yield from own_values(GroupKind.at(state.address), with_data_only(state.body))
+        # The secret values from which its Helm chart was rendered.
         yield from state.chart.rendering.secrets if state.chart else ()
 
 
@@ -93,5 +97,5 @@ async def _quoted_log(
         lines = await read_tail(cluster, pod, run, _LINES)
     except TargetError as error:
         return [f"{whose} cannot be read: {error}"]
-    shown = as_shown(lines, secrets)
+    shown = masked_for_display(lines, secrets)
     return [f"{whose} {'ends with:' if shown else 'is empty.'}", *(f"  {line}" for line in shown)]

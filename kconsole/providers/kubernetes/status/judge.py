@@ -19,7 +19,7 @@ from kconsole.providers.kubernetes.status.ready_when import by_rule, rule_for
 from kconsole.providers.kubernetes.status.symptom import Symptom, Trouble
 from kconsole.providers.kubernetes.status.verdicts import READY, Status, not_waited
 
-JUDGES: dict[GroupKind, Callable[[Body], Status]] = {
+RULES_BY_KIND: dict[GroupKind, Callable[[Body], Status]] = {
     gvk.POD: pod,
     gvk.DEPLOYMENT: workloads.deployment,
     gvk.DEPLOYMENT_CONFIG: workloads.deployment,
@@ -51,7 +51,7 @@ JUDGES: dict[GroupKind, Callable[[Body], Status]] = {
     gvk.FLOW_SCHEMA: cluster.flow_schema,
     gvk.PRIORITY_LEVEL: cluster.once_written,
 }
-CAN_BE_BROKEN = JUDGES.keys() - {
+KINDS_WITH_SYMPTOMS = RULES_BY_KIND.keys() - {
     *(gvk.SERVICE_CIDR, gvk.RESOURCE_QUOTA, gvk.RESOURCE_CLAIM, gvk.NAMESPACE),
     *(gvk.ADMISSION_POLICY, gvk.FLOW_SCHEMA, gvk.PRIORITY_LEVEL),
 }
@@ -61,9 +61,10 @@ CAN_BE_BROKEN = JUDGES.keys() - {
 def status_of(
     obj: Body, api: APIResource | None = None, by_kind: ReadyWhenByKind | None = None
 ) -> Status:
-    """Judge an object by the user's rule, else by its kind's row, else by conventions.
+    """Judge an object by the user's rule, else by its kind's built-in one, else by conventions.
 
-    `by_kind` holds the settings' rules. With no `api`, a custom kind is taken to have a status.
+    The user's rule is in an annotation, or in `by_kind` from the settings. With no `api`, a custom
+    kind is taken to have a status.
     """
     if is_terminating(obj):
         return _being_deleted(obj)
@@ -71,7 +72,7 @@ def status_of(
         rule = rule_for(obj, by_kind or {})
     except ValueError as error:
         unusable = not_waited(f"its annotation {ANNOTATION} {error}")
-        return unusable.showing(_by_kind(obj, api).symptom)
+        return unusable.with_symptom(_by_kind(obj, api).symptom)
     if rule is None:
         return _by_kind(obj, api)
     health = by_rule(obj, rule)
@@ -79,7 +80,7 @@ def status_of(
         return Status(health)
     # The rule says what success is. A Job that has failed will still never meet it.
     usual = _by_kind(obj, api)
-    has_failed = usual.health.readiness is Readiness.FAILED and has_own_rule(GroupKind.of(obj))
+    has_failed = usual.health.readiness is Readiness.FAILED and has_built_in_rule(GroupKind.of(obj))
     return usual if has_failed else Status(health, usual.symptom)
 
 
@@ -90,22 +91,28 @@ def health_of(
     return status_of(obj, api, by_kind).health_at(time.time())
 
 
-def has_own_rule(kind: GroupKind) -> bool:
-    """Tell whether a kind's health is known for certain, and not read by conventions."""
-    return kind in JUDGES and kind not in gvk.GATEWAY_ROUTES
+def has_built_in_rule(kind: GroupKind) -> bool:
+    """Tell whether a kind's health is known for certain, and not read by conventions.
+
+    Gateway API routes have an entry, but that too goes by conventions.
+    """
+    return kind in RULES_BY_KIND and kind not in gvk.GATEWAY_ROUTES
 
 
 def _by_kind(obj: Body, api: APIResource | None) -> Status:
     """Judge an object by its kind's rule, or by conventions. A kind with no status is ready."""
     kind = GroupKind.of(obj)
-    if judge := JUDGES.get(kind):
+    if judge := RULES_BY_KIND.get(kind):
         return judge(obj)
     expects_status = (api is None or api.has_status) and not is_built_in(kind.group)
     return by_conventions(obj) if obj.get("status") or expects_status else READY
 
 
 def _being_deleted(obj: Body) -> Status:
-    """Judge an object that is still there after its delete. A pod's time includes its grace."""
+    """Judge an object that is still there after its delete; that is a symptom if it lasts.
+
+    A pod's deletionTimestamp already includes its termination grace period.
+    """
     finalizers = ", ".join(dig(obj, "metadata", "finalizers", default=()))
     remaining = true_condition_messages(obj) if GroupKind.of(obj) == gvk.NAMESPACE else ()
     stuck = Symptom(
@@ -119,4 +126,4 @@ def _being_deleted(obj: Body) -> Status:
         explained_by=(Verb.RUNS_ON,),
     )
     health = Health(Readiness.TERMINATING, f"held by {finalizers}" if finalizers else "terminating")
-    return Status(health, stuck.after_grace())
+    return Status(health, stuck.shown_after_grace())

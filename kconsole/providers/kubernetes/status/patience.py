@@ -12,12 +12,15 @@ GUESS_SECONDS = 120
 
 
 class Patience:
-    """Follows one object's health through a wait, and makes a provisional one final in time."""
+    """Follows one object's health through a wait, and makes a provisional one final in time.
+
+    A health is provisional while `may_yet_change` is set: a failure that may pass, or a guess.
+    """
 
     def __init__(self) -> None:
         self._failing_since: float | None = None
         self._unchanged_since = 0.0
-        self._status: object = object()
+        self._status: object = object()  # Unequal to any status, so the first counts as a change.
 
     def settle(self, health: Health, status: object, now: float) -> Health:
         """Return a health, made final if it has lasted long enough by `now`.

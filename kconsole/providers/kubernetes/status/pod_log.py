@@ -49,9 +49,9 @@ async def read_tail(
 
 
 async def secrets_of(cluster: Cluster, pod: Body, *, needs_all: bool = False) -> set[str]:
-    """Collect a pod's secret variables, and the values of its Secrets that the user may read.
+    """Collect the values to mask in a pod's log: its secret-named variables, and its Secrets'.
 
-    With `needs_all`, raise ForbiddenError if there is one that the user may not.
+    A Secret that the user may not read is skipped, or with `needs_all` raises ForbiddenError.
     """
     pod = {**pod, "apiVersion": "v1", "kind": "Pod"}
     values = {
@@ -68,7 +68,7 @@ async def secrets_of(cluster: Cluster, pod: Body, *, needs_all: bool = False) ->
     return values
 
 
-def as_shown(lines: Iterable[str], secrets: Collection[str]) -> list[str]:
+def masked_for_display(lines: Iterable[str], secrets: Collection[str]) -> list[str]:
     """Mask a log's secrets and likely credentials, escape control codes, and cut long lines."""
     # The log's end may hold only some of the lines of a key or a file.
     texts = {text for secret in secrets for text in (secret, decode_base64(secret)) if text}

@@ -7,9 +7,9 @@ from kconsole.model.ready_when import ANNOTATION, ReadyWhen, ReadyWhenByKind
 from kconsole.model.references import look_up
 from kconsole.model.state import State
 from kconsole.providers.kubernetes.objects.gvk import GroupKind
-from kconsole.providers.kubernetes.status.fields import is_stale, reason_of
+from kconsole.providers.kubernetes.status.fields import reason_of, status_is_stale
 from kconsole.providers.kubernetes.status.kinds.custom_fields import conditions_named
-from kconsole.providers.kubernetes.status.verdicts import RUNNING
+from kconsole.providers.kubernetes.status.verdicts import READY_FOR_NOW
 
 ANNOTATION_PATH = ("metadata", "annotations", ANNOTATION)
 
@@ -28,7 +28,11 @@ def rule_for(obj: Body, by_kind: ReadyWhenByKind) -> ReadyWhen | None:
 
 
 def check_annotation(state: State, live: Body | None) -> None:
-    """Raise StateError if a state's annotation is no rule, unless an edit just leaves it alone."""
+    """Raise StateError if a manifest's ready-when annotation cannot be parsed.
+
+    A delete and an undo are not checked, nor is an edit of a live object (`edit_base`) that leaves
+    the annotation as it is.
+    """
     text = dig(state.body, *ANNOTATION_PATH)
     is_left_alone = state.edit_base is not None and text == dig(live, *ANNOTATION_PATH)
     if text is None or not state.present or is_left_alone or state.is_undo:
@@ -40,12 +44,15 @@ def check_annotation(state: State, live: Body | None) -> None:
 
 
 def by_rule(obj: Body, rule: ReadyWhen) -> Health:
-    """Judge an object by a rule. A status about an older generation meets none but `written`."""
+    """Judge an object by the user's readiness rule, which is about a condition or a field.
+
+    A rule that reads no status is met at once. No other is met by a status of an older generation.
+    """
     if not rule.reads_status:
         return Health.ready()
     conditions = conditions_named(obj, rule.condition) if rule.condition else []
     statuses = [obj.get("status"), *conditions]
-    if any(is_stale({**obj, "status": each}, must_report=False) for each in statuses):
+    if any(status_is_stale({**obj, "status": each}, must_report=False) for each in statuses):
         return Health.progressing("waiting for the controller")
     if rule.condition:
         unmet = [each for each in conditions if not _equals(each.get("status"), rule.value.title())]
@@ -53,7 +60,7 @@ def by_rule(obj: Body, rule: ReadyWhen) -> Health:
     else:
         is_met, why = _equals(look_up(obj, rule.path), rule.value), ""
     if is_met:
-        return RUNNING.health
+        return READY_FOR_NOW.health
     return Health.progressing(": ".join(filter(None, (f"waiting for {rule.text}", why))))
 
 

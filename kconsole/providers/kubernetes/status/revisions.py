@@ -1,4 +1,9 @@
-"""Reads a workload's revisions, and describes each for people and for a rollback."""
+"""Reads a workload's revisions, and describes each for people and for a rollback.
+
+A `KeptTemplate` is one revision: a pod template, and as `holder` its ReplicaSet or
+ControllerRevision. A use is one rollout of a revision, with the `write` that began it and the
+revision that it `replaced`; its `earliest` is set only where its time is not exact.
+"""
 
 import asyncio
 from collections.abc import Iterable, Iterator, Sequence
@@ -58,7 +63,7 @@ def describe_revisions(
 ) -> list[Revision]:
     """Describe a workload's revisions, the newest first."""
     content = strip_server_fields(workload, api)
-    # A holder has the marks of secrets that its workload had at the time.
+    # A holder's annotations say which fields were marked as secret at its time.
     secret_paths = find_secret_paths(
         api.group_kind, workload, *(revision.holder for revision in kept)
     )
@@ -72,7 +77,9 @@ def describe_revisions(
         body = annotate_secret_paths(revision.restored_in(content), own_marks)
         own_pods = [pod for pod in pods or () if revision.made(pod)]
         use = latest_use.get(revision.number)
-        write = use.write if use and not use.earliest else authorship.ManagerWrite(0, "")
+        write = (
+            use.write if use and not use.earliest else authorship.ManagerWrite(time=0, manager="")
+        )
         replaced = use.replaced if use else None
         summary = (
             _summary(replaced, revision, secret_paths)
@@ -144,7 +151,7 @@ def rollouts(
         else:
             images = ", ".join(str(each.get("image")) for _, each in containers(after or {}))
             summary = f"rolled out {images}; the revision before it is not kept"
-        if use.number > 1:
+        if use.number > 1:  # The first is the workload's creation.
             change = RecentChange(
                 use.write.time,
                 address,
@@ -173,7 +180,11 @@ def _without_predecessor(revision: KeptTemplate, kept: Sequence[KeptTemplate]) -
 def deletes_of_stuck_pods(
     workload: Body, wanted: KeptTemplate, pods: list[Body]
 ) -> Iterator[State]:
-    """Yield the deletes of the unready pods that a StatefulSet, going in order, never replaces."""
+    """Yield the deletes of the pods that would block a StatefulSet's rollback to `wanted`.
+
+    Going in order, it never replaces an unready pod of another revision. Pods below its partition
+    are left alone.
+    """
     strategy = dig(workload, "spec", "updateStrategy", default={})
     if (
         dig(workload, "spec", "podManagementPolicy") != "OrderedReady"

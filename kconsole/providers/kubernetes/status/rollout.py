@@ -23,21 +23,24 @@ async def pods_of(subscription: Subscription, workload: Body) -> list[Body]:
     ref = ObjectRef.of(workload)
     # What a custom kind calls its selector may mean anything.
     labels = pod_selector(workload) if is_built_in(ref.kind.group) else ""
-    scope = WatchScope(POD_API, ref.namespace, workload_of, labels=labels)
+    scope = WatchScope(POD_API, ref.namespace, workload_of, labels=labels)  # Indexed by workload.
     return await subscription.select(scope, ref) or []
 
 
 async def generations(
     subscription: Subscription, workload: Body, pods: list[Body]
 ) -> Generations | None:
-    """Split a workload's pods; None if it has only had one template, or if that is not known."""
-    api = revisions.KEPT_IN.get(GroupKind.of(workload))
-    if api is None or not pods or workload["metadata"].get("generation") == 1:
+    """Split a workload's pods into those with its present template and the older ones.
+
+    Return None if it has only had one template, or if its revisions cannot be watched.
+    """
+    revision_api = revisions.KEPT_IN.get(GroupKind.of(workload))
+    if revision_api is None or not pods or workload["metadata"].get("generation") == 1:
         return None
     namespace, labels = workload["metadata"]["namespace"], pod_selector(workload)
-    scope = WatchScope(api, namespace, revisions.controller_uid, labels=labels)
-    holders = await subscription.select(scope, uid_of(workload))
-    if not holders:
+    scope = WatchScope(revision_api, namespace, revisions.controller_uid, labels=labels)
+    revision_objects = await subscription.select(scope, uid_of(workload))
+    if not revision_objects:
         return None
-    kept = revisions.kept_templates(workload, holders)
+    kept = revisions.kept_templates(workload, revision_objects)
     return Generations(*revisions.split_pods(workload, kept, pods))

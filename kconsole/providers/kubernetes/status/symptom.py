@@ -44,12 +44,16 @@ class Trouble(Enum):
     TERMINATING = auto()
 
 
-RESTARTS = (Trouble.CRASH, Trouble.KILLED, Trouble.MEMORY)
+RESTART_TROUBLES = (Trouble.CRASH, Trouble.KILLED, Trouble.MEMORY)
 
 
 @dataclass(frozen=True, slots=True)
 class Symptom:
-    """Trouble with one object. It is a root cause only if nothing else explains it."""
+    """Trouble with one object. It is a root cause only if nothing else explains it.
+
+    It is shown between the Unix times `shows_from` and `shows_until`, and then `replaced_by` takes
+    its place. `explained_by` lists the sorts of reference whose failure would cause it.
+    """
 
     reason: str
     text: str
@@ -71,13 +75,13 @@ class Symptom:
     """The Unix time before which it is still normal."""
     shows_until: float = math.inf
     """The Unix time after which it is only history."""
-    then: "Symptom | None" = None
+    replaced_by: "Symptom | None" = None
     """What takes its place after `shows_until`."""
     unsteady_until: float = 0
     """The Unix time until which its pod does not count as ready, whatever the kubelet says."""
     explained_by: tuple[Verb, ...] = ()
     """The edges whose failure would cause it. CONTROLLED_BY stands for what the object controls."""
-    can_be_root: bool = True
+    can_be_root_cause: bool = True
     """False for a state that is normal unless a cause, or one of `event_reasons`, is found."""
     event_reasons: tuple[str, ...] = ()
     """The reasons of the events that say more about it."""
@@ -90,7 +94,9 @@ class Symptom:
     """The registry, where a pull fails as any other from there would."""
 
     @classmethod
-    def from_condition(cls, condition: Body, text: str, *explained_by: Verb) -> Self:
+    def from_condition(
+        cls, condition: Body, text: str, *, explained_by: tuple[Verb, ...] = ()
+    ) -> Self:
         """Make a symptom of a condition, with its own reason, message and time."""
         return cls(
             str(condition.get("reason") or condition.get("type")),
@@ -109,7 +115,7 @@ class Symptom:
     def as_warning(self) -> Self:
         return replace(self, severity=Severity.WARNING)
 
-    def after_grace(self, more_seconds: float = 0) -> Self:
+    def shown_after_grace(self, more_seconds: float = 0) -> Self:
         """Return the symptom hidden for a grace period, in which the state is still normal."""
         return replace(self, shows_from=self.since + GRACE_SECONDS + more_seconds)
 
@@ -117,13 +123,15 @@ class Symptom:
         """Return the symptom hidden until a Unix time, at the earliest."""
         return replace(self, shows_from=max(time, self.shows_from))
 
-    def root_once_overdue(self, overdue: "Symptom | None" = None) -> Self:
+    def root_cause_once_overdue(self, overdue: "Symptom | None" = None) -> Self:
         """Return the symptom as work under way, which is no root cause until it is overdue.
 
         From then on `overdue`, or else the symptom as it was, takes its place.
         """
         until = self.since + OVERDUE_SECONDS
-        return replace(self, can_be_root=False, shows_until=until, then=overdue or self)
+        return replace(
+            self, can_be_root_cause=False, shows_until=until, replaced_by=overdue or self
+        )
 
     def shows_at(self, now: float) -> bool:
         """Tell whether the symptom, or the one that replaces it, is shown at a Unix time."""
@@ -134,4 +142,4 @@ class Symptom:
         """Return the symptom, or its replacement, as of a Unix time; None if it has passed."""
         if now < self.shows_until:
             return self
-        return self.then.at(now) if self.then else None
+        return self.replaced_by.at(now) if self.replaced_by else None

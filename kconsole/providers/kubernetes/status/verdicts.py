@@ -13,11 +13,11 @@ class Status(NamedTuple):
     health: Health
     symptom: Symptom | None = None
 
-    def showing(self, symptom: Symptom | None) -> "Status":
+    def with_symptom(self, symptom: Symptom | None) -> "Status":
         """Return the same health with another symptom."""
         return Status(self.health, symptom)
 
-    def counting(self, done: int, total: int) -> "Status":
+    def with_counts(self, done: int, total: int) -> "Status":
         """Return the same status with a count, such as of ready pods among those wanted."""
         return Status(replace(self.health, done=done, total=total), self.symptom)
 
@@ -25,17 +25,17 @@ class Status(NamedTuple):
         """Return the health at a Unix time. Between two crashes, a pod is not ready."""
         symptom, health = self.symptom, self.health
         if symptom and now < symptom.unsteady_until and health.readiness is Readiness.READY:
-            return Health.progressing(with_reason(symptom), 0, health.total)
+            return Health.progressing(symptom_message(symptom), 0, health.total)
         return health
 
 
 READY = Status(Health.ready())
 """For what is in force once it is written, or has run to its end."""
-RUNNING = Status(Health(Readiness.READY, may_relapse=True))
+READY_FOR_NOW = Status(Health(Readiness.READY, may_relapse=True))
 """For what is ready now, and may not be a moment later."""
 
 
-def with_reason(symptom: Symptom) -> str:
+def symptom_message(symptom: Symptom) -> str:
     """Write a symptom as a health's message."""
     return f"{symptom.reason}: {symptom.sentence}"
 
@@ -60,13 +60,13 @@ def probably_progressing(message: str) -> Status:
 
 
 def failed(symptom: Symptom, message: str = "") -> Status:
-    """Report a failure that ends a wait. There is none without a symptom."""
-    return Status(Health.failed(message or with_reason(symptom)), symptom)
+    """Report a failure that ends a wait. The message defaults to the symptom's."""
+    return Status(Health.failed(message or symptom_message(symptom)), symptom)
 
 
-def failing(symptom: Symptom, message: str = "") -> Status:
+def failed_for_now(symptom: Symptom, message: str = "") -> Status:
     """Report a stated failure from which the controller may yet recover."""
     return Status(replace(failed(symptom, message).health, may_yet_change=True), symptom)
 
 
-UNSEEN = probably_progressing("waiting for the controller")
+AWAITS_CONTROLLER = probably_progressing("waiting for the controller")

@@ -34,7 +34,12 @@ class Waiter:
         self._informers = informers
 
     async def wait(self, change: Change, applied: Applied) -> AsyncGenerator[Health]:
-        """Yield a change's health, with its cause, on each change and each second, without end."""
+        """Yield a change's health, with its cause, on each change and each second, without end.
+
+        `change.live` is the object when it was planned, and `applied.live` the answer to the write.
+        The cordon that starts a drain is judged only once, by whether new pods have come to the
+        node.
+        """
         if change.action is Action.NONE and change.live is None:
             yield GONE
             return
@@ -42,29 +47,33 @@ class Waiter:
         if (known_uids := change.state.options.drained_uids) is not None:
             yield await health_of_cordon(self._cluster, address.name, known_uids)
             return
-        # The plan of an unchanged object may have been on screen for a while. And a mere Status,
-        # which is how an eviction answers, does not mean that the object is gone.
+        # Without an object from a write, it is read afresh: the plan may be old, and an eviction
+        # answers only with a Status.
         written = applied.live if change.writes else None
         with closing(Subscription(self._informers)) as subscription:
-            if applied.was_ready:
+            if applied.was_ready:  # An earlier wait saw it ready, so the write's answer is old.
                 obj = await self._latest(subscription, api, address, applied.live or change.live)
             else:
                 obj = written or await self._cluster.read(api, address)
             diagnosis = Diagnosis(self._cluster, subscription, api)
             patience = Patience()
-            last = applied.live or change.live
+            last_version = applied.live or change.live
             while True:
-                if obj is not None and uid_of(obj) == uid_of(last):
-                    last = obj
-                elif last is not None and change.action is not Action.DELETE:
-                    last = await self._final_version(subscription, api, address, last)
-                health = health_of_change(change, applied, obj, last, self._cluster.ready_when)
+                if obj is not None and uid_of(obj) == uid_of(last_version):
+                    last_version = obj
+                elif last_version is not None and change.action is not Action.DELETE:
+                    last_version = await self._final_version(
+                        subscription, api, address, last_version
+                    )
+                health = health_of_change(
+                    change, applied, obj, last_version, self._cluster.ready_when
+                )
                 if obj is not None:
                     health = await diagnosis.explain(obj, health)
                 yield patience.settle(health, dig(obj, "status"), time.monotonic())
                 while True:
                     # Each second too: some health is a matter of time, and a watch may be denied.
-                    await subscription.wait_changed(1)
+                    await subscription.wait_changed(seconds=1)
                     try:
                         obj = await self._latest(subscription, api, address, obj)
                         break

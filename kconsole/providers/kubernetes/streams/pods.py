@@ -17,7 +17,7 @@ from kconsole.providers.kubernetes.objects.fields import (
 )
 from kconsole.providers.kubernetes.objects.gvk import POD, POD_API
 from kconsole.providers.kubernetes.status.judge import status_of
-from kconsole.providers.kubernetes.status.symptom import RESTARTS
+from kconsole.providers.kubernetes.status.symptom import RESTART_TROUBLES
 
 _DEFAULT_CONTAINER = ("metadata", "annotations", "kubectl.kubernetes.io/default-container")
 
@@ -56,7 +56,11 @@ def fails_with_a_log(pod: Body) -> bool:
     """Tell whether a pod is failing now, and has run a container whose log may say why."""
     symptom, now = status_of(pod).symptom, time.time()
     trouble_now = symptom.at(now) if symptom and symptom.shows_at(now) else None
-    if not trouble_now or not trouble_now.can_be_root or dig(pod, "status", "phase") == "Failed":
+    if (
+        not trouble_now
+        or not trouble_now.can_be_root_cause
+        or dig(pod, "status", "phase") == "Failed"
+    ):
         return False
     statuses = (container_status(pod, each["name"]) for _, each in containers(pod))
     return trouble_now.severity is Severity.ERROR and any(
@@ -96,4 +100,4 @@ def _last_run_failed(pod: Body, name: str) -> bool:
         return False
     symptom = status_of(pod).symptom
     current = symptom and symptom.at(time.time())
-    return bool(current and current.trouble in RESTARTS and current.can_be_root)
+    return bool(current and current.trouble in RESTART_TROUBLES and current.can_be_root_cause)

@@ -67,14 +67,14 @@ def breaks(graph, source):
 )
 def test_an_edge_breaks_only_where_that_is_known(source, others, expected):
     graph = Graph([source, *others])
-    graph.listed.update((kind, "") for kind in LISTED)
+    graph.fully_listed.update((kind, "") for kind in LISTED)
     assert breaks(graph, source) == ([expected] if expected else [])
 
 
 def test_the_keys_of_an_object_listed_by_its_metadata_are_not_judged():
     graph = Graph()
     graph.add(Vertex.of(config_map(), metadata_only=True))
-    graph.listed.add((GroupKind("", "ConfigMap"), ""))
+    graph.fully_listed.add((GroupKind("", "ConfigMap"), ""))
     assert breaks(graph, READER) == []
 
 

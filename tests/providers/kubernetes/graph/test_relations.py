@@ -41,10 +41,10 @@ WEB_PODS = Edge(Verb.SELECTS, Selector(gvk.POD, "shop", "app=web"))
 ALL_PODS = Edge(Verb.LIMITS, Selector(gvk.POD, "shop"))
 CONTENTS = Edge(Verb.CONTAINS, Selector(namespace="it"))
 HOOK = {"service": {"namespace": "ops", "name": "hook"}}
-TO_HOOK = to(Verb.ROUTES_TO, gvk.SERVICE, "hook", "ops", detail="443")
+TO_HOOK = to(Verb.ROUTES_TO, gvk.SERVICE, "hook", "ops", key_or_port="443")
 FAST = to(Verb.HAS_CLASS, gvk.STORAGE_CLASS, "fast", "", optional=True)
 API = {"name": "api", "port": 80}
-TO_API = to(Verb.ROUTES_TO, gvk.SERVICE, "api", detail="80")
+TO_API = to(Verb.ROUTES_TO, gvk.SERVICE, "api", key_or_port="80")
 BOT = {"kind": "ServiceAccount", "name": "bot"}
 
 KINDS = {
@@ -240,7 +240,7 @@ TEMPLATES = {
     ),
     "one key": (
         web(container={"env": [{"valueFrom": {"secretKeyRef": {"name": "x", "key": "k"}}}]}),
-        to(Verb.READS, gvk.SECRET, "x", detail="k"),
+        to(Verb.READS, gvk.SECRET, "x", key_or_port="k"),
     ),
     "optional envFrom of an init container": (
         web(

@@ -2,7 +2,7 @@
 
 from kconsole.model.masking import encode_base64
 from kconsole.providers.kubernetes.status.hook_log import runs_to_blame
-from kconsole.providers.kubernetes.status.pod_log import as_shown
+from kconsole.providers.kubernetes.status.pod_log import masked_for_display
 from tests.support.tables import table
 
 KEY = "-----BEGIN-----\nfirst-half\nsecond-half\n"
@@ -27,7 +27,7 @@ RUNNING, WAITING = {"running": {}}, {"waiting": {}}
     },
 )
 def test_a_log_is_shown_as_plain_text_without_secrets(lines, shown):
-    assert as_shown(lines, {"hunter22", KEY}) == shown
+    assert masked_for_display(lines, {"hunter22", KEY}) == shown
 
 
 @table(

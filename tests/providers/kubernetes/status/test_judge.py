@@ -6,12 +6,12 @@ from hypothesis import strategies as st
 from kconsole.model.health import Readiness
 from kconsole.model.ready_when import ReadyWhen
 from kconsole.providers.kubernetes.objects.gvk import GroupKind
-from kconsole.providers.kubernetes.status.judge import CAN_BE_BROKEN, JUDGES, status_of
+from kconsole.providers.kubernetes.status.judge import KINDS_WITH_SYMPTOMS, RULES_BY_KIND, status_of
 from tests.support.node.recordings import container_statuses, moments
 from tests.support.objects import obj
 from tests.support.scans import problems
 
-KINDS = [*JUDGES, GroupKind("example.com", "Kiln")]
+KINDS = [*RULES_BY_KIND, GroupKind("example.com", "Kiln")]
 TYPES = """Ready Available Progressing ReplicaFailure Failed FailureTarget Denied Established
     NamesAccepted PodScheduled PodResizePending ControllerResizeError Degraded Accepted"""
 REASONS = "ProgressDeadlineExceeded Unschedulable Infeasible InstallFailed Installing Evicted"
@@ -60,9 +60,9 @@ def having(kind, status, **metadata):
 def test_what_has_failed_has_a_symptom_and_is_a_problem(status):
     for kind in KINDS:
         health, symptom = status_of(having(kind, status))
-        assert kind in CAN_BE_BROKEN or kind not in JUDGES or symptom is None
+        assert kind in KINDS_WITH_SYMPTOMS or kind not in RULES_BY_KIND or symptom is None
         if health.readiness is Readiness.FAILED:
-            assert symptom and symptom.can_be_root, kind
+            assert symptom and symptom.can_be_root_cause, kind
             assert problems(having(kind, status)), kind
 
 

@@ -3,8 +3,8 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from kconsole.providers.kubernetes.status.causes.log import Family, find_cause
-from kconsole.providers.kubernetes.status.pod_log import as_shown
+from kconsole.providers.kubernetes.status.causes.log import KnownError, find_cause
+from kconsole.providers.kubernetes.status.pod_log import masked_for_display
 from tests.support.tables import table
 
 JAVA = """\
@@ -53,20 +53,24 @@ Unhandled exception. System.InvalidOperationException: start-up ---> System.IO.I
 @table(
     "log, line, family",
     {
-        "Java": (JAVA, "Caused by: java.net.UnknownHostException: orders-db", Family.UNKNOWN_HOST),
+        "Java": (
+            JAVA,
+            "Caused by: java.net.UnknownHostException: orders-db",
+            KnownError.UNKNOWN_HOST,
+        ),
         "Python": (PYTHON, "KeyError: 'DATABASE_URL'", None),
         "Go": (GO, "panic: assignment to entry in nil map", None),
-        "Node": (NODE, "[cause]: Error: connect ECONNREFUSED 10.96.0.9:80", Family.REFUSED),
+        "Node": (NODE, "[cause]: Error: connect ECONNREFUSED 10.96.0.9:80", KnownError.REFUSED),
         ".NET": (DOTNET, "System.IO.IOException: disk", None),
         "JSON, after its time": (
             '2026-01-01T00:00:00.5Z {"level":"fatal","msg":"open","error":"permission denied"}',
             "fatal: open: permission denied",
-            Family.PERMISSION,
+            KnownError.PERMISSION,
         ),
         "a last word that says nothing": (
             "bind() to 0.0.0.0:80 failed (98: Address already in use)\nFatal error. Exiting.",
             "bind() to 0.0.0.0:80 failed (98: Address already in use)",
-            Family.PORT_IN_USE,
+            KnownError.PORT_IN_USE,
         ),
         "no error at all": ("starting\nbucket is gone", "bucket is gone", None),
         "nothing": ("", "", None),
@@ -79,20 +83,23 @@ def test_the_innermost_cause_is_quoted(log, line, family):
 @table(
     "line, family",
     {
-        "MySQL's login": ("Access denied for user 'a'@'b'", Family.CREDENTIALS),
-        "PostgreSQL's login": ('password authentication failed for user "a"', Family.CREDENTIALS),
+        "MySQL's login": ("Access denied for user 'a'@'b'", KnownError.CREDENTIALS),
+        "PostgreSQL's login": (
+            'password authentication failed for user "a"',
+            KnownError.CREDENTIALS,
+        ),
         "a replica": (
             "cannot execute INSERT in a read-only transaction",
-            Family.READ_ONLY_DATABASE,
+            KnownError.READ_ONLY_DATABASE,
         ),
-        "connections": ("ERROR 1040: Too many connections", Family.OUT_OF_CONNECTIONS),
-        "a root file system": ("can't create /a: Read-only file system", Family.READ_ONLY_DISK),
-        "a disk": ("write /data/x: no space left on device", Family.FULL_DISK),
+        "connections": ("ERROR 1040: Too many connections", KnownError.OUT_OF_CONNECTIONS),
+        "a root file system": ("can't create /a: Read-only file system", KnownError.READ_ONLY_DISK),
+        "a disk": ("write /data/x: no space left on device", KnownError.FULL_DISK),
         "a setting that is only named": ("max_connections = 100, read_only = off", None),
     },
 )
 def test_the_usual_errors_are_known(line, family):
-    assert find_cause([line]).family is family
+    assert find_cause([line]).known_error is family
 
 
 def test_credentials_are_masked_even_if_no_secret_is_known_to_hold_them():
@@ -103,7 +110,7 @@ def test_credentials_are_masked_even_if_no_secret_is_known_to_hold_them():
         "Authorization: Bearer hunter2hunter2",
         '{"password": "hunter2"}',
     ]
-    assert "hunter2" not in "".join(as_shown(lines, ()))
+    assert "hunter2" not in "".join(masked_for_display(lines, ()))
 
 
 @given(

@@ -13,7 +13,7 @@ from kconsole.model.resource import Query
 from kconsole.model.result import Outcome, Progress
 from kconsole.model.selection import Selection
 from kconsole.providers.kubernetes.objects.gvk import GroupKind
-from kconsole.providers.kubernetes.status.judge import JUDGES
+from kconsole.providers.kubernetes.status.judge import RULES_BY_KIND
 from kconsole.workspace.kind_names import find_kind
 from kconsole.workspace.workspace import Workspace
 from tests.support.objects import claim, definition, file, job, obj, service, workload, write
@@ -70,7 +70,7 @@ def test_every_built_in_kind_with_a_status_has_a_row(kubectl):
             if resource["name"].endswith("/status"):
                 with_status.add(GroupKind(version.rpartition("/")[0], resource["kind"]))
     assert len(with_status) > 20
-    assert with_status - JUDGES.keys() == set()
+    assert with_status - RULES_BY_KIND.keys() == set()
 
 
 async def test_a_first_word_is_awaited_and_a_failure_may_pass(workspace, kilns):

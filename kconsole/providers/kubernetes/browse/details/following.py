@@ -92,7 +92,7 @@ def _verdict(obj: Body, health: Health, symptom: Symptom | None) -> list[Fact]:
     """Say what is wrong by the object's own status; nothing if that is no evidence either way."""
     kind = ObjectRef.of(obj).kind
     symptom = symptom and symptom.at(time.time())
-    if symptom and symptom.can_be_root and symptom.shows_at(time.time()) and not health.cause:
+    if symptom and symptom.can_be_root_cause and symptom.shows_at(time.time()) and not health.cause:
         return [Fact((symptom.sentence,), warning=True)]
     if health.readiness is Readiness.READY and not tells_its_health(kind, obj):
         return []

@@ -94,7 +94,7 @@ def pod_state(pod: Body) -> str:
     if dig(pod, "status", "reason"):  # An evicted pod's containers only say that they are lost.
         return str(pod["status"]["reason"])
     for container in containers_with_status(pod):
-        end = container.last_end if container.has_ended else {}
+        end = container.last_termination if container.has_ended else {}
         # The kubelet kills the sidecars of a pod that has done its work.
         has_failed = end.get("exitCode") and not (container.is_sidecar and has_finished(pod))
         reason = container.waiting.get("reason") or (has_failed and end.get("reason"))

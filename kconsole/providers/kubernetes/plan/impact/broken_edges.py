@@ -70,11 +70,13 @@ class BrokenEdges:
         """Say what a new reference lacks (the object, a key or a port), suggesting a near name."""
         target = broken.subject
         named = f"{target.kind.kind} {name_beside(target, source)}"
-        if broken.lack is not EdgeFault.OBJECT:
+        if broken.fault is not EdgeFault.OBJECT:
             hint = ""
-            if not edge.detail.isdecimal():
-                hint = did_you_mean(edge.detail, self._after.vertices[target].parts or ())
-            return _with_hint(f"{named} has no {_missing_part(broken)} {edge.detail}", hint)
+            if not edge.key_or_port.isdecimal():
+                hint = did_you_mean(
+                    edge.key_or_port, self._after.vertices[target].keys_and_ports or ()
+                )
+            return _with_hint(f"{named} has no {_missing_part(broken)} {edge.key_or_port}", hint)
         if target in self._now.vertices:
             return f"{named} is deleted by this plan"
         if target not in self._hints and len(self._hints) < _MAX_HINTS:
@@ -91,7 +93,7 @@ class BrokenEdges:
         users: dict[tuple[ObjectRef, str, str], dict[str, None]] = defaultdict(dict)
         for source in self._after.vertices.values():
             workload = prediction.related.workload(source.ref)
-            if not source.active or (workload != source.ref and workload in self._now.vertices):
+            if not source.is_in_use or (workload != source.ref and workload in self._now.vertices):
                 continue  # A workload answers for its pods.
             for edge in source.edges:
                 target = edge.target
@@ -103,8 +105,8 @@ class BrokenEdges:
                 if cause := prediction.changed_by(target):
                     role, effect = _WORDS[edge.verb]
                     subject = ""
-                    if broken.lack is not EdgeFault.OBJECT:
-                        subject = f"{_missing_part(broken)} {edge.detail} is "
+                    if broken.fault is not EdgeFault.OBJECT:
+                        subject = f"{_missing_part(broken)} {edge.key_or_port} is "
                     elif cause != target:
                         subject = f"{label(target, target)} goes with it, and is "
                     effect = effect if source.pod_labels is None else _PODS_FAIL
@@ -120,7 +122,7 @@ class BrokenEdges:
         """
         prediction = self._prediction
         for source in self._after.vertices.values():
-            if source.pod_labels is not None or not source.active:
+            if source.pod_labels is not None or not source.is_in_use:
                 continue
             new_edges = prediction.new_edges(source)
             for edge in source.edges:
@@ -194,12 +196,12 @@ class BrokenEdges:
 
 def _active_pods(graph: Graph, selector: Selector) -> list[Vertex]:
     """Return the pods and workloads that a selector matches, bar those stopped or finished."""
-    return [each for each in graph.selected(selector) if each.active]
+    return [each for each in graph.selected(selector) if each.is_in_use]
 
 
 def _missing_part(broken: Break) -> str:
     """Name what a broken reference's target lacks: a key, or a port."""
-    return "key" if broken.lack is EdgeFault.KEY else "port"
+    return "key" if broken.fault is EdgeFault.KEY else "port"
 
 
 def _with_hint(text: str, hint: str) -> str:

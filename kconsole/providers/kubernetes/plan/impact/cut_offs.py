@@ -68,14 +68,14 @@ class CutOffs:
     def __iter__(self) -> Iterator[CutOff]:
         """Yield each connection that is lost: a workload's calls, its DNS, and routes' backends."""
         for ref, vertex in self._graph.vertices.items():
-            if vertex.pod_labels is not None and vertex.active:
+            if vertex.pod_labels is not None and vertex.is_in_use:
                 for call in calls_of(vertex, self._addresses.__getitem__, self._objects):
                     yield from self._lost_call(ref, call)
                 yield from self._lost_dns(ref)
             elif ref.kind in (gvk.INGRESS, *gvk.GATEWAY_ROUTES):
                 for edge in vertex.edges:
                     if edge.verb is Verb.ROUTES_TO and isinstance(edge.target, ObjectRef):
-                        yield from self._lost_route(ref, edge.target, edge.detail)
+                        yield from self._lost_route(ref, edge.target, edge.key_or_port)
 
     def _lost_call(self, caller: ObjectRef, call: ServiceCall) -> Iterator[CutOff]:
         """Yield a cut-off if a call to a Service passed, and now fails on every pod and port."""
@@ -143,7 +143,7 @@ class CutOffs:
         if not (labels := pod_selector(self._objects.get(service, {}))):
             return []
         selected = self._graph.selected(Selector(gvk.POD, service.namespace, labels))
-        return [self._endpoint(vertex.ref) for vertex in selected if vertex.active]
+        return [self._endpoint(vertex.ref) for vertex in selected if vertex.is_in_use]
 
     def _endpoint(self, ref: ObjectRef) -> Endpoint:
         """Describe a pod or a workload as NetworkPolicies see it."""

@@ -46,7 +46,7 @@ class ExpectedObjects:
     def covers(self, edge: Edge) -> bool:
         """Tell whether the target of an edge will be made, or is not known before the run."""
         target = edge.target
-        if UNKNOWN in f"{target} {edge.detail}":
+        if UNKNOWN in f"{target} {edge.key_or_port}":
             return True
         if isinstance(target, Selector):
             return self._covers_pods(target)

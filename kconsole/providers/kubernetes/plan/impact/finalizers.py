@@ -94,7 +94,7 @@ def _operators(
                 for account in graph.targets(binding, Verb.GRANTS_TO):
                     workloads = graph.sources(Verb.RUNS_AS, account)
                     for workload in workloads if account in graph.vertices else ():
-                        if graph.vertices[workload].active and workload.kind != gvk.POD:
+                        if graph.vertices[workload].is_in_use and workload.kind != gvk.POD:
                             parts = [workload, account, binding, role]
                             yield OperatorScope(resource, binding.namespace), parts
 

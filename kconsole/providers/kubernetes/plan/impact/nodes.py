@@ -30,7 +30,7 @@ def node_notes(prediction: PredictedGraph) -> Iterator[tuple[ObjectRef, Note]]:
             continue
         placed = prediction.after.sources(Verb.RUNS_ON, node)
         live = prediction.related.bodies
-        pods = [pod for pod in placed if pod in live and prediction.after.vertices[pod].active]
+        pods = [pod for pod in placed if pod in live and prediction.after.vertices[pod].is_in_use]
         if not pods:
             continue
         running = (

@@ -45,12 +45,12 @@ def placement_notes(prediction: PredictedGraph) -> Iterator[tuple[ObjectRef, Not
 def _why_pending(ref: ObjectRef, workload: Body, empty_nodes: Nodes) -> str:
     """Say why a workload's pods would not fit even on empty nodes; empty if they would."""
     # Whom it must be beside, and how others are spread, depends on pods that were not read.
-    demand = replace(Demand.of(workload), beside=(), spread=())
+    demand = replace(Demand.of(workload), pod_affinity=(), spread=())
     if ref.kind == gvk.DAEMON_SET:
         misfits = empty_nodes.misfits(demand)
         small = dict.fromkeys(by_misfit(misfits).get(Misfit.TOO_SMALL, ()), Misfit.TOO_SMALL)
         return f"some pods will not fit: {explain(demand, empty_nodes, small)}" if small else ""
-    keeps_apart = demand.host_ports or any(term.selects(demand) for term in demand.away_from)
+    keeps_apart = demand.host_ports or any(term.selects(demand) for term in demand.anti_affinity)
     nodes, wanted = (
         Nodes(empty_nodes.offers.values()) if keeps_apart else empty_nodes,
         _replicas(workload),

@@ -105,10 +105,10 @@ class PredictedGraph:
 
     def new_edges(self, source: Vertex) -> list[Edge]:
         """Return the required edges that an object gains, or starts to need as it scales up."""
-        if source.ref not in self.written or not source.active:
+        if source.ref not in self.written or not source.is_in_use:
             return []
         old = self.now.vertices.get(source.ref)
-        known = set(old.edges) if old and old.active else set()
+        known = set(old.edges) if old and old.is_in_use else set()
         return [edge for edge in source.edges if not edge.optional and edge not in known]
 
     def judge(self, graph: Graph, source: Vertex, edge: Edge) -> Break | None:
@@ -116,7 +116,7 @@ class PredictedGraph:
         if edge.optional or edge.target.kind is None or not self.related.knows(edge.target):
             return None
         # What is known is decided here target by target, since most kinds are never listed.
-        graph.listed.add((edge.target.kind, edge.target.namespace))
+        graph.fully_listed.add((edge.target.kind, edge.target.namespace))
         return graph.judge(source, edge)
 
     def _written_vertex(self, ref: ObjectRef) -> Vertex:
@@ -128,7 +128,7 @@ class PredictedGraph:
             body = body | {"metadata": metadata, "status": change.live.get("status")}
         vertex = replace(Vertex.of(body), ref=ref)
         if ref.kind == gvk.SECRET and body.get("type") == TOKEN_TYPE:
-            return replace(vertex, parts=None)  # A controller fills in its keys.
+            return replace(vertex, keys_and_ports=None)  # A controller fills in its keys.
         return vertex
 
     def _following_its_template(self, pod: Vertex) -> Vertex:
@@ -141,8 +141,8 @@ class PredictedGraph:
         return replace(
             pod,
             pod_labels={**own, **(new.pod_labels or {})},
-            parts=pod.parts if new.parts == old.parts else new.parts,
-            active=pod.active and new.active,
+            keys_and_ports=pod.keys_and_ports if new.keys_and_ports == old.parts else new.parts,
+            is_in_use=pod.is_in_use and new.is_in_use,
         )
 
 

@@ -97,7 +97,7 @@ class RelatedObjectsReader:
                 kinds += _REFERRERS.get(ref.kind, ())
                 if old and old.pod_labels is not None and ref.kind != gvk.POD:
                     kinds.append(gvk.HPA)
-            elif old and new and (old.parts or set()) - (new.parts or set()):
+            elif old and new and (old.keys_and_ports or set()) - (new.keys_and_ports or set()):
                 # The editor plans on every key, and a namespace's pods are its longest list.
                 kinds += [kind for kind in _REFERRERS.get(ref.kind, ()) if kind != gvk.POD]
             if changes_values(change):
@@ -113,8 +113,10 @@ class RelatedObjectsReader:
             return False
         if new is None:
             return ref in self._plan.deleted
-        loses_ports = bool((old.parts or set()) - (new.parts or set()))
-        return loses_ports or old.pod_labels != new.pod_labels or (old.active and not new.active)
+        loses_ports = bool((old.keys_and_ports or set()) - (new.keys_and_ports or set()))
+        return (
+            loses_ports or old.pod_labels != new.pod_labels or (old.is_in_use and not new.is_in_use)
+        )
 
     def _edges_into_deleted_namespaces(self) -> list[Edge]:
         """List the references by which objects that stay need something in a deleted namespace."""
@@ -136,7 +138,7 @@ class RelatedObjectsReader:
             is_read_in_part = ref in self._found.graph.vertices
             if is_read_in_part or not self._found.knows(ref):
                 names = wanted[ref.kind, ref.namespace]
-                names[ref.name] = names.get(ref.name) or whole or bool(edge.detail)
+                names[ref.name] = names.get(ref.name) or whole or bool(edge.key_or_port)
         await asyncio.gather(*(self._read_named(*where, names) for where, names in wanted.items()))
 
     async def _read_named(self, kind: GroupKind, namespace: str, names: dict[str, bool]) -> None:
@@ -193,7 +195,7 @@ class RelatedObjectsReader:
         planned = self._plan.after
         for source, edge in self._new_edges:
             if source.pod_labels is None and edge.verb in (Verb.SELECTS, Verb.TARGETS_PORT):
-                planned.listed.add((gvk.POD, source.ref.namespace))
+                planned.fully_listed.add((gvk.POD, source.ref.namespace))
                 if source.ref in self._found.bodies or planned.judge(source, edge):
                     yield source
 

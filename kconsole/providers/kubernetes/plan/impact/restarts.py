@@ -50,7 +50,7 @@ def _keeps_pods(prediction: PredictedGraph, workload: ObjectRef) -> bool:
     live = prediction.related.bodies.get(workload)
     if workload.kind not in LONG_RUNNING_WORKLOADS or live is None:
         return False
-    if not all(graph.vertices[workload].active for graph in (prediction.now, prediction.after)):
+    if not all(graph.vertices[workload].is_in_use for graph in (prediction.now, prediction.after)):
         return False
     if workload not in prediction.written:
         return True

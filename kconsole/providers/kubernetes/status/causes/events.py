@@ -19,11 +19,11 @@ ROUTINE_REASONS = (
     *("SuccessfulCreate", "SuccessfulDelete", "SawCompletedJob", "Completed"),
 )
 """Most of a cluster's events have one of these, and they explain nothing."""
-TELLING_SELECTOR = ",".join(f"reason!={reason}" for reason in ROUTINE_REASONS)
+NON_ROUTINE_EVENTS_SELECTOR = ",".join(f"reason!={reason}" for reason in ROUTINE_REASONS)
 _RETRY_SECONDS = 20 * 60
 """Controllers retry at least this often, so an older Warning is about something that has passed."""
-_PROBE_KILL = re.compile(r"Container (\S+) failed (liveness|startup) probe")
-_SIGNAL_CODES = (0, 137, 143, None)
+_PROBE_KILL = re.compile(r"Container (?P<container>\S+) failed (?P<probe>liveness|startup) probe")
+_EXIT_CODES_AFTER_KILL = (0, 137, 143, None)
 """How a container that the kubelet stops mostly ends. Some programs exit 1 instead."""
 
 
@@ -53,12 +53,16 @@ class Event(NamedTuple):
 
 
 def with_events(symptom: Symptom, events: Sequence[Event], now: float) -> Symptom:
-    """Return a symptom as its object's events explain it. One may make a fault of a slow start."""
+    """Return a symptom with the cause that its object's events give.
+
+    A crash, a failing probe and a failed pull each have their own reading. Otherwise a recent event
+    with one of the symptom's `event_reasons`, such as FailedMount, turns it into an error.
+    """
     container = symptom.container
     relevant = (e for e in events if not container or e.container in ("", container.name))
     latest_first = sorted(relevant, key=lambda event: -event.last_seen)
     if container and symptom.trouble in (Trouble.CRASH, Trouble.MEMORY):
-        return _with_killer(symptom, container, latest_first)
+        return _with_cause_of_kill(symptom, container, latest_first)
     if container and symptom.trouble is Trouble.UNREADY:
         return _with_probe(symptom, container, container.awaited_probe, latest_first)
     telling = (event for event in latest_first if event.reason in symptom.event_reasons)
@@ -68,14 +72,14 @@ def with_events(symptom: Symptom, events: Sequence[Event], now: float) -> Sympto
     event = next(telling, None)
     if event is None or now - event.last_seen > _RETRY_SECONDS:
         return symptom
-    was_known = symptom.can_be_root and symptom.severity is Severity.ERROR
+    was_already_an_error = symptom.can_be_root_cause and symptom.severity is Severity.ERROR
     return replace(
         symptom,
-        reason=symptom.reason if was_known else event.reason,
+        reason=symptom.reason if was_already_an_error else event.reason,
         severity=Severity.ERROR,
         detail=event.message,
         cause=runtime.start_failure(event.message),
-        can_be_root=True,
+        can_be_root_cause=True,
     )
 
 
@@ -94,10 +98,11 @@ def with_pull_failure(symptom: Symptom, message: str) -> Symptom:
     )
 
 
-def _with_killer(symptom: Symptom, container: Container, events: list[Event]) -> Symptom:
+def _with_cause_of_kill(symptom: Symptom, container: Container, events: list[Event]) -> Symptom:
     """Blame a crash on a probe or a postStart hook, if events show that one killed the container.
 
-    The exit code does not tell: a killed server may exit 0.
+    The exit code does not tell: a killed server may exit 0. Events, the latest first, also date the
+    symptom back to the start of the crash loop, which is all that they add to an OOM kill.
     """
     loop_starts = (
         e.first_seen for e in events if e.reason in ("BackOff", "Killing") and e.first_seen
@@ -105,8 +110,8 @@ def _with_killer(symptom: Symptom, container: Container, events: list[Event]) ->
     symptom = replace(symptom, since=min(filter(None, (symptom.since, *loop_starts)), default=0))
     if symptom.trouble is Trouble.MEMORY:
         return symptom
-    was_signalled = container.last_end.get("exitCode") in _SIGNAL_CODES
-    run_began = parse_time(container.last_end.get("startedAt"))
+    was_signalled = container.last_termination.get("exitCode") in _EXIT_CODES_AFTER_KILL
+    run_began = parse_time(container.last_termination.get("startedAt"))
     for event in events:
         # The kubelet drops most events of a long loop, so an old one may be all there is.
         if event.last_seen < run_began and not was_signalled:
@@ -114,7 +119,8 @@ def _with_killer(symptom: Symptom, container: Container, events: list[Event]) ->
         if event.reason == "FailedPostStartHook":
             return killed_by(symptom, container, "postStart hook")
         killing = _PROBE_KILL.match(event.message) if event.reason == "Killing" else None
-        probe_type = killing[2] if killing and killing[1] == container.name else ""
+        probe_type = killing["probe"] if killing and killing["container"] == container.name else ""
+        # Without a Killing event, a liveness failure during the run that was killed is enough.
         if not probe_type and was_signalled and event.last_seen >= run_began:
             probe_type = "liveness" if _is_failure_of("liveness", event) else ""
         if probe_type and (killing or "livenessProbe" in container.spec):

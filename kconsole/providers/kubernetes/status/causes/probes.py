@@ -9,9 +9,9 @@ from kconsole.providers.kubernetes.status.container import Container
 from kconsole.providers.kubernetes.status.symptom import Symptom
 
 _HANDLERS = ("httpGet", "tcpSocket", "grpc")
-_REWRITTEN_BY_A_MESH = "/app-health/"
+_MESH_PROBE_PATH = "/app-health/"
 _NO_ANSWER = re.compile(r"refused|timeout|deadline exceeded|failed to connect|^$", re.I)
-_ANSWERS = {
+_CAUSE_BY_PATTERN = {
     r"statuscode: (\d+)": r"GET {path} on port {port} answers \1",
     r'malformed HTTP \w+( code)? "\\x15\\x03': "it speaks plain HTTP to port {port}, a TLS port",
     # HTTP/2 answers with a binary frame, whose length starts with zeros.
@@ -23,6 +23,8 @@ _ANSWERS = {
     r"connection refused": "nothing listens on port {port}",
     r"timeout|deadline exceeded|timed out": "port {port} does not answer within {timeout} s",
 }
+_SIGKILL_EXIT_CODE = 137
+_PROMPT_STOP_SECONDS = 5
 
 
 def allowed_seconds(probe: Body) -> int:
@@ -41,7 +43,10 @@ def port_of(probe: object, container: Body) -> int | None:
 
 
 def explained(symptom: Symptom, container: Container, probe_type: str, message: str) -> Symptom:
-    """Say in a symptom why the `liveness`, `readiness` or `startup` probe fails."""
+    """Add to a symptom why the `liveness`, `readiness` or `startup` probe fails.
+
+    `message` is that of the kubelet's Unhealthy event; empty if there is none.
+    """
     probe = container.spec.get(f"{probe_type}Probe") or {}
     port, mistake, too_early = port_of(probe, container.spec), "", ""
     if _NO_ANSWER.search(message) and port:
@@ -56,8 +61,8 @@ def explained(symptom: Symptom, container: Container, probe_type: str, message: 
 
 
 def _answer(probe: Body, port: int | None, message: str) -> str:
-    """Put the answer that a probe has got into plain words; empty if it is of no known sort."""
-    for words, cause in _ANSWERS.items() if port else ():
+    """Put the kubelet's message about a failed probe into plain words; empty if it is unknown."""
+    for words, cause in _CAUSE_BY_PATTERN.items() if port else ():
         if found := re.search(words, message):
             path, timeout = dig(probe, "httpGet", "path") or "/", probe.get("timeoutSeconds", 1)
             return found.expand(cause).format(port=port, path=path, timeout=timeout)
@@ -66,7 +71,7 @@ def _answer(probe: Body, port: int | None, message: str) -> str:
 
 def _wrong_port(container: Container, probe: Body, port: int) -> str:
     """Say that a probe asks a port on which its container does not listen; empty if it may."""
-    is_rewritten = str(dig(probe, "httpGet", "path")).startswith(_REWRITTEN_BY_A_MESH)
+    is_rewritten = str(dig(probe, "httpGet", "path")).startswith(_MESH_PROBE_PATH)
     if not container.ports or port in container.ports:
         return ""
     if is_rewritten or container.other_with_port(port):
@@ -88,14 +93,22 @@ def _wrong_protocol(container: Container, probe: Body, port: int) -> str:
 
 
 def _too_early(container: Container, probe_type: str, probe: Body, message: str) -> str:
-    """Say that a probe kills its container before that has started up; empty if it ran longer."""
+    """Say that a probe kills its container before that has started up; empty if it does not.
+
+    That is so if the last run was no longer than the probe takes to give up and stop it. A
+    readiness probe never kills, and a liveness probe waits for any startup probe.
+    """
     lasted, allowed = container.last_run_seconds, allowed_seconds(probe)
     if probe_type == "readiness" or lasted is None or not message:
         return ""
     if probe_type == "liveness" and "startupProbe" in container.spec:
         return ""
     grace = container.pod_spec.get("terminationGracePeriodSeconds", 30)
-    stopping = grace if container.last_end.get("exitCode") == 137 else 5
+    stopping = (
+        grace
+        if container.last_termination.get("exitCode") == _SIGKILL_EXIT_CODE
+        else _PROMPT_STOP_SECONDS
+    )
     if lasted > allowed + probe.get("periodSeconds", 10) + stopping:
         return ""
     return f"that gives up after {allowed} s, before it has started"

@@ -6,11 +6,16 @@ from kconsole.model.body import Body, dig
 from kconsole.providers.kubernetes.graph.edges import Verb
 from kconsole.providers.kubernetes.objects.fields import condition, items
 from kconsole.providers.kubernetes.scheduling.eviction import can_never_allow
-from kconsole.providers.kubernetes.status.fields import condition_if, count, is_stale, reason_of
+from kconsole.providers.kubernetes.status.fields import (
+    condition_if,
+    count,
+    reason_of,
+    status_is_stale,
+)
 from kconsole.providers.kubernetes.status.symptom import OVERDUE_SECONDS, Symptom
 from kconsole.providers.kubernetes.status.verdicts import (
+    AWAITS_CONTROLLER,
     READY,
-    UNSEEN,
     Status,
     failed,
     not_waited,
@@ -18,6 +23,8 @@ from kconsole.providers.kubernetes.status.verdicts import (
     progressing,
     undetermined,
 )
+
+_AT_MAXIMUM_SECONDS = OVERDUE_SECONDS / 5
 
 
 def once_written(_: Body) -> Status:
@@ -31,14 +38,16 @@ def autoscaler(obj: Body) -> Status:
         if unable := condition_if(obj, name, "False"):
             status = not_waited(f"it is not scaling: {reason_of(unable)}")
             is_at_zero = unable.get("reason") == "ScalingDisabled"
-            symptom = Symptom.from_condition(unable, "cannot scale", Verb.SCALES).after_grace()
-            return status.showing(None if is_at_zero else symptom)
+            symptom = Symptom.from_condition(
+                unable, "cannot scale", explained_by=(Verb.SCALES,)
+            ).shown_after_grace()
+            return status.with_symptom(None if is_at_zero else symptom)
     # autoscaling/v1 has no conditions.
     has_cpu_metric = dig(obj, "status", "currentCPUUtilizationPercentage") is not None
     if not (condition_if(obj, "ScalingActive") or has_cpu_metric):
         return not_waited("it has no metrics yet")
-    if is_stale(obj, must_report=False):
-        return UNSEEN
+    if status_is_stale(obj, must_report=False):
+        return AWAITS_CONTROLLER
     least, most = dig(obj, "spec", "minReplicas", default=1), dig(obj, "spec", "maxReplicas")
     if not least <= count(obj, "desiredReplicas") <= most:
         return probably_progressing(
@@ -46,21 +55,25 @@ def autoscaler(obj: Body) -> Status:
         )
     limited = condition_if(obj, "ScalingLimited") or {}
     if limited.get("reason") == "TooManyReplicas" and least < most:
-        held = Symptom.from_condition(limited, f"is held at its maximum of {most} replicas")
-        held = replace(held.as_warning(), cause="its metrics ask for more")
-        return READY.showing(held.after_grace(OVERDUE_SECONDS / 5))
+        at_maximum = Symptom.from_condition(limited, f"is held at its maximum of {most} replicas")
+        at_maximum = replace(at_maximum.as_warning(), cause="its metrics ask for more")
+        return READY.with_symptom(at_maximum.shown_after_grace(more_seconds=_AT_MAXIMUM_SECONDS))
     return READY
 
 
 def disruption_budget(obj: Body) -> Status:
     """Judge a PodDisruptionBudget: until its status is current, it refuses every eviction.
 
-    One that can never allow a drain is a cause. Any other that allows none is a consequence.
+    One that allows no disruption gets a warning. That is a root cause if it wants all its pods
+    healthy, and otherwise a consequence of the unhealthy pods that it selects.
     """
     allowed, expected = condition(obj, "DisruptionAllowed"), count(obj, "expectedPods")
     if allowed.get("reason") == "SyncFailed":
         return undetermined(reason_of(allowed))
-    status, never_allows = UNSEEN if is_stale(obj) else READY, can_never_allow(obj)
+    status, never_allows = (
+        AWAITS_CONTROLLER if status_is_stale(obj) else READY,
+        can_never_allow(obj),
+    )
     if count(obj, "disruptionsAllowed") or not expected:
         return status
     blocking = Symptom(
@@ -68,16 +81,16 @@ def disruption_budget(obj: Body) -> Status:
         "allows no disruption",
         cause=f"it wants {count(obj, 'desiredHealthy')} of its {expected} pods healthy",
         explained_by=() if never_allows else (Verb.SELECTS,),
-        can_be_root=never_allows,
+        can_be_root_cause=never_allows,
     )
-    return status.showing(blocking.as_warning())
+    return status.with_symptom(blocking.as_warning())
 
 
 def quota(obj: Body) -> Status:
     """Judge a ResourceQuota: admission enforces the limits in its status, not those in its spec."""
     limits = dig(obj, "spec", "hard", default={})
     if limits != dig(obj, "status", "hard", default={}):
-        return UNSEEN
+        return AWAITS_CONTROLLER
     if uncounted := sorted(limits.keys() - dig(obj, "status", "used", default={}).keys()):
         return undetermined(f"its use of {', '.join(uncounted)} has not been counted")
     return READY
@@ -118,7 +131,7 @@ def flow_schema(obj: Body) -> Status:
 
 def admission_policy(obj: Body) -> Status:
     """Judge a ValidatingAdmissionPolicy by its type check, whose warnings do not disable it."""
-    if is_stale(obj):
+    if status_is_stale(obj):
         return undetermined("its expressions have not been type-checked")
     for found in items(obj, "status", "typeChecking", "expressionWarnings"):
         warning = str(found.get("warning", "")).partition("\n")[0]

@@ -1,4 +1,8 @@
-"""Reads the symptom of one container: that it is down, or that it keeps being restarted."""
+"""Reads the symptom of one container: that it is down, or that it keeps being restarted.
+
+A `Symptom` has a reason, words that follow the pod's name, and in `explained_by` the sorts of
+reference whose failure would cause it. It shows until `shows_until`, and `replaced_by` follows.
+"""
 
 import math
 from dataclasses import replace
@@ -18,6 +22,7 @@ _STEADY_SECONDS = 10 * _MINUTE
 _MANY_RESTARTS = 3
 _SIGNALS = {132: "SIGILL", 134: "SIGABRT", 137: "SIGKILL", 139: "SIGSEGV", 143: "SIGTERM"}
 _SHELL_CODES = {126: "its command cannot be executed", 127: "its command is not found"}
+_MARGIN_SECONDS = 15
 
 
 def symptom_if_down(container: Container, since: float) -> Symptom | None:
@@ -40,7 +45,7 @@ def symptom_if_down(container: Container, since: float) -> Symptom | None:
         return replace(killed, detail=message, cause=start_failure(message), since=since)
     if reason and reason not in (*STARTING_REASONS, "CrashLoopBackOff"):
         return replace(_cannot_start(container, reason, message), since=since)
-    has_failed = container.last_end.get("exitCode") or container.must_keep_running
+    has_failed = container.last_termination.get("exitCode") or container.must_keep_running
     if reason == "CrashLoopBackOff" or (container.has_ended and has_failed):
         return replace(how_it_ended(container), since=since)
     return None
@@ -49,12 +54,13 @@ def symptom_if_down(container: Container, since: float) -> Symptom | None:
 def symptom_if_restarted(container: Container) -> Symptom | None:
     """Describe a container that is running again after a restart; None if that is no concern.
 
-    One in a crash loop is often running, and even Ready. It counts as steady once it has clearly
-    outlived its last run. After that, OOM kills and many crashes stay a warning for a while.
+    One in a crash loop is often running, and even Ready. So after a short run, its pod counts as
+    unready (`unsteady_until`) until it has clearly outlived that run: as a warning after one
+    restart, and as an error after more. OOM kills and many crashes then stay a warning for a while.
     """
     if not (container.restarts and container.is_running):
         return None
-    end, lasted = container.last_end, container.last_run_seconds
+    end, lasted = container.last_termination, container.last_run_seconds
     since = time_in(end, "finishedAt") or container.started_at
     symptom = replace(how_it_ended(container), since=since)
     is_repeated = container.restarts >= _MANY_RESTARTS
@@ -68,17 +74,21 @@ def symptom_if_restarted(container: Container) -> Symptom | None:
     longest_in_a_loop = _STEADY_SECONDS if container.restarts > 1 else _MINUTE
     if not since or (lasted or 0) >= longest_in_a_loop:
         return warning
-    seconds_to_prove = _MINUTE if lasted is None else min(2 * lasted + 15, _STEADY_SECONDS)
+    seconds_to_prove = (
+        _MINUTE if lasted is None else min(2 * lasted + _MARGIN_SECONDS, _STEADY_SECONDS)
+    )
     steady_from = (container.started_at or since) + seconds_to_prove
-    unsteady = replace(symptom, shows_until=steady_from, then=warning, unsteady_until=steady_from)
+    unsteady = replace(
+        symptom, shows_until=steady_from, replaced_by=warning, unsteady_until=steady_from
+    )
     if container.restarts > 1:
         return unsteady
-    return replace(unsteady.as_warning(), can_be_root=warning is not None)
+    return replace(unsteady.as_warning(), can_be_root_cause=warning is not None)
 
 
 def how_it_ended(container: Container) -> Symptom:
     """Describe a container's last end, as far as its status tells. Events may tell more."""
-    end = container.last_end
+    end = container.last_termination
     code, message = end.get("exitCode"), str(end.get("message", "")).strip()
     if end.get("reason") in ("StartError", "ContainerCannotRun"):
         return _cannot_start(container, end["reason"], message)

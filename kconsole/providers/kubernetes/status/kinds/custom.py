@@ -34,46 +34,56 @@ from kconsole.providers.kubernetes.status.kinds.custom_words import (
 )
 from kconsole.providers.kubernetes.status.symptom import Symptom
 from kconsole.providers.kubernetes.status.verdicts import (
+    AWAITS_CONTROLLER,
     READY,
-    RUNNING,
-    UNSEEN,
+    READY_FOR_NOW,
     Status,
-    failing,
+    failed_for_now,
     not_waited,
     probably_progressing,
     progressing,
     undetermined,
 )
 
-_SILENT = undetermined("no controller has reported on it")
-_UNREADABLE = undetermined("its status does not say whether it is ready")
-_WHAT_IT_NEEDS = (Verb.CONTROLLED_BY, Verb.ROUTES_TO, Verb.ATTACHES_TO, Verb.READS, Verb.DRAWS_ON)
+_NO_STATUS_YET = undetermined("no controller has reported on it")
+_STATUS_SAYS_NOTHING = undetermined("its status does not say whether it is ready")
+_REFERENCES_THAT_MAY_EXPLAIN = (
+    Verb.CONTROLLED_BY,
+    Verb.ROUTES_TO,
+    Verb.ATTACHES_TO,
+    Verb.READS,
+    Verb.DRAWS_ON,
+)
 _GRAVEST_FIRST = (Readiness.FAILED, Readiness.NOT_WAITED, Readiness.PROGRESSING, Readiness.READY)
 
-_VERDICT_TYPES = frozenset({"accepted", "admitted", "resolvedrefs", "valid", "validated"})
+_ACCEPTANCE_TYPES = frozenset({"accepted", "admitted", "resolvedrefs", "valid", "validated"})
 """Conditions that are false when the controller refuses the spec."""
-_ESSENTIAL_TYPES = _VERDICT_TYPES.union(
+_TYPES_THAT_ALWAYS_COUNT = _ACCEPTANCE_TYPES.union(
     ("available", "healthy", "installed", "programmed", "reconciled", "synced"),
     ("degraded", "progressing", "reconciling", "stalled"),
 )
 """Conditions that count even where the summary is true."""
-_EARLY_STEPS = frozenset({"created", "enabled", "registered"})
+_TRUE_BEFORE_READY = frozenset({"created", "enabled", "registered"})
 """Last words of conditions that are true long before an object is ready."""
-_MAY_BE_IDLE = frozenset({"active", "enabled", "running", "updated"})
+_FALSE_WHEN_IDLE = frozenset({"active", "enabled", "running", "updated"})
 """Last words of conditions that are false whenever there is nothing to do."""
-_NOT_ASKED_FOR = re.compile(r"disabled|not ?(required|configured|enabled|needed|applicable)", re.I)
-_RUNS_TO_AN_END = re.compile(
+_FEATURE_IS_OFF = re.compile(r"disabled|not ?(required|configured|enabled|needed|applicable)", re.I)
+_JOB_LIKE_KIND = re.compile(
     r"(?<!Cron)(?<!Scheduled)(Job|Run|Workflow|Backup|Restore|Snapshot|Migration|Build|Experiment)$"
 )
-_COUNTED = ("Replicas", "Instances", "Nodes", "Members")
+_COUNTED_NOUNS = ("Replicas", "Instances", "Nodes", "Members")
 _FRACTION = re.compile(r"([0-9]{1,6})/([0-9]{1,6})")
 
 
 def by_conventions(obj: Body) -> Status:
-    """Judge an object whose kind has a status. One that cannot be read is not waited for."""
+    """Judge a custom resource by the gravest sign in its status.
+
+    One whose status is missing or says nothing is not waited for. A status about an older
+    generation is still progressing, and one that only holds the CRD's defaults counts as missing.
+    """
     status = obj.get("status")
     if not status:
-        return _SILENT
+        return _NO_STATUS_YET
     if dig(obj, "spec", "paused") is True or dig(obj, "spec", "suspend") is True:
         return not_waited("it is paused or suspended")
     if not isinstance(status, dict):
@@ -83,22 +93,22 @@ def by_conventions(obj: Body) -> Status:
     if any(is_behind(obj, each) for each in observed_generations(parts)) or _has_unhandled_request(
         obj
     ):
-        return _SILENT if _has_only_defaults(obj) else UNSEEN
+        return _NO_STATUS_YET if _has_only_defaults(obj) else AWAITS_CONTROLLER
     signs = list(_signs(obj, parts))
-    if _RUNS_TO_AN_END.search(str(obj.get("kind"))):
+    if _JOB_LIKE_KIND.search(str(obj.get("kind"))):
         signs = _signs_of_a_task(obj, parts, signs)
     verdict = min(
-        signs, key=lambda s: _GRAVEST_FIRST.index(s.health.readiness), default=_UNREADABLE
+        signs, key=lambda s: _GRAVEST_FIRST.index(s.health.readiness), default=_STATUS_SAYS_NOTHING
     )
     if verdict.health.readiness is Readiness.PROGRESSING and _has_only_defaults(obj):
-        return _SILENT
-    if verdict is RUNNING and says_it_has_ended(obj):
-        return READY
+        return _NO_STATUS_YET
+    if verdict is READY_FOR_NOW and says_it_has_ended(obj):
+        return READY  # What has run to its end cannot turn unready again.
     symptom = verdict.symptom
     if symptom and not symptom.since:
         symptom = replace(symptom, since=created(obj))
     is_unready = symptom and verdict.health.readiness is not Readiness.FAILED
-    return verdict.showing(symptom.after_grace() if symptom and is_unready else symptom)
+    return verdict.with_symptom(symptom.shown_after_grace() if symptom and is_unready else symptom)
 
 
 def _has_unhandled_request(obj: Body) -> bool:
@@ -112,8 +122,10 @@ def _has_unhandled_request(obj: Body) -> bool:
 
 def _failure(condition: Body, message: str) -> Status:
     """Report a failure that a condition, or a field that stands in for one, states."""
-    symptom = Symptom.from_condition(condition, "reports a failure", *_WHAT_IT_NEEDS)
-    return failing(replace(symptom, facts=symptom.reason), message)
+    symptom = Symptom.from_condition(
+        condition, "reports a failure", explained_by=_REFERENCES_THAT_MAY_EXPLAIN
+    )
+    return failed_for_now(replace(symptom, facts=symptom.reason), message)
 
 
 def _failure_in_field(word: str, message: str) -> Status:
@@ -151,20 +163,21 @@ def _signs(obj: Body, parts: list[Body]) -> Iterator[Status]:
         essential = {
             name: found
             for name, found in conditions_by_type(part).items()
-            if not is_summed_up or name in _ESSENTIAL_TYPES
+            if not is_summed_up or name in _TYPES_THAT_ALWAYS_COUNT
         }
         yield from _condition_signs(essential, is_summed_up=is_summed_up)
-    # Other phases are about one component each. They are heard where nothing sums them up.
+    # Other phases are about one component each. Once the status is summed up, only `health` counts.
+    # They prove it ready only near the top, and where the status has no phase or flag of its own.
     top_two_levels = [status, *(value for value in status.values() if isinstance(value, dict))]
     for part in (part for part in parts if "health" in part or not is_summed_up):
         may_prove_ready = not top_level_signs and any(part is each for each in top_two_levels)
-        for sign in _phase_signs(part, ("health",) if is_summed_up else None):
+        for sign in _phase_signs(part, keys=("health",) if is_summed_up else None):
             if may_prove_ready or not sign.health.ok or sign.health.may_yet_change:
                 yield sign
     if is_summed_up:
         yield from _doubts(parts)
     if not is_summed_up and not top_level_signs and _has_phase_field(status):
-        yield _UNREADABLE
+        yield _STATUS_SAYS_NOTHING
     if "atProvider" in status and not summary:
         yield probably_progressing("waiting for Ready")  # Crossplane reports Synced before it.
 
@@ -202,12 +215,13 @@ def _condition_signs(conditions: dict[str, Body], *, is_summed_up: bool) -> Iter
                 yield _failure(condition, text)
             elif truth:
                 # Operator SDK's Running has this reason during a reconcile, and another after it.
-                if words_in(name)[-1] not in _EARLY_STEPS and not name == reason == "Running":
-                    yield RUNNING
+                if words_in(name)[-1] not in _TRUE_BEFORE_READY and not name == reason == "Running":
+                    yield READY_FOR_NOW
             elif condition is summary:
                 yield _unmet(name, condition, text)
             elif _counts_when_unmet(name, condition, is_summed_up=is_summed_up):
                 unmet = _unmet(name, condition, text)
+                # A secondary condition is only a guess, and a symptom only if it has failed.
                 symptom = unmet.symptom if unmet.health.readiness is Readiness.FAILED else None
                 yield Status(replace(unmet.health, may_yet_change=True), symptom)
         elif truth and meaning is Meaning.FAILED:
@@ -225,7 +239,10 @@ def _condition_signs(conditions: dict[str, Body], *, is_summed_up: bool) -> Iter
 
 def _is_superseded(condition: Body, summary: Body | None) -> bool:
     """Tell whether a condition dates from before its object turned ready, as in a log of steps."""
-    if not (summary and truth_of(summary)) or str(condition["type"]).lower() in _ESSENTIAL_TYPES:
+    if (
+        not (summary and truth_of(summary))
+        or str(condition["type"]).lower() in _TYPES_THAT_ALWAYS_COUNT
+    ):
         return False
     since, ready_since = (
         str(each.get("lastTransitionTime") or "") for each in (condition, summary)
@@ -234,37 +251,52 @@ def _is_superseded(condition: Body, summary: Body | None) -> bool:
 
 
 def _reports_an_end(reason: str, *, is_summed_up: bool) -> bool:
-    """Tell whether a reason is like NewReplicaSetAvailable, with which Progressing stays true."""
+    """Tell whether the reason of a true condition like Progressing says that the work is over.
+
+    NewReplicaSetAvailable does, if the status is otherwise ready. NewReplicaSetCreated does not.
+    """
     if meaning_of(reason) is Meaning.READY:
         return is_summed_up and words_in(reason)[-1] not in ("created", "updated")
     return meaning_of(reason) is Meaning.FINISHED
 
 
 def _counts_when_unmet(name: str, condition: Body, *, is_summed_up: bool) -> bool:
-    """Tell whether a positive condition that is not true matters: many are about options."""
+    """Tell whether a condition that should be true, and is not, keeps its object from ready.
+
+    It does not if it is about an idle or disabled feature. Where the status is summed up as ready,
+    only a False one counts, and only if it is essential or its reason is a failure.
+    """
     reason = str(condition.get("reason") or "")
-    is_idle = words_in(name)[-1] in _MAY_BE_IDLE and not states_failure(reason)
-    if is_idle or _NOT_ASKED_FOR.search(reason):
+    is_idle = words_in(name)[-1] in _FALSE_WHEN_IDLE and not states_failure(reason)
+    if is_idle or _FEATURE_IS_OFF.search(reason):
         return False
     if not is_summed_up:
         return True
-    is_essential = name.lower() in _ESSENTIAL_TYPES or words_in(name)[-1] == "healthy"
+    is_essential = name.lower() in _TYPES_THAT_ALWAYS_COUNT or words_in(name)[-1] == "healthy"
     return truth_of(condition) is False and (is_essential or meaning_of(reason) is Meaning.FAILED)
 
 
 def _unmet(name: str, condition: Body, text: str) -> Status:
-    """Judge a condition such as Ready that is not True: Unknown is a guess, False may be fatal."""
+    """Judge a condition such as Ready that is not True.
+
+    Unknown is probably progress. False is a failure if the spec is refused or the reason says so,
+    and otherwise progress. Succeeded=False on a task that is still running is no symptom.
+    """
     reason = str(condition.get("reason") or "")
     if truth_of(condition) is None:
         return probably_progressing(text)
     if meaning_of(reason) is Meaning.PAUSED:
         return not_waited(text)
-    is_refused = name.lower() in _VERDICT_TYPES and meaning_of(reason) is not Meaning.BUSY
+    is_refused = name.lower() in _ACCEPTANCE_TYPES and meaning_of(reason) is not Meaning.BUSY
     if is_refused or states_failure(reason) or condition.get("severity") == "Error":
         return _failure(condition, text)
-    symptom = Symptom.from_condition(condition, f"is not {name.lower()}", *_WHAT_IT_NEEDS)
+    symptom = Symptom.from_condition(
+        condition, f"is not {name.lower()}", explained_by=_REFERENCES_THAT_MAY_EXPLAIN
+    )
     is_task = name.lower() == "succeeded"
-    return progressing(text).showing(None if is_task else replace(symptom, facts=symptom.reason))
+    return progressing(text).with_symptom(
+        None if is_task else replace(symptom, facts=symptom.reason)
+    )
 
 
 def _has_phase_field(status: Body) -> bool:
@@ -288,7 +320,7 @@ def _phase_signs(part: Body, keys: Collection[str] | None) -> Iterator[Status]:
         elif meaning is Meaning.PAUSED and key in PHASE_KEYS:
             yield not_waited(text)
         elif meaning in (Meaning.READY, Meaning.FINISHED):
-            yield RUNNING
+            yield READY_FOR_NOW
 
 
 def _flag_signs(status: Body) -> Iterator[Status]:
@@ -296,7 +328,7 @@ def _flag_signs(status: Body) -> Iterator[Status]:
     for key in ("ready", "readyToUse", "healthy", "available"):
         flag = str(status.get(key)).lower()
         if flag in ("true", "false"):
-            yield RUNNING if flag == "true" else probably_progressing(f"{key} is false")
+            yield READY_FOR_NOW if flag == "true" else probably_progressing(f"{key} is false")
 
 
 def _fraction_signs(status: Body) -> Iterator[Status]:
@@ -318,7 +350,7 @@ def _error_signs(status: Body) -> Iterator[Status]:
 
 def _count_signs(obj: Body, status: Body) -> Iterator[Status]:
     """Compare counts such as `readyReplicas` with the number that is asked for."""
-    for noun in _COUNTED:
+    for noun in _COUNTED_NOUNS:
         wanted = _first_number(
             dig(obj, "spec", noun.lower()), status.get(f"desired{noun}"), status.get(noun.lower())
         )
@@ -328,9 +360,9 @@ def _count_signs(obj: Body, status: Body) -> Iterator[Status]:
             if (updated := _first_number(status.get(f"updated{noun}"))) is not None:
                 done = min(done, updated)
             if done < wanted:
-                yield probably_progressing(f"waiting for {noun.lower()}").counting(done, wanted)
+                yield probably_progressing(f"waiting for {noun.lower()}").with_counts(done, wanted)
             else:
-                yield RUNNING
+                yield READY_FOR_NOW
 
 
 def _first_number(*values: Any) -> int | None:

@@ -13,10 +13,11 @@ from kconsole.providers.kubernetes.status.kinds.custom_words import (
 
 _SUMMARY_TYPES = ("ready", "available", "healthy", "succeeded")
 """Conditions that sum up the others. The first of these that an object has speaks for it."""
-_OF_THE_PAST = re.compile(r"^(last|previous|deprecated)|history", re.I)
+_HISTORY_KEY = re.compile(r"^(last|previous|deprecated)|history", re.I)
 PHASE_KEYS = frozenset({"phase", "state", "status", "health", "result"})
 _MAX_DEPTH = 3
 _COLLECTIONS = (dict, list)
+_MAX_PHASE_LENGTH = 80
 
 
 def conditions_named(obj: Body, name: str) -> list[Body]:
@@ -53,7 +54,7 @@ def maps_in(node: Body, depth: int = 0) -> Iterator[Body]:
     if depth == _MAX_DEPTH:
         return
     for key, value in node.items():
-        if isinstance(value, _COLLECTIONS) and key != "conditions" and not _OF_THE_PAST.search(key):
+        if isinstance(value, _COLLECTIONS) and key != "conditions" and not _HISTORY_KEY.search(key):
             for child in value if isinstance(value, list) else (value,):
                 if isinstance(child, dict):
                     yield from maps_in(child, depth + 1)
@@ -82,7 +83,11 @@ def summary_condition(conditions: dict[str, Body]) -> Body | None:
 
 
 def observed_generations(parts: list[Body]) -> Iterator[int]:
-    """Yield the generation that the status is about, and that of each list of conditions."""
+    """Yield the observedGeneration of a status, and that of each of its lists of conditions.
+
+    `parts` is the status and then the maps within it. Of those, only one with a controllerName
+    counts, as a Gateway API route has for each parent.
+    """
 
     def observed(*nodes: Body) -> list[int]:
         """Read the observedGeneration of each map that has a real one."""
@@ -107,7 +112,7 @@ def phases_in(part: Body) -> Iterator[tuple[str, str]]:
     for key, value in part.items():
         if key == "health" and isinstance(value, dict):
             yield from ((key, text) for _, text in phases_in(value))
-        elif isinstance(value, str) and 0 < len(value) < 80 and _is_phase_key(key):
+        elif isinstance(value, str) and 0 < len(value) < _MAX_PHASE_LENGTH and _is_phase_key(key):
             yield key, value
 
 
@@ -116,4 +121,4 @@ def _is_phase_key(key: str) -> bool:
     """Tell whether a field's name is like `phase`, and not like `desiredState` or `lastResult`."""
     words = words_in(key)
     is_wish = words[:1] in (("desired",), ("target",))
-    return bool(words) and words[-1] in PHASE_KEYS and not (is_wish or _OF_THE_PAST.search(key))
+    return bool(words) and words[-1] in PHASE_KEYS and not (is_wish or _HISTORY_KEY.search(key))

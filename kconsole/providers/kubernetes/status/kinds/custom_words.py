@@ -68,6 +68,7 @@ def meaning_of(text: str) -> Meaning:
         # NotReady is bad news, and NoErrors is not enough to be good news.
         return Meaning.BUSY if words & (_READY | _FINISHED) else Meaning.UNKNOWN
     # In ScalingActive or FailureDomainsReady, the words before the last only name the subject.
+    # That is not so in WaitingForReady, nor in ScalingUp or FailingSync.
     if words and not words & _QUALIFIERS and in_order[-1] not in ("up", "sync"):
         words = {in_order[-1]} & (_READY | _FINISHED) or words
     for meaning, vocabulary in (

@@ -25,25 +25,30 @@ def job(obj: Body) -> Status:
     done, total = count(obj, "succeeded"), dig(obj, "spec", "completions", default=1)
     # FailureTarget is final too: Failed follows once the pods have stopped.
     if failure := condition_if(obj, "Failed") or condition_if(obj, "FailureTarget"):
-        symptom = Symptom.from_condition(failure, "has failed", Verb.CONTROLLED_BY)
+        symptom = Symptom.from_condition(failure, "has failed", explained_by=(Verb.CONTROLLED_BY,))
         symptom = replace(symptom, trouble=Trouble.ENDED)
-        return failed(symptom, reason_of(failure) or "failed").counting(done, total)
+        return failed(symptom, reason_of(failure) or "failed").with_counts(done, total)
     if condition_if(obj, "Complete"):
         return Status(Health.ready("complete", done, total))
     is_suspended, has_pods = dig(obj, "spec", "suspend"), bool(count(obj, "active"))
     if is_suspended and condition_if(obj, "Suspended"):
         if has_pods or count(obj, "terminating"):
-            return progressing("waiting for its pods to stop").counting(done, total)
+            return progressing("waiting for its pods to stop").with_counts(done, total)
         return Status(Health.ready("suspended"))
     if dig(obj, "spec", "parallelism") == 0 and not has_pods:
         return not_waited("it starts no pod while its parallelism is 0")
     text = "has not finished" if has_pods else "has no pod"
     unfinished = None if is_suspended else short_of_pods(obj, text, lacks_some=not has_pods)
-    return progressing("running").showing(unfinished).counting(done, total)
+    return progressing("running").with_symptom(unfinished).with_counts(done, total)
 
 
 def cron_job(obj: Body) -> Status:
-    """Judge a CronJob. Its own status tells of a failed run whose Job has been cleaned away."""
+    """Judge a CronJob: always ready, but with a symptom if its last run did not succeed.
+
+    Its own status tells that, even once the Job is cleaned away. Otherwise it gets a placeholder
+    symptom, which shows only if one of its Jobs, or an event such as InvalidSchedule, gives a
+    cause.
+    """
     if dig(obj, "spec", "suspend"):
         return READY
     status, via_its_jobs = obj.get("status") or {}, (Verb.CONTROLLED_BY,)
@@ -51,8 +56,8 @@ def cron_job(obj: Body) -> Status:
     if not status.get("active") and time_in(status, "lastSuccessfulTime") < began:
         text = "did not succeed in its last run"
         last = Symptom("LastRunFailed", text, trouble=Trouble.ENDED, since=began)
-        return READY.showing(replace(last, explained_by=via_its_jobs).after_grace())
-    idle = Symptom(
-        "FailedCreate", "cannot do its work", explained_by=via_its_jobs, can_be_root=False
+        return READY.with_symptom(replace(last, explained_by=via_its_jobs).shown_after_grace())
+    placeholder = Symptom(
+        "FailedCreate", "cannot do its work", explained_by=via_its_jobs, can_be_root_cause=False
     )
-    return READY.showing(replace(idle, event_reasons=_CRON_WARNINGS))
+    return READY.with_symptom(replace(placeholder, event_reasons=_CRON_WARNINGS))

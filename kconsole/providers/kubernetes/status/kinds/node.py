@@ -7,14 +7,19 @@ from kconsole.model.body import Body
 from kconsole.providers.kubernetes.objects.fields import condition, created, items
 from kconsole.providers.kubernetes.status.fields import reason_of
 from kconsole.providers.kubernetes.status.symptom import GRACE_SECONDS, Symptom, Trouble
-from kconsole.providers.kubernetes.status.verdicts import RUNNING, Status, failing, undetermined
+from kconsole.providers.kubernetes.status.verdicts import (
+    READY_FOR_NOW,
+    Status,
+    failed_for_now,
+    undetermined,
+)
 
 NODE_PRESSURES = ("DiskPressure", "MemoryPressure", "PIDPressure", "NetworkUnavailable")
 _BAD_WHEN_TRUE = re.compile(
     r"Pressure|Unavailable|Problem|Unhealthy|Deadlock|Read[Oo]nly|Corrupt|Frequent|Fail|Error"
 )
 _BAD_WHEN_FALSE = re.compile(r"(Ready|Healthy)$")
-_CAUSES = {
+_CAUSE_BY_MESSAGE = {
     "Kubelet stopped posting": "its kubelet has stopped reporting",
     "container runtime is down": "its container runtime is down",
     "NetworkPluginNotReady": "its network plugin is not ready",
@@ -27,12 +32,15 @@ def node(obj: Body) -> Status:
     ready = condition(obj, "Ready")
     if ready and ready.get("status") != "True":
         down = Symptom.from_condition(ready, "is not ready")
-        cause = next((words for sign, words in _CAUSES.items() if sign in down.detail), "")
+        cause = next(
+            (words for sign, words in _CAUSE_BY_MESSAGE.items() if sign in down.detail), ""
+        )
+        # A node that has just joined is not ready at first.
         shows_from = created(obj) + GRACE_SECONDS
         down = replace(down, trouble=Trouble.NODE_DOWN, cause=cause, shows_from=shows_from)
-        return failing(down, reason_of(ready) or "not ready")
-    status = RUNNING if ready else undetermined("no kubelet has reported on it")
-    return status.showing(_fault(obj))
+        return failed_for_now(down, reason_of(ready) or "not ready")
+    status = READY_FOR_NOW if ready else undetermined("no kubelet has reported on it")
+    return status.with_symptom(_fault(obj))
 
 
 def is_bad(node_condition: Body) -> bool:

@@ -1,4 +1,8 @@
-"""Judges a pod."""
+"""Judges a pod: its health, which a wait goes by, and its symptom, which says what is wrong.
+
+A symptom's `explained_by` lists the sorts of reference whose failure would cause it. Until its
+`unsteady_until`, a pod that has restarted may crash again, and does not count as ready.
+"""
 
 import math
 import re
@@ -15,29 +19,31 @@ from kconsole.providers.kubernetes.objects.fields import condition, created, ite
 from kconsole.providers.kubernetes.scheduling.demand import Demand
 from kconsole.providers.kubernetes.status.causes import probes
 from kconsole.providers.kubernetes.status.container import Container, containers_with_status
-from kconsole.providers.kubernetes.status.fields import condition_if, is_stale, reason_of
+from kconsole.providers.kubernetes.status.fields import condition_if, reason_of, status_is_stale
 from kconsole.providers.kubernetes.status.kinds.containers import (
     how_it_ended,
     symptom_if_down,
     symptom_if_restarted,
 )
-from kconsole.providers.kubernetes.status.symptom import RESTARTS, Symptom, Trouble
+from kconsole.providers.kubernetes.status.symptom import RESTART_TROUBLES, Symptom, Trouble
 from kconsole.providers.kubernetes.status.verdicts import (
-    RUNNING,
+    READY_FOR_NOW,
     Status,
     failed,
-    failing,
+    failed_for_now,
     probably_progressing,
     progressing,
-    with_reason,
+    symptom_message,
 )
 
 _WHAT_A_START_NEEDS = (Verb.READS, Verb.MOUNTS, Verb.RUNS_AS, Verb.RUNS_ON)
 _START_WARNINGS = ("FailedMount", "FailedAttachVolume", "FailedCreatePodSandBox", "NetworkNotReady")
-_SCHEDULERS_LAST_RESORTS = re.compile(r" (no new claims to deallocate|preemption:).*", re.DOTALL)
-_PLAIN_FAILURES = (Trouble.UNSCHEDULABLE, Trouble.PULL, Trouble.START, *RESTARTS)
+_PREEMPTION_SUFFIX = re.compile(r" (no new claims to deallocate|preemption:).*", re.DOTALL)
+_PLAIN_FAILURES = (Trouble.UNSCHEDULABLE, Trouble.PULL, Trouble.START, *RESTART_TROUBLES)
 _MINUTE, _HOUR = 60, 3600
-_ALL_READY = {total: RUNNING.counting(total, total) for total in range(1, 9)}
+_READY_BY_CONTAINER_COUNT = {
+    total: READY_FOR_NOW.with_counts(total, total) for total in range(1, 9)
+}
 """Shared by the rows of a long list."""
 
 
@@ -47,25 +53,30 @@ def pod(obj: Body) -> Status:
     if status.get("phase") == "Succeeded":
         return Status(Health.ready("completed", total, total))
     if _is_untroubled(obj, status):
-        return _ALL_READY.get(total) or RUNNING.counting(total, total)
+        return _READY_BY_CONTAINER_COUNT.get(total) or READY_FOR_NOW.with_counts(total, total)
     containers = containers_with_status(obj)
     done = sum(bool(each.status.get("ready")) for each in containers if not each.is_init)
     if status.get("phase") == "Failed":
-        return failed(_failure(obj, containers)).counting(done, total)
+        return failed(_failure(obj, containers)).with_counts(done, total)
     verdict = _unfinished(obj, containers)
-    if is_stale(obj, must_report=False):
-        return progressing("waiting for the node").showing(verdict.symptom).counting(0, total)
-    return verdict.counting(done, total)
+    if status_is_stale(obj, must_report=False):
+        return (
+            progressing("waiting for the node").with_symptom(verdict.symptom).with_counts(0, total)
+        )
+    return verdict.with_counts(done, total)
 
 
 def failure_of(obj: Body, now: float | None = None) -> Symptom | None:
-    """Return what plainly keeps a pod from running steadily; None for a normal start."""
+    """Return the error that keeps a pod from running steadily; None for a normal start.
+
+    That is a recent restart, a failed pod, or a failure to schedule, pull, start or stay up.
+    """
     now = now or time.time()
     status = pod(obj)
     symptom = status.symptom and status.symptom.at(now)
     if symptom is None or now < symptom.unsteady_until:
         return symptom
-    is_plain = symptom.can_be_root and symptom.trouble in _PLAIN_FAILURES
+    is_plain = symptom.can_be_root_cause and symptom.trouble in _PLAIN_FAILURES
     has_failed = is_plain or status.health.readiness is Readiness.FAILED
     return symptom if has_failed and symptom.severity is Severity.ERROR else None
 
@@ -84,7 +95,7 @@ def _is_untroubled(obj: Body, status: Body) -> bool:
     for field in ("containerStatuses", "initContainerStatuses"):
         if any(each.get("restartCount") for each in status.get(field) or ()):
             return False
-    return not is_stale(obj, must_report=False)
+    return not status_is_stale(obj, must_report=False)
 
 
 def _unfinished(obj: Body, containers: list[Container]) -> Status:
@@ -97,23 +108,25 @@ def _unfinished(obj: Body, containers: list[Container]) -> Status:
         if down := symptom_if_down(container, since):
             is_in_crash_loop = container.waiting.get("reason") == "CrashLoopBackOff"
             return (
-                failed(down) if is_in_crash_loop else progressing(with_reason(down)).showing(down)
+                failed(down)
+                if is_in_crash_loop
+                else progressing(symptom_message(down)).with_symptom(down)
             )
     restarted = max(filter(None, map(symptom_if_restarted, containers)), key=_gravity, default=None)
     if dig(obj, "status", "phase", default="Pending") == "Pending":
         pending = _pending(obj, containers)
-        return pending.showing(_unless_restarting(pending.symptom, restarted, since))
+        return pending.with_symptom(_restart_or_else(pending.symptom, restarted, since))
     if ready.get("status") == "True":
-        return _unfinished_resize(obj) or RUNNING.showing(restarted)
+        return _unfinished_resize(obj) or READY_FOR_NOW.with_symptom(restarted)
     if is_finishing or (not ready and all(each.status.get("ready") for each in containers)):
-        return progressing("not ready").showing(restarted)
-    symptom = _unless_restarting(_not_ready(obj, containers, since), restarted, since)
-    return progressing("not ready").showing(symptom)
+        return progressing("not ready").with_symptom(restarted)
+    symptom = _restart_or_else(_not_ready(obj, containers, since), restarted, since)
+    return progressing("not ready").with_symptom(symptom)
 
 
 def _gravity(symptom: Symptom) -> tuple[bool, bool, float]:
     """Rank a symptom: an error above a warning, then a root cause, then the longest unsteady."""
-    return symptom.severity is Severity.ERROR, symptom.can_be_root, symptom.unsteady_until
+    return symptom.severity is Severity.ERROR, symptom.can_be_root_cause, symptom.unsteady_until
 
 
 def _is_finishing(obj: Body, containers: list[Container]) -> bool:
@@ -122,7 +135,7 @@ def _is_finishing(obj: Body, containers: list[Container]) -> bool:
     return has_ended and dig(obj, "spec", "restartPolicy", default="Always") != "Always"
 
 
-def _unless_restarting(
+def _restart_or_else(
     otherwise: Symptom | None, restarted: Symptom | None, since: float
 ) -> Symptom | None:
     """Choose an unready pod's symptom: a recent restart while it may recur, then `otherwise`."""
@@ -131,10 +144,10 @@ def _unless_restarting(
     return replace(
         restarted,
         severity=Severity.ERROR,
-        can_be_root=True,
+        can_be_root_cause=True,
         since=min(since, restarted.since or since),
         shows_until=restarted.unsteady_until,
-        then=otherwise,
+        replaced_by=otherwise,
     )
 
 
@@ -143,7 +156,9 @@ def _failure(obj: Body, containers: list[Container]) -> Symptom:
     reason, owner = dig(obj, "status", "reason"), controller_of(obj)
     times = (time_in(each, "lastTransitionTime") for each in items(obj, "status", "conditions"))
     since, message = max(times, default=0), dig(obj, "status", "message", default="").strip()
-    ended = (each for each in containers if each.last_end.get("exitCode") and not each.is_sidecar)
+    ended = (
+        each for each in containers if each.last_termination.get("exitCode") and not each.is_sidecar
+    )
     if reason == "Evicted":
         symptom = Symptom(reason, "was evicted", trouble=Trouble.EVICTED, detail=message)
     elif not reason and (container := next(ended, None)):
@@ -154,14 +169,18 @@ def _failure(obj: Body, containers: list[Container]) -> Symptom:
     if owner is None:
         return symptom
     if owner.kind == gvk.JOB:
-        return replace(symptom, can_be_root=False, explained_by=())
-    # Its controller has made another by now, and leaves this one lying for days.
+        return replace(symptom, can_be_root_cause=False, explained_by=())
+    # Its controller has replaced it, but may leave it for days: warn for an hour only.
     until = since + _HOUR if since else math.inf
     return replace(symptom.as_warning(), shows_until=until, unsteady_until=since + _MINUTE)
 
 
 def _pending(obj: Body, containers: list[Container]) -> Status:
-    """Judge a pending pod. A slow pull or a long init container is normal, so it needs a cause."""
+    """Judge a pending pod: gated, unschedulable, unseen by its scheduler, or starting.
+
+    A slow pull or a long init container is normal. So a starting pod's symptom counts only if a
+    cause is found, or once it is overdue.
+    """
     scheduled = condition(obj, "PodScheduled")
     since = time_in(scheduled, "lastTransitionTime") or created(obj)
     if dig(obj, "spec", "schedulingGates") or scheduled.get("reason") == "SchedulingGated":
@@ -171,14 +190,14 @@ def _pending(obj: Body, containers: list[Container]) -> Status:
             scheduled.get("reason") or "Unschedulable",
             "fits on no node",
             trouble=Trouble.UNSCHEDULABLE,
-            detail=_SCHEDULERS_LAST_RESORTS.sub("", str(scheduled.get("message", ""))),
+            detail=_PREEMPTION_SUFFIX.sub("", str(scheduled.get("message", ""))),
             since=since,
             explained_by=(Verb.MOUNTS,),
             demand=Demand.of(obj),
-        ).after_grace()
+        ).shown_after_grace()
         if time.time() > unplaced.shows_from:
             return failed(unplaced)
-        return progressing(with_reason(unplaced)).showing(unplaced)
+        return progressing(symptom_message(unplaced)).with_symptom(unplaced)
     if not (scheduled or containers or dig(obj, "spec", "nodeName")):
         scheduler = dig(obj, "spec", "schedulerName", default="default-scheduler")
         unseen = Symptom(
@@ -190,7 +209,7 @@ def _pending(obj: Body, containers: list[Container]) -> Status:
             since=since,
             explained_by=(Verb.READS,),
         )
-        return progressing("starting").showing(unseen.after_grace())
+        return progressing("starting").with_symptom(unseen.shown_after_grace())
     running = [each for each in containers if each.is_running]
     waiting = Symptom(
         "ContainerCreating" if containers else "Pending",
@@ -201,7 +220,9 @@ def _pending(obj: Body, containers: list[Container]) -> Status:
         event_reasons=() if running else _START_WARNINGS,
         container=running[-1] if running else None,
     )
-    return progressing("starting").showing(waiting.after_grace().root_once_overdue())
+    return progressing("starting").with_symptom(
+        waiting.shown_after_grace().root_cause_once_overdue()
+    )
 
 
 def _not_ready(obj: Body, containers: list[Container], since: float) -> Symptom:
@@ -209,8 +230,8 @@ def _not_ready(obj: Body, containers: list[Container], since: float) -> Symptom:
     unready = [each for each in containers if each.is_running and not each.status.get("ready")]
     if not unready:
         ready = condition(obj, "Ready") | {"reason": "NotReady"}
-        symptom = Symptom.from_condition(ready, "is not ready", Verb.RUNS_ON)
-        return replace(symptom, since=since).after_grace()
+        symptom = Symptom.from_condition(ready, "is not ready", explained_by=(Verb.RUNS_ON,))
+        return replace(symptom, since=since).shown_after_grace()
     # Before its first probe is due, a container that has just started has failed nothing.
     container = min(unready, key=lambda each: _first_probe_due(each, since))
     probe = container.awaited_probe
@@ -222,8 +243,8 @@ def _not_ready(obj: Body, containers: list[Container], since: float) -> Symptom:
         since=since,
         explained_by=(Verb.RUNS_ON, Verb.CALLS),
         container=container,
-    ).after_grace(max(0, _first_probe_due(container, since) - since))
-    return probes.explained(unhealthy, container, probe, "")
+    ).shown_after_grace(max(0, _first_probe_due(container, since) - since))
+    return probes.explained(unhealthy, container, probe, message="")
 
 
 def _first_probe_due(container: Container, unready_since: float) -> float:
@@ -241,7 +262,7 @@ def _unfinished_resize(obj: Body) -> Status | None:
     stage = resize.get("reason") or dig(obj, "status", "resize")
     if stage in ("Infeasible", "Error"):
         refused = Symptom.from_condition(resize | {"reason": stage}, "cannot be resized")
-        return failing(refused.as_warning())
+        return failed_for_now(refused.as_warning())
     if resize or stage:
         return progressing(f"resizing: {reason_of(resize) or stage or 'in progress'}")
     return None

@@ -7,11 +7,11 @@ from kconsole.providers.kubernetes.objects.fields import created
 from kconsole.providers.kubernetes.status.fields import condition_if
 from kconsole.providers.kubernetes.status.symptom import Symptom
 from kconsole.providers.kubernetes.status.verdicts import (
+    AWAITS_CONTROLLER,
     READY,
-    UNSEEN,
     Status,
     failed,
-    failing,
+    failed_for_now,
     probably_progressing,
     progressing,
     undetermined,
@@ -26,7 +26,7 @@ def claim(obj: Body) -> Status:
     if phase == "Lost":
         return failed(Symptom("ClaimLost", "has lost its volume", explained_by=(Verb.BINDS,)))
     if phase != "Bound":
-        return progressing("waiting for a volume").showing(_pending(obj))
+        return progressing("waiting for a volume").with_symptom(_pending(obj))
     return _unfinished_growth(obj) or _unfinished_modification(obj) or READY
 
 
@@ -42,14 +42,14 @@ def _pending(obj: Body) -> Symptom:
         detail=f"the provisioner {provisioner} has made no volume" if provisioner else "",
         since=created(obj),
         explained_by=(Verb.HAS_CLASS, Verb.BINDS),
-        can_be_root=not may_wait_for_a_pod,
+        can_be_root_cause=not may_wait_for_a_pod,
         event_reasons=("ProvisioningFailed", "FailedBinding", "VolumeMismatch"),
-    ).after_grace()
+    ).shown_after_grace()
 
 
 def _refused(error: Body | None, stage: str, text: str) -> Status:
     """Report a resize or a change of class that a volume refuses. It goes on working as it is."""
-    return failing(Symptom.from_condition(error or {"reason": stage}, text).as_warning())
+    return failed_for_now(Symptom.from_condition(error or {"reason": stage}, text).as_warning())
 
 
 def _unfinished_growth(obj: Body) -> Status | None:
@@ -95,8 +95,8 @@ def volume(obj: Body) -> Status:
         return undetermined("released: no claim can bind it while its claimRef has the old uid")
     if phase == "Failed":
         symptom = Symptom.from_condition({"type": phase} | obj["status"], "has failed")
-        return failing(symptom) if is_claimed else UNSEEN.showing(symptom)
-    return UNSEEN
+        return failed_for_now(symptom) if is_claimed else AWAITS_CONTROLLER.with_symptom(symptom)
+    return AWAITS_CONTROLLER
 
 
 def attachment(obj: Body) -> Status:
@@ -104,5 +104,7 @@ def attachment(obj: Body) -> Status:
     if dig(obj, "status", "attached"):
         return READY
     if error := dig(obj, "status", "attachError"):
-        return failing(Symptom.from_condition({"type": "AttachError"} | error, "is not attached"))
+        return failed_for_now(
+            Symptom.from_condition({"type": "AttachError"} | error, "is not attached")
+        )
     return undetermined("its driver has not attached it")

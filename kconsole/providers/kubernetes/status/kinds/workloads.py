@@ -6,10 +6,15 @@ from kconsole.model.body import Body, dig
 from kconsole.model.health import Readiness
 from kconsole.providers.kubernetes.graph.edges import Verb
 from kconsole.providers.kubernetes.objects.fields import condition
-from kconsole.providers.kubernetes.status.fields import condition_if, count, is_stale, reason_of
+from kconsole.providers.kubernetes.status.fields import (
+    condition_if,
+    count,
+    reason_of,
+    status_is_stale,
+)
 from kconsole.providers.kubernetes.status.symptom import Symptom
 from kconsole.providers.kubernetes.status.verdicts import (
-    RUNNING,
+    READY_FOR_NOW,
     Status,
     failed,
     not_waited,
@@ -18,29 +23,34 @@ from kconsole.providers.kubernetes.status.verdicts import (
 )
 
 _WHAT_ADMISSION_NEEDS = (Verb.RUNS_AS, Verb.HAS_CLASS)
-_ON_DELETE = not_waited("OnDelete: pods keep the old template until they are deleted")
+_OLD_PODS_STAY_UNTIL_DELETED = not_waited(
+    "OnDelete: pods keep the old template until they are deleted"
+)
 _FINISHING = progressing("finishing the rollout")
 
 
 def deployment(obj: Body) -> Status:
     """Judge a Deployment by its pod counts, and by whether its rollout is paused or has stalled."""
     wanted, progress = _wanted_replicas(obj), condition(obj, "Progressing")
-    status = _rollout(obj, wanted, count(obj, "replicas"), count(obj, "updatedReplicas"))
+    status = _judge_pod_counts(
+        obj, wanted, total=count(obj, "replicas"), updated=count(obj, "updatedReplicas")
+    )
     if dig(obj, "spec", "paused"):
         is_down = not count(obj, "availableReplicas") and wanted != 0
         paused = not_waited("paused: it does not roll out until it is resumed", pending=is_down)
-        return paused.showing(status.symptom)
+        return paused.with_symptom(status.symptom)
     if progress.get("reason") in ("ProgressDeadlineExceeded", "RolloutCancelled") and wanted:
         text = f"has {count(obj, 'readyReplicas')}/{wanted} ready, and its rollout has stalled"
-        symptom = Symptom.from_condition(progress, text, Verb.CONTROLLED_BY)
+        symptom = Symptom.from_condition(progress, text, explained_by=(Verb.CONTROLLED_BY,))
         message = "the rollout has stalled"
         if condition_if(obj, "ReplicaFailure") and status.symptom:
             symptom, message = status.symptom, status.health.message
         stalled = _with_counts_of(failed(symptom, f"{message} ({progress['reason']})"), status)
-        return status.showing(symptom) if is_stale(obj) else stalled
+        # A stall from before the latest spec is no failure of this rollout.
+        return status.with_symptom(symptom) if status_is_stale(obj) else stalled
     finished = str(progress.get("reason", "Available")).endswith("Available")
     if status.health.ok and wanted and (not finished or condition_if(obj, "Available", "False")):
-        return _with_counts_of(_FINISHING.showing(status.symptom), status)
+        return _with_counts_of(_FINISHING.with_symptom(status.symptom), status)
     return status
 
 
@@ -49,52 +59,65 @@ def stateful_set(obj: Body) -> Status:
     wanted, total = _wanted_replicas(obj), count(obj, "replicas")
     partition = dig(obj, "spec", "updateStrategy", "rollingUpdate", "partition", default=0)
     updated = min(total, count(obj, "updatedReplicas") + partition)
-    status = _rollout(obj, wanted, total, updated)
+    status = _judge_pod_counts(obj, wanted, total, updated)
     current, update = (dig(obj, "status", f"{which}Revision") for which in ("current", "update"))
     is_ready = status.health.readiness is Readiness.READY
     if is_ready and current != update and not partition and not _updates_on_delete(obj):
-        return _with_counts_of(_FINISHING.showing(status.symptom), status)
+        return _with_counts_of(_FINISHING.with_symptom(status.symptom), status)
     return status
 
 
 def daemon_set(obj: Body) -> Status:
     fields = ("desiredNumberScheduled", "currentNumberScheduled", "updatedNumberScheduled")
     wanted, total, updated = (count(obj, field) for field in fields)
-    return _rollout(obj, wanted, total, updated, ("numberAvailable", "numberReady"))
+    return _judge_pod_counts(obj, wanted, total, updated, fields=("numberAvailable", "numberReady"))
 
 
 def replica_set(obj: Body) -> Status:
-    return _rollout(
-        obj, _wanted_replicas(obj), count(obj, "replicas"), count(obj, "fullyLabeledReplicas")
+    return _judge_pod_counts(
+        obj,
+        _wanted_replicas(obj),
+        total=count(obj, "replicas"),
+        updated=count(obj, "fullyLabeledReplicas"),
     )
 
 
 def short_of_pods(obj: Body, text: str, *, lacks_some: bool) -> Symptom:
-    """Describe a workload whose pods are missing or unready. `lacks_some` means missing.
+    """Describe a workload whose pods are unready, or with `lacks_some`, not all created.
 
-    That is no root cause by itself, unless the workload says that it cannot create pods.
+    The cause is sought in its pods, and for missing ones also in FailedCreate events and in what
+    admission needs, such as a ServiceAccount. Only a ReplicaFailure is a root cause by itself.
     """
     if rejected := condition_if(obj, "ReplicaFailure"):
-        return Symptom.from_condition(rejected, "cannot create pods", *_WHAT_ADMISSION_NEEDS)
-    symptom = Symptom("Unavailable", text, explained_by=(Verb.CONTROLLED_BY,), can_be_root=False)
+        return Symptom.from_condition(
+            rejected, "cannot create pods", explained_by=_WHAT_ADMISSION_NEEDS
+        )
+    symptom = Symptom(
+        "Unavailable", text, explained_by=(Verb.CONTROLLED_BY,), can_be_root_cause=False
+    )
     if not lacks_some:
         return symptom
     causes = (Verb.CONTROLLED_BY, *_WHAT_ADMISSION_NEEDS)
     return replace(symptom, explained_by=causes, event_reasons=("FailedCreate",))
 
 
-def _rollout(
+def _judge_pod_counts(
     obj: Body,
     wanted: int,
     total: int,
     updated: int,
     fields: tuple[str, str] = ("availableReplicas", "readyReplicas"),
 ) -> Status:
-    """Judge a workload by its pod counts: ready once all are new and available, and no more."""
+    """Judge a workload by its pod counts: ready once all are new and available, and no more.
+
+    `fields` names the status fields that count its available and its ready pods.
+    """
     available, ready = (count(obj, field) for field in fields)
     symptom = short_of_pods(obj, f"has {ready}/{wanted} ready", lacks_some=total < wanted)
-    if is_stale(obj):
-        return progressing("waiting for the controller").showing(symptom).counting(0, wanted)
+    if status_is_stale(obj):
+        return (
+            progressing("waiting for the controller").with_symptom(symptom).with_counts(0, wanted)
+        )
     counted_as_new = total if _updates_on_delete(obj) else updated
     # Old pods count as ready too, so only the ready ones beyond them are known to be new.
     done = max(0, min(wanted, counted_as_new, available - (total - counted_as_new)))
@@ -108,10 +131,10 @@ def _rollout(
         # A pod on a dead node never stops, so this must not hold a wait for ever.
         status = probably_progressing("waiting for old pods to stop")
     elif updated < wanted:
-        return _ON_DELETE.showing(symptom)
+        return _OLD_PODS_STAY_UNTIL_DELETED.with_symptom(symptom)
     else:
-        status = RUNNING
-    return status.showing(symptom).counting(done, wanted)
+        status = READY_FOR_NOW
+    return status.with_symptom(symptom).with_counts(done, wanted)
 
 
 def _wanted_replicas(obj: Body) -> int:
@@ -125,4 +148,4 @@ def _updates_on_delete(obj: Body) -> bool:
 
 def _with_counts_of(status: Status, other: Status) -> Status:
     """Return a status with the done and total counts of another."""
-    return status.counting(other.health.done, other.health.total)
+    return status.with_counts(other.health.done, other.health.total)
