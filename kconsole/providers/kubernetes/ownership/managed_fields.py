@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, TypeAlias
 
@@ -17,6 +16,7 @@ from kconsole.model.body import (
     position,
     without,
 )
+from kconsole.model.value_class import value_class
 from kconsole.providers.kubernetes.objects.fields import LAST_APPLIED, RESTARTED_AT, items
 
 APPLY_MANAGER = "kconsole"
@@ -64,7 +64,7 @@ FieldSet: TypeAlias = dict[Step, "FieldSet"]
 """The fields that a manager owns, as a tree: `fieldsV1`, parsed."""
 
 
-@dataclass(frozen=True)
+@value_class()
 class FieldManager:
     """One entry of managedFields: a writer, and the fields that it owns."""
 
@@ -252,6 +252,18 @@ def fields_to_prune(
         for each in removable(below, dig(merged, *path), path)
     }
     return sorted(found, key=_by_index, reverse=True)
+
+
+def has_only_fields_of_file(live: Body, answer: Body | None, manager: str) -> bool:
+    """Tell whether each of an object's managers has just the fields that a file sets.
+
+    Then there is nothing to prune. `answer` is the result of applying the file as `manager`.
+    """
+    applied = (m for m in field_managers(answer) if m.key == (manager, "Apply", ""))
+    in_file = next((m.entry.get("fieldsV1") for m in applied), None)
+    return not dig(live, "metadata", "annotations", LAST_APPLIED) and all(
+        each.entry.get("fieldsV1") == in_file for each in field_managers(live)
+    )
 
 
 def applied_paths(live: Body, own: str) -> set[FieldPath]:

@@ -1,9 +1,8 @@
 """Reads one of a pod's containers: its spec and its status together."""
 
-from dataclasses import dataclass
-
 from kconsole.model.body import Body, dig
 from kconsole.model.text import pluralize
+from kconsole.model.value_class import value_class
 from kconsole.providers.kubernetes.objects.fields import items, time_in
 
 _STATUS_FIELD_BY_SPEC_FIELD = {
@@ -12,7 +11,7 @@ _STATUS_FIELD_BY_SPEC_FIELD = {
 }
 
 
-@dataclass(frozen=True, slots=True)
+@value_class(slots=True)
 class Container:
     """One container of a pod, with its entry in the pod's spec and its entry in the status."""
 
