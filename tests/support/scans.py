@@ -71,7 +71,7 @@ def problems(*things, logs=None, listed=()):
     """Report on bodies and events. Uids and the keys of `logs` are names."""
     scanned = ScannedObjects(lists={(kind, ""): {} for kind in (gvk.POD, gvk.NODE, *listed)})
     found = {name: find_cause(text.splitlines()) for name, text in (logs or {}).items()}
-    scanned.logs.of = lambda workload, _: found.get(workload.name)
+    scanned.logs.request = lambda workload, _: found.get(workload.name)
     for number, thing in enumerate(things):
         if isinstance(thing, Event):
             scanned.events[ObjectRef(gvk.EVENT, "", str(number))] = thing

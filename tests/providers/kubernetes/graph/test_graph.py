@@ -91,7 +91,7 @@ def test_the_keys_of_an_object_listed_by_its_metadata_are_not_judged():
     },
 )
 def test_an_object_that_needs_nothing_now_is_inactive(body, active):
-    assert Vertex.of(body).active is active
+    assert Vertex.of(body).is_in_use is active
 
 
 @table(

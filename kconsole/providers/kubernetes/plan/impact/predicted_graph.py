@@ -141,7 +141,9 @@ class PredictedGraph:
         return replace(
             pod,
             pod_labels={**own, **(new.pod_labels or {})},
-            keys_and_ports=pod.keys_and_ports if new.keys_and_ports == old.parts else new.parts,
+            keys_and_ports=pod.keys_and_ports
+            if new.keys_and_ports == old.keys_and_ports
+            else new.keys_and_ports,
             is_in_use=pod.is_in_use and new.is_in_use,
         )
 

@@ -41,7 +41,7 @@ SHOP = [web(), WEB_POD, SETTINGS, SERVICE, node()]
 def foreseen(changes, live=SHOP, finalized=()):
     related = RelatedObjects(changes)
     related.add(live)
-    related.fully_listed |= {(gvk.CONFIG_MAP, "shop"), (gvk.SECRET, "shop")}
+    related.listed |= {(gvk.CONFIG_MAP, "shop"), (gvk.SECRET, "shop")}
     related.looked_up |= {Selector(gvk.POD, "shop", f"app={each}") for each in ("web", "db")}
     related.nodes = [Offer.of(node())]
     related.finalized = {("example.com", "kilns"): list(finalized)}
