@@ -134,7 +134,7 @@ class _Trees:
     def node(self, relation: str, ref: ObjectRef) -> Related:
         """Make one object's entry in a tree, with its progress and whether it exists.
 
-        An `active` pod is neither finished nor being deleted. An object counts as missing only if
+        A pod in use is neither finished nor being deleted. An object counts as missing only if
         its kind was listed.
         """
         summary = self._index.summaries.get(ref)

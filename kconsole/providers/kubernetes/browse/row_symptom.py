@@ -25,9 +25,9 @@ def status_shows_health(kind: GroupKind, obj: Body) -> bool:
 def own_symptom(kind: GroupKind, obj: Body, symptom: Symptom | None) -> OwnSymptom | None:
     """Reduce an object's symptom to what its row shows, now and later; None if nothing.
 
-    A symptom holds for a span of time, after which its `then` takes over. Those that are normal
-    unless a cause is found elsewhere (not `can_be_root`) are skipped. A Warning event is its own
-    symptom.
+    A symptom holds for a span of time, after which its `replaced_by` takes over. Those that are
+    normal unless a cause is found elsewhere (not `can_be_root_cause`) are skipped. A Warning event
+    is its own symptom.
     """
     if kind == gvk.EVENT and obj.get("type") == "Warning":
         return OwnSymptom(Severity.WARNING, str(obj.get("message") or obj.get("reason")))

@@ -55,8 +55,8 @@ def is_unwell(pod: Body) -> bool:
 def fails_with_a_log(pod: Body) -> bool:
     """Tell whether a pod is failing now, and has run a container whose log may say why.
 
-    Failing means that its present symptom is an error, and a fault in itself (`can_be_root`). A pod
-    that has already ended as Failed does not count.
+    Failing means that its present symptom is an error, and a fault in itself (`can_be_root_cause`).
+    A pod that has already ended as Failed does not count.
     """
     symptom, now = status_of(pod).symptom, time.time()
     trouble_now = symptom.at(now) if symptom and symptom.shows_at(now) else None
@@ -105,7 +105,7 @@ def _last_run_failed(pod: Body, name: str) -> bool:
     """Tell whether a container was restarted after a recent crash, which its previous log shows.
 
     Recent means that the pod's present symptom is still one of restarts, and a fault in itself
-    (`can_be_root`).
+    (`can_be_root_cause`).
     """
     status = container_status(pod, name)
     if dig(status, "state", "terminated") or not dig(status, "lastState", "terminated", "exitCode"):

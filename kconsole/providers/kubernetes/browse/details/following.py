@@ -98,7 +98,8 @@ def _health_facts(obj: Body, health: Health, symptom: Symptom | None) -> list[Fa
     """Make the row that says how an object is; none if being ready proves nothing for its kind.
 
     `health.cause` is the object to which a fault was traced, and is linked. Without one, the
-    object's own symptom is shown, if that is due by now and is a fault in itself (`can_be_root`).
+    object's own symptom is shown, if that is due by now and is a fault in itself
+    (`can_be_root_cause`).
     """
     kind = ObjectRef.of(obj).kind
     symptom = symptom and symptom.at(time.time())

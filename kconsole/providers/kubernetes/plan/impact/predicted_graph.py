@@ -134,7 +134,7 @@ class PredictedGraph:
     def _written_vertex(self, ref: ObjectRef) -> Vertex:
         """Build the graph's vertex for an object as the plan will have written it.
 
-        A token Secret's keys (`parts`) are left unknown.
+        A token Secret's keys are left unknown.
         """
         change, body = self.changes[ref], self.bodies[ref]
         if change.action is Action.UPDATE and change.live:
@@ -149,8 +149,8 @@ class PredictedGraph:
     def _with_new_template(self, pod: Vertex) -> Vertex:
         """Return a pod as its workload's new template will make it; any other vertex as it is.
 
-        It gets the template's labels and ports (`parts`), keeps the labels that are its own, and
-        stops being `active` if the workload is scaled to zero or suspended.
+        It gets the template's labels and ports, keeps the labels that are its own, and
+        stops being in use if the workload is scaled to zero or suspended.
         """
         workload = self.related.workload(pod.ref)
         old, new = self.now.vertices.get(workload), self.written.get(workload)

@@ -117,7 +117,7 @@ class RelatedObjectsReader:
     def _lists_of_referrers(self) -> Iterator[tuple[GroupKind, str]]:
         """Yield each kind and namespace to list, to find who needs what the plan takes away.
 
-        That is a deleted object, a key or port (one of its `parts`), a ConfigMap's or Secret's old
+        That is a deleted object, a key or port, a ConfigMap's or Secret's old
         values, or the pods behind a Service or budget.
         """
         for ref, change in self._writes.items():
@@ -139,7 +139,7 @@ class RelatedObjectsReader:
     def _alters_pods(self, ref: ObjectRef) -> bool:
         """Tell whether the change of a pod or workload stops pods, relabels them or drops a port.
 
-        A vertex's `parts` are its ports, and it is `active` unless it is stopped or finished.
+        A vertex is in use unless it is stopped or finished.
         """
         old, new = self._plan.now.vertices.get(ref), self._plan.written.get(ref)
         if old is None or old.pod_labels is None:
