@@ -162,7 +162,7 @@ class PodRunner:
             if found is None:
                 return f'{kind.lower()} "{ref.name}" not found'
             keys = {*found.get("data", ()), *found.get("binaryData", ())}
-            if (key := edge.detail) and key not in keys:
+            if (key := edge.key_or_port) and key not in keys:
                 return f"couldn't find key {key} in {kind} {ref.namespace}/{ref.name}"
         return ""
 

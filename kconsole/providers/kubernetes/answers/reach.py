@@ -21,7 +21,7 @@ from kconsole.providers.kubernetes.answers.reading import Reader
 from kconsole.providers.kubernetes.answers.routes import ROUTER_CHECKS, Backend
 from kconsole.providers.kubernetes.client.cluster import Cluster
 from kconsole.providers.kubernetes.graph.edges import ObjectRef
-from kconsole.providers.kubernetes.graph.graph import not_all_declared
+from kconsole.providers.kubernetes.graph.graph import may_have_undeclared_ports
 from kconsole.providers.kubernetes.graph.relations import pod_selector
 from kconsole.providers.kubernetes.kinds.network_policy import Direction, Endpoint, PodPort
 from kconsole.providers.kubernetes.kinds.revisions import is_serving
@@ -318,7 +318,7 @@ def _port_hop(
     names = sorted({name for each in servers.endpoints for name in each.named_ports})
     listed = listed if resolved else names  # Only an unknown name resolves on no pod.
     only = f"only {join_truncated(listed, 6)}" if listed else "nor any other"
-    is_wrong = not resolved or (must_declare and not not_all_declared(declared, names))
+    is_wrong = not resolved or (must_declare and not may_have_undeclared_ports(declared, names))
     outcome = HopOutcome.STOPS if is_wrong else HopOutcome.CAVEAT
     return Hop("port", outcome, f"{how}, but the pods declare no port {target}, {only}")
 

@@ -280,7 +280,7 @@ def _backends(router: Body) -> list[Backend]:
     edges = edges_from(router, Verb.ROUTES_TO)
     return list(
         dict.fromkeys(
-            Backend(service=edge.target, port=edge.detail)
+            Backend(service=edge.target, port=edge.key_or_port)
             for edge in edges
             if isinstance(edge.target, ObjectRef) and edge.target.kind == gvk.SERVICE
         )

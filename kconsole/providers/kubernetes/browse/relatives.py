@@ -134,12 +134,17 @@ class _Trees:
     def node(self, relation: str, ref: ObjectRef) -> Related:
         """Make one object's entry in a tree, with its progress and whether it exists.
 
-        An `active` pod is neither finished nor being deleted. An object counts as missing only if
+        A pod in use is neither finished nor being deleted. An object counts as missing only if
         its kind was listed.
         """
         summary = self._index.summaries.get(ref)
         health = Health.ready()
-        if summary and ref.kind == gvk.POD and summary.vertex.active and not summary.is_ready_pod:
+        if (
+            summary
+            and ref.kind == gvk.POD
+            and summary.vertex.is_in_use
+            and not summary.is_ready_pod
+        ):
             health = Health.progressing("not ready")
         elif summary and summary.symptom and summary.is_under_way:
             health = Health.progressing(summary.symptom.text)
@@ -168,7 +173,7 @@ class _Trees:
                     yield _RELATIONS[edge.verb][0], target
             elif vertex.pod_labels is None or (is_root and not self._index.controlled_by(ref)):
                 for each in self._graph.selected(target):
-                    if (workload := self._index.workload_behind(each)) != ref:
+                    if (workload := self._index.workload_of_selected(each)) != ref:
                         yield (
                             _RELATIONS[edge.verb][0],
                             workload if vertex.pod_labels is None else each.ref,
@@ -190,11 +195,11 @@ class _Trees:
             yield _OWNED_BY, owner
         for verb, words in _RELATIONS.items():
             for source in self._graph.sources(verb, ref):
-                maker = self._index.workload_behind(self._graph.vertices[source])
+                maker = self._index.workload_of_selected(self._graph.vertices[source])
                 yield words[1], source if verb is Verb.RUNS_ON else maker
         for edge in vertex.edges if is_root else ():
             if edge.verb is Verb.ADMITS and isinstance(edge.target, Selector):
-                guarded = map(self._index.workload_behind, self._graph.selected(edge.target))
+                guarded = map(self._index.workload_of_selected, self._graph.selected(edge.target))
                 yield from ((_RELATIONS[Verb.ADMITS][0], each) for each in guarded)
         if is_root and ref.kind == gvk.SERVICE:
             yield from (

@@ -55,7 +55,7 @@ class ExpectedObjects:
         pods. A target with a value that is unknown until the run gets the benefit of the doubt.
         """
         target = edge.target
-        if UNKNOWN in f"{target} {edge.detail}":
+        if UNKNOWN in f"{target} {edge.key_or_port}":
             return True
         if isinstance(target, Selector):
             return self._covers_pods(target)

@@ -53,12 +53,12 @@ def _why_pending(ref: ObjectRef, workload: Body, empty_nodes: Nodes) -> str:
     ports or anti-affinity, are placed one by one; otherwise one pod stands for all.
     """
     # Pod affinity and topology spread depend on pods that were not read, so they are dropped.
-    demand = replace(Demand.of(workload), beside=(), spread=())
+    demand = replace(Demand.of(workload), pod_affinity=(), spread=())
     if ref.kind == gvk.DAEMON_SET:
         misfits = empty_nodes.misfits(demand)
         small = dict.fromkeys(by_misfit(misfits).get(Misfit.TOO_SMALL, ()), Misfit.TOO_SMALL)
         return f"some pods will not fit: {explain(demand, empty_nodes, small)}" if small else ""
-    keeps_apart = demand.host_ports or any(term.selects(demand) for term in demand.away_from)
+    keeps_apart = demand.host_ports or any(term.selects(demand) for term in demand.anti_affinity)
     nodes, wanted = (
         Nodes(empty_nodes.offers.values()) if keeps_apart else empty_nodes,
         _replicas(workload),

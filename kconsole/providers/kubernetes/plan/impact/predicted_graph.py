@@ -111,13 +111,13 @@ class PredictedGraph:
     def new_edges(self, source: Vertex) -> list[Edge]:
         """Return the required references that a written object gains by the plan.
 
-        One that is not `active` (scaled to zero, suspended or finished) needs none, and all of them
+        One that is not in use (scaled to zero, suspended or finished) needs none, and all of them
         are new once it starts.
         """
-        if source.ref not in self.written or not source.active:
+        if source.ref not in self.written or not source.is_in_use:
             return []
         old = self.now.vertices.get(source.ref)
-        known = set(old.edges) if old and old.active else set()
+        known = set(old.edges) if old and old.is_in_use else set()
         return [edge for edge in source.edges if not edge.optional and edge not in known]
 
     def why_broken(self, graph: Graph, source: Vertex, edge: Edge) -> Break | None:
@@ -128,13 +128,13 @@ class PredictedGraph:
         if edge.optional or edge.target.kind is None or not self.related.knows(edge.target):
             return None
         # The graph judges only kinds that it takes for listed, and this target is known to be read.
-        graph.listed.add((edge.target.kind, edge.target.namespace))
+        graph.fully_listed.add((edge.target.kind, edge.target.namespace))
         return graph.judge(source, edge)
 
     def _written_vertex(self, ref: ObjectRef) -> Vertex:
         """Build the graph's vertex for an object as the plan will have written it.
 
-        A token Secret's keys (`parts`) are left unknown.
+        A token Secret's keys are left unknown.
         """
         change, body = self.changes[ref], self.bodies[ref]
         if change.action is Action.UPDATE and change.live:
@@ -143,14 +143,14 @@ class PredictedGraph:
             body = body | {"metadata": metadata, "status": change.live.get("status")}
         vertex = replace(Vertex.of(body), ref=ref)
         if ref.kind == gvk.SECRET and body.get("type") == TOKEN_TYPE:
-            return replace(vertex, parts=None)  # A controller fills in its keys.
+            return replace(vertex, keys_and_ports=None)  # A controller fills in its keys.
         return vertex
 
     def _with_new_template(self, pod: Vertex) -> Vertex:
         """Return a pod as its workload's new template will make it; any other vertex as it is.
 
-        It gets the template's labels and ports (`parts`), keeps the labels that are its own, and
-        stops being `active` if the workload is scaled to zero or suspended.
+        It gets the template's labels and ports, keeps the labels that are its own, and
+        stops being in use if the workload is scaled to zero or suspended.
         """
         workload = self.related.workload(pod.ref)
         old, new = self.now.vertices.get(workload), self.written.get(workload)
@@ -160,8 +160,10 @@ class PredictedGraph:
         return replace(
             pod,
             pod_labels={**own, **(new.pod_labels or {})},
-            parts=pod.parts if new.parts == old.parts else new.parts,
-            active=pod.active and new.active,
+            keys_and_ports=pod.keys_and_ports
+            if new.keys_and_ports == old.keys_and_ports
+            else new.keys_and_ports,
+            is_in_use=pod.is_in_use and new.is_in_use,
         )
 
 
