@@ -48,7 +48,8 @@ def items(plan: Plan) -> list[Item]:
 def item_line(item: Item, *, left_out: bool, with_target: bool) -> Line:
     """Render one line of the plan's list: a sign, "!" if it has a warning, and a name.
 
-    `left_out` means that the user has taken it out of the plan.
+    An item with several changes is the heading of a group of equal ones, whose members are
+    indented. `left_out` means that the user has taken it out of the plan.
     """
     change, indent = item.changes[0], "  " if item.is_member else ""
     # A state that failed before it got a name is called by its FILE:LINE.
@@ -71,7 +72,7 @@ def caution_lines(plan: Plan) -> list[Line]:
     # Clusters are named only in a plan that is joined from parts for several of them.
     repeated, with_target = plan.repeated_errors, bool(plan.parts) and plans.spans_targets(plan)
     for change in sorted(plan.changes, key=_urgency):
-        if change.state.key not in repeated:
+        if change.state.key not in repeated:  # Those only repeat an earlier change's error.
             for caution in plans.cautions(change):
                 names_by_caution.setdefault(caution, []).append(
                     plans.name_of(change, with_target=with_target)
@@ -91,6 +92,6 @@ def _with_subjects(subjects: dict[Line, list[str]]) -> Iterator[Line]:
 
 def _urgency(change: Change) -> _Urgency:
     """Rank a change for the list: errors, then consents and warnings, with the skipped last."""
-    if change.error:
+    if change.error:  # A skipped change fails only because one that it requires does.
         return _Urgency.SKIPPED if change.skipped else _Urgency.ERROR
     return _Urgency.CAUTION if plans.cautions(change) else _Urgency.NORMAL

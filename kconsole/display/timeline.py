@@ -51,9 +51,9 @@ def short_clock(time: float) -> str:
 
 
 def change_in_words(change: RecentChange) -> str:
-    """Write "deployment shop/web, 4m ago by helm: image web:1.4 → 1.5".
+    """Write a change as "deployment shop/web, 4m ago by helm: image web:1.4 → 1.5".
 
-    If its time is only known to lie after `earliest`, both ends are given.
+    If it is only known to lie between `earliest` and `time`, both ends are given.
     """
     when = f"{age_since(change.time)} ago"
     if change.earliest and age_since(change.earliest) != age_since(change.time):
@@ -66,6 +66,7 @@ def subject_of(entry: Entry) -> str:
     """Name what a timeline entry is about: a resource, an app, or a gap in the recording."""
     if isinstance(entry, Gap):
         return f"gap in {entry.scope}" if entry.scope else "gap"
+    # A change's `subject` is its resource's address, or "release NAMESPACE/APP".
     return entry.subject if isinstance(entry, RecentChange) else str(entry.address)
 
 
@@ -74,19 +75,17 @@ def what_happened(entry: Entry) -> str:
     if isinstance(entry, Gap):
         what = f"{join_truncated(entry.kinds)} were" if entry.kinds else "nothing was"
         verb = f"{what} not recorded" if entry.kinds else f"{what} recorded"
-        if entry.end == OPEN:
+        if entry.end == OPEN:  # The gap still goes on.
             return f"{verb} from here on"
         return f"{verb} for {format_age(max(1, entry.end - entry.start))}"
     if isinstance(entry, Observation):
         address = entry.address
         summary = entry.summary.removeprefix(f"{address.kind} {address.scoped_name} ")
-        return (
-            summary
-            if entry.sign is Sign.CONTAINER_DIED
-            else f"{_WORDING_AND_STYLE[entry.sign][0]}: {summary}"
-        )
+        wording, _ = _WORDING_AND_STYLE[entry.sign]  # Such as "problem began".
+        return summary if entry.sign is Sign.CONTAINER_DIED else f"{wording}: {summary}"
     # A net change is the sum of whatever was written while nothing was recording.
     gap_prefix = "across a gap: " if entry.is_net else ""
+    # `title` is that of the kconsole run that made the change.
     return f"{gap_prefix}{entry.summary}" + (f" ({entry.title})" if entry.title else "")
 
 
@@ -96,13 +95,14 @@ def writer_of(change: RecentChange) -> str:
 
 
 def entry_line(entry: Entry) -> Line:
-    """Write an entry on one line, with its clock time."""
+    """Write an entry on one line: a gap in the recording, an observed problem, or a change."""
     start = (f"{clock(entry.time)}  ", TextStyle.MUTED)
     if isinstance(entry, Gap):
         return line(start, (f"{subject_of(entry)}: {what_happened(entry)}", TextStyle.BUSY))
     subject = (f"{subject_of(entry)}  ", TextStyle.STRONG)
     if isinstance(entry, Observation):
-        return line(start, subject, (what_happened(entry), _WORDING_AND_STYLE[entry.sign][1]))
+        _, style = _WORDING_AND_STYLE[entry.sign]
+        return line(start, subject, (what_happened(entry), style))
     notes = [f"by {writer_of(entry)}"]
     notes += [f"at some time after {clock(entry.earliest)}"] if entry.earliest else []
     # Neither a watch nor a run of kconsole's saw it: it is inferred from what the cluster keeps.
@@ -133,7 +133,11 @@ def coverage_sentences(timeline: Timeline) -> list[str]:
 
 
 def coverage_in_brief(timeline: Timeline) -> Line:
-    """Say in a few words whether a timeline's namespace is being recorded, and since when."""
+    """Say in a few words whether a timeline's namespace is being recorded, and since when.
+
+    A scope is a namespace, and `until` is OPEN while recording goes on. The text is highlighted
+    (BUSY) if the timeline may be incomplete.
+    """
     coverage = next((each for each in timeline.coverage if each.scope == timeline.scope), None)
     if coverage is None:
         return line(("not recorded", TextStyle.BUSY))
@@ -148,7 +152,7 @@ def recording_status(coverage: Sequence[Coverage]) -> str:
     """Say how many kinds are being recorded in each namespace, and which watches are down."""
     parts = []
     for each in coverage:
-        if each.until == OPEN:
+        if each.until == OPEN:  # OPEN is the end of a recording, or of a gap, that still goes on.
             lost = [kind for gap in each.gaps if gap.end == OPEN for kind in gap.kinds]
             kinds = pluralize(len(each.kinds) - len(lost), "kind")
             but = f", but not {join_truncated(lost)}" if lost else ""
@@ -161,7 +165,7 @@ def detail_lines(entry: Entry, undo_key: str) -> list[Line]:
     lines = [entry_line(entry)]
     if isinstance(entry, Gap):
         kinds = ", ".join(entry.kinds) or "every kind"
-        until = "now" if entry.end == OPEN else clock(entry.end)
+        until = "now" if entry.end == OPEN else clock(entry.end)  # OPEN: it has not ended.
         text = f"Until {until}, changes of {kinds} may be missing, or be shown as one."
         return [*lines, line((text, TextStyle.MUTED))]
     if isinstance(entry, Observation):
@@ -175,8 +179,8 @@ def detail_lines(entry: Entry, undo_key: str) -> list[Line]:
 
 
 def observation_lines(observation: Observation) -> list[Line]:
-    """Render what a problem broke and its evidence, or a container's last lines."""
-    is_death = observation.sign is Sign.CONTAINER_DIED
+    """Render a problem's preceding change, what it breaks and its evidence; or a crash's log."""
+    is_death = observation.sign is Sign.CONTAINER_DIED  # Then `quoted` is the end of its log.
     if is_death and not observation.quoted:
         return [line(("Its last lines could not be read, or were not stored.", TextStyle.MUTED))]
     preceding = observation.preceded_by  # The time of the change before it, and its summary.
@@ -235,7 +239,7 @@ def entry_json(entry: Entry) -> Body:
     if isinstance(entry, Observation):
         details = {"breaks": list(entry.details), "lines": list(entry.quoted)}
         return {"type": entry.sign.value, **about, **details}
-    if entry.app:
+    if entry.app:  # The change is an app's release, and its address only that of the record.
         about["subject"] = {"kind": "Release", "namespace": address.scope, "name": entry.app}
     # It was seen by a watch, or made by one of kconsole's runs, or inferred from the cluster.
     source = "recording" if entry.is_recorded else "history" if entry.run_id else "cluster"
@@ -246,7 +250,7 @@ def entry_json(entry: Entry) -> Body:
         "action": entry.action.value,
         "writer": entry.writer,
         "source": source,
-        "across_gap": entry.is_net,
+        "across_gap": entry.is_net,  # It may sum up several writes that were not recorded.
         "run": entry.run_id,
         "fields": list(_fields_json(shareable(diff))) if (diff := entry.diff) else None,
     }
@@ -276,6 +280,7 @@ def _revision_diff(old: Revision, new: Revision, *, reveal: bool) -> list[Line]:
 
 def _coverage_sentences(coverage: Coverage) -> Iterator[str]:
     """Say when which kinds were recorded in one namespace, and which were not watched."""
+    # `until` is OPEN while the recording goes on.
     until = "" if coverage.until == OPEN else f" until {clock(coverage.until)}"
     gaps = pluralize(len(coverage.gaps), "gap") if coverage.gaps else "no gap"
     yield (
@@ -302,8 +307,8 @@ def _how_to_reverse(change: RecentChange, undo_key: str) -> str:
 
 
 def why_irreversible(change: RecentChange) -> str:
-    """Say why a change that has no way back, or the release of an app, cannot be reversed."""
-    if change.app:
+    """Say why a change cannot be reversed, given that it cannot."""
+    if change.app:  # It is an app's release, which is reversed by going back a revision.
         return "no earlier revision is kept"
     return change.why_irreversible or "it was not recorded, and the cluster keeps no earlier values"
 
@@ -317,7 +322,7 @@ def _fields_json(diff: Diff) -> Iterator[Body]:
 
 
 def _timestamp(time: float) -> str | None:
-    """Write a Unix time as RFC 3339; None for one that is not known, or has not come."""
+    """Write a Unix time as RFC 3339; None for 0 (unknown) or OPEN (an end that has not come)."""
     if time in (0, OPEN):
         return None
     return datetime.fromtimestamp(time, UTC).isoformat(timespec="milliseconds")

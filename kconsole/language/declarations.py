@@ -77,6 +77,7 @@ class Declaration:
     def identity(self) -> str:
         """Return what tells this object from the text's others: its SLS id, or namespace/name."""
         names = (self.read(("metadata", key)) for key in ("namespace", "name"))
+        # In SLS, `prefix` is the object's path in the document, which starts with its id.
         return str(self.prefix[0]) if self.is_sls else "/".join(str(n) for n in names if n)
 
     def read(self, path: FieldPath) -> Any:
@@ -100,9 +101,12 @@ class Declaration:
         )
 
     def follow(self, schema: Field, written: FieldPath) -> tuple[Field, FieldPlace]:
-        """Return the schema of the field at a document's path, and its path in the API object."""
+        """Return the schema of the field at a document's path, and its place in the API object.
+
+        The place is its path in the API's spelling, and a function to read the other fields.
+        """
         field, path = self.with_engine_arguments(schema), list[Step]()
-        # In SLS, the step after the prefix is only the argument's index in its list.
+        # Skip `prefix`, the path to the object, and in SLS also the argument's index in its list.
         for step in written[len(self.prefix) + self.is_sls :]:
             field = field.child(step, any_spelling=self.is_sls)
             path.append(field.api_name or step if isinstance(step, str) else step)
@@ -110,7 +114,10 @@ class Declaration:
 
 
 def declarations(document: Any) -> Iterator[Declaration]:
-    """Yield the objects of a document: itself, the items of a List, or its states."""
+    """Yield the objects of a document: itself, the items of a List, or its SLS states.
+
+    Each has its path in the document (`prefix`). An SLS state is `ID: {TYPE.FUNCTION: [...]}`.
+    """
     children = children_of(document)
     if document_type := _manifest_type(children):
         items = children_of(children.get("items")) if document_type.kind.endswith("List") else {}
@@ -132,7 +139,7 @@ def declarations(document: Any) -> Iterator[Declaration]:
 
 
 def declaration_at(document: Any, path: FieldPath) -> Declaration | None:
-    """Find the object that a path of a document lies in; None if it lies in none."""
+    """Find the object whose own path (`prefix`) starts this path; None if there is none."""
     return next((d for d in declarations(document) if path[: len(d.prefix)] == d.prefix), None)
 
 

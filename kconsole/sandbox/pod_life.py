@@ -36,10 +36,11 @@ class PodLife:
         )
         self.eviction_reason = ""
         """Why it was evicted; empty unless it was."""
-        self.steps = self._interleave_containers()
+        self.steps = self._interleave_containers()  # Yields events, and seconds to let pass.
         self._delay, self._evicted_before = delay, evicted_before
         self._start_time = dig(pod, "status", "startTime", default=timestamp())
         self._conditions = {each["type"]: each for each in items(pod, "status", "conditions")}
+        # `_scheduled` is a heap of paused containers: (simulated time due, tiebreaker, steps).
         self._clock, self._tiebreaker = 0.0, itertools.count()
         self._scheduled: list[tuple[float, int, Steps]] = []
 
@@ -88,8 +89,8 @@ class PodLife:
     def _interleave_containers(self) -> Steps:
         """Merge the containers' steps in order of time, until the pod ends or no step is left.
 
-        Each container runs until it yields a wait, and is then queued again. When the pod ends,
-        kill its sidecars.
+        A step is an event, or a number of seconds to wait. Each container runs until it yields a
+        wait, and is then queued again. When the pod ends, kill its sidecars.
         """
         self._schedule(self._start_containers())
         while self._scheduled and self._phase() in ("Pending", "Running"):
@@ -112,7 +113,10 @@ class PodLife:
         heapq.heappush(self._scheduled, (self._clock + after, next(self._tiebreaker), steps))
 
     def _start_containers(self) -> Steps:
-        """Run the init containers in turn and then, unless one is stuck, start the others."""
+        """Run the init containers in turn and then, unless one is stuck, start the others.
+
+        Yield events, and seconds to wait. What is passed to `_schedule` runs alongside.
+        """
         for init in self.init_containers:
             if init.is_sidecar:
                 self._schedule(init.steps())
@@ -127,9 +131,10 @@ class PodLife:
                 self._schedule(self._evict_for(main))
 
     def _evict_for(self, culprit: ContainerLife) -> Steps:
-        """Evict the pod after a while, because one container has used too much storage."""
-        # A controller replaces each evicted pod at once, and would soon have made thousands.
+        """Yield the seconds to wait, then evict the pod, since `culprit` used too much storage."""
+        # Only an owner's first few evictions are quick, or it would soon make thousands of pods.
         is_quick = self._evicted_before < MAX_RESTARTS
+        # In the sandbox, an image's tag may say when it fails, as `crash-after-8s` does.
         seconds = seconds_until_failure(culprit.spec["image"]) or 2 * self._delay
         yield seconds if is_quick else max(seconds, _SLOW_EVICTION_SECONDS)
         self.eviction_reason = eviction_message(culprit.spec)

@@ -102,7 +102,7 @@ def read_project(path: Path) -> Project:
         raise file.error("name", "a name has up to 63 letters, digits, dots and dashes")
     environments, apps = (_tables(file, top, heading) for heading in ("environments", "apps"))
     reader = _AppReader(file, path.parent, environments)
-    needs = reader.needs_in_order(apps)
+    needs = reader.needs_in_order(apps)  # For each app, the apps to release before it.
     return Project(
         path,
         {
@@ -110,6 +110,7 @@ def read_project(path: Path) -> Project:
                 name,
                 contexts=_contexts(file, name, table),
                 apps=tuple(reader.app(app, apps[app], name, needs[app]) for app in needs),
+                # A released app records this PROJECT/ENVIRONMENT, by which it is found later.
                 mark=f"{top.get('name', '')}/{name}".removeprefix("/"),
             )
             for name, table in environments.items()
@@ -200,11 +201,11 @@ class _AppReader:
             (override, (*app_heading, "environments", environment)),
         ):
             app = self._with_settings(app, given, under)
-            origins |= dict.fromkeys(given, under)
+            origins |= dict.fromkeys(given, under)  # The heading that set each key, for errors.
         if not app.path:
             cause = f"'{name}' needs a 'path' or a 'chart' for the environment '{environment}'"
             raise self._file.error(name, cause, "apps")
-        is_local = os.path.lexists(app.path)
+        is_local = os.path.lexists(app.path)  # Otherwise `path` holds a chart to pull.
         if "path" in override and "version" not in override:
             app = replace(app, version="")  # It was that of the chart which the path replaces.
         if app.version and is_local:
@@ -235,6 +236,7 @@ class _AppReader:
         path = app.path
         for key in given.keys() & {"path", "chart"}:
             text = given[key]
+            # REPO/CHART looks like a path too, so it is remote only if it is no local file.
             is_remote = key == "chart" and _REMOTE_CHART.fullmatch(text)
             is_local = text.endswith(ARCHIVE_SUFFIXES) or os.path.lexists(self._folder / text)
             path = text if is_remote and not is_local else self._existing(text, key, under)
@@ -250,14 +252,15 @@ class _AppReader:
     def _existing(self, text: str, key: str, under: Sequence[str]) -> str:
         """Turn a path in the project file into one from the working folder; it must exist.
 
-        `key` is the setting that gives it: `values`, `path` or `chart`.
+        `key` is the setting that gives it: `values`, `path` or `chart`. `under` is the heading of
+        its table, for the line in errors.
         """
         path = self._folder / text
         if not (text and os.path.exists(path)) or (key == "values" and path.is_dir()):
             what = {"values": "file", "path": "file or folder"}.get(key, "")
             shown = re.sub(r"(?<=://)[^/]*@", "", text)  # A URL may hold a password.
             cause = f"there is no {what} '{shown}' beside {FILE_NAME}"
-            if not what:
+            if not what:  # A `chart` might also have been meant as a remote one.
                 cause = f"'{shown}' is no chart here, no REPO/CHART, and no oci:// without a login"
             raise self._file.error(key, cause, *under)
         return "./-" if str(path) == "-" else str(path)  # A dash would mean standard input.

@@ -60,14 +60,17 @@ def withholdable_arguments(resource_type: ResourceType, body: Body) -> list[str]
 
 
 def with_secrets_withheld(resource_type: ResourceType, body: Body) -> Body:
-    """Return a body with a placeholder for each secret argument, and without our tag."""
+    """Put a placeholder in each secret argument of a body, and drop the tag that lists them."""
     return without_secrets_tag(body) | dict.fromkeys(
         withholdable_arguments(resource_type, body), WITHHELD
     )
 
 
 def with_live_secrets(state: State, live: Body | None) -> State:
-    """Put the live value in place of each withheld one; raise StateError if there is none."""
+    """Put the live value in place of each WITHHELD, the placeholder that stands for a secret.
+
+    Raise StateError if there is no live value, or if a placeholder has been partly edited.
+    """
     body = dict(state.body)
     for name, value in state.body.items():
         if value == WITHHELD and name not in (live or {}):
@@ -94,16 +97,16 @@ def with_edit_bases_secrets_tag(state: State) -> State:
 
 
 def update_secrets_tag(findings: Findings, resource_type: ResourceType, live: Body | None) -> None:
-    """Make a create or update list its secret arguments in our tag.
+    """Make a planned create or update tag its resource with the names of its secret arguments.
 
     These are the ones that the live resource lists already, and those that the state calls
-    sensitive.
+    sensitive. The plan masks them too. `findings.after` is the planned body, empty for a delete.
     """
     state, after = findings.change.state, findings.after
     if not after:
         return
     declared = {str(path[0]) for path in sensitive_paths(state, state.body, after)}
-    # Secret too: values taken from another state's secret, and those in the file's own tag.
+    # Secret too: what holds another state's secret (`marked_paths`), and what the file's tag lists.
     inherited = {str(path[0]) for path in state.options.marked_paths} | {
         *secret_arguments(state.body)
     }

@@ -35,7 +35,10 @@ class AnswerScreen(PreviewListPage):
         ask: Callable[[], Awaitable[Answer[Any]]],
         to_sheet: Callable[[Sequence[Any]], Sheet],
     ) -> None:
-        """Create a page that runs the query `ask`, and makes its result a table with `to_sheet`."""
+        """Create a page that runs the query `ask`, and makes its result a table with `to_sheet`.
+
+        `crumb` names it in the header. The table has no AGE column, and keeps the result's order.
+        """
         super().__init__(crumb)
         self.crumb = crumb
         self.table.has_age, self.table.rows.order = False, SORT_BY_ROW_KEY
@@ -63,9 +66,9 @@ class AnswerScreen(PreviewListPage):
 
     def preview(self, row: Row) -> tuple[str, list[Line]]:
         """Show in full the cells that the row may have cut, and what the answer leaves out."""
-        cells = zip(self._sheet.columns[1:], row.cells, strict=True)
+        cells = zip(self._sheet.columns[1:], row.cells, strict=True)  # Column 0 is the name.
         # A short cell is whole in its row, unless its column has no room at all.
-        shown = self.table.orders
+        shown = self.table.orders  # The titles of the columns on the screen.
         facts = [
             Fact((c.title, t))
             for c, t in cells
@@ -88,13 +91,14 @@ class AnswerScreen(PreviewListPage):
             self.empty_notice = line((str(error), TextStyle.BAD))
             self.set_rows(columns=(), rows=())
         else:
-            self.connection_status = _as_of_now()
+            self.connection_status = _as_of_now()  # This shows at the right end of the header.
             self._show()
 
     def _show(self) -> None:
         """Fill the table from the query's result, whose first column names each row.
 
-        A row with a warning shows as failed. The rows keep the result's order.
+        A row with a warning shows as failed, and the others show no health. Each row's key has its
+        position, so that they keep the result's order unless the user has chosen another.
         """
         answer = self._answer
         self._sheet = sheet = self._to_table(answer.entries)
@@ -136,9 +140,9 @@ class CapacityScreen(AnswerScreen):
 
     def action_next_level(self) -> None:
         """Regroup the same answer by the next of workload, namespace and node."""
-        self._groupings.append(self._groupings.pop(0))
+        self._groupings.append(self._groupings.pop(0))  # The first is the one that is shown.
         self.table.clear()
-        self.table.rows.order = SORT_BY_ROW_KEY
+        self.table.rows.order = SORT_BY_ROW_KEY  # Go back to the answer's own order.
         self._show()
         self.table.show_from_top()
 
@@ -164,10 +168,10 @@ class ReachScreen(LinkedPage):
         self.spawn(self._load, cancel_earlier="answer", block_keys=True)
 
     async def _load(self) -> None:
-        """Check the connection, and show its hops or the error."""
+        """Check whether traffic gets through, and show each hop on its way, or the error."""
         try:
             answer = await self._ask()
-        except KconsoleError as error:
+        except KconsoleError as error:  # Each line is paired with its link; this one has none.
             return self.linked.show_linked([(line((str(error), TextStyle.BAD)), None)])
         self.pane.show(line((answer.question, TextStyle.STRONG)))
         self.connection_status = _as_of_now()

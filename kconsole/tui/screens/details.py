@@ -26,6 +26,8 @@ class LinkedPage(TextPage):
     ]
 
     def __init__(self, title: str) -> None:
+        """Create a page whose lines may link to resources. `crumb` is its name in the header."""
+        # The key that follows a link is offered only while the cursor is on one.
         self.linked = LinkedView(on_move=self.refresh_bindings)
         super().__init__(self.crumb, title, [LOADING], self.linked)
 
@@ -100,6 +102,7 @@ async def follow_details(
 
     def redraw() -> None:
         shown = [*sections[:2], *identity, *sections[2:]]  # After its health and its summary.
+        # The empty scope asks for the problems of all namespaces.
         show(details_lines(address, app.problem_scanner.report(scope="").about(address), shown))
 
     async def add_identity() -> None:

@@ -54,15 +54,13 @@ class Editor(MarkedArea):
         suggestions: Sequence[completion.Suggestion] = ()
         if self.selection.is_empty:
             suggestions = completion.complete(self.lines, self.cursor_position, self._knowledge)
-        self.completions, self.wants_suggestions = (
-            CompletionList(suggestions) if suggestions else None,
-            True,
-        )
+        self.completions = CompletionList(suggestions) if suggestions else None
+        self.wants_suggestions = True  # The screen calls this again when more data has arrived.
         self._make_room_for_suggestions()
         self._redraw_suggestions()
 
     def close_suggestions(self) -> None:
-        """Close the list of suggestions, and stop wanting any."""
+        """Close the list of suggestions, and keep it from opening when more data arrives."""
         self.wants_suggestions = False
         if self.completions:
             self.completions = None
@@ -210,6 +208,7 @@ class Editor(MarkedArea):
         view = self.scrollable_content_region
         x, y = self.cursor_screen_offset - view.offset
         row, column = self.cursor_location
+        # `word_start` is the column of the word that a suggestion completes; go by the first.
         typed = self.document[row][completions.suggestions[0].word_start : column]
         return completions.region(Offset(x - cell_len(typed), y), view.size)
 
@@ -223,7 +222,7 @@ class Editor(MarkedArea):
     def _accept_suggestion(self, completions: CompletionList) -> None:
         """Insert the selected suggestion, and suggest for where it leaves the cursor.
 
-        If it does not place the cursor itself, go to the next empty field.
+        If it does not place the cursor itself (`edit.selection`), go to the next empty field.
         """
         edit = completions.selected.edit
         self.close_suggestions()

@@ -46,7 +46,7 @@ def cluster_updates(before: Body, changed: Body, *, force: bool) -> Iterator[Upd
     name, after = before["resource_id"], before | changed
 
     def config(arguments: Body, **parameters: Any) -> Update:
-        """Build an UpdateClusterConfig call, which leaves the cluster with these arguments."""
+        """Build an UpdateClusterConfig call of `parameters`; `arguments` is what it will change."""
         return Update(
             PendingCall("eks.update_cluster_config", {"name": name, **parameters}), arguments
         )
@@ -74,10 +74,11 @@ def cluster_updates(before: Body, changed: Body, *, force: bool) -> Iterator[Upd
     ):
         if each in changed:
             yield config(only(each), **camel_case_parameters(changed, [each]))
-    if "remote_network_config" in changed:
+    if "remote_network_config" in changed:  # A list that is left out is sent as empty.
         cleared: Body = {"remoteNodeNetworks": [], "remotePodNetworks": []}
         networks = cleared | changed["remote_network_config"]
         yield config(only("remote_network_config"), remoteNetworkConfig=networks)
+    # Auto Mode is three switches, for compute, storage and load balancing, set in one call.
     if auto_mode := only(*(path[0] for path in AUTO_MODE_SWITCHES)):
         switch = {"enabled": bool(dig(after, *AUTO_MODE_ENABLED))}
         yield config(

@@ -102,23 +102,23 @@ async def policy_facts(role: Body, reads: AccountReads) -> list[Fact]:
 
     def fact(label: str, name: str, live: Body | None, address: Address) -> Fact:
         """Build a policy's row: its name and, if it was read and is not secret, its actions."""
-        is_shown = live and not secrets.secret_arguments(live)
+        is_shown = live and not secrets.secret_arguments(live)  # A tag may mark it as secret.
         actions = f": {summarize_policy(live['policy_document'])}" if live and is_shown else ""
         return Fact((label, name + actions), link=address if live else None)
 
     async def managed(label: str, arn: str) -> Fact:
         """Build a managed policy's row, and read its document unless it is AWS's own."""
-        policies, name = reads.types[aws_kinds.POLICY.type], arn.rpartition("/")[2]
-        address = policies.address(reads.label, {"resource_id": arn})
-        live = await policies.read_consistently(address) if customer_policy_name(arn) else None
+        policy_type, name = reads.types[aws_kinds.POLICY.type], arn.rpartition("/")[2]
+        address = policy_type.address(reads.label, {"resource_id": arn})
+        live = await policy_type.read_consistently(address) if customer_policy_name(arn) else None
         return fact(label, name, live, address)
 
-    facts, inline = [], reads.types[aws_kinds.ROLE_POLICY.type]
+    facts, inline_type = [], reads.types[aws_kinds.ROLE_POLICY.type]
     try:
         for arn in await attached_policies(reads.account, role["name"]):
             facts.append(await managed("Policy", arn))
         for live in await reads.list_once(aws_kinds.ROLE_POLICY, role["name"]):
-            address = inline.address(reads.label, live)
+            address = inline_type.address(reads.label, live)
             facts.append(fact("Inline policy", address.name, live, address))
         facts = facts or [Fact(("Policy", "none"))]
         if role["permissions_boundary"]:

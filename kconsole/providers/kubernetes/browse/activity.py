@@ -57,8 +57,9 @@ async def _activity(cluster: Cluster, subscription: Subscription, obj: Body) -> 
     That is its pods, split into new and old during a rollout, and whatever holds up its deletion.
     """
     pods = [obj] if GroupKind.of(obj) == gvk.POD else []
-    if template_path(obj):
+    if template_path(obj):  # It has a pod template, and so is a workload.
         pods = await rollout.pods_of(subscription, obj)
+    # This splits them into those with the current template and the older; None if it cannot.
     by_template = await rollout.generations(subscription, obj, pods)
     groups = (
         {"new": by_template.new, "old": by_template.old}

@@ -58,7 +58,7 @@ class Cluster:
         self.ready_when = ready_when or {}
         """The settings' rules for when this cluster's objects are ready."""
         self._cache = SingleFlightCache()
-        self._clock_offset = 0.0
+        self._clock_offset = 0.0  # The seconds by which the server's clock is ahead of ours.
 
     async def close(self) -> None:
         self._cache.clear()
@@ -121,6 +121,7 @@ class Cluster:
 
     async def schema_from_crd(self, crd: Body, version: str) -> Schema:
         """Build the schema that a CRD gives its objects, with this server's for their metadata."""
+        # Any built-in group's document defines ObjectMeta, and a cached one of any age will do.
         return Schema.of_crd(crd, version, await self._openapi_schemas(CRD_API, since=0))
 
     async def read(
@@ -160,6 +161,7 @@ class Cluster:
             warn(response.warnings)
             page = response.list_page()
             params["continue"] = dig(page, "metadata", "continue", default="")
+            # The first `type_meta` puts those keys first, and the second overrides the item's.
             objects = [type_meta | item | type_meta for item in page.get("items") or ()]
             if restarts:
                 objects = [obj for obj in objects if _namespaced_name(obj) not in seen]
@@ -179,7 +181,8 @@ class Cluster:
         """Fetch the schemas of a kind's group version, by name; empty if they may not be read."""
         try:
             index = await self._cache.get("openapi", lambda: self.client.get("/openapi/v3"), since)
-            # This URL holds a hash of the document, so it is the key that never goes stale.
+            # The index lists paths without their first slash. The URL that it gives holds a hash
+            # of the document, and so serves as a cache key that never goes stale.
             url = dig(index, "paths", api.root[1:], "serverRelativeURL")
             if url is None:
                 return {}

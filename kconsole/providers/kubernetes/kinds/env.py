@@ -45,8 +45,8 @@ def _display_value(variable: Body) -> str:
 def apply_env_state(obj: Body, state: State) -> Body:
     """Return a workload with the variables in a state's `env_vars` set in one container.
 
-    They are removed instead if the state is not `present`. Those that the state marks as secret are
-    recorded in an annotation, so that they stay masked.
+    They are removed instead if the state is not `present`. Those that it marks as secret, in
+    `marked_paths`, are recorded in an annotation, so that they stay masked.
     """
     original, path = obj, (*_container_path(obj, state), "env")
     env = dig(obj, *path, default=[])
@@ -91,6 +91,7 @@ def unexpanded_references(obj: Body) -> Iterator[str]:
 
 def _references(variable: Body) -> list[str]:
     """List the names that a variable's value refers to as `$(NAME)`."""
+    # The pattern also consumes the escape `$$`, for which it gives an empty name.
     return [name for name in _REFERENCE.findall(str(variable.get("value", ""))) if name]
 
 

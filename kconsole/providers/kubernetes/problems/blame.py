@@ -37,7 +37,7 @@ def suspects_named(symptom: Symptom, index: ScanIndex) -> Iterator[ObjectRef]:
         yield ObjectRef(gvk.API_SERVICE, "", f"{version}.{group}")
     if "pods.metrics.k8s.io" in message:
         yield _METRICS_API
-    # Of a pod that no scheduler has looked at, `facts` is the schedulerName.
+    # UNSCHEDULED is a pod that no scheduler has looked at. Its `facts` is its schedulerName.
     if symptom.trouble is Trouble.UNSCHEDULED and symptom.facts == "default-scheduler":
         schedulers = index.graph.selected(_SCHEDULER_PODS)
         yield from (each.ref for each in schedulers)
@@ -58,12 +58,14 @@ def cordon(
         return write.time if write else 0
 
     cordoned_nodes = nodes_by_misfit.get(Misfit.CORDONED, [])
+    # Sorting only makes the choice among equal times repeatable.
     latest = max(sorted(cordoned_nodes, reverse=True), key=written_at, default=None)
     if latest is None:
         return None
     is_new = index.now - written_at(latest) < _NEW_CORDON_SECONDS
     if not is_new and len(cordoned_nodes) < max(map(len, nodes_by_misfit.values())):
         return None
+    # A node's offer is its labels, taints and room, and shows a cordon as a taint.
     offers = [each.node_offer for each in index.of_kind(gvk.NODE) if each.node_offer]
     cordoned = sum(CORDON in offer.taints for offer in offers)
     if cordoned == 1:
@@ -77,16 +79,17 @@ def breaks_named(symptom: Symptom, namespace: str, index: ScanIndex) -> Iterator
     Only those that the scan could not check are yielded: the graph finds the others by itself.
     """
     if missing := _NOT_FOUND.search(symptom.detail):
-        kind = _KINDS[missing[1]]
-        ref = ObjectRef(kind, "" if kind == gvk.STORAGE_CLASS else namespace, missing[2])
+        kind, name = _KINDS[missing[1]], missing[2]
+        ref = ObjectRef(kind, "" if kind == gvk.STORAGE_CLASS else namespace, name)
         if not index.graph.has_listed(kind, ref.namespace):
             yield Break(EdgeFault.OBJECT, ref, f"{ref} does not exist")
     if keyless := _NO_KEY.search(symptom.detail):
-        ref = ObjectRef(_KINDS[keyless[2].lower()], namespace, keyless[3])
-        vertex = index.graph.vertices.get(ref)
+        key, kind_name, name = keyless.groups()
+        ref = ObjectRef(_KINDS[kind_name.lower()], namespace, name)
+        vertex = index.graph.vertices.get(ref)  # What the scan has read of that object.
         keys_are_unknown = vertex is not None and vertex.keys_and_ports is None
         if keys_are_unknown or not index.graph.has_listed(ref.kind, namespace):
-            yield Break(EdgeFault.KEY, ref, f"{ref} has no key {keyless[1]}")
+            yield Break(EdgeFault.KEY, ref, f"{ref} has no key {key}")
 
 
 def shared_cause_named(

@@ -28,8 +28,9 @@ class ScanIndex:
     """
 
     def __init__(self, scanned: ScannedObjects, now: float) -> None:
+        """Index what a scan for problems has read: one summary of each object, and the events."""
         self.now = now
-        self.graph = scanned.graph()
+        self.graph = scanned.graph()  # Which object refers to which.
         self.summaries = {summary.ref: summary for summary in scanned.summaries()}
         self._scanned = scanned
         self._controller: dict[ObjectRef, ObjectRef] = {}
@@ -57,7 +58,7 @@ class ScanIndex:
                 owner = owner._replace(namespace="")
             self._controller[ref] = owner
             self._controlled[owner].append(summary)
-            if ref.kind == gvk.JOB and not summary.vertex.is_in_use:
+            if ref.kind == gvk.JOB and not summary.vertex.is_in_use:  # It is no longer running.
                 run = (summary.created, ref.name)
                 self._last_ended_job_by_owner[owner] = max(
                     run, self._last_ended_job_by_owner.get(owner, run)
@@ -67,9 +68,8 @@ class ScanIndex:
             self._terminating_by_selector[Selector(namespace=ref.namespace)].append(ref)
             self._terminating_by_selector[Selector(ref.kind)].append(ref)
         if ref.kind in WEBHOOK_KINDS:
-            for name in (
-                summary.vertex.keys_and_ports or ()
-            ):  # For these kinds, the webhooks' names.
+            webhook_names = summary.vertex.keys_and_ports or ()  # These kinds keep them there.
+            for name in webhook_names:
                 self._configurations_by_webhook[name].append(ref)
         self._of_kind[ref.kind].append(summary)
 
@@ -89,6 +89,7 @@ class ScanIndex:
         """Return a model of the nodes and the pods on them; None if nodes could not be listed."""
         if not self.graph.has_listed(gvk.NODE, ""):
             return None
+        # An offer is a node's labels, taints and room; a placed demand is what a pod takes of it.
         offers = (each.node_offer for each in self.of_kind(gvk.NODE) if each.node_offer)
         return Nodes(
             offers, (each.placed_demand for each in self.of_kind(gvk.POD) if each.placed_demand)
@@ -99,10 +100,12 @@ class ScanIndex:
     ) -> LogFinding | None:
         """Return what the log of a pod, or of the container in its symptom, says; None if unread.
 
-        This also requests the log, so that it is read before the next report.
+        This also requests the log, to be read before the next report. One pod's log stands for
+        those of its whole workload.
         """
         run = None
         if symptom and (container := symptom.container):
+            # Once the kubelet has moved on from a crash or a kill, the `--previous` log has it.
             is_past = symptom.trouble in RESTART_TROUBLES and not container.has_ended
             run = ContainerRun(container.name, is_previous=is_past)
         return self._scanned.logs.request(self.workload_or_self(pod.ref), LogRequest(pod.ref, run))
@@ -145,11 +148,12 @@ class ScanIndex:
         ref, owner = job.ref, self._controller.get(job.ref)
         if (
             ref.kind != gvk.JOB
-            or job.vertex.is_in_use
+            or job.vertex.is_in_use  # It is still running.
             or owner is None
             or owner.kind != gvk.CRON_JOB
         ):
             return False
+        # This compares (creation time, name), so the name breaks a tie.
         return (job.created, ref.name) < self._last_ended_job_by_owner[owner]
 
     def workload_or_self(self, ref: ObjectRef) -> ObjectRef:
@@ -162,9 +166,10 @@ class ScanIndex:
         return ref
 
     def workload_of_selected(self, selected: Vertex) -> ObjectRef:
-        """Return the workload of a pod that a Service selects, if that has a symptom to trace.
+        """Choose whom to suspect for an object that a Service selects: itself, or its workload.
 
-        A chain of causes then goes pod, workload, Service. Otherwise return the selected object.
+        A pod's workload is chosen if that has a symptom too, so that the chain of causes goes pod,
+        workload, Service.
         """
         owner = self._controller.get(selected.ref) if selected.ref.kind == gvk.POD else None
         is_workload = owner in self.summaries and self.summaries[owner].symptom is not None

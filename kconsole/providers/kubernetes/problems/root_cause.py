@@ -37,15 +37,20 @@ class _Tracer:
     """
 
     def __init__(self, index: ScanIndex) -> None:
+        """Set up the tracing of one scan's symptoms, each to its root causes."""
         traffic = Traffic(index)
         self._index, self._graph = index, index.graph
-        self._roots = Roots(index)
-        self._context = SymptomContext(index, traffic)
-        self._calls = Calls(index, traffic, self._roots, self._trace)
-        self._traced: dict[ObjectRef, list[Root]] = {}
+        self._roots = Roots(index)  # The root causes that have been found so far.
+        self._context = SymptomContext(index, traffic)  # Adds what events and logs say.
+        self._calls = Calls(index, traffic, self._roots, self._trace)  # Checks calls to Services.
+        self._traced: dict[ObjectRef, list[Root]] = {}  # The results of `_trace`, by object.
 
     def roots(self) -> list[Root]:
-        """Trace each symptom, broken reference and doubtful call, and return the root causes."""
+        """Trace each symptom, broken reference and doubtful call, and return the root causes.
+
+        An object with a broken reference is listed as affected, one link further from the cause
+        than its target. Causes with a common outside origin, such as a registry, are joined.
+        """
         for ref in self._index.summaries:
             self._trace(ref)
         for summary in filter(self._must_have_valid_references, self._index.summaries.values()):
@@ -63,8 +68,12 @@ class _Tracer:
         return self._roots.joined()
 
     def _must_have_valid_references(self, summary: Summary) -> bool:
-        """Tell whether an object's broken edge is a problem even before anything fails."""
+        """Tell whether an object's broken reference is a problem even before anything fails.
+
+        It is not if the object is out of use: scaled to zero, suspended, finished or being deleted.
+        """
         # A workload answers for its pods: an old pod may well name what has just been removed.
+        # The API server's default bindings name accounts that need not exist.
         if (summary.ref.kind == gvk.POD and summary.controller) or summary.is_default_rbac:
             return False
         namespace = ObjectRef(gvk.NAMESPACE, "", summary.ref.namespace)
@@ -74,6 +83,7 @@ class _Tracer:
         """Record the root causes of an object's symptom, or the symptom itself if it has none.
 
         Return them only if the symptom is an error: a mere warning cannot explain another object's.
+        `distance` counts the links from a cause, and is 0 for one that hits this object directly.
         """
         if ref in self._traced or ref not in self._index.summaries:
             return self._traced.get(ref, [])
@@ -89,6 +99,8 @@ class _Tracer:
             # A root that has no symptom of its own dates from the first that it has caused.
             if distance == 0 and root.symptom is None:
                 root.date_back_to(symptom.since)
+        # A normal state, such as a rollout under way, cannot be a root cause. `is_origin` marks the
+        # object whose symptom the cause's message quotes.
         if not effects and symptom.can_be_root_cause:
             effects[self._roots.add_for_symptom(ref, symptom)] = Effect(
                 symptom.text, distance=1, is_origin=True
@@ -102,7 +114,9 @@ class _Tracer:
     def _causes(self, summary: Summary, symptom: Symptom) -> list[Cause]:
         """Return the root causes that explain a symptom.
 
-        Nodes, and Services that the object calls, are blamed only if nothing else explains it.
+        Nodes, and Services that the object calls, are blamed only if nothing else explains it, and
+        it is a fault in itself (`can_be_root_cause`). `explained_by` has the sorts of reference
+        whose failure could cause it, and `detail` is Kubernetes's own message.
         """
         causes = [*self._broken_reference_causes(summary, symptom)]
         for other in dict.fromkeys(self._suspects(summary, symptom)):
@@ -119,22 +133,26 @@ class _Tracer:
         return [Cause(root, root.distance_of(ref)) for root in self._trace(ref)]
 
     def _broken_reference_causes(self, summary: Summary, symptom: Symptom) -> Iterator[Cause]:
-        """Yield the causes behind an object's broken references, where they explain its symptom."""
+        """Yield the causes behind an object's broken references, where they explain its symptom.
+
+        `explained_by` has the sorts of reference (verbs) whose failure could cause the symptom.
+        """
         for edge in summary.vertex.edges:
             # A pull secret is optional, until a registry asks who is pulling.
             is_needed = not edge.optional or edge.verb is Verb.PULLS_WITH
             if edge.verb in symptom.explained_by and is_needed:
-                broken = self._graph.judge(summary.vertex, edge)
+                broken = self._graph.judge(summary.vertex, edge)  # None if the reference holds.
                 is_certificate = edge.verb is Verb.READS and summary.ref.kind == gvk.INGRESS
                 # Neither is sure to stop traffic: a missing TLS Secret, an undeclared targetPort.
                 if broken and not (is_certificate or is_undeclared_port_number(edge, broken)):
                     yield from self._causes_of_break(summary.ref, edge, broken)
 
     def _causes_of_break(self, source: ObjectRef, edge: Edge, broken: Break) -> list[Cause]:
-        """Return the causes of a broken reference.
+        """Return the causes of a broken reference, each with its distance in links from the target.
 
-        If the target is a Secret that a failing object, such as a Certificate, should have
-        produced, they are that object's. Otherwise the broken reference is itself the root cause.
+        If a failing object, such as a Certificate, should have produced the target, they are that
+        object's, and the target is listed as affected by them. Otherwise the broken reference is
+        itself the root cause, at distance 0.
         """
         producers = self._graph.sources(Verb.PRODUCES, broken.subject)
         if causes := [cause for producer in producers for cause in self._roots_of(producer)]:
@@ -149,7 +167,10 @@ class _Tracer:
         return [Cause(self._roots.add_for_edge(source, edge, broken), distance=0)]
 
     def _suspects(self, summary: Summary, symptom: Symptom) -> Iterator[ObjectRef]:
-        """Yield the objects whose own trouble would explain a symptom."""
+        """Yield the objects whose own trouble would explain a symptom.
+
+        `explained_by` has the sorts of reference (verbs) whose failure could cause the symptom.
+        """
         vertex, index = summary.vertex, self._index
         for edge in vertex.edges:
             if edge.verb not in symptom.explained_by or edge.verb is Verb.CONTROLLED_BY:
@@ -164,7 +185,7 @@ class _Tracer:
         if symptom.trouble is Trouble.TERMINATING:
             yield from index.deletes_awaited_by(vertex)
         elif vertex.ref.kind == gvk.SECRET and symptom.can_be_root_cause:
-            # Whatever should renew its certificate.
+            # The Secret's certificate expires soon or has expired, so suspect what should renew it.
             yield from self._graph.sources(Verb.PRODUCES, vertex.ref)
         yield from blame.suspects_named(symptom, index)
 
@@ -175,13 +196,17 @@ class _Tracer:
                 return target.kind == gvk.PVC  # Anything else still works while it is deleted.
             case Trouble.NODE_PRESSURE:
                 return symptom.trouble is Trouble.EVICTED
-            case Trouble.NODE_FAULT:
-                return symptom.trouble is Trouble.START
+            case Trouble.NODE_FAULT:  # Any other bad condition on a node that is up.
+                return symptom.trouble is Trouble.START  # The pod or a container cannot start.
         # A Secret's only other trouble is its certificate, which keeps no pod from starting.
         return target.kind != gvk.SECRET or summary.ref.kind != gvk.POD
 
     def _causes_in_message(self, summary: Summary, symptom: Symptom) -> Iterator[Cause]:
-        """Yield the roots that a controller's message names."""
+        """Yield the root causes that a symptom's message names: a missing object, a full quota.
+
+        Each is a direct cause, so its distance is 0. One that many objects share, as a quota is,
+        counts only if the symptom is a fault in itself (`can_be_root_cause`).
+        """
         namespace = summary.ref.namespace
         for found in blame.breaks_named(symptom, namespace, self._index):
             yield Cause(self._roots.add_for_break(found, Severity.ERROR), distance=0)
@@ -192,8 +217,12 @@ class _Tracer:
             yield Cause(self._roots.get_or_add(subject, new), distance=0)
 
     def _nodes_that_would_fit(self, pod: Summary, symptom: Symptom) -> Iterator[Cause]:
-        """Blame the nodes that would take a pod, were they not unwell or cordoned."""
+        """Blame the nodes that would take a pod, were they not unwell or cordoned.
+
+        An unwell node has root causes of its own. A cordon is itself the cause, at distance 0.
+        """
         why = self._context.why_pending(pod, symptom)
+        # The nodes are grouped by their misfit: the reason why each does not take the pod.
         nodes = {m: [ObjectRef(gvk.NODE, "", n) for n in names] for m, names in why.nodes.items()}
         if causes := [cause for n in nodes.get(Misfit.UNWELL, ()) for cause in self._roots_of(n)]:
             yield from causes

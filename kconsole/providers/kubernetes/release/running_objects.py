@@ -18,13 +18,14 @@ _MOST_PROBED = 24
 async def is_running(cluster: Cluster, history: AppHistory, bodies: Sequence[Body]) -> bool:
     """Tell whether an app is installed already, going by which of its manifests exist live.
 
-    One workload is enough. An app with no workloads must have all of its objects, and no revision
-    or inventory. Only the first few are read.
+    One workload is enough. An app with no workloads must have all of its objects, and no trace of
+    an earlier release: revision records, or an inventory ConfigMap. Only the first few are read.
     """
     members = [body for body in bodies if not hook_events(body)]
     workloads = list(filter(template_path, members))
     # A failed install, or an uninstall, may have left a ConfigMap or a claim, which prove nothing.
-    if not workloads and (history.records or history.inventory.version):
+    was_released_before = history.records or history.inventory.version
+    if not workloads and was_released_before:
         return False
     live = await asyncio.gather(
         *(_read_live(cluster, each) for each in (workloads or members)[:_MOST_PROBED])

@@ -22,15 +22,16 @@ class WhyPending(NamedTuple):
 
 
 def why_pending(pod: Demand, message: str, nodes: Nodes | None) -> WhyPending:
-    """Say why a pod fits on no node, given the scheduler's message.
+    """Say why a pod fits on no node, and group the nodes by their reason (misfit) if known.
 
     If our own check rules out every node, give its reasons. If a node seems to fit, or the nodes
-    are not known, add what the pod asks for to the scheduler's message.
+    are not known, add what the pod asks for to the scheduler's `message`; the text is empty if
+    there is nothing to add.
     """
     misfits = nodes.misfits(pod) if nodes else {}
     if nodes and all(misfits.values()):
         return WhyPending(explain(pod, nodes, misfits), by_misfit(misfits))
-    asks = [requested(pod, _SHORT_OF.findall(message))]
+    asks = [requested(pod, _SHORT_OF.findall(message))]  # From "Insufficient cpu" and the like.
     asks += [wanted_labels(pod)] if "node affinity/selector" in message else []
     asked = " and ".join(filter(None, asks))
     return WhyPending(f"it asks for {asked}, and {message.rstrip('.')}" if asked else "", {})

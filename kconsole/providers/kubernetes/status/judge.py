@@ -63,6 +63,7 @@ def status_of(
 ) -> Status:
     """Judge an object by the user's rule, else by its kind's built-in one, else by conventions.
 
+    A status is a health, which says when a wait may end, and any symptom, which says what is wrong.
     The user's rule is in an annotation, or in `by_kind` from the settings. With no `api`, a custom
     kind is taken to have a status.
     """
@@ -70,7 +71,7 @@ def status_of(
         return _being_deleted(obj)
     try:
         rule = rule_for(obj, by_kind or {})
-    except ValueError as error:
+    except ValueError as error:  # With an unusable rule, do not wait, but still show any symptom.
         unusable = not_waited(f"its annotation {ANNOTATION} {error}")
         return unusable.with_symptom(_by_kind(obj, api).symptom)
     if rule is None:
@@ -111,7 +112,8 @@ def _by_kind(obj: Body, api: APIResource | None) -> Status:
 def _being_deleted(obj: Body) -> Status:
     """Judge an object that is still there after its delete; that is a symptom if it lasts.
 
-    A pod's deletionTimestamp already includes its termination grace period.
+    It counts as stuck a short while after its deletionTimestamp, which for a pod already includes
+    the termination grace period.
     """
     finalizers = ", ".join(dig(obj, "metadata", "finalizers", default=()))
     remaining = true_condition_messages(obj) if GroupKind.of(obj) == gvk.NAMESPACE else ()
@@ -123,7 +125,7 @@ def _being_deleted(obj: Body) -> Status:
         trouble=Trouble.TERMINATING,
         detail=" ".join(remaining),
         since=time_in(obj["metadata"], "deletionTimestamp"),
-        explained_by=(Verb.RUNS_ON,),
+        explained_by=(Verb.RUNS_ON,),  # Trouble with the node that it runs on may be the cause.
     )
     health = Health(Readiness.TERMINATING, f"held by {finalizers}" if finalizers else "terminating")
     return Status(health, stuck.shown_after_grace())

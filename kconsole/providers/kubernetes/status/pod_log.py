@@ -44,14 +44,16 @@ async def read_tail(
     namespace, name = pod["metadata"]["namespace"], pod["metadata"]["name"]
     batches = request_log(cluster.client, namespace, name, query, longest_line=_READ_BYTES)
     async with aclosing(batches):
+        # The kubelet sends a LOST_LOG line in place of the log of a container that it removed.
         tail = [line async for batch in batches for line in batch if not line.startswith(LOST_LOG)]
     return [_TERMINAL_CODE.sub("", line.decode(errors="replace")) for line in tail]
 
 
 async def secrets_of(cluster: Cluster, pod: Body, *, needs_all: bool = False) -> set[str]:
-    """Collect the values to mask in a pod's log: its secret-named variables, and its Secrets'.
+    """Collect the values to mask in a pod's log.
 
-    A Secret that the user may not read is skipped, or with `needs_all` raises ForbiddenError.
+    Those are the values of variables with a name like PASSWORD, and all values of the Secrets that
+    it reads. A forbidden Secret is skipped, or with `needs_all` raises ForbiddenError.
     """
     pod = {**pod, "apiVersion": "v1", "kind": "Pod"}
     values = {

@@ -33,14 +33,14 @@ class HelpView(ThemedWidget):
     def __init__(self) -> None:
         super().__init__()
         self.lines: Sequence[Line] = ()
-        self._more_key_hint: Line = ()
-        self._rows: list[Line] = []
+        self._more_key_hint: Line = ()  # "KEY more", which ends help that does not fit.
+        self._rows: list[Line] = []  # `lines`, wrapped to the pane's width.
 
     def show(self, lines: Sequence[Line], more_key: str) -> None:
         """Show as much as fits, and name the key that shows the rest."""
         if lines != self.lines:
             self.lines, self._more_key_hint = lines, line((f" {more_key} more", TextStyle.ACCENT))
-            self.on_resize()
+            self.on_resize()  # This wraps the new lines, and redraws.
 
     def on_resize(self) -> None:
         """Wrap the help to the pane. If it is too long, end on the key that shows the rest."""

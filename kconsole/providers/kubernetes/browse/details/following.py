@@ -64,6 +64,7 @@ async def watch_details(
             cached = await subscription.get(WatchScope.of_one(api, address), address.name)
             obj = cached[0] if cached else obj
             status = status_of(obj, api, cluster.ready_when)
+            # The diagnosis reads related objects, such as pods, to add the cause to the health.
             health = await diagnosis.explain(obj, status.health_at(time.time()))
             pods = await _related_pods(subscription, obj, brief=brief)
             masked = mask_secrets(obj, resource.secret_paths) or obj
@@ -80,12 +81,15 @@ async def watch_details(
             sections = describe(
                 subject, health_facts, events, await _usage_section(usage, subject), brief=brief
             )
-            # Conditions and events quote what they complain of.
+            # Conditions and events may quote a secret value, so it is cut out of them too.
             yield [_redacted(each, values_at(resource.secret_paths, obj)) for each in sections]
 
 
 async def _usage_section(poller: UsagePoller, subject: DescribedObject) -> Section:
-    """Describe an object's usage, if the figures come soon. The poll goes on for the next time."""
+    """Describe an object's CPU and memory use; an empty section if the figures fail or are slow.
+
+    A request that is slow goes on in the background, so a later call may have its figures.
+    """
     address = subject.address
     with suppress(TimeoutError, TargetError):
         async with asyncio.timeout(_USAGE_WAIT_SECONDS):
@@ -98,11 +102,11 @@ def _health_facts(obj: Body, health: Health, symptom: Symptom | None) -> list[Fa
     """Make the row that says how an object is; none if being ready proves nothing for its kind.
 
     `health.cause` is the object to which a fault was traced, and is linked. Without one, the
-    object's own symptom is shown, if that is due by now and is a fault in itself
-    (`can_be_root_cause`).
+    object's own symptom is shown, if that is a fault in itself (`can_be_root_cause`) and has
+    outlasted its grace period (`shows_at`).
     """
     kind = ObjectRef.of(obj).kind
-    symptom = symptom and symptom.at(time.time())
+    symptom = symptom and symptom.at(time.time())  # By now it may have passed, or been replaced.
     if symptom and symptom.can_be_root_cause and symptom.shows_at(time.time()) and not health.cause:
         return [Fact((symptom.sentence,), warning=True)]
     if health.readiness is Readiness.READY and not status_shows_health(kind, obj):
@@ -133,7 +137,7 @@ async def _related_pods(subscription: Subscription, obj: Body, *, brief: bool) -
 
 
 def _pods_with_events(obj: Body, pods: list[Body]) -> list[Body]:
-    """Choose the pods whose events are shown with a workload's own: its newest unready ones."""
+    """Choose the newest unready pods, to show their events; none if `obj` has no pod template."""
     unready = [pod for pod in worst_first(pods) if not is_well(pod)] if template_path(obj) else []
     return unready[:_PODS_WITH_EVENTS]
 

@@ -96,7 +96,10 @@ class Previewer:
         *,
         served: bool,
     ) -> None:
-        """`served` is False for a kind that only a CRD in the same plan defines."""
+        """Prepare the dry runs for a state, which follows the plan's `upstream` changes.
+
+        `served` is False for a kind that only a CRD in the same plan defines.
+        """
         self._cluster = cluster
         self._client = cluster.client
         self._resolver = resolver
@@ -108,7 +111,7 @@ class Previewer:
         self.obstacle: Obstacle | None = None
         """Why the user may not write the object, if that has left a preview unverified."""
         self._served = served
-        self._answered_versions: set[str] = set()
+        self._answered_versions: set[str] = set()  # The resourceVersions that dry runs returned.
 
     def saw_newer_than(self, live: Body) -> bool:
         """Tell whether a dry run's answer had another resourceVersion than the `live` object."""
@@ -122,13 +125,14 @@ class Previewer:
         if is_built_in(self._api.group) or plain == desired:
             return plain
         schema = await self._resolver.schema(self._api)
+        # A CRD can make its own fields nullable, but never those of the metadata.
         return {**schema.without_nulls(desired), "metadata": plain["metadata"]}
 
     async def create(self, desired: Body) -> Preview:
         """Preview the creation of an object: by apply, or if that is forbidden, by POST.
 
-        An OpenShift project falls back to a ProjectRequest. An object whose namespace the plan has
-        yet to create is validated in `default`.
+        An OpenShift project falls back to a ProjectRequest. `write` records the way, for the real
+        run. An object whose namespace the plan has yet to create is validated in `default`.
         """
         self._log_choice("server-side apply, to create it")
         request = self._apply_request(desired)
@@ -150,22 +154,22 @@ class Previewer:
         return preview
 
     async def delete(self, live: Body) -> Preview:
-        """Check that the server would accept a delete."""
+        """Check that the server would accept a delete, or an eviction if the state asks for one."""
         try:
             how = self._state.options.removal
             response = await requests.delete(self._client, self._api, live, how, dry_run=True)
-        except BusyError:
-            return Preview(Write(self._api), {})  # The run waits for the budget.
+        except BusyError:  # A PodDisruptionBudget refuses the eviction for now; the run will wait.
+            return Preview(Write(self._api), {})
         except ApiError as error:
             if unverified := await self._why_unverifiable(error):
                 return Preview(Write(self._api), {}, why_unverified=unverified.why)
             if rejections.is_gone_or_replaced(error) or rejections.is_conflict(error):
-                return Preview(Write(self._api), {})  # The write will find that too.
+                return Preview(Write(self._api), {})  # The real delete will find that too.
             raise
         return Preview(Write(self._api), {}, warnings=response.warnings)
 
     async def edit(self, live: Body, final: Body, manager: str = EDIT_MANAGER) -> Preview:
-        """Preview the one merge patch that turns the live object into a final one."""
+        """Preview a merge patch of just the fields in which `final` differs from `live`."""
         self._log_choice("a merge patch, since only what it changes may be sent")
         patch = patches.merge_patch(strip_server_fields(live, self._api), final)
         preview = await self._dry_run_patch(live, self._merge_request(patch, manager), final)
@@ -200,7 +204,7 @@ class Previewer:
         fields make the result invalid, and where it would co-own the fields of a tool like Helm.
         `claim` has our field manager, any other tool that goes on managing the object, and the
         managers whose fields we take over. Without such a tool, an apply (`adopt`) follows the
-        patch, to own the fields.
+        patch, to own the fields and to drop those managers and kubectl from managedFields.
         """
         own, tool, inherited = claim
         from_kubectl = (
@@ -223,12 +227,12 @@ class Previewer:
                 live, merged, desired, from_kubectl=from_kubectl, inherited={own, *inherited}
             ):
                 final = without(final, path)
-        if self._state.options.strict:
+        if self._state.options.strict:  # Also remove the fields that people added by hand.
             final = managed_fields.without_unmanaged(live, final, desired)
         if applied is None:
             await self._check_against_schema(desired)
             self._log_choice("a merge patch, since the server gave no result for apply")
-        elif final is not merged:
+        elif final is not merged:  # The steps above make a copy only if they change something.
             self._log_choice("a merge patch, since apply would keep what has left the file")
         elif inherited:
             self._log_choice("a merge patch, and then an apply that takes its fields over")
@@ -237,8 +241,9 @@ class Previewer:
         else:
             self._log_choice("server-side apply")
             return await self._without_admission_noise(live, desired, applied)
-        if applied:
+        if applied:  # The patch must not send back the values that the server chose.
             final = await self.as_requested(live, desired, final)
+        # kubectl and kapp keep a copy of the object in an annotation, which the patch removes.
         stale_copies = [LAST_APPLIED] if from_kubectl else []
         stale_copies += [
             c for c in KAPP_COPIES if inherited and dig(live, "metadata", "annotations", c)
@@ -252,7 +257,10 @@ class Previewer:
         return replace(preview, write=write)
 
     async def recreate(self, live: Body, desired: Body) -> Preview:
-        """Preview the object that would replace a live one; raise if it could not be created."""
+        """Preview the object that would replace a live one; raise if it could not be created.
+
+        If an earlier change of the plan removes the refusal's cause, return it as unverified.
+        """
         self._log_choice("a delete and a create, since an immutable field changes")
         write = Write(self._api, self._apply_request(desired))
         try:
@@ -277,6 +285,7 @@ class Previewer:
             strip_server_fields(live, self._api),
             strip_server_fields(desired, self._api),
             await self._resolver.schema(self._api),
+            # These are the paths to leave to the server, and None stands for all of them.
             None if is_new else managed_fields.applied_paths(live, self._manager),
         )
 
@@ -297,7 +306,11 @@ class Previewer:
     async def _without_admission_noise(
         self, live: Body, desired: Body, preview: Preview
     ) -> Preview:
-        """Discount from an update's preview what admission would set on any write."""
+        """Keep what admission sets on any write, such as a timestamp, from showing as a change.
+
+        Dry runs of an empty patch, and of the same request again, reveal such fields. The preview
+        stays as it is if those fail, or if the server did not make it (`predicted` is None).
+        """
         request = preview.write.request
         before = strip_server_fields(live, self._api)
         if preview.predicted is None or request is None or same(before, preview.after):
@@ -339,14 +352,20 @@ class Previewer:
         try:
             preview = await self._dry_run(self._apply_request(desired), None)
         except ApiError as error:
+            # Apply fails with a 500 if a custom object no longer converts to an API version that
+            # its managedFields name.
             cannot_convert = error.code == 500 and api_versions.other_versions(live)
             if not (rejections.is_invalid_body(error) or cannot_convert):
                 raise
             return None
-        return preview if preview.predicted else None
+        return preview if preview.predicted else None  # `predicted` is the server's answer.
 
     async def _dry_run_patch(self, live: Body, request: Request, expected: Body) -> Preview:
-        """Dry-run a patch. If it would drop managedFields, have it move them to its API version."""
+        """Dry-run a patch, and keep it from wiping the object's managedFields.
+
+        The server drops them if a custom object no longer converts to an API version that they
+        name. The patch is then tried again, with them rewritten to name its own version.
+        """
         preview = await self._dry_run(request, expected)
         is_dropped = preview.predicted and not dig(preview.predicted, "metadata", "managedFields")
         if not (is_dropped and api_versions.other_versions(live)):
@@ -366,6 +385,7 @@ class Previewer:
         """
         if not self._served:
             return await self._unverified(request, expected, "its kind is defined by this plan")
+        # A ${...} reference to a resource that the plan has yet to write has no value yet.
         if self._state.options.references and has_unknown(request.body):
             return await self._unverified(request, expected, "some of its values are not known yet")
         try:
@@ -376,6 +396,7 @@ class Previewer:
                 return replace(preview, is_forbidden=unverified.is_forbidden)
             raise
         predicted = response.body()
+        # The planner compares this with the version that it read, to notice another writer.
         self._answered_versions.add(dig(predicted, "metadata", "resourceVersion", default=""))
         after = strip_server_fields(predicted, self._api)
         return Preview(Write(self._api, request), after, predicted, response.warnings)
@@ -387,14 +408,18 @@ class Previewer:
         """
         if error.code == 400 and "does not support dry run" in str(error):
             return Unverified("an admission webhook does not support dry runs")
+        # An obstacle is the refusal's cause, which another change of the plan may lift.
         obstacle = await find_obstacle(self._cluster, self._state, error)
         if rejections.is_rbac_denial(error):
-            self.obstacle = obstacle
+            self.obstacle = obstacle  # The planner puts any change that lifts it before this one.
             return _MAY_NOT_WRITE
         return Unverified(why) if (why := self._lifted_first(obstacle)) else None
 
     def _lifted_first(self, obstacle: Obstacle) -> str | None:
-        """Name the earlier change of this plan that removes a refusal's cause; None if none."""
+        """Name the change, earlier in this plan, that removes `obstacle`; None if none does.
+
+        An obstacle is the cause for which the server refused a dry run, such as a missing right.
+        """
         for change in self._upstream:
             if not change.error and obstacle.is_lifted_by(change):
                 return f"{change.state.address} is {_DONE_TO[change.action]} by this plan"
@@ -432,7 +457,10 @@ class Previewer:
     async def _patch_to(
         self, live: Body, final: Body, desired: Body, stale_copies: Sequence[str]
     ) -> Preview:
-        """Preview the merge patch from `live` to `final`, less the annotations `stale_copies`."""
+        """Preview the merge patch from `live` to `final`, less the annotations `stale_copies`.
+
+        If it is invalid, retry without leftovers: live fields that the file, `desired`, lacks.
+        """
 
         async def dry_run(body: Body) -> Preview:
             patch = patches.merge_patch(strip_server_fields(live, self._api), body)

@@ -67,6 +67,7 @@ def _notes(
         """Rule out a role that does not exist, and an account that the plan deletes anyway."""
         account = ObjectRef(gvk.SERVICE_ACCOUNT, shift.subject.namespace, shift.subject.name)
         is_gone = account in deleted or ObjectRef(gvk.NAMESPACE, "", account.namespace) in deleted
+        # `rights` is None for a role that was not found. If all were read, it does not exist.
         return not is_gone and (shift.rights is not None or not has_read_all)
 
     return {
@@ -78,7 +79,10 @@ def _notes(
 
 
 def _in_words(shifts: Sequence[RightsShift], has_read_all: bool) -> Iterator[Note]:
-    """Write a note for each set of rights that is gained or lost, naming all whom that affects."""
+    """Write a note for each set of rights that is gained or lost, naming all whom that affects.
+
+    A shift is one subject's gain or loss. If its role could not be read, name the role instead.
+    """
     groups: dict[tuple[bool, tuple[Right, ...] | ObjectRef], list[RightsShift]] = defaultdict(list)
     for shift in shifts:
         groups[shift.is_gain, shift.rights or shift.role].append(shift)

@@ -72,7 +72,8 @@ def dependencies(state: State, operators: Operators = _NO_OPERATORS) -> Dependen
             needs.add(Selector(gvk.POD, edge.target.namespace))
     provides.add((_AS_OWNER, ref.kind, ref.name))
     if named := named_owners(state.body):
-        # Its owner's uid must be known first, even if that owner mounts or reads it.
+        # An owner given without a uid must be written first, to get one. So nothing may wait for
+        # this object by name, or an owner that mounts or reads it would make a cycle.
         provides.discard(ref)
         needs.update((_AS_OWNER, GroupKind.of(owner), owner["name"]) for owner in named)
     # A StatefulSet that came first would make its own claims, on other volumes.
@@ -84,9 +85,10 @@ def dependencies(state: State, operators: Operators = _NO_OPERATORS) -> Dependen
     return Dependencies(
         frozenset(provides),
         frozenset(needs),
-        _STAGES.get(ref.kind, stage),
+        _STAGES.get(ref.kind, stage),  # Where nothing else decides, lower stages start first.
+        # A part of an operator is deleted only after the custom objects that it serves.
         outlasts=frozenset(operators.outlasts(ref)),
-        # Its controller makes it again, and should do so from what the plan writes.
+        # Delete it only after the plan has written its controller, which will make it again.
         after_writes=frozenset(edge.target for edge in edges if edge.verb is Verb.CONTROLLED_BY),
     )
 

@@ -47,7 +47,8 @@ class Sequencer:
     async def arrange(self, states: Sequence[State]) -> list[State]:
         """Give hooks and sync waves their place in the run, and add the annotated requirements.
 
-        `depends-on` and kapp's change rules become entries in `requires`, reversed for deletes.
+        `depends-on` and kapp's change rules become entries in `requires`, reversed for deletes. A
+        write and a delete are not ordered by `depends-on`.
         """
         by_key = {state.key: state for state in states}
 
@@ -56,7 +57,7 @@ class Sequencer:
             by_key.update({state.key: state for state in changed})
 
         def arrangeable() -> list[State]:
-            """List this cluster's states that come from files and have no error."""
+            """List this cluster's states, bar those with errors, edits, undos and patches."""
             here = filter(self._is_on_this_cluster, by_key.values())
             return [
                 state for state in here if not (state.error or state.edit_base or state.is_patch)
@@ -71,6 +72,8 @@ class Sequencer:
         update(map(_with_rerun, running()))
         update(in_waves(running()))
         pairs = list(kapp.ordered_pairs(running()))
+        # Index what `depends-on` can name. Of two states for one object, prefer one that runs. A
+        # prune deletes an object that has left the files, and so does not count.
         declared: dict[ObjectRef, State] = {}
         for state in sorted(arrangeable(), key=lambda each: each.task.no_write_reason is not None):
             if not state.is_prune:
@@ -93,9 +96,10 @@ class Sequencer:
     def revise(self, changes: Sequence[Change]) -> list[State]:
         """Return the states to plan again, now that it is known whether anything changes.
 
-        First those are the Argo CD hooks placed by this class, which run only if
-        they are alone, something else changes, or one of them needs to. Once those stand, they are
-        the existing Jobs marked `kconsole/rerun: always`, which run again with any change.
+        Argo CD's hooks are due only if the plan has nothing else, something else really changes
+        (`warrants_a_release`), or one of them needs to run; those that this alters are returned.
+        The engine then calls again. Once no hook is altered, any real change makes the existing
+        Jobs marked `kconsole/rerun: always` run again.
         """
         argo_hooks = [change for change in changes if change.state.key in self._argo_hook_keys]
         others = [change for change in changes if change.state.key not in self._argo_hook_keys]
@@ -133,9 +137,10 @@ class Sequencer:
             Note(f"it depends on {ref}, which is not in the files and is not waited for")
             for ref in self._dependencies_outside_files.get(state.key, ())
         ]
-        if state.task.is_hook and state.present:
+        if state.task.is_hook and state.present:  # Say if it runs before, with or after the rest.
             change = hooks.explained(change)
         elif state.task.turn.wave and (wave := argo_cd.wave(state.body)):
+            # `turn.wave` is what the run orders by, negated for deletes; give the file's number.
             notes.append(Note(f"it is in sync wave {wave}"))
         return change.with_notes(*notes)
 
@@ -145,9 +150,11 @@ class Sequencer:
         When the files are deleted, their delete hooks are written instead, and `Skip` objects stay.
         The hooks placed here are remembered, to decide later whether they run.
         """
+        # `task.is_hook` is set once a hook has been given its place.
         marked = [s for s in states if hooks.hook_of(s).is_argo and not s.task.is_hook]
         deleted = [s for s in marked if not s.present and s.syntax is Syntax.MANIFEST]
         revived = [await self._as_write(s) for s in deleted if hooks.hook_of(s).runs_on_delete]
+        # ON_UPGRADE maps PreSync, Sync and PostSync to the run's phases; ON_DELETE, delete hooks.
         placed = [
             *hooks.arranged([state for state in marked if state.present], hooks.ON_UPGRADE),
             *hooks.arranged(revived, hooks.ON_DELETE),
@@ -158,6 +165,7 @@ class Sequencer:
 
     async def _as_write(self, delete: State) -> State:
         """Turn the state that deletes a delete hook into one that creates it, so that it runs."""
+        # Clear the id, "Remove ...", so that resolving gives it that of a write, "Apply ...".
         write = replace(delete, present=True, id="")
         try:
             return _with_annotation_error(await self._resolver.resolve(write))
@@ -183,10 +191,11 @@ class Sequencer:
             return None
         api = (await self._cluster.catalog()).find(ref.kind)
         namespace = ref.namespace or state.address.scope
+        # The lookup gives [] for an object that does not exist, and None if it cannot be read.
         if api and await self._lookups.named(api, namespace, ref.name) != []:
             self._dependencies_outside_files[state.key].append(ref)
             return None
-        self._missing_count += 1
+        self._missing_count += 1  # Finding a near name is slow, so only the first few get a hint.
         names = (each.name for each in declared if each.name != ref.name)
         near = did_you_mean(ref.name, names) if self._missing_count <= _MAX_HINTS else ""
         raise ValueError(f"{ref} is neither in the files nor in the cluster.{near}")
@@ -214,7 +223,10 @@ def _lower_cased(ref: ObjectRef) -> ObjectRef:
 
 
 def _with_annotation_error(state: State) -> State:
-    """Give a write an error if its Argo CD or kapp annotations are ill-formed. A delete goes on."""
+    """Fail a write with its first ill-formed Argo CD or kapp annotation. A delete goes on.
+
+    Argo CD's annotations are not checked on an object that runs as a Helm hook.
+    """
     hook = hooks.hook_of(state)
     is_helm_hook = bool(hook.events) and not hook.is_argo
     mistakes = [*(() if is_helm_hook else argo_cd.mistakes(state.body)), *kapp.mistakes(state)]
@@ -224,21 +236,23 @@ def _with_annotation_error(state: State) -> State:
 def _with_error(state: State, annotation: str, why: str) -> State:
     """Fail a state with a message that points at one of its annotations."""
     error = f"{state.source.at('metadata', 'annotations', annotation)}{annotation}: {why}"
+    # A state with a `no_write_reason` is passed over, and its error would never be shown.
     return replace(state, error=error).with_task(no_write_reason=None)
 
 
 def _with_rerun(state: State) -> State:
     """Let a Job or Pod marked `kconsole/rerun` be replaced when it changes; fail a bad value.
 
-    Also leave out a hook that an apply never runs, such as a test.
+    Also leave out a hook that an apply never runs, such as a test, unless it has been placed in the
+    run already (`task.is_hook`).
     """
     if state.present and not state.task.is_hook and hooks.hook_of(state).is_never_applied:
         return state.with_task(no_write_reason=hooks.never_run(state))
     if (value := reruns.rerun_value(state)) is None:
         return state
     if why := reruns.why_invalid(state, value):
-        return _with_error(state, reruns.RERUN[-1], why)
-    if state.task.rerun is not Rerun.NEVER:
+        return _with_error(state, annotation=reruns.RERUN[-1], why=why)
+    if state.task.rerun is not Rerun.NEVER:  # NEVER is the default; keep any earlier choice.
         return state
     return state.with_task(rerun=Rerun.ON_CHANGE)
 
@@ -246,12 +260,13 @@ def _with_rerun(state: State) -> State:
 def _asks_to_run(change: Change) -> bool:
     """Tell whether a hook should run, going only by its live object.
 
-    It should if it has changed or failed, but not just for being a second copy (AGAIN). A missing
-    one should, unless its policy deletes it on success (True), it has a TTL, or it is a delete
-    hook.
+    One that exists should if the plan rewrites it, because it changed or failed; but not its copy
+    for a second phase (AGAIN). A missing one should, unless it is expected to be missing: it is
+    deleted on success or after a TTL, or it is a delete hook.
     """
     if change.action is not Action.CREATE:
         return change.state.task.rerun is not Rerun.AGAIN and hooks.warrants_a_release([change])
     hook = hooks.hook_of(change.state)
     has_ttl = has_path(change.state.body, ("spec", "ttlSecondsAfterFinished"))
-    return not (True in hook.deleted_after or has_ttl or hook.runs_on_delete)
+    is_deleted_on_success = True in hook.deleted_after
+    return not (is_deleted_on_success or has_ttl or hook.runs_on_delete)
