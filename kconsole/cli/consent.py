@@ -23,7 +23,7 @@ def gather_approvals(session: Session, plan: Plan) -> Approvals:
     if flags.yes:
         return approvals
     confirmations = session.workspace.confirmations(plan, approvals)
-    if plan.pending:
+    if plan.pending:  # Some change would write.
         confirmations.append(Confirmation(f"Apply this to {plans.targets(plan)}?"))
     if plan.pending and not session.can_ask:
         raise InputError("Nothing was written: there is no terminal to ask on. Pass --yes.")

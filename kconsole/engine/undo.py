@@ -24,8 +24,8 @@ async def reverse(run: PastRun, providers: Providers, *, unattended: bool = Fals
     The deletes of finished hooks are not reversed. An `unattended` undo has no one to review it, so
     it leaves alone whatever might lose data.
 
-    Raise RefusedError if a target's label now leads to another cluster or account, or if the record
-    shows no write.
+    Each change whose record is unreadable gets a state that fails. Raise RefusedError if a context
+    or profile now leads to another cluster or account, or if the record shows no write.
     """
     entries = [past for past in run.written if not past.record.undo_data.get("clean_up")]
     if not (entries or run.damage):
@@ -84,13 +84,14 @@ def what_became_of(plan: Plan, results: Sequence[Result]) -> Callable[[Change], 
         if undo is None or result is None:
             why = undo and _why_review_is_needed(undo)
             return f"Not undone: {why or 'it goes with something else that is ineffective'}."
-        if undo.state.task.no_write_reason:
+        if undo.state.task.no_write_reason:  # It was planned, but left unwritten on purpose.
             return f"Not undone: {undo.state.task.no_write_reason.reason}."
         if result.reason and result.reason == undo.incomplete_reason:
             return f"Not wholly undone: {undo.incomplete_reason}."
         if not result.ok:
             state = "Undone, but not ready" if result.written else "Not undone"
             return f"{state}: {result.reason}."
+        # An INEFFECTIVE note names something that was asked for, and that the server will not keep.
         ineffective = [undo.redact(n.text) for n in undo.notes if n.kind is NoteKind.INEFFECTIVE]
         return f"Not wholly undone: {'; '.join(ineffective)}." if ineffective else "Undone."
 
@@ -100,7 +101,8 @@ def what_became_of(plan: Plan, results: Sequence[Result]) -> Callable[[Change], 
 def _why_review_is_needed(change: Change) -> str:
     """Say why a change of an undo may not run unreviewed; empty if it may.
 
-    A replace needs no review; any other consent, an error, or a destructive change does.
+    It may not if it can destroy other resources, has an error, or has a risk that the user must
+    confirm (a consent). The risk of a replace, a delete and re-create, is let through.
     """
     if change.destructive:
         return "other resources would go with it"
@@ -121,8 +123,8 @@ def _lost_state(number: int, neighbour: PastChange) -> State:
 def _requirements(entries: Sequence[PastChange]) -> dict[int, list[int]]:
     """Map each change's number to those whose undo must be ready before its own.
 
-    A `require` between two updates or replaces holds as written, unless that would close a cycle.
-    Any other, with a create or a delete in it, is turned round.
+    Say that web required db in the run. If both were updated or replaced, db still goes first,
+    unless that would close a cycle. If either was created or deleted, web is undone first.
     """
     was_updated = {
         entry.number: entry.record.action in (Action.UPDATE, Action.REPLACE) for entry in entries
@@ -151,7 +153,7 @@ def _leads_to(requires: dict[int, list[int]], start: int, goal: int) -> bool:
 
 
 def _left_alone(state: State) -> State:
-    """Turn a state's error into a "not undone" warning, so that the rest of the undo can run."""
+    """Skip a state with its error as a warning: the rest can run, but the undo counts as failed."""
     why = NoWriteReason(verdict="not undone", reason=state.error, warning=True, fails=True)
     return state.with_task(no_write_reason=why)
 
@@ -167,6 +169,7 @@ def _reverse(entry: PastChange, providers: Providers, unattended: bool) -> State
         target_ref=entry.target_ref,
         options=replace(entry.options, secret_paths=entry.secret_paths),
     )
+    # A state that will not be written needs no secrets, and a record that is not masked has them.
     if state.task.no_write_reason or not (entry.masked and _needs_secrets(entry)):
         return state
     error = (
@@ -193,7 +196,7 @@ def _needs_secrets(entry: PastChange) -> bool:
 
 
 def _may_overlap(left: FieldPath, right: FieldPath) -> bool:
-    """Tell whether one path may lie within the other, going by map keys and not by list items."""
+    """Tell whether one path may lie within the other. A list item in `left` matches any step."""
     return all(a == b or not isinstance(a, str) for a, b in zip(left, right, strict=False))
 
 

@@ -46,7 +46,7 @@ class ContainerLife:
         self.is_sidecar = field == "initContainers" and spec.get("restartPolicy") == "Always"
         self.has_ended = False
         """Whether it will never run again."""
-        self._pod, self._delay = pod, delay
+        self._pod, self._delay = pod, delay  # About how many seconds each simulated stage takes.
         self._field_path = f"spec.{field}{{{self.name}}}"
         self._is_plain_init = field == "initContainers" and not self.is_sidecar
         self._restart_policy = spec.get("restartPolicy") or pod["spec"].get(
@@ -78,10 +78,11 @@ class ContainerLife:
         return "running" in self.status["state"]
 
     def steps(self) -> Steps:
-        """Pull the image, and then run, fail and restart as the image's tag asks.
+        """Pull, run, fail and restart as the image's tag asks, yielding Events and seconds to wait.
 
-        A container with a memory leak ends up running. A healthy one completes if it is an init
-        container or its restartPolicy is not Always.
+        One that was ready is not started again, and a slow pull never ends. One with a memory leak
+        ends up running. A healthy one completes if it is an init container or its restartPolicy is
+        not Always.
         """
         image = self.spec["image"]
         if self._was_already_ready:
@@ -102,9 +103,8 @@ class ContainerLife:
             self.set_running()
         if self.failure is Failure.READINESS_PROBE:
             why = "Readiness probe failed: HTTP probe failed with statuscode: 503"
-            yield from [
-                self._event("Warning", "Unhealthy", why)
-            ] * 3  # So that the Event has a count.
+            # It is repeated so that the Event has a count.
+            yield from [self._event("Warning", "Unhealthy", why)] * 3
         elif (
             self.is_running
             and not self.failure
@@ -159,7 +159,7 @@ class ContainerLife:
         yield self._event("Warning", "Failed", f'Failed to pull image "{image}": {error}')
         yield self._event("Warning", "Failed", "Error: ErrImagePull")
         self.set_waiting("ErrImagePull", error)
-        yield self._delay / 4
+        yield self._delay / 4  # A yielded number is seconds to wait, while this status shows.
         back_off = f'Back-off pulling image "{image}"'
         yield self._event("Normal", "BackOff", back_off)
         yield self._event("Warning", "Failed", "Error: ImagePullBackOff")
@@ -168,13 +168,14 @@ class ContainerLife:
     def _crash_loop(self, termination: Termination) -> Steps:
         """Start and terminate the container until MAX_RESTARTS, and stop in the last back-off.
 
-        For a memory leak, stop one run earlier: the caller then starts it for good.
+        Yield Events and seconds to wait. For a memory leak, stop one run earlier: the caller then
+        starts it for good.
         """
         runs = MAX_RESTARTS if self.failure is Failure.MEMORY_LEAK else MAX_RESTARTS + 1
         for restarts in range(runs):
             self.status["restartCount"] = restarts
             yield from self._start()
-            # A container that exits at once is never reported as running.
+            # A container that exits at once, or cannot be started, is never reported as running.
             seconds = seconds_until_failure(self.spec["image"]) or (
                 2 * self._delay if termination.killed_by_probe else 0
             )
@@ -190,15 +191,15 @@ class ContainerLife:
     def _await_restart(self, termination: Termination, restarts: int) -> Steps:
         """Report a run's end in the status, and go into CrashLoopBackOff where a kubelet would.
 
-        A crash backs off from its second run on. A container that a probe kills is restarted at
-        once, and backs off only after its last run.
+        Yield Events and seconds to wait. A crash backs off from its second run on. A container that
+        a probe kills is restarted at once, and backs off only after its last run.
         """
         ended = self._terminated(termination)
         backs_off = restarts == MAX_RESTARTS if termination.killed_by_probe else restarts > 0
         if backs_off:
             who = f"container {self.name} in pod {kubelets_name_for(self._pod)}"
             yield self._event("Warning", "BackOff", f"Back-off restarting failed {who}")
-        if termination.start_error:
+        if termination.start_error:  # It shows as waiting, so its end goes to lastState at once.
             self.status["lastState"] = ended
         if not termination.killed_by_probe:
             self._set_state(

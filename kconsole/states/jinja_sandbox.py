@@ -98,6 +98,7 @@ class _Template:
             isinstance(error, jinja2.TemplateSyntaxError | jinja2.UndefinedError)
             and "params" not in self.text
         ):
+            # A file that uses no `params` may not have been meant as a template.
             cause += ". If the braces are just text, make the first line #!yaml"
         elif cause.startswith("'dict object' has no") and not self.variables["params"]:
             cause += ". No values were passed with --params"
@@ -108,7 +109,8 @@ class _LineMarks(Extension):
     """Appends to each line of literal text its number in the template, between private marks."""
 
     def filter_stream(self, stream: TokenStream) -> Iterator[Token]:
-        """Add the marks to the main template's literal text, and not to that of its includes."""
+        """End each literal line with its number, so that output can be traced to the template."""
+        # The number lies between two private-use characters. Includes, which have a name, get none.
         for token in stream:
             if token.type == "data" and stream.name is None:
                 lines = token.value.split("\n")
@@ -140,10 +142,11 @@ def _environment(
         optimized=False,
         finalize=jinja2.pass_context(lambda _, value: "" if value is None else value),
     )
-    del environment.globals["lipsum"]
+    del environment.globals["lipsum"]  # Jinja's generator of lorem ipsum is not offered.
     environment.filters["b64encode"] = lambda text: base64.b64encode(str(text).encode()).decode()
     environment.filters["b64decode"] = lambda text: base64.b64decode(text).decode()
     environment.filters["json"] = environment.filters["tojson"]
+    # A number among the variables keeps its text, such as 1.10, which Jinja must be taught.
     jinja_values.support_spelled_numbers(environment)
     return environment
 

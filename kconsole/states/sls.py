@@ -89,8 +89,8 @@ def declarations(
 ) -> Iterator[SlsDeclaration]:
     """Yield the states of an SLS document, whose numbers still carry the text they were given as.
 
-    `expanders` turn other tools' state types into ours. Includes are the caller's, and META is
-    ignored.
+    `expanders` turn other tools' state types into ours. The caller handles `include`, and `META`
+    holds only the author's notes.
     """
     for state_id, block in document.items():
         block_source = source_at(source, state_id)
@@ -98,7 +98,7 @@ def declarations(
             raise InputError(f"{block_source.at()}'{state_id}' is not supported")
         if state_id in ("META", "include"):
             continue
-        if isinstance(block, str):
+        if isinstance(block, str):  # The short form, `id: type.present`, has no arguments.
             block = {block: None}
         if not isinstance(block, dict) or not block:
             raise InputError(
@@ -117,11 +117,11 @@ def _declare(
 ) -> Iterator[SlsDeclaration]:
     """Yield the states under one `type.function` key of an SLS file, with their requisites.
 
-    It is one state, unless the type is another tool's, whose expander may make several. The guards
-    that an export adds for withheld secrets, an annotation or a requisite, are taken off.
+    It is one state, unless the type is another tool's, whose expander may make several. An export
+    that withholds secrets adds an annotation or a requisite to stop other tools; that is dropped.
     """
     arguments, functions = _parse_arguments(argument_list, source)
-    if functions:
+    if functions:  # The key is just the type, and `- present` or `- absent` is among the arguments.
         state_type, function = key, functions[0]
     else:
         state_type, _, function = key.rpartition(".")
@@ -160,10 +160,10 @@ def _declare(
 
 
 def _typed(state_type: str, name: str, value: Any) -> Any:
-    """Read an argument's numbers and booleans as such, or as written where it takes only text.
+    """Settle whether an argument's unquoted scalars are text, or else numbers and booleans.
 
-    `value` has both forms of each, such as 1.1 and "1.10". MetalK8s's `defaults` for a template
-    keep both.
+    So far `1.10` is both the number 1.1 and the text "1.10". It becomes text in an argument that
+    takes only text. It stays both in a MetalK8s state's `defaults`, which a Jinja template reads.
     """
     if name in (*_TEXT_ARGUMENTS, *_TEXT_ARGUMENTS_BY_TYPE.get(state_type, ())):
         return as_written(value)
@@ -234,7 +234,7 @@ def merge_types(names: Sequence[str], source: Source = Source()) -> tuple[str, .
 def _parse_timeouts(timeout: Any, source: Source) -> tuple[dict[str, float], dict[str, float]]:
     """Turn Idem's waiter settings into each action's deadline and polling interval, in seconds.
 
-    An update falls back on the create's, and the wait for an unchanged resource on the update's.
+    An update falls back on the create's, and "none", an unchanged resource, on the update's.
     """
     if not isinstance(timeout, dict):
         raise InputError(
@@ -246,7 +246,7 @@ def _parse_timeouts(timeout: Any, source: Source) -> tuple[dict[str, float], dic
             raise InputError(
                 f"{source.at(action)}timeout takes create, update and delete, not '{action}'"
             )
-        # What is no map becomes a third key, and is refused below as any unknown key is.
+        # Only these two keys are allowed. A value that is no map is made a third, to be refused.
         waiter = {"delay": 15, "max_attempts": 40} | (
             given if isinstance(given, dict) else {"": given}
         )
@@ -320,6 +320,7 @@ def resolve_requisites(
                 what = "state" if state_type == "id" else state_type
                 hint = did_you_mean(name, modules if state_type == "sls" else by_id.keys() - {name})
                 raise InputError(f"{source.at()}no {what} in this run has the id '{name}'.{hint}")
+            # A match by id wins over matches by name.
             in_ids = {state.key for state in by_id.get(name, ())}.intersection(found)
             yield from in_ids or found
 
@@ -332,6 +333,7 @@ def resolve_requisites(
         for path, reference in (
             references.find(each.state.body) if each.state.options.references else ()
         ):
+            # An id may itself hold colons, so each way to split `id:path` is tried.
             found = (
                 state
                 for state_id, _ in reference.readings()

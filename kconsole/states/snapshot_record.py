@@ -75,8 +75,9 @@ class SnapshotRecord(msgspec.Struct, frozen=True, omit_defaults=True):
 def records_in_comments(text: str, name: str) -> Iterator[SnapshotRecord]:
     """Yield the records in a snapshot's comments. Raise InputError for a newer or damaged one.
 
-    An old snapshot has only closing `# Not exported:` lines, which give a record of format 0.
+    An old snapshot only ends in `# Not exported:` lines; the last 500 give a record of format 0.
     """
+    # The pattern finds a comment by the newline before it, so the first line is given one too.
     text = "\n" + text.replace("\r\n", "\n").replace("\r", "\n")
     for found in _COMMENT.finditer(text):
         at = f"{name}:{text.count(chr(10), 0, found.end())}"
@@ -89,7 +90,8 @@ def records_in_comments(text: str, name: str) -> Iterator[SnapshotRecord]:
     for line in reversed(text.rstrip().rsplit("\n", maxsplit=500)):
         if not (unread := _OLD_NOT_EXPORTED_LINE.fullmatch(line.rstrip())):
             break
-        lacks.append(UnreadPart(type=unread[2] or "*", reason=unread[1]))
+        reason, named_type = unread.groups()
+        lacks.append(UnreadPart(type=named_type or "*", reason=reason))
     if lacks:
         yield SnapshotRecord(format=0, lacks=tuple(reversed(lacks)))
 

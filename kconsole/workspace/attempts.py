@@ -10,7 +10,7 @@ from kconsole.model.selection import Selection
 
 
 def open_history(namespace: str = "") -> History:
-    """Open the user's history of runs. New records note `namespace` as what `-n` said."""
+    """Open the history of runs. New records keep `namespace`, from `-n`, for `undo -n` to match."""
     return History(settings.state_folder() / "history", namespace)
 
 
@@ -19,8 +19,8 @@ def attempt(
 ) -> AbstractContextManager[None]:
     """Record, for the length of a `with` block, that a command sets out to write.
 
-    There is no plan yet, so its context and namespace are taken from the options. A bare undo is
-    one that names no run.
+    This keeps a later undo from reaching past a command that failed. There is no plan yet, so the
+    options tell where it writes, `--into-namespace` before `-n`. A bare undo names no run.
     """
     namespace = selection.into_namespace or selection.namespace
     targets = (selection.context,) if selection.context else ()
@@ -28,7 +28,7 @@ def attempt(
 
 
 def note_plan(history: History, plan: Plan) -> None:
-    """Add to the present attempt where its plan would write."""
-    scopes = sorted({change.state.address.scope for change in plan.changes} - {""})
+    """Add where a plan would write to the history's record of the command that is under way."""
+    namespaces = sorted({change.state.address.scope for change in plan.changes} - {""})
     # A state that has an error may have no address, and could be meant for any namespace.
-    history.record_attempt_scope(plan.targets, namespaces=() if plan.errors else scopes)
+    history.record_attempt_scope(plan.targets, namespaces=() if plan.errors else namespaces)

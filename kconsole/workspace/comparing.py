@@ -58,7 +58,7 @@ def compare(old: Side, new: Side) -> Comparison:
             replace(state, present=new_state is not None),
             before=old_state.body if old_state else None,
             after=new_state.body if new_state else None,
-            verified=False,
+            verified=False,  # No server has previewed it by a dry run.
             secret_paths=tuple(_secret_paths([each for each in (old_state, new_state) if each])),
         )
         if old_state and new_state:
@@ -112,6 +112,7 @@ def _secret_paths(sides: Sequence[State]) -> Iterator[FieldPath]:
     If there is any, kubectl's last-applied annotation is masked too, since it holds a copy.
     """
     address = sides[0].address
+    # An SLS type says "secret", which must read "Secret" to be recognized.
     kind = GroupKind(address.group, address.kind.title())
     secret_fields = [
         *find_secret_paths(kind, *(side.body for side in sides)),
@@ -128,6 +129,7 @@ def _secret_paths(sides: Sequence[State]) -> Iterator[FieldPath]:
 def _may_be_same_step(left: Step, right: Step) -> bool:
     """Tell whether two steps of a path could name the same field or item; in doubt, say yes."""
     if isinstance(left, ItemKey) and isinstance(right, ItemKey):
+        # List items that are keyed by different fields, such as name and port, cannot be compared.
         return left == right or dict(left.keys).keys() != dict(right.keys).keys()
     if isinstance(left, str) and isinstance(right, str):
         return fold_key(left) == fold_key(right)

@@ -116,12 +116,13 @@ class Kubernetes(KubernetesExplorer, Answers, PodAccess, PodTools, ReleaseAccess
     async def wait(self, change: Change[Write], applied: Applied) -> AsyncGenerator[Health]:
         """Yield a written object's health until it is ready, with a root cause once it is stuck.
 
-        Only namespaced objects that stay, and are no hooks, get one.
+        No root cause is sought for a delete, a hook or a cluster-scoped object.
         """
         state, began = change.state, time.monotonic()
         is_traceable = state.present and state.address.scope and not state.task.is_hook
         async with aclosing(self._waiter.wait(change, applied)) as healths:
             async for health in healths:
+                # A health that already blames a resource, such as a pod, needs no grace period.
                 patience_seconds = 1 if health.cause else GRACE_SECONDS
                 is_stuck = time.monotonic() - began > patience_seconds
                 if is_traceable and is_stuck and not health.ok:
@@ -155,7 +156,7 @@ class Kubernetes(KubernetesExplorer, Answers, PodAccess, PodTools, ReleaseAccess
         return undo.undo_data(change, applied)
 
     def reverse(self, record: RecordedChange, *, unattended: bool = False) -> State:
-        """Build the state that undoes a recorded change; `unattended` if a failed run does so."""
+        """Build the state that undoes a change; if `unattended`, it risks no data or Job rerun."""
         from kconsole.providers.kubernetes.apply import undo
 
         return undo.reverse(record, unattended=unattended)

@@ -53,7 +53,7 @@ class ActivityPanes(Vertical):
         yield self._log_pane
 
     def follow(self, change: Change) -> None:
-        """Switch the panes to a change, and start to watch its pods and events."""
+        """Empty the panes for another change, hide the log, and watch its pods and events."""
         if change is not self._change:
             self._change = change
             self._show(change, Activity(parts=Section("", []), events=Section("Events", [])))
@@ -75,12 +75,12 @@ class ActivityPanes(Vertical):
         def show_error(error: KconsoleError) -> None:
             self._events.show([line((self._redact(str(error)), TextStyle.BAD))])
 
-        await asyncio.sleep(_PAUSE_SECONDS)
+        await asyncio.sleep(_PAUSE_SECONDS)  # A cursor that only passes by starts no watch.
         await keep_trying(show_activity, show_error)
 
     def _show(self, change: Change, activity: Activity) -> None:
         """Show a change's events, and the pods or other parts that it waits for; else its diff."""
-        if activity.parts.facts:
+        if activity.parts.facts:  # Each fact is a row, such as for one pod.
             title, parts = activity.parts.title, self._lines(activity.parts)
         else:
             title = "Change"
@@ -93,7 +93,7 @@ class ActivityPanes(Vertical):
         self._events.show(self._lines(activity.events) or [line(("None", TextStyle.MUTED))])
 
     def _lines(self, section: Section) -> list[Line]:
-        """Render a section's facts in columns, with the run's secrets redacted."""
+        """Render a section's rows (`facts`) in columns, with secrets cut out and no link arrows."""
         facts = [f._replace(cells=tuple(map(self._redact, f.cells))) for f in section.facts]
         return [text for text, _ in fact_lines(Section(section.title, facts), arrows=False)]
 
@@ -103,6 +103,7 @@ class ActivityPanes(Vertical):
         earlier, self._log_source = self._log_source, source
         if source is None or target is None or not is_cluster(target):
             self.workers.cancel_group(self, "log")
+        # Equality ignores `last_run_failed`, which decides whether the crashed run's log is shown.
         elif source != earlier or source.last_run_failed != earlier.last_run_failed:
             self.app.spawn(self, partial(self._stream_log, target, source), cancel_earlier="log")
 

@@ -70,7 +70,7 @@ class LogsScreen(TextPage):
         of_failed_run: bool = False,
         start: LogOptions = LogOptions(),
     ) -> None:
-        """With `of_failed_run`, a pod opens on the previous run if that is the one that crashed."""
+        """Set up a page that first reads as `start` says, `with_details` of the first resource."""
         self._log = LogView(on_scroll=self._show_status)
         super().__init__("Logs", "Logs", view=self._log)
         self.target_labels = [target.label]
@@ -78,11 +78,11 @@ class LogsScreen(TextPage):
         self._target = target
         self._initial_resources = self._resources = resources
         self._details = LinkedView() if with_details else None
-        self._of_failed_run = of_failed_run
+        self._of_failed_run = of_failed_run  # If set, a pod opens on the run that has just crashed.
         self._options, self._time_range = start, "tail"
         self._buffer = LogBuffer(TextFilter(""))
         self._last_batch = LogBatch(lines=(), sources=0, left_out=0)
-        self._received_at_scroll_back = 0
+        self._received_at_scroll_back = 0  # How many lines had come when the user scrolled up.
         self._containers: set[str] = set()
 
     @property
@@ -158,12 +158,13 @@ class LogsScreen(TextPage):
         self.spawn(self._save, block_keys=True)
 
     async def _start_first_stream(self) -> None:
-        """Start the log with a workload's failing pods, or with a pod's first container.
+        """Start with one workload's failing pods, if it has any, or one pod's likeliest container.
 
         If the page was opened for a crash, and that container's last run failed, show that run.
         """
         options = replace(self._options, failing_first=len(self._initial_resources) == 1)
         if self._is_one_pod and not self._options.container:
+            # The containers that crash or are unready are listed first.
             source = next(iter(await self._target.containers(self._initial_resources[0])), None)
             previous = options.previous or bool(
                 self._of_failed_run and source and source.last_run_failed
@@ -172,7 +173,7 @@ class LogsScreen(TextPage):
         self._restart(options)
 
     async def _choose_source(self) -> None:
-        """Ask which container or pod to show, or everything, and read the log again."""
+        """Ask which container or pod to show, or all, and reread the log, healthy pods included."""
         sources = [
             each
             for given in self._initial_resources
@@ -186,7 +187,7 @@ class LogsScreen(TextPage):
         if (picked := await self.app.ask(ChoiceDialog("Logs of", list(choices)))) is not None:
             pod, container = list(choices.values())[picked]
             self._resources = (
-                [(await read_at(self.app.workspace.targets, pod))[1]]
+                [(await read_at(self.app.workspace.targets, pod))[1]]  # Item 0 is its cluster.
                 if pod
                 else self._initial_resources
             )
@@ -196,6 +197,7 @@ class LogsScreen(TextPage):
         """Empty the log and stream it again with these options. The filter stays."""
         self._options, self._buffer = options, LogBuffer(self._buffer.text_filter)
         self._last_batch, self._containers = LogBatch(lines=(), sources=0, left_out=0), set()
+        # Each line starts with its pod's name if there may be several, less the workload's name.
         self._log.format = self._log.format._replace(
             names_pod=not self._is_one_pod,
             common_prefix=f"{self.selected_address.name}-" if self.selected_address else "",
@@ -219,12 +221,13 @@ class LogsScreen(TextPage):
 
     def _add_batch(self, batch: LogBatch) -> None:
         """Add a batch of log lines, widening the pod/container prefix as new sources appear."""
-        self._last_batch = batch._replace(lines=())
+        self._last_batch = batch._replace(lines=())  # Its counts and error go in the footnote.
         self._buffer.add(batch.lines)
         sources = {each.source for each in batch.lines}
         self._containers.update(each.container for each in sources)
         log_format = self._log.format._replace(names_container=len(self._containers) > 1)
         widest = max((len(log_format.prefix(each)) for each in sources), default=0)
+        # The prefix may take up to a third of the screen.
         width = min(max(log_format.prefix_width, widest), self.size.width // 3)
         self._reformat(names_container=log_format.names_container, prefix_width=width)
         self._show_status()
@@ -247,11 +250,9 @@ class LogsScreen(TextPage):
         """Say why nothing is shown: the filter, an error, an empty log, or no pods."""
         if self._buffer.all:
             return self._buffer.text_filter.problem or "No line matches yet. Esc shows all."
-        if self._last_batch.sources or self._last_batch.problem:
-            return (
-                self._last_batch.problem
-                or f"Nothing in {_TIME_RANGES[self._time_range][1]}. New lines will show."
-            )
+        if self._last_batch.sources or self._last_batch.problem:  # Sources are containers read.
+            _, range_in_words = _TIME_RANGES[self._time_range]
+            return self._last_batch.problem or f"Nothing in {range_in_words}. New lines will show."
         return "It has no pods. Their lines will show once it has."
 
     def _show_status(self) -> None:
@@ -268,6 +269,7 @@ class LogsScreen(TextPage):
         )
         right = line((" · ".join(filter(None, chosen)), TextStyle.ACCENT))
         self.pane.show(line((f"Logs of {subject}", TextStyle.STRONG)), right)
+        # Once the user scrolls up, the view is "held", and the lines that come after are counted.
         if self._log.is_following:
             self._received_at_scroll_back = buffer.received
         waiting = pluralize(buffer.received - self._received_at_scroll_back, "new line")
@@ -287,6 +289,7 @@ class LogsScreen(TextPage):
 
     async def _save(self) -> None:
         """Ask for a path, and save the lines that pass the filter, with JSON left as it came."""
+        # In a file, times get their year and zone, and pod names are neither shortened nor padded.
         log_format = self._log.format._replace(
             whole_times=True, parses_json=False, common_prefix="", prefix_width=0
         )

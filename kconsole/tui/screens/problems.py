@@ -52,6 +52,7 @@ class ProblemPage(Page):
         """Return the resource at fault or, if that does not exist, one that refers to it."""
         if self.problem is None or self.problem.subject_exists:
             return self.problem.subject if self.problem else None
+        # `named_by` is the resource in which a person wrote the broken reference.
         return self.problem.named_by or next(iter(self.problem.resources), None)
 
     def on_mount(self) -> None:
@@ -143,7 +144,7 @@ class ProblemPage(Page):
         )
 
     def _log_candidates(self) -> list[Address]:
-        """Return the resources whose log may tell the cause, the failing pod first."""
+        """Return what the problem affects, such as a failing pod, and then its root cause."""
         affected = (
             [each.address for each in self.problem.affects if each.exists] if self.problem else []
         )
@@ -151,6 +152,7 @@ class ProblemPage(Page):
         return [*affected, *subject]
 
     async def _show_logs(self, address: Address) -> None:
+        """Open a resource's logs; for a pod that has just crashed, those of the run that did."""
         target, resource = await read_at(self.app.workspace.targets, address)
         if is_cluster(target):
             await self.app.push_screen(LogsScreen(target, [resource], of_failed_run=True))
@@ -175,8 +177,8 @@ class ProblemsScreen(ProblemPage):
         self._evidence = TextView()
         self._shown_problems: Sequence[Problem] = ()
         self._filter_text = ""
-        self._scan_was_running = True
-        self._scope_is_chosen = False
+        self._scan_was_running = True  # At the last redraw. Opening this page starts a scan.
+        self._scope_is_chosen = False  # Once set, the page never narrows to a namespace by itself.
 
     def body(self) -> Iterable[Widget]:
         with Group(classes="sides"):
@@ -197,7 +199,8 @@ class ProblemsScreen(ProblemPage):
             self.app.problem_scanner.is_checking,
             self.app.problem_scanner.report(self.scope),
         )
-        # If the scan of all namespaces could not read the user's own, scan just that one.
+        # If the scan of all namespaces could not read the user's own, scan just that one. This is
+        # done only once, and not after the user has switched the scope.
         if not (is_checking or self._scope_is_chosen) and self._own_namespace_is_unchecked(report):
             self.call_later(self.action_narrow)
             self._scope_is_chosen = True
@@ -206,7 +209,7 @@ class ProblemsScreen(ProblemPage):
             p for p in report.problems if wanted.matches(display.searchable_text(p))
         ]
         index = self._list.index
-        # Until the first whole report, an unmoved cursor waits at the top for the worst problem.
+        # While a scan runs, a cursor on the top row stays there, where the worst problem will be.
         if self.problem and (index or not self._scan_was_running):
             same = find_again(self.problem, self._shown_problems)
             index = self._shown_problems.index(same) if same else index
@@ -264,6 +267,7 @@ class ProblemsScreen(ProblemPage):
         if self.scope or not context.namespace or report.is_whole:
             return False
         kinds = (kind for kind in context.kinds if kind.scoped)
+        # Coverage is by kind and namespace, so the address needs no cluster and no name.
         return not any(
             report.covers(
                 Address(target="", group=k.group, kind=k.name, scope=context.namespace, name="")
@@ -284,6 +288,7 @@ class ProblemsScreen(ProblemPage):
             self.refresh_bindings()
         self._evidence_pane.display = problem is not None
         if problem:
+            # The subject is the root cause. A warning of what could not be read has a nameless one.
             title = str(problem.subject) if problem.subject.name else "Cause"
             title += f" on {problem.context}" if problem.context else ""
             self._evidence_pane.show(line((title, TextStyle.STRONG)))
@@ -295,6 +300,7 @@ class ProblemsScreen(ProblemPage):
         count = display.summary(report)
         if self.app.problem_scanner.is_checking:
             count = f"{count} so far, still checking…" if report.found else "checking…"
+        # A NOT_CHECKED entry only says what could not be read, and is not counted as a problem.
         shown = sum(problem.reason != NOT_CHECKED for problem in self._shown_problems)
         return line(
             ("Problems", TextStyle.STRONG),
@@ -335,6 +341,7 @@ class EvidenceScreen(ProblemPage):
 
     @property
     def selected_address(self) -> Address | None:
+        """Return the resource that the cursor's line names, or else the problem's own."""
         return self._view.link or super().selected_address
 
     def body(self) -> Iterable[Widget]:

@@ -38,7 +38,8 @@ def overwrite_in_new_cluster(findings: Findings) -> None:
 def write_option(change: Change) -> tuple[WriteOption, Note]:
     """Build the plan screen's `resolve_conflicts` switch for an add-on, and a note on its effect.
 
-    Unless the user has chosen, it is PRESERVE for an edit or an undo, and NONE for a file.
+    Unless the user has chosen, it is PRESERVE where only some fields are changed, by an edit or an
+    undo (`is_edit`), and NONE for a whole add-on from a file.
     """
     mode = _chosen_mode(change) or ("PRESERVE" if change.state.is_edit else "NONE")
     # When it creates an add-on, EKS treats PRESERVE as NONE.

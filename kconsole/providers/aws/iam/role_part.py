@@ -37,8 +37,8 @@ class RolePart(ResourceType):
     def order(self, state: State, live: Body | None) -> Order:
         """Order the change after its role's, and before whatever uses the role.
 
-        The role provides the key "without policies", which only its policies need. Its users need
-        the role's plain key, which each policy provides too.
+        A change runs after all that provide a key that it needs. Only the role provides "without
+        policies". Its users need the role's plain key, which each policy provides, so they wait.
         """
         role = ResourceName(aws_kinds.ROLE, state.address.scope)
         return super().order(state, live).plus(provides=[role], needs=[("without policies", role)])

@@ -46,6 +46,7 @@ def _aggregated_resources(group: str, version: Body) -> Iterator[APIResource]:
                 kind,
                 resource["resource"],
                 namespaced=resource["scope"] == "Namespaced",
+                # Only a custom resource without the subresource has `status` as ordinary content.
                 has_status="status" in subresources or is_built_in(group),
                 verbs=frozenset(resource.get("verbs") or ()),
                 short_names=tuple(resource.get("shortNames") or ()),
@@ -78,6 +79,7 @@ async def _discover_one_by_one(client: Client, groups: Body) -> Catalog:
                 resource["kind"],
                 name,
                 namespaced=resource["namespaced"],
+                # Only a custom resource without the subresource has `status` as ordinary content.
                 has_status=f"{name}/status" in resources or is_built_in(group),
                 verbs=frozenset(resource.get("verbs") or ()),
                 short_names=tuple(resource.get("shortNames") or ()),

@@ -65,6 +65,7 @@ class Vertex:
         if metadata_only:
             owners = edges_from(obj, Verb.OWNED_BY, Verb.CONTROLLED_BY, source=ref)
             return cls(ref, tuple(owners), is_in_use=not is_terminating(obj))
+        # A pod's or a pod template's metadata lies beside its spec.
         labels = dig(obj, *spec_path[:-1], "metadata", "labels", default={}) if spec_path else None
         read_keys_and_ports = _container_ports if spec_path else _KEY_AND_PORT_READERS.get(ref.kind)
         return cls(
@@ -117,7 +118,7 @@ class Graph:
             self.add(Vertex.of(obj))
 
     def add(self, vertex: Vertex) -> None:
-        """Add an object. Of two with the same name, both count as sources of their edges."""
+        """Add an object and index it. If it replaces one, the old index entries stay as well."""
         self.vertices[vertex.ref] = vertex
         for edge in vertex.edges:
             self._sources[edge.verb, edge.target][vertex.ref] = None
@@ -162,7 +163,7 @@ class Graph:
         if isinstance(edge.target, Selector):
             return self._judge_selector(source, edge, edge.target)
         ref, target = edge.target, self.vertices.get(edge.target)
-        if edge.verb not in MUST_EXIST:
+        if edge.verb not in MUST_EXIST:  # The source works without such a target, as with an owner.
             return None
         if target is None:
             if not self.has_listed(ref.kind, ref.namespace) or self._is_unneeded_class(
@@ -187,9 +188,11 @@ class Graph:
         Return None if it holds, or if pods were not listed. A workload's own selector is not
         judged.
         """
-        is_judged = edge.verb in (Verb.SELECTS, Verb.TARGETS_PORT) and source.pod_labels is None
+        has_pod_spec = source.pod_labels is not None
+        is_judged = edge.verb in (Verb.SELECTS, Verb.TARGETS_PORT) and not has_pod_spec
         if not (is_judged and self.has_listed(gvk.POD, selector.namespace)):
             return None
+        # A finished or terminating pod does not count, but a workload does, even if scaled to zero.
         selected = [v for v in self.selected(selector) if v.is_in_use or v.ref.kind != gvk.POD]
         if edge.verb is Verb.SELECTS:
             message = f"{source.ref} selects no pods ({selector.labels})"
@@ -268,6 +271,7 @@ def _keys(obj: Body) -> frozenset[str]:
 
 
 def _webhook_names(configuration: Body) -> frozenset[str]:
+    """Collect the names of the webhooks in a mutating or validating webhook configuration."""
     return frozenset(str(each.get("name")) for each in items(configuration, "webhooks"))
 
 

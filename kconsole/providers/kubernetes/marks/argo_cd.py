@@ -40,6 +40,7 @@ def mistakes(body: Body) -> Iterator[tuple[str, str]]:
     """Yield each annotation that cannot be read, with what is wrong."""
     if (text := _annotation(body, WAVE)) and not _WHOLE_NUMBER.fullmatch(text):
         yield WAVE, f"'{text}' is not a whole number"
+    # The hook's phases and its delete policy are checked only on an object that is a hook.
     for annotation, choices in _CHOICES.items() if words(body, HOOK) else ():
         for word in (each for each in words(body, annotation) if each not in choices):
             near = did_you_mean(word, choices)

@@ -34,8 +34,8 @@ def summarize(changed: Iterable[Difference], first: Collection[str] = ("image",)
 def touches(difference: Difference, fields: Collection[str]) -> bool:
     """Tell whether a difference lies in, or adds or removes, a field of one of these names."""
     for part in _small_parts(difference):
-        whole = [part.old, part.new] if MISSING in (part.old, part.new) else []
-        steps = (*part.path, *(step for path, _ in leaves(whole) for step in path))
+        added_or_removed = [part.old, part.new] if MISSING in (part.old, part.new) else []
+        steps = (*part.path, *(step for path, _ in leaves(added_or_removed) for step in path))
         if any(str(step) in fields for step in steps):
             return True
     return False
@@ -44,8 +44,8 @@ def touches(difference: Difference, fields: Collection[str]) -> bool:
 def _small_parts(difference: Difference) -> Iterator[Difference]:
     """Split a difference into the smallest ones that read well in a summary.
 
-    Lists of nameless maps are compared item by item, and a small map that is added or removed gives
-    one difference for each value.
+    Lists of nameless maps are compared item by item. A small map that is added or removed gives one
+    difference for each value, unless a value's path in it would need a list index.
     """
     path, old, new = difference.path, difference.old, difference.new
     are_lists = isinstance(old, list) and isinstance(new, list) and len(old) == len(new)
@@ -58,7 +58,7 @@ def _small_parts(difference: Difference) -> Iterator[Difference]:
     values = (
         list(leaves(added_or_removed, path)) if isinstance(added_or_removed, dict | list) else []
     )
-    # An item's name is in its path already.
+    # An item's name is in its path already, so it is left out unless the item has nothing else.
     values = [(at, value) for at, value in values if not _is_item_name(at)] or values
     has_index = any(isinstance(step, int) for at, _ in values for step in at[len(path) :])
     if not 0 < len(values) <= _MOST_LEAVES or has_index:
@@ -76,7 +76,7 @@ def _is_item_name(path: FieldPath) -> bool:
 def _in_words(difference: Difference) -> str:
     """Write one difference as "replicas 3 → 0", "x added" or the like, hiding likely secrets."""
     path, name = difference.path, _name_of(difference.path)
-    if path[-1] == RESTARTED_AT[-1]:
+    if path[-1] == RESTARTED_AT[-1]:  # It is the annotation that `kubectl rollout restart` sets.
         return "restart"
     old, new = (without_likely_secrets(each, path) for each in (difference.old, difference.new))
     if path[-1] == "image" and isinstance(old, str) and isinstance(new, str):
@@ -95,8 +95,8 @@ def _in_words(difference: Difference) -> str:
 def _name_of(path: FieldPath) -> str:
     """Write a path for a summary, without the steps that lead to a pod spec or a container.
 
-    A container list goes with the step that names the container. An env variable loses its last
-    step, `value`.
+    `containers` or `initContainers` is dropped with the next step, the container's name, unless the
+    path ends there. An env variable loses its last step, `value`.
     """
     short = path
     for prefix in _WORKLOAD_PREFIXES:

@@ -43,10 +43,11 @@ class RestorePlanner:
     ) -> Change[Write]:
         """Fill in a state's owner uids, have `build` preview it, and give a new claim its volume.
 
-        `upstream` holds the changes that run before this one.
+        `upstream` holds the changes that run before this one. An undo's claim stops naming a volume
+        that is gone, and a finished Job or Pod that comes back gets a note on whether it reruns.
         """
         state = unchanged.state
-        if not state.present or state.is_patch:
+        if not state.present or state.is_patch:  # A delete or a partial edit creates nothing.
             return await build(unchanged)
         is_claim = GroupKind.at(state.address) == gvk.PVC
         change = await self._with_owner_uids(unchanged, upstream)
@@ -95,7 +96,7 @@ class RestorePlanner:
     ) -> Change[Write]:
         """Drop `volumeName` from a claim that an undo restores, if its provisioned volume is gone.
 
-        A volume that may not be read counts as gone.
+        A volume counts as gone too if it may not be read, or will be deleted with its former claim.
         """
         name = dig(change.state.body, *VOLUME_NAME)
         if not is_provisioned_name(name):
@@ -123,7 +124,7 @@ class RestorePlanner:
             return _with_warning(
                 change, f"its volume {name} is held for {other}, so it will not bind"
             )
-        if not dig(holder, "uid"):
+        if not dig(holder, "uid"):  # Only a former claim's uid would keep the new one from binding.
             return change
         if dig(volume, "spec", "persistentVolumeReclaimPolicy") != "Retain":
             return _with_warning(change, f"its volume {name} is not retained, so it will not bind")
@@ -132,13 +133,13 @@ class RestorePlanner:
     async def _with_claim_ref_uid_removed(
         self, change: Change[Write], name: str, uid: str
     ) -> Change[Write]:
-        """Add the request that makes a released volume forget the uid of its former claim."""
+        """Plan a patch, sent before the claim is made, that drops the old uid from its volume."""
         path = "/spec/claimRef/uid"
         patch = [{"op": "test", "path": path, "value": uid}, {"op": "remove", "path": path}]
         address = self._cluster.address(PV_API, "", name)
         request = Request(PV_API, address, patch, JSON_PATCH, EDIT_MANAGER)
         right = Right(verb="patch", group="", resource=PV_API.plural, name=name)
-        if await self._reviews.is_denied(right, ""):
+        if await self._reviews.is_denied(right, ""):  # The user may not patch it, so only warn.
             advice = "it will not bind until someone who may removes its spec.claimRef.uid"
             return _with_warning(change, f"its volume {name} is released: {advice}")
         text = f"gets its volume {name} back, with its data: that volume's claimRef.uid is removed"

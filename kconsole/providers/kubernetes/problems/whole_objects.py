@@ -24,6 +24,7 @@ class WholeObjects:
         self._cluster = cluster
         self._slots = asyncio.Semaphore(_AT_ONCE)
         self._fetched_for: dict[ObjectRef, Summary] = {}
+        """Each object's summary as of its last fetch, so that it is not fetched twice."""
 
     async def read(
         self, scanned: ScannedObjects, served_crds: Collection[str], *, light: bool
@@ -45,7 +46,7 @@ class WholeObjects:
 
         It is fetched again only after a list or a watch has replaced the summary.
         """
-        objects = scanned.list_of(ref)
+        objects = scanned.list_of(ref)  # The scan's own map of this kind, which is changed below.
         listed = objects.get(ref)
         if listed is None or self._fetched_for.get(ref) is listed:
             return
@@ -64,14 +65,15 @@ def _needed_whole(
 ) -> Iterator[ObjectRef]:
     """Yield the CRDs and Secrets that must be fetched whole in order to judge an object.
 
-    A CRD is needed if it has a symptom or is not served. A Secret is needed to check a key that a
-    failing pod reads, and unless the scan is `light`, for the addresses that such a pod calls or
-    for the certificate of an Ingress or a Gateway.
+    A scan lists only their metadata. A CRD is needed if it looks faulty or is not served. A Secret
+    is needed to check a key that a failing pod reads. Except in a `light` scan, which runs unasked,
+    it is also needed for the addresses that such a pod calls, or an Ingress's or Gateway's TLS.
     """
     kind, symptom = summary.ref.kind, summary.symptom
     if kind == gvk.CRD and (symptom or summary.ref.name not in served_crds):
         yield summary.ref
     is_unwell = kind == gvk.POD and symptom and symptom.shows_at(now)
+    # These are the kinds of reference that may explain the fault: what the pod READS or CALLS.
     possible_causes = symptom.explained_by if is_unwell and symptom else ()
     has_certificates = kind in (gvk.INGRESS, gvk.GATEWAY)
     for edge in summary.vertex.edges if possible_causes or has_certificates else ():

@@ -46,8 +46,9 @@ class ReleaseAccess:
     async def release(self, request: ReleaseRequest) -> Release:
         """Read an app's inventory and revisions, and return the object that plans its release.
 
-        `request.back_to` is the revision number of a rollback, or 0. Plain files go on without
-        revisions if the user may not write Secrets.
+        The inventory lists the app's objects, and gains here any that Helm itself has released.
+        `request.back_to` is the revision number of a rollback, or 0. If the user may not write
+        Secrets, plain files keep no revisions, and `why_no_records` says so.
         """
         from kconsole.providers.kubernetes.release.release import KubernetesRelease
 
@@ -83,7 +84,7 @@ class ReleaseAccess:
         history, version, _ = await asyncio.gather(
             self._read_history(request),
             self._cluster.client.get("/version"),
-            self._cluster.catalog(),
+            self._cluster.catalog(),  # Discovery is cached, so the render need not wait for it.
         )
         written_first = [change.after for change in request.earlier if change.after]
         return await render(self._cluster, history, helm, version, written_first)
@@ -99,7 +100,8 @@ class ReleaseAccess:
             raise ForbiddenError(
                 f"The revisions of '{request.name}' cannot be read: {history.why_no_records}."
             )
-        if not (history.records or history.inventory.version):
+        has_inventory = history.inventory.version  # It is a ConfigMap's resourceVersion, or empty.
+        if not (history.records or has_inventory):
             return None
         records = await asyncio.gather(*map(self._record_store.load, reversed(history.records)))
         return [described(record, history, catalog) for record in records]
@@ -115,10 +117,10 @@ class ReleaseAccess:
                 metadata = {"name": name, "labels": {"name": name}}  # Helm gives it that label.
                 body = {"apiVersion": "v1", "kind": gvk.NAMESPACE.kind, "metadata": metadata}
                 return State(
-                    type="",
+                    type="",  # A manifest's type is filled in later, from its body.
                     body=body,
                     target_ref=self.target_ref,
-                    task=Task(Turn(RunPhase.APP_NAMESPACE)),
+                    task=Task(Turn(RunPhase.APP_NAMESPACE)),  # This is a run's first phase.
                 )
         return None
 
@@ -147,10 +149,11 @@ class ReleaseAccess:
     def ledgers(
         self, changes: Sequence[Change], release: PlannedRelease | None
     ) -> Sequence[Ledger]:
-        """Return the objects that keep apps' inventories and revisions true while changes run.
+        """Return the recorders (ledgers) that update what the cluster keeps on apps during a run.
 
-        A release on this cluster records both. Any other run only corrects the inventories of the
-        apps whose members it touches, and the undo of a release also records a revision.
+        An app has an inventory, which lists its objects, and revisions. A release on this cluster
+        records both. Any other run only corrects the inventories that list what it touches
+        (`membership_ledgers`), and the undo of a release also records a revision.
         """
         from kconsole.providers.kubernetes.release.membership_ledger import membership_ledgers
         from kconsole.providers.kubernetes.release.planned import PlannedKubernetesRelease

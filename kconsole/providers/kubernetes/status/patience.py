@@ -25,8 +25,9 @@ class Patience:
     def settle(self, health: Health, status: object, now: float) -> Health:
         """Return a health, made final if it has lasted long enough by `now`.
 
-        A provisional failure becomes a real one, and a guess at progress ends the wait with a
-        warning.
+        A health with `may_yet_change` is provisional, and holds the wait. A failure loses that flag
+        if it lasts. A guess at progress ends the wait with a warning if `status`, the object's own,
+        stops changing; `pending` then says that the object is not in service yet.
         """
         if (timeless_status := _without_times(status)) != self._status:
             self._status, self._unchanged_since = timeless_status, now

@@ -71,21 +71,22 @@ class BrowseScreen(ListPage):
         super().__init__()
         self._namespace_to_restore = namespace_below
         self._actions = row_actions(self.app.workspace.settings)
+        # The user's own hotkeys and commands, from the settings, win over the built-in keys.
         bind_first(self, hotkey_bindings(self.app.workspace.settings.hotkeys))
         bind_first(self, [each.binding for each in self._actions.values() if each.command])
         self.current_query: Query | None = None
         self.target: Target | None = None
-        """That of all the rows; None while it connects, and in a fleet's list."""
+        """The rows' cluster or AWS account; None while it connects, or if there are several."""
         self._fleet_connections: Mapping[str, ConnectionState] = {}
-        """In a fleet's list, how each cluster stands; else empty."""
+        """Each context's connection, if the list spans several clusters (a fleet); else empty."""
         self.is_placeholder = False
-        """Whether the list is shown only until the starting view opens, and so is no way back."""
+        """Whether it only fills in until the start-up command opens a list, so Esc skips it."""
         self._list_history = ListHistory()
         self._panes = ListLayout(self.pane, self.table, self._open_sidebar_choice)
         self._footer_drawn_for: tuple[str, str] | None = None
         """The target and namespace of the row for which the footer was drawn; None for no row."""
         self._connection, self._connection_error = ConnectionState.LOADING, ""
-        self._last_namespace = ""
+        self._last_namespace = ""  # Where the all-namespaces key goes back to.
         self._scanned_namespace = ""
         """The namespace whose problems are counted; empty for all."""
         self._other_namespaces_with_kind: Sequence[str] | None = None
@@ -95,7 +96,7 @@ class BrowseScreen(ListPage):
         self.follow_problems(self._show_problems)
 
     def on_screen_suspend(self) -> None:
-        """Treat the list as an ordinary one, to which Esc returns, once a page covers it."""
+        """Let Esc return to this list once a page covers it, even if it was a start-up stand-in."""
         self.is_placeholder = False
 
     def on_resize(self) -> None:
@@ -121,8 +122,9 @@ class BrowseScreen(ListPage):
     ) -> None:
         """Watch and list a query, in place of the present list.
 
-        With `keep_for_back`, Esc returns to the present list. A namespaced query with no field
-        selector also sets the namespace in which later lists open.
+        With `keep_for_back`, Esc returns to the present list, unless that is a start-up stand-in.
+        A namespaced query with no field selector also sets the namespace of later lists. Problem
+        scans of other namespaces stop, and typed keys are queued until the watch first answers.
         """
         query = replace(query, custom_columns=self.app.workspace.settings.columns_of(query.kind))
         if self.current_query and (self.current_query != query or cursor_on):
@@ -139,6 +141,7 @@ class BrowseScreen(ListPage):
         self.table.clear(cursor_on)
         self._panes.detail.clear()
         self.restore_saved_sort()
+        # An empty title hides the namespace column, which a list of one namespace does not need.
         self.table.scope_title = "" if query.kind.scoped and query.scope else query.kind.scope_title
         self.crumb = query.kind.title
         self.subject = " ".join(filter(None, [query.kind.title, query.labels, query.fields]))
@@ -171,7 +174,7 @@ class BrowseScreen(ListPage):
         return replace(query, fields=PARENT_SELECTOR + cluster.name) if cluster else query
 
     def show_last_view(self) -> None:
-        """Swap this list with the one that was shown before it."""
+        """Swap this list with the one shown before it, without adding a step for Esc to go back."""
         if visit := self._list_history.last:
             self.show(visit.query, cursor_on=visit.cursor_on, keep_for_back=False)
 
@@ -181,7 +184,7 @@ class BrowseScreen(ListPage):
             self._panes.kinds.show_kinds(self.current_query.kind)
 
     def reset(self) -> None:
-        """Forget what was shown: it belongs to another context."""
+        """Stop the watch, and clear the rows, header and history, since the context has changed."""
         self.workers.cancel_group(self, "rows")
         self.current_query, self.target, self._list_history = None, None, ListHistory()
         self.crumb, self.namespace_label, self.target_labels, self._fleet_connections = (
@@ -195,6 +198,7 @@ class BrowseScreen(ListPage):
 
     def show_connection(self, connection: ConnectionState, problem: str = "") -> None:
         """Show whether the rows are current, in the header and in place of an empty list."""
+        # A fleet is a list that spans several clusters. The rows of those that fail are stale.
         self._connection, self._connection_error, fleet = (
             connection,
             problem,
@@ -252,6 +256,7 @@ class BrowseScreen(ListPage):
         """Update the title, the side panes and the footer for the rows and the cursor."""
         super().update_title()
         row = self.table.current
+        # A list with no rows loses its detail pane, so wait until it is known to be empty.
         if self.table.rows.all or self._connection is not ConnectionState.LOADING:
             self._arrange_panes()
         if (
@@ -263,6 +268,7 @@ class BrowseScreen(ListPage):
             self._panes.detail.follow(target, self.current_query.kind, row)
         else:
             self._panes.detail.clear()
+        # The footer's keys depend on the user's rights, which differ by cluster and namespace.
         place = (row.address.target, row.address.scope) if row else None
         if place != self._footer_drawn_for:
             self._footer_drawn_for = place
@@ -292,7 +298,8 @@ class BrowseScreen(ListPage):
     def filter_entered(self, text: str) -> None:
         """Add the filter to the watch's label selector, if it is one: `-l app` or `app=web`."""
         if (selector := _LABEL_SELECTOR.fullmatch(text)) and (query := self.current_query):
-            labels = ",".join(filter(None, [query.labels, selector[1] or selector[2]]))
+            after_dash_l, bare_selector = selector.groups()
+            labels = ",".join(filter(None, [query.labels, after_dash_l or bare_selector]))
             self.show(replace(query, labels=labels))
 
     def leave(self) -> None:
@@ -300,18 +307,18 @@ class BrowseScreen(ListPage):
         if self._list_history.back_stack:
             visit = self._list_history.back_stack.pop()
             self.show(visit.query, cursor_on=visit.cursor_on, keep_for_back=False)
-        elif self._namespace_to_restore is not None:
+        elif self._namespace_to_restore is not None:  # This list was opened above another page.
             self.app.kube_context.namespace = self._namespace_to_restore
             super().leave()
         else:
             self.app.show_toast("To quit, type :q or press ctrl+c.")
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        """Offer only the keys that apply to the listed kind, and none of them until connected.
+        """Offer row actions and "all namespaces" only once connected, and if they fit the kind.
 
         "All namespaces" also applies to parts of an EKS cluster, where it means all clusters.
         """
-        is_connected = self.target or self._fleet_connections
+        is_connected = self.target or self._fleet_connections  # To one cluster, or to several.
         kind = self.current_query.kind if self.current_query and is_connected else None
         if action == "row_action":
             return kind is not None and self._actions[str(parameters[0])].applies_to(kind)
@@ -355,7 +362,7 @@ class BrowseScreen(ListPage):
         self.update_title()
 
     def action_undo(self) -> None:
-        """Undo the last run, roll the cursor's row back or uncordon it, whichever applies."""
+        """Uncordon the cursor's node, or plan to undo the last run or to roll a workload back."""
         if self.current_query and (self.target or self._fleet_connections):
             row = self.table.current
             choose = partial(
@@ -365,6 +372,7 @@ class BrowseScreen(ListPage):
                 self.current_query,
                 row.address if row else None,
                 run_row_action=self.action_row_action,
+                # If the user is asked which is meant, an unhealthy row's rollback is offered first.
                 is_unhealthy=row is not None and self.table.rows.health_of(row).is_unhealthy,
             )
             self.spawn(choose, cancel_earlier="action", block_keys=True)
@@ -387,7 +395,7 @@ class BrowseScreen(ListPage):
         )
 
         async def run_where_chosen() -> None:
-            """Ask on which cluster of the fleet to run an action that has no row to tell."""
+            """Ask on which of the list's several clusters to run an action that needs no row."""
             question = f"{action.hint.capitalize()}: on which cluster?"
             if name := await choose_context(self.app, question, target.label if target else ""):
                 await action.run(select(await self.app.workspace.targets.on(name).open()))
@@ -401,7 +409,7 @@ class BrowseScreen(ListPage):
 
     @property
     def _row_target(self) -> Target | None:
-        """Return the target of the cursor's row, or of the whole list; None if there is neither."""
+        """Return the list's cluster or account; if it spans several, that of the cursor's row."""
         if self._fleet_connections and (row := self.table.current):
             return self.app.workspace.targets.get(TargetRef("k8s", row.address.target))
         return self.target
@@ -434,7 +442,8 @@ class BrowseScreen(ListPage):
         context = self.app.kube_context
         if query.kind.provider != "k8s":
             return
-        if self._namespace_to_restore is None and not (query.labels or query.fields):
+        is_main_list = self._namespace_to_restore is None  # Any other lies above another page.
+        if is_main_list and not (query.labels or query.fields):
             context.remember_list(query)
         if self.table.rows.all or query.scope in context.namespaces:
             context.assign_number_key(query.scope)
@@ -442,6 +451,7 @@ class BrowseScreen(ListPage):
         self.update_sidebar()
 
     def _arrange_panes(self) -> None:
+        """Show the side panes that fit. Once the watch is live, the sidebar may load its kinds."""
         self._panes.update(is_live=self._connection is ConnectionState.LIVE)
 
     def _show_problems(self) -> None:
@@ -463,6 +473,7 @@ class BrowseScreen(ListPage):
         with suppress(KconsoleError):  # Not everyone may look beyond their namespace.
             scopes = await target.scopes_with(query.kind)
             self._other_namespaces_with_kind = [scope for scope in scopes if scope != query.scope]
+            # The connection is unchanged; this rewrites the empty list's notice with those names.
             self.show_connection(self._connection, self._connection_error)
 
     def _look_elsewhere_if_empty(self) -> None:
@@ -471,7 +482,7 @@ class BrowseScreen(ListPage):
         if self.table.rows.all or self._other_namespaces_with_kind is not None:
             return
         if query and query.scope and not query.labels and target and is_cluster(target):
-            self._other_namespaces_with_kind = []
+            self._other_namespaces_with_kind = []  # No longer None, so it is not asked again.
             self.spawn(
                 partial(self._find_other_scopes, target, query), cancel_earlier="other_scopes"
             )
@@ -481,7 +492,7 @@ class BrowseScreen(ListPage):
 
         async def feed_table() -> None:
             targets = self.app.workspace.targets
-            if targets.fleet and query.kind.provider == "k8s":
+            if targets.fleet and query.kind.provider == "k8s":  # Several contexts are selected.
                 self.target_labels = [query.context] if query.context else []
                 watch = watch_fleet(targets, query)
             else:
@@ -506,7 +517,8 @@ class BrowseScreen(ListPage):
     def _apply_update(self, update: TableUpdate) -> None:
         """Apply a watch's changed rows to the table, and follow any change of its connection.
 
-        Once the list is live, count its problems and remember it as the one to reopen.
+        Once the list is live, remember it as the one to reopen, and tie the cursor to its row as
+        others come and go. Its namespace's problems are counted even if the list is forbidden.
         """
         if update.columns is not None:
             self.table.rows.set_columns(update.columns)

@@ -60,7 +60,8 @@ def _no_longer_allowed(old: Body, new: Body, path: str) -> Iterator[str]:
         return
     if "items" in old:
         yield from _no_longer_allowed(_schema_of_items(old), _schema_of_items(new), path)
-    # Under a free key of the old schema, a property of the new one may allow less too.
+    # The new schema's properties count too, since the old may have allowed any value there. "*"
+    # stands for every key that neither declares.
     for key in dict.fromkeys([*old.get("properties", ()), *new.get("properties", ()), "*"]):
         was, now = (_schema_of_key(each, key, is_root=not path) for each in (old, new))
         if was is not None and now is None:

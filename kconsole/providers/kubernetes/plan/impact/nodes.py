@@ -31,6 +31,7 @@ def node_notes(prediction: PredictedGraph) -> Iterator[tuple[ObjectRef, Note]]:
     for node, change in prediction.changes.items():
         if not concerns_its_pods(change):
             continue
+        # Take the pods that exist now, and will still be running on the node after the plan.
         placed = prediction.after.sources(Verb.RUNS_ON, node)
         live = prediction.related.bodies
         pods = [pod for pod in placed if pod in live and prediction.after.vertices[pod].is_in_use]

@@ -26,7 +26,8 @@ async def with_pods_that_stay(cluster: Cluster, change: Change) -> Change:
         return change
     with suppress(TargetError):
         pods = await read_pods(cluster, live) or []
-        staying, going = split_pods(after, await read_kept(cluster, live), pods)
+        revisions = await read_kept(cluster, live)
+        staying, going = split_pods(after, revisions, pods)  # By whether they have the template.
         if staying:
             have = "has" if len(staying) == 1 else "have"
             text = (

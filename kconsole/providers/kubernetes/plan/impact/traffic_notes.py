@@ -55,6 +55,7 @@ async def traffic_impact_check(
     lists = await asyncio.gather(*map(listed, (*_LISTED_CLUSTER_WIDE, *_ROUTES)))
     live = {ObjectRef.of(obj): obj for objects in lists for obj in objects}
     planned = (change.after for change in changes if change.after)
+    # An Ingress or a Gateway route names its Services itself, so what it reads is not needed.
     readers = (obj for obj in (*planned, *live.values()) if GroupKind.of(obj) not in _ROUTES)
     referenced = dict.fromkeys(r for obj in readers for r in refs_from(obj, Verb.READS))
     # A plan has no business with the Secrets of namespaces that it does not touch.
@@ -66,20 +67,21 @@ async def traffic_impact_check(
     ]
     for objects in await asyncio.gather(*map(named, [*own, *others][:_MAX_CONFIG_READS])):
         live |= {ObjectRef.of(obj): obj for obj in objects}
-    live |= {ref_of(c): c.before for c in changes if c.before}
+    live |= {ref_of(c): c.before for c in changes if c.before}  # Planning has read these already.
     return partial(_notes, live)
 
 
 def _notes(live: Mapping[ObjectRef, Body], changes: Sequence[Change]) -> dict[int, list[Note]]:
-    """Warn of the connections that each changed policy cuts, by the key of its state."""
+    """Warn of the connections to Services or DNS that each changed policy cuts, by state key."""
     changed = writes_to([gvk.NETWORK_POLICY], changes)
     written = {ref_of(each): each.after for each in changes if each.writes}
     after = {ref: body for ref, body in {**live, **written}.items() if body}
-    policies = (
+    old_policies, new_policies = (
         [b for r, b in side.items() if r.kind == gvk.NETWORK_POLICY] for side in (live, after)
     )
     lost: dict[tuple[ObjectRef, ObjectRef | None], list[CutOff]] = defaultdict(list)
-    for cut_off in CutOffs(after.values(), *policies) if changed else ():
+    for cut_off in CutOffs(after.values(), old_policies, new_policies) if changed else ():
+        # Blame the changed policies that admitted the connection before, or isolate its pods after.
         for policy in cut_off.policies & changed.keys():
             lost[policy, cut_off.service].append(cut_off)
     notes: dict[int, list[Note]] = defaultdict(list)

@@ -45,11 +45,12 @@ def port_of(probe: object, container: Body) -> int | None:
 def explained(symptom: Symptom, container: Container, probe_type: str, message: str) -> Symptom:
     """Add to a symptom why the `liveness`, `readiness` or `startup` probe fails.
 
-    `message` is that of the kubelet's Unhealthy event; empty if there is none.
+    `message` is that of the kubelet's Unhealthy event; empty if there is none. A wrong port or
+    protocol marks it `is_misconfigured`: the fault is in its own spec, and not in what it calls.
     """
     probe = container.spec.get(f"{probe_type}Probe") or {}
     port, mistake, too_early = port_of(probe, container.spec), "", ""
-    if _NO_ANSWER.search(message) and port:
+    if _NO_ANSWER.search(message) and port:  # It was refused or timed out, or there is no message.
         mistake = _wrong_port(container, probe, port) or _wrong_protocol(container, probe, port)
         too_early = _too_early(container, probe_type, probe, message)
     return replace(
@@ -65,12 +66,14 @@ def _answer(probe: Body, port: int | None, message: str) -> str:
     for words, cause in _CAUSE_BY_PATTERN.items() if port else ():
         if found := re.search(words, message):
             path, timeout = dig(probe, "httpGet", "path") or "/", probe.get("timeoutSeconds", 1)
+            # A cause is a template, with \1 for what the pattern caught and {port} and the like.
             return found.expand(cause).format(port=port, path=path, timeout=timeout)
     return ""
 
 
 def _wrong_port(container: Container, probe: Body, port: int) -> str:
     """Say that a probe asks a port on which its container does not listen; empty if it may."""
+    # A mesh such as Istio rewrites probes to its proxy's port, and containers share their ports.
     is_rewritten = str(dig(probe, "httpGet", "path")).startswith(_MESH_PROBE_PATH)
     if not container.ports or port in container.ports:
         return ""
@@ -95,8 +98,9 @@ def _wrong_protocol(container: Container, probe: Body, port: int) -> str:
 def _too_early(container: Container, probe_type: str, probe: Body, message: str) -> str:
     """Say that a probe kills its container before that has started up; empty if it does not.
 
-    That is so if the last run was no longer than the probe takes to give up and stop it. A
-    readiness probe never kills, and a liveness probe waits for any startup probe.
+    That is so if the kubelet has reported the probe's failure (`message`), and the last run was no
+    longer than the probe takes to give up and stop it. A readiness probe never kills, and a
+    liveness probe waits for any startup probe.
     """
     lasted, allowed = container.last_run_seconds, allowed_seconds(probe)
     if probe_type == "readiness" or lasted is None or not message:

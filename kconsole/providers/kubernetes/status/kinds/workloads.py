@@ -36,6 +36,7 @@ def deployment(obj: Body) -> Status:
         obj, wanted, total=count(obj, "replicas"), updated=count(obj, "updatedReplicas")
     )
     if dig(obj, "spec", "paused"):
+        # A wait does not hold for it, but reports it as pending if it has no pod in service.
         is_down = not count(obj, "availableReplicas") and wanted != 0
         paused = not_waited("paused: it does not roll out until it is resumed", pending=is_down)
         return paused.with_symptom(status.symptom)
@@ -48,6 +49,7 @@ def deployment(obj: Body) -> Status:
         stalled = _with_counts_of(failed(symptom, f"{message} ({progress['reason']})"), status)
         # A stall from before the latest spec is no failure of this rollout.
         return status.with_symptom(symptom) if status_is_stale(obj) else stalled
+    # Even with the right counts, wait for the reason NewReplicaSetAvailable, if a reason is given.
     finished = str(progress.get("reason", "Available")).endswith("Available")
     if status.health.ok and wanted and (not finished or condition_if(obj, "Available", "False")):
         return _with_counts_of(_FINISHING.with_symptom(status.symptom), status)
@@ -62,6 +64,7 @@ def stateful_set(obj: Body) -> Status:
     status = _judge_pod_counts(obj, wanted, total, updated)
     current, update = (dig(obj, "status", f"{which}Revision") for which in ("current", "update"))
     is_ready = status.health.readiness is Readiness.READY
+    # Even with the right counts, a full rollout is in progress until its revision is the current.
     if is_ready and current != update and not partition and not _updates_on_delete(obj):
         return _with_counts_of(_FINISHING.with_symptom(status.symptom), status)
     return status
@@ -74,6 +77,7 @@ def daemon_set(obj: Body) -> Status:
 
 
 def replica_set(obj: Body) -> Status:
+    """Judge a ReplicaSet. It has no rollout, so pods with its template's labels count as new."""
     return _judge_pod_counts(
         obj,
         _wanted_replicas(obj),
@@ -110,7 +114,8 @@ def _judge_pod_counts(
 ) -> Status:
     """Judge a workload by its pod counts: ready once all are new and available, and no more.
 
-    `fields` names the status fields that count its available and its ready pods.
+    `fields` names the status fields that count its available and its ready pods. Every result, even
+    a ready one, has a symptom, through which the faults of its pods are traced to it.
     """
     available, ready = (count(obj, field) for field in fields)
     symptom = short_of_pods(obj, f"has {ready}/{wanted} ready", lacks_some=total < wanted)
@@ -130,10 +135,10 @@ def _judge_pod_counts(
     elif count(obj, "terminatingReplicas"):
         # A pod on a dead node never stops, so this must not hold a wait for ever.
         status = probably_progressing("waiting for old pods to stop")
-    elif updated < wanted:
+    elif updated < wanted:  # Only with OnDelete, where waiting would not bring new pods.
         return _OLD_PODS_STAY_UNTIL_DELETED.with_symptom(symptom)
     else:
-        status = READY_FOR_NOW
+        status = READY_FOR_NOW  # Pods can turn unready again, so a run looks once more.
     return status.with_symptom(symptom).with_counts(done, wanted)
 
 
