@@ -86,6 +86,7 @@ def apps(ctx: Context, parameter: Parameter, typed: str) -> list[str]:
         return _installed_apps(ctx, parameter, typed)
     from kconsole.states.project import find_project, read_project
 
+    # -e may list several environments, and the first one gives the apps.
     environment = read_project(find_project()).environments[chosen.split(",")[0]]
     return _as_next_in_list(typed, (app.name for app in environment.apps))
 
@@ -116,6 +117,7 @@ async def _installed_apps(cluster: "Targets", _typed: str) -> list[str]:
     from kconsole.workspace.releases import list_apps
 
     namespace = cluster.selection.namespace or cluster.context().namespace
+    # Only names are needed, so do not search every kind for the releases' members.
     return [app.name for app in (await list_apps(cluster, namespace, all_kinds=False)).apps]
 
 
@@ -195,6 +197,7 @@ async def _as_kind_and_name(cluster: "Targets", typed: str, with_action: str = "
             return [f"{name}/" for name in fitting]
         kind_name = fitting[0]  # Go on at once, since a shell would put a space after KIND/.
     names = await _object_names(cluster, kind_name)
+    # With no objects, still complete as far as KIND/.
     return [f"{kind_name}/{name}" for name in names or [""]]
 
 
@@ -205,6 +208,7 @@ async def _object_names(cluster: "Targets", kind_name: str) -> list[str]:
     target = await cluster.open()
     for kind in await target.kinds():
         if kind_name.lower() in (*kind.aliases, kind.type):
+            # The field guide is the editor's source of completions, object names among them.
             query = NameQuery("k8s", kind.group, kind.name, scope=cluster.selection.namespace)
             return list(map(str, await target.field_guide().names(query)))
     return []

@@ -28,7 +28,8 @@ _ORDER = (Action.DELETE, Action.REPLACE, Action.UPDATE, Action.CREATE, Action.NO
 def plan_markdown(plan: Plan, review: Review, *, reveal: bool, fold: bool) -> str:
     """Render a summary, the errors, warnings and consents, the digest, and the folded diffs.
 
-    "Consents needed" lists the options by which the user must accept the plan's risks.
+    "Consents needed" lists the options by which the user must accept the plan's risks. The digest
+    is the plan's hash. `reveal` shows secrets, and `fold` shortens each diff.
     """
     target = _code(", ".join(plan.targets) or "nothing")
     app = f"{_code(plan.release.request.name)} on " if plan.release else ""
@@ -38,6 +39,7 @@ def plan_markdown(plan: Plan, review: Review, *, reveal: bool, fold: bool) -> st
     lead = [
         f"<h3>Plan for {app}{target}: {plans.summary(plan)}</h3>",
         *_section("Apps", [line(f"{p}: {plans.summary(p.plan)}") for p in plan.split()]),
+        # An error about no named resource would start with a bare colon.
         *_section("Errors", [line(text.removeprefix(": ")) for text in errors]),
         *_section("Warnings", plan_outline.caution_lines(without_errors)),
         *_section("Consents needed", [line(option) for option in review.options]),
@@ -68,6 +70,8 @@ def comparison_markdown(
     plan: Plan, review: Review, *, reveal: bool, fold: bool, is_whole: bool = True
 ) -> str:
     """Render the differences between two snapshots: a summary, the digest and folded diffs."""
+    # `reveal` shows secrets, and `fold` shortens each diff. Without `is_whole`, the summary says
+    # that some could not be compared. The digest is a hash of the differences.
     summary = plans.comparison_summary(plan, is_whole=is_whole)
     lead = [f"<h3>{summary}</h3>", f"**Digest:** `{review.digest}`"]
     entries = [
@@ -80,10 +84,11 @@ def comparison_markdown(
 def _document(lead: Sequence[str], entries: Sequence[tuple[list[Line], list[Line], Change]]) -> str:
     """Join the lead and as many diffs as fit into a comment; list the headings of the rest.
 
-    Each entry is its headings, its diff and its change. Deletes get room first.
+    Each entry is its headings, its diff and its change. Deletes get room first. `MAX_LENGTH` is
+    what a comment on GitHub holds.
     """
     blocks = [_details_block(headings, body) for headings, body, _ in entries]
-    room = MAX_LENGTH - _byte_size(lead) - 1
+    room = MAX_LENGTH - _byte_size(lead) - 1  # The 1 is for the final newline.
     if _byte_size(blocks) > room:
         room -= _SECTION_LENGTH + 200  # Kept for the list of the rest, with a margin.
     actions = [change.action for _, _, change in entries]
@@ -106,6 +111,7 @@ def _document(lead: Sequence[str], entries: Sequence[tuple[list[Line], list[Line
 
 def _details_block(headings: Sequence[Line], body: Sequence[Line]) -> str:
     """Fold a diff into an HTML `<details>` element, with its first heading as the summary."""
+    # There are several headings if several resources share the diff; all are then listed inside.
     summary = text_of(headings[0])
     if len(headings) > 1:
         summary, body = f"{summary} (and more, all the same)", [*headings, EMPTY_LINE, *body]

@@ -24,6 +24,8 @@ SEVERITY = {Severity.ERROR: ("✖", TextStyle.BAD), Severity.WARNING: ("▲", Te
 
 def chain(problem: Problem) -> str:
     """Write what a problem breaks, link by link: "pod pg-0 fits on no node → service pg ..."."""
+    # A link is the resources that are equally many steps from the cause. A namespace is written
+    # only where it differs from that of the link before.
     links, namespace = [], problem.subject.scope
     for _, group in groupby(problem.affects, key=lambda each: each.distance):
         affected = list(group)
@@ -61,7 +63,7 @@ class ProblemRow(NamedTuple):
 
 def problem_row(problem: Problem, scope: str) -> ProblemRow:
     """Reduce a problem to the list's columns. `scope` is the list's namespace; empty for all."""
-    if problem.reason == NOT_CHECKED:
+    if problem.reason == NOT_CHECKED:  # It only says that something could not be read.
         glyph = line(("?", TextStyle.BUSY))
         return ProblemRow(
             group="Not checked",
@@ -73,6 +75,7 @@ def problem_row(problem: Problem, scope: str) -> ProblemRow:
         )
     subject = problem.subject
     is_elsewhere = subject.scope not in ("", scope)
+    # `is_down` says that something which should be running is not.
     group = "Failing now" if problem.is_down else "Errors"
     return ProblemRow(
         group=group if problem.severity is Severity.ERROR else "Warnings",
@@ -136,7 +139,7 @@ def searchable_text(problem: Problem) -> str:
 def count_by_kind(report: ProblemReport, *scopes: str) -> dict[tuple[str, str], Line]:
     """Count the resources with problems by API group and kind, each count as in "✖2".
 
-    Only these namespaces are counted, or all if one of them is empty.
+    Only the namespaces `scopes` are counted, or all if one is empty; cluster-wide objects always.
     """
     troubled: dict[tuple[str, str], dict[Address, Severity]] = defaultdict(dict)
     for problem in report.found:
@@ -145,7 +148,7 @@ def count_by_kind(report: ProblemReport, *scopes: str) -> dict[tuple[str, str], 
                 troubled[address.group, address.kind].setdefault(address, problem.severity)
     counts = {}
     for kind, severities in troubled.items():
-        glyph, style = SEVERITY[next(iter(severities.values()))]  # Errors come first.
+        glyph, style = SEVERITY[next(iter(severities.values()))]  # A report lists errors first.
         counts[kind] = line((f"{glyph}{len(severities)}", style))
     return counts
 
@@ -155,7 +158,7 @@ def summary(report: ProblemReport) -> str:
     errors = sum(problem.severity is Severity.ERROR for problem in report.found)
     counts = (("error", errors), ("warning", len(report.found) - errors))
     found = ", ".join(pluralize(number, word) for word, number in counts if number)
-    # Nothing was found, but errors could lie in what could not be read.
+    # `is_whole`: all could be read. `is_conclusive`: what could not be read can hide no error.
     if not (found or report.is_conclusive):
         return "the check is incomplete"
     return (found or "no problems") + ("" if report.is_whole else " in what could be read")
@@ -178,7 +181,7 @@ def problems_json(problems: Sequence[Problem]) -> list[Body]:
 
 def _cause_line(problem: Problem) -> Line:
     """Write a problem's glyph and message, and its "did you mean" suggestion if it has one."""
-    if problem.reason == NOT_CHECKED:
+    if problem.reason == NOT_CHECKED:  # It only says that something could not be read.
         return line((f"? {_context_prefix(problem)}{problem.message}", TextStyle.BUSY))
     glyph, style = SEVERITY[problem.severity]
     text = ". ".join(filter(None, (problem.message, problem.suggestion)))
@@ -200,7 +203,7 @@ def _affected_count(problem: Problem) -> str:
 
 
 def _chain_lines(problem: Problem) -> list[Line]:
-    """Write a problem's log line, what it breaks, and the change that came before it."""
+    """Write a problem's log line, the chain of what it breaks, and the change just before it."""
     lines = [line(f"log: {problem.log}")] if problem.log else []
     lines += [line(text)] if (text := chain(problem)) else []
     # A create is left out: the age already shows that a new resource has never worked.

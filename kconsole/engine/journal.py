@@ -84,8 +84,8 @@ class Journal:
     ) -> None:
         """Record a change before the run's first write.
 
-        `identity` is the id of its cluster or account. `requires` numbers the changes that it
-        requires.
+        `identity` is the id of its cluster or account, "route" how to reach that, and "target" its
+        name for people. `requires` has the numbers, in this file, of the changes that it needs.
         """
         self._numbers[change.state.key] = len(self._numbers)
         address, options, target_ref = (
@@ -129,8 +129,8 @@ class Journal:
         size_to_sync = self._size
         async with self._syncing:
             if self.path and self._synced_size < size_to_sync:
-                await asyncio.sleep(_SYNC_WINDOW_SECONDS)
-                # A new file's name is part of its folder.
+                await asyncio.sleep(_SYNC_WINDOW_SECONDS)  # Let other writes add their lines.
+                # The first time, sync the folder too, since it holds the new file's name.
                 paths = [self.path] if self._synced_size else [self.path, self.path.parent]
                 size = self._size
                 with refusing_on_disk_errors():
@@ -144,7 +144,7 @@ class Journal:
 
     def record_written(self, change: Change, applied: Applied, provider: Provider) -> None:
         """Record the target's answer to a write."""
-        # The write has been made whatever the disk says, and "sent" is enough to undo it.
+        # Ignore a disk error: the write is made, and the line from before it is enough to undo it.
         with suppress(RefusedError):
             self._update(change, self._fields_at(WriteStage.WRITTEN, change, provider, applied))
 
@@ -169,7 +169,7 @@ class Journal:
         self.path = None
 
     def append(self, line: Body) -> None:
-        """Add one line to the file. Raise NotRecordedError if the disk fails."""
+        """Add one line to the file, if there is one. Raise NotRecordedError if the disk fails."""
         if self.path:
             data = json.dumps(line, separators=(",", ":")).encode() + b"\n"
             with refusing_on_disk_errors(), open(self.path, "ab", opener=_open_private) as file:
@@ -184,7 +184,8 @@ class Journal:
         """Build the fields to store of a change at a stage of its write, with secrets masked.
 
         `applied` is the target's answer, once there is one. The real bodies are kept in memory, in
-        `unmasked`, so that this process can still undo the change.
+        `unmasked`, so that this process can still undo the change. "not_masks" lists the fields
+        whose real value only looks like a mask.
         """
         after = applied.after if applied else change.after
         if change.secret_paths:
@@ -202,7 +203,7 @@ class Journal:
         }
 
     def _update(self, change: Change, fields: Fields) -> None:
-        """Append a line with those of a change's fields that differ from what is stored."""
+        """Append a line with a change's number `n`, and those of its fields that have changed."""
         number = self._numbers[change.state.key]
         stored = self._stored.setdefault(number, {})
         changed = {key: value for key, value in fields.items() if stored.get(key, MISSING) != value}
@@ -222,6 +223,7 @@ def _sync(paths: Sequence[Path]) -> None:
 
 def _mask_lookalikes(secret_paths: Sequence[FieldPath], *bodies: Body | None) -> list[str]:
     """Name the fields that are not secret, and whose real value reads like a mask: "(hidden)"."""
+    # An undo would otherwise take them for secrets. With no secrets it looks for no masks.
     return [
         format_path(path)
         for body in (bodies if secret_paths else ())

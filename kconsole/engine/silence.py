@@ -12,12 +12,13 @@ class SilenceBudget:
     def __init__(self) -> None:
         self._seconds_lost = 0.0
         self._counted_until = 0.0
+        """When the last wait was given up. Time before that is not counted again."""
 
     def give_up(self, began: float, now: float) -> bool:
         """Tell whether to stop waiting for a controller that has been silent since `began`.
 
         That is after EACH_SECONDS, or once the run has lost TOTAL_SECONDS. The time is then added
-        to what the run has lost.
+        to what the run has lost, less any before `_counted_until`, so that overlaps count once.
         """
         lost = self._seconds_lost + now - max(began, self._counted_until)
         if now - began < EACH_SECONDS and lost < TOTAL_SECONDS:

@@ -46,7 +46,7 @@ class Folds:
 
     @property
     def hidden(self) -> set[int]:
-        """Return every row that is folded away, as a default or in a block."""
+        """Return every hidden row: those with only server defaults, and those the user folded."""
         return self.defaults.union(*self.blocks)
 
     def block_under(self, row: int) -> range:
@@ -56,7 +56,7 @@ class Folds:
         )
 
     def reveal(self, row: int) -> None:
-        """Unfold the blocks that hide a row, and the unbroken run of default rows that it is in."""
+        """Unfold the blocks that hide a row, and any unbroken run of server defaults it is in."""
         self.blocks = [each for each in self.blocks if row not in each]
         if row in self.defaults:
             for rows in (range(row, max(self.defaults) + 1), range(row - 1, -1, -1)):
@@ -64,7 +64,8 @@ class Folds:
 
     def follow(self, change: RowChange) -> None:
         """Move the folds with their rows, and open those that an edit has touched."""
-        if change.growth < 0:  # Defaults whose parent was deleted must not hide under another key.
+        # `change.old` is the rows that the edit replaced, and `growth` how many more there are now.
+        if change.growth < 0:  # Hidden rows whose parent is deleted must not pass to another key.
             self.reveal(change.old.stop)
         self.defaults = change.all_moved(self.defaults)
         self.blocks = [

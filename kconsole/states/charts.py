@@ -57,6 +57,7 @@ class Chart:
     @cached_property
     def calls(self) -> dict[str, str]:
         """Map each template function that the chart may call to the first place that does."""
+        # Values files count too, since `tpl` can run their texts as templates.
         return functions_called(self.files, self._values.texts)
 
     @property
@@ -82,6 +83,7 @@ class Chart:
             if not copy_without_templates(self.files, Path(folder)):
                 return []
             options = self.options
+            # Helm reuses them with --reuse-values, or given neither values nor --reset-values.
             reuses = options.reuse_values or not (options.gives_values or options.reset_values)
             command = ["template", self.release_name, "--include-crds"]
             command.append(f"--kube-version={kube_version}")
@@ -91,6 +93,8 @@ class Chart:
 
     def dry_run(self, server: str, namespace: str) -> Body:
         """Dry-run `helm upgrade --install` against a server's URL; return the release's record."""
+        # The plan validates the objects later. An unknown kind, and an existing object that is not
+        # this release's, raise errors of their own, so that the caller can retry.
         command = ["upgrade", self.release_name, "--install", "--dry-run=server"]
         command += [f"--namespace={namespace}", "--output=json", "--disable-openapi-validation"]
         command += ["--reuse-values"] if self.options.reuse_values else []
@@ -112,6 +116,7 @@ class Chart:
 
     def offline(self, namespace: str) -> list[State]:
         """Render the chart to states with no cluster, so with Helm's default version and APIs."""
+        # Fields that hold a value from an encrypted file are marked, so that they are masked.
         command = ["template", self.release_name, f"--namespace={namespace or 'default'}"]
         command += [] if self.options.skip_crds else ["--include-crds"]
         with self.files.on_disk() as chart:
@@ -122,11 +127,12 @@ class Chart:
     def states(self, rendering: Rendering, objects: Sequence[ReleasedObject]) -> list[State]:
         """Turn the chart's rendered objects into states; raise InputError for SOPS ciphertext."""
         states = states_of_objects(rendering, objects, self.files.location)
-        # A SopsSecret's ciphertext may well come from the values.
+        # A template may disguise ciphertext, so check the values too, unless a SopsSecret needs it.
         if not any(holds_ciphertext(state.body) for state in states):
             for name, text in self._values_in_effect.items():
                 refuse_ciphertext_in_text(text, name)
         refuse_ciphertext(states, chain(self._values.texts.items(), texts_in(self.files)))
+        # The plan lists such a CRD, and never writes it.
         skipped = NoWriteReason(verdict="kept") if self.options.skip_crds else None
         return [
             state.with_task(no_write_reason=skipped)
@@ -143,6 +149,7 @@ class Chart:
     def _values_in_effect(self) -> dict[str, str]:
         """Map each source of values to its text, the chart's own values.yaml included."""
         own = self.files.name_of("values.yaml")
+        # If --values names that very file, it is among the given texts already.
         is_given = os.path.realpath(own) in map(os.path.realpath, self.options.values)
         return {**({} if is_given else {own: self.files.text("values.yaml")}), **self._values.texts}
 
@@ -188,6 +195,7 @@ def states_of_objects(
     """Turn a chart's or a revision's objects into states, with templates named under `folder`.
 
     `rendering` is what Helm said of the release as a whole; None for an app that is no chart.
+    Each object's fields to mask and to ignore carry over, and every state gets all the warnings.
     """
     warnings = list(rendering.warnings if rendering else ())
     states = [

@@ -49,6 +49,7 @@ def expand(
         raise InputError(f"{at(unknown[0])}unknown argument '{unknown[0]}'.{hint}")
     for path, value in leaves({"name": state.name, **body}):
         for prefix in ("salt://", "__slot__:"):
+            # A Salt slot is refused anywhere, and a salt:// URL only as the state's name.
             if str(value).startswith(prefix) and (path == ("name",) or prefix != "salt://"):
                 raise InputError(f"{at(*path)}Salt's {prefix} is not supported")
     if "manifest" in body:
@@ -108,4 +109,5 @@ def _wait_options(wait: Any, state: State) -> dict[str, Any]:
         raise InputError(
             f"{state.source.at('wait')}wait is true, false, a count, or {{attempts: 5, sleep: 5}}"
         )
+    # Only object_absent takes `wait`, so only the delete gets a timeout.
     return {"timeouts": {"delete": attempts * pause}}

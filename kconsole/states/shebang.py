@@ -46,6 +46,7 @@ class Shebang:
         return replace(
             spaced,
             kubeconfig=(literal if os.path.exists(literal.kubeconfig) else spaced).kubeconfig,
+            # Contexts are not known yet, so pass on both readings where they differ.
             literal_context="" if literal.context == spaced.context else literal.context,
         )
 
@@ -62,7 +63,9 @@ def cluster_named_in(file: Path | None, kubeconfig: str, context: str) -> Target
 def parse(text: str, name: str) -> Shebang | None:
     """Parse a file's shebang; return None if it has none.
 
-    One after blank lines counts too, since overlooking `absent` would create what should go.
+    One after blank lines counts too, since overlooking `absent=True` would create what should go.
+    Only `RENDERER`, metalk8s_kubernetes, takes options. They are a URL's query, where a `+` may
+    mean a space or itself, so the `literal_` fields keep the second reading.
     """
     found = _LINE.match(text)
     if not found:

@@ -84,7 +84,7 @@ class Console(Host):
         self._project = project
         self._actions = row_actions(workspace.settings)
         self._typed_commands: list[str] = []
-        workspace.targets.lists_follow_context = True
+        workspace.targets.lists_follow_context = True  # AWS lists use an EKS context's region.
         workspace.targets.login = LoginPrompt(self.show_toast, self.terminal.lend)
         self._apply_settings()
 
@@ -104,16 +104,16 @@ class Console(Host):
                 asyncio.get_running_loop().add_signal_handler(number, self._handle_signal, number)
             self.set_interval(0.5, self._stop_without_terminal)
             self.set_timer(_STARTUP_SECONDS, _enable_garbage_collection)
-        for reminder in take_reminders():
+        for reminder in take_reminders():  # Each names the file of an edit rescued at an exit.
             self.notify(escape_controls(reminder), severity="warning", timeout=30, markup=False)
             self.exit_messages.append(reminder)
-        if self.places.problem:
+        if self.places.problem:  # The file of last lists and sort orders could not be read.
             self.show_toast(self.places.problem, error=True)
         self.spawn(self, partial(self._navigator.open_first_page, self._view), block_keys=True)
 
     async def on_unmount(self) -> None:
         """Cancel the unfinished runs, report how far each got, and close every connection."""
-        await self.terminal.recall()
+        await self.terminal.recall()  # End any program, such as $EDITOR, that has the terminal.
         for background_run in (each for each in self.background_runs if each.running):
             run = background_run.run
             run.cancel()
@@ -140,6 +140,7 @@ class Console(Host):
             binding.id: (node, binding) for node, binding, _, _ in screen.active_bindings.values()
         }
         for node, binding in active.values():
+            # A page gives no label to a key that is of no use now, as for lack of a right.
             is_offered = not isinstance(screen, Page) or screen.footer_label(binding)
             if binding.tooltip and binding.id and is_offered:
                 yield SystemCommand(
@@ -177,8 +178,9 @@ class Console(Host):
         if isinstance(self.screen, BrowseScreen):
             page = self.screen
         else:
+            # Open a list above this page. Closing it restores the namespace.
             page = BrowseScreen(namespace_below=self.kube_context.namespace)
-            page.starts_breadcrumbs = True
+            page.starts_breadcrumbs = True  # The header's trail omits the pages below.
             await self.push_screen(page)
         page.show(Query(kind, address.scope if kind.scoped else ""), cursor_on=address)
 
@@ -198,10 +200,12 @@ class Console(Host):
             return False
         kind = kind_at(page.selected_address, (*self.kube_context.kinds, *aws_kinds.KINDS))
         row_action = self._actions[action_id]
+        # If the kind is unknown, offer only the actions that are not limited to certain kinds.
         return row_action.applies_to(kind) if kind else not row_action.kind_specific
 
     def action_row_action(self, action_id: str) -> None:
         """Run a row action, such as edit or logs, on the resource that the page is about."""
+        # It cancels the page's earlier action, and keys typed meanwhile wait for it.
         page = self.screen
         if isinstance(page, Page) and (address := page.selected_address):
             container = page.selected_container
@@ -217,7 +221,8 @@ class Console(Host):
         return self._actions[action_id].footer_label(self, kind, scope, target)
 
     def run_command(self, text: str, *, is_typed: bool = False) -> None:
-        """Run a `:` command in the background. Only one that the user typed may be an alias."""
+        """Run a `:` command in place of any still running, while further keys wait."""
+        # Only one that the user typed may be an alias.
         execute = partial(commands.execute, self._navigator, text, is_typed=is_typed)
         self.spawn(self, execute, cancel_earlier="command", block_keys=True)
 
@@ -226,7 +231,7 @@ class Console(Host):
         self.spawn(self, self._navigator.open_last_view, cancel_earlier="command", block_keys=True)
 
     def command_prompt(self) -> PromptRequest:
-        """Describe the `:` prompt, and start to refresh the namespaces that it completes."""
+        """Describe the `:` prompt, and start anew to list the namespaces that it completes."""
         self.spawn(self.screen, self._navigator.refresh_namespaces, cancel_earlier="namespaces")
         return PromptRequest(
             ":",
@@ -244,10 +249,10 @@ class Console(Host):
         from kconsole.tui.help import help_lines  # It imports the editor, which is slow.
 
         lines = help_lines(self.workspace.settings, commands.usages(), type(self.screen))
-        self.push_screen(TextPage("Keys", "Keys", lines))
+        self.push_screen(TextPage("Keys", "Keys", lines))  # Its breadcrumb, and its title.
 
     def action_command(self, text: str) -> None:
-        """Run the `:` command of one of the user's hotkeys."""
+        """Run the `:` command of one of the user's hotkeys, as if typed, so aliases work."""
         self.run_command(text, is_typed=True)
 
     def action_undo(self) -> None:
@@ -319,8 +324,8 @@ class Console(Host):
             if self.screen is undone.applied_editor:
                 await self.pop_screen()
         below = self.screen
-        draft = below if isinstance(below, Page) and below.is_editor else None
-        await self.push_screen(RunScreen(background_run, draft))
+        editor_of_plan = below if isinstance(below, Page) and below.is_editor else None
+        await self.push_screen(RunScreen(background_run, editor_of_plan))
 
     def _announce_end(self, ended: BackgroundRun) -> None:
         """Show a run's summary as a toast, unless a screen of its own is open."""
@@ -344,6 +349,7 @@ class Console(Host):
         keys.validate_commands(settings.commands, reserved)
         keys.validate_hotkeys(settings.hotkeys, reserved)
         bind_first(self, keys.hotkey_bindings(settings.hotkeys))
+        # The user's own commands, like hotkeys, win over a built-in action on the same key.
         bind_first(self, [each.binding for each in self._actions.values() if each.command])
         if settings.keys:
             from kconsole.tui.help import key_ids  # It imports the editor, which is slow.
@@ -360,12 +366,13 @@ class Console(Host):
         if self.theme != self._saved_theme:
             self._saved_theme = self.theme
             with suppress(KconsoleError):
+                # The configured theme is stored too: once that changes, it wins again.
                 themes.save_choice(self.theme, self.workspace.settings.theme)
 
 
 def _enable_garbage_collection() -> None:
-    """Switch the collector back on after the start, and spare it all that exists by now."""
-    # Often, and over little, so that no key waits for a collection.
+    """Switch the collector back on after the start, and exempt all objects made by now."""
+    # Frequent collections of few objects are each too short to delay a key.
     gc.freeze()
     gc.set_threshold(10_000, 10, 10)
     gc.enable()

@@ -37,7 +37,9 @@ class RevisionMask:
     def __init__(self, revisions: Sequence[AppRevision]) -> None:
         """Collect the revisions' secret values, and the fields of each object that hold any.
 
-        A value that is also part of an object's name is not cut out of other texts.
+        Secrets are Secrets' data, fields annotated as secret, and what a chart's rendering marked;
+        each also counts in base64 and quoted. `_secret_pattern` finds them in other texts, except
+        for short ones and those that are part of a name in the newest revision.
         """
         bodies = [each.body for revision in revisions for each in revision.objects]
         secret_data = marked_values(bodies).union(*(own_values(GroupKind.of(b), b) for b in bodies))
@@ -109,6 +111,7 @@ class RevisionMask:
 
         `earlier` is the object in the revision before. A mask says so if it hides a change.
         """
+        # The known paths go first. In the rest, a field counts by its own name, not its parents'.
         return self._masked(
             mask_secrets(body, paths, earlier),
             mask_secrets(earlier, paths),
@@ -120,7 +123,8 @@ class RevisionMask:
     def _masked(self, node: Any, earlier: Any, is_secret: _IsSecret, path: FieldPath = ()) -> Any:
         """Copy a part of a body, with each secret hidden, and cut out of the texts that hold it.
 
-        `earlier` is the same part in the revision before. A mask says so if it hides a change.
+        `earlier` is the same part in the revision before. Where the two differ but would look
+        alike once masked, the mask becomes HIDDEN_CHANGED, so that a diff still shows the change.
         """
         if isinstance(node, dict | list):
             parts = [
@@ -140,7 +144,8 @@ class RevisionMask:
         return now.replace(HIDDEN, HIDDEN_CHANGED) if hides_a_change else now
 
     def _is_secret_value(self, path: FieldPath, value: Any) -> bool:
-        """Tell whether a chart's value is secret: by a key on its path, or as a Secret has it."""
+        """Tell whether a chart's value is secret: by a key on its path, or by its text."""
+        # The text counts if it is a known secret in any encoding, or a long enough part of one.
         if not _could_be_secret(value):
             return False
         text = str(value).strip()
@@ -163,4 +168,5 @@ def _could_be_secret(value: Any) -> bool:
 def _names_in(objects: Iterable[ReleasedObject]) -> set[str]:
     """Collect the values of name fields, such as `name` and `image`, bar those under `data`."""
     fields = (leaf for each in objects for leaf in leaves(each.body))
+    # Under `data`, a key such as `name` or `key` is the user's own, and may hold a secret.
     return {str(value) for path, value in fields if path[-1] in NAME_FIELDS and path[0] != "data"}

@@ -65,21 +65,22 @@ class Workspace:
         self.history = history or open_history(selection.namespace)
         self._rendering = asyncio.Semaphore(_CHARTS_AT_ONCE)
         self.environment = ""
-        """For the view of a project's app: the name of its project and environment."""
+        """PROJECT/ENVIRONMENT in a copy that plans one app of a kconsole.toml; else empty."""
         self.earlier: Callable[[], Sequence[Change]] = tuple
-        """For a project's app: returns what the apps that it needs are about to write."""
+        """In such a copy, returns what the apps that it needs will write first; else nothing."""
 
     def on(self, context: str, namespace: str | None = None) -> Self:
         """Return a copy that can reach only this context, with `namespace` in place of `-n`."""
-        view = copy(self)
-        view.targets = self.targets.on(context, namespace)
-        return view
+        narrowed = copy(self)
+        narrowed.targets = self.targets.on(context, namespace)
+        return narrowed
 
     async def close(self) -> None:
         await self.targets.close()
 
     def rule(self, label: str) -> Rule:
-        """Return the settings' rule for a target; `--readonly` makes every target read-only."""
+        """Return whether the settings make a context or account read-only, or protect it."""
+        # `label` is its name. `--readonly` makes every one read-only.
         rule = self.settings.rule(label)
         return replace(rule, readonly=True) if self.targets.selection.readonly else rule
 
@@ -89,7 +90,8 @@ class Workspace:
         params: Sequence[str] = (),
         drafts: Mapping[Path, str] | None = None,
     ) -> list[State]:
-        """Load states off the event loop. A draft stands in for the text of its file."""
+        """Load the states in files, render any chart, and apply options such as --strict."""
+        # `params` are template parameters. `drafts` are unsaved texts, used in place of files.
         values = self.chart_options.values
         states = await asyncio.to_thread(
             loading.load, paths, params, drafts, values=values, charts=self.charts
@@ -100,9 +102,10 @@ class Workspace:
         """Render any chart among the states, and apply --into-namespace, --strict and --adopt."""
         selection = self.targets.selection
         # A project's apps load side by side, so fail on a dead cluster before taking a render slot.
-        if self.environment:
+        if self.environment:  # It is set only for an app of a project.
             await (await self.targets.open()).kinds()
         async with self._rendering:
+            # `earlier` gives what the apps that this one needs will have written by then.
             rendered = await releases.with_chart_rendered(
                 states, self.targets, self.chart_options, self.earlier()
             )
@@ -120,11 +123,12 @@ class Workspace:
         if request := releases.request_for(states, self.targets.selection):
             request = replace(request, environment=self.environment, earlier=earlier)
             request = await releases.with_commit(replace(request, is_whole=whole), states)
-            # A part of an app's files may lack its chart, so None leaves `is_helm` to the cluster.
+            # Some of an app's files may lack its chart. None asks the cluster whether it is Helm's.
             request = request if whole or request.is_helm else replace(request, is_helm=None)
         plan = await self.plan(
             await releases.with_namespace_created(states, self.targets, earlier), title, request
         )
+        # Refuse plain files that name another namespace than -n.
         check_namespace(plan, self.targets.selection)
         return plan
 
@@ -136,8 +140,9 @@ class Workspace:
         selection = self.targets.selection
         if request := releases.request_for(states, selection):
             request = ReleaseRequest(request.name, request.namespace, ReleaseKind.DELETE)
-            if not states:
+            if not states:  # Only --app NAME was given, and no files.
                 return await self.plan_uninstall(request, title)
+            # `last_states` gives None if the cluster has no such release.
             if selection.app or await app_revisions.last_states(self.targets, request) is not None:
                 return await self.plan(states, title, request)
         shared_crd = NoWriteReason("kept", "not deleted: other releases may use a CRD from crds/")
@@ -150,7 +155,7 @@ class Workspace:
         return plan
 
     async def plan_uninstall(self, app: ReleaseRequest, title: str) -> Plan:
-        """Plan the removal of an app without its files, with the hooks of its last revision."""
+        """Plan an app's removal without its files: its last revision, if any, gives the hooks."""
         request = replace(app, kind=ReleaseKind.DELETE, has_files=False)
         return await self.plan(
             await app_revisions.last_states(self.targets, request) or [], title, request
@@ -159,7 +164,8 @@ class Workspace:
     async def plan_app_rollback(
         self, name: str, namespace: str = "", number: int = 0, *, is_helm: bool | None = None
     ) -> Plan:
-        """Plan the release of an app's earlier revision; by default, of the last good one."""
+        """Plan the release of an app's revision `number`; for 0, of the last good earlier one."""
+        # `is_helm` says whether the app is a Helm release; None goes by what the cluster has.
         revisions = await app_revisions.revisions_of(self.targets, name, namespace, is_helm=is_helm)
         revision = app_revisions.chosen(name, revisions, number)
         request = ReleaseRequest(
@@ -184,6 +190,7 @@ class Workspace:
         With a `request`, they are a release of that app. Otherwise, states for several clusters of
         a fleet give a plan with a part for each, in the fleet's order.
         """
+        # Connecting resolves "the selected cluster". `source.at` gives an error's file and line.
         target_refs: dict[TargetRef, TargetRef] = {}
         for state in states:
             if state.target_ref not in target_refs:
@@ -196,7 +203,7 @@ class Workspace:
         if is_for_several_of_fleet and not request:
             return await self._plan_in_turn(pinned, contexts, title)
         release = await releases.open_release(request, pinned, self.targets) if request else None
-        earlier = request.earlier if request else ()
+        earlier = request.earlier if request else ()  # What the apps that it needs write first.
         plan = await planning.plan(pinned, self.targets.get, title, release, earlier)
         return await identity.with_identity_notes(plan, self.targets)
 
@@ -204,6 +211,7 @@ class Workspace:
         self, states: Sequence[State], contexts: Sequence[str], title: str
     ) -> Plan:
         """Plan each context's states as a part of one plan, whose parts run one after the other."""
+        # A part's stage is its turn. It holds UNPLANNED until `plan_parts` calls the lambda.
 
         def planner(stage: int, context: str) -> UnplannedPart:
             its_states = [state for state in states if state.target_ref.context == context]
@@ -214,9 +222,10 @@ class Workspace:
         return Plan.joined(await plan_parts(list(starmap(planner, enumerate(contexts)))), title)
 
     async def review(self, plan: Plan, approvals: Approvals = frozenset()) -> Review:
-        """Work out a plan's digest, missing consent options and notes, and each change's app."""
+        """Gather what approving a plan takes: a hash of it, the options it lacks, and its notes."""
         refs = list(targets_of(plan))
         identities = await asyncio.gather(*(self.targets.get(ref).identity() for ref in refs))
+        # A part is named after its app, if it has one.
         app_parts = [part for part in plan.parts if part.name]
         return Review(
             digest_of(plan, dict(zip(refs, identities, strict=True))),
@@ -242,7 +251,8 @@ class Workspace:
         """Prepare the run of a plan. Nothing is written until its events are iterated.
 
         `settle` is the seconds for which what is ready must stay well. `undo_on_failure` reverses a
-        failed run, as far as that needs no review.
+        failed run, as far as that needs no review. A plan with parts, one for each cluster or app,
+        gives a `Rollout`, which runs them in stages.
         """
         if settle and not wait:
             raise InputError("A run that does not wait cannot settle.")
@@ -251,8 +261,7 @@ class Workspace:
         def make_run(part_plan: Plan, has_next: bool, on_failure: PrepareUndo | None = None) -> Run:
             """Build the run of one plan or part.
 
-            By default it watches that all stays well if it may undo itself, or if a later stage
-            writes.
+            By default it settles if it may undo itself, or if a later stage writes (`has_next`).
             """
             # An undo is urgent, so it does not settle between clusters.
             gates_next_stage = has_next and not any(
@@ -274,7 +283,8 @@ class Workspace:
         async def prepare_undo(failed: Run) -> tuple[Plan, Run]:
             """Plan a failed run's undo. Return that, and a run of the part that needs no review."""
             whole = await self._plan_reverse(self.history.run(failed.id), unattended=True)
-            # Replaces are approved, since the undo replaces only what the failed run did.
+            # It may replace, since it replaces only what the failed run did, and may skip changes.
+            # Of the user's own approvals, only that of a protected context carries over.
             granted = frozenset(
                 {Approval(ConsentKind.REPLACE), Approval(ConsentKind.PARTIAL_UNDO)}
                 | {each for each in approvals if each.option == ConsentKind.CONTEXT}
@@ -295,8 +305,9 @@ class Workspace:
     ) -> Plan:
         """Plan the reverse of a past run; by default, of the last one on the selected targets.
 
-        `provider`, `namespace` and `context` narrow that default to the runs that touched them. It
-        brings along the other runs of its rollout that are on the selected targets.
+        `provider`, `namespace` and `context` narrow that default to the runs that touched them. A
+        rollout is the runs of one plan across apps or clusters. Its id undoes them all, and the
+        default brings along those on the selected targets.
         """
         doubts: list[NoteOrConsent] = []
         if run_id.startswith(ROLLOUT_PREFIX):
@@ -314,8 +325,8 @@ class Workspace:
             return (await self._plan_undo_of(runs[0], namespace)).with_notes(*doubts)
 
         def planner(stage: int, run: PastRun) -> UnplannedPart:
-            """Make the undo of one run a part of the plan, in a stage of its own."""
-            app = run.mark.app.name if run.mark else ""  # Only an app's release has a mark.
+            """Describe a run's undo as a part that `plan_parts` plans; `stage` is its turn."""
+            app = run.mark.app.name if run.mark else ""  # `mark` names the app that it released.
             part = Part(UNPLANNED, ", ".join(run.targets), stage, app)
             return UnplannedPart(part, lambda _: self._plan_undo_of(run, namespace))
 
@@ -324,8 +335,10 @@ class Workspace:
         return Plan.joined(await plan_parts(planners), title).with_notes(*doubts)
 
     async def _plan_undo_of(self, run: PastRun, namespace: str) -> Plan:
-        """Connect to a run's targets and plan its undo, with notes on its age and its record."""
+        """Connect to a run's targets and plan its undo, with a note of its age."""
+        # It needs consent if the run's record is damaged, or if the run wrote outside `namespace`.
         for target_ref in {entry.target_ref for entry in run.entries}:
+            # The lambda gives the prefix of any error.
             await self.targets.open(target_ref, lambda: f"Run {run.id}: ")
         plan = await self._plan_reverse(run, unattended=False)
         return plan.with_notes(*undo_choice.notes_on(run, namespace))
@@ -336,6 +349,7 @@ class Workspace:
         An `unattended` undo has nobody to review it: it runs no hooks, and risks no data.
         """
         await undo.check_targets(run, self.targets.get)
+        # For an app's release, its revisions also fill in the secrets that the run's record masks.
         run, request, hooks = await app_revisions.undo_inputs(
             run, self.targets, with_hooks=not unattended
         )
@@ -350,13 +364,15 @@ class Workspace:
             options = replace(state.options, write_options=write_options)
             return replace(state, options=options)
 
+        # Planning has folded each patch into its resource's state, so take them apart again.
         states = [each for state in plan.declared.values() for each in state.with_patches_apart()]
         return await self._plan_like(plan, [with_next_value(state) for state in states])
 
     async def plan_with_restarts(self, plan: Plan, left_out: Collection[int] = ()) -> Plan:
         """Plan again, adding the restart of each workload that would keep a change's old config.
 
-        Each restart follows the changes that cause it. A change in `left_out` causes none.
+        Each restart follows the changes that cause it. `left_out` has the state keys of changes
+        that cause none.
         """
         restarts: dict[int, State] = {}
         causes: dict[int, list[int]] = defaultdict(list)
@@ -365,6 +381,7 @@ class Workspace:
                 restarts[restart.key] = restart
                 causes[restart.key].append(change.state.key)
         given = filter(None, (plan.declared.get(change.state.key) for change in plan.changes))
+        # Planning has folded each patch into its resource's state, so take them apart again.
         states = [each for state in given for each in state.with_patches_apart()]
         states += [replace(state, requires=tuple(causes[key])) for key, state in restarts.items()]
         return await self._plan_like(plan, states)

@@ -39,7 +39,8 @@ class Navigator:
         params: tuple[str, ...],
         project: "ChosenApps | None" = None,
     ) -> None:
-        """Take the main list, and what the console was started on: manifest paths, or a project."""
+        """Take the main list, and what the console was started on."""
+        # That is manifest `paths` with their template `params`, or the chosen apps of a project.
         self._project = project
         self.app = app
         self._browse = browse
@@ -53,9 +54,9 @@ class Navigator:
         That is the manifest files, the project's apps, or the `:` command `view`.
         """
         try:
-            self._targets.expand_selection()
+            self._targets.expand_selection()  # A --context list or pattern becomes `fleet`.
             names = self._targets.fleet
-            if self._project:
+            if self._project:  # It rolls out in stages, each on one context.
                 names = tuple(dict.fromkeys(stage.context for stage in self._project.stages))
             if names:
                 self._select_contexts(names)
@@ -72,7 +73,8 @@ class Navigator:
     async def open_kind(self, name: str, argument: str) -> None:
         """List a kind by any of its names, with the namespaces, filter and context that follow.
 
-        `:ns NAME` lists no namespaces, but shows the current kind in that one.
+        `:ns NAME` lists no namespaces, but shows the current kind in that one. "Scope" means
+        namespace: `is_scope` is the kind Namespace, and `scoped` is any namespaced kind.
         """
         wanted = parse_list_arguments(argument)
         shown = self._browse.current_query
@@ -87,7 +89,7 @@ class Navigator:
         if kind.scoped and (names := wanted.namespaces) is not None:
             scope, several = ("", names) if len(names) > 1 else ("".join(names), ())
             query = replace(query, scope=scope, several_scopes=several)
-        # For node groups, add-ons and the like, the word names an EKS cluster instead.
+        # For node groups, add-ons and the like, it names an EKS cluster: the selector "of NAME".
         if kind in aws_kinds.CLUSTER_PARTS and (names := wanted.namespaces) is not None:
             query = replace(query, fields=PARENT_SELECTOR + names[0] if names else "")
         self._browse.show(query)
@@ -131,7 +133,7 @@ class Navigator:
 
         names = self._targets.contexts()
         matches = [part] if part in names else [n for n in names if part.lower() in n.lower()]
-        if self._targets.names_several(part):
+        if self._targets.names_several(part):  # A list such as a,b, or a pattern such as prod-*.
             matches = self._targets.matching(part, by_part=True)
         elif not matches:
             raise InputError(f"No context is named '{part}'.{did_you_mean(part, names)}")
@@ -158,12 +160,12 @@ class Navigator:
         async def add_from_cluster(targets: Targets, _: str) -> None:
             """Add one cluster's namespaces to those that the prompt completes."""
             target = await targets.open()
-            for kind in (each for each in context.kinds if each.is_scope):
+            for kind in (each for each in context.kinds if each.is_scope):  # The kind Namespace.
                 async with aclosing(target.watch(Query(kind))) as updates:
                     async for update in updates:
                         names.update(row.address.name for row in update.rows)
                         if update.connection is not ConnectionState.LOADING:
-                            break
+                            break  # The first full list is in, or has failed.
             context.namespaces = sorted(names)
             if isinstance(self.app.screen, Page):
                 self.app.screen.prompt.show_completions()
@@ -204,10 +206,10 @@ class Navigator:
     def _enter_context(self, namespace: str = "", *, kind_type: str = "", view: str = "") -> None:
         """Reset the console for the selected contexts, and start to connect to them.
 
-        Unless told otherwise, it opens the namespace and kind that the user last had there. `view`
-        is a `:` command to run first.
+        It opens `namespace`, or else those that the user last had there; and the kind that they
+        last had there, or else `kind_type`. `view` is a `:` command to run first.
         """
-        if fleet := self._targets.fleet:
+        if fleet := self._targets.fleet:  # Several contexts. The first gives the favourites.
             name, server = ",".join(fleet), ""
             # Lists start in the namespace that the contexts share, or else in all.
             namespaces = {each: ns for each, (ns, *_) in self._targets.context_cells().items()}
@@ -216,6 +218,7 @@ class Navigator:
         else:
             selected = self._targets.context()
             name, server, default_namespace = selected.name, selected.server, selected.namespace
+        # What is remembered is dropped in part or whole if the namespace or server has changed.
         last_visit = self.app.places.of(name, server, default_namespace)
         names = [default_namespace] if last_visit.namespaces is None else last_visit.namespaces
         names = [namespace] if namespace else names
@@ -246,9 +249,9 @@ class Navigator:
             self._browse.show(context.query_for(next(same, context.kinds[0])))
         self._browse.update_sidebar()
         if view:
-            self._browse.is_placeholder = True
-            self.app.run_command(view, is_typed=True)
-        if context.fleet:
+            self._browse.is_placeholder = True  # Esc will not lead back to this list.
+            self.app.run_command(view, is_typed=True)  # So it may be an alias.
+        if context.fleet:  # Several contexts are selected.
             self.app.spawn(self.app, self._add_other_kinds, cancel_earlier="kinds of the fleet")
         else:
             target = await self._targets.cluster()
@@ -274,15 +277,15 @@ class Navigator:
             await ask_each(self._targets, add_from_cluster)
 
     async def _discover_kinds(self) -> None:
-        """Store the kinds of the first cluster to answer, retrying until one does."""
+        """Store the kinds of the first cluster to answer, and AWS's, retrying until one does."""
         context = self.app.kube_context
 
         async def discover() -> None:
             context.kinds = [*await kinds_of(self._targets), *aws_kinds.KINDS]
 
         def show_error(error: KconsoleError) -> None:
-            if self._browse.current_query is None:
+            if self._browse.current_query is None:  # No list is shown yet.
                 self._browse.show_connection(ConnectionState.STALE, str(error))
-            self.app.typeahead.unblock_all()
+            self.app.typeahead.unblock_all()  # Keys must not wait for a cluster that is down.
 
         await keep_trying(discover, show_error)

@@ -82,6 +82,7 @@ class ListPage(Page):
     ]
 
     def __init__(self, subject: str = "") -> None:
+        """Create an empty list, whose title starts with `subject`."""
         super().__init__()
         self.table = Table(on_move=self.update_title, on_sort=self._save_sort)
         self.subject = subject
@@ -90,7 +91,7 @@ class ListPage(Page):
 
     @property
     def saved_sort_name(self) -> str:
-        """Return the name under which this list's sort order is remembered."""
+        """Return the key of this list's saved sort: the page's name and its NAME heading."""
         return f"{self.crumb}/{self.table.name_title}".lower()
 
     def under_cursor(self, by_address: Mapping[Address, T]) -> T | None:
@@ -104,7 +105,7 @@ class ListPage(Page):
         self.restore_saved_sort()
 
     def restore_saved_sort(self) -> None:
-        """Sort the rows as the user last had this list sorted."""
+        """Sort the rows as the user last had this list sorted, even before a restart."""
         if sort := self.app.places.sort_of(self.saved_sort_name):
             self.table.rows.order, self.table.rows.descending = sort.by, sort.descending
             self.table.rows.rebuild()
@@ -124,7 +125,7 @@ class ListPage(Page):
         self.table.redraw()
 
     def update_title(self) -> None:
-        """Show the row count, the filters and any problem of the cursor's row, after any change."""
+        """Show the row count, the filters, why the cursor's row is unhealthy, or why none shows."""
         rows = self.table.rows
         count = (
             f"{len(rows.shown)} of {len(rows.all)}"
@@ -207,6 +208,7 @@ class ListPage(Page):
         rows = self.table.rows
         if not (rows.text_filter.typed or rows.only_unhealthy or rows.marked):
             return False
+        # Keep the cursor on its row while the hidden rows come back.
         self.table.tracked_address = self.table.current.address if self.table.current else None
         rows.only_unhealthy, rows.marked = False, set()
         rows.filter("")
@@ -275,6 +277,7 @@ class PreviewListPage(ListPage):
         yield self._preview_pane.around(self._preview)
 
     def set_rows(self, columns: Sequence[Column], rows: Sequence[Row]) -> None:
+        """Replace the rows, and renew the preview's text without scrolling it to the top."""
         super().set_rows(columns, rows)
         self._show_preview(self._preview.show)
 

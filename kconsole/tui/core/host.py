@@ -62,12 +62,13 @@ class Host(QuietCrashApp[str | None]):
         )
         self.forwards = Forwards(partial(self.show_toast, error=True))
         self.server_versions: dict[str, str] = {}
-        """By the target's label."""
+        """Each cluster's Kubernetes version, by the name of its context."""
         self.background_runs: list[BackgroundRun] = []
         """The latest run, after any earlier ones that were unfinished when it began."""
         self.exit_messages: list[str] = []
         """What to print once the console has given the terminal back."""
         self.places = Places()
+        """The last lists, namespaces and sort orders, which are kept between starts."""
         self.clean_ups: list[Callable[[], Awaitable[None]]] = []
         """What is still to be done if the console quits now."""
         self.terminal = TerminalLender(self)
@@ -103,11 +104,12 @@ class Host(QuietCrashApp[str | None]):
     def may_use_verb(self, verb: str, kind: Kind, scope: str, target: str = "") -> bool:
         """Tell whether to offer a key that needs an RBAC verb: yes, until the server has said no.
 
-        `target` is the row's context. Its server is asked in the background, once for each kind and
-        namespace, and the footer is then redrawn. A read-only context offers no verb that writes.
+        `target` is the row's context, and `scope` its namespace. The server is asked in the
+        background, once for each kind and namespace. A read-only context offers no writing verb.
         """
         context = self.kube_context
         name = target if kind.provider == "k8s" else ""
+        # With no row's context, a write is ruled out only if all the selected ones are read-only.
         rules = map(self.workspace.rule, [name] if name else context.names)
         if (
             kind.provider == "k8s"
@@ -115,7 +117,7 @@ class Host(QuietCrashApp[str | None]):
             and all(r.readonly for r in rules)
         ):
             return False
-        # The selected context is cached under the empty name.
+        # The cache has a lone selected context under the empty name, and None until it answers.
         name = "" if name == context.name else name
         denied = context.denied_verbs.get((name, kind.type, scope))
         if denied is None and self._pending_access_review != (context, name, kind, scope):
@@ -131,10 +133,12 @@ class Host(QuietCrashApp[str | None]):
         self, context: KubeContext, target_name: str, kind: Kind, scope: str
     ) -> None:
         """Ask a server which verbs it denies on a kind, cache that, and redraw the footer."""
+        # Ask nothing for a row that the cursor only passes.
         await asyncio.sleep(_REVIEW_PAUSE_SECONDS)
         denied = frozenset[str]()
         with suppress(KconsoleError):
             targets = self.workspace.targets.on(target_name)
+            # Open the cluster or account from which this kind is listed.
             target = await targets.open(targets.browsed(kind.provider))
             if is_cluster(target):
                 denied = await target.denied_verbs(kind, scope)
@@ -221,7 +225,6 @@ class Host(QuietCrashApp[str | None]):
 
         def on_dismiss(value: T | None) -> None:
             """Hand the dialog's answer over, and hold further keys until the asker has finished."""
-            # What follows from the answer comes before the next key.
             unblock = self.typeahead.block()
             if asking_task:
                 asking_task.add_done_callback(lambda _: unblock.set())
@@ -229,7 +232,7 @@ class Host(QuietCrashApp[str | None]):
                 answer.set_result(value)
 
         await self.push_screen(dialog, on_dismiss)
-        self.typeahead.unblock_all()
+        self.typeahead.unblock_all()  # Keys that the asker was holding back now go to the dialog.
         return await answer
 
     async def open_plan(
@@ -273,7 +276,7 @@ class Host(QuietCrashApp[str | None]):
         """Pass a key on to Textual, unless it was typed for a program that had the terminal."""
         # A key that was typed ahead must not close the page whose $EDITOR is open.
         await self.terminal.wait_until_returned()
-        if event.time >= self.terminal.drops_keys_before:
+        if event.time >= self.terminal.drops_keys_before:  # When a shell or the like began.
             await super().on_event(event)
 
     def _show_logged_error(self, text: str) -> None:

@@ -61,7 +61,7 @@ def format_keys(keys: str) -> str:
 
 
 def validate_keymap(keymap: Mapping[str, str], ids: set[str]) -> None:
-    """Raise InputError, naming the line, for an unknown id or key in the `[keys]` table."""
+    """Raise InputError, at its line in the settings' `[keys]`, for an unknown action or key."""
     for key_id, keys in keymap.items():
         if problem := _find_problem(key_id, keys, ids):
             raise settings.TomlFile(settings.settings_file()).error(key_id, problem, "keys")
@@ -70,7 +70,8 @@ def validate_keymap(keymap: Mapping[str, str], ids: set[str]) -> None:
 def validate_commands(commands: Sequence[UserCommand], reserved: Mapping[str, str]) -> None:
     """Raise InputError for a user's command whose key is invalid, reserved or another's.
 
-    Two commands may share a key if they apply to different kinds.
+    `reserved` has the keys of the actions that every page needs, by id. Two commands may share a
+    key if they apply to different kinds.
     """
     keyed = [each for each in commands if each.key]
     for number, command in enumerate(keyed):
@@ -86,6 +87,7 @@ def validate_commands(commands: Sequence[UserCommand], reserved: Mapping[str, st
         )
         if problem := _key_problem(command.key) or next(taken, None):
             file = settings.TomlFile(settings.settings_file())
+            # The error points at the line that sets `key` in [commands.NAME].
             raise file.error("key", problem, "commands", command.name)
 
 

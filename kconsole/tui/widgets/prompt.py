@@ -57,15 +57,17 @@ class Prompt(Horizontal):
         self.show_completions()
 
     def show_completions(self) -> None:
-        """Show the completions of the typed text, or else the hint; do nothing if closed."""
+        """Show up to 12 completions of the typed text, or else the hint; nothing if closed."""
         if self._request:
             options = self._request.completions(self.query_one(LineInput).value)[:12]
+            # Each option is a whole line, such as "ctx prod", of which only the last word is new.
             text = "  ".join(option.split()[-1] for option in options)
             self.query_one(Bar).show(
                 line((f"tab: {text}" if text else self._request.hint, TextStyle.MUTED))
             )
 
     def on_input_changed(self, event: Input.Changed) -> None:
+        """Renew the completions, and report the new text in place of any report still waiting."""
         event.stop()
         self.show_completions()
         self.app.spawn(self, self._report_change, cancel_earlier="change")
@@ -98,7 +100,7 @@ class Prompt(Horizontal):
 
     async def _report_change(self) -> None:
         """Tell whoever asked that the text has changed, once for a burst of keys."""
-        await self.app.typeahead.drained()  # Once for a burst of keys.
+        await self.app.typeahead.drained()
         if self._request:
             self._request.on_change(self.query_one(LineInput).value)
 

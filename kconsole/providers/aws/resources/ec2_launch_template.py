@@ -71,7 +71,7 @@ class LaunchTemplate(ResourceType):
     template = {"name": "example", TEMPLATE_DATA: {"MetadataOptions": {"HttpTokens": "required"}}}
 
     def scope_and_name(self, body: Body) -> tuple[str, str]:
-        """Return no parent, and the template's name."""
+        """Return an empty scope, since a template belongs to no other resource, and its name."""
         return "", body["name"]
 
     async def identifying_arguments(self, state: State) -> Body:
@@ -84,8 +84,9 @@ class LaunchTemplate(ResourceType):
             for found in await find_templates(self.account, id=given):
                 return {"name": found["LaunchTemplateName"], "resource_id": given}
             if not state.present:
-                # A delete whose id is gone. From a file, it falls back on the name. From an undo or
-                # the console (`edit_base`) it means only that id, which as a name matches nothing.
+                # The id to delete is gone. A file's state falls back on its name. One from an undo
+                # or the console (it has an `edit_base`) must spare a newer template of that name,
+                # so the id is given as its name, and matches nothing.
                 name = given if state.edit_base else state.body.get("name") or state.name
                 return {"name": name, "resource_id": given}
         return {"name": state.body.get("name") or state.name, "resource_id": UNKNOWN}
@@ -117,7 +118,8 @@ class LaunchTemplate(ResourceType):
             if users := await findings.users_of(name, [aws_kinds.NODEGROUP]):
                 findings.refuse(f"{join_truncated(users)} could start no node without it")
             findings.require_consent_if_id_differs()
-            # Promise no undo where that would lack a secret or be refused.
+            # Promise no undo if it would lack a secret, or be refused for dropping a setting that
+            # limits access and that kconsole cannot write.
             if secrets.undo_needs_secrets(findings.change) or uncarried.unsupported_access_limits(
                 self, live
             ):

@@ -95,6 +95,7 @@ def explain(state: State, error: ApiError, *bodies: Body | None) -> StateError:
 
     Secret values of the state and of `bodies` are cut out, and each line is cut to 600 characters.
     """
+    # A cause whose field is "patch" is about the request as a whole, and names no real field.
     errors = [
         FieldError(
             path := parse_field(cause["field"]),
@@ -103,6 +104,7 @@ def explain(state: State, error: ApiError, *bodies: Body | None) -> StateError:
         for cause in error.causes
         if error.code == 422 and cause.get("field", "patch") != "patch" and "message" in cause
     ]
+    # Of a strict decoding error, keep only the end, which names the unknown fields.
     message = str(error).rpartition("strict decoding error: ")[2]
     secret_paths = find_secret_paths(GroupKind.at(state.address), *bodies)
     secrets = values_at(secret_paths, state.body, *bodies)
@@ -117,4 +119,5 @@ def _without_quoted_object(message: str) -> str:
 
 def parse_field(field: str) -> FieldPath:
     """Parse a cause's field, such as `spec.containers[0].name`, into a path."""
+    # Each step is one of three: a [number], a [key] of a map, or a plain name.
     return tuple(int(n) if n else key or name for n, key, name in _FIELD_STEP.findall(field))

@@ -59,7 +59,9 @@ class Rbac:
         ]
 
     def aggregated_roles(self, role: ObjectRef) -> Mapping[ObjectRef, Body]:
-        """Return the ClusterRoles that a role aggregates at any depth, bar aggregating ones."""
+        """Return the ClusterRoles that a role aggregates at any depth."""
+        # Those that aggregate in turn are left out, since their rules are only copies of the
+        # others'.
         if role not in self._aggregated_roles:
             reached, pending = {role}, [role]
             while pending:

@@ -42,7 +42,7 @@ def on_release(
 ) -> Iterator[NoteOrConsent]:
     """Yield the notes and consents about a release as a whole, such as its revision's number."""
     history, request = release.history, release.request
-    if record := release.record:
+    if record := release.record:  # The revision that this run will store, if any.
         whose = "the Helm release" if record.is_helm else "the app"
         back = f", which goes back to revision {request.back_to}" if request.back_to else ""
         yield Note(f"this is revision {record.number} of {whose} {history.app.name}{back}")
@@ -59,6 +59,7 @@ def on_release(
         )
     if any(change.state.target_ref.provider == "aws" for change in changes):
         yield Note("AWS resources are no members of an app: they are never pruned or rolled back")
+    # A chart's revision (it has a `rendering`) omits the app's members that come from other files.
     beside = [
         str(c.state)
         for c in changes
@@ -73,7 +74,8 @@ def _on_others_in_charge(
 ) -> Iterator[NoteOrConsent]:
     """Ask for consent if the latest revision is Helm's own, and is pending or made by Flux.
 
-    Where plain files take over a Helm release of their name, also name its objects that they lack.
+    --adopt waives the consent for Flux. Where a whole set of plain files takes over a Helm release
+    of their app's name (`helm_predecessor`), also warn of its objects that the files lack.
     """
     history, latest = release.history, release.history.latest
     if latest and not latest.is_ours:

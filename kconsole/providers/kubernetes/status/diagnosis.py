@@ -67,10 +67,12 @@ class Diagnosis:
     """
 
     def __init__(self, cluster: Cluster, subscription: Subscription, api: APIResource) -> None:
+        """Take the object's kind as `api`, and the watches that give its pods and events."""
         self._cluster = cluster
         self._subscription = subscription
         self._api = api
         self._binds_on_first_use: bool | None = None
+        """For a claim, whether its class is WaitForFirstConsumer; None until that is read."""
 
     async def explain(self, obj: Body, health: Health) -> Health:
         """Return a health with its cause, or as it is if the cause cannot be read.
@@ -82,27 +84,29 @@ class Diagnosis:
             if health.ok:
                 return await self._unless_restarting(obj, health)
             if health.readiness is Readiness.TERMINATING:
+                # Namespaces, CRDs and claims have checks of their own.
                 why_not_gone = _WHY_NOT_GONE.get(kind, Diagnosis._why_pods_remain)
                 why = self._held_by_finalizer(self._api, obj) or await why_not_gone(self, obj)
                 return why or replace(health, message="terminating")
-            if why_not_ready := _WHY_NOT_READY.get(kind):
+            if why_not_ready := _WHY_NOT_READY.get(kind):  # Pods and claims.
                 return await why_not_ready(self, obj, health)
-            if template_path(obj):
+            if template_path(obj):  # Anything with a pod template.
                 return await self._explain_workload(obj, health)
         return health
 
     async def _unless_restarting(self, workload: Body, health: Health) -> Health:
         """Hold a ready workload back while a pod of its present revision is between two crashes.
 
-        Only built-in workloads are checked, and not those for which the user has a readiness rule.
+        Only built-in workloads are checked, if their readiness can turn again (`may_relapse`) and
+        the user has no readiness rule for them.
         """
         keeps_pods = self._api.group_kind in RULES_BY_KIND and template_path(workload)
         if not (health.may_relapse and keeps_pods) or rule_for(workload, self._cluster.ready_when):
             return health
         pods = await rollout.pods_of(self._subscription, workload)
         failing = [pod for pod in pods if not is_terminating(pod) and failure_of(pod)]
-        generations = await rollout.generations(self._subscription, workload, failing)
-        failing = generations.new if generations else failing
+        by_template = await rollout.generations(self._subscription, workload, failing)
+        failing = by_template.new if by_template else failing  # None: no older template is known.
         if not failing:
             return health
         done = max(0, health.done - sum(map(is_serving, failing)))
@@ -112,6 +116,7 @@ class Diagnosis:
     async def _explain_pod(self, pod: Body, health: Health) -> Health:
         """Mark a pod that is stuck as its own cause, so that its events and log are offered."""
         symptom = await self._symptom_if_stuck(pod)
+        # A status that names an older generation is ignored; one that names none is trusted.
         if symptom is None or status_is_stale(pod, must_report=False):
             return health
         return self._caused_by(pod, symptom, replace(health, message=symptom_message(symptom)))
@@ -119,10 +124,10 @@ class Diagnosis:
     async def _explain_workload(self, workload: Body, health: Health) -> Health:
         """Blame the newest pod that is stuck, or else the event that says why none was created."""
         pods = await rollout.pods_of(self._subscription, workload)
-        generations = await rollout.generations(self._subscription, workload, pods)
-        if generations and generations.old:
-            # A status counts ready pods without saying which of them are new.
-            new, old = (sum(map(is_serving, each)) for each in generations)
+        by_template = await rollout.generations(self._subscription, workload, pods)
+        if by_template and by_template.old:
+            # A status counts old and new ready pods as one, but only the new ones are `done`.
+            new, old = (sum(map(is_serving, each)) for each in by_template)
             health = replace(health, done=min(new, health.total), old_serving=old)
         pods = [pod for pod in pods if not is_terminating(pod)]
         pods.sort(key=created, reverse=True)
@@ -135,7 +140,8 @@ class Diagnosis:
         if lacks_pods and self._api.group_kind != gvk.DEPLOYMENT:
             symptom = status_of(workload).symptom
             rejection = symptom and await self._with_events(workload, symptom)
-            # A FailedCreate event has made an error of it, and is now its `detail`.
+            # A FailedCreate event makes it a root cause, with the event's message as `detail`.
+            # OTHER rules out the troubles with a sort of their own, such as a Job that has ended.
             if rejection and rejection.can_be_root_cause and rejection.trouble is Trouble.OTHER:
                 return replace(health, message=rejection.detail)
         return health
@@ -156,6 +162,7 @@ class Diagnosis:
                 f"pod {name} still runs the old revision and has to be deleted: a "
                 f"StatefulSet never replaces a pod that is not ready ({symptom.reason})"
             )
+            # With a constant key, two reports of the same health compare equal.
             delete = replace(pod_deletion(pod), key=_CONSTANT_STATE_KEY)
             cause = self._cluster.address_of(POD_API, pod)
             return replace(health, message=message, cause=cause, suggested_fix=delete)
@@ -163,7 +170,8 @@ class Diagnosis:
         return replace(health, message=f"pod {name}: {symptom_message(symptom)}{verdict}")
 
     def _caused_by(self, pod: Body, symptom: Symptom, health: Health) -> Health:
-        """Name a pod as the health's cause, unless its symptom is still within its grace period."""
+        """Name a pod as the health's cause, and note whether its image cannot be pulled."""
+        # A pod that has not plainly failed is spared while its symptom is within its grace period.
         if not (failure_of(pod) or symptom.shows_at(time.time())):
             return health
         address = self._cluster.address_of(POD_API, pod)
@@ -171,8 +179,10 @@ class Diagnosis:
 
     async def _symptom_if_stuck(self, pod: Body) -> Symptom | None:
         """Return a pod's symptom as its events explain it; None while it seems to start well."""
+        # A plain failure, such as a crash or a failed pull, always counts. Another error counts if
+        # it is no normal step of starting, and has evidence or is past its grace period.
         failure, symptom = failure_of(pod), status_of(pod).symptom
-        symptom = failure or (symptom and symptom.at(time.time()))
+        symptom = failure or (symptom and symptom.at(time.time()))  # None once it has expired.
         if symptom is None or not (failure or symptom.severity is Severity.ERROR):
             return None
         explained = await self._with_events(pod, symptom)
@@ -182,7 +192,7 @@ class Diagnosis:
         return explained if failure or is_stuck else None
 
     async def _with_events(self, obj: Body, symptom: Symptom) -> Symptom:
-        """Add to a symptom what its object's events say of the cause."""
+        """Add to a symptom what its object's events say of the cause, if they can be watched."""
         events = (
             await events_about(self._subscription, obj, field_selector=NON_ROUTINE_EVENTS_SELECTOR)
             or []
@@ -195,6 +205,7 @@ class Diagnosis:
         A claim that needs a pod before it can bind, or finish growing, is not waited for. A user's
         own readiness rule overrides that for binding.
         """
+        # AWAITS_MOUNT is the status of a claim whose file system grows once a pod mounts it.
         if health is AWAITS_MOUNT.health and not await self._pods_that_mount(claim):
             return Health.not_waited(health.message)
         if dig(claim, "status", "phase") != "Pending":
@@ -245,6 +256,7 @@ class Diagnosis:
 
     async def _why_crd_remains(self, crd: Body) -> Health | None:
         """Name an object of a deleted CRD's kind that a finalizer holds; None if none is found."""
+        # Every served version lists the same objects, so the first will do.
         return await self._first_held_by_finalizer(list(apis_defined_by(crd))[:1], namespace="")
 
     async def _why_namespace_remains(self, namespace: Body) -> Health | None:
@@ -276,6 +288,7 @@ class Diagnosis:
             return None
         address, content = self._cluster.address_of(api, obj), strip_server_fields(obj, api)
         edited = without_finalizer(content, finalizer)
+        # The fix is an edit of the object as seen now. Its constant key keeps equal reports equal.
         edit_base = EditBase(content, uid_of(obj))
         return Health(
             Readiness.TERMINATING,

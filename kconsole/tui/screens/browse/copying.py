@@ -53,7 +53,7 @@ class CopyDialog(Dialog[Copied | KconsoleError]):
         except KconsoleError as error:
             self.dismiss(error)
         except Exception:
-            self.dismiss(None)  # It would say "Starting…" for ever.
+            self.dismiss(None)  # After a bug too, or the dialog would stay open for ever.
             raise
 
     def _show_progress(self) -> None:
@@ -122,6 +122,7 @@ async def _choose_container(
 ) -> tuple[ClusterTarget, ContainerRef] | None:
     """Choose a running container of the pod, and return it with its cluster; None on Esc."""
     target = as_cluster(selection.target, otherwise="has no containers")
+    # A copy runs tar in the container. `what` names that when a protected context asks.
     container = await running_container(selection, question, what="a copy's tar")
     return (target, container) if container else None
 
@@ -149,4 +150,5 @@ def _name(container: ContainerRef) -> str:
 
 
 def _format_size(size: int) -> str:
+    """Write a size in bytes, with a binary prefix from 1024 on, as for memory."""
     return f"{format_amount('memory', size)}B" if size >= 1024 else pluralize(size, "byte")

@@ -26,10 +26,10 @@ class DetailPane(Pane):
         self._view = LinkedView()
         self._view.can_focus = False
         self._shown_address_and_uid: tuple[Address, str] | None = None
-        self.around(self._view)
+        self.around(self._view)  # Put the text inside this pane's frame.
 
     def follow(self, target: Target, kind: Kind, row: Row) -> None:
-        """Start to show a row's details, unless they are shown already."""
+        """Start to watch a row's details in place of the last row's, unless they are shown."""
         if (row.address, row.uid) != self._shown_address_and_uid:
             self.clear()
             self._shown_address_and_uid = row.address, row.uid
@@ -56,7 +56,7 @@ class DetailPane(Pane):
 
         def show(lines: Sequence[LinkedLine]) -> None:
             """Draw the details under the resource's name, unless the cursor has left it."""
-            # Until its cancellation has run, a new report of problems still redraws it.
+            # A cancelled watch may still call this, if the scan for problems reports first.
             if self._shown_address_and_uid is None or self._shown_address_and_uid[0] != address:
                 return
             where = (
@@ -73,4 +73,4 @@ class DetailPane(Pane):
             if resource := await target.read(kind, address):
                 await follow_details(self.app, target, resource, show, brief=True)
         except KconsoleError as error:
-            show([(line((str(error), TextStyle.BAD)), None)])
+            show([(line((str(error), TextStyle.BAD)), None)])  # None: the line links to nothing.

@@ -16,6 +16,7 @@ from kconsole.tui.screens.browse.selection import RowSelection
 async def run_user_command(command: UserCommand, selection: RowSelection) -> None:
     """Run a user's program on the cursor's row, after any confirmations, and await a key."""
     app, label, row = selection.app, selection.target.label, selection.cursor_row
+    # One that writes is refused on a read-only context, and confirmed on a protected one.
     if row is None or (command.writes and not await may_act_on(app, label, f"'{command.name}'")):
         return
     user = app.workspace.targets.selection.as_user
@@ -25,7 +26,7 @@ async def run_user_command(command: UserCommand, selection: RowSelection) -> Non
     values = {"name": row.address.name, "namespace": row.address.scope, "context": label}
     arguments = command.arguments(values | {"kind": row.address.kind.lower()})
     environment = _environment(app.workspace.targets.selection.kubeconfig)
-    async with app.terminal.lend(drops_keys=True):
+    async with app.terminal.lend(drops_keys=True):  # Keys typed ahead must not reach the console.
         with raw_terminal() as terminal:
             await terminal.write(f"$ {escape_controls(shlex.join(arguments))}\r\n".encode())
         code = await _run(arguments, environment)

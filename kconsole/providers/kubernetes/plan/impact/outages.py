@@ -24,6 +24,8 @@ def workload_losing_a_ready_pod(change: Change) -> ObjectRef | None:
 
 def outage_notes(prediction: PredictedGraph) -> Iterator[tuple[ObjectRef, Note]]:
     """Yield a warning for each change after which, for a while, a workload has no ready pod."""
+    # That is a rollout that stops all its pods, or the delete of its last ready ones while it
+    # stays.
     losing: dict[ObjectRef, list[ObjectRef]] = defaultdict(list)
     for ref, change in prediction.changes.items():
         if workload := workload_losing_a_ready_pod(change):
@@ -31,7 +33,7 @@ def outage_notes(prediction: PredictedGraph) -> Iterator[tuple[ObjectRef, Note]]
         elif ref.kind in _REPLICATED and _stops_all_to_update(change):
             yield ref, Note("no pod is left to serve until a new one is ready", warning=True)
     for workload, pods in losing.items():
-        live = prediction.related.bodies.get(workload)
+        live = prediction.related.bodies.get(workload)  # The workload as it is now, if it was read.
         if live and not prediction.deleted_by(workload) and len(pods) >= _ready_replicas(live):
             what = "the last ready pod" if len(pods) == 1 else "among the last ready pods"
             for pod in pods:

@@ -110,7 +110,8 @@ def find_cause(lines: Sequence[str]) -> LogFinding:
     )
     if _EXCEPTION_LINE.match(line) or line.startswith("Unhandled"):
         line = line.rpartition("---> ")[2]  # .NET puts inner exceptions on the same line.
-    return LogFinding(line.strip(), _known_error_in(line), "\n".join(errors).lower())
+    text_to_search = "\n".join(errors).lower()
+    return LogFinding(line.strip(), _known_error_in(line), text_to_search)
 
 
 def _last_thrown(texts: list[str]) -> tuple[list[str], int]:
@@ -123,7 +124,7 @@ def _last_thrown(texts: list[str]) -> tuple[list[str], int]:
         return [], 0
     chain = [thrown.pop()]
     is_python = False
-    while thrown:
+    while thrown:  # Walk back for as long as the log links each exception to the one before.
         if texts[thrown[-1] + 1].startswith(_PYTHON_CHAIN):
             is_python = True
         elif is_python or not _CAUSED_BY.match(texts[chain[-1]]):
@@ -132,6 +133,7 @@ def _last_thrown(texts: list[str]) -> tuple[list[str], int]:
     # Python prints the innermost error first, and the others print it last.
     found = [texts[number] for number in (reversed(chain) if is_python else chain)]
     later = texts[chain[0] + 1 :]
+    # It has gone on if much was logged afterwards, and the last few lines hold an error.
     has_gone_on = len(later) > 3 * _LAST_LINES and any(map(_is_error, later[-_LAST_LINES:]))
     return [] if has_gone_on else found, chain[0] + 1
 

@@ -22,11 +22,13 @@ _CRON_WARNINGS = ("FailedCreate", "InvalidSchedule", "UnparseableSchedule", "Unk
 
 def job(obj: Body) -> Status:
     """Judge a Job: ready once it is complete, or fully suspended."""
+    # A symptom is what the report of problems says. Its cause is sought in the Job's pods or, if it
+    # has none, in what kept them from being created.
     done, total = count(obj, "succeeded"), dig(obj, "spec", "completions", default=1)
     # FailureTarget is final too: Failed follows once the pods have stopped.
     if failure := condition_if(obj, "Failed") or condition_if(obj, "FailureTarget"):
         symptom = Symptom.from_condition(failure, "has failed", explained_by=(Verb.CONTROLLED_BY,))
-        symptom = replace(symptom, trouble=Trouble.ENDED)
+        symptom = replace(symptom, trouble=Trouble.ENDED)  # It is not tried again.
         return failed(symptom, reason_of(failure) or "failed").with_counts(done, total)
     if condition_if(obj, "Complete"):
         return Status(Health.ready("complete", done, total))
@@ -45,9 +47,9 @@ def job(obj: Body) -> Status:
 def cron_job(obj: Body) -> Status:
     """Judge a CronJob: always ready, but with a symptom if its last run did not succeed.
 
-    Its own status tells that, even once the Job is cleaned away. Otherwise it gets a placeholder
-    symptom, which shows only if one of its Jobs, or an event such as InvalidSchedule, gives a
-    cause.
+    Its own status tells that, even once the Job is cleaned away; ENDED says that the run is not
+    retried. Otherwise it gets a placeholder symptom, which shows only if one of its Jobs, or an
+    event such as InvalidSchedule, gives a cause.
     """
     if dig(obj, "spec", "suspend"):
         return READY
