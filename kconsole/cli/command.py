@@ -26,7 +26,8 @@ class Command(click.Command):
     ) -> None:
         """Add the shared options: `heeds` are those that the command uses, and that --help lists.
 
-        The others are accepted but hidden, and only cause a warning that they have no effect.
+        The rest of the global options, and those in `also_accepts`, are accepted but hidden, and
+        only cause a warning that they have no effect.
         """
         super().__init__(**settings)
         self.params += heeds
@@ -41,6 +42,7 @@ class Command(click.Command):
     def invoke(self, ctx: click.Context) -> Any:
         """Say which of the given options have no effect, then call the command's function."""
         warn_of_no_effect(self._unused, str(self.name))
+        # The options that commands share are the fields of `Flags`, and go as that one argument.
         shared = {name: value for name, value in ctx.params.items() if name in _FLAG_NAMES}
         own = {name: value for name, value in ctx.params.items() if name not in _FLAG_NAMES}
         assert self.callback

@@ -8,11 +8,11 @@ from kconsole.model.plan import Plan, Prerequisite, Until
 
 
 def with_implied(plan: Plan, previews: Mapping[int, Change]) -> Plan:
-    """Add the changes that others imply, as a StatefulSet's larger template does of its claims.
+    """Add the changes that others imply: a StatefulSet's larger claim template grows its claims.
 
-    `previews` has them by state key. Each gets the phase and prerequisites of the change that
-    implies it, and is written first: were a run to stop in between, the next plan would imply the
-    rest again. One that cannot be made becomes a warning, and holds nothing up.
+    `previews` has their dry runs, by state key. Each gets the phase and prerequisites of the change
+    that implies it, and is written before that one, so that if a run stops in between, the next
+    plan still implies the rest. One that cannot be made becomes a warning, and holds nothing up.
     """
     changes: list[Change] = []
     prerequisites, declared = dict(plan.prerequisites), dict(plan.declared)
@@ -28,7 +28,7 @@ def with_implied(plan: Plan, previews: Mapping[int, Change]) -> Plan:
                 implied = replace(preview.state, requires=change.state.requires)
                 implied = implied.with_task(implied_by=key, turn=change.state.task.turn)
                 changes.append(replace(preview, state=implied))
-                declared[state.key] = implied
+                declared[state.key] = implied  # A run looks each change's state up here.
                 prerequisites[state.key] = plan.prerequisites[key]
                 prerequisites[key] += (Prerequisite(state.key, Until.WRITTEN),)
         changes.append(change.with_notes(*warnings))

@@ -20,8 +20,9 @@ Prerequisites = dict[int, tuple[Prerequisite, ...]]
 def can_precede(change: Change, state: State) -> bool:
     """Tell whether a change may come before a state that needs it, whatever their phases.
 
-    A turn is a phase and a wave. A later create moves up, unless it `keeps_turn`. A later update
-    does not, so that a hook which fails leaves the resource as it was.
+    A turn is a place in the run's order: a phase and a wave. A create of a later turn may be moved
+    ahead, unless it `keeps_turn`, as a workload does. An update may not, so that a hook which fails
+    leaves the resource as it was.
     """
     task = change.state.task
     return task.turn <= state.task.turn or (change.action is Action.CREATE and not task.keeps_turn)
@@ -32,13 +33,14 @@ def in_phases(
 ) -> tuple[list[Change], Prerequisites]:
     """Sort ordered changes by phase and wave, and return them with their remaining prerequisites.
 
-    A prerequisite in a later phase moves up to that of its follower if `require` names it, or if
-    it may precede the follower. Otherwise it stops being a prerequisite.
+    A `turn` is a phase and a wave. A prerequisite of a later turn moves up to that of the change
+    that needs it, if that one's `require` names it or it `can_precede` it. Else it is dropped.
     """
     if len({change.state.task.turn for change in changes}) < 2:
         return list(changes), prerequisites
     by_key = {change.state.key: change for change in changes}
     kept: Prerequisites = {}
+    # Go backwards, so that a change that has moved up then pulls its own prerequisites along.
     for key in reversed(list(by_key)):
         state = by_key[key].state
         kept[key] = tuple(
@@ -46,10 +48,10 @@ def in_phases(
             for edge in prerequisites[key]
             if edge.key in state.requires or can_precede(by_key[edge.key], state)
         )
-        for first in (by_key[edge.key] for edge in kept[key]):
-            if first.state.task.turn > state.task.turn:
-                moved = first.state.with_task(turn=state.task.turn)
-                by_key[moved.key] = replace(first, state=moved)
+        for needed in (by_key[edge.key] for edge in kept[key]):
+            if needed.state.task.turn > state.task.turn:
+                moved = needed.state.with_task(turn=state.task.turn)
+                by_key[moved.key] = replace(needed, state=moved)
     return sorted(by_key.values(), key=lambda change: change.state.task.turn), kept
 
 
@@ -57,6 +59,7 @@ class Phases:
     """Holds each change of a run back until every earlier turn, a phase or a wave, has ended."""
 
     def __init__(self, changes: Sequence[Change]) -> None:
+        """Count the changes of each turn (a phase and a wave), bar those that are never written."""
         self._unended = Counter(
             c.state.task.turn for c in changes if not c.state.task.no_write_reason
         )
@@ -67,8 +70,8 @@ class Phases:
         self._failed: dict[Turn, State] = {}
 
     def note(self, state: State, *, succeeded: bool) -> None:
-        """Record that a state's change has ended. A turn's last one lets the next turn start."""
-        if state.task.no_write_reason:
+        """Record that a state's change has ended; the last of a phase and wave opens the next."""
+        if state.task.no_write_reason:  # It is only listed in the plan, and was never counted.
             return
         if not succeeded:
             self._failed.setdefault(state.task.turn, state)
@@ -79,18 +82,19 @@ class Phases:
 
     def note_stall(self, state: State, *, is_stalled: bool) -> None:
         """Record whether a state's change is stalled: written, but coming no nearer to ready."""
-        turn = state.task.turn
+        turn = state.task.turn  # Its phase and wave.
         if is_stalled:
             self._stalled[turn][state.key] = state
         else:
             self._stalled[turn].pop(state.key, None)
+        # Once all that is left of a turn is stalled, the hooks that may start early go ahead.
         if len(self._stalled[turn]) == self._unended[turn]:
             self._at_rest[turn].set()
         else:
             self._at_rest[turn].clear()
 
     def stalled_before(self, state: State) -> State | None:
-        """Return a state of an earlier turn that is written, but coming no nearer to ready.
+        """Return a state of an earlier phase or wave that is written, but no nearer to ready.
 
         Return None if there is none, or if `state` is not going to be written.
         """
@@ -99,10 +103,11 @@ class Phases:
         return None if state.task.no_write_reason else next(stalled, None)
 
     async def failure_before(self, state: State) -> State | None:
-        """Wait for the turns before a state's; return the first state that failed there, if any.
+        """Wait for each earlier turn (phase and wave); return the first state that failed, if any.
 
-        A state that writes nothing does not wait. A hook that may start early goes ahead once the
-        main phase is stalled. A hook's clean-up runs even after a failure.
+        A state that writes nothing does not wait. A hook that may start early goes ahead once all
+        that is left of the main phase is stalled (`_at_rest`). The delete that cleans up a hook
+        runs even after a failure.
         """
         for turn in self._ended:
             if turn >= state.task.turn or state.task.no_write_reason:

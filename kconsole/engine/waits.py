@@ -34,14 +34,14 @@ class Waits:
         stop: asyncio.Event,
         timeout: float | None,
     ) -> None:
-        """`stop` is set on a cancel. `timeout` is for each wait; with None, each has its own."""
+        """Take `stop`, which a cancel sets, and the user's `timeout` for each wait, if any."""
         self._plan = plan
         self._providers = providers
         self._phases = phases
         self._emit = emit
         self._cancelled = stop
         self._users_timeout = timeout
-        self._silence_budget = SilenceBudget()
+        self._silence_budget = SilenceBudget()  # Limits waiting for controllers that never answer.
         self._has_prunes = any(change.state.is_prune for change in plan.pending)
 
     def health_updates(self, change: Change, applied: Applied) -> AsyncGenerator[Health]:
@@ -51,8 +51,9 @@ class Waits:
     async def wait_until_ready(self, step: RunStep, change: Change, applied: Applied) -> None:
         """Report a resource's health until it is ready or gone; raise if it fails or times out.
 
-        If a write stalls short of ready, the phases are told, so that a later hook may start early:
-        it may be what the resource is waiting for.
+        If a write stalls short of ready, `_phases` is told, so that a later hook may start early:
+        it may be what the resource is waiting for. That does not apply to a second wait, after the
+        step has ended. `health.cause` is a resource to blame, such as a pod that cannot start.
         """
         health_updates = self.health_updates(change, applied)
         goal = "gone" if change.action is Action.DELETE else "ready"
@@ -70,12 +71,12 @@ class Waits:
                 is_first_wait = step.write_succeeded and not step.ended.is_set()
                 if is_first_wait and change.state.present and not change.state.task.is_hook:
                     self._phases.note_stall(change.state, is_stalled=stall.is_stalled(health, now))
-                reported = step.health
+                last_reported = step.health
                 self.report(step, health)
                 self.stop_if_cancelled()
                 enforce_deadline()
                 # Read a hook's log at the first sign of trouble: a failed Job may delete its pod.
-                if health.cause and step.health != reported:
+                if health.cause and step.health != last_reported:
                     await self.read_hook_log(step)
             raise StateError("the wait ended without an answer")
 
@@ -84,9 +85,10 @@ class Waits:
     ) -> bool:
         """Tell whether a wait may end on this health, which has been a success since `ok_since`.
 
-        A final verdict ends it at once. A provisional success, as when no controller answers, ends
-        it after a while. In a run that prunes, a pending write, such as a load balancer with no
-        address, gets longer, since it holds the prunes back.
+        A final verdict ends it at once. A success that `may_yet_change`, as when no controller
+        answers, ends it after a few seconds, of which the run has a limited budget. A `pending`
+        one, such as a load balancer with no address, gets longer if the run would next prune the
+        old resources.
         """
         if health.pending and self._has_prunes and change.writes:
             return ok_since is not None and now - ok_since >= _PENDING_SECONDS
@@ -100,9 +102,10 @@ class Waits:
     ) -> AsyncIterator[Callable[[], None]]:
         """End the step if the wait in this block outlasts its timeout.
 
-        The user's --timeout counts from the step's first write, any other from now. The wait gets
-        _FIRST_ANSWER_SECONDS in any case, until it calls the function that this yields; in a
-        cancelled run, it gets no more. `goal` is what the resource should become, for the message.
+        The user's --timeout counts from the step's first write, any other from now; a cancelled run
+        has no time left. So that even then the resource is looked at once, the block gets at least
+        _FIRST_ANSWER_SECONDS, until it calls the function that this yields. `goal`, "ready" or
+        "gone", is for the message.
         """
         timeout, now = self.timeout_of(change), asyncio.get_running_loop().time()
         began = now if self._users_timeout is None else step.first_written_at or now
@@ -141,13 +144,15 @@ class Waits:
         """Emit a step's health as progress, unless it is the same as before."""
         health = replace(health, message=step.change.redact(health.message))
         if health != step.health:
+            # If the step has already ended, the flag makes the run report its result again.
             step.health, step.needs_new_result = health, True
             self._emit(Progress(step.change, health, step.written, step.deadline))
 
     async def read_hook_log(self, step: RunStep) -> None:
-        """If a step is a written hook, keep its log, before its clean-up deletes it."""
+        """If a step has written a hook (`step.live`), keep its log before the hook is deleted."""
         provider = self._providers(step.change.state.target_ref)
         if step.change.state.task.is_hook and step.live:
+            # The plan's changes tell which secrets to mask. An empty read keeps the earlier log.
             step.log = await provider.hook_log(step.live, self._plan.changes) or step.log
 
     def stop_if_cancelled(self) -> None:

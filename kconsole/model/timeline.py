@@ -136,12 +136,12 @@ class RecentChange:
 
     @property
     def has_own_reverse(self) -> bool:
-        """Tell whether the resource was recorded, before and after, well enough to reverse this."""
+        """Tell whether the resource was recorded before and after, and nothing bars going back."""
         return isinstance(self.values, Versions) and not self.why_irreversible
 
     @property
     def can_be_reversed(self) -> bool:
-        """Tell whether there is a way back: its own reverse, its run's undo, or a rollback."""
+        """Tell whether its recorded versions, an undo of its run, or a rollback can reverse it."""
         return self.has_own_reverse or bool(self.run_id) or self.earlier_revision is not None
 
 

@@ -48,8 +48,8 @@ async def _watch(client: Client, path: str, handle: Handler, field_selector: str
 def _watched_fields(obj: Body) -> tuple[object, ...]:
     """Return the fields whose change calls for a pod's, node's, claim's or volume's handler.
 
-    The handlers' own status writes alter none of them. The annotation `sandbox` asks for a node's
-    fault.
+    They show a new spec, a delete, a debug container, a volume to reclaim, a claim to provision,
+    and a node failure to simulate. The handlers' own status writes alter none of them.
     """
     metadata = obj["metadata"]
     return (

@@ -34,12 +34,14 @@ class SimulatedNode:
     def __init__(
         self, client: Client, name: str, delay: float, stop_times: dict[str, float]
     ) -> None:
+        """Take `delay`, the seconds that each stage of a simulated pod's life lasts."""
         self._client = client
         self._name = name
         self._path = f"/api/v1/nodes/{name}"
         self._pod_selector = f"spec.nodeName={name}"
+        # In `stop_times` the runner tells the log server when each deleted pod stops, by uid.
         self._runner = PodRunner(client, delay, stop_times)
-        self._fault = ""
+        self._fault = ""  # The failure being simulated, such as `down`.
 
     async def start(self, kubelet_port: int) -> None:
         """Create the Node object, and start watching it and its pods."""
@@ -61,7 +63,7 @@ class SimulatedNode:
         start_controller(self._client, "/api/v1/pods", self._runner.run, self._pod_selector)
 
     async def _follow_annotation(self, node: Body) -> None:
-        """Bring on the fault that a node's annotation names, or end the one that it had."""
+        """Simulate the failure, such as `down`, in a node's `sandbox` annotation; or end it."""
         fault = dig(node, "metadata", "annotations", "sandbox", default="")
         if fault == self._fault:
             return
@@ -71,7 +73,7 @@ class SimulatedNode:
         await self._patch(self._path, {"spec": {"taints": taints}})
         await self._patch(f"{self._path}/status", {"status": {"conditions": _conditions(fault)}})
         if fault == "down":
-            self._runner.node_is_up.clear()
+            self._runner.node_is_up.clear()  # No pod starts or stops until it is set again.
             await self._mark_pods_not_ready()
         else:
             self._runner.node_is_up.set()

@@ -19,7 +19,8 @@ def has_placeholder(body: Body) -> bool:
 
 
 def with_guard(body: Body) -> Body:
-    """Add an annotation that the API server refuses, so that no other tool can apply the object."""
+    """Add an annotation with an invalid name to an object whose secrets are only placeholders."""
+    # The API server refuses that name, so only kconsole, which removes it, can apply the object.
     advice = "Apply this with kconsole, or fill in the values and remove this annotation."
     return dict(put(body, _ANNOTATION, advice))
 

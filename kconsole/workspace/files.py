@@ -68,7 +68,7 @@ class FileText:
 async def edit_outside(text: str, report: Callable[[str], None]) -> str:
     """Open a text in $KUBE_EDITOR or $EDITOR, and return the result. It needs the terminal.
 
-    If the editor fails or this is cancelled, what the editor has written is rescued, its own
+    If the editor fails or this is cancelled, what the editor has written is kept elsewhere, its own
     recovery files too, and `report` is told where.
     """
     editor = os.environ.get("KUBE_EDITOR") or os.environ.get("EDITOR") or "vi"
@@ -88,7 +88,7 @@ async def edit_outside(text: str, report: Callable[[str], None]) -> str:
 
 
 def _rescue_changes(folder: Path, original: str, report: Callable[[str], None]) -> None:
-    """Rescue each file in the editor's folder that is not just the text it was given."""
+    """Keep a copy of each file that the editor has changed or added, and report where it is."""
     for written in sorted(filter(Path.is_file, folder.iterdir())):
         if (content := written.read_bytes()) != original.encode():
             report(rescue(content, written.suffix))

@@ -15,9 +15,10 @@ async def remove_what_it_made(workspace: Workspace, run: AnyRun) -> None:
     The user confirmed a protected context for that plan, and so is not asked again.
     """
     (made,) = run.plan.changes
+    # With this `edit_base`, a pod of that name that kconsole did not make is not deleted unasked.
     state = replace(made.state, present=False, edit_base=EditBase(body=None)).copied()
     plan = await workspace.plan([state], f"remove {made.state}")
-    if not (plan.pending or plan.errors):
+    if not (plan.pending or plan.errors):  # The pod is gone already.
         return
     confirmed = frozenset({Approval(ConsentKind.CONTEXT, made.target)})
     removal = workspace.run(plan, confirmed, wait=False)

@@ -26,9 +26,10 @@ class UnplannedPart(NamedTuple):
 
 
 async def plan_parts(planners: Sequence[UnplannedPart]) -> list[Part]:
-    """Plan the parts side by side, each after those that it needs.
+    """Plan the parts, one for each cluster or app, side by side, each after those that it needs.
 
-    One that cannot be planned gets an error in place of its changes, and hides no other.
+    A part names the ones that it `needs` within its `stage`, the group that runs together. One that
+    cannot be planned gets an error in place of its changes, and hides no other.
     """
     tasks: dict[tuple[int, str], asyncio.Task[tuple[Part, list[Change]]]] = {}
 
@@ -37,6 +38,7 @@ async def plan_parts(planners: Sequence[UnplannedPart]) -> list[Part]:
         part = planner.part
         needed = [await tasks[part.stage, name] for name in part.needs]
         earlier = list({c.state.key: c for _, writes in needed for c in writes}.values())
+        # The plan of a part that has failed holds only its error, and no `declared` states.
         if unplanned := next((other for other, _ in needed if not other.plan.declared), None):
             return _failed(part, f"needs {unplanned.name}, which has no plan", skipped=True), []
         try:
@@ -52,14 +54,15 @@ async def plan_parts(planners: Sequence[UnplannedPart]) -> list[Part]:
 
 
 def lasting_writes(changes: Iterable[Change]) -> list[Change]:
-    """Pick the writes that a later plan may count on: all but hooks and their clean-ups."""
+    """Pick the writes that a later plan may count on: all but hooks and the deletes of hooks."""
     tasks = ((change, change.state.task) for change in changes if change.writes)
     return [change for change, task in tasks if not (task.is_hook or task.is_clean_up)]
 
 
 def _failed(part: Part, error: str, *, skipped: bool = False) -> Part:
-    """Give a part, in place of its plan, one change that holds this error."""
+    """Replace one cluster's or app's plan with a dummy change that shows this error."""
     name = part.name or part.context
     state = State(type="", body={}, id=name, name=name, target_ref=TargetRef("k8s", part.context))
+    # No dry run has `verified` it. `skipped` says that only a part that it needs is at fault.
     change = Change(state, verified=False, error=error, skipped=skipped, target=part.context)
     return replace(part, plan=Plan((change,)))

@@ -21,7 +21,8 @@ _GAP_WARNING = Note(
 async def reconcilers_of(workspace: Workspace, change: RecentChange) -> Sequence[Reconciler]:
     """Find the tools, such as Argo CD, that would put a change back once it is reversed.
 
-    There are none to name if the way back is the undo of a run, whose plan has its own notes.
+    Name none if kconsole made the change and its versions were not recorded (`has_own_reverse`):
+    the way back is then the undo of that run, whose plan has its own notes.
     """
     if change.run_id and not change.has_own_reverse:
         return []
@@ -33,10 +34,10 @@ async def reconcilers_of(workspace: Workspace, change: RecentChange) -> Sequence
 async def plan_reverse(
     workspace: Workspace, change: RecentChange, *, suspend: bool = False
 ) -> Plan:
-    """Plan the way back from a change: by its versions, else by its run's undo, else a rollback.
+    """Plan the way back from a past change to an object, or from an app's release.
 
-    With `suspend`, the plan first suspends the tools, such as Argo CD, that would put the change
-    back. Those that stay active get a warning.
+    Use its recorded versions (`has_own_reverse`), else its run's undo, else a rollback. Tools such
+    as Argo CD that would put the change back get a warning, or with `suspend` are suspended first.
     """
     if change.run_id and not change.has_own_reverse:
         return await workspace.plan_undo(change.run_id)
@@ -60,8 +61,10 @@ async def plan_reverse(
     warnings = [each.note for each in reconcilers if not (suspend and each.suspension)]
     changes = []
     for each in plan.changes:
-        if each.state.address[1:] == change.address[1:] and each.writes:  # The changed object.
-            # The reconcilers' own warnings replace the general "managed by" note.
+        is_same_object = each.state.address[1:] == change.address[1:]  # [0] names the context.
+        if is_same_object and each.writes:
+            # The reconcilers' own warnings replace the general "managed by" note. A change that
+            # `is_net` sums up whatever was written during a gap in the recording.
             notes = (n for n in each.notes if not (reconcilers and n.kind is NoteKind.MANAGED))
             each = replace(each, notes=tuple(notes))
             each = each.with_notes(*warnings, *([_GAP_WARNING] if change.is_net else []))

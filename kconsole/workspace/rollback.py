@@ -45,7 +45,8 @@ async def plan_rollback(
     edit = edit_of(target, resource, body)
     edit = replace(
         edit,
-        options=replace(edit.options, secret_paths=revision.secret_paths),
+        options=replace(edit.options, secret_paths=revision.secret_paths),  # To be masked.
+        # Write only the difference, under a field manager whose fields a later apply may remove.
         edit_base=EditBase(resource.body, resource.uid, is_rollback=True),
         requires=tuple(each.key for each in first),
     )
@@ -89,17 +90,18 @@ def _notes(revisions: Sequence[Revision], chosen: Revision, *, is_default: bool)
         return [Note(f"{name} is the present one")]
     if chosen.ready_pods:
         notes = [Note(f"{name} still has {pluralize(chosen.ready_pods, 'ready pod')}")]
-    elif chosen.pods is None:
+    elif chosen.pods is None:  # They could not be counted.
         text = f"you may not list pods, so kconsole cannot tell whether {name} served"
         notes = [Note(text, warning=True)]
     else:
+        # The default choice lacks ready pods only if every earlier revision does.
         lacking = "no earlier revision has" if is_default else f"{name} has no"
         text = f"{lacking} ready pods, so kconsole cannot tell whether {name} served"
         notes = [Note(text, warning=True)]
         if (serving := default_revision(revisions)) and serving.ready_pods:
             text = f"revision {serving.number} has ready pods, and may be the one to go back to"
             notes.append(Note(text, warning=True))
-    for change in chosen.changed_config:
+    for change in chosen.changed_config:  # Later writes to its ConfigMaps and Secrets.
         by = f" by {change.writer}" if change.writer else ""
         text = f"{change.subject} was changed{by} after {name}, and does not go back with it"
         notes.append(Note(text, warning=True))

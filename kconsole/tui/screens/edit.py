@@ -101,9 +101,9 @@ class EditScreen(Page):
         self._title = title
         self._error_location = re.compile(rf"^{re.escape(file_name)}:(\d+): ?(.*)", re.MULTILINE)
         self._preview_awaits_suggestions = False
-        """Whether the text has changed while the list of suggestions was open."""
-        self._last_edit_at = 0.0
-        self._diff_is_outdated = False
+        """Whether a dry run of the text is put off until the list of suggestions closes."""
+        self._last_edit_at = 0.0  # A monotonic time, which tells typing from a single edit.
+        self._diff_is_outdated = False  # While it is, the diff is dimmed.
         show_status(())
 
     @property
@@ -154,18 +154,20 @@ class EditScreen(Page):
     def _schedule_preview(self) -> None:
         """Start a dry run of the text: at once after a single edit, or after a pause in typing."""
         earlier, self._last_edit_at = self._last_edit_at, time.monotonic()
+        # Two edits within a second count as typing.
         is_typing = self._last_edit_at - earlier < 4 * _DEBOUNCE_SECONDS
         self._preview_awaits_suggestions = False
         self.spawn(
             partial(self._preview, _DEBOUNCE_SECONDS if is_typing else 0), cancel_earlier="preview"
         )
+        # Clear the old error marks, and look for mistakes in the text again after the pause.
         self.guidance.text_changed(_DEBOUNCE_SECONDS)
 
     def _is_template(self) -> bool:
         return is_template(self.editor.whole_text, self._file_name)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        """Switch off the editor's keys, all but the one to the plan, while the prompt is open."""
+        """Switch off the editor's keys, all but `to_plan`, while a find or go-to prompt is open."""
         is_for_the_text = action != "to_plan" and any(
             action == each.action for each in vars(EditScreen)["BINDINGS"]
         )

@@ -40,10 +40,10 @@ class FileEditScreen(EditScreen):
         return "save and plan" if binding.id == "to_plan" else super().footer_label(binding)
 
     def on_mount(self) -> None:
-        """Go to the state's line, fetch the schemas, preview, and watch the file on disk."""
+        """Go to the line asked for, fetch schemas, start a dry run, and watch the file on disk."""
         self.call_after_refresh(self.editor.go_to_line, self._line_number)
-        self._assistant.knowledge.ask_about(self.editor.lines)
-        self.guidance.suggestions_changed()
+        self._assistant.knowledge.ask_about(self.editor.lines)  # Notes which schemas it needs.
+        self.guidance.suggestions_changed()  # Fetches those.
         self._schedule_preview()
         self.set_interval(1, self._check_file_on_disk)
 

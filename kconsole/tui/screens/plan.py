@@ -62,19 +62,19 @@ class PlanScreen(Page):
     def __init__(self, make_plan: MakePlan, on_apply: Callable[[], None]) -> None:
         super().__init__()
         self._make_plan = make_plan
-        self._on_apply = on_apply
+        self._on_apply = on_apply  # Called just before the plan's run starts.
         self._warnings, self._diff = TextView(), TextView(id="diff")
         self._list = TextView(on_move=self._show_selected_diff, wraps=False)
         self._warnings_pane = Pane(id="cautions").around(self._warnings)
         self._list_pane = Pane("Changes", id="changes").around(self._list)
         self._requested_plan: Plan | None = None
         """The plan as it was asked for, with no restarts added."""
-        self._full_plan: Plan | None = None
+        self._full_plan: Plan | None = None  # With any restarts added; None while loading.
         self._plan = Plan(())
         """The full plan without the changes that the user has left out; empty while loading."""
-        self._with_restarts = False
+        self._with_restarts = False  # Whether to restart what reads changed configuration.
         self._left_out_identities: set[Hashable] = set()
-        """The identities of changes, which outlast planning again."""
+        """The changes that the user has left out, by a key that stays the same in a new plan."""
         self._list_items: list[plan_outline.Item] = []
         self._included_changes: dict[int, Change] = {}
         """The changes of `_plan`, by the keys of their states."""
@@ -96,12 +96,13 @@ class PlanScreen(Page):
         # An `a` that is typed ahead does nothing: what has not been shown is not applied.
         if action == "apply":
             return bool(self._full_plan and self._plan.pending)
-        if action == "switch_option":
+        if action == "switch_option":  # Such as an EKS add-on's resolve_conflicts.
             return any(change.write_options for change in self._plan.changes)
+        # This key adds the workload restarts that the plan's notes suggest, or removes them again.
         if action == "restart_readers":
             notes = (note for change in self._plan.changes for note in change.notes)
-            can_take_out = self._with_restarts and self._requested_plan is not None
-            return can_take_out or any(note.restarts for note in notes)
+            can_remove_restarts = self._with_restarts and self._requested_plan is not None
+            return can_remove_restarts or any(note.restarts for note in notes)
         if action in ("leave_out", "next_change", "other_pane"):
             return len(self._list_items) > 1
         return True
@@ -168,7 +169,8 @@ class PlanScreen(Page):
     async def _load(self) -> None:
         """Make the plan, unless it is cached, and show it or the error.
 
-        If the user asked, add restarts of the workloads that read changed ConfigMaps or Secrets.
+        If the user asked, add restarts of the workloads that read changed ConfigMaps or Secrets,
+        except for the changes that the user has left out. A list of several changes gets the focus.
         """
         try:
             plan = self._requested_plan = (
@@ -245,9 +247,11 @@ class PlanScreen(Page):
     def _fit_list(self) -> None:
         """Give the list of changes the room that it needs, within the stylesheet's limits."""
         lines, styles = self._list.lines, self._list_pane.styles
+        # The list stands above the diff in a narrow terminal, and beside it in a wide one.
         if self.app.size.width < WIDE:
             styles.width, styles.height = None, len(lines) + BORDERS
         else:
+            # The 3 columns are for the cursor's pointer, the scroll bar, and one to spare.
             longest = max((len(text_of(each)) for each in lines), default=0)
             styles.width, styles.height = max(longest + BORDERS + 3, _LEAST_LIST_WIDTH), None
 
@@ -270,6 +274,7 @@ class PlanScreen(Page):
             why = "" if is_by_user else ", along with what it depends on"
             return [line((f"○ {item.changes[0].state}  left out{why}", TextStyle.MUTED))]
         headings = plans.group_headings(changes, with_target=plans.spans_targets(full_plan))
+        # Equal changes are drawn once, with the notes that all of them have.
         shared = plans.with_shared_notes(changes)
         body = plans.change_lines(
             shared,
@@ -303,7 +308,7 @@ class PlanScreen(Page):
             return self.app.show_toast(f"A plan with an error does not run. {advice}", error=True)
         if (approvals := await self._ask_confirmations(plan)) is not None:
             run = workspace.run(plan, approvals)
-            self._on_apply()
+            self._on_apply()  # Tells the screen that opened this one that the run is starting.
             self.app.start_run(run)
         return None
 

@@ -20,10 +20,10 @@ class LogBuffer:
         self.all: list[LogLine] = []
         self.shown: list[LogLine] = []
         """Those that pass the filter."""
-        self.dropped = 0
-        self.received = 0
+        self.dropped = 0  # How many of the oldest lines have made room for newer ones.
+        self.received = 0  # How many lines have ever been added.
         self.text_filter = text_filter
-        self._characters = 0
+        self._characters = 0  # The total length of `all`, which is limited too.
 
     def add(self, lines: Sequence[LogLine]) -> None:
         """Merge lines in, and drop the oldest beyond the bounds."""

@@ -94,12 +94,14 @@ class FargateProfile(ClusterPart, EksResourceType):
         )
 
     async def read_named(self, cluster: str, name: str) -> Body | None:
+        """Read a profile's settings, ARN and status, keyed in snake case; None if it is missing."""
         found = await self.account.find(
             "eks.describe_fargate_profile", clusterName=cluster, fargateProfileName=name
         )
         if found is None:
             return None
         known = (*self.arguments, *self.read_only)
+        # A field that is neither kept nor ignored is reported as one that an export would lose.
         live = from_eks_description(
             found["fargateProfile"], keep=known, ignore=("fargate_profile_name",)
         )
@@ -111,7 +113,7 @@ class FargateProfile(ClusterPart, EksResourceType):
         yield from subnet_references(body.get("subnets"))
 
     def order(self, state: State, live: Body | None) -> Order:
-        """Add the dependency key by which add-ons wait for the profile, as for nodes."""
+        """Mark the profile as providing nodes, so that the cluster's add-ons wait for it."""
         return order.of_fargate_profile(state, super().order(state, live))
 
     async def check(self, findings: Findings) -> None:
@@ -134,16 +136,19 @@ class FargateProfile(ClusterPart, EksResourceType):
 
     async def review(self, findings: Findings, refused: Sequence[Address]) -> None:
         """Ask before a delete, which stops the profile's pods."""
+        # `findings` has the change, and collects what to ask. `refused` are changes with errors.
         await super().review(findings, refused)
         if findings.is_delete:
-            spaces = sorted(
+            namespaces = sorted(
                 {each["namespace"] for each in dig(findings.before, "selectors", default=())}
             )
             self.require_consent_unless_cluster_is_deleted(
-                findings, f"EKS stops its pods in {join_truncated(spaces)}"
+                findings, f"EKS stops its pods in {join_truncated(namespaces)}"
             )
 
     def create_call(self, after: Body, options: Body) -> PendingCall:
+        """Build the create call from the settings and the `write_only` option, a request token."""
+        # `resource_id` is the state's word for the name; the others go to EKS in camel case.
         names = (name for name in (*self.arguments, *self.write_only) if name != "resource_id")
         parameters = {"fargateProfileName": after["resource_id"]}
         return PendingCall(

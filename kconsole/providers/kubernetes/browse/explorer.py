@@ -98,12 +98,13 @@ class KubernetesExplorer:
 
     async def kinds(self, *, refresh: bool = False) -> Sequence[Kind]:
         """Return the kinds that can be listed, each in its preferred version."""
+        # Discovery is done again if the cached one is older than `since`.
         self._catalog = await self._cluster.catalog(since=time.monotonic() if refresh else 0)
         apis = common_first(self._catalog.preferred())
         return [kind_of(api) for api in apis if "list" in api.verbs]
 
     def discovery_warnings(self) -> dict[str, str]:
-        """Map a warning for each API that did not answer discovery to the types that it hides."""
+        """Map a warning for each API that failed discovery to its types' glob, as `k8s.apps.*`."""
         return {
             f"The API {version} does not answer.": exporter.state_type_pattern(version)
             for version in self._catalog.unreadable
@@ -145,6 +146,7 @@ class KubernetesExplorer:
                         await read(WatchScope.of_one(api, address), address.name) if api else None
                     )
                     all_are_watched &= cached is not None
+                    # The version is None for an absent object, False if unwatched, and "" at first.
                     version = cached is not None and dig(cached, 0, "metadata", "resourceVersion")
                     if api is None or versions.get(address, "") == version:
                         continue
@@ -176,7 +178,7 @@ class KubernetesExplorer:
     async def children(self, resource: Resource) -> Query | None:
         """Return the query for the pods of a node, selector or namespace, or for a CRD's objects.
 
-        None for an object that has neither.
+        Return None for any other object. A namespace selects every kind, shown by a `kind` of None.
         """
         pods = kind_of(gvk.POD_API)
         if GroupKind.at(resource.address) == gvk.NODE:
@@ -186,7 +188,7 @@ class KubernetesExplorer:
                 continue
             if selector.kind in (None, gvk.POD):
                 return Query(pods, selector.namespace, selector.labels)
-            for kind in await self.kinds(refresh=True):
+            for kind in await self.kinds(refresh=True):  # A new CRD's kind may not be known yet.
                 if GroupKind(kind.group, kind.name) == selector.kind:
                     return Query(kind)
         return None
@@ -194,7 +196,7 @@ class KubernetesExplorer:
     async def details(
         self, resource: Resource, *, brief: bool = False
     ) -> AsyncGenerator[Sequence[Section]]:
-        """Yield an object's details, again whenever they change."""
+        """Yield an object's details at each change; `brief` ones are short and cheap to read."""
         from kconsole.providers.kubernetes.browse.details.following import watch_details
 
         api = await self._api(resource.kind)
@@ -229,7 +231,8 @@ class KubernetesExplorer:
         """Gather the past changes that the cluster itself has evidence of.
 
         That is in revisions, scaling events, managedFields and kconsole's records of applied apps.
-        Only nodes and the kinds that people declare (`is_recorded`) are read.
+        Only nodes and the kinds that people declare (`is_recorded`) are read. The result's `kinds`
+        names those, without the cluster-wide ones if `scope` names a namespace.
         """
         from kconsole.providers.kubernetes.problems.scanned_lists import sources_in
         from kconsole.providers.kubernetes.recording.kept import read_kept_changes
@@ -245,10 +248,11 @@ class KubernetesExplorer:
         return await self._recorder.records()
 
     def record(self, scope: str) -> AsyncGenerator[Sequence[Recordable]]:
-        """Watch every kind, and store the changes that are seen for the timeline."""
+        """Watch every kind, store the changes on disk for the timeline, and yield each batch."""
         from kconsole.providers.kubernetes.problems.scan import Scanner
 
         scanner = Scanner(self._cluster, scope, self._recorder)
+        # The scan for problems does the watching, and tells the recorder; its reports are unused.
         return self._recorder.stored(scanner.watch(light=False, all_kinds=True))
 
     async def reverse_states(self, change: RecentChange) -> Sequence[ExplainedState]:
@@ -295,15 +299,17 @@ class KubernetesExplorer:
         return scanner.follow(partial(relatives_of, resource), extra_kinds_to_scan(resource))
 
     async def find_problems(self, scope: str) -> ProblemReport:
-        """List every kind once, and trace each symptom to its root cause."""
+        """List every kind once, and trace whatever is unhealthy to its root cause."""
         from kconsole.providers.kubernetes.problems.scan import Scanner
 
+        # The recorder lets each problem name the change that came before it.
         return await Scanner(self._cluster, scope, self._recorder).scan()
 
     def watch_problems(self, scope: str, *, light: bool) -> AsyncGenerator[ProblemReport]:
-        """Yield a report of problems at each change. A `light` scan reads only the core kinds."""
+        """Yield a report of problems at each change. A `light` scan leaves custom kinds out."""
         from kconsole.providers.kubernetes.problems.scan import Scanner
 
+        # The recorder notes the changes that the scan sees; editors ask the scan for autoscalers.
         self._problem_scanners.add(scanner := Scanner(self._cluster, scope, self._recorder))
         return scanner.watch(light=light)
 
@@ -315,7 +321,7 @@ class KubernetesExplorer:
         return await fix.states(self._cluster)
 
     async def scopes_with(self, kind: Kind) -> Sequence[str]:
-        """Name the namespaces in the first page of a kind's metadata."""
+        """Name some namespaces that have objects of a kind, from a single small request."""
         path = (await self._api(kind)).path("")
         page = await self._cluster.client.get(path, {"limit": 500}, STRICTLY_METADATA)
         return sorted({obj["metadata"].get("namespace", "") for obj in page.get("items") or ()})
@@ -326,15 +332,17 @@ class KubernetesExplorer:
         """Yield the objects that no controller makes, in the server's order: namespace, name."""
         api = await self._api(query.kind)
         async for found in exporter.list_objects(self._cluster, api, query):
+            # The rest are notes on what was left out or unreadable, and the server's warnings.
             yield self._to_resource(query.kind, api, found) if isinstance(found, dict) else found
 
     async def export(self, resource: Resource, syntax: Syntax, *, reveal: bool) -> Exported:
         """Build the state that creates an object again, without what this cluster chose for it."""
         body = await exporter.snapshot_body(self._cluster, resource, syntax, reveal=reveal)
+        # The caveats say what it depends on, and how the restored object will differ.
         return exporter.with_caveats(await self._to_state(resource, body, syntax), body, resource)
 
     def comparable(self, resource: Resource) -> Body:
-        """Return a manifest to compare with another, less its place and allocated values."""
+        """Return a manifest for comparing, less its name, namespace and allocated values."""
         return export.for_comparison(resource.body, resource.live)
 
     async def editable(
@@ -342,8 +350,9 @@ class KubernetesExplorer:
     ) -> State:
         """Turn an object into a state for the editor, with a Secret's values as text.
 
-        Secrets become placeholders unless revealed. With `typed`, the body is the user's own text:
-        nothing in it is hidden, and revealing fills its placeholders from the live object.
+        Secret values become placeholders, unless `reveal` shows them. `typed` means that the body
+        is what the user has typed in the editor: nothing more of it is hidden, and with `reveal`
+        the placeholders that it still has are filled from the live object.
         """
         body = (
             resource.body
@@ -385,6 +394,7 @@ class KubernetesExplorer:
     async def _api(self, kind: Kind) -> APIResource:
         """Find the API resource behind a listed kind; raise TargetError if it has gone since."""
         version = kind.type.split(".")[2]  # As in k8s.apps.v1.deployment.
+        # `since` has discovery done again, but only if the cached one lacks the kind.
         api = await self._cluster.api(
             GroupKind(kind.group, kind.name), version, since=time.monotonic()
         )
@@ -395,7 +405,8 @@ class KubernetesExplorer:
     def _to_resource(self, kind: Kind, api: APIResource, obj: Body) -> Resource:
         """Wrap a live object for the console, with its manifest and the paths of its secrets."""
         content = strip_server_fields(obj, api)
-        # Status is worth showing; who owns what, and kubectl's copy of the object, are not.
+        # Show status and the server's metadata, but not managedFields, and take the annotations
+        # from `content`, which lacks kubectl's last-applied copy.
         metadata = {
             k: v for k, v in obj["metadata"].items() if k not in ("managedFields", "annotations")
         }
@@ -407,7 +418,7 @@ class KubernetesExplorer:
             with_status={**content, **obj, "metadata": {**content["metadata"], **metadata}},
             uid=uid_of(obj),
             secret_paths=find_secret_paths(api.group_kind, obj),
-            decode=with_string_data,
+            decode=with_string_data,  # Shows a Secret's values as text, once they are revealed.
         )
 
     async def _to_state(self, resource: Resource, body: Body, syntax: Syntax) -> State:

@@ -63,7 +63,7 @@ class Context:
         if groups and not (user or "as" in self.user):
             raise InputError("--as-group needs --as.")
         given = {key: value for key, value in (("as", user), ("as-groups", list(groups))) if value}
-        reread = self.reread
+        reread = self.reread  # Reloads the context from its file, and must impersonate too.
         return replace(
             self,
             user=self.user | given,
@@ -108,12 +108,14 @@ class _Entry:
     def validated(self, *path: str) -> Body:
         """Return the entry's settings, or those under a key, with file paths made absolute.
 
-        Unknown keys are left out, as in kubectl, unless one looks meant to say who the user is.
+        Unknown keys are left out, as in kubectl, unless one looks like a misspelt or misplaced
+        setting. Raise InputError for that, and for whatever else kubectl would refuse.
         """
         fields = self.fields[path[0]] if path else self.fields or {}
-        known = _SETTING_TYPES[path[0] if path else self.path_in_file[2]]
+        section = self.path_in_file[2]  # "cluster", "user" or "context".
+        known = _SETTING_TYPES[path[0] if path else section]
         if not isinstance(fields, dict):
-            raise self.error(f"'{self.path_in_file[2]}' must be a map")
+            raise self.error(f"'{section}' must be a map")
         settings = {key: value for key, value in fields.items() if value not in (None, "")}
         for key in [key for key in settings if key not in known]:
             if hint := _likely_mistake(str(key), known):

@@ -60,6 +60,7 @@ class Client:
         timeout: float = 30,
         turns: LoginTurns | None = None,
     ) -> None:
+        """Take `login`, by which exec plugins prompt the user, and `turns`, which queues them."""
         self.context = context
         self._timeout = timeout
         self._credentials = Credentials(context, login, turns or LoginTurns())
@@ -67,6 +68,7 @@ class Client:
         self._headers = [("User-Agent", "kconsole"), *transport.impersonation(context.user)]
         if context.cluster.get("disable-compression"):
             self._headers.append(("Accept-Encoding", "identity"))
+        # There is one pool for each client certificate and key; None stands for no certificate.
         self._pools: dict[tuple[str, str] | None, aiohttp.ClientSession] = {}
 
     async def close(self) -> None:
@@ -171,7 +173,8 @@ class Client:
         may_repeat: Callable[[TargetError], bool],
         pause: Callable[[float], Awaitable[None]] = asyncio.sleep,
     ) -> T:
-        """Call `send` until it succeeds or the tries run out. A server that throttles gets more."""
+        """Call `send` again, while `may_repeat` allows, until it succeeds or the tries run out."""
+        # The deadline lets a request that timed out be sent once more. Throttling has no deadline.
         deadline, attempt = time.monotonic() + self._timeout * 1.5, 1
         while True:
             try:
@@ -282,6 +285,7 @@ class Client:
                         raise
                     self._credentials.reject(credential)
                 else:
+                    # An open WebSocket has no `status`; its upgrade was answered with 101.
                     _log_request(method, path, query, getattr(opened, "status", 101), began)
                     async with opened:
                         yield opened
@@ -297,7 +301,7 @@ class Client:
             try:
                 self._pools[key] = await transport.open_pool(self.context, key)
             except InputError:
-                # A certificate and its key are not rotated in the same instant.
+                # The certificate and key may be half rotated, so have the next try read them anew.
                 self._credentials.reject(credential)
                 raise
         return self._pools[key]
@@ -323,6 +327,7 @@ class Client:
 
 async def _pause_at_gate(seconds: float) -> None:
     """Sleep between two attempts at a write; raise as soon as the write's run is cancelled."""
+    # Within a run, `pass_gate` does the sleeping. Outside one, it returns False at once.
     if not await pass_gate(seconds):
         await asyncio.sleep(seconds)
 

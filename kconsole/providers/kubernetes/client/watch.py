@@ -131,8 +131,8 @@ async def list_and_watch(
 ) -> AsyncGenerator[WatchUpdate]:
     """Yield a list's chunks and then its changes, for ever, resuming or listing after a failure.
 
-    After each list, `resume_from` may give an older resourceVersion, whose events then come too. A
-    resource that is not `watchable` is listed again and again instead.
+    After each list, `resume_from` may give an older resourceVersion, whose events then come too;
+    the default gives "". A resource that is not `watchable` is listed again and again instead.
     """
     position = _Position()
     while True:
@@ -154,7 +154,7 @@ async def list_and_watch(
                     yield update
         except (KconsoleError, msgspec.DecodeError) as error:
             position.failures += 1
-            position.is_broken = True
+            position.is_broken = True  # So that a resumed watch yields WatchResumed.
             if not _can_resume(error, position.failures):
                 position.version = ""
             pause = _retry_seconds(error, position.failures)
@@ -188,8 +188,8 @@ def _can_resume(error: Exception, failures: int) -> bool:
     """Tell whether a watch may go on from its last resourceVersion, or must list again.
 
     A server that was down may be back with other data, from a backup say, and a watch from a
-    version that it has not reached would be silent. So resume only if the server was throttling, or
-    a connection that had been made (`sent`) broke off.
+    version that it has not reached would be silent. So resume after any 429; and up to a limit of
+    `failures` in a row, if the server was busy or a connection that had been made (`sent`) broke.
     """
     if isinstance(error, ApiError) and error.code == 429:
         return True
@@ -248,14 +248,15 @@ async def _watch(
 
     A server that sends no bookmarks would let a quiet position expire. So after a long standstill
     the current resourceVersion is fetched, and adopted if the next watch runs its full time with no
-    event. WatchResumed is yielded when a watch opens after a failure.
+    event. WatchResumed is yielded when a watch opens after a failure. An empty batch tells how far
+    the watch has come, or with no version that it has just opened.
     """
     watch = {**query, "watch": 1, "allowWatchBookmarks": "true", "timeoutSeconds": _WATCH_SECONDS}
     advanced_at = time.monotonic()
     while True:
-        began, version_at_start = time.monotonic(), ""
+        began, version_to_adopt = time.monotonic(), ""
         if began - advanced_at > _STANDSTILL_SECONDS:
-            version_at_start, advanced_at = (
+            version_to_adopt, advanced_at = (
                 await _current_resource_version(client, path, query),
                 began,
             )
@@ -273,12 +274,12 @@ async def _watch(
                 if events:
                     latest = _decode_envelope(events[-1].object).metadata
                     position.version = latest.resource_version or position.version
-                    position.failures, version_at_start, advanced_at = 0, "", time.monotonic()
+                    position.failures, version_to_adopt, advanced_at = 0, "", time.monotonic()
                 changes = [event for event in events if event.type != "BOOKMARK"]
                 yield EventBatch(changes, position.version if events else "")
         position.failures = 0
         if time.monotonic() - began >= _WATCH_SECONDS - 1:  # So it had nothing more to send.
-            position.version = version_at_start or position.version
+            position.version = version_to_adopt or position.version
             yield EventBatch([], position.version)
         _log.debug("watch of %s ended; resuming from %s", path, position.version)
         # Open at most one watch a second.
@@ -286,7 +287,7 @@ async def _watch(
 
 
 async def _current_resource_version(client: Client, path: str, query: QueryParams) -> str:
-    """Ask for the resourceVersion of now, as a bookmark would give it; empty if that fails."""
+    """Read a collection's latest resourceVersion from a one-item list; empty if that fails."""
     with suppress(TargetError):
         page = await client.get(path, {**query, "limit": 1}, STRICTLY_METADATA)
         return str(dig(page, "metadata", "resourceVersion", default=""))

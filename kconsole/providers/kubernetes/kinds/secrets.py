@@ -44,7 +44,7 @@ def find_secret_paths(kind: GroupKind, *objects: Body | None) -> tuple[FieldPath
 
 
 def own_values(kind: GroupKind, *objects: Body | None) -> frozenset[str]:
-    """Decode the values in these versions of a Secret; none for any other kind."""
+    """Collect the decoded, stripped `data` values of these Secrets; none for any other kind."""
     encoded = values_at([("data",)], *objects) if kind == SECRET else ()
     texts = (text.strip() for value in encoded if (text := decode_base64(value)))
     return frozenset(filter(None, texts))
@@ -74,9 +74,10 @@ def with_data_only(obj: Body) -> Body:
 
 
 def annotate_secret_paths(obj: Body, paths: Sequence[FieldPath], live: Body | None = None) -> Body:
-    """Add to an object's record of where it holds secrets, so that they stay masked later.
+    """Add paths to an object's `kconsole/secret-fields` annotation, so that they stay masked.
 
-    The live object's marks stay on the fields that this one leaves to other writers.
+    The `live` object's paths are kept for the fields that `obj` does not set. The kind and name are
+    never listed, and a Secret needs no annotation: its values are always masked.
     """
     own, in_live = _parse_annotation(obj), _parse_annotation(live)
     if own is None:
@@ -95,14 +96,16 @@ def annotate_secret_paths(obj: Body, paths: Sequence[FieldPath], live: Body | No
 
 
 def with_secrets_withheld(obj: Body, more_paths: Sequence[FieldPath] = ()) -> Body:
-    """Put WITHHELD in place of each secret value, leaving the annotation that marks them."""
+    """Put the placeholder WITHHELD in place of each secret value, and of those at `more_paths`."""
     withheld = withhold_secrets(obj, (*find_secret_paths(GroupKind.of(obj), obj), *more_paths))
+    # The annotation that lists the secret fields must stay readable, so put it back.
     marks = dig(obj, *_SECRET_FIELDS_ANNOTATION)
     return dict(put(withheld, _SECRET_FIELDS_ANNOTATION, marks)) if marks else withheld
 
 
 def copied_template_path(obj: Body) -> FieldPath | None:
     """Return where an object may hold a copy of its owner's pod template; None if nowhere."""
+    # A Pod is itself the copy, and a ControllerRevision has it under `data`.
     return _TEMPLATE_COPIES.get(GroupKind.of(obj), template_path(obj))
 
 
@@ -134,7 +137,7 @@ def with_string_data(obj: Body) -> Body:
 
 
 def _text_of(encoded: Any) -> str | None:
-    """Decode a Secret's value; None if it is binary, or could be taken for the placeholder."""
+    """Decode a Secret's value; None if it is binary, or looks like the mask for a hidden value."""
     text = decode_base64(encoded)
     if text is None or "\0" in text or text == WITHHELD or is_damaged_placeholder(text):
         return None
@@ -165,6 +168,7 @@ def _parse_annotation(obj: Body | None) -> list[FieldPath] | None:
         listed = json.loads(annotation)
         if isinstance(listed, list) and all(isinstance(each, list) and each for each in listed):
             paths = [tuple(map(_parse_step, steps)) for steps in listed]
+            # The kind, name and namespace cannot be secret, so paths are narrowed to spare them.
             return [each for path in paths for each in _without_identity(path)]
     return None
 
@@ -177,7 +181,8 @@ def _without_identity(path: FieldPath) -> list[FieldPath]:
 
 
 def _parse_step(as_json: Any) -> Step:
-    """Read one step of the annotation's paths; raise an exception if it is ill-formed."""
+    """Read one step of a JSON field path: a key, a list index, or a list item's keys as a dict."""
     step = ItemKey(tuple(as_json.items())) if isinstance(as_json, dict) else as_json
     hash(step)  # Raises TypeError for a nested list or map: anyone can write the annotation.
+    # What is not a key is an index, which may not be negative; `int` raises for a null.
     return step if isinstance(step, str | ItemKey) else abs(int(step))

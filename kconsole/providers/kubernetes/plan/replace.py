@@ -23,8 +23,9 @@ def as_replace(
 ) -> Change[Write]:
     """Build the change that deletes an object and creates it anew, with its consent and notes.
 
-    `unchanged` holds the live object, `fresh` is the preview of the new one, and `why` says why an
-    update will not do.
+    `unchanged` is a change with no action yet, which holds the live object. `fresh` is the preview
+    of the new one, and `why` says why an update will not do. A consent is a risk that the user must
+    accept. `verified` is off: while the old object exists, no dry run of its create can succeed.
     """
     live = unchanged.live or {}
     before = for_export(unchanged.before or {}, live)
@@ -42,7 +43,8 @@ def as_replace(
         effects = [Note(text, warning=True) for text in costs(live, after)]
     consents = [*consents, Consent(ConsentKind.REPLACE, f"{reason} and made again")]
     if unchanged.state.task.rerun is not Rerun.NEVER:
-        # A hook, or a Job marked `kconsole/rerun`, is meant to be replaced: only a takeover asks.
+        # A hook, or a Job marked `kconsole/rerun`, is meant to be replaced. So only the consent to
+        # --force-conflicts stays, and the costs are warnings only while it is still running.
         is_hook = unchanged.state.task.is_hook
         consents = [c for c in consents if c.kind is ConsentKind.FORCE]
         effects = [replace(note, warning=not has_finished(live)) for note in effects]

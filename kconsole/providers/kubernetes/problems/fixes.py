@@ -39,11 +39,12 @@ class ObjectFix(Fix, ABC):
     """Each with its uid, so that a namesake that has been made since is left alone."""
 
     async def states(self, cluster: Cluster) -> list[State]:
-        """Read the objects afresh, and build their states. Raise StateError if none needs it."""
+        """Read the objects afresh, and build their desired states; raise StateError if none."""
         states = []
         for ref, uid in self.objects:
             api = await cluster.api(ref.kind)
             obj = await cluster.client.find(api.path(ref.namespace, ref.name)) if api else None
+            # Skip one that is gone, has been made anew under its name, or no longer needs the fix.
             if api and obj and uid_of(obj) == uid and (state := self._state(api, obj)):
                 states.append(replace(state, address=cluster.address_of(api, obj), name=ref.name))
         if not states:
@@ -80,6 +81,7 @@ class ObjectEdit(ObjectFix, ABC):
         manifest = strip_server_fields(obj, api)
         if (edited := self.edited(manifest)) == manifest:
             return None
+        # With the manifest as `edit_base`, only the difference from it is written.
         return State(api.state_type, edited, edit_base=EditBase(manifest, uid_of(obj)))
 
 
@@ -162,8 +164,8 @@ class FixFinder:
     def _address(self, root: Root) -> Fix | None:
         """Offer to correct a misspelt host or port in the variable or key where it is written.
 
-        Return None for an argument, and for an object that is immutable or that a controller would
-        put back.
+        That is the `setting`; a container's argument has none, and gets no fix. Nor does an object
+        (`holder`) that is immutable, or that a controller would put back.
         """
         misspelt = root.misspelt_address
         holder = self._scanned_object(misspelt.holder) if misspelt and misspelt.setting else None
@@ -192,10 +194,11 @@ class FixFinder:
         for pod in filter(None, map(self._scanned_object, root.affected)):
             ref = pod.vertex.ref
             owner = self._scanned_object(pod.controller) if pod.controller else None
+            # A pod that has finished or is being deleted is not `is_in_use`, and blocks nothing.
             if ref.kind != gvk.POD or pod.is_ready_pod or not pod.vertex.is_in_use or owner is None:
                 continue
             revision = (pod.vertex.pod_labels or {}).get("controller-revision-hash")
-            if owner.update_revision not in ("", revision):
+            if owner.update_revision not in ("", revision):  # Only a StatefulSet has one.
                 description = f"delete pod {ref.name}, whose old revision blocks the rollout"
                 return DeletePod(description, ((ref, pod.uid),))
         return None
@@ -203,12 +206,13 @@ class FixFinder:
     def _correction(self, root: Root) -> Fix | None:
         """Offer to correct a misspelt reference, in objects that no controller would put back."""
         misspelling = self._misspelling(root)
-        sources = filter(
+        # `broken_edges` pairs each object that makes the bad reference with that reference.
+        referrers = filter(
             None, map(self._scanned_object, dict.fromkeys(ref for ref, _ in root.broken_edges))
         )
         objects = tuple(
             (each.vertex.ref, each.uid)
-            for each in sources
+            for each in referrers
             if each.controller is None and each.vertex.ref.kind not in _IMMUTABLE_KINDS
         )
         if misspelling is None or not objects:
@@ -219,6 +223,7 @@ class FixFinder:
 
     def _misspelling(self, root: Root) -> Misspelling | None:
         """Find what a root cause's first broken reference was meant to say; None if unclear."""
+        # An edge is a reference; an EdgeFault says that its object, key, port or pods are missing.
         if not root.broken_edges or root.reason not in tuple(EdgeFault):
             return None
         _, edge = root.broken_edges[0]

@@ -72,6 +72,7 @@ class SpanLine(_Line, tag="span"):
 
     @property
     def span(self) -> Span:
+        """Return the time in which a kind was watched; it is OPEN until a line gives its end."""
         end = OPEN if self.end is None else self.end
         return Span(
             self.group, self.kind, self.plural, self.scope, self.time, end, self.is_namespaced
@@ -95,7 +96,7 @@ def encoded(line: msgspec.Struct) -> bytes:
 
 
 def span_line(number: int, span: Span) -> SpanLine:
-    """Convert a span of covered time to its line in a file."""
+    """Convert a time in which a kind was watched to a line; `number` pairs its start and end."""
     end = None if span.end == OPEN else span.end
     return SpanLine(
         span.start, number, span.group, span.kind, span.plural, span.scope, span.is_namespaced, end
@@ -103,13 +104,14 @@ def span_line(number: int, span: Span) -> SpanLine:
 
 
 def entry_line(entry: Recordable) -> msgspec.Struct:
-    """Convert a change or an observation to its line, less any log that may not be stored."""
+    """Convert a change, or an observation such as a crash, to its line in a recording's file."""
     _, group, kind, namespace, name = entry.address
     if isinstance(entry, Observation):
         return _Observation(
             *(entry.time, group, kind, namespace, name, entry.sign, entry.summary),
             scopes=entry.scopes,
             details=entry.details,
+            # Log lines are left out unless they were checked for all the Secrets they could hold.
             quoted=entry.quoted if entry.may_be_stored else (),
             preceded_by=entry.preceded_by,
         )
@@ -141,7 +143,7 @@ def parsed(text: bytes, target: str) -> Recordable | SpanLine | Alive | None:
         if msgspec.json.decode(text, type=_AnyLine).type in _TYPES:
             raise
         return None
-    if isinstance(line, SpanLine | Alive):
+    if isinstance(line, SpanLine | Alive):  # These only say when the recording was running.
         return line
     address = Address(target, line.group, line.kind, line.namespace, line.name)
     if isinstance(line, _Observation):

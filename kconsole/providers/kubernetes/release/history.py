@@ -46,25 +46,26 @@ class AppHistory:
 
     @property
     def since_last_good(self) -> list[ReleaseRecord]:
-        """Return the last good revision and those after it; none that an uninstall has ended."""
+        """Return the revisions from the last deployed one on, but none up to an uninstall."""
         return _since_last_good(self.records)
 
     @property
     def last_good_document(self) -> Body:
-        """Return the record of the last good revision, or else of the first; empty if none."""
+        """Return the last deployed revision's record, else the first's since any uninstall."""
         return self.since_last_good[0].document if self.since_last_good else {}
 
     @property
     def last_good_objects(self) -> Sequence[ReleasedObject]:
-        """Return the objects of the last good revision, or else of the first; empty if none."""
+        """Return the last deployed revision's objects, else the first's since any uninstall."""
         return self.since_last_good[0].objects if self.since_last_good else ()
 
     @property
     def is_installed(self) -> bool:
         """Tell whether the records alone make the next release an upgrade, and not an install.
 
-        A Helm release needs a good revision, or one that Helm itself made. Plain files need a run
-        that ended well, or a Helm release of the same name that they take over.
+        A Helm release needs a revision that succeeded, or one that Helm itself made (not
+        `is_ours`); `helm_record` shows that it had revisions once. An app of plain files needs a
+        run that ended well, or a Helm release of the same name that it takes over.
         """
         if self.is_helm and (self.records or self.inventory.helm_record):
             return any(record.is_good or not record.is_ours for record in self.since_last_good)
@@ -72,14 +73,16 @@ class AppHistory:
 
     @property
     def exists(self) -> bool:
-        """Tell whether the app has an inventory, or a revision since any uninstall."""
+        """Tell whether the app has an inventory ConfigMap, or a revision since any uninstall."""
+        # `version` is that ConfigMap's resourceVersion, and so is empty if there is none.
         return bool(self.inventory.version or self.since_last_good)
 
     def members(self, catalog: Catalog) -> dict[ObjectRef, Member]:
-        """Return the inventory's members, plus the objects of the recent revisions that Helm made.
+        """Return the app's objects: those that its inventory lists, and those that Helm has added.
 
-        A revision is skipped if kconsole made it and the inventory belongs to this Helm release
-        (`helm_record`), since the inventory then has its objects already.
+        Helm's are read from the revisions since the last deployed one, hooks apart, and get a blank
+        entry. A revision is skipped if kconsole made it (`is_ours`) and the inventory belongs to
+        this Helm release (`helm_record`), since the inventory then has its objects already.
         """
         members = dict(self.inventory.members)
         for record in self.since_last_good if self.is_helm else ():
@@ -91,14 +94,14 @@ class AppHistory:
     def secrets_in(self, *records: ReleaseRecord) -> frozenset[str]:
         """Collect the values that came from encrypted files, in these and the recent revisions.
 
-        They are at the paths that the inventory lists among a chart's values, and in annotated
-        fields.
+        They are among a chart's values (`config`), at the paths that the inventory lists, and in
+        the fields that an object's `kconsole/secret-fields` annotation names.
         """
         secrets: set[str] = set()
         for record in (*records, *self.since_last_good):
             values = (dig(record.document, "config", *at) for at in self.inventory.secret_values)
             secrets.update(value for value in values if isinstance(value, str))
-            with suppress(InputError):
+            with suppress(InputError):  # The revision's manifests may be unreadable.
                 secrets |= marked_values(each.body for each in record.objects)
         return frozenset(secrets)
 
@@ -121,11 +124,11 @@ def with_namespace(body: Body, app: AppRef, catalog: Catalog) -> Body:
 
 
 async def read_history(store: RecordStore, app: AppRef, is_helm: bool | None) -> AppHistory:
-    """Read an app's inventory and revisions, with the contents of those since the last good one.
+    """Read an app's inventory and revisions, in full for those since the last deployed one.
 
-    `is_helm` says whether it is a Helm release or plain files; None leaves that to what is found.
-    For plain files that were never installed, also read a Helm release of the same name, which they
-    would take over. An inventory with no `version` does not exist.
+    `is_helm` says whether it is a Helm release or plain files. With None, it is Helm's if a Helm
+    record owns its inventory, or if it has no inventory (no `version`) and Secrets can be listed.
+    For plain files never installed, also read a Helm release of that name, which they take over.
     """
     inventory, listed = await asyncio.gather(
         read_inventory(store.cluster, *app), _list_if_allowed(store, app)
@@ -140,16 +143,17 @@ async def read_history(store: RecordStore, app: AppRef, is_helm: bool | None) ->
             )
         return AppHistory(inventory, is_helm, why_no_records="you may not list Secrets")
     records = [record for record in listed if record.is_helm == is_helm]
-    of_helm = (
+    taken_over = (
         [] if is_helm or inventory.installed else _since_last_good([r for r in listed if r.is_helm])
     )
-    wanted = [*(_since_last_good(records) or records[-1:]), *of_helm[-1:]]
+    # The list has only metadata. After an uninstall, the last revision alone is read in full.
+    wanted = [*(_since_last_good(records) or records[-1:]), *taken_over[-1:]]
     loaded = {record.name: record for record in await asyncio.gather(*map(store.load, wanted))}
     if damaged := [name for name, each in loaded.items() if each.is_helm and not each.document]:
         raise RefusedError(
             f"The Secret {app.namespace}/{damaged[0]} is no record that Helm can read."
         )
-    predecessor = loaded[of_helm[-1].name] if of_helm else None
+    predecessor = loaded[taken_over[-1].name] if taken_over else None
     return AppHistory(
         inventory, is_helm, [loaded.get(each.name, each) for each in records], predecessor
     )

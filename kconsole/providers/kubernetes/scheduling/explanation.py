@@ -17,8 +17,8 @@ _NOT_ASKED_FOR_BY_POD = (Misfit.NODE_SELECTOR, Misfit.NODE_AFFINITY, Misfit.VOLU
 def by_misfit(misfits: Mapping[str, Misfit | None]) -> dict[Misfit, list[str]]:
     """Group the nodes that do not take a pod by their reason, the most telling group first.
 
-    Larger groups come first, and on a tie the less lasting reason. Nodes that the pod's own
-    selector, affinity or volume rules out come last.
+    Larger groups come first, and on a tie the more temporary reason, which has the higher `value`.
+    Nodes that the pod's own selector, affinity or volume rules out come last.
     """
     groups: dict[Misfit, list[str]] = defaultdict(list)
     for node, misfit in misfits.items():
@@ -56,6 +56,7 @@ def requested(pod: Demand, resources: Iterable[str]) -> str:
 def _reason(misfit: Misfit, pod: Demand, nodes: Nodes, names: list[str]) -> str:
     """Say what some nodes have in common, in words that follow their number."""
     are, have, s = ("is", "has", "s") if len(names) == 1 else ("are", "have", "")
+    # Of several volumes, affinity terms or spreads, the first is named, whichever is at fault.
     match misfit:
         case Misfit.NODE_SELECTOR:
             return f"lack{s} the labels that its nodeSelector asks for, {pod.node_selector}"

@@ -64,8 +64,9 @@ class Nodes:
         return self.offers[node].allocatable.get(resource, 0) - self._requested[node][resource]
 
     def lacking(self, pod: Demand, node: str, *, even_if_empty: bool = False) -> list[str]:
-        """Name the resources of which a node has less left than a pod asks for."""
+        """Name the resources, pod slots included, of which a node has too little left for a pod."""
         allocatable = self.offers[node].allocatable
+        # With `even_if_empty`, compare with all that the node has, as if no pod were on it.
         return [
             resource
             for resource, amount in {**pod.requests, "pods": 1}.items()
@@ -82,7 +83,7 @@ class Nodes:
         }
 
     def _misfits(self, pod: Demand, node: Offer, neighbours: "_Neighbours") -> Iterator[Misfit]:
-        """Yield each reason why a node does not take a pod, the most lasting first."""
+        """Yield each reason why a node does not take a pod, the most permanent one first."""
         yield from _label_misfits(pod, node)
         if not all(map(node.matches_any, pod.volume_affinities)):
             yield Misfit.VOLUME
@@ -97,6 +98,7 @@ class Nodes:
         yield from neighbours.misfits(node)
         if self.lacking(pod, node.name):
             yield Misfit.FULL
+        # Temporary taints come last: a cordon, or a node that is down or under pressure.
         if taints:
             yield Misfit.CORDONED if taints == {CORDON} else Misfit.UNWELL
 
@@ -116,7 +118,7 @@ class _Neighbours:
         """Work out where anti-affinity forbids a pod, where affinity allows it, and its spread."""
 
         def domains(term: PodTerm, pods: Iterable[Demand]) -> Iterator[_Domain]:
-            """Yield the topology key and value of the node of each of these pods."""
+            """Yield the domain, such as a zone, of each pod's node: a label's key and value."""
             values = (offers[each.node].labels.get(term.topology_key) for each in pods)
             return ((term.topology_key, value) for value in values if value is not None)
 
@@ -134,9 +136,11 @@ class _Neighbours:
         self._affinity_domains = {
             domain for term in pod.pod_affinity for domain in domains(term, companions)
         }
+        # With no companion yet, a pod that matches its own affinity may go to any domain.
         self._is_first_of_group = not self._affinity_domains and all(
             t.selects(pod) for t in pod.pod_affinity
         )
+        # Spread counts only the nodes that the pod's selector and node affinity allow.
         spread_nodes = {
             name: node
             for name, node in (offers.items() if pod.spread else ())

@@ -80,9 +80,8 @@ class Container:
 
     def other_with_port(self, number: int) -> str:
         """Name another container of its pod that declares this port; empty if none does."""
-        others = (
-            each for field in _STATUS_FIELD_BY_SPEC_FIELD for each in items(self.pod_spec, field)
-        )
+        spec_fields = _STATUS_FIELD_BY_SPEC_FIELD  # Its keys are initContainers and containers.
+        others = (each for field in spec_fields for each in items(self.pod_spec, field))
         sharing = (
             other["name"]
             for other in others

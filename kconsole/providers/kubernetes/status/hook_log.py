@@ -56,6 +56,7 @@ async def failed_hook_log(cluster: Cluster, hook: Body, plan: Sequence[Change]) 
 def runs_to_blame(pod: Body) -> list[ContainerRun]:
     """List a pod's containers that have failed; without any, those that are still running."""
     containers = containers_with_status(pod)
+    # One that has been restarted since it failed has the failure in its `--previous` log.
     failed = [
         ContainerRun(container.name, is_previous=not container.has_ended)
         for container in containers
@@ -81,7 +82,7 @@ def _secrets_in(plan: Sequence[Change]) -> Iterator[str]:
         state = change.state
         yield from change.secrets
         yield from values_at(change.secret_paths, change.before, change.after)
-        # A Secret that the plan does not change has no before and after, so read its manifest.
+        # An unchanged Secret has no before and after, so decode the values in its manifest.
         yield from own_values(GroupKind.at(state.address), with_data_only(state.body))
         # The secret values from which its Helm chart was rendered.
         yield from state.chart.rendering.secrets if state.chart else ()

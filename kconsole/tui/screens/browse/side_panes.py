@@ -30,22 +30,24 @@ class SidePanes(NamedTuple):
 
     @property
     def has_detail(self) -> bool:
+        """Tell whether the details are shown: they have a width only if beside the list."""
         return bool(self.detail_width or self.detail_is_below)
 
 
 def arrange(terminal: Size, table_width: int, *, wanted: bool | None) -> SidePanes:
     """Decide where the sidebar and the details go, in the room that the table does not need.
 
-    `wanted` is whether the user has switched side panes on or off; None if neither.
+    The details take up to two fifths of the width if they fit beside the table, and else may go
+    below. `wanted` is whether the user has switched side panes on or off; None if neither.
     """
     if wanted is False or (wanted is None and terminal.width < _LEAST_WIDTH):
         return SidePanes()
     spare = terminal.width - BORDERS - table_width - _SIDEBAR_WIDTH
     # Round the width to steps, so that the pane stays put when a cell grows by a letter.
-    beside = min(spare - spare % _WIDTH_STEP + _WIDTH_STEP // 2, spare)
-    if beside >= _DETAIL_WIDTHS.start:
-        most = min(_DETAIL_WIDTHS.stop, terminal.width * 2 // 5)
-        return SidePanes(has_sidebar=True, detail_width=min(beside, most))
+    detail_room = min(spare - spare % _WIDTH_STEP + _WIDTH_STEP // 2, spare)
+    if detail_room >= _DETAIL_WIDTHS.start:
+        widest = min(_DETAIL_WIDTHS.stop, terminal.width * 2 // 5)
+        return SidePanes(has_sidebar=True, detail_width=min(detail_room, widest))
     is_below = bool(wanted) or terminal.height >= _LEAST_HEIGHT_TO_STACK
     return SidePanes(has_sidebar=bool(wanted) or spare >= 0, detail_is_below=is_below)
 
@@ -63,8 +65,9 @@ class ListLayout:
         """Whether the user has asked for side panes or for none; None if for neither."""
 
     def toggle(self) -> None:
-        """Note that the user wants side panes if none is shown, or else none. `update` draws it."""
-        self._user_wants_panes = self._shown_panes == SidePanes()
+        """Ask for side panes if none is shown, and otherwise hide them. `update` draws that."""
+        no_panes = SidePanes()
+        self._user_wants_panes = self._shown_panes == no_panes
 
     def update(self, *, is_live: bool) -> None:
         """Show the side panes that fit: none while all columns are shown, no details without rows.

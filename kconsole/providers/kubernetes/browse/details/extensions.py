@@ -110,6 +110,7 @@ def _route_rule(rule: Body) -> str:
     """Write a route's rule as its matches, an arrow, and its filters and backends with weights."""
     matches = [
         joined(
+            # An HTTPRoute's `method` is a text; a GRPCRoute's is a service and a method.
             isinstance(each.get("method"), str) and each["method"],
             dig(each, "path", "value"),
             joined(dig(each, "method", "service"), dig(each, "method", "method"), by="/"),

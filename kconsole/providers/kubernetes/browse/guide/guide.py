@@ -55,7 +55,8 @@ class KubernetesGuide:
         """Read the names to offer for completion, each with a hint.
 
         With no kind these are state types, and else the kind's objects. `query.within` names one
-        object whose keys or ports are wanted; for pods it is a label selector.
+        object, whose keys or ports NAMES_WITHIN then lists. For pods it is a label selector, and
+        the first pod that matches stands for all.
         """
         catalog, client = await self._cluster.catalog(), self._cluster.client
         if not query.kind:
@@ -76,7 +77,7 @@ class KubernetesGuide:
         return {each["metadata"]["name"]: api.kind for each in page.get("items") or ()}
 
     async def ownership(self, live: Body) -> Callable[[FieldPlace], FieldOwner]:
-        """Return a function that says who owns each field of a live object."""
+        """Return a function that names the managers and autoscalers of a live object's field."""
         return ownership.Owners(live, partial(self._autoscalers_of, ObjectRef.of(live))).at
 
 

@@ -29,11 +29,12 @@ class KeptValues:
     """Puts a release's earlier passwords and certificates in place of newly rendered ones."""
 
     def __init__(self, cluster: Cluster, catalog: Catalog, history: AppHistory) -> None:
-        self.secrets: set[str] = set()
-        self.notes: list[str] = []
+        self.secrets: set[str] = set()  # The random values that were put in, to be masked.
+        self.notes: list[str] = []  # What the plan says of kept and renewed values.
         self._cluster = cluster
         self._catalog = catalog
         self._history = history
+        # Each object as the latest of the recent revisions has it, in case it is no longer live.
         self._recorded = {
             self._ref(each.body): each.body
             for record in history.since_last_good
@@ -50,14 +51,14 @@ class KeptValues:
         and Secrets change, and so which pods' checksums the second must renew.
         """
         objects, second_by_position = first.objects, dict(by_template_position(second.objects))
-        others = [
+        second_bodies = [
             second_by_position.get(place, each).body
             for place, each in by_template_position(objects)
         ]
-        objects, others = self._with_stable_names(objects, others)
+        objects, second_bodies = self._with_stable_names(objects, second_bodies)
         randomized = {
             number: RandomizedObject(each, fields)
-            for number, (each, other) in enumerate(zip(objects, others, strict=True))
+            for number, (each, other) in enumerate(zip(objects, second_bodies, strict=True))
             if (fields := list(random_fields(each.body, other)))
         }
         self._mark_regenerated(list(randomized.values()), regenerate)
@@ -68,6 +69,7 @@ class KeptValues:
             each.earlier = list(
                 filter(None, (live, self._recorded.get(self._ref(each.rendered.body))))
             )
+        # Mark each value as kept from those earlier forms, or as new. Checking bcrypt is slow.
         await asyncio.to_thread(
             choice.decide, list(randomized.values()), self._changed_inputs(first)
         )
@@ -84,7 +86,8 @@ class KeptValues:
     ) -> list[ReleasedObject]:
         """Return the objects with their kept or new random values, and collect those as secrets.
 
-        `randomized` has the objects with random fields, by their index in `objects`.
+        `randomized` has the objects with random fields, by their index in `objects`. The number of
+        the coming revision seeds new pod checksums, so that every plan of it has the same ones.
         """
         result = list(objects)
         for number, each in randomized.items():
@@ -112,8 +115,9 @@ class KeptValues:
             names = [dig(body, *NAME) for body in (each.body, other)]
             for field in (f for f in random_fields(each.body, other) if f.path == NAME):
                 digest = hashlib.sha256(repr((self._history.app, place)).encode()).hexdigest()
+                # `field.text` is the name, split into fixed text and the random `parts` in it.
                 parts = [digest[: len(part)] for part in field.text.parts]
-                # A hook's earlier name may be that of a Job which Helm has left behind.
+                # A hook does not reuse its earlier name: Helm may have left that Job behind.
                 if place in earlier and not hook_events(each.body):
                     recorded = field.parts_in(earlier[place].body) or ()
                     parts = [old or new for old, new in zip(recorded, parts, strict=False)] or parts
@@ -127,7 +131,7 @@ class KeptValues:
     def _mark_regenerated(
         self, randomized: Sequence[RandomizedObject], wanted: Sequence[str]
     ) -> None:
-        """Flag the objects that `--regenerate KIND/NAME` names; raise InputError for no match."""
+        """Flag the objects that `--regenerate KIND/NAME` names, to get new random values."""
         for given in wanted:
             kind, _, name = given.partition("/")
             named = [g for g in randomized if str(dig(g.rendered.body, *NAME)) == name]
@@ -147,10 +151,11 @@ class KeptValues:
         return {kind.kind.lower(), *((api.plural, *api.short_names) if api else ())}
 
     def _changed_inputs(self, record: ReleaseRecord) -> set[str]:
-        """Collect, as text, the chart values of a render that the last good revision did not have.
+        """Collect, as text, the chart values of a render that the last deployed revision lacked.
 
-        With no such revision, only the user's own values (`config`) count. The empty text stands
-        for a value that was removed.
+        With no such revision, only the user's own values (`config`) count. Booleans and empty
+        values never do. A removed value adds "", so that the set is not empty and kept certificates
+        are still checked against the new host names.
         """
         last = self._history.last_good_document
         was, will = (
@@ -176,7 +181,8 @@ class KeptValues:
         """Tell whether the release changes a ConfigMap or Secret that a workload's pods read.
 
         The `rendered` one is compared with the live one and with that of the `last_good` revision,
-        since a failed run may have written it and not got to the workload.
+        since a failed run may have written it and not got to the workload. Keys that only the live
+        one has are no change.
         """
         body = with_namespace(workload.rendered.body, self._history.app, self._catalog)
         for ref in rendered.keys() & set(refs_from(body, Verb.READS)):
