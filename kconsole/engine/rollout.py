@@ -28,15 +28,16 @@ class Rollout:
         make_run: Callable[[Plan, bool], Run],
         on_failure: PrepareUndo | None = None,
     ) -> None:
-        """`make_run` is given a part's plan, and whether a later stage has something to write."""
+        """Make a run for each part of a plan: a cluster's or app's share, in a numbered stage."""
         self.plan = plan
         self.id = ROLLOUT_PREFIX + new_id(datetime.now(UTC))
         """What `undo` takes for all of its runs."""
         self.cancelled = False
         parts = plan.split()
-        last = max((part.stage for part in parts if part.plan.pending), default=0)
+        last_writing_stage = max((part.stage for part in parts if part.plan.pending), default=0)
+        # Each run gets the id that all share in the history, and whether a later stage will write.
         self._runs = [
-            (part, make_run(replace(part.plan, rollout=self.id), part.stage < last))
+            (part, make_run(replace(part.plan, rollout=self.id), part.stage < last_writing_stage))
             for part in parts
         ]
         self._on_failure = on_failure
@@ -61,12 +62,13 @@ class Rollout:
     def results(self) -> list[Result]:
         """Return the results of the changes that have ended, in the plan's order."""
         ended = {each.change.state.key: each for run in self._started for each in run.results}
-        ended |= self._own_results
+        ended |= self._own_results  # Those given here, where a run broke off or never began.
         return [ended[c.state.key] for c in self.plan.changes if c.state.key in ended]
 
     @property
     def undoing(self) -> Run | None:
         """Return the latest undo that it has started by itself after a failure; else None."""
+        # Runs are undone in reverse, so the first one that has an undo has the latest.
         return next((run.undoing for run in self._started if run.undoing), None)
 
     @property
@@ -77,6 +79,7 @@ class Rollout:
     @property
     def unsent(self) -> int:
         """Count the changes that a cancel would now keep from being written."""
+        # Of a run that has not begun, every write counts that is not yet skipped or cancelled.
         waiting = (part.plan for part, run in self._runs if run not in self._started)
         unstarted = sum(c.state.key not in self._own_results for p in waiting for c in p.pending)
         return unstarted + sum(run.unsent for run in self._started)
@@ -89,6 +92,8 @@ class Rollout:
 
     async def _run_stages(self) -> None:
         """Run the stages in order, each one's parts side by side; undo on failure if asked."""
+        # A part is one cluster's or app's share of the plan. It waits for the parts of its stage
+        # that it `needs`. After a failure, the later stages only report their changes as skipped.
         failed: Part | None = None
         for _, stage in groupby(self._runs, key=lambda each: each[0].stage):
             tasks: dict[str, asyncio.Task[Part | None]] = {}
@@ -107,7 +112,7 @@ class Rollout:
     async def _run_part(
         self, part: Part, run: Run, needed: list[asyncio.Task[Part | None]], failed: Part | None
     ) -> Part | None:
-        """Run a part once the parts that it needs have ended; skip it after a failure.
+        """Run one cluster's or app's part of the plan after those it needs, unless one has failed.
 
         `failed` is a part of an earlier stage that has failed. Return the part that has failed, be
         it this or an earlier one; None if none has.
@@ -126,9 +131,9 @@ class Rollout:
         except KconsoleError as error:
             self._end_the_rest(run, Outcome.FAILED, str(error))
             if run.results and all(result.ok for result in run.results):
-                # Its changes went well, and it must still not pass for a success.
-                last = max(run.results, key=lambda result: result.written)
-                self._report_result(replace(last, outcome=Outcome.FAILED, reason=str(error)))
+                # Lest it pass for a success, pin the error on one change: a written one, if any.
+                blamed = max(run.results, key=lambda result: result.written)
+                self._report_result(replace(blamed, outcome=Outcome.FAILED, reason=str(error)))
             return part
         return None if all(result.ok for result in run.results) else part
 
@@ -143,7 +148,7 @@ class Rollout:
                         self._own_results[key] = replace(overriding, comments=result.comments)
 
     async def _forward_events(self, events: AsyncGenerator[RunEvent]) -> None:
-        """Queue a part's events as the rollout's own."""
+        """Put the events of one run, or of its undo, into the queue that all runs share."""
         async with aclosing(events):
             async for event in events:
                 self._events.put_nowait(event)

@@ -68,22 +68,24 @@ def joined(spans: Iterable[Span]) -> list[tuple[float, float]]:
 
 
 def coverage_of(spans: Sequence[Span], scope: str, kinds: Collection[str]) -> list[Coverage]:
-    """Say when and for which kinds a namespace was recorded.
+    """Say when, and for which kinds, the changes in the namespace `scope` were recorded.
 
-    An empty scope gives an entry for each scope that the spans name. `kinds` are the plurals of all
-    that could have been recorded.
+    A span is a time in which one kind was watched. An empty `scope` gives an entry for each
+    namespace that has spans. `kinds` are the plurals of all that could have been recorded.
     """
     scopes = [scope] if scope else sorted({span.scope for span in spans})
     return [found for each in scopes if (found := _coverage(spans, each, kinds))]
 
 
 def _coverage(spans: Sequence[Span], scope: str, kinds: Collection[str]) -> Coverage | None:
-    """Work out when one namespace was recorded, with the gaps; None if it never was.
+    """Work out when the namespace `scope` (empty for all) was recorded; None if it never was.
 
-    `kinds` are the plurals of all that could have been recorded. A gap in every kind names none.
+    A span is a time in which one kind was watched. `kinds` are the plurals of all that could have
+    been recorded. Each gap names the kinds that went unwatched, or none if all did.
     """
     by_kind: dict[str, list[Span]] = defaultdict(list)
     for span in spans:
+        # A watch of all namespaces covers this one too, but only for a kind that has namespaces.
         is_in_scope = span.scope in ("", scope) and (span.is_namespaced or not scope)
         if is_in_scope and span.end > span.start:
             by_kind[span.plural].append(span)
@@ -118,6 +120,7 @@ def _as_outages(holes: list[tuple[float, float, str]]) -> list[tuple[float, floa
     outages: list[tuple[float, float, set[str]]] = []
     for start, end, kind in sorted(holes):
         for number, (first, last, kinds) in reversed(list(enumerate(outages))):
+            # A hole ends when its watch starts again, and watches start a few seconds apart.
             ends_alike = end == last or abs(end - last) <= _STARTS_APART_SECONDS
             if kind not in kinds and ends_alike and start - first <= _SILENCE_SECONDS:
                 outages[number] = first, max(end, last), kinds | {kind}

@@ -14,7 +14,7 @@ _MAX_COMPARISONS = 400
 def match_items(old: list[Any], new: list[Any]) -> list[tuple[Any, Any]]:
     """Pair each old item with what it has become, in order. MISSING stands for no counterpart.
 
-    The first halves, less MISSING, are `old`, and the second halves are `new`.
+    Every item of both lists is in just one pair, and each list keeps its order.
     """
     removed, added = _unmatched(old, new)
     pairs: list[tuple[Any, Any]] = []
@@ -27,6 +27,7 @@ def match_items(old: list[Any], new: list[Any]) -> list[tuple[Any, Any]]:
         while at_new in added:
             added_here.append(new[at_new])
             at_new += 1
+        # A removed item and an added one at the same place may be one item that was edited.
         pairs += _pair_alike(removed_here, added_here)
         if at_old < len(old):
             pairs.append((old[at_old], new[at_new]))
@@ -73,5 +74,6 @@ def _distance(left: Any, right: Any) -> float:
         return 1
     from deepdiff import DeepDiff  # Slow to import, and few changes are to such a list.
 
+    # With a threshold of 0, maps are compared key by key, even if they share few keys.
     compared = DeepDiff(left, right, get_deep_distance=True, threshold_to_diff_deeper=0)
     return float(compared.get("deep_distance", 0))

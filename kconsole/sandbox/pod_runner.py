@@ -38,7 +38,7 @@ class PodRunner:
         """Take `stop_times`, which tells the log server when each deleted pod stops, by uid."""
         self._stop_times = stop_times
         self._client = client
-        self._delay = delay
+        self._delay = delay  # The seconds that each step of a pod's life takes, such as its start.
         self._running: dict[str, _TrackedPod] = {}
         self._evictions_by_owner: Counter[str] = Counter()
 
@@ -59,7 +59,7 @@ class PodRunner:
                 running.life.pod = pod
             await self.patch_status(pod, ephemeral_status)
         elif running and _images(running.life.pod) == _images(pod):
-            running.life.pod = pod
+            running.life.pod = pod  # No image has changed, so the same simulation goes on.
             await self.patch_status(pod, running.life.status())
         else:
             self._start(pod)
@@ -73,8 +73,10 @@ class PodRunner:
     def _start(self, pod: Body) -> None:
         """Start simulating a pod in a background task, in place of any earlier simulation of it."""
         self._forget(pod)
-        running = _TrackedPod(PodLife(pod, self._delay, self._evictions_by_owner[_owner_uid(pod)]))
-        living = with_retries(lambda _: self._play_lifecycle(running), pod)
+        # After a few evictions, an owner's pods last longer, lest it make thousands of them.
+        evicted_before = self._evictions_by_owner[_owner_uid(pod)]
+        running = _TrackedPod(PodLife(pod, self._delay, evicted_before))
+        living = with_retries(lambda _pod: self._play_lifecycle(running), pod)
         running.task = start_task(living, f"sandbox life of {pod['metadata']['name']}")
         self._running[uid_of(pod)] = running
 
@@ -88,8 +90,8 @@ class PodRunner:
     async def _play_lifecycle(self, running: _TrackedPod) -> None:
         """Play a pod's simulation: record each Event, and report the status before each wait.
 
-        `life.steps` is an iterator, so a call after a failed request goes on where that one
-        stopped.
+        `life.steps` yields Events, and seconds to wait. It is an iterator, so a call after a failed
+        request goes on where that one stopped.
         """
         life = running.life
         await self.patch_status(life.pod, life.status())
@@ -103,6 +105,7 @@ class PodRunner:
                 await self.patch_status(life.pod, life.status())
                 await asyncio.sleep(step)
                 await self.node_is_up.wait()
+        # Count an eviction, since many of them slow down those of the owner's later pods.
         self._evictions_by_owner[_owner_uid(life.pod)] += bool(life.eviction_reason)
         await self.patch_status(life.pod, life.status())
 
@@ -199,6 +202,7 @@ def _images(pod: Body) -> list[str]:
 
 
 def _owner_uid(pod: Body) -> str:
+    """Return the uid of a pod's first owner; for a bare pod, its own."""
     return str(dig(pod, "metadata", "ownerReferences", 0, "uid", default=uid_of(pod)))
 
 

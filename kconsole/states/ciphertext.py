@@ -23,7 +23,8 @@ def refuse_ciphertext(states: Iterable[State], inputs: Iterable[tuple[str, str]]
     of files that it may have come from, for the message.
     """
     for state in states:
-        if state.present and not holds_ciphertext(state.body):
+        is_exempt = not state.present or holds_ciphertext(state.body)  # A delete, or a SOPS kind.
+        if not is_exempt:
             for path, ciphertext in _ciphertext_in(state.body):
                 places = (_place_of(ciphertext, *each) for each in inputs)
                 origin = next((f", from {place}" for place in places if place), "")

@@ -14,12 +14,13 @@ _importing = threading.Lock()
 
 
 def import_after_aiohttp(module: str) -> None:
-    """Import aiohttp with its certificates put off, and then a module that needs aiohttp."""
+    """Import aiohttp without its slow read of the CA certificates, then a module that needs it."""
     importer = threading.current_thread()
 
     def read_unless_importing(context: ssl.SSLContext) -> None:
-        is_aiohttps = threading.current_thread() is importer
-        (_read_on_first_use if is_aiohttps else _read_certificates)(context)
+        # The patch is seen by every thread, and another's TLS context must get them at once.
+        is_made_by_aiohttp = threading.current_thread() is importer
+        (_read_on_first_use if is_made_by_aiohttp else _read_certificates)(context)
 
     with _importing:
         ssl.SSLContext.set_default_verify_paths = read_unless_importing  # type: ignore[method-assign,assignment]

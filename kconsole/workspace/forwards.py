@@ -21,6 +21,7 @@ def parse_ports(text: str) -> tuple[int, int]:
     """Read LOCAL:REMOTE as kubectl does: one number is both, and no LOCAL is any free port."""
     found = _PORTS.fullmatch(text.strip())
     if found:
+        # Group 2 is REMOTE. Group 1 is LOCAL: None without a colon, and empty in ":80".
         local, remote = int(found[2] if found[1] is None else found[1] or 0), int(found[2])
         if local < 2**16 and 0 < remote < 2**16:
             return local, remote
@@ -45,13 +46,13 @@ class Forward:
     def __init__(self, label: str, address: Address, remote: int, forwarder: PortForwarder) -> None:
         self.target_label = label
         self.address = address
-        self.remote = remote
-        self.local = 0
+        self.remote = remote  # The port in the cluster.
+        self.local = 0  # The port on this machine, once it listens.
         self.pod = ""
         """The one that gets the next connection; empty if there is none."""
         self.problem = ""
         """Why there is no pod, or else why the last connection failed."""
-        self.accepted = 0
+        self.accepted = 0  # How many connections have come so far.
         self._forwarder = forwarder
         self._server: asyncio.Server | None = None
         self._report_failure: Callable[[str], None] = lambda _: None

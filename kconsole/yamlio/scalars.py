@@ -34,6 +34,7 @@ def parse_scalar(text: str) -> Any:
     digits = text.replace("_", "")
     if text[0] == ".":
         return _float(text, digits) if _DOT_FLOAT.fullmatch(text) else text
+    # A leading zero means octal. With base 0, `int` goes by a prefix such as 0x, or else decimal.
     base = 8 if _OCTAL.fullmatch(digits) else 0
     # An integer beyond 64 bits becomes a float, as in Go.
     if (base or _INTEGER.fullmatch(digits)) and -(2**63) <= (number := int(digits, base)) < 2**64:

@@ -48,6 +48,7 @@ class Pods:
     """Reads the node's pods, and knows when each one stopped."""
 
     def __init__(self, client: Client, stop_times: Mapping[str, float]) -> None:
+        """Take `stop_times`, where the node notes when each deleted pod stops, by its uid."""
         self._client = client
         self._stop_times = stop_times
 

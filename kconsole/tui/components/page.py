@@ -110,6 +110,8 @@ class Page(Screen[None]):
 
     def footer_label(self, binding: Binding) -> str:
         """Return the label beside a key in the footer; empty to hide the key."""
+        # A key that acts on the selected resource is worded for its kind, and hidden without the
+        # right to use it in that namespace (`scope`) and cluster (`target`).
         if binding.action.startswith("row_action") and (address := self.selected_address):
             kind = kind_at(address, self.app.kube_context.kinds)
             return self.app.row_action_label(str(binding.id), kind, address.scope, address.target)
@@ -152,6 +154,7 @@ class Page(Screen[None]):
 
     def update_header(self) -> None:
         """Redraw the header: contexts, namespace and pages on the left, the status on the right."""
+        # Name the clusters or accounts that this page is about, or else the selected contexts.
         labels = self.target_labels or list(self.app.kube_context.names)
         guard_rules = [self.app.workspace.rule(label) for label in labels]
         if len(labels) > _MOST_LABELS:
@@ -172,6 +175,7 @@ class Page(Screen[None]):
             labels,
             namespace,
             self._breadcrumbs(),
+            # Versions are kept by single label, so none is shown for several clusters.
             version=self.app.server_versions.get(", ".join(labels), ""),
             other_targets=self.app.kube_context.all_context_names,
             room=room - len(text_of(note)),
@@ -290,6 +294,7 @@ class TextPage(Page):
     def __init__(
         self, crumb: str, title: str, lines: Iterable[Line] = (), view: TextView | None = None
     ) -> None:
+        """Take the page's name in the header's breadcrumbs, its pane's title, and its text."""
         super().__init__()
         self.crumb = crumb
         self.view = view or TextView()
@@ -297,6 +302,7 @@ class TextPage(Page):
         self.pane.show(line((title, TextStyle.STRONG)))
 
     def body(self) -> Iterable[Widget]:
+        """Yield the page's one pane, as a frame around the widget that shows the text."""
         yield self.pane.around(self.view)
 
     def action_search(self) -> None:
@@ -332,5 +338,6 @@ def open_pages(app: Host) -> list[Page]:
 def unsaved_texts(app: Host) -> list[str]:
     """Return the edits that closing every page would lose: neither saved nor applied."""
     pages = open_pages(app)
+    # A run's page names the editor page that it came from, once it has written that edit.
     applied = [page.applied_editor for page in pages]
     return [page.unsaved_text for page in pages if page.unsaved_text and page not in applied]

@@ -47,6 +47,7 @@ def trail(
         left_by_target = room - least_width(targets, "") - len(_SEPARATOR)
         namespace_step = [cut_middle(namespace, max(left_by_target, _LEAST_NAMESPACE // 2))]
         room -= len(_SEPARATOR) + cell_len(namespace_step[0])
+    # Several clusters share the room equally, less two cells for each ", " between them.
     each_room = (room - 2 * (len(targets) - 1)) // len(targets)
     if cell_len(target := ", ".join(targets)) > room:
         target = ", ".join(cut_apart(each, each_room, other_targets) for each in targets)
@@ -66,6 +67,7 @@ def trail(
                 (_SEPARATOR, TextStyle.MUTED),
                 (
                     step,
+                    # The namespace and the last page stand out from the pages between them.
                     TextStyle.PLAIN
                     if number in (len(namespace_step), len(steps))
                     else TextStyle.MUTED,

@@ -40,7 +40,8 @@ class TerminalLender:
                         yield
                     except BaseException as error:  # noqa: BLE001 - raised below
                         failure = error
-                    # Textual takes the terminal back only if its block raises nothing.
+                    # Textual takes the terminal back only if its block raises nothing. So a failure
+                    # is held until then, and an exiting console raises here, to stay suspended.
                     if self._app.is_exiting:
                         raise failure or asyncio.CancelledError
             finally:

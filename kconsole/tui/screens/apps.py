@@ -49,12 +49,12 @@ class _AppListPage(ListPage):
     all_kinds = False
 
     def __init__(self, subject: str, scope: str, contexts: Sequence[str]) -> None:
-        """Take the kubeconfig contexts to read; `[""]` stands for the one selected context."""
+        """Take a title, a namespace (empty for all), and contexts; `[""]` is the selected one."""
         super().__init__(subject)
         self._scope = scope
         self._listings: dict[str, AppListing] = {}
         self._connections = FleetConnections(contexts)
-        self._is_fleet = "" not in contexts
+        self._is_fleet = "" not in contexts  # A fleet is a set of contexts that are shown together.
         self._contexts_being_read: set[str] = set()
 
     @property
@@ -76,7 +76,7 @@ class _AppListPage(ListPage):
         Key presses wait only for the first read of a single context.
         """
         self.namespace_label = self._scope or "all namespaces"
-        self.app.problem_scanner.check(self._scope)
+        self.app.problem_scanner.check(self._scope)  # Scan this namespace, for the rows' health.
         for context in self._connections.states.keys() - (
             self._contexts_being_read if only_idle else ()
         ):
@@ -87,8 +87,8 @@ class _AppListPage(ListPage):
 
     def footnote(self) -> Line:
         """Say which clusters or kinds could not be read, or else why the row is unhealthy."""
-        if self._is_fleet and (caveat := self._connections.caveat()):
-            return caveat
+        if self._is_fleet and (clusters_not_live := self._connections.caveat()):
+            return clusters_not_live
         # A single selected context goes by the empty name.
         if self._listings and (error := self._connections.errors.get("")):
             return line((f"Stale: {error}", TextStyle.BAD))
@@ -107,6 +107,7 @@ class _AppListPage(ListPage):
 
     def health_of(self, member: AppMember) -> RowHealth:
         """Judge one of an app's objects by its status, and by the problems that were found."""
+        # `tells_health` is False where being ready proves nothing, as for a Service.
         row = Row(member.address, cells=(), health=member.health, tells_health=member.tells_health)
         return row_health(row, self.app.problem_scanner.report(self._scope), time.time())
 
@@ -130,8 +131,9 @@ class _AppListPage(ListPage):
             self.empty_notice = line((str(error), TextStyle.BAD))
         finally:
             self._contexts_being_read.discard(context)
-        self.table.stale = connections.errors.keys() == connections.states.keys()
-        if self._is_fleet:
+        every_context_failed = connections.errors.keys() == connections.states.keys()
+        self.table.stale = every_context_failed
+        if self._is_fleet:  # Of several contexts, name those that failed, and mark just their rows.
             self.empty_notice = connections.caveat() or self.empty_notice
             self.table.stale_targets = frozenset(connections.errors)
             self.connection_status = fleet_status(connections.states)
@@ -151,6 +153,7 @@ class AppsScreen(_AppListPage):
     ]
 
     def __init__(self, scope: str, fleet: Sequence[str] = ()) -> None:
+        """Take a namespace (empty for all), and the contexts to read; none for the selected one."""
         super().__init__("Apps", scope, fleet or [""])
         self._initial_namespace = scope
         self._apps: dict[Address, InstalledApp] = {}
@@ -164,7 +167,7 @@ class AppsScreen(_AppListPage):
 
     def update_title(self) -> None:
         super().update_title()
-        self.refresh_bindings()
+        self.refresh_bindings()  # The row under the cursor decides which keys are offered.
 
     def action_open(self) -> None:
         if self._current_app:
@@ -185,6 +188,7 @@ class AppsScreen(_AppListPage):
 
     def action_all_namespaces(self) -> None:
         """Switch between all namespaces and the one that the page opened on."""
+        # An empty scope means all namespaces. Drop the rows, and mark each context as loading.
         self._scope, self._listings = "" if self._scope else self._initial_namespace, {}
         self._connections = FleetConnections(self._connections.states)
         self.empty_notice = LOADING
@@ -196,12 +200,14 @@ class AppsScreen(_AppListPage):
         return f"No app or Helm release is in {where}. 'kconsole apply PATH --app NAME' makes one."
 
     def redraw(self) -> None:
-        """List the apps as last read, with a column for the context in a fleet."""
+        """List the apps as last read, with a column for the context if several are read."""
+        # An app is no API object, so its row gets a made-up address as its key.
         self._apps = {
             Address(a.context, group="", kind=app_type(a), scope=a.namespace, name=a.name): a
             for a in self.installed
         }
         columns = (CONTEXT_COLUMN, *_APP_COLUMNS) if self._is_fleet else _APP_COLUMNS
+        # The namespace column shows only if it has a title: here, in a list of all namespaces.
         self.table.scope_title = "" if self._scope else "NAMESPACE"
         self.set_rows(columns, [self._row(*each) for each in self._apps.items()])
         self.update_header()
@@ -219,12 +225,14 @@ class AppsScreen(_AppListPage):
         worst, member = min(judged, key=lambda each: each[0].rank, default=(None, None))
         if worst and member and worst.is_unhealthy:
             text = f"{member.address.kind.lower()} {member.address.name}: {worst.message}"
+            # The symptom marks the row as an error or a warning. Without one, it is just not ready.
             symptom = OwnSymptom(worst.severity, text) if worst.severity else None
             member_decides = app.verdict.ok or worst.severity is Severity.ERROR
             health = Health.progressing(text) if member_decides else app.verdict
             row = Row(address, cells=(), health=health, symptom=symptom)
         else:
             text = app.verdict.message or _readiness_summary([member for _, member in judged])
+            # Show it as healthy only if all are ready, and for one of them that means it works.
             is_checked = any(member.tells_health for _, member in judged)
             is_known = all(member.health.readiness is Readiness.READY for _, member in judged)
             row = Row(address, cells=(), health=app.verdict, tells_health=is_checked and is_known)
@@ -243,7 +251,7 @@ class AppsScreen(_AppListPage):
         in_order = dict.fromkeys([*(row.address for row in self.table.rows.shown), *self._apps])
         apps = [self._apps[address] for address in in_order if address.target == context]
         unknown = [app for app in apps if app.is_helm and _revision_key(app) not in self._charts]
-        # A read whose failure may pass is retried, and last, so that it keeps no other waiting.
+        # `may_pass` marks a failed read that is worth a retry. It goes last, to delay no other.
         unknown += [a for a in apps if (c := self._charts.get(_revision_key(a))) and c.may_pass]
         for start in range(0, len(unknown), CHARTS_AT_ONCE):
             some = unknown[start : start + CHARTS_AT_ONCE]
@@ -263,6 +271,7 @@ class MembersScreen(_AppListPage):
     def __init__(self, app: InstalledApp) -> None:
         """Create the page. A Helm release's objects are looked for among all kinds."""
         super().__init__(f"Members of {app.name}", app.namespace, [app.context])
+        # The header names the app's context, if it has its own, and the app as a breadcrumb.
         self.target_labels = [app.context] if app.context else []
         self.crumb, self.all_kinds = app.name, app.is_helm
         self._identity = app.name, app.is_helm
@@ -276,7 +285,7 @@ class MembersScreen(_AppListPage):
         return "No object carries its marks."
 
     def redraw(self) -> None:
-        """List this app's objects, with their namespaces if some are in another."""
+        """List this app's objects, with a namespace column if some are outside its namespace."""
         members = [
             m
             for app in self.installed
@@ -284,7 +293,8 @@ class MembersScreen(_AppListPage):
             for m in app.members
         ]
         is_spread = any(each.address.scope not in ("", self._scope) for each in members)
-        self.table.scope_title = "NAMESPACE" if is_spread else ""
+        self.table.scope_title = "NAMESPACE" if is_spread else ""  # Without a title, it is hidden.
+        # The table marks each row with the problems that the scan has found in it.
         self.table.rows.update_health(self.app.problem_scanner.report(self._scope))
         self.set_rows(_MEMBER_COLUMNS, list(map(self._row, members)))
         self.update_header()
@@ -294,7 +304,9 @@ class MembersScreen(_AppListPage):
         health = member.health
         count = f"{health.done}/{health.total} ready" if health.total else ""
         kind = member.address.kind + (" (hook)" if member.is_hook else "")
-        cells = (kind, self.health_of(member).message or health.message or count)
+        fault = self.health_of(member).message  # It includes what the scan for problems has found.
+        cells = (kind, fault or health.message or count)
+        # `tells_health` is False where being ready proves nothing, as for a Service.
         return Row(member.address, cells, health, member.created, tells_health=member.tells_health)
 
 

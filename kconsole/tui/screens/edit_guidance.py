@@ -73,30 +73,31 @@ class Guidance:
 
     def suggestions_changed(self) -> None:
         """Fetch the schemas and resource names that suggestions lack; explain the selected one."""
-        if self._assistant.has_questions:
+        if self._assistant.has_questions:  # Something is wanted that no fetch has begun for.
+            # Hold keys back briefly, since the answer changes what Tab would insert.
             self._page.spawn(partial(self._fetch_and_suggest, _FETCH_WAIT_SECONDS), block_keys=True)
         self.cursor_changed()
 
     def show_plan_errors(self, by_row: dict[int, str]) -> None:
-        """Mark the errors of the server's dry run, given by row."""
+        """Mark the errors of the server's dry run, given by line number, in place of any others."""
         if by_row or self._plan_errors:
             self._plan_errors = by_row
-            self._review_now()
+            self._review_now()  # Validate the latest text first, since the marks go on its lines.
             self._draw_marks()
 
     async def fold_server_defaults(self, draft: Draft) -> None:
-        """Fold away the lines that hold only server defaults, if known within a second."""
-        has_come = asyncio.Event()
+        """Fold away the lines that hold only server defaults, unless finding them is slow."""
+        defaults_are_known = asyncio.Event()
 
         async def learn() -> None:
             """Fetch the schemas and the field managers, and review the text with them."""
-            self._assistant.knowledge.ask_about(self._editor.lines)
+            self._assistant.knowledge.ask_about(self._editor.lines)  # Note the kinds to fetch.
             await asyncio.gather(self._assistant.learn(), self._assistant.learn_owners(draft))
             await self._review_in_thread()
-            has_come.set()
+            defaults_are_known.set()
 
         self._page.spawn(learn, cancel_earlier="owners")
-        if await wait_at_most(has_come, 2 * _FETCH_WAIT_SECONDS):
+        if await wait_at_most(defaults_are_known, 2 * _FETCH_WAIT_SECONDS):
             self._editor.fold_defaults(is_folded=True)
 
     def open_suggestions(self) -> None:
@@ -154,8 +155,9 @@ class Guidance:
             return self._show_status(
                 line((f"{place}  {label('indent', default='tab')} accepts", TextStyle.MUTED))
             )
-        signs = [sign_of(each) for each in self.mistakes]
-        status = [(f"{sign[0]} {signs.count(sign)} ", sign[1]) for sign in sorted(set(signs))[::-1]]
+        signs = [sign_of(each) for each in self.mistakes]  # Each is a glyph and its style.
+        errors_first = sorted(set(signs))[::-1]
+        status = [(f"{sign[0]} {signs.count(sign)} ", sign[1]) for sign in errors_first]
         if signs:
             status.append((label("next_mistake", default=NEXT_MISTAKE_KEY), TextStyle.MUTED))
         if editor.folded_default_count:
@@ -190,7 +192,7 @@ class Guidance:
         return review(lines, self._assistant.knowledge, is_template=is_template)
 
     def _draw_marks(self) -> None:
-        """Mark the mistakes and the defaults in the editor, and update the field's help."""
+        """Mark the mistakes and the lines with mere server defaults; update the field's help."""
         self._editor.mark(self.mistakes, self._review.default_rows)
         self.cursor_changed()
 
@@ -215,16 +217,16 @@ class Guidance:
         """Update the status and the field's help, once the cursor has rested for a moment."""
         await asyncio.sleep(_REST_SECONDS)
         self.update_status()
-        more = self._page.app.key_label("explain_field", default=EXPLAIN_KEY)
-        self.help_view.show(self._help_lines(), more)
+        key_for_full_help = self._page.app.key_label("explain_field", default=EXPLAIN_KEY)
+        self.help_view.show(self._help_lines(), key_for_full_help)
 
     def _help_lines(self) -> list[Line]:
         """Render the help of the selected suggestion, or of the cursor's field and mistakes."""
         editor, fix_key = self._editor, self._page.app.key_label("fix_mistake", default=FIX_KEY)
         if editor.completions:
-            return list(help_lines(editor.completions.selected.help, (), fix_key))
+            return list(help_lines(editor.completions.selected.help, mistakes=(), fix_key=fix_key))
         row, _ = editor.cursor_position
-        is_current = editor.lines == self._reviewed_lines
+        is_current = editor.lines == self._reviewed_lines  # Else the mistakes are of an older text.
         mistakes = [each for each in self.mistakes if each.row == row and is_current]
-        help = help_at(editor.lines, row, self._assistant.knowledge)
+        help = help_at(editor.lines, row, self._assistant.knowledge)  # From the fetched schemas.
         return list(help_lines(help, mistakes, fix_key))

@@ -13,13 +13,13 @@ SUBNET_IDS = ("resources_vpc_config", "subnetIds")
 
 
 def subnet_references(ids: object) -> Iterator[ResourceName]:
-    """Yield the subnets in a list of ids, bar those that are not known yet."""
+    """Yield a reference for each subnet id in a list, bar those known only after the apply."""
     known = filter(known_text, items_if_known(ids))
     return (ResourceName(aws_kinds.SUBNET, each) for each in known)
 
 
 async def check_cluster_subnets(findings: Findings) -> None:
-    """Refuse a cluster's subnets unless they are in one VPC and two zones, its original ones."""
+    """Refuse a cluster's subnets unless in one VPC and two or more zones; neither may change."""
     ids = dig(findings.after, *SUBNET_IDS, default=[])
     # The whole list may be a placeholder, for a value that is known only after an apply.
     if not isinstance(ids, list):
@@ -30,6 +30,7 @@ async def check_cluster_subnets(findings: Findings) -> None:
     with findings.warn_if_cannot_check("its subnets"):
         subnets = await _expected_subnets(findings, *SUBNET_IDS)
         own_vpc = dig(findings.change.live, "resources_vpc_config", "vpcId")
+        # `known_text` gives "" for the id of a VPC that the plan has yet to create.
         if len({own_vpc, *(known_text(each["vpc_id"]) for each in subnets)} - {None, ""}) > 1:
             findings.refuse(
                 "a cluster's subnets are all in one VPC, which cannot change",
@@ -53,9 +54,11 @@ async def check_cluster_subnets(findings: Findings) -> None:
 
 
 async def require_subnets_in_cluster_vpc(findings: Findings, cluster: Body) -> list[Body]:
-    """Refuse a change's `subnets` that are not in its cluster's VPC; return those known so far."""
+    """Refuse a change's `subnets` outside its cluster's VPC; return all that a plan can find."""
     subnets = await _expected_subnets(findings, "subnets")
     cluster_subnet = next(subnet_references(dig(cluster, *SUBNET_IDS)), None)
+    # The cluster's VPC is that of its first subnet. `known_text` gives "" for an id that is known
+    # only after the apply, which cannot be checked.
     vpc = known_text(
         dig(cluster_subnet and await findings.read_as_planned(*cluster_subnet), "vpc_id")
     )

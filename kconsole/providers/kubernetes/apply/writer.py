@@ -40,11 +40,12 @@ class Writer:
     """Sends the requests of one change."""
 
     def __init__(self, cluster: Cluster, change: Change[Write]) -> None:
+        """Take a planned change. Raise StateError if its object is on another cluster."""
         cluster.check_is_here(change.state.address)
         self._cluster = cluster
         self._client = cluster.client
         self._change = change
-        self._write = change.previewed_write
+        self._write = change.previewed_write  # The requests that the plan chose, by dry run.
         self._api = self._write.api
         self._address = change.state.address
         self._manager = manager_for(change.state)
@@ -54,7 +55,8 @@ class Writer:
         """Send the change's create, update or delete, and return the result.
 
         Raise BlockedError if the server refuses it, with a test (`obstacle`) of which other change
-        would cure that. For a CRD, the result can wait until its kind is served.
+        would cure that. The result has the object as returned (`live`), that without server fields
+        (`after`), and for a CRD, a function that waits until its kind is served.
         """
         try:
             if self._change.action is Action.DELETE:
@@ -103,8 +105,10 @@ class Writer:
         def is_ours(live: Body | None) -> bool:
             """Tell whether a live object came from this create, whose answer was lost."""
             managers = {manager.name for manager in managed_fields.field_managers(live)}
+            # An object with no managedFields shows no other author, and so is taken for ours.
             return live is not None and (not managers or self._manager in managers)
 
+        # `previewed` is the object that the plan saw, and for a create it saw none.
         return await self._send_until_applied(previewed=None, send=send, was_applied=is_ours) or {}
 
     async def _update(self) -> Body:
@@ -114,7 +118,7 @@ class Writer:
         return await self._patch(
             self._change.live,
             request_for=lambda _: self._write.request,
-            expected=self._change.after,
+            expected=self._change.after,  # After a lost answer, this content shows it landed.
         )
 
     async def _delete(self) -> Body | None:
@@ -249,6 +253,8 @@ class Writer:
 
         After a patch, the file (`adopt`) is applied to own its fields, and the entries of the tools
         taken over from are dropped. After an undo, the recorded metadata (`restore`) is put back.
+        No content is `expected` that would show one has landed, so after a lost answer it is
+        sent again.
         """
         if self._write.adopt is not None:
             live = await self._patch(
@@ -298,17 +304,17 @@ class Writer:
         if "managedFields" in metadata:
             current = items(live, "metadata", "managedFields")
             status = [e for e in current if e.get("subresource") == "status"]
-            before = items(self._change.live, "metadata", "managedFields")
+            before_undo = items(self._change.live, "metadata", "managedFields")
             times_of_undo = (
-                e["time"] for e in current if "time" in e and e not in (*before, *status)
+                e["time"] for e in current if "time" in e and e not in (*before_undo, *status)
             )
-            now = {"time": max(times_of_undo, default=format_time(time.time()))}
-            restored = (e if e in current else e | now for e in metadata["managedFields"])
+            undo_time = {"time": max(times_of_undo, default=format_time(time.time()))}
+            restored = (e if e in current else e | undo_time for e in metadata["managedFields"])
             metadata = {"managedFields": [*restored, *status]}
         return self._metadata_patch(metadata)
 
     def _metadata_patch(self, metadata: Body) -> Request:
-        """Build a merge patch of the object's metadata alone."""
+        """Build a merge patch of the object's metadata alone, as the field manager for edits."""
         return Request(
             self._api, self._address, {"metadata": metadata}, MERGE, managed_fields.EDIT_MANAGER
         )
@@ -320,13 +326,15 @@ class Writer:
         """
         pause = 0.1
         with suppress(TargetError):
+            # `definition` judges a CRD by its conditions: it is ok once it is Established.
             while definition(crd).health.readiness is not Readiness.FAILED:
                 if definition(crd).health.ok:
+                    # Redo discovery, unless that was done in the last tenth of a second.
                     catalog = await self._cluster.catalog(since=time.monotonic() - 0.1)
                     if all(catalog.find(a.group_kind, a.version) for a in apis_defined_by(crd)):
                         break
                 await asyncio.sleep(pause)
-                pause = min(pause * 1.5, 1)  # A definition can be a megabyte.
+                pause = min(pause * 1.5, 1)  # Back off, since a CRD can be a megabyte to read.
                 if (latest := await self._cluster.read(self._api, self._address)) is None:
                     break
                 crd = latest

@@ -16,4 +16,5 @@ def request_log(
 ) -> AsyncGenerator[list[bytes]]:
     """Stream a pod's log in batches of lines. The query names the container, and what to read."""
     path = f"{POD_API.path(namespace, pod)}/log"
-    return client.lines(path, query, "*/*", _SILENCE_SECONDS, longest=longest_line)
+    # After so much silence, the connection counts as dead.
+    return client.lines(path, query, accept="*/*", silence=_SILENCE_SECONDS, longest=longest_line)

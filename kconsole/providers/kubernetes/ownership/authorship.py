@@ -75,8 +75,9 @@ class TemplateUse(NamedTuple):
 def uses(workload: Body, kept: Sequence[KeptTemplate]) -> list[TemplateUse]:
     """List each time that a workload took on a pod template, the oldest first, with who and when.
 
-    `kept` are its ReplicaSets or ControllerRevisions. Where a time is not known, `earliest` and
-    `write.time` bound it, by the times of the entries before and after.
+    `kept` are its ReplicaSets or ControllerRevisions, which get a new number at each rollback.
+    A rollback's time may be lost. Its entry then has a range, from `earliest` to `write.time`:
+    after the last exact time before it, and by the next known one, or else the last write.
     """
     by_number = {number: each for each in kept for number in each.numbers}
     history = []
@@ -92,7 +93,7 @@ def uses(workload: Body, kept: Sequence[KeptTemplate]) -> list[TemplateUse]:
             exact_times_before = [each.write.time for each in history[:index] if not each.earliest]
             start = max(use.revision.created, *exact_times_before, 0)
             later = (each.write.time for each in history[index:] if each.write.time)
-            last = last_write(workload)
+            last = last_write(workload)  # This leaves out the writes of Kubernetes itself.
             last_write_by_anyone = latest_time(items(workload, "metadata", "managedFields"))
             end = next(later, last.time if last and last.time > start else last_write_by_anyone)
             history[index] = use._replace(
@@ -108,7 +109,8 @@ def _write_behind_revision(
 
     The writer is the manager that still owns a field which this revision was the last to change, or
     else the only one whose last write came with the revision. `by_number` has its ReplicaSets or
-    ControllerRevisions; one that a rollback has reused has several `numbers`.
+    ControllerRevisions; one that a rollback has reused has several `numbers`, the original first,
+    or is older than a revision with a lower number.
     """
     revision, replaced, writers = by_number[number], by_number.get(number - 1), _writers(workload)
     changed = template_changes(replaced.template, revision.template) if replaced else []
@@ -122,10 +124,10 @@ def _write_behind_revision(
         )
     ]
     owners_writes = [_write_of(each) for each in writers if any(map(each.owns, still_in_effect))]
-    if number != revision.numbers[0] or any(
+    is_reused = number != revision.numbers[0] or any(
         each.created > revision.created for earlier, each in by_number.items() if earlier < number
-    ):
-        # A rollback has used it again, and left no time but that of its own write.
+    )
+    if is_reused:  # A rollback creates nothing, so only the latest write can tell its time.
         newest_created = max(each.created for each in by_number.values())
         is_known = (
             owners_writes and number == max(by_number) and max(owners_writes).time >= newest_created
@@ -136,13 +138,14 @@ def _write_behind_revision(
     ]
     if writes_since:
         return ManagerWrite(revision.created, min(writes_since).manager)
-    distances = {
+    # No owner is left, so take the manager that wrote just before the revision was created.
+    seconds_before = {
         write.manager: revision.created - write.time
         for write in map(_write_of, writers)
         if 0 <= revision.created - write.time <= SAME_MOMENT_SECONDS
         if not replaced or write.time > replaced.created  # Else it may have made that one.
     }
-    nearest = [name for name, each in distances.items() if each == min(distances.values())]
+    nearest = [name for name, gap in seconds_before.items() if gap == min(seconds_before.values())]
     return ManagerWrite(revision.created, nearest[0] if len(nearest) == 1 else "")
 
 

@@ -23,8 +23,8 @@ def loses_data(live: Body) -> bool:
 def made_by_people(contents: Iterable[Body], going: Collection[ObjectRef]) -> list[ObjectRef]:
     """Pick the objects that someone would miss if they went with their namespace or CRD.
 
-    Those that are `going` anyway, and those that a controller would make again, are left out. An
-    app's inventory, Lease or revision always counts.
+    Left out are those that are `going` or terminating anyway, and those that software made, bar a
+    claim, which holds data. The records of an app (its inventory, Lease and revisions) do count.
     """
     return [
         ObjectRef.of(obj)

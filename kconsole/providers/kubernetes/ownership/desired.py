@@ -48,8 +48,9 @@ IDEM_DEFAULTS: dict[GroupKind, Body] = {
 def desired_body(state: State, live: Body | None) -> Body:
     """Build the manifest to send for a state from a file, given the live object.
 
-    Secret placeholders and `ignore_changes` fields take their live values, Idem's syntax gets its
-    defaults, and the object is marked as a member of its app or Helm release.
+    Secret placeholders and `ignore_changes` fields take their live values. A file written for the
+    Idem tool gets that tool's defaults, unless the live object differs. The object is marked as a
+    member of its app or Helm release; if the state names none, it stays in the live object's app.
     """
     body = annotate_secret_paths(with_live_secrets(state, live), state.options.marked_paths, live)
     if state.syntax is Syntax.IDEM:
@@ -64,7 +65,7 @@ def desired_body(state: State, live: Body | None) -> Body:
     if live is not None:
         for ignored in state.options.ignore_changes:
             body = _keep_live_value(body, live, ignored)
-        body = with_kapp_selector(body, live)
+        body = with_kapp_selector(body, live)  # Keep the kapp tool's label: a selector is fixed.
     app = state.options.app
     # Helm leaves hooks and crds/ unmarked. On the rest, its next upgrade would drop our label.
     if app and state.chart and not (state.chart.is_crd or is_helm_hook(state.body)):
@@ -90,7 +91,8 @@ def with_live_secrets(state: State, live: Body | None) -> Body:
     """
     body = state.body
     secret_paths = (*find_secret_paths(GroupKind.of(body), body, live), *state.options.marked_paths)
-    # An object with an owner may have its secrets from there. In any other, it is just text.
+    # `marked_paths` are the fields that the file makes sensitive. An owned object may also inherit
+    # secret fields from its owner. In an object with neither, the placeholder is ordinary text.
     if not secret_paths and not has_path(live, ("metadata", "ownerReferences")):
         return body
     if damaged := [
@@ -144,7 +146,8 @@ def _expand_idem_path(node: Any, steps: FieldPath, path: FieldPath = ()) -> Iter
         for key in [k for k in similar if k == steps[0]] or ([] if free_form else similar):
             yield from _expand_idem_path(node[key], steps[1:], (*path, key))
     elif isinstance(node, list):
-        keys: list[ItemKey] = list((index_by_key(node) or [{}])[0])
+        items_by_key = (index_by_key(node) or [{}])[0]  # It is empty if the items have no keys.
+        keys: list[ItemKey] = list(items_by_key)
         for number, item in enumerate(node):
             if steps[0] in ("*", number):
                 yield from _expand_idem_path(

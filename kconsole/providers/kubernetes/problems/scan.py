@@ -58,15 +58,16 @@ class Scanner:
     """
 
     def __init__(self, cluster: Cluster, namespace: str, recorder: Recorder | None = None) -> None:
-        """With a recorder, each problem names the change before it, and `watch` records."""
+        """Prepare a scan. A recorder keeps what `watch` sees, to name what preceded a problem."""
         self._cluster = cluster
         self._slots = asyncio.Semaphore(_LISTS_AT_ONCE)
         self._whole_objects = WholeObjects(cluster)
         self._served_resources: set[str] = set()
-        self._changed = asyncio.Event()
+        self._changed = asyncio.Event()  # Set when an object has changed since the last report.
         self._recorder = recorder
         self._preceding_changes = PrecedingChanges(cluster, recorder) if recorder else None
-        self._is_recording = self._watches_all = False
+        self._is_recording = False
+        self._watches_all = False  # Whether every kind is watched, and not just the essential ones.
         self._lost_watches: set[ScannedList] = set()
 
         self.scanned = ScannedObjects(namespace)
@@ -77,12 +78,12 @@ class Scanner:
         return await self._with_changes(await self._run_view(report_on))
 
     async def scan_if_small(self) -> ProblemReport:
-        """List the essential kinds once, and report; nothing if there are too many objects."""
+        """Report once on the kinds in which most problems lie; empty if they have many objects."""
         essential = [source for source in await self._discover_sources() if source.is_essential]
         if await self._count(essential) > LIGHT_SCAN_LIMIT:
             return ProblemReport()
         await self._list_once(essential)
-        return await self._run_view(report_on)
+        return await self._run_view(report_on)  # Compute the report from what was listed.
 
     async def _list_once(self, sources: list[ScannedList]) -> None:
         """List some kinds once, a few at a time."""
@@ -95,8 +96,9 @@ class Scanner:
     async def watch(self, *, light: bool, all_kinds: bool = False) -> AsyncGenerator[ProblemReport]:
         """Yield a report whenever it changes, and record the changes and problems that are seen.
 
-        The essential kinds are watched, and the others listed now and then, or with `all_kinds`
-        watched too. A `light` scan yields nothing if there are too many objects.
+        The kinds in which most problems lie are watched, and the others listed now and then, or
+        with `all_kinds` watched too. A `light` scan, which runs unasked, skips those others, and
+        yields nothing if there are too many objects.
         """
         assert self._recorder is not None
         self._is_recording, self._watches_all = True, all_kinds
@@ -105,6 +107,7 @@ class Scanner:
         ) as reports:
             async for found in reports:
                 report = await self._with_changes(found)
+                # This records when each problem begins and ends; none ends while a watch is down.
                 self._recorder.observer.note_report(
                     report, self.scanned.namespace, light=light, is_current=not self._lost_watches
                 )
@@ -113,10 +116,11 @@ class Scanner:
     async def follow(
         self, view: View[T], also_list: Callable[[ScannedList], bool], *, light: bool = False
     ) -> AsyncGenerator[T]:
-        """Yield what `view` makes of the scanned objects, whenever that changes.
+        """Yield what the function `view` computes from the scanned objects, whenever that changes.
 
-        The essential kinds are watched, and `also_list` picks others to list now and then. A
-        `light` scan ends if there are too many objects at its start, or twice as many later.
+        The essential kinds, in which most problems lie, are watched, and `also_list` picks others
+        to list now and then. A `light` scan, which runs unasked, lists no others, and ends if there
+        are too many objects at its start, or twice as many later.
         """
         sources = await self._discover_sources()
         essential = [source for source in sources if source.is_essential]
@@ -130,6 +134,7 @@ class Scanner:
         tasks = [asyncio.create_task(reader) for reader in readers]
         reading = asyncio.gather(*tasks)
         listed = asyncio.gather(*(each.wait() for each in first_lists))
+        # Begin once every kind has had its first list, or a reader has failed.
         either: list[asyncio.Future[Any]] = [reading, listed]
         try:
             await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
@@ -152,35 +157,37 @@ class Scanner:
 
     async def _discover_sources(self) -> list[ScannedList]:
         """Discover what to list, and forget the lists and failures of kinds that have gone."""
-        catalog = await self._cluster.catalog(time.monotonic() - _RELIST_SECONDS)
+        catalog = await self._cluster.catalog(since=time.monotonic() - _RELIST_SECONDS)
         sources, scanned = sources_in(catalog, self.scanned.namespace), self.scanned
         kinds, names = {s.api.group_kind for s in sources}, {s.name for s in sources}
-        scanned.lists = {key: found for key, found in scanned.lists.items() if key[0] in kinds}
+        scanned.lists = {(k, ns): found for (k, ns), found in scanned.lists.items() if k in kinds}
         scanned.unreadable = {
             name: why for name, why in scanned.unreadable.items() if name in names
         }
-        for version in catalog.unreadable:
+        for version in catalog.unreadable:  # Each is a "group/version" whose discovery has failed.
             holds_objects = not version.partition("/")[0].endswith(gvk.METRICS_GROUP)
             scanned.unreadable[version] = Unread(
                 "the API does not answer", may_hide_errors=holds_objects
             )
+        # These are in the form of CRD names, so that a CRD which is not served can be spotted.
         self._served_resources = {f"{api.plural}.{api.group}" for api in catalog.preferred()}
         scanned.clock_offset = await self._cluster.clock_offset()
         return sources
 
     async def _with_changes(self, report: ProblemReport) -> ProblemReport:
-        """Name in each problem the change that came before it, if this scan has a recorder."""
-        if self._preceding_changes is None:
+        """Name in each problem the recorded change to the cluster that came before it."""
+        if self._preceding_changes is None:  # There is no recorder, and so no history of changes.
             return report
         return await self._preceding_changes.add_to(report, self.scanned, time.time())
 
     async def _run_view(self, view: View[T], *, light: bool = False) -> T:
-        """Run `view` on a copy of the scanned objects, in a thread, and return its result.
+        """Call the function `view` on a copy of the scanned objects, in a thread, for its result.
 
         The few Secrets and CRDs that it needs whole are fetched first. It runs a second time if it
-        has requested logs, and those say something new.
+        has asked for pod logs, and those say something new. A `light` scan, which runs unasked,
+        fetches fewer Secrets and no logs.
         """
-        self._changed.clear()
+        self._changed.clear()  # Any change from now on calls for another run.
         await self._whole_objects.read(self.scanned, self._served_resources, light=light)
         target = self._cluster.name
         made = await asyncio.to_thread(view, self.scanned.copy(), target, time.time())
@@ -189,8 +196,9 @@ class Scanner:
         return made
 
     async def _list(self, source: ScannedList) -> None:
-        """Read one list into the scanned objects, or record why that cannot be done."""
+        """List one kind into the scanned objects, or note why that cannot be done."""
         summaries: list[_Reduced] = []
+        # The feed, if there is one, records how the objects differ from those last listed.
         feed, accept = self._feed_and_accept_header(source, is_watched=False)
         try:
             async with self._slots:
@@ -202,12 +210,12 @@ class Scanner:
         except UnreachableError:
             raise
         except TargetError as error:
-            if narrower := self._record_failure(source, error):
-                await self._list(narrower)
+            if in_own_namespace := self._record_failure(source, error):
+                await self._list(in_own_namespace)
         else:
             self._replace_list(source, summaries)
             if feed:
-                feed.end_list(version="")
+                feed.end_list(version="")  # No watch follows, so it needs no resourceVersion.
 
     async def _relist(
         self,
@@ -215,7 +223,9 @@ class Scanner:
         is_wanted: Callable[[ScannedList], bool],
         first_list: asyncio.Event,
     ) -> None:
-        """List the wanted kinds that are not watched, again and again, or begin to watch them."""
+        """Keep the wanted kinds current, bar the essential ones, which are watched elsewhere."""
+        # Each is listed every round, or watched if all kinds are to be. Discovery is redone between
+        # rounds, as CRDs come and go. `first_list` tells the caller that one round is done.
         watches: dict[ScannedList, asyncio.Task[None]] = {}
         async with asyncio.TaskGroup() as group:
             while True:
@@ -238,9 +248,10 @@ class Scanner:
                     sources = await self._discover_sources()
 
     async def _watch_list(self, source: ScannedList, first_list: asyncio.Event) -> None:
-        """Keep one list current by a watch, until cancelled. A forbidden one is given up."""
+        """Keep one kind current by a watch; set `first_list` once it is listed, or has failed."""
         summaries: list[_Reduced] = []
         listed_version = 0
+        # A feed records the changes. It may have the watch resume where an earlier scan's stopped.
         feed, accept = self._feed_and_accept_header(source, is_watched=True)
         updates = list_and_watch(
             self._cluster.client,
@@ -274,8 +285,8 @@ class Scanner:
                                 reduced = self._reduce(source, obj)
                                 self._store(source, reduced, deleted=event.type == "DELETED")
                     case WatchFailed(ForbiddenError() as error) if not first_list.is_set():
-                        if narrower := self._record_failure(source, error):
-                            await self._watch_list(narrower, first_list)
+                        if in_own_namespace := self._record_failure(source, error):
+                            await self._watch_list(in_own_namespace, first_list)
                         first_list.set()
                         await asyncio.Future()  # Idle, since a task that ends would end the scan.
                     case WatchFailed(ForbiddenError()):
@@ -290,16 +301,17 @@ class Scanner:
     def _feed_and_accept_header(
         self, source: ScannedList, *, is_watched: bool
     ) -> tuple[Feed | None, str]:
-        """Return what records a list, if anything does, and the Accept header that it needs."""
+        """Return the feed that records a kind's changes, or None, and the Accept header to send."""
         if not (self._recorder and self._is_recording and source.is_recorded):
             return None, source.accept
-        target, scope = self._cluster.name, self.scanned.namespace
+        # `scope` is the namespace that the recording covers, even for a kind without namespaces.
+        target, scanned_namespace = self._cluster.name, self.scanned.namespace
         about = FeedSource(
             target,
             source.api,
             source.name,
             source.namespace,
-            scope=source.namespace or scope,
+            scope=source.namespace or scanned_namespace,
             is_watched=is_watched,
         )
         feed = self._recorder.feed(about, lambda: self.scanned.clock_offset)
@@ -312,6 +324,8 @@ class Scanner:
         kubeconfig context's namespace. Otherwise return None.
         """
         self.scanned.lists.pop(source.key, None)
+        # `can_have_errors` marks the main kinds whose status can show a fault. `may_hide_errors`
+        # keeps the report from saying that all is well.
         unreadable = self.scanned.unreadable
         if not isinstance(error, ForbiddenError):
             kind_is_gone = (
@@ -334,11 +348,10 @@ class Scanner:
         return None
 
     def _clear_failure(self, source: ScannedList) -> None:
-        """Forget that a list has failed.
-
-        The fallback to one namespace, after all were forbidden, leaves that refusal noted.
-        """
+        """Forget that a list has failed, now that it has been read."""
         self._lost_watches.discard(source)
+        # Any other namespace is only the fallback after a list of all was forbidden, so the report
+        # must still say that the rest could not be read.
         if not source.namespace or source.namespace == self.scanned.namespace:
             self.scanned.unreadable.pop(source.name, None)
 
@@ -353,8 +366,8 @@ class Scanner:
             self._store(source, each, deleted=False)
 
     def _store(self, source: ScannedList, reduced: _Reduced, *, deleted: bool) -> None:
-        """Put an object or an event into the scanned objects, or take a deleted one out."""
-        self._changed.set()
+        """Store an object's summary or an Event in the scan, or take a deleted one out."""
+        self._changed.set()  # Wake the loop that makes the next report.
         if isinstance(reduced, Summary):
             objects = self.scanned.lists.setdefault(source.key, {})
             objects[reduced.vertex.ref] = reduced
@@ -367,7 +380,7 @@ class Scanner:
                 del self.scanned.events[ref]
 
     async def _count(self, sources: Iterable[ScannedList]) -> int:
-        """Count the objects of these lists with one small request each, as far as they are read."""
+        """Count the objects of these lists with one small request each; skip filtered lists."""
 
         async def count(source: ScannedList) -> int:
             """Count one list's objects by asking for the first; 0 if that is forbidden."""
@@ -384,11 +397,12 @@ class Scanner:
         return sum(await asyncio.gather(*map(count, counted)))
 
     def _check_something_was_read(self, sources: list[ScannedList]) -> None:
-        """Raise TargetError unless a list in which problems can lie was read."""
+        """Raise TargetError unless a custom kind, or a main (essential) built-in one, was read."""
         essential = {source.api.group_kind for source in sources if source.is_essential}
         if not any(
             kind in essential or not is_built_in(kind.group) for kind, _ in self.scanned.lists
         ):
+            # The reason why pods could not be listed stands for all.
             why = self.scanned.unreadable.get("pods", Unread("")).why
             where = self.scanned.namespace or self._cluster.client.context.namespace
             if why == _FORBIDDEN:

@@ -38,12 +38,13 @@ class Traffic:
 
     @cached_property
     def calls(self) -> dict[ObjectRef, list[ServiceCall]]:
-        """Return what each workload that should have pods, and each bare pod, may call."""
+        """Map each running workload and bare pod to the Services whose addresses it is given."""
         summaries = self._index.summaries
 
         def addresses_of(ref: ObjectRef) -> tuple[CalledAddress, ...]:
             return summaries[ref].addresses if ref in summaries else ()
 
+        # Only pods and workloads have `pod_labels`. One in use is neither stopped nor finished.
         callers = (
             each.vertex
             for each in summaries.values()
@@ -81,6 +82,7 @@ class Traffic:
     def service(self, service: Summary, symptom: Symptom) -> Symptom:
         """Refine a Service's symptom: it has no ready pod, or a port has the wrong protocol."""
         selected = self._index.selected_by(service.ref)
+        # Keep the symptom if the pods are not known, or if it is a fault already, and no stand-in.
         if selected is None or symptom.can_be_root_cause:
             return symptom
         behind = [self._index.summaries[each.ref] for each in selected]
@@ -102,11 +104,12 @@ class Traffic:
         if not services:
             return symptom
         since = self._stopped_at(workload)
-        stopped = Symptom("ScaledToZero", "is scaled to zero", since=since)
+        stopped = Symptom("ScaledToZero", "is scaled to zero", since=since)  # An error by default.
         routes = (r for each in services for r in self._graph.sources(Verb.ROUTES_TO, each))
         if names := [f"{r.kind.kind} {r.name}" for r in routes if r.kind in _ROUTES]:
             return replace(stopped, cause=f"{join_truncated(names)} still routes to it")
         calls = (pair for each in services for pair in self.callers.get(each, ()))
+        # An address in a config file does not count: it may be just an example or a comment.
         if names := sorted({ref.name for ref, call in calls if not call.address.is_in_config_file}):
             return replace(stopped.as_warning(), cause=f"{join_truncated(names)} may still call it")
         if self._index.now - since < _JUST_STOPPED_SECONDS:
@@ -115,7 +118,7 @@ class Traffic:
 
     def ingress(self, ingress: Summary, symptom: Symptom) -> Symptom:
         """Refine an Ingress's symptom: a missing class, a route conflict, a wrong certificate."""
-        if symptom.can_be_root_cause:
+        if symptom.can_be_root_cause:  # Its own status shows a fault already, which comes first.
             return symptom
         body, classes = ingress.body or {}, self._index.of_kind(gvk.INGRESS_CLASS)
         name, names = dig(body, "spec", "ingressClassName"), [each.ref.name for each in classes]
@@ -126,7 +129,7 @@ class Traffic:
         for route in _routes_of(body):
             if (first := self._first_with_route[route]) != ingress.ref:
                 text = f"has the same host and path as the older {first}"
-                _, host, path, _ = route
+                _, host, path, _ = route  # They are shown after the text, in brackets, as `facts`.
                 return Symptom("RouteConflict", text, facts=host + path).as_warning()
         # With READS, trouble with its TLS Secret, such as expiry, is traced to the Ingress too.
         return self._wrong_certificate(ingress) or replace(
@@ -151,9 +154,9 @@ class Traffic:
     def webhooks(self, configuration: Summary, symptom: Symptom) -> Symptom:
         """Make a webhook configuration a root cause if its Service's workloads are all stopped."""
         for service in self._graph.targets(configuration.ref, Verb.ROUTES_TO):
-            if (selected := self._index.selected_by(service)) and not any(
-                v.is_in_use for v in selected
-            ):
+            selected = self._index.selected_by(service)
+            # What is not in use is scaled to zero, suspended, finished or being deleted.
+            if selected and not any(each.is_in_use for each in selected):
                 return replace(symptom, detail=f"{service} has no pods", can_be_root_cause=True)
         return symptom
 
@@ -174,6 +177,7 @@ class Traffic:
     @cached_property
     def _first_with_route(self) -> dict[tuple[str, ...], ObjectRef]:
         """Map each class, host and path to the oldest Ingress that has it."""
+        # A later entry overwrites an earlier one, so the oldest must come last.
         newest_first = sorted(self._index.of_kind(gvk.INGRESS), key=lambda i: (-i.created, i.ref))
         return {route: each.ref for each in newest_first for route in _routes_of(each.body or {})}
 
@@ -199,6 +203,7 @@ def _wrong_protocol(service: Body, behind: list[Summary]) -> Symptom | None:
     by_tcp = {each["port"] for each in ports if each.get("protocol", "TCP") == "TCP"}
     for port in (each for each in ports if each["port"] not in by_tcp):
         target = port.get("targetPort", port["port"])
+        # The pods serve TCP if a probe connects to the port, or if it is named like "http".
         is_probed = any(target in each.probed_ports for each in behind)
         names = (port.get("name"), port.get("appProtocol"), target)
         if is_probed or any(_NEEDS_TCP.match(str(name)) for name in names):

@@ -36,10 +36,11 @@ def check_files_are_the_apps(states: Sequence[State], inventory: Inventory) -> N
 def check_app_namespace(
     states: Sequence[State], request: ReleaseRequest, history: AppHistory
 ) -> None:
-    """Raise InputError if none of an app's plain files goes to the namespace of its inventory.
+    """Raise InputError if none of an app's objects goes to the namespace of its inventory.
 
-    `-n` may then be wrong, and name another app. That is judged only if all the files were read
-    (`is_whole`), and never for a chart. Also refuse a file that holds the inventory itself.
+    The inventory is the ConfigMap that lists its members, so `-n` may then name another app. That
+    is judged only if all the files were read (`is_whole`), and never for Helm; deletes and patches
+    do not count. Also refuse a file that holds the inventory itself.
     """
     inventory = history.inventory
     inventory_ref = ObjectRef(gvk.CONFIG_MAP, inventory.namespace, inventory.object_name)
@@ -59,6 +60,7 @@ def check_app_namespace(
 
 def check_render_is_current(rendering: Rendering | None, history: AppHistory) -> None:
     """Raise RefusedError if the app has had another release since its chart was rendered."""
+    # `follows` is the number of the revision that was the latest at the time of rendering.
     if rendering and rendering.follows != history.latest_number:
         raise RefusedError(f"Another run has changed the app '{history.app.name}'. Plan again.")
 

@@ -51,6 +51,7 @@ def by_rule(obj: Body, rule: ReadyWhen) -> Health:
     if not rule.reads_status:
         return Health.ready()
     conditions = conditions_named(obj, rule.condition) if rule.condition else []
+    # The status and each condition may have an observedGeneration; one without it is believed.
     statuses = [obj.get("status"), *conditions]
     if any(status_is_stale({**obj, "status": each}, must_report=False) for each in statuses):
         return Health.progressing("waiting for the controller")
@@ -60,7 +61,7 @@ def by_rule(obj: Body, rule: ReadyWhen) -> Health:
     else:
         is_met, why = _equals(look_up(obj, rule.path), rule.value), ""
     if is_met:
-        return READY_FOR_NOW.health
+        return READY_FOR_NOW.health  # The status may turn again, so a run looks once more.
     return Health.progressing(": ".join(filter(None, (f"waiting for {rule.text}", why))))
 
 

@@ -47,15 +47,15 @@ class MergedLogs:
         """Each knows where it stopped, should there be room for it again."""
         self._queued_lines: list[LogLine] = []
         self._queue_has_room = asyncio.Event()
-        self._unfollowed_count = 0
+        self._unfollowed_count = 0  # The containers left out, since only so many are read at once.
         self._failing_uids: set[str] = set()
         """The uids of the pods that are read alone; empty if all are read."""
-        self._skipped_pod_count = 0
+        self._skipped_pod_count = 0  # The pods left out, since only the failing ones are read.
         self._problem = ""
         self._has_listed_pods = False
 
     async def batches(self, objects: Sequence[Body]) -> AsyncGenerator[LogBatch]:
-        """Yield what has come, ten times a second. Raise ForbiddenError if pods cannot be read."""
+        """Yield new lines ten times a second. Raise ForbiddenError if the pods may not be read."""
         following = asyncio.ensure_future(self._follow_pods(objects))
         last = None
         try:
@@ -65,6 +65,8 @@ class MergedLogs:
                 self._queue_has_room.set()
                 problems = (self._problem, *(log.problem for log, _ in self._readers.values()))
                 problem = next(filter(None, problems), "")
+                # A batch also counts the containers read, those over the limit, and the pods passed
+                # over for failing ones. A change in that is sent even without lines.
                 state = len(self._readers), self._unfollowed_count, problem, self._skipped_pod_count
                 if self._has_listed_pods and (lines or state != last):
                     last = state
@@ -86,12 +88,12 @@ class MergedLogs:
                 except ForbiddenError:
                     raise
                 except TargetError as error:
-                    self._problem = str(error)
+                    self._problem = str(error)  # The next batch shows it, and the loop tries again.
                 else:
                     self._problem = ""
                     by_uid = {uid_of(pod): pod for pods in lists for pod in pods}
                     self._update_readers(self._pods_to_read(by_uid))
-                self._has_listed_pods = True
+                self._has_listed_pods = True  # No batch is sent before this first attempt.
                 await asyncio.sleep(_BATCH_SECONDS)
 
     def _pods_to_read(self, pods: dict[str, Body]) -> dict[str, Body]:
@@ -133,8 +135,9 @@ class MergedLogs:
                 self._unfollowed_count += 1
 
     def _make_room_for(self, pod: Body, pods: dict[str, Body]) -> bool:
-        """Stop following a healthy container if this pod is failing. Tell whether one stopped."""
+        """Suspend a ready or finished pod's reader if this pod fails. Tell whether one was."""
         healthy = (key for key in self._readers if key[0] in pods and not is_unwell(pods[key[0]]))
+        # Being unready is not enough: a pod that is starting normally displaces no other.
         if not failure_of(pod) or (key := next(healthy, None)) is None:
             return False
         log, task = self._readers.pop(key)

@@ -29,10 +29,11 @@ async def undo_or_roll_back(
     """Handle the undo key in a list: uncordon a cordoned node, or else plan to undo the last run.
 
     With no last run, plan the rollback of the row's workload. If that run did not touch the row,
-    ask which is meant; for an unhealthy row, the rollback is offered first.
+    ask which is meant; for an unhealthy row, the rollback is offered first. A row that has no
+    workload is offered the list of its related resources instead.
     """
     workspace, provider = app.workspace, query.kind.provider
-    namespace = query.scope if query.kind.scoped else ""
+    namespace = query.scope if query.kind.scoped else ""  # The list's namespace, if it has one.
     context = app.kube_context.fleet_context_of(row) if row else ""
     undo: MakePlan = partial(
         workspace.plan_undo, provider=provider, namespace=namespace, context=context
@@ -41,6 +42,7 @@ async def undo_or_roll_back(
         return await app.open_plan(undo)
     if "uncordon" in query.kind.actions:
         node = await target.read(query.kind, row)
+        # `idle_actions` are those that would do nothing, as uncordon to a schedulable node.
         if node and "uncordon" not in node.idle_actions:
             return run_row_action("uncordon")
     workload = await _workload_of(app, target, query, row)
@@ -73,7 +75,7 @@ async def undo_or_roll_back(
 
 async def _workload_of(app: Host, target: Target, query: Query, row: Address) -> Address | None:
     """Return the workload that a rollback of a row means: itself or its owner; else None."""
-    if "revisions" in query.kind.actions:
+    if "revisions" in query.kind.actions:  # Its kind keeps revisions, as a Deployment does.
         return row
     with suppress(KconsoleError):
         if is_cluster(target) and (resource := await target.read(query.kind, row)):

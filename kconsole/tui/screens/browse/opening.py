@@ -26,6 +26,7 @@ async def edit(selection: RowSelection) -> None:
 async def new_from_template(selection: RowSelection) -> None:
     """Open the editor on a template of the list's kind, in its namespace or EKS cluster."""
     query = selection.query
+    # An AWS list names its EKS cluster in its field selector, after a prefix: "of demo".
     scope = (
         query.scope if query.kind.provider == "k8s" else query.fields.removeprefix(PARENT_SELECTOR)
     )
@@ -40,8 +41,10 @@ async def _open_editor(app: Host, draft: editing.Draft) -> None:
 
 
 async def show_logs(selection: RowSelection, *, previous: bool = False) -> None:
+    """Open the logs of the selected rows; with `previous`, those from before the last restart."""
     from kconsole.tui.screens.logs import LogsScreen
 
+    # The rows must all be on one Kubernetes cluster. The two texts word the error if they are not.
     target = as_cluster(
         await selection.one_target(selection.rows, what="A log"), otherwise="has no logs"
     )
@@ -158,6 +161,7 @@ async def copy_name(selection: RowSelection) -> None:
 
 
 async def show_versions(selection: RowSelection) -> None:
+    """List the recorded changes of the resource under the cursor, to compare its versions."""
     from kconsole.tui.screens.versions import VersionsScreen
 
     if row := selection.cursor_row:

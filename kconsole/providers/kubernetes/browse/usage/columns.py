@@ -54,11 +54,11 @@ class _UsageColumn(NamedTuple):
 def _amount_column(
     title: str, resource: str, importance: Importance = Importance.USEFUL
 ) -> _UsageColumn:
-    """Make a column of the CPU or memory that is in use."""
+    """Make a column of the CPU or memory in use, shown only while the metrics API reports it."""
     return _UsageColumn(
         Column(title, importance),
         needs="used",
-        cell=lambda f: format_use(f.used.amounts, resource) if f.used else "",
+        cell=lambda figures: format_use(figures.used.amounts, resource) if figures.used else "",
     )
 
 
@@ -68,12 +68,10 @@ def _share_column(
     """Make a column of use as a percentage of a bound, which is "requests" or "limits"."""
 
     def cell(figures: _Figures) -> str:
-        return (
-            percent_used(figures.used, getattr(figures.allowance, bound), resource)
-            if figures.used
-            else ""
-        )
+        per_pod = getattr(figures.allowance, bound)  # A node's "limits" are its allocatable.
+        return percent_used(figures.used, per_pod, resource) if figures.used else ""
 
+    # It is shown only while the metrics API reports what is used.
     return _UsageColumn(Column(title, importance), needs="used", cell=cell)
 
 
@@ -82,8 +80,10 @@ def _requested_column(title: str, resource: str) -> _UsageColumn:
 
     def cell(figures: _Figures) -> str:
         amounts = figures.requested.amounts if figures.requested else usage.Amounts()
+        # A node's `limits` are its allocatable, which must count once, and not once for each pod.
         return percent_used(ResourceUse(amounts, pods=1), figures.allowance.limits, resource)
 
+    # It is shown only while the pods can be watched, to sum what they request.
     return _UsageColumn(Column(title, Importance.ESSENTIAL), needs="requested", cell=cell)
 
 
@@ -124,12 +124,12 @@ class UsageColumns:
         self._poller = poller
         self._kind = kind
         self._namespace = namespace
-        self._figures: dict[Address, _Figures] = {}
+        self._figures: dict[Address, _Figures] = {}  # Each row's requests, limits or capacity.
         self._rows: dict[Address, Row] = {}
         self._own_columns: tuple[Column, ...] = ()
         self._insert_at = 0
         """The position of the first added column."""
-        self._sample: Sample | None = None
+        self._sample: Sample | None = None  # The latest answer of the metrics API.
         self._requests_by_node: NodeLoads | None = None
         self._shown_columns = self._columns_with_data()
         self._last_update: TableUpdate | None = None
@@ -197,6 +197,7 @@ class UsageColumns:
 
     def _columns_with_data(self) -> list[_UsageColumn]:
         """Choose the usage columns whose figures are available now, so that none shows old ones."""
+        # A column `needs` what is "used", from the metrics API, or "requested" by a node's pods.
         lacking = {"used": self._sample is None, "requested": self._requests_by_node is None}
         every = _NODE_COLUMNS if self._kind == gvk.NODE else _POD_COLUMNS
         return [each for each in every if not lacking.get(each.needs)]
@@ -204,7 +205,7 @@ class UsageColumns:
     def _with_usage(self, update: TableUpdate) -> TableUpdate:
         """Remember a list's update, and return it with the usage columns and cells inserted."""
         self._last_update = update
-        if update.columns is not None:
+        if update.columns is not None:  # An update has columns only when they change.
             self._own_columns = update.columns
             titles = [column.title for column in update.columns]
             self._insert_at = min(
@@ -212,7 +213,7 @@ class UsageColumns:
             )
         for address in update.gone:
             self._rows.pop(address, None)
-            self._figures.pop(address, None)
+            self._figures.pop(address, None)  # Its requests and limits, or its capacity.
         self._rows.update((row.address, row) for row in update.rows)
         # A column that comes or goes changes every row.
         if self._shown_columns != self._columns_with_data():
@@ -241,9 +242,11 @@ class UsageColumns:
         )
 
     def _with_cells(self, row: Row) -> Row:
-        """Return a row with its usage cells inserted; they are empty if nothing is known of it."""
+        """Return a row with its usage cells inserted; empty ones if its object was not seen."""
         cells = [""] * len(self._shown_columns)
         if figures := self._figures.get(row.address):
+            # Add the latest use to its stored requests and limits. A workload's use is that of the
+            # pods that its selector matches; only a node has a sum of what its pods request.
             figures = figures._replace(
                 used=self._sample.use_of(row.address, figures.allowance.selector)
                 if self._sample

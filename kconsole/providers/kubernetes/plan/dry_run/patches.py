@@ -11,14 +11,14 @@ from kconsole.providers.kubernetes.objects.schema import Schema
 def merge_patch(old: Body, new: Body) -> Body:
     """Build the JSON merge patch between two objects whose server fields are stripped."""
     patch = _difference_as_patch(old, new)
-    if dig(patch, "metadata", "annotations", default=MISSING) is MISSING and (
-        "annotations" in patch.get("metadata", {})
-    ):
-        # Nulling the whole map would also erase the annotations that a view hides.
+    is_null_or_absent = dig(patch, "metadata", "annotations", default=MISSING) is MISSING
+    if is_null_or_absent and "annotations" in patch.get("metadata", {}):
+        # Null each key, not the whole map: that would also erase the annotations that were
+        # stripped, such as kubectl's last-applied-configuration.
         patch["metadata"]["annotations"] = dict.fromkeys(old["metadata"]["annotations"])
     pod = pod_spec_path(old)
     if pod and dig(patch, *pod, default={}).get("serviceAccountName", True) in (None, ""):
-        # The server would fill the name in again from its old alias.
+        # The name is being removed, and the server would restore it from its deprecated alias.
         patch = put(patch, (*pod, "serviceAccount"), None)
     return patch
 

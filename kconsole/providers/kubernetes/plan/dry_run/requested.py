@@ -28,8 +28,9 @@ def as_requested(
 ) -> Body:
     """Rebuild a dry run's answer from the values of the file and of the live object alone.
 
-    Where the file is silent and the server changed a live value, that value stays, unless its path
-    in `live` is among `left_to_server`, to be chosen afresh. None stands for every path.
+    That drops what the server chose for this dry run only, such as a port. Where the file
+    (`desired`) has no value and the answer differs from `live`, the live value is kept, unless its
+    path is in `left_to_server`: it is then left out, to be chosen afresh. None means every path.
     """
 
     def rebuild(answer: Any, live: Any, desired: Any, schema: Schema, path: FieldPath) -> Any:
@@ -51,6 +52,7 @@ def as_requested(
             present: list[Any] = [] if live is MISSING else live
             if steps := _item_keys(answer, present, wanted, schema):
                 return [item for step in steps if (item := child(step)) is not MISSING]
+            # A set merges by value: keep the answer's order, but no item that the server added.
             if schema.is_set or path == ("metadata", "finalizers"):
                 kept = [item for item in answer if item in wanted or item in present]
                 return kept + [item for item in wanted if item not in kept]
@@ -80,8 +82,9 @@ def _item_keys(
     Without a schema, the keys are guessed from the items themselves.
     """
     if not schema.node:
+        # This gives a map from key to item for each list; None if no field is a key in all three.
         keyed = index_by_key(answer, live, desired)
-        return list(keyed[0] | keyed[2]) if keyed else []
+        return list(keyed[0] | keyed[2]) if keyed else []  # The keys of `answer` and `desired`.
     if not schema.list_keys or not all(isinstance(item, dict) for item in (*answer, *desired)):
         return []
     answered, wanted = (

@@ -76,9 +76,10 @@ class CutOffs:
         """Yield each connection that the new policies cut.
 
         Those are a running pod's or workload's calls to the Services that its settings name, its
-        DNS, and an Ingress's or route's way to a backend's port (`edge.detail`).
+        DNS, and an Ingress's or route's way to a backend's port.
         """
         for ref, vertex in self._graph.vertices.items():
+            # Only pods and workloads have `pod_labels`. One in use is neither stopped nor finished.
             if vertex.pod_labels is not None and vertex.is_in_use:
                 for call in calls_of(vertex, self._addresses.__getitem__, self._objects):
                     yield from self._lost_call(ref, call)
@@ -102,6 +103,8 @@ class CutOffs:
         ]
         verdicts = [self._policies_after.judge(source, *each) for each in was_open]
         if verdicts and all(each.passage is Passage.DENIED for each in verdicts):
+            # All are denied, so the first stands for them, on the side (egress or ingress) that
+            # denies it.
             earlier = self._policies_before.judge_side(verdicts[0].direction, source, *was_open[0])
             policies = frozenset((*earlier.policies, *verdicts[0].policies))
             yield CutOff(caller, call.service, call, policies)
@@ -115,13 +118,14 @@ class CutOffs:
         def best_verdict(policies: NetworkPolicies) -> PolicyVerdict:
             """Judge the caller's egress to each DNS server, and return the most lenient verdict."""
             verdicts = (policies.judge_side(Direction.EGRESS, source, *to) for to in servers)
+            # Passages are ordered from denied up to allowed.
             return max(verdicts, key=lambda verdict: verdict.passage)
 
         earlier, later = best_verdict(self._policies_before), best_verdict(self._policies_after)
         if later.passage is Passage.DENIED and earlier.passage is not Passage.DENIED:
             yield CutOff(
                 caller,
-                service=None,
+                service=None,  # A cut-off with no Service stands for DNS.
                 call=None,
                 policies=frozenset((*earlier.policies, *later.policies)),
             )
@@ -151,11 +155,13 @@ class CutOffs:
             if self._policies_after.is_closed(
                 pod, pod_port
             ) and not self._policies_before.is_closed(pod, pod_port):
+                # Name the policies that select the pod for ingress, before the plan and after it.
                 sides = (
                     side.isolating(pod, Direction.INGRESS)
                     for side in (self._policies_before, self._policies_after)
                 )
                 policies = frozenset(ObjectRef.of(each) for side in sides for each in side)
+                # A `call` is an address in a workload's settings, and a route has none.
                 yield CutOff(route, service, call=None, policies=policies)
 
     def _backends(self, service: ObjectRef, port: str) -> list[tuple[Endpoint, PodPort]]:

@@ -52,6 +52,7 @@ def pod(obj: Body) -> Status:
     status, total = obj.get("status") or {}, len(dig(obj, "spec", "containers", default=()))
     if status.get("phase") == "Succeeded":
         return Status(Health.ready("completed", total, total))
+    # A shortcut for the usual pod. It is ready only "for now", since it may yet crash.
     if _is_untroubled(obj, status):
         return _READY_BY_CONTAINER_COUNT.get(total) or READY_FOR_NOW.with_counts(total, total)
     containers = containers_with_status(obj)
@@ -59,6 +60,7 @@ def pod(obj: Body) -> Status:
     if status.get("phase") == "Failed":
         return failed(_failure(obj, containers)).with_counts(done, total)
     verdict = _unfinished(obj, containers)
+    # The status is of an older generation. A kubelet need not report one, and is then believed.
     if status_is_stale(obj, must_report=False):
         return (
             progressing("waiting for the node").with_symptom(verdict.symptom).with_counts(0, total)
@@ -74,15 +76,17 @@ def failure_of(obj: Body, now: float | None = None) -> Symptom | None:
     now = now or time.time()
     status = pod(obj)
     symptom = status.symptom and status.symptom.at(now)
+    # Until `unsteady_until`, a pod's last crash or failure is too recent to count as over.
     if symptom is None or now < symptom.unsteady_until:
         return symptom
-    is_plain = symptom.can_be_root_cause and symptom.trouble in _PLAIN_FAILURES
-    has_failed = is_plain or status.health.readiness is Readiness.FAILED
+    # A symptom that cannot be a root cause is still normal, such as a start that is not overdue.
+    cannot_start_or_stay_up = symptom.can_be_root_cause and symptom.trouble in _PLAIN_FAILURES
+    has_failed = cannot_start_or_stay_up or status.health.readiness is Readiness.FAILED
     return symptom if has_failed and symptom.severity is Severity.ERROR else None
 
 
 def _is_untroubled(obj: Body, status: Body) -> bool:
-    """Spot a ready pod that has never restarted, as nearly all of a long list are."""
+    """Spot a ready pod with no restart and no resize under way, as most of a long list are."""
     conditions = {each.get("type"): each.get("status") for each in status.get("conditions") or ()}
     if status.get("phase") != "Running" or conditions.get("Ready") != "True":
         return False
@@ -95,6 +99,7 @@ def _is_untroubled(obj: Body, status: Body) -> bool:
     for field in ("containerStatuses", "initContainerStatuses"):
         if any(each.get("restartCount") for each in status.get(field) or ()):
             return False
+    # Its status must be of the current generation, if the kubelet reports one at all.
     return not status_is_stale(obj, must_report=False)
 
 
@@ -106,12 +111,14 @@ def _unfinished(obj: Body, containers: list[Container]) -> Status:
     # When a Job's work is done, the kubelet kills its sidecars.
     for container in (each for each in containers if not (is_finishing and each.is_sidecar)):
         if down := symptom_if_down(container, since):
+            # Only a crash loop ends a wait at once. With any other fault the wait goes on.
             is_in_crash_loop = container.waiting.get("reason") == "CrashLoopBackOff"
             return (
                 failed(down)
                 if is_in_crash_loop
                 else progressing(symptom_message(down)).with_symptom(down)
             )
+    # Of the containers that run again after a restart, take the one with the worst symptom.
     restarted = max(filter(None, map(symptom_if_restarted, containers)), key=_gravity, default=None)
     if dig(obj, "status", "phase", default="Pending") == "Pending":
         pending = _pending(obj, containers)
@@ -125,7 +132,7 @@ def _unfinished(obj: Body, containers: list[Container]) -> Status:
 
 
 def _gravity(symptom: Symptom) -> tuple[bool, bool, float]:
-    """Rank a symptom: an error above a warning, then a root cause, then the longest unsteady."""
+    """Rank a restart's symptom: errors first, then root causes, then the latest that may recur."""
     return symptom.severity is Severity.ERROR, symptom.can_be_root_cause, symptom.unsteady_until
 
 
@@ -139,8 +146,10 @@ def _restart_or_else(
     otherwise: Symptom | None, restarted: Symptom | None, since: float
 ) -> Symptom | None:
     """Choose an unready pod's symptom: a recent restart while it may recur, then `otherwise`."""
+    # `unsteady_until` is the time until which it may crash again; 0 if its last run was long.
     if restarted is None or not restarted.unsteady_until:
         return otherwise
+    # The pod has been unready `since` then, so even one restart is an error, until that time.
     return replace(
         restarted,
         severity=Severity.ERROR,
@@ -165,12 +174,14 @@ def _failure(obj: Body, containers: list[Container]) -> Symptom:
         symptom = replace(how_it_ended(container), trouble=Trouble.ENDED)
     else:
         symptom = Symptom(reason or "Failed", "has failed", trouble=Trouble.ENDED, detail=message)
+    # `trouble` groups pods that fail alike. `explained_by` lets a broken node take the blame.
     symptom = replace(symptom, since=since, explained_by=(Verb.RUNS_ON,))
     if owner is None:
         return symptom
     if owner.kind == gvk.JOB:
         return replace(symptom, can_be_root_cause=False, explained_by=())
-    # Its controller has replaced it, but may leave it for days: warn for an hour only.
+    # Its controller has replaced it, but may leave it for days: warn for an hour only. For the
+    # first minute (`unsteady_until`), it still counts as a fresh failure.
     until = since + _HOUR if since else math.inf
     return replace(symptom.as_warning(), shows_until=until, unsteady_until=since + _MINUTE)
 
@@ -179,7 +190,8 @@ def _pending(obj: Body, containers: list[Container]) -> Status:
     """Judge a pending pod: gated, unschedulable, unseen by its scheduler, or starting.
 
     A slow pull or a long init container is normal. So a starting pod's symptom counts only if a
-    cause is found, or once it is overdue.
+    cause is found, or once it is overdue. `trouble` groups pods that fail alike, and a cause is
+    sought along the references in `explained_by`, and in the Events with `event_reasons`.
     """
     scheduled = condition(obj, "PodScheduled")
     since = time_in(scheduled, "lastTransitionTime") or created(obj)
@@ -193,9 +205,9 @@ def _pending(obj: Body, containers: list[Container]) -> Status:
             detail=_PREEMPTION_SUFFIX.sub("", str(scheduled.get("message", ""))),
             since=since,
             explained_by=(Verb.MOUNTS,),
-            demand=Demand.of(obj),
+            demand=Demand.of(obj),  # What it asks of a node, to work out why none fits.
         ).shown_after_grace()
-        if time.time() > unplaced.shows_from:
+        if time.time() > unplaced.shows_from:  # The grace period is over.
             return failed(unplaced)
         return progressing(symptom_message(unplaced)).with_symptom(unplaced)
     if not (scheduled or containers or dig(obj, "spec", "nodeName")):
@@ -205,7 +217,7 @@ def _pending(obj: Body, containers: list[Container]) -> Status:
             "is not scheduled",
             trouble=Trouble.UNSCHEDULED,
             cause="its scheduler has not looked at it, and may not be running",
-            facts=scheduler,
+            facts=scheduler,  # It is shown in brackets, and names the scheduler to blame.
             since=since,
             explained_by=(Verb.READS,),
         )
@@ -226,7 +238,7 @@ def _pending(obj: Body, containers: list[Container]) -> Status:
 
 
 def _not_ready(obj: Body, containers: list[Container], since: float) -> Symptom:
-    """Read a running pod that is not ready, allowing each probe the time that it asks for."""
+    """Describe a running pod that is not ready, allowing each probe the time that it asks for."""
     unready = [each for each in containers if each.is_running and not each.status.get("ready")]
     if not unready:
         ready = condition(obj, "Ready") | {"reason": "NotReady"}
@@ -239,11 +251,12 @@ def _not_ready(obj: Body, containers: list[Container], since: float) -> Symptom:
         "Unhealthy",
         f"fails its {probe} probe",
         trouble=Trouble.UNREADY,
-        facts=container.described(),
+        facts=container.described(),  # Its name and restarts, which are shown in brackets.
         since=since,
-        explained_by=(Verb.RUNS_ON, Verb.CALLS),
+        explained_by=(Verb.RUNS_ON, Verb.CALLS),  # Its node or a called Service may be to blame.
         container=container,
     ).shown_after_grace(max(0, _first_probe_due(container, since) - since))
+    # The pod's status does not say how the probe failed: only an Event has that message.
     return probes.explained(unhealthy, container, probe, message="")
 
 
