@@ -41,6 +41,7 @@ def grid_cells(
     out of the comparison, and gets a question mark.
     """
     live = [name for name, state in contexts.items() if state is ConnectionState.LIVE]
+    # `compared` is the chart's version with the images, less their registries.
     versions = {name: deployed[name].compared if name in deployed else None for name in live}
     tally = Counter(each for each in versions.values() if each)
     usual = max(tally, key=tally.__getitem__, default=None)
@@ -81,4 +82,5 @@ def _without_tags(images: str) -> tuple[str, ...]:
 
 def _tag(image: str) -> str:
     """Return an image's tag or digest; "latest" if it has neither."""
+    # The added colon makes a digest with no tag come out whole, as @sha256:...
     return image.replace("@", ":@").partition(":")[2] or "latest"

@@ -30,7 +30,7 @@ def verdict(change: Change) -> tuple[str, TextStyle]:
     """Say in a few words what a change would do, and whether a server-side dry run verified it."""
     if change.error:
         return ("skipped", TextStyle.MUTED) if change.skipped else ("error", TextStyle.BAD)
-    if change.state.task.no_write_reason:
+    if change.state.task.no_write_reason:  # It is left unwritten on purpose, as in "kept".
         return change.state.task.no_write_reason.verdict, TextStyle.MUTED
     if change.action is Action.NONE:
         if _will_not_take_full_effect(change):
@@ -38,7 +38,8 @@ def verdict(change: Change) -> tuple[str, TextStyle]:
         gone = not change.state.present and change.before is None
         return "already absent" if gone else "no change", TextStyle.MUTED
     checked = "verified by the server" if change.verified else "not verified"
-    # A replace's create, and a hook's clean-up, follow another write, so no dry run can try them.
+    # No dry run can try what follows another write: the create in a replace, and a clean-up, which
+    # deletes a hook after that has run.
     follows_a_write = change.action is Action.REPLACE or change.state.task.is_clean_up
     suffix = "" if follows_a_write else f" · {checked}"
     _, style = SIGNS[change.action]
@@ -52,6 +53,7 @@ def _will_not_take_full_effect(change: Change) -> bool:
 
 def _verb(change: Change) -> str:
     """Return the verb for a change: its action, or "evict" or "clean up" for such a delete."""
+    # A clean-up deletes a hook, such as a Helm hook's Job, after that has run.
     if change.state.task.is_clean_up:
         return "clean up"
     return "evict" if change.is_eviction else change.action
@@ -77,18 +79,21 @@ def change_lines(
     """Render what goes under a change's heading: its error, or its consents, diff and notes."""
     if change.error:
         return [line((text, TextStyle.BAD)) for text in change.error.split("\n")]
-    first = [note for note in change.notes if note.warning and warnings_first]
+    # `reveal` shows secret values, and `fold` cuts long values short. A clean-up, which only
+    # deletes a hook after that has run, gets no diff.
+    leading_warnings = [note for note in change.notes if note.warning and warnings_first]
     return [
         *_consent_lines(change),
-        *(_note_line(note, change) for note in first),
+        *(_note_line(note, change) for note in leading_warnings),
         *(() if change.state.task.is_clean_up else diff_lines(change, reveal=reveal, fold=fold)),
-        *(_note_line(note, change) for note in change.notes if note not in first),
+        *(_note_line(note, change) for note in change.notes if note not in leading_warnings),
     ]
 
 
 def cautions(change: Change) -> list[Line]:
     """Render what must not be overlooked in a change: its error, or its consents and warnings."""
     if change.error:
+        # A skipped change only echoes the error of one that it requires, which is shown itself.
         return [] if change.skipped else [line((f"✖ {change.error}", TextStyle.BAD))]
     return [*_consent_lines(change), *(_note_line(n, change) for n in change.notes if n.warning)]
 
@@ -167,8 +172,9 @@ def plan_lines(plan: Plan, *, reveal: bool = False, fold: bool = True) -> list[L
     """Render a plan. On a single target, leave out what has no write, error or note.
 
     Equal changes share one diff, and an error that repeats an earlier one is not spelt out again.
+    `reveal` shows secret values, and `fold` cuts long values short.
     """
-    if plan.parts:
+    if plan.parts:  # It has one for each of several apps or clusters.
         return _lines_by_part(plan, reveal=reveal, fold=fold)
     lines = plan_wide_lines(plan)
     with_target = spans_targets(plan)
@@ -205,6 +211,7 @@ def summary(plan: Plan) -> str:
     tally = plan.tally
     verbs = Counter(map(_verb, plan.pending))
     parts = [f"{verbs[verb]} to {verb}" for verb in (*Action, "evict", "clean up") if verbs[verb]]
+    # A change is skipped if its only error is that a change which it requires has one.
     skipped = sum(change.skipped for change in plan.errors)
     if failed := len(plan.errors) - skipped:
         parts.append(pluralize(failed, "error"))
@@ -217,7 +224,8 @@ def summary(plan: Plan) -> str:
     parts = parts or ["no changes"]
     if tally[Action.NONE]:
         parts.append(f"{tally[Action.NONE]} unchanged")
-    # Changes that are deliberately not written are counted by their own word, such as "kept".
+    # A change with a `no_write_reason` is left unwritten on purpose, and is counted under that
+    # reason's own word (`verdict`), such as "kept".
     not_written = Counter(
         c.state.task.no_write_reason.verdict for c in plan.changes if c.state.task.no_write_reason
     )
@@ -240,6 +248,8 @@ def comparison_lines(
     plan: Plan, *, reveal: bool = False, fold: bool = True, is_whole: bool = True
 ) -> list[Line]:
     """Render the plan between two snapshots in the past tense: added, changed, removed."""
+    # `reveal` shows secret values, and `fold` cuts long values short. `is_whole` is False if some
+    # resources could not be compared, which the last line then says.
     lines: list[Line] = []
     for change in plan.pending:
         lines.append(comparison_heading(change))

@@ -54,7 +54,9 @@ def row_health(row: Row, report: ProblemReport, now: float) -> RowHealth:
     counts as unchecked if its kind's readiness says nothing, as a Service's, and no scan covered
     it.
     """
+    # A report lists errors first, so the first problem about the row is its worst.
     faults = [(each.severity, _message_for(row, each)) for each in report.about(row.address)[:1]]
+    # A symptom holds only for a span of time, so take the one that holds now, if any.
     if symptom := row.symptom and row.symptom.at(now):
         faults.append((symptom.severity, symptom.text))
     if row.health.readiness is Readiness.FAILED:
@@ -73,6 +75,8 @@ def row_health(row: Row, report: ProblemReport, now: float) -> RowHealth:
 
 
 def _message_for(row: Row, problem: Problem) -> str:
-    """Word a problem for one row, less its subject's name if the fault is the row's own."""
+    """Word a problem for one row, without the name of its root cause if the fault is the row's."""
+    # The fault is the row's if the row is the root cause (`subject`), or if the message tells of
+    # its very symptom (`is_origin`). `cause` is the `message` less the subject's name.
     is_origin = any(each.is_origin and each.address == row.address for each in problem.affects)
     return problem.cause if is_origin or problem.subject == row.address else problem.message

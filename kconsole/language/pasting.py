@@ -21,6 +21,8 @@ def paste(lines: Sequence[str], selection: Selection, text: str) -> TextEdit:
     if len(block) == 1 or not text.strip() or any(each.rstrip() == "---" for each in block):
         return TextEdit(start, end, "\n".join(block))
     row, before, after = start[0], lines[start[0]][: start[1]], lines[end[0]][end[1] :]
+    # A parsed line has the columns of its list `dashes`, and the `column` of its key. Its
+    # `innermost_column` is the same, except in `- word`, where it is that of the last dash.
     line_so_far = parse_line(before)
     in_block_scalar = is_in_text_block(lines, row, indent_of(before + after))
     if not in_block_scalar:
@@ -34,7 +36,7 @@ def paste(lines: Sequence[str], selection: Selection, text: str) -> TextEdit:
     if not before.strip() or (
         line_so_far and line_so_far.key is None and not line_so_far.value and not in_block_scalar
     ):
-        # In the indentation, or after a dash: the first line starts where the cursor is.
+        # In the indentation, or after a dash: start at the cursor; a pasted dash replaces that one.
         starts_item = line_so_far and (first := parse_line(block[0])) and first.dashes
         column = (
             line_so_far.dashes[-1]
@@ -55,11 +57,11 @@ def paste(lines: Sequence[str], selection: Selection, text: str) -> TextEdit:
         # After `key:` or `key: |`: it is the value, and starts on the next line.
         first = next(filter(None, map(parse_line, block)), None)
         is_yaml = first and (_is_key_or_item(first) or first.value.startswith(("{", "[")))
-        header = "" if line_so_far.value or is_yaml else "|" if before.endswith(" ") else " |"
+        block_marker = "" if line_so_far.value or is_yaml else "|" if before.endswith(" ") else " |"
         return TextEdit(
             start,
             end,
-            "\n".join([header, *_shifted_to(line_so_far.innermost_column + INDENT, block)]),
+            "\n".join([block_marker, *_shifted_to(line_so_far.innermost_column + INDENT, block)]),
         )
     # In the middle of a line: the first line goes on there, and the others align below it.
     column = line_so_far.column if line_so_far and not in_block_scalar else indent_of(before)
@@ -84,7 +86,8 @@ def _is_key_or_item(line: Line) -> bool:
 def _with_first_indent(block: list[str]) -> list[str]:
     """Restore the indent of a block's first line, where the copy began at its first letter.
 
-    The lost indent is worked out from the outermost of the other lines.
+    It is worked out from the outermost of the other lines. A parsed line's `depths[0]` is how
+    deeply its start is nested, and its `column` is where its key starts, after any list `dashes`.
     """
     first, rest = parse_line(block[0]), list(filter(None, map(parse_line, block[1:])))
     if not (first and rest and _is_key_or_item(first)) or first.indent:
@@ -95,6 +98,7 @@ def _with_first_indent(block: list[str]) -> list[str]:
     opens_block = not first.value or first.starts_text_block
     if opens_block and outermost.depths[0] == rest[0].depths[0]:
         return block  # All other lines are the first one's children, at whatever indent.
+    # Align the first line with that one: dash under dash, or key under key.
     lost_indent = outermost.indent - (0 if outermost.dashes else first.column)
     if outermost.dashes and not first.dashes:
         lost_indent += INDENT  # The first line was a key within the list's previous item.

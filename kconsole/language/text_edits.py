@@ -56,20 +56,21 @@ def new_line(lines: Sequence[str], selection: Selection) -> TextEdit:
         column = indent_of(before)
     elif line.starts_text_block or (line.key is not None and not line.value):
         below = next(filter(None, map(parse_line, lines[end[0] + 1 :])), None)
-        has_children = (
-            below and below.depths[0] > line.depths[-1]
-        )  # The next line is nested deeper.
+        # `depths` says how deeply each dash and key of a line is nested, the outermost first.
+        has_children = below and below.depths[0] > line.depths[-1]
         column = below.indent if below and has_children else line.innermost_column + INDENT
     else:
-        # After `- word` comes another item, and after `- key: value` another key.
+        # After `- key: value` comes another key, at the key's `column`. After `- word` comes
+        # another item, at the last dash, which is that line's `innermost_column`.
         column = line.column if line.key is not None or not line.value else line.innermost_column
     return TextEdit(start, end, "\n" + " " * column)
 
 
 def shift(lines: Sequence[str], rows: range, selection: Selection, levels: int) -> TextEdit:
-    """Indent rows by so many levels, or take that back, as far as the leftmost of them allows."""
+    """Indent rows by so many levels; if negative, outdent as far as the leftmost row allows."""
     old = lines[rows.start : rows.stop]
     if levels > 0:
+        # An empty row stays empty, unless it is the only one.
         new = [" " * INDENT * levels + each if each or len(old) == 1 else each for each in old]
     else:
         filled = [each for each in old if each.strip()] or old

@@ -60,6 +60,7 @@ def without_likely_secrets(node: Any, path: FieldPath = ()) -> Any:
             HIDDEN if _is_secret_option(before) else without_likely_secrets(each, (*path, number))
             for number, (before, each) in enumerate(zip([None, *node], node, strict=False))
         ]
+    # HIDDEN_CHANGED is a mask already, and masking it again would hide that the value changed.
     if not isinstance(node, str) or node == HIDDEN_CHANGED:
         return node
     return HIDDEN if is_named_as_secret(path, by_parents=False) else without_credentials(node)

@@ -76,7 +76,8 @@ class Result:
     def planned(cls, change: Change) -> "Result":
         """Report a change that was only planned, as `kconsole plan` does.
 
-        It counts as failed, or skipped, if it has an error or can be made only in part.
+        It counts as failed if it has an error or can be made only in part; but as skipped if the
+        error is only that a change which it requires has one.
         """
         failure = Outcome.SKIPPED if change.skipped else Outcome.FAILED
         reason = change.error or change.incomplete_reason

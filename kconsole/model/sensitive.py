@@ -23,10 +23,10 @@ def sensitive_paths(state: State, *bodies: Body | None) -> list[FieldPath]:
 
 
 def unknown_name_notes(state: State, *bodies: Body | None) -> Iterator[NoteOrConsent]:
-    """Point out each `sensitive` name that is no top-level field of any of these bodies.
+    """Point out each field that a state asks to mask (`sensitive`) and none of these bodies has.
 
-    If another field is likely meant, warn that it is masked instead. If none is, a secret may show,
-    which needs the user's consent unless the state is a delete.
+    If another top-level field is likely meant, warn that it is masked instead. If none is, a secret
+    may show, which needs the user's consent unless the state is a delete (not `present`).
     """
     for name in state.options.sensitive:
         if _named_fields(name, bodies):
@@ -44,14 +44,15 @@ def _named_fields(name: str, bodies: tuple[Body | None, ...]) -> list[str]:
 
 
 def _likely_fields(name: str, bodies: tuple[Body | None, ...]) -> list[str]:
-    """Guess which top-level fields a `sensitive` name means, when it matches none.
+    """Guess which top-level fields a state asks to mask, if the name that it gives matches none.
 
-    First those spelt nearly like its first part, or containing it, ignoring case and punctuation;
-    else those that hold such a key deeper down.
+    First those spelt nearly like its first part, ignoring case and punctuation; else those that
+    contain that part or lie within it; else those that hold the name as a key deeper down.
     """
     fields = [field for body in bodies for field in (body or {}).items()]
     start = fold_key(re.split(r"[:.\[]", name)[0])
     keys = {fold_key(key) for key, _ in fields}
+    # "metadata" is left out of the second test, since it contains "data".
     near = get_close_matches(start, keys, n=1, cutoff=0.7) or [
         key for key in keys - {"metadata"} if start and (start in key or key in start)
     ]

@@ -41,7 +41,7 @@ class _SpelledFloat(_SpelledNumber, float):
 def decode(fields: Body) -> object:
     """Turn a number that came with its spelling into one that prints so; keep any other map.
 
-    It is an `object_hook` for `json.loads`.
+    It is an `object_hook` for `json.loads`. Such a number is sent as {JSON_KEY: [1.1, "1.10"]}.
     """
     if JSON_KEY not in fields:
         return fields
@@ -61,7 +61,7 @@ def support_spelled_numbers(environment: jinja2.Environment) -> None:
 
 
 def _test_value(test: Callable[..., object], value: object, *arguments: object) -> object:
-    """Run a Jinja test on the plain number or boolean behind a value that keeps its spelling."""
+    """Run a Jinja test, on the plain value if a number or boolean prints as written, like 1.10."""
     return test(value.spelled.value if isinstance(value, _SpelledNumber) else value, *arguments)
 
 
@@ -72,6 +72,7 @@ def _to_json(value: Any, **options: Any) -> str:
     marked strings, which are unquoted here.
     """
     text = json.dumps(_for_json(value), **options)
+    # The pattern matches every escape, and its group only a surrogate pair.
     text = _ESCAPE.sub(lambda found: json.loads(f'"{found[1]}"') if found[1] else found[0], text)
     return _MARKED_NUMBER.sub(r"\1", text)
 

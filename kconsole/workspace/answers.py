@@ -60,6 +60,7 @@ async def reach(targets: Targets, source: str, destination: str, namespace: str)
 
 def parse_subject(text: str, namespace: str) -> Subject:
     """Read user/NAME, group/NAME or [NAMESPACE/]sa/NAME. An IAM role's name may hold slashes."""
+    # This is the user name under which a ServiceAccount logs in, so take it as it is.
     if text.startswith("system:serviceaccount:"):
         return Subject(SubjectKind.USER, namespace="", name=text)
     first, _, rest = text.partition("/")
@@ -80,11 +81,13 @@ def path_of(address: Address) -> str:
 
 async def _read(targets: Targets, text: str, namespace: str) -> Resource:
     """Read the object that [NAMESPACE/]KIND/NAME names; raise InputError if there is none."""
-    *scopes, kind_name, name = text.split("/") if "/" in text else ("", "")
-    if len(scopes) > 1 or not all((*scopes, kind_name, name)) or {*scopes, name} & {".", ".."}:
+    # The namespace is the text's `prefix`, or else the `namespace` argument, or else the context's.
+    *prefix, kind_name, name = text.split("/") if "/" in text else ("", "")
+    if len(prefix) > 1 or not all((*prefix, kind_name, name)) or {*prefix, name} & {".", ".."}:
         raise InputError(f"'{text}' is not [NAMESPACE/]KIND/NAME, as in deploy/web.")
     kind, target = await find_kind(targets, kind_name), await targets.open()
-    scope = "".join(scopes) or namespace or targets.context().namespace
+    scope = "".join(prefix) or namespace or targets.context().namespace
+    # The first field, the cluster's name, is not needed for a read. `scoped` means namespaced.
     address = Address("", kind.group, kind.name, scope if kind.scoped else "", name)
     if kind.provider != "k8s" or (resource := await target.read(kind, address)) is None:
         raise InputError(f"{address} does not exist in '{target.label}'.")

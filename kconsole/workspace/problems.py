@@ -28,14 +28,15 @@ _LINGER_SECONDS = 120
 async def find_problems(targets: Targets, namespace: str) -> ProblemReport:
     """Check each selected cluster once, in one namespace or in all, and AWS if it is in use.
 
-    Raise a KconsoleError if the one cluster cannot be read. In a fleet, the report says so.
+    Raise a KconsoleError if the only selected cluster cannot be read. Any other failure becomes a
+    warning in the report. With several contexts, `on` labels each problem with its own.
     """
 
     async def check(target_ref: TargetRef) -> ProblemReport:
         """Check one cluster, one AWS account, or the IAM roles of one cluster's pods."""
         if target_ref.provider == _ROLES_PROVIDER:
             return (await _role_problems(targets, target_ref, namespace)).on(target_ref.context)
-        scope = namespace if target_ref.provider == "k8s" else ""
+        scope = namespace if target_ref.provider == "k8s" else ""  # AWS has no namespaces.
         try:
             report = await (await targets.open(target_ref)).find_problems(scope)
         except KconsoleError as error:
@@ -58,6 +59,7 @@ async def _role_problems(targets: Targets, target_ref: TargetRef, scope: str) ->
     try:
         return await identity.find_problems(targets.on(target_ref.context), scope)
     except KconsoleError as error:
+        # The warning is about no one resource, so its target's name is left empty.
         return ProblemReport([not_checked("", f"roles of pods: {error}")])
 
 
@@ -77,7 +79,7 @@ class ProblemTracker:
     """
 
     def __init__(self, targets: Targets, *, counts: bool) -> None:
-        """Without `counts`, no light scan runs in the background to count a list's problems."""
+        """Start with no scan. Only with `counts` may one run unasked, to count problems."""
         self.listeners: list[Callable[[], None]] = []
         """Each is called when the report or the state of the scan changes."""
         self._targets = targets
@@ -88,7 +90,7 @@ class ProblemTracker:
         self._reports: dict[TargetRef, ProblemReport] = {}
         self._unanswered: set[TargetRef] = set()
         self._list_scope: str | None = None
-        """The scope to count in; None until a list has drawn its rows."""
+        """The shown list's namespace (empty for all); None until a list has drawn its rows."""
 
     @property
     def is_checking(self) -> bool:
@@ -97,7 +99,8 @@ class ProblemTracker:
 
     @property
     def is_too_large(self) -> bool:
-        """Tell whether the light scan gave up on a cluster for its size, and left no report."""
+        """Tell whether the background scan gave up on the one selected cluster for its size."""
+        # Giving up is the only way in which a cluster answers and leaves no report.
         has_given_up = not (
             self.is_checking or self._targets.fleet or _ONLY_CLUSTER in self._reports
         )
@@ -114,34 +117,37 @@ class ProblemTracker:
 
     def leave_scope(self, new_scope: str) -> None:
         """Stop a scan that nobody is looking at, unless it covers the next list's namespace."""
-        self._list_scope = None
+        self._list_scope = None  # Nothing is counted until the next list has drawn its rows.
         if self._scan and not self._is_full_scan_shown and not self._scan_covers(new_scope):
             self._stop()
+            # The reports stand in until the next background scan answers, if there will be one.
             if not self._scans_unasked:
                 self._reports.clear()
             self._notify()
 
     def count(self, scope: str) -> None:
-        """Start the light scan that counts the problems of a list's scope, where that is allowed.
+        """Scan a list's namespace (`scope`) in the background, to count its problems, if allowed.
 
-        A full scan that is on the screen, or any scan that covers the scope, is left running.
+        That scan is `light`: it reads no custom kinds and no logs. A scan that the user is looking
+        at, or that covers the namespace, runs on. `_list_scope` is saved to count when that ends.
         """
         self._list_scope = scope
         if self._scans_unasked and not self._is_full_scan_shown and not self._scan_covers(scope):
             self._start(_Scan(scope, light=True, targets=_clusters(self._targets)))
 
     def check(self, scope: str) -> None:
-        """Run a scope's full scan in place of any other, until the user leaves its screen."""
+        """Start the user's full scan of a namespace (empty for all), in place of any other."""
+        # If the user has come back to a scan that was about to end, it simply goes on.
         self._cancel_full_scan_timer()
         scan = _Scan(scope, light=False, targets=_all_in_use(self._targets))
         if scan != self._scan:
             self._start(scan)
 
     def release(self) -> None:
-        """Note that the user has left the full scan's screen.
+        """Note that the user has left the screen of the full scan, which they had asked for.
 
-        The scan runs on a while, in case they come back; unless it does not cover the list that is
-        shown, whose light scan then takes over at once.
+        The scan runs on a while, in case they come back. But it ends at once if it does not cover
+        the shown list's namespace (`_list_scope`), so that a background scan can count there.
         """
         if self._is_full_scan_shown:
             loop = asyncio.get_running_loop()
@@ -150,13 +156,13 @@ class ProblemTracker:
                 self._end_full_scan()
 
     def reset(self) -> None:
-        """Stop scanning and forget every problem, as when the context changes."""
+        """Stop scanning, and forget the problems and the list's namespace, as for a new context."""
         self._stop()
         self._reports, self._list_scope = {}, None
         self._notify()
 
     async def close(self) -> None:
-        """Stop scanning, and wait until the watches have ended."""
+        """Stop scanning, let no background scan start again, and wait until the watches end."""
         task, self._may_scan_unasked = self._task, False
         self._stop()
         if task:
@@ -173,16 +179,17 @@ class ProblemTracker:
         return self._scan is not None and not self._scan.light and self._full_scan_timer is None
 
     def _scan_covers(self, scope: str) -> bool:
-        """Tell whether the running scan is of this scope, or a full one of all namespaces."""
+        """Tell whether the running scan is of this namespace, or the user's full scan of all."""
         scan = self._scan
+        # An empty scope means all namespaces. A `light` scan is the cheaper, background one.
         return scan is not None and (scan.scope == scope or not (scan.light or scan.scope))
 
     def _end_full_scan(self) -> None:
-        """Stop the full scan, and go back to the light one if problems are counted unasked."""
+        """Stop the scan that the user asked for, and go back to counting in the background."""
         self._stop()
         if not self._scans_unasked:
-            self._reports.clear()
-        elif self._list_scope is not None:
+            self._reports.clear()  # No background scan may run, so they would go stale.
+        elif self._list_scope is not None:  # A list is shown, and this is its namespace.
             self.count(self._list_scope)
         self._notify()
 
@@ -217,8 +224,8 @@ class ProblemTracker:
     async def _follow(self, target_ref: TargetRef, scan: _Scan) -> None:
         """Keep one target's report current, trying again after a failure.
 
-        IAM roles cannot be watched, and are polled for ever. A watch that ends by itself has found
-        the cluster too large for a light scan, and its report is dropped.
+        IAM roles cannot be watched, and are polled for ever. A watch ends by itself only if the
+        cluster is too large for a background (`light`) scan. Storing None then drops its report.
         """
         while target_ref.provider == _ROLES_PROVIDER:
             self._store(target_ref, await _role_problems(self._targets, target_ref, scan.scope))
@@ -237,7 +244,8 @@ class ProblemTracker:
         try:
             await keep_trying(store_reports, store_error, _RETRY_SECONDS)
         except Exception:
-            # This ends the other targets' watches too.
+            # A bug ends every target's watch, so mark each as not checked. The check of roles is no
+            # cluster or account of its own, and its report is just dropped.
             for each in scan.targets:
                 stopped = _not_checked_report(each, "the scan has stopped")
                 self._store(each, None if each.provider == _ROLES_PROVIDER else stopped)
@@ -275,6 +283,6 @@ def _context_of(target_ref: TargetRef) -> str:
 
 
 def _not_checked_report(target_ref: TargetRef, cause: KconsoleError | str) -> ProblemReport:
-    """Make the report of a target that could not be checked."""
+    """Make a report whose one problem, tied to no resource, is that a target was not checked."""
     what = "the cluster" if target_ref.provider == "k8s" else "AWS"
     return ProblemReport([not_checked("", f"{what}: {cause}")])

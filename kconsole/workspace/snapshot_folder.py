@@ -40,16 +40,19 @@ class SnapshotFolder:
     _new_texts: dict[Path, str] = field(default_factory=dict)
 
     def add(self, state: State) -> None:
-        """Render a state as the text of its own file."""
+        """Render one resource as the text of its own file, to be written later."""
         name = file_name(state, self.format)
+        # The file records its own name and which resource it holds, so that a later export can tell
+        # whether to remove it.
         holds = SnapshotPart(state.type, state.address.scope, state.address.name)
         snapshot = Snapshot(self.format, name, holds)
         self._new_texts[self.path / name] = snapshot.add(state) + snapshot.end()
 
     def add_lacks(self, lacks: Sequence[UnreadPart]) -> None:
-        """Add the file that lists what could not be read. It goes first, in case the rest fails."""
+        """Add the file that lists `lacks`, the resources that the export could not read."""
         name = f"{_UNREAD_FILE_STEM}.{self.format}"
         text = Snapshot(self.format, name).end(lacks)
+        # It is written first, so that it is there even if writing the others fails.
         self._new_texts = {self.path / name: text, **self._new_texts}
 
     @property
@@ -117,9 +120,11 @@ class SnapshotFolder:
         return {file for each in patterns for file in self.path.glob(each) if file.is_file()}
 
     def _own_record(self, file: Path) -> SnapshotRecord | None:
-        """Return a file's record; None unless an export wrote the file, and under this name."""
+        """Return the note that an export left in a file; None unless it names this path."""
         with suppress(ParseError):
             text, name = read_text(file), str(file)
+            # The note is in the list's metadata in JSON, and else in a comment. A file that was
+            # copied or renamed still names its old path, and so is not kconsole's to remove.
             records = (
                 records_in_lists(load_documents(text, name), name)
                 if file.suffix == ".json"
@@ -129,9 +134,10 @@ class SnapshotFolder:
         return None
 
     def _unmarked_files(self) -> list[str]:
-        """Name the files that may be left from an old snapshot, whose files had no records.
+        """Name the files that may be left from an old export, one that did not mark its files.
 
-        Nothing proves that kconsole wrote them, so they must not be removed.
+        Nothing proves that kconsole wrote them, so they must not be removed. If any file here has
+        such a mark (its record), the folder is from a newer export, and there are none.
         """
         on_disk = sorted(self._on_disk())
         if any(map(self._own_record, on_disk)):

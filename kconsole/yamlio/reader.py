@@ -74,8 +74,9 @@ def load_documents(
 ) -> list[Any]:
     """Parse a YAML or JSON stream into its documents, with None for each empty one.
 
-    `last_key_wins` reads a repeated key as Helm does, since charts override labels that way.
-    With `keep_spelling`, keys stay as written, and a value such as 1.10 is a Spelled.
+    `last_key_wins` reads a repeated key as Helm does, since charts override labels that way. With
+    `keep_spelling`, keys stay as written, and a value such as 1.10 carries its text. `name` is the
+    file's, for errors. Broken JSON is tried as YAML, unless the name ends in .json.
     """
     if mark := _CONFLICT_MARK.search(f"\n{text}\n"):
         line = line_at(text, mark.start())
@@ -238,7 +239,8 @@ def _duplicate_key_message(key: str) -> str:
 
 
 def _is_one_word(scalar: Any) -> bool:
-    """Tell whether an anchored scalar is written as `&word` or `&wo?rd`, with no value after it."""
+    """Tell whether a scalar and its anchor are written as one word, which may be meant as text."""
+    # YAML reads `&word` as an anchor with no value, and `&wo?rd` as the anchor `wo` on `?rd`.
     length = scalar.end_mark.index - scalar.start_mark.index
     return bool(length == len(f"&{scalar.anchor}{scalar.value}"))
 
@@ -267,6 +269,8 @@ class _Builder:
         self._anchors: dict[str, _Anchored] = {}
         self._anchors_like_text: dict[str, Any] = {}
         """The event of each anchor that looks like text, until an alias shows that it is none."""
+        # These are the rough bytes built so far, those of them that aliases stand for, the deepest
+        # nesting seen, and the number of lines in the file before the parsed text.
         self._size = self._aliased_size = self._deepest = self._first_line = 0
 
     def documents(self) -> list[Any]:
@@ -329,7 +333,8 @@ class _Builder:
         return anchored.value
 
     def _node(self, event: Any, depth: int) -> Any:
-        """Build the scalar, map or list that starts at an event."""
+        """Build the scalar, map or list that starts at an event, within the limit on depth."""
+        # Size and depth are tallied so that an alias to this value can be charged for them.
         if type(event) is yaml.ScalarEvent:
             self._size += _MIN_VALUE_SIZE + len(event.value)
             return self._scalar(event)

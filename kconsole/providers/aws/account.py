@@ -156,6 +156,8 @@ class Account:
                     self._session = self._session or await self._credentials.open_session()
                     client = self._session.client(service, config=self._config)
                     self._clients[service] = await self._open_clients.enter_async_context(client)
+                    # Hook the client to log its calls, to send no write once the run is stopped,
+                    # and to note the fields of a reply that are newer than botocore.
                     log_calls(self._clients[service])
                     gate_writes(self._clients[service])
                     notice_dropped_fields(self._clients[service])

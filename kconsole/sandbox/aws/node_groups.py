@@ -54,6 +54,7 @@ class NodeGroupCalls(AccessCalls):
         group |= self._ami_fields(group, params, group["version"])
         _check_sizes(group["scalingConfig"])
         cluster.node_groups[name] = group
+        # Nodes join only if the cluster has a CNI by now: the default one, or the vpc-cni add-on.
         has_network = (
             cluster.has_default_addons or dig(cluster.addons, "vpc-cni", "status") == "ACTIVE"
         )
@@ -66,6 +67,7 @@ class NodeGroupCalls(AccessCalls):
             """End the create as ACTIVE, DEGRADED or CREATE_FAILED, unless a delete has begun."""
             if group["status"] != "CREATING":
                 return
+            # The tag `sandbox` lets a user ask for a fault.
             if has_network and group["tags"].get("sandbox") != "create-fails":
                 group["status"] = "ACTIVE"
                 if group["tags"].get("sandbox") == "degraded":
@@ -124,6 +126,7 @@ class NodeGroupCalls(AccessCalls):
             key: params[key] for key in ("nodeRepairConfig", "warmPoolConfig") if key in params
         }
         _check_sizes(changes["scalingConfig"])
+        # This tag asks the sandbox to act as an autoscaler that adds a node during the update.
         if group["tags"].get("sandbox") == "autoscaler":
             changes["scalingConfig"]["desiredSize"] += 1
         if {"maxUnavailable", "maxUnavailablePercentage"} <= changes["updateConfig"].keys():
@@ -146,6 +149,7 @@ class NodeGroupCalls(AccessCalls):
                 "Nodegroup Kubernetes version should not be above the cluster's"
             )
         changes = self._ami_fields(group, params, version)
+        # The tag `sandbox` lets a user ask for a fault. A failed update changes nothing.
         issue = _NOT_DRAINED if group["tags"].get("sandbox") == "update-fails" else None
         return self.start_update(
             cluster,
@@ -178,6 +182,7 @@ class NodeGroupCalls(AccessCalls):
                 f"AMI Type {group['amiType']} is only supported for 1.32 or earlier"
             )
         is_amazon_linux = group["amiType"].startswith("AL2")
+        # The defaults are made up, in the form of an Amazon Linux or else a Bottlerocket release.
         release = params.get(
             "releaseVersion", f"{version}.0-20260101" if is_amazon_linux else "1.50.0-80378023"
         )

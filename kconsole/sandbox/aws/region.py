@@ -114,13 +114,14 @@ class Region:
     ) -> Body:
         """Start an update of the resource `described`, and return the answer to the call.
 
-        It ends after three steps, by calling `finish`: as Failed if there is an `issue`.
+        It ends after three steps of time, by calling `finish`: as Failed if there is an `issue`.
         """
         self.check_idle(cluster, described)
         update: Body = {"id": str(uuid.uuid4()), "type": update_type, "status": "InProgress"}
         update |= {"createdAt": time.time(), "errors": []}
+        # Keep it with the name of its add-on or node group, by which later calls look it up.
         cluster.updates[update["id"]] = _addon_or_group_name(described), update
-        cluster.updating.add(id(described))
+        cluster.updating.add(id(described))  # Other updates are refused until this one ends.
         was_degraded = described["status"] == "DEGRADED"
 
         def set_status(status: str) -> None:

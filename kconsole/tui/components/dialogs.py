@@ -159,7 +159,8 @@ async def choose_one(
 
 
 async def choose_context(app: Host, question: str, likeliest: str = "") -> str | None:
-    """Ask which of several selected contexts is meant; "" if one is selected, None on Esc."""
+    """Ask which selected context is meant, listing `likeliest` first; None on Esc."""
+    # `fleet` is empty unless several are selected, and "" then stands for the only one.
     names = sorted(app.kube_context.fleet, key=lambda name: name != likeliest)
     return await choose_one(app, question, names) if names else ""
 

@@ -33,7 +33,7 @@ class FleetChangesScreen(ChangesScreen):
         """Start a loop for each context that reads its timeline, and run the scan for problems."""
         self.namespace_label = self._scope or "all namespaces"
         self.app.problem_scanner.check(self._scope)
-        if self.timeline is None:
+        if self.timeline is None:  # Nothing is read yet, or the namespace has been switched.
             self._timelines, self._connections = {}, FleetConnections(self.app.kube_context.fleet)
         for context in self._connections.states:
             self.spawn_watch(partial(self._poll_context, context), name=f"timeline of {context}")
@@ -46,7 +46,8 @@ class FleetChangesScreen(ChangesScreen):
         )
 
     def footnote(self) -> Line:
-        """Name the clusters that are not live, or else the key that says what was recorded."""
+        """Name the clusters that are not live; else note any rows left out, and a help key."""
+        # That key opens the page on which kinds were recorded, and since when.
         coverage_key = self.app.key_label("coverage", default="i")
         hint = f"{self._truncation_note}{coverage_key} says what is covered"
         return self._connections.caveat() or line((hint, TextStyle.MUTED))
@@ -57,7 +58,8 @@ class FleetChangesScreen(ChangesScreen):
         self._entry_count, self.entries = len(entries), {}
         for context, entry in entries[:MAX_ROWS]:
             address = self._row_key(entry)
-            # The key's `target` holds its sort key, which moves to `group` to free it.
+            # A row's key is an Address whose `target` only tells entries apart. The context needs
+            # that field, so its text moves to the unused `group`.
             self.entries[address._replace(target=context, group=address.target)] = entry
         rows = [row_of(*each) for each in self.entries.items()]
         rows = [row._replace(cells=(row.address.target, *row.cells)) for row in rows]
@@ -80,6 +82,7 @@ class FleetChangesScreen(ChangesScreen):
         while True:
             earlier, earlier_state = self._timelines.get(context), connections.states[context]
             try:
+                # Any context's `timeline` tells the base class the namespace, and that it is read.
                 self.timeline = self._timelines[context] = await reader.read()
                 connections.mark_live(context)
             except KconsoleError as error:

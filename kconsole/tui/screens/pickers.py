@@ -49,11 +49,13 @@ class ContextsScreen(ListPage):
     def on_mount(self) -> None:
         """List the contexts, noting which are selected, protected or read-only."""
         names, rows = self.app.workspace.targets.context_cells(), []
+        # A name that is too long keeps the words that tell it from the other contexts.
         self.table.cut_name = partial(cut_apart, others=names)
         for name in names:
             rule, selected = self.app.workspace.rule(name), name in self.app.kube_context.names
             notes = {"selected": selected, "protected": rule.protected, "read-only": rule.readonly}
             cell = ", ".join(note for note, applies in notes.items() if applies)
+            # Health only picks the row's mark here: ready if it is selected, and else neutral.
             health = Health.ready() if selected else Health.not_waited()
             rows.append(Row(row_key(name), (cell, *names[name]), health))
         self.set_rows(_CONTEXT_COLUMNS, rows)
@@ -75,12 +77,14 @@ class HistoryScreen(PreviewListPage):
     def __init__(self) -> None:
         super().__init__("History")
         self._runs: dict[Address, PastRun] = {}
+        # Head the column of names "WHAT", and list the newest run first.
         self.table.name_title, self.table.rows.order = "WHAT", "age"
 
     def on_mount(self) -> None:
         self.set_interval(2, self._reload_if_running)
 
     def on_screen_resume(self) -> None:
+        """Reload the history, cancelling any earlier load. Key presses wait until it is listed."""
         self.spawn(self._load, cancel_earlier="history", block_keys=True)
 
     def action_undo_run(self) -> None:
@@ -107,6 +111,7 @@ class HistoryScreen(PreviewListPage):
         """Read the past runs from disk, and list them."""
         running = {each.run.id for each in self.app.background_runs if each.running}
         runs = await asyncio.to_thread(list[PastRun], self.app.workspace.history.runs())
+        # A row is named by its title, and the hidden id tells runs of the same title apart.
         self._runs = {row_key(run.title, sort_key=run.id): run for run in runs}
         self.empty_notice = line(
             ("No runs yet. Every run is recorded here, so that it can be undone.", TextStyle.MUTED)
@@ -116,11 +121,12 @@ class HistoryScreen(PreviewListPage):
 
 
 def _run_row(address: Address, run: PastRun, *, is_running: bool) -> Row:
-    """Build a past run's row, with its outcome as its health."""
+    """Build a past run's row. Its health only picks the mark that shows the outcome."""
     _id, _time, target, outcome, changes, _title = history.cells(run)
     health = Health.ready() if outcome == "ok" else Health.failed("")
     if is_running:
         outcome, health = "running", Health.progressing("")
     elif outcome in ("unfinished", "refused", "unchanged"):
-        health = Health.not_waited()  # Another kconsole may be at work, or nothing was written.
+        # These get the neutral mark: another kconsole may be at work, or nothing was written.
+        health = Health.not_waited()
     return Row(address, (outcome, changes, target), health, run.time.timestamp())

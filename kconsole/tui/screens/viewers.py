@@ -41,7 +41,7 @@ class YamlScreen(MaskedPage):
 
     def __init__(self, target: Target, resource: Resource) -> None:
         super().__init__("YAML", title=str(resource.address), make_lines=self._yaml)
-        self.target_labels = [target.label]
+        self.target_labels = [target.label]  # The header names this cluster or account.
         self._resource = resource
 
     @property
@@ -52,5 +52,6 @@ class YamlScreen(MaskedPage):
         return action != "reveal" or bool(self._resource.secret_paths)
 
     def _yaml(self, reveal: bool) -> list[Line]:
+        """Render the resource with its status. Secrets are masked, or decoded if `reveal`."""
         body = self._resource.for_display(self._resource.with_status, reveal=reveal)
         return yaml_lines(dump_yaml(body))

@@ -25,11 +25,13 @@ class ColumnDemand(NamedTuple):
 
 def name_demand(whole: int) -> ColumnDemand:
     """Describe the room for a column of names whose longest is `whole` wide. It is essential."""
+    # The last width is what matters most: all of a name, unless that is unusually long.
     return ColumnDemand(Importance.ESSENTIAL, whole, min(whole, _LONGEST_NAME))
 
 
 def text_demand(importance: Importance, whole: int) -> ColumnDemand:
-    """Describe the room for a column whose longest text is `whole` wide; its start may do."""
+    """Describe the room for a column whose longest text is `whole` wide."""
+    # The last width is what matters most where room is short: the start of the text.
     return ColumnDemand(importance, whole, min(whole, _SHORT_TEXT))
 
 
@@ -45,11 +47,11 @@ def share_width(demands: Sequence[ColumnDemand], room: int) -> list[int]:
     Columns open and grow in one fixed order, until the first step that does not fit.
     """
     widths = [0] * len(demands)
-    room += GAP
+    room += GAP  # Each column pays for a gap as it opens, and the last needs none.
     for number, wanted in _growth_steps(demands):
         cost = wanted - widths[number] if widths[number] else wanted + GAP
         if cost > room:
-            widths[number] += room if widths[number] else 0
+            widths[number] += room if widths[number] else 0  # Only an open one takes the rest.
             break
         if cost > 0:
             widths[number], room = wanted, room - cost
@@ -69,8 +71,10 @@ def _growth_steps(demands: Sequence[ColumnDemand]) -> Iterator[tuple[int, int]]:
     # They grow side by side, so that the short ones are whole first.
     for width in range(_FIRST_WIDTH, max((each.gist for _, each in essential), default=0) + 1):
         yield from ((n, width) for n, each in essential if width <= each.gist)
+    # Useful columns open one by one, each only once the one before shows its gist.
     for n, each in useful:
         yield n, min(each.gist, _FIRST_WIDTH)
         yield n, each.gist
+    # Last, columns grow to their whole width, the cheapest first.
     for n, each in sorted((*essential, *useful), key=lambda pair: pair[1].whole - pair[1].gist):
         yield n, each.whole

@@ -55,6 +55,7 @@ async def read_version(account: Account, template_id: str, number: str) -> Body:
         return {
             TEMPLATE_DATA: without_empty(**data),
             "version_description": version.get("VersionDescription"),
+            # These settings are newer than botocore, and so an export would lose them.
             "not_carried": fields_unknown_to_botocore(version),
         }
     return {}
@@ -63,9 +64,9 @@ async def read_version(account: Account, template_id: str, number: str) -> Body:
 async def follow_latest_version(findings: Findings) -> None:
     """Move a node group to its launch template's latest version, if it is meant to follow that.
 
-    It is if the template is in the same plan and the group pins no version, or if the template is
-    deleted and created again, which restarts its version numbers. That decision is saved, since the
-    group is planned again, alone, just before its write.
+    It is if the template is in the same plan and the group pins no version; or if an undo or an
+    export creates the template again, which restarts its version numbers. That decision is saved in
+    `write_options`, since the group is planned again, alone, just before its write.
     """
     state = findings.change.state
     given, planned = state.body.get("launch_template"), _planned_template_change(findings)
@@ -86,13 +87,14 @@ async def follow_latest_version(findings: Findings) -> None:
 async def _latest_version(findings: Findings, planned: Change | None) -> str | None:
     """Return the number of a node group's latest template version, after the `planned` change.
 
-    If the group's present version has the same data, return that, to spare its nodes. Return
-    UNKNOWN for a version that is yet to be added, and None if the template does not exist.
+    `findings` is about the group, and `planned` is the plan's change to its template, if any. If
+    the group's present version has the same data, return that, to spare its nodes. Return UNKNOWN
+    for a version that is yet to be added, and None if the template does not exist.
     """
     account = findings.reads.account
     current: str | None = dig(findings.before, *_VERSION_PATH)
     if planned and planned.action is Action.CREATE:
-        return "1"
+        return "1"  # The first version of a new template.
     if planned and not changed_arguments(planned).isdisjoint(VERSIONED_ARGUMENTS):
         if planned.live and current:
             old = await read_version(account, planned.live["resource_id"], current)
@@ -116,20 +118,22 @@ def template_version_may_not_change(findings: Findings) -> bool:
     value known only after an apply, which may equal the present one.
     """
     planned = _planned_template_change(findings)
+    # An earlier check has saved with the state whether the group follows the latest version.
     follows = findings.change.state.options.write_options.get(_FOLLOWS_LATEST)
     return bool(follows and planned and has_unknown(dig(planned.after, TEMPLATE_DATA)))
 
 
 async def _check_pin_of_recreated_template(findings: Findings, given: Body) -> bool:
-    """Tell whether a node group pins the version that an export saved of a re-created template.
+    """Tell whether a node group pins the exported version of a template that is created anew.
 
     `given` is the group's `launch_template`. An export holds only a template's latest version, with
-    its number as `latest_version`. A template created from it numbers its versions from 1 again, so
-    refuse a new group that pins any other number.
+    its number as `latest_version`. A template created from it starts at 1 again, so a pin of that
+    number means the latest. Refuse a new group that pins any other: the export lacks its data.
     """
     state, planned = findings.change.state, _planned_template_change(findings)
     number, former_id = (known_text(given.get(key)) for key in ("version", "id"))
-    # An edit or an undo is no export, and a group that follows the latest is settled already.
+    # Only an edit or an undo has an `edit_base`, and neither comes from an export. A group that is
+    # already known to follow the latest version needs no check.
     if state.edit_base or state.options.write_options.get(_FOLLOWS_LATEST):
         return False
     if not (number and known_text(given.get("name"))):
@@ -139,7 +143,8 @@ async def _check_pin_of_recreated_template(findings: Findings, given: Body) -> b
     if former_id and not (planned or findings.before):
         with findings.warn_if_cannot_check("its launch template"):
             present_id = dig(await _live_template(findings), "LaunchTemplateId", default=former_id)
-    # The template's id is no longer the group's; or, with no id, it is exported and not live.
+    # It is created anew if its id is no longer the one that the group names; or, if the group names
+    # none, if it comes from an export and does not exist yet.
     is_made_again = former_id != present_id if former_id else exported_version and not present_id
     if not is_made_again:
         return False
@@ -155,6 +160,7 @@ async def _check_pin_of_recreated_template(findings: Findings, given: Body) -> b
 
 async def check(findings: Findings) -> None:
     """Refuse a template, or a version of it, that EKS would not take for this group."""
+    # These are the group's arguments now (empty for a new group) and after the change.
     before, after = findings.before, findings.after
     if "launch_template" not in after or not findings.changes("launch_template"):
         return
@@ -209,6 +215,7 @@ async def _resolve_template_data(findings: Findings) -> object:
 
     Refuse a template or version that will not exist. Without a version, pin the default one.
     """
+    # `planned` is the plan's change to the template. `findings.before` is empty for a new group.
     planned, number = _planned_template_change(findings), dig(findings.after, *_VERSION_PATH)
     if planned and planned.action is Action.CREATE and findings.before:
         findings.refuse(
@@ -222,7 +229,7 @@ async def _resolve_template_data(findings: Findings) -> object:
             f"a new launch template has no version {number}: leave it out", field=_VERSION_PATH
         )
     template = await _live_template(findings)
-    # An existing group's template may be hidden or deleted: warn, and do not refuse.
+    # An existing group's template may be hidden or deleted. The caller makes this a warning.
     if template is None and findings.before:
         raise UnavailableError("AWS does not show it")
     if has_unknown(findings.after["launch_template"]):
@@ -255,6 +262,7 @@ def _check_data(findings: Findings, data: Body) -> None:
     if "InstanceType" in data and after.get("instance_types"):
         findings.refuse("its launch template has an InstanceType too", field="instance_types")
     is_custom = after.get("ami_type") == "CUSTOM"
+    # A new group (nothing `before`) may leave ami_type out: an ImageId then makes it CUSTOM.
     if has_image != is_custom and (findings.before or "ami_type" in after):
         findings.refuse(
             "a launch template has an ImageId if the group's ami_type is CUSTOM, and only then",

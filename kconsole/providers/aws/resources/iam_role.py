@@ -79,7 +79,7 @@ class Role(ResourceType):
         return f"iam-role-{body['resource_id']}"
 
     async def read(self, address: Address) -> Body | None:
-        """Read a role; None if it is absent. `not_carried` names settings with no argument."""
+        """Read a role as a state's arguments and read-only attributes; None if it is absent."""
         name = address.name
         found = await self.account.find("iam.get_role", RoleName=name)
         if found is None:
@@ -97,6 +97,7 @@ class Role(ResourceType):
             "arn": role["Arn"],
             "id": role["RoleId"],
             "created_at": str(role["CreateDate"]),
+            # These settings are newer than botocore, and so an export would lose them.
             "not_carried": fields_unknown_to_botocore(role),
         }
 
@@ -121,11 +122,11 @@ class Role(ResourceType):
             yield ResourceName(aws_kinds.OIDC_PROVIDER, oidc_issuer(arn))
 
     def order(self, state: State, live: Body | None) -> Order:
-        """Return the dependency keys that put a role before its policies and its users.
+        """Return the keys that order a role's change: it runs after whatever provides its `needs`.
 
-        Its policies wait on the key "without policies"; its users wait on its name, which its
-        policies provide too. A delete that detaches the role's policies comes before the delete of
-        any managed policy.
+        Its policies need the key "without policies". Its users need its name, which its policies
+        provide too; `referred_to_as` gives that need to any state that `requires` the role. A
+        delete that detaches the role's policies comes before the delete of any managed policy.
         """
         name = ResourceName(self.kind, state.address.name)
         order = Order(
@@ -195,9 +196,9 @@ class Role(ResourceType):
     async def check(self, findings: Findings) -> None:
         """Refuse what IAM would reject."""
         name, live = findings.change.state.address.name, findings.change.live or {}
-        is_protected = str(live.get("path")).startswith(AWS_MANAGED_PATHS)
+        belongs_to_aws = str(live.get("path")).startswith(AWS_MANAGED_PATHS)
         changed = changed_arguments(findings.change)
-        if is_protected and not changed <= {"description", "tags"}:
+        if belongs_to_aws and not changed <= {"description", "tags"}:
             findings.refuse("it belongs to an AWS service, which alone may change or delete it")
         seconds = findings.after.get("max_session_duration")
         if isinstance(seconds, int) and not 3600 <= seconds <= 43_200:
@@ -235,7 +236,8 @@ class Role(ResourceType):
                 findings.warn(f"{names} are detached first, and an undo does not attach them")
 
     async def review(self, findings: Findings, refused: Sequence[Address]) -> None:
-        """Ask before a role in use is deleted, or its trust policy locks out one of its users."""
+        """Require the user's consent to delete a role in use, or to lock out one of its users."""
+        # `findings.before` is the role as it is now, and is empty if the role is new.
         if findings.is_delete:
             await require_consent_if_in_use(
                 findings, findings.before["resource_id"], effect="is deleted"

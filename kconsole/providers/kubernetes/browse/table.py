@@ -77,11 +77,11 @@ class TableWatcher:
         self._custom_columns = custom_columns
         self.on_object: Callable[[Address, Body], None] | None = None
         """Sees each whole object, just before its row is yielded."""
-        self._cell_indexes: list[int] = []
+        self._cell_indexes: list[int] = []  # Which of the server's columns are shown.
         self._ageing: list[tuple[int, str]] = []
         """The positions and names of the shown columns in which the server writes ages."""
-        self._known: set[Address] = set()
-        self._not_listed_again: set[Address] = set()
+        self._known: set[Address] = set()  # The rows that have been yielded, and still exist.
+        self._not_listed_again: set[Address] = set()  # Those that a relist has yet to confirm.
 
     async def watch(self, query: Query) -> AsyncGenerator[TableUpdate]:
         """Yield the rows that match a query, then their changes, and any loss of the connection."""
@@ -126,17 +126,20 @@ class TableWatcher:
         chosen = choose_columns(self._api.group_kind, served)
         self._cell_indexes = list(chosen)
         shown = ((table.columns or [])[n] for n in chosen)
+        # Note which shown columns hold ages, so that their cells can be kept counting.
         self._ageing = [
             (n, column.name)
             for n, column in enumerate(shown)
             if holds_ages(self._api.group_kind, column.name, column.type)
         ]
+        # The columns from the user's settings come last, and count as essential.
         added = (Column(each.title, Importance.ESSENTIAL) for each in self._custom_columns)
         return (*chosen.values(), *added)
 
     async def _page_rows(self, table: _Table) -> list[Row]:
         """Convert a page's rows, letting the event loop draw and read keys now and then."""
         rows = []
+        # An API that has no tables sends bare objects as `items`, which give rows with no cells.
         for number, row in enumerate(table.rows or [_Row([], raw) for raw in table.items or ()], 1):
             rows.append(self._row(row))
             if number % _ROWS_BETWEEN_YIELDS == 0:
@@ -169,9 +172,10 @@ class TableWatcher:
         ):
             secrets = values_at(marked, obj)
             cells = tuple(redact(cell, secrets) for cell in cells)
-        # Ages that the server wrote must keep counting.
+        # `_ageing` has the columns in which the server wrote ages, which must keep counting.
         for n, name in self._ageing:
             cells = (*cells[:n], as_live_age(name, cells[n], obj), *cells[n + 1 :])
+        # `ready_when` is the user's own rules for readiness. A symptom says what is wrong.
         health, symptom = status_of(obj, self._api, self._cluster.ready_when)
         is_event = self._api.group_kind == EVENT
         scope = sys.intern(metadata.get("namespace", ""))
@@ -186,6 +190,7 @@ class TableWatcher:
             metadata.get("uid", ""),
             metadata.get("resourceVersion", ""),
             symptom=own_symptom(self._api.group_kind, obj, symptom),
+            # This is False where being ready says nothing of whether it works, as for a Service.
             tells_health=status_shows_health(self._api.group_kind, obj),
         )
 

@@ -15,14 +15,16 @@ class SingleFlightCache:
         self._fetches: dict[Hashable, tuple[float, asyncio.Future[Any]]] = {}
 
     async def get(self, key: Hashable, fetch: Callable[[], Awaitable[T]], since: float = 0) -> T:
-        """Return the cached value; fetch it if there is none from after a monotonic time."""
+        """Return a key's value, sharing any fetch that is done or under way."""
         started, task = self._fetches.get(key, (0, None))
         failed = task is not None and task.done() and (task.cancelled() or task.exception())
+        # Fetch anew if the last fetch failed, or began before the monotonic time `since`.
         if task is None or failed or started < since:
             task = asyncio.ensure_future(fetch())
             # If every caller has been cancelled, asyncio would print the failure as unretrieved.
             task.add_done_callback(lambda done: done.cancelled() or done.exception())
             self._fetches[key] = (time.monotonic(), task)
+        # The shield keeps one cancelled caller from cancelling the fetch for the others.
         value: T = task.result() if task.done() else await asyncio.shield(task)
         return value
 

@@ -116,6 +116,7 @@ class FieldManager:
 
         `kubectl rollout undo` is the only command that writes a template as plain "kubectl".
         """
+        # The key is the manager's name, its operation and its subresource.
         if self.name != ROLLBACK_MANAGER and self.key != ("kubectl", "Update", ""):
             return {}
         template = dig(self.fields, "spec", "template")
@@ -173,11 +174,12 @@ def managing_tool(obj: Body, own: str = APPLY_MANAGER) -> str:
     }
     tools = [tool for mark, tool in _DEPLOY_TOOL_MARKS.items() if mark in marks]
     tools += [manager.name for manager in others if manager.is_apply and not manager.is_user_tool]
+    # A caller that writes as Helm does not count Helm's annotation as another tool's.
     return next((tool for tool in tools if tool != DEPLOY_TOOLS.get(own)), "")
 
 
 def is_deployed_by_us(obj: Body) -> bool:
-    """Tell whether a file's or a chart's field manager has written an object."""
+    """Tell whether kconsole has applied a file to an object, or it or Helm has applied a chart."""
     return any(manager.name in (APPLY_MANAGER, HELM_MANAGER) for manager in field_managers(obj))
 
 
@@ -195,10 +197,11 @@ def fields_taken(live: Body, answer: Body) -> Iterator[tuple[FieldManager, list[
     """
     afterwards = {manager.key: manager for manager in field_managers(answer)}
     for manager in field_managers(live):
-        then = afterwards.get(manager.key, FieldManager({}))
+        later = afterwards.get(manager.key, FieldManager({}))
         lost: list[FieldPath] = [("data", key) for key in manager.fields.get("stringData", ())]
+        # kubectl's last-applied annotation is its own bookkeeping, and so is no loss.
         lost += (
-            path for path in _paths_lost(manager.fields, then.fields) if path[-1] != LAST_APPLIED
+            path for path in _paths_lost(manager.fields, later.fields) if path[-1] != LAST_APPLIED
         )
         if lost := [p for p in dict.fromkeys(lost) if dig(live, *p) != dig(answer, *p)]:
             yield manager, lost
@@ -207,11 +210,11 @@ def fields_taken(live: Body, answer: Body) -> Iterator[tuple[FieldManager, list[
 def fields_to_prune(
     live: Body, merged: Body, desired: Body, *, from_kubectl: bool, inherited: Collection[str] = ()
 ) -> list[FieldPath]:
-    """Find what was applied earlier, has left the file, and is still in the merged object.
+    """Find what was applied earlier, has left the file (`desired`), and survives the apply.
 
-    Server-side apply removes only what kconsole alone owns. With `from_kubectl`, what `kubectl
-    apply` set counts as kconsole's, and so does what the `inherited` managers set, and what a
-    rollback brought back. The paths use list indexes, in an order safe to delete in.
+    `merged` is the result of that apply, which removes only what kconsole alone owns. What the
+    `inherited` managers set, or a rollback brought back, counts as kconsole's; with `from_kubectl`,
+    so does what `kubectl apply` set. The paths use list indexes, in an order safe to delete in.
     """
     managers = field_managers(live)
     names = {APPLY_MANAGER, *inherited}
@@ -223,7 +226,8 @@ def fields_to_prune(
     if from_kubectl and dig(live, "metadata", "annotations", LAST_APPLIED):
         applied.append(_field_set_of(last_applied(live)))
     elif from_kubectl:
-        # An undo cannot put back an annotation that holds secrets. Removed defaults come back.
+        # With no annotation (an undo cannot restore one that holds secrets), take all that kubectl
+        # owns. That prunes defaults too, but the server fills those in again.
         applied = [manager.fields for manager in ours]
     if rollbacks := [manager for manager in managers if manager.rolled_back]:
         applied += [manager.rolled_back for manager in rollbacks]
@@ -244,9 +248,9 @@ def fields_to_prune(
         A leaf or a list item goes even if a person's tool, such as kubectl, shares it. Labels and
         other free-form maps go key by key.
         """
-        whole = isinstance(path[-1], int) or not fields
-        if path not in (owned_by_tools if whole else owned_by_others) and (
-            whole or path[-1] not in _FREE_FORM_MAPS
+        is_leaf_or_item = isinstance(path[-1], int) or not fields
+        if path not in (owned_by_tools if is_leaf_or_item else owned_by_others) and (
+            is_leaf_or_item or path[-1] not in _FREE_FORM_MAPS
         ):
             yield path
             return
@@ -270,6 +274,7 @@ def has_only_fields_of_file(live: Body, answer: Body | None, manager: str) -> bo
     """
     applied = (m for m in field_managers(answer) if m.key == (manager, "Apply", ""))
     in_file = next((m.entry.get("fieldsV1") for m in applied), None)
+    # kubectl's last-applied annotation may name further fields to prune, so it rules this out.
     return not dig(live, "metadata", "annotations", LAST_APPLIED) and all(
         each.entry.get("fieldsV1") == in_file for each in field_managers(live)
     )
@@ -277,6 +282,7 @@ def has_only_fields_of_file(live: Body, answer: Body | None, manager: str) -> bo
 
 def applied_paths(live: Body, own: str) -> set[FieldPath]:
     """Return the paths, by list index, of the fields that kconsole or kubectl applied."""
+    # `own` is the field manager that this write uses, which for a chart is Helm's.
     names = APPLY_MANAGER, own
     appliers = [m for m in field_managers(live) if m.name in names or m.is_kubectl_apply]
     return {path for m in appliers for path in _paths_present(m.fields, live)}
@@ -288,10 +294,11 @@ def unmanaged_fields(live: Body, after: Body, desired: Body) -> list[FieldPath]:
 
 
 def without_unmanaged(live: Body, after: Body, desired: Body) -> Body:
-    """Remove from `after` the fields that people added by hand, and that the file lacks.
+    """Remove the fields that people added by hand, and that the file (`desired`) lacks.
 
-    Return `after` itself if there are none.
+    `after` is the object as the write would leave it, and is itself returned if there are none.
     """
+    # The highest list indexes go first, so that a removal shifts no other path.
     for path in sorted(_added_by_hand(live, after, desired), key=_by_index, reverse=True):
         after = without(after, path)
     return after
@@ -303,9 +310,10 @@ def _by_index(path: FieldPath) -> list[tuple[bool, Step]]:
 
 
 def _added_by_hand(live: Body, after: Body, desired: Body) -> list[FieldPath]:
-    """Find the fields of `after` that someone set by hand, and that the file does not have.
+    """Find the fields that someone set by hand, and that the file (`desired`) does not have.
 
-    Fields that a controller or a deploy tool owns too are spared. The paths use list indexes.
+    `after` is the object to search, such as `live` after the write. Fields that a controller or a
+    deploy tool owns too are spared. The paths use list indexes.
     """
     managers = field_managers(live)
     by_hand = [
@@ -323,7 +331,7 @@ def _added_by_hand(live: Body, after: Body, desired: Body) -> list[FieldPath]:
         """Yield a field's largest parts that no tool shares; of labels and such, single keys."""
         if path not in owned_by_tools and path[-1] not in (*_FREE_FORM_MAPS, "finalizers"):
             yield path
-        elif not isinstance(path[-1], int):
+        elif not isinstance(path[-1], int):  # A list item that a tool shares is spared whole.
             for step, below in fields.items():
                 if (at := position(dig(after, *path), step)) is not None:
                     yield from own_parts(below, (*path, at))
@@ -332,7 +340,8 @@ def _added_by_hand(live: Body, after: Body, desired: Body) -> list[FieldPath]:
     for manager in by_hand:
         for outermost, below in _not_in_file(manager.fields, after, desired):
             for path in own_parts(below, outermost):
-                # Whoever made the object owns its defaults as well, which nobody added.
+                # Whoever made the object owns its defaults as well, which nobody added. Of its
+                # fields, only list items and the keys of labels and such count as deliberate.
                 deliberate = isinstance(path[-1], int) or any(
                     step in _FREE_FORM_MAPS for step in path[:-1]
                 )
@@ -343,9 +352,10 @@ def _added_by_hand(live: Body, after: Body, desired: Body) -> list[FieldPath]:
 
 
 def with_item_keys(node: Any, path: FieldPath) -> FieldPath:
-    """Replace a path's list indexes with item keys, where the items have keys."""
+    """Replace a path's list indexes with item keys, such as name=web, where items have them."""
     steps: list[Step] = []
     for step in path:
+        # `children` yields (key, item) for each item of a list, or (index, item) with no keys.
         steps.append(list(children(node))[step][0] if isinstance(step, int) else step)
         node = dig(node, step)
     return tuple(steps)
@@ -400,7 +410,7 @@ def _parse_fields_v1(fields_v1: Body) -> FieldSet:
         elif form == "k":
             fields[ItemKey(tuple(json.loads(text).items()))] = _parse_fields_v1(below)
         elif form == "v" and not isinstance(value := json.loads(text), dict | list):
-            fields[ItemKey((("", value),))] = {}
+            fields[ItemKey((("", value),))] = {}  # The field name "" stands for the item itself.
     return fields
 
 
@@ -415,7 +425,7 @@ def last_applied(live: Body) -> Body:
     """Parse kubectl's last-applied annotation; empty if it is missing or broken."""
     try:
         applied = dict(json.loads(dig(live, "metadata", "annotations", LAST_APPLIED, default="{}")))
-        if "stringData" in applied:
+        if "stringData" in applied:  # The server stores these keys of a Secret under `data`.
             applied["data"] = {**(applied.get("data") or {}), **(applied["stringData"] or {})}
     except (ValueError, TypeError):
         return {}

@@ -23,4 +23,6 @@ def expiry(certificate: Certificate) -> Symptom:
         "CertificateExpired", f"has a certificate that expired on {date}", facts=names, since=end
     )
     soon = Symptom("CertificateExpiring", f"has a certificate that expires on {date}", facts=names)
+    # The warning shows from `notice` before the end, and the error then takes its place. The
+    # `facts` of each are shown with its text, to say which certificate is meant.
     return replace(soon.as_warning(), shows_from=end - notice, shows_until=end, replaced_by=expired)

@@ -52,22 +52,24 @@ class Logs:
         self._forbidden_namespaces: set[str] = set()
 
     def request(self, workload: ObjectRef, request: LogRequest) -> LogFinding | None:
-        """Request a log of a workload's pod, and return what it last said; None if not yet read."""
+        """Queue a pod's log to be read later, and return the last finding in it; None if none."""
+        # A workload's pods share one read for each container. A healthy pod's request has no `run`,
+        # and so names no container.
         key = workload, request.run.name if request.run else ""
         self._requested.setdefault(key, request)
         return self.findings.get(key)
 
     async def read_requested(self, cluster: Cluster) -> bool:
-        """Read the requested logs that are unread or stale, and forget those no longer requested.
+        """Read up to MAX_LOGS requested logs that are unread or stale, for as long as time allows.
 
-        Return whether any finding has changed.
+        Forget those not requested since the last call. Return whether any finding has changed.
         """
         asked, self._requested = self._requested, {}
         self._read_at = {key: at for key, at in self._read_at.items() if key in asked}
         before = self.findings = {key: f for key, f in self.findings.items() if key in asked}
         self.findings, stale_from = dict(before), time.monotonic() - _FRESH_SECONDS
         due = [key for key in asked if key not in self._read_at or self._read_at[key] < stale_from]
-        # Unread logs go first, and among equals those of failing containers (which name a run).
+        # Unread logs go first, and then failing containers: only a healthy pod's has no `run`.
         due.sort(key=lambda key: (key in self._read_at, asked[key].run is None))
         slots = asyncio.Semaphore(_READS_AT_ONCE)
 
@@ -91,7 +93,8 @@ class Logs:
             pod = await cluster.client.find(POD_API.path(request.pod.namespace, request.pod.name))
             if pod is None:
                 return
-            # A request without a run is for a healthy pod: the recent lines of its first container.
+            # `run` names a failing container's present or previous run, read with no limit on age
+            # (`seconds=0`). A healthy pod has none: read the recent lines of its first container.
             run = request.run or ContainerRun(pod["spec"]["containers"][0]["name"])
             lines = await read_tail(
                 cluster, pod, run, _LINES, seconds=0 if request.run else _RECENT_SECONDS

@@ -58,6 +58,7 @@ class Misspelling:
         """Return a reference with this correction made; as it is if it is not the misspelt one."""
         if edge.target != self.target:
             return edge
+        # A misspelt name or label changes what is pointed at. A misspelt key or port does not.
         if self.target != self.right_target:
             return replace(edge, target=self.right_target)
         return replace(edge, key_or_port=self.right) if edge.key_or_port == self.wrong else edge
@@ -75,7 +76,8 @@ class Speller:
         self._by_stem: dict[Hashable, dict[str, list[str]]] = {}
 
     def check(self, edge: Edge, fault: str) -> Misspelling | None:
-        """Return the misspelling in a broken edge; None unless exactly one candidate is near."""
+        """Return the correction for a broken reference; None unless exactly one is plausible."""
+        # `fault` says what the reference lacks: its object, a key, a port or any selected pod.
         found = set(self._candidates(edge, fault))
         return found.pop() if len(found) == 1 else None
 
@@ -93,10 +95,12 @@ class Speller:
             for part in _near_keys_or_ports(
                 edge.key_or_port, self._keys_and_ports_of(target), fault
             ):
+                # The target is the same before and after: only its key or port is corrected.
                 yield Misspelling(edge.key_or_port, part, target, target)
         elif isinstance(target, Selector):
             yield from self._near_selectors(target)
-        elif edge.verb not in (Verb.RUNS_ON, Verb.BINDS):  # Nobody types those names.
+        elif edge.verb not in (Verb.RUNS_ON, Verb.BINDS):
+            # Those two are left out: nobody types the name of a pod's node or a claim's volume.
             for name in self.near_names(target):
                 yield Misspelling(target.name, name, target, target._replace(name=name))
 
@@ -110,9 +114,10 @@ class Speller:
         return set(vertex.keys_and_ports or ()) if vertex else set()
 
     def _near_selectors(self, selector: Selector) -> Iterator[Misspelling]:
-        """Yield each change to one label's value that makes a selector match."""
+        """Yield each fix of one typo in a label's value that makes a selector match some pod."""
         terms = selector.labels.split(",")
         for key, value in required_labels(selector.labels):
+            # Index, once, the values that this label has on the namespace's pods.
             if (selector.namespace, key) not in self._by_stem:
                 pods = self._graph.selected(Selector(gvk.POD, selector.namespace))
                 in_use = {str((pod.pod_labels or {}).get(key, "")) for pod in pods}
@@ -156,7 +161,8 @@ def _near_in(wrong: str, by_stem: dict[str, list[str]]) -> list[str]:
 
 
 def _near_keys_or_ports(wrong: str, parts: set[str], fault: str) -> list[str]:
-    """Return the keys or ports that may be meant. For a port's number, that is any number."""
+    """Return which of a target's keys or ports (`parts`) a wrong one may have meant."""
+    # Any port number may be meant by a wrong one. A name must be one typo away.
     if fault == EdgeFault.PORT and wrong.isdecimal():
         return [part for part in parts if part.isdecimal()]
     return _near(wrong, parts)

@@ -45,7 +45,7 @@ def usage_section(obj: Body, address: Address, samples: Sequence[Sample]) -> Sec
         return Section("Usage", [])
     bounds = {"its request": allowance.requests, "its limit": allowance.limits}
     if GroupKind.of(obj) == gvk.NODE:
-        bounds = {"allocatable": allowance.limits}
+        bounds = {"allocatable": allowance.limits}  # For a node, `limits` holds its allocatable.
     facts = []
     for title, name in (("CPU", "cpu"), ("Memory", "memory")):
         shares = (

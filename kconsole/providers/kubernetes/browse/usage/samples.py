@@ -89,11 +89,13 @@ class UsagePoller:
         if not await self.is_served(kind):
             return []
         api, now = _api_for(kind), time.monotonic()
-        # A recent poll of all namespaces serves for any one of them.
+        # A poll of all namespaces within the last two intervals serves for any one of them.
         everywhere = self._samples.get((api, ""))
         if everywhere and everywhere[-1].taken_at > now - 2 * POLL_SECONDS:
             namespace = ""
         key = api, namespace if api.namespaced else ""
+        # Share a poll from within the last interval, less a second, so that a caller who asks once
+        # in each interval always gets a new one.
         is_fresh = await self._polls.get(
             key, partial(self._poll, *key), since=now - POLL_SECONDS + 1
         )
@@ -108,10 +110,12 @@ class UsagePoller:
                     metadata = metrics["metadata"]
                     name = metadata.get("namespace", ""), metadata["name"]
                     sample.add(name, metadata.get("labels", {}), usage.used(metrics))
+            # Popping moves this list to the end of the dict, of which only the last few are kept.
             earlier = self._samples.pop((api, namespace), ())
             recent = (
                 s for s in earlier if s.taken_at > sample.taken_at - _TREND_POINTS * POLL_SECONDS
             )
+            # To bound memory, a list of many pods keeps a shorter trend.
             max_samples = max(
                 1, min(_TREND_POINTS, _MOST_PODS_OVER_ALL_SAMPLES // max(1, len(sample.used)))
             )

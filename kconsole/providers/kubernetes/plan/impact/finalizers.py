@@ -27,6 +27,7 @@ class OperatorScope(NamedTuple):
 
     def covers(self, group: str, plural: str, namespace: str) -> bool:
         """Tell whether the operator may write the objects of this resource in a namespace."""
+        # An empty `self.namespace` means that its rights hold in all namespaces.
         return self.resource.covers(group, plural) and self.namespace in ("", namespace)
 
 
@@ -36,9 +37,10 @@ def has_finalizers(obj: Body) -> bool:
 
 
 def lost_operators(prediction: PredictedGraph) -> Iterator[tuple[OperatorScope, list[ObjectRef]]]:
-    """Yield each operator of which the plan deletes a part, with those parts.
+    """Yield each operator of which the plan deletes a part: what it serves, and all its parts.
 
-    The parts are, in order, its workload, ServiceAccount, binding and role.
+    `scope` is the custom resource and namespace that it serves. The parts are, in order, its
+    workload, ServiceAccount, binding and role, as they are `now`, before the plan.
     """
     for scope, parts in _operators(prediction.now, prediction.related.bodies):
         if any(map(prediction.deleted_by, parts)):
@@ -50,11 +52,13 @@ def finalizer_notes(prediction: PredictedGraph) -> Iterator[tuple[ObjectRef, Not
 
     Objects do not count if they, or their CRD, are deleted first, or another operator serves them.
     """
+    # These are the custom objects that have finalizers, by API group and plural.
     with_finalizers = prediction.related.finalized
     if not any(with_finalizers.values()):
         return
     bodies = prediction.related.bodies | prediction.bodies
     remaining = {scope for scope, _ in _operators(prediction.after, bodies)}
+    # For each deleted object that stops an operator, an ordered set of the objects left behind.
     stranded: dict[ObjectRef, dict[ObjectRef, None]] = defaultdict(dict)
     for scope, parts in lost_operators(prediction):
         cause = next(filter(None, map(prediction.deleted_by, parts)))
@@ -87,13 +91,15 @@ def _operators(
     """Yield each operator: the custom objects whose finalizers it may clear, and its parts.
 
     An operator is a running workload whose ServiceAccount is bound to a role that may update a
-    custom resource. Its parts are [workload, ServiceAccount, binding, role].
+    custom resource. Its parts are [workload, ServiceAccount, binding, role]. The graph has objects
+    as `vertices`, and references such as `RUNS_AS` as edges from `sources` to `targets`.
     """
     for binding in (ref for ref in graph.vertices if ref.kind in gvk.BINDINGS):
         for role in graph.targets(binding, Verb.GRANTS):
             if role not in graph.vertices or role not in bodies:
                 continue
             rules = [rule for rule in items(bodies[role], "rules") if _may_clear_finalizers(rule)]
+            # Find the custom resources that the role names in just those rules.
             for resource in find_operators([bodies[role] | {"rules": rules}]).get(role, ()):
                 for account in graph.targets(binding, Verb.GRANTS_TO):
                     workloads = graph.sources(Verb.RUNS_AS, account)

@@ -56,7 +56,7 @@ class _Value:
 
     @property
     def is_checksum(self) -> bool:
-        """Tell whether it stands in a pod template's metadata, where its job is to restart pods."""
+        """Tell whether it is a whole field of a pod template's metadata, there to restart pods."""
         template = template_path(self.owner.rendered.body)
         is_there = template and self.field.path[: len(template) + 1] == (*template, "metadata")
         return bool(is_there) and self.field.text.is_all_random
@@ -65,9 +65,9 @@ class _Value:
 def decide(objects: Sequence[RandomizedObject], changed_inputs: Collection[str]) -> None:
     """Set each object's random `values`, deciding for each whether its earlier text is `kept`.
 
-    Copies of one `fresh` text share an earlier one, and related values are kept or renewed
-    together. `changed_inputs` are the texts among the chart's values that are new. Raise
-    RefusedError where keeping would be wrong, and renewing has not been asked for.
+    Values whose newly rendered (`fresh`) texts are equal share an earlier one. Related values are
+    kept or renewed together. `changed_inputs` are the texts among the chart's values that are new.
+    Raise RefusedError where keeping would be wrong, and `--regenerate` does not ask to renew.
     """
     for obj in objects:
         obj.values = list(_values_of(obj))
@@ -76,9 +76,10 @@ def decide(objects: Sequence[RandomizedObject], changed_inputs: Collection[str])
     for value in values:
         by_text[value.fresh].append(value)
     for copies in by_text.values():
-        earlier = next((obj.kept for obj in copies if obj.kept is not None), None)
+        earlier = next((each.kept for each in copies if each.kept is not None), None)
         for copy in copies:
             copy.kept = earlier if copy.kept is None else copy.kept
+    # Grouping compares every pair, and changes nothing unless some value is to be renewed.
     if any(value.kept is None or value.owner.is_regenerated for value in values):
         for group in _groups(values):
             _keep_or_renew(group)
@@ -89,9 +90,9 @@ def decide(objects: Sequence[RandomizedObject], changed_inputs: Collection[str])
 def with_chosen_values(obj: RandomizedObject, revision: int) -> tuple[ReleasedObject, set[str]]:
     """Return an object with its random values in place, and the set of those that are secret.
 
-    Each value is the release's earlier (`kept`) one if it has that, else the `fresh` one. A pod
-    checksum is renewed if the configuration that the pods read changes. New values that are short
-    or fill their field are masked by path. `revision` is the number of the release being planned.
+    Each value is the release's earlier (`kept`) one if it has that, else the newly rendered `fresh`
+    one. A pod checksum, which is no secret, is renewed if the configuration that the pods read
+    changes. `revision` is the number of the release being planned.
     """
     body, secrets, masked = obj.rendered.body, set[str](), list[FieldPath]()
     for random_field in obj.fields:
@@ -104,6 +105,7 @@ def with_chosen_values(obj: RandomizedObject, revision: int) -> tuple[ReleasedOb
                 seed = f"{value.kept} {revision} {format_path(random_field.path)}"
                 text = hashlib.sha256(seed.encode()).hexdigest()[: len(text)]
             elif is_new and (len(text) < MIN_SECRET_LENGTH or random_field.text.is_all_random):
+                # Hide the whole field: the value fills it, or is too short to search for and mask.
                 masked.append(random_field.keyed_path)
             secrets.update([] if value.is_checksum else [text])
             parts.append(text)
@@ -130,6 +132,8 @@ def _values_of(obj: RandomizedObject) -> Iterator[_Value]:
     field exists there, but the part cannot be found in it.
     """
     for random_field in obj.fields:
+        # `parts_in` is None if the old object lacks the field. Otherwise it lists the old text of
+        # each random part, with None for one that cannot be found.
         candidates = (random_field.parts_in(old) for old in obj.earlier)
         parts = next((some for some in candidates if some is not None), None)
         for number, fresh in enumerate(random_field.text.parts):
@@ -167,28 +171,30 @@ def _belong_together(one: _Value, other: _Value) -> bool:
     """Tell whether two random values must be kept or renewed together.
 
     They must if their newly rendered (`fresh`) texts are equal, one is the other's hash, or they
-    are certificates of one CA, or a key and its certificate. `kept` is a value's earlier text, if
-    any.
+    are certificates of one CA, or a key and its certificate. A pod checksum goes only with
+    an equal text.
     """
     if one.fresh == other.fresh:
         return True
     if one.is_checksum or other.is_checksum:
         return False
     if not (PEM.search(one.fresh) and PEM.search(other.fresh)):
-        # Checking a hash is slow, and matters only where the two might not share their fate.
+        # Checking a hash is slow, and matters only if one value might be renewed without the other:
+        # it alone has no earlier (`kept`) text, or `--regenerate` names its object alone.
         fates = {(value.kept is None, value.owner.is_regenerated) for value in (one, other)}
         pairs = ((one, other), (other, one)) if len(fates) > 1 else ()
         return any(_is_hash_of(a.fresh, b.fresh) for a, b in pairs)
     first, second = read_certificate(one.fresh), read_certificate(other.fresh)
     if first and second:
         return first.issuer in (second.issuer, second.subject) or second.issuer == first.subject
-    return one.owner is other.owner  # A key goes with the certificate beside it.
+    return one.owner is other.owner  # A key goes with the certificate in the same object.
 
 
 def _renew_or_refuse_if_outdated(value: _Value, changed_inputs: Collection[str]) -> None:
     """Drop the earlier (`kept`) bcrypt hash of a password that has changed in the chart's values.
 
-    Raise RefusedError if a kept certificate has other host names than the `fresh` render's.
+    Raise RefusedError if a kept certificate has other host names than the `fresh` render's. Do
+    neither unless the chart was given new values, whose texts are `changed_inputs`.
     """
     if value.kept is None or not changed_inputs:
         return

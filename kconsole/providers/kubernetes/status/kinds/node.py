@@ -28,14 +28,15 @@ _CAUSE_BY_MESSAGE = {
 
 
 def node(obj: Body) -> Status:
-    """Judge a node: failing unless it is Ready. Any pressure or fault is its symptom."""
+    """Judge a node: failed, though it may recover, unless Ready. Attach any bad condition."""
     ready = condition(obj, "Ready")
     if ready and ready.get("status") != "True":
         down = Symptom.from_condition(ready, "is not ready")
+        # Put the condition's message (`detail`) into plain words, if it is a well-known one.
         cause = next(
             (words for sign, words in _CAUSE_BY_MESSAGE.items() if sign in down.detail), ""
         )
-        # A node that has just joined is not ready at first.
+        # A node that has just joined is not ready at first, so the problem is shown only later.
         shows_from = created(obj) + GRACE_SECONDS
         down = replace(down, trouble=Trouble.NODE_DOWN, cause=cause, shows_from=shows_from)
         return failed_for_now(down, reason_of(ready) or "not ready")
@@ -54,11 +55,13 @@ def _fault(obj: Body) -> Symptom | None:
     faults = [each for each in items(obj, "status", "conditions") if is_bad(each)]
     if not faults:
         return None
-    first = min(faults, key=lambda each: each["type"] not in NODE_PRESSURES)
+    main = min(faults, key=lambda each: each["type"] not in NODE_PRESSURES)  # A pressure leads.
     named = (f"{f['type']}{'' if f['status'] == 'True' else '=False'}" for f in faults)
-    symptom = Symptom.from_condition(first, f"has {' and '.join(named)}")
-    if first["type"] == "NetworkUnavailable":
-        return replace(symptom, reason=first["type"], trouble=Trouble.NODE_DOWN)
-    if first["type"] in NODE_PRESSURES:
-        return replace(symptom, reason=first["type"], trouble=Trouble.NODE_PRESSURE)
-    return replace(symptom, detail=reason_of(first), trouble=Trouble.NODE_FAULT)
+    symptom = Symptom.from_condition(main, f"has {' and '.join(named)}")
+    # `trouble` limits what the node is blamed for: a pressure only for evictions, and another fault
+    # only for pods that cannot start. Without a network, it counts as down altogether.
+    if main["type"] == "NetworkUnavailable":
+        return replace(symptom, reason=main["type"], trouble=Trouble.NODE_DOWN)
+    if main["type"] in NODE_PRESSURES:
+        return replace(symptom, reason=main["type"], trouble=Trouble.NODE_PRESSURE)
+    return replace(symptom, detail=reason_of(main), trouble=Trouble.NODE_FAULT)
