@@ -36,7 +36,8 @@ def print_revision(
 ) -> None:
     """Print one revision, by default the latest: its values, notes and diff, or only one part.
 
-    The diff starts from the revision `against`, by default the one before.
+    `revisions` has the latest first; with none, asking for 1 raises the error that says so. The
+    diff starts from the revision `against`, by default the one before.
     """
     app, reveal, secret_mask = flags.app or "", flags.show_secrets, RevisionMask(revisions)
     revision = numbered(app, revisions, number or (revisions[0].number if revisions else 1))

@@ -56,10 +56,13 @@ def cut_start(text: str, width: int) -> str:
 
 
 def cut_middle(text: str, width: int) -> str:
-    """Cut a name in the middle, since its end often tells it from others, as a pod's does."""
+    """Cut a name in the middle, since its end often tells it from others, as a pod's does.
+
+    Under 8 cells there is no room for two useful halves, so only the start is kept.
+    """
     if cell_len(text) <= width or width < 8:
         return cut_end(text, width)
-    end = cut_start(text, width // 2 + 1)[1:]
+    end = cut_start(text, width // 2 + 1)[1:]  # Drop its ellipsis: the start brings one.
     return cut_end(text, width - cell_len(end)) + end
 
 
@@ -104,5 +107,6 @@ def cut_apart(name: str, width: int, others: Collection[str]) -> str:
             }
             if cell_len(shown) > width and not any(remaining <= words for words in other_names):
                 pieces[position] = "…"
+                # Merge neighbouring ellipses, and the separators around them, into one.
                 shown = re.sub(r"\W?(?:…[\W_]?)+", "…", "".join(pieces))
     return cut_middle(shown, width)

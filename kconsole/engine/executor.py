@@ -75,8 +75,10 @@ class Executor:
         self._providers = providers
         self._emit = emit
         self._wait = wait
+        # The values for `${...}` references; `final` makes an unknown one an error.
         self._outputs = Outputs(plan.declared.values(), final=True)
         self._phases = Phases(plan.changes)
+        # Other writes are rejected until these are ready, so even --no-wait waits for them.
         self._must_be_ready = {
             edge.key
             for edges in plan.prerequisites.values()
@@ -109,9 +111,10 @@ class Executor:
         """Take one change through its prerequisites, its write and its wait, to its result.
 
         A change that could be made only in part counts as failed, yet lets its followers go on.
+        `write_ended` releases those that need only its write, and `_phases.note` the next phase.
         """
         outcome, reason, state = Outcome.FAILED, "an unexpected error", step.change.state
-        step.interruptible = True
+        step.interruptible = True  # From here on, a cancel may cancel its task.
         try:
             self._waits.stop_if_cancelled()
             await self._await_prerequisites(step)
@@ -150,7 +153,8 @@ class Executor:
     async def _await_prerequisites(self, step: RunStep) -> None:
         """Wait for the earlier phases and this change's prerequisites; skip it if one fails.
 
-        A hook may start while an earlier write is stalled short of ready, and then says so.
+        A hook may start while an earlier write is stalled short of ready, and then says so. A wait
+        for a prerequisite to be ready is shown as progress; one for its mere write is not.
         """
         if failed := await self._phases.failure_before(step.change.state):
             self._waits.stop_if_cancelled()
@@ -164,7 +168,7 @@ class Executor:
             reached = await other.reached(prerequisite.until)
             self._waits.stop_if_cancelled()
             if not reached:
-                step.health = None
+                step.health = None  # Keep the "requires" progress out of its result.
                 raise StepEndedError(
                     Outcome.SKIPPED, f"requires {other.change.state}, which failed"
                 )
@@ -198,6 +202,7 @@ class Executor:
         state = step.change.state
         if not state.task.is_clean_up:
             return
+        # These steps wrote the hook, which may run twice; the last made the object now there.
         hook_steps = [
             s for s in self.steps.values() if s.live and s.change.state.address == state.address
         ]
@@ -247,16 +252,16 @@ class Executor:
                 _log.debug("%s is rejected for now; trying again", previewed.state)
                 self._waits.report(step, Health.progressing(str(busy)))
                 self._waits.stop_if_cancelled()
-                await asyncio.sleep(min(0.2 + waited / 4, 10))
+                await asyncio.sleep(min(0.2 + waited / 4, 10))  # Back off, up to 10 seconds.
             must_plan = True
         raise StateError(f"it keeps changing; {step.not_written}")
 
     def _as_busy(self, step: RunStep, blocked: BlockedError) -> BusyError:
         """Turn a refused write into a reason to retry, if another change may lift the refusal.
 
-        Raise StateError if none can, or if the refusal lasts over `settle_seconds` after those
-        changes have ended. That is infinite while something starts up, which a run with --no-wait
-        skips.
+        Raise StateError if none can, or if it outlasts the end of those changes by more than
+        `settle_seconds`. Those are infinite where the refusal lasts until something has started up;
+        a run with --no-wait does not wait for that, and raises at once.
         """
         obstacle, now = blocked.obstacle, time.monotonic()
         lifting = [
@@ -266,6 +271,7 @@ class Executor:
             )
         ]
         lifting = [other for other in lifting if other.result is None or other.result.ok]
+        # Restart the clock for as long as one of the other changes is under way.
         if step.refused_since is None or any(
             other is not step and not other.ended.is_set() for other in lifting
         ):
@@ -280,6 +286,7 @@ class Executor:
         key = previewed.state.key
         async with self._slots:
             planning = Planning([previewed.state], self._providers, self._outputs)
+            # Its prerequisites are written by now, so there are no `upstream` previews to add.
             fresh = await planning.plan(self._plan.declared[key], previewed.state, upstream={})
             if previewed.destructive or fresh.action in (Action.DELETE, Action.REPLACE):
                 # The review works out what else would be lost, and so which consents it needs.
@@ -291,6 +298,7 @@ class Executor:
         prerequisites = (
             self.steps[edge.key].change for edge in self._plan.prerequisites.get(key, ())
         )
+        # What this run has just created, such as a namespace, may have brought the object along.
         in_new_parent = not previewed.verified and any(
             c.action is Action.CREATE for c in prerequisites
         )
@@ -318,6 +326,7 @@ class Executor:
             deleted = await self._send(step, delete)
             step.comments += deleted.comments
             await self._waits.wait_until_ready(step, delete, deleted)
+            # Note for the result how far it got, and forget the old resource's health.
             step.old_is_gone, step.health = True, None
             # From here on it is a create, also to a retry, which finds the old resource gone.
             create = replace(change, action=Action.CREATE)
@@ -338,7 +347,8 @@ class Executor:
     async def _send(self, step: RunStep, change: Change) -> Applied:
         """Record one write in the journal, send it, and record the answer.
 
-        The app's ledger may veto the write first. A cancel cannot interrupt a write in flight.
+        `change` may be half of a replace, so the journal gets the whole `step.change`. The app's
+        ledger may veto the write first. A cancel cannot interrupt a write in flight.
         """
         provider = self._providers(change.state.target_ref)
         async with self._slots:
@@ -351,7 +361,7 @@ class Executor:
                 with gating_writes(self.gate):
                     applied = await provider.apply(change)
             except WriteUnconfirmedError:
-                step.unconfirmed = True
+                step.unconfirmed = True  # No answer came, so the write may have been made.
                 raise
             except KconsoleError:
                 if not step.written:
@@ -361,7 +371,7 @@ class Executor:
                 step.interruptible = True
         if not step.written:
             step.first_written_at = asyncio.get_running_loop().time()
-        step.live = applied.live if applied.after else None
+        step.live = applied.live if applied.after else None  # A delete leaves nothing live.
         self.journal.record_written(step.change, applied, provider)
         return applied
 
@@ -387,13 +397,13 @@ class Executor:
         if waits or state.key in self._must_be_ready:
             try:
                 await self._waits.wait_until_ready(step, change, applied)
-                self.settling.add(step, applied)
+                self.settling.add(step, applied)  # To check later that it stays ready.
             except ForbiddenError:
                 if not self._gives_up_access:
                     raise
                 step.health = Health.not_waited("you have given up the right to look")
         elif not change.writes and change.health and change.health.ends_wait:
-            # It is unchanged, so go by its planned health; but not by a failure that may pass.
+            # It is unchanged, and the plan saw it ready or failed: trust that, bar a passing fault.
             failure_may_pass = change.health.may_yet_change and not change.health.ok
             unproven = Health.not_waited(change.health.message)
             self._waits.accept(step, unproven if failure_may_pass else change.health)

@@ -23,6 +23,7 @@ def lifted_by(
         if not change.error
         and change.state.address.target == blocked.state.address.target
         and obstacle.is_lifted_by(change)
+        # The run's phases must allow that order, and it must make no cycle of prerequisites.
         and can_precede(change, blocked.state)
         and blocked.state.key not in _all_before(change.state.key, prerequisites)
     ]
@@ -33,8 +34,8 @@ def follow_what_lifts(
 ) -> set[int]:
     """Order each refused change after those that would make the target accept it.
 
-    This adds to `prerequisites`. Return the keys of the changes that must now be previewed again:
-    those that were moved, and all that follow them.
+    This adds to `prerequisites`, asking only that those be written, not ready. Return the keys of
+    the changes to preview again: those that got a new prerequisite, and all that follow them.
     """
     moved = set()
     for change in changes:

@@ -57,6 +57,7 @@ class Run:
         self._providers = providers
         self._history = history
         self._on_failure = on_failure
+        # Progress and results wait here to be yielded; a None ends them.
         self._events: asyncio.Queue[RunEvent | None] = asyncio.Queue()
         self._executor = Executor(
             plan, providers, self._events.put_nowait, wait=wait, timeout=timeout, settle=settle
@@ -67,7 +68,8 @@ class Run:
     async def events(self) -> AsyncGenerator[RunEvent]:
         """Carry out the plan, yielding progress as it happens and one result for every change.
 
-        If it fails and was asked to, it then undoes itself. The apps' locks are released last.
+        If it fails, and `_on_failure` is there to plan an undo, it then undoes itself. The apps'
+        locks are released last.
         """
         async with AsyncExitStack() as until_the_end:
             for ledger in self._ledgers:
@@ -121,6 +123,7 @@ class Run:
         The history is begun and the apps' locks are taken before the first change. Both record the
         end even after a failure or a cancel.
         """
+        # These changes create a namespace in which an app's lock is kept, so they come first.
         app_namespace_keys = {
             ledger.namespace_change
             for ledger in self._ledgers
@@ -134,6 +137,7 @@ class Run:
             await self._open_ledgers()
             verdict = AttemptOutcome.FAILED  # From here on, until every step has succeeded.
             self._start(key for key in self._executor.steps if key not in self._tasks)
+            # Once all have ended, this checks that they are still ready; its None ends the loop.
             final_check = asyncio.create_task(self._look_again(), name="the last look")
             final_check.add_done_callback(lambda _: self._events.put_nowait(None))
             while event := await self._events.get():
@@ -230,8 +234,9 @@ class Run:
 def _ledgers(plan: Plan, providers: Providers, may_write: Callable[[str], bool]) -> list[Ledger]:
     """Gather the apps' locks and records that a run must keep, on targets that it may write to.
 
-    A plan that changes nothing may run on a read-only or protected target, and then must not write
-    a lock or a record there either.
+    Those are the targets of the writes, and the cluster of the app that the plan releases. A plan
+    that changes nothing may run on a read-only or protected one, and must then leave no lock or
+    record there.
     """
     target_refs = {change.state.target_ref for change in plan.pending}
     target_refs.update([plan.release.target_ref] if plan.release else [])

@@ -242,9 +242,9 @@ class Plan:
             lacking = next((each.state for each in needed if each.state.key not in runs), None)
             if lacking:
                 why = f"needs {lacking}, which is left out"
-            elif change.state.task.implied_by is not None:
+            elif change.state.task.implied_by is not None:  # Another change added it to the plan.
                 why = "what implies it is left out"
-            else:
+            else:  # It is a prune or in a later phase, held back by any error: name the first.
                 why = f"follows {self.errors[0].state}, which is left out"
             return replace(change, error=why, skipped=True)
 
@@ -266,7 +266,7 @@ class Plan:
         and wave) than an error, except a hook's clean-up. Once a state from the user's files is
         left out, nothing is pruned. The notes on what the rest would break are then renewed.
         """
-        if self.parts:
+        if self.parts:  # It is joined from the plans of several apps or clusters.
             return self._parts_without(set(keys))
         by_key = {change.state.key: change for change in self.changes}
         left_out = set(keys)
@@ -310,8 +310,9 @@ class Plan:
     def _parts_without(self, keys: set[int]) -> Self:
         """Leave the changes with these keys out of each part of a joined plan.
 
-        If a part loses a create or a change with an error, the parts that need it go too. A part
-        `needs` others of its stage by name. One that is left with nothing to do is dropped.
+        A part is the plan of one app or cluster, and `needs` names others in the same stage of the
+        rollout. If it loses a create or a change with an error, the parts that need it go too. One
+        that is left with nothing to do is dropped.
         """
         kept: list[Part] = []
         incomplete: set[tuple[int, str]] = set()

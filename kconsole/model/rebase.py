@@ -70,6 +70,7 @@ def _merge_maps(
 ) -> dict[Any, Any]:
     """Merge maps key by key, in the order of `theirs` unless `mine` reordered the keys."""
     base, mine, theirs = sides
+    # A union has the key order of its left side. Keys that I only appended are no reordering.
     kept_order = list(mine)[: len(base)] == list(base)
     merged = {
         step: _merge(

@@ -246,4 +246,5 @@ class State:
         return replace(self, key=_new_key())
 
     def __str__(self) -> str:
+        """Name it by its resource, or while that has no name, by its id in its file or its type."""
         return str(self.address) if self.address.name else self.id or self.type

@@ -38,7 +38,8 @@ class Values:
         """Read, decrypt and check the values files; raise InputError if Helm would misread one.
 
         Pipes and decrypted files are kept in memory. A missing file is passed over, since Helm
-        reports that itself.
+        reports that itself. `texts` gathers, by its origin, all that a chart's `tpl` could run as a
+        template; `secrets` are the decrypted values, for masking.
         """
         check_no_text_is_lost(chart.text("values.yaml"), chart.name_of("values.yaml"))
         names = [*options.values, *(name for _, name in set_files(options))]

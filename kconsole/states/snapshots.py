@@ -42,11 +42,14 @@ class Snapshot:
     """
 
     def __init__(self, format: Format, file: str = "", holds: SnapshotPart | None = None) -> None:
-        """For one file of a folder, `file` is its path there, and `holds` names its resource."""
+        """Begin a snapshot, whose text has a record of its FORMAT version and these arguments.
+
+        For one file of a folder, `file` is its path there, and `holds` names its resource.
+        """
         self._format = format
         self._record = SnapshotRecord(FORMAT, file, holds)
         self._ids: set[str] = set()
-        self.count = 0
+        self.count = 0  # The states added so far.
 
     def add(self, state: State) -> str:
         """Return the next piece of the snapshot: this state, after the header or a separator."""
@@ -64,7 +67,10 @@ class Snapshot:
         )
 
     def end(self, lacks: Sequence[UnreadPart] = ()) -> str:
-        """Return the snapshot's last piece, which says what it lacks: only now is that known."""
+        """Return the snapshot's last piece, with a record of what the export could not read.
+
+        If no state was added, the header is still to be written, and comes first.
+        """
         before = "" if self.count else self._header()
         record = msgspec.structs.replace(self._record, lacks=tuple(lacks))
         if self._format is Format.JSON:
@@ -87,7 +93,10 @@ class Snapshot:
 
 
 def text_of(states: Sequence[State], format: Format) -> str:
-    """Render states for the editor: plain, without the marks that a snapshot adds to them."""
+    """Render states for the editor, without a snapshot's header record or its guards on secrets.
+
+    SLS is Idem's format. Its first line turns Jinja off, so that braces in values stay text.
+    """
     if format is Format.SLS:
         return _NO_JINJA + "\n".join(dump_yaml({_sls_id(s): _sls_block(s)}) for s in states)
     return _SEPARATORS[format].join(dump_yaml(state.body) for state in states)
@@ -110,7 +119,11 @@ def _digest(text: str) -> str:
 
 
 def _with_guard_if_secrets_withheld(state: State) -> State:
-    """If a state has withheld secrets, add what makes kubectl or Idem refuse to apply it."""
+    """If a state has withheld secrets, add what makes kubectl or Idem refuse to apply it.
+
+    They would write the placeholders. The guard is an invalid annotation, or for AWS a `require` of
+    a state that does not exist.
+    """
     if not withheld.has_placeholder(state.body):
         return state
     if state.target_ref.provider == "k8s":
@@ -119,7 +132,10 @@ def _with_guard_if_secrets_withheld(state: State) -> State:
 
 
 def _sls_id(state: State) -> str:
-    """Return a state's own id, or else one such as `deployment/shop/web`."""
+    """Return a state's own id, or else one such as `deployment/shop/web`.
+
+    A group with a dot, as every custom kind has, is added to the kind; `apps` and such are not.
+    """
     address = state.address
     kind = address.kind.lower() + (f".{address.group}" if "." in address.group else "")
     return state.id or f"{kind}/{address.scoped_name}"
@@ -132,12 +148,13 @@ def _sls_block(state: State) -> Body:
         (*ENGINE_ARGUMENTS, *UNSUPPORTED)
     ):
         # A field is named like an SLS argument, so use MetalK8s's state, which takes a manifest.
+        # A type reads like k8s.apps.v1.deployment.
         group, version = state.address.group, state.type.split(".")[2]
         manifest = {
             "apiVersion": f"{group}/{version}".lstrip("/"),
             "kind": state.address.kind,
             **body,
         }
-        del manifest["resource_id"]
+        del manifest["resource_id"]  # Idem's argument for the name is no field of the object.
         return {f"{RENDERER}.object_present": [{"manifest": manifest}]}
     return {f"{state.type}.present": [{key: value} for key, value in body.items()]}

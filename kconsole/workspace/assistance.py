@@ -76,7 +76,8 @@ class Assistant:
         with suppress(KconsoleError):
             guide = await self._guide(wanted.provider)
             if isinstance(wanted, DocumentType):
-                self.knowledge.roots[wanted] = await guide.root(wanted)
+                self.knowledge.roots[wanted] = await guide.root(wanted)  # The schema's top field.
             else:
+                # If the query names no namespace (its scope), look in the default one.
                 scoped = wanted._replace(scope=wanted.scope or self._scope)
                 self.knowledge.names[wanted] = await guide.names(scoped)

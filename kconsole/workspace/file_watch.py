@@ -15,6 +15,7 @@ class FileWatch:
     """Polls the times and sizes of files and folders, and walks them again only on a change."""
 
     def __init__(self, paths: Sequence[str], find_files: Callable[[], Iterable[Path]]) -> None:
+        """Watch what `find_files` finds under `paths`. `_files` is None until it is called."""
         self._paths = paths
         self._find_files = find_files
         self._files: dict[str, _Version] | None = None
@@ -26,6 +27,7 @@ class FileWatch:
         if self._files is not None and not self._any_differs(self._files | self._folders):
             return False
         earlier, self._files = self._files, None  # If the walk raises, the next call walks again.
+        # A folder's time changes as files come or go, so watch the folders, and each file's too.
         self._folders = _versions(folder for path in self._paths for folder in _folders_in(path))
         self._files = _versions(map(str, self._find_files()))
         self._folders = _versions({os.path.dirname(f) or "." for f in self._files}) | self._folders

@@ -62,9 +62,10 @@ class TimelinePage(PreviewListPage):
         self.timeline: Timeline | None = None
         self.entries: dict[Address, Entry] = {}
         """By the key of each row."""
+        # The age is the first column, and the rows are sorted by it.
         self.table.name_title, self.table.leads_with_age = "RESOURCE", True
         self.table.rows.order = "age"
-        self._entry_count = 0
+        self._entry_count = 0  # It includes the entries that are too many to list.
         self._next_read_at = 0.0
 
     async def read(self) -> Timeline:
@@ -99,7 +100,7 @@ class TimelinePage(PreviewListPage):
         self.spawn(self._load, cancel_earlier="timeline", block_keys=self.timeline is None)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        """Offer to reverse only a change, and the page on what is recorded only once it is read."""
+        """Enable "reverse" only on a change, and "coverage" only once the timeline is read."""
         if action == "reverse":
             return isinstance(self.entry, RecentChange)
         return action != "coverage" or self.timeline is not None
@@ -120,6 +121,7 @@ class TimelinePage(PreviewListPage):
             self.app.push_screen(page)
 
     def preview(self, row: Row) -> tuple[str, list[Line]]:
+        """Return the title and the details of a row's entry, for the pane below the list."""
         entry, undo_key = (
             self.entries[row.address],
             self.app.key_label("reverse_change", default="u"),
@@ -140,10 +142,10 @@ class TimelinePage(PreviewListPage):
         )
 
     def show(self, entries: Sequence[Entry]) -> None:
-        """List the latest of these entries, unless they are listed already."""
+        """List the first MAX_ROWS entries, which are the latest, unless they are listed already."""
         self._entry_count = len(entries)
         keyed = {self._row_key(each): each for each in entries[:MAX_ROWS]}
-        if keyed != self.entries or not keyed:
+        if keyed != self.entries or not keyed:  # An empty list needs its columns too.
             self.entries = keyed
             self.set_rows(COLUMNS, [row_of(*each) for each in keyed.items()])
         self.update_title()
@@ -157,8 +159,8 @@ class TimelinePage(PreviewListPage):
         name = display.subject_of(entry).replace(f" {scope}/", " ").removesuffix(f" in {scope}")
         distinction = f"{entry.time}{display.what_happened(entry)}"
         if isinstance(entry, RecentChange) and entry.is_recorded:
-            # Rows of one time sort by key, so a higher resourceVersion (`sequence`) gets a
-            # lower one. A net change, across a gap in the recording, adds its time.
+            # Rows of one time sort by key, so subtract the resourceVersion (`sequence`) to put the
+            # latest first. A change that sums up a gap in the recording (`is_net`) adds its time.
             distinction = f"{2**63 - entry.sequence}{entry.time if entry.is_net else ''}"
         return row_key(name, distinction)
 
@@ -193,6 +195,7 @@ class ChangesScreen(TimelinePage):
     ]
 
     def __init__(self, scope: str) -> None:
+        """Show the changes in the namespace `scope`, or in all if that is empty."""
         super().__init__("Changes")
         self._scope = self._initial_namespace = scope
         self._reader: PacedReader | None = None
@@ -201,7 +204,7 @@ class ChangesScreen(TimelinePage):
         """Read the timeline, asking the cluster afresh, and run the full scan for problems."""
         self.namespace_label = self._scope or "all namespaces"
         if self._reader:
-            self._reader.refresh_at = 0
+            self._reader.refresh_at = 0  # A read of the cluster is due at once.
         self.app.problem_scanner.check(self._scope)
         self.update_header()
         super().load()
@@ -211,8 +214,10 @@ class ChangesScreen(TimelinePage):
         return await self._reader.read()
 
     def empty_list_text(self) -> str:
-        where, covered = self._scope or "any namespace", self.app.key_label("coverage", default="i")
-        return f"No change is known in {where}. {covered} says what is covered."
+        """Say that no change is known, and which key shows what has been recorded."""
+        where = self._scope or "any namespace"
+        key_name = self.app.key_label("coverage", default="i")
+        return f"No change is known in {where}. {key_name} says what is covered."
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         """Offer Enter only on a resource, and the namespace toggle only if opened on one."""
@@ -226,9 +231,9 @@ class ChangesScreen(TimelinePage):
         self.load()
 
     def action_all_namespaces(self) -> None:
-        """Switch between all namespaces and the one that the page opened on."""
+        """Switch between all namespaces (an empty scope) and the one that the page opened on."""
         self._scope = "" if self._scope else self._initial_namespace
-        self.timeline, self._reader = None, None
+        self.timeline, self._reader = None, None  # The next read makes a reader for the new scope.
         self.empty_notice = LOADING
         self.show([])
         self.load()
@@ -239,14 +244,15 @@ class ChangesScreen(TimelinePage):
             self.go_to(entry.address)
 
     def action_hand_over(self) -> None:
-        """Write the incident to a Markdown file for a colleague."""
+        """Write the namespace's problems and recent changes to a Markdown file, for a colleague."""
         self.spawn(partial(hand_over, self.app, self._scope), cancel_earlier="hand_over")
 
 
 def row_of(address: Address, entry: Entry) -> Row:
     """Build a timeline entry's row: a problem as an error, a gap in the recording as a warning.
 
-    A change whose time is only known as an upper bound gets "≤" before it.
+    A change known only to lie between `earliest` and `time` gets "≤" before its time. The health
+    and symptom only choose the row's mark: neutral for a change, and ready for a problem's end.
     """
     what = display.what_happened(entry)
     by = display.writer_of(entry) if isinstance(entry, RecentChange) else ""
@@ -261,5 +267,5 @@ def row_of(address: Address, entry: Entry) -> Row:
 
 
 def coverage_page(title: str, sentences: Sequence[str]) -> TextPage:
-    """Build the page that says what was recorded, with a paragraph for each sentence."""
+    """Build the page that says what was recorded, with a blank line, `()`, after each sentence."""
     return TextPage("Covered", title, [each for text in sentences for each in (line(text), ())])

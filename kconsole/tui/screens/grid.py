@@ -56,11 +56,11 @@ class GridScreen(ListPage):
     ]
 
     def __init__(self, scope: str, only: Collection[Address] | None = None) -> None:
-        """With `only`, show just these workloads."""
+        """Compare the namespace `scope` (all if empty), or in it `only` these workloads."""
         super().__init__(self.subject_title)
         self._scope = self._initial_namespace = scope
         self._only = only
-        self._fleet = self.app.kube_context.fleet
+        self._fleet = self.app.kube_context.fleet  # The names of the selected contexts.
         self.table.has_age = False
         self._kinds: list[Kind] = []
         self._deployed_by_workload: dict[Address, dict[str, Deployed]] = defaultdict(dict)
@@ -74,7 +74,7 @@ class GridScreen(ListPage):
     def start(self) -> None:
         """Clear the grid, and start to watch the workloads in the namespace on every cluster."""
         self.namespace_label = self._scope or "all namespaces"
-        self.table.scope_title = "" if self._scope else "NAMESPACE"
+        self.table.scope_title = "" if self._scope else "NAMESPACE"  # "" hides that column.
         self._deployed_by_workload.clear()
         self._connections_by_source = {
             _DISCOVERY: dict.fromkeys(self._fleet, ConnectionState.LOADING)
@@ -109,7 +109,7 @@ class GridScreen(ListPage):
         return action != "all_namespaces" or bool(self._initial_namespace)
 
     def action_all_namespaces(self) -> None:
-        """Switch between all namespaces and the one that the page opened on."""
+        """Switch between all namespaces (an empty scope) and the one that the page opened on."""
         self._scope = "" if self._scope else self._initial_namespace
         self.start()
 
@@ -151,7 +151,7 @@ class GridScreen(ListPage):
         targets = self.app.workspace.targets
 
         async def find_workload_kinds() -> None:
-            # Workloads are the common kinds whose containers' variables can be edited.
+            # A workload is a kind that the sidebar lists (`section`) and that has env variables.
             self._kinds = [k for k in await kinds_of(targets) if k.section and "env" in k.actions]
 
         def show_error(error: KconsoleError) -> None:
@@ -163,6 +163,7 @@ class GridScreen(ListPage):
 
         if not self._kinds:
             await keep_trying(find_workload_kinds, show_error)
+        # Discovery is over, so from here on the connection states are those of the watches.
         self._errors_by_source.pop(_DISCOVERY, None)
         del self._connections_by_source[_DISCOVERY]
         self._connections_by_source |= {
@@ -182,7 +183,10 @@ class GridScreen(ListPage):
                 self.redraw_soon()
 
     def _apply_update(self, update: TableUpdate, image_cells: Iterable[int]) -> None:
-        """Record the images and health of a watch's rows, by workload and by cluster."""
+        """Record the images and health of a watch's rows, by workload and by cluster.
+
+        An address's `target` is its cluster, so without that it is one workload's key on them all.
+        """
         for address in update.gone:
             self._deployed_by_workload[address._replace(target="")].pop(address.target, None)
         for row in update.rows:
@@ -219,10 +223,11 @@ class AppGridScreen(GridScreen):
             )
             images = sorted({each.images for each in workloads if each})
             healths = [
-                app.verdict,
+                app.verdict,  # What the app's own release record says of its health.
                 *(m.health for m in app.members if not m.is_hook and not m.health.ok),
             ]
             chart = app.chart or InstalledChart()
+            # If the chart could not be read, show why in place of its version.
             version = f"({chart.problem})" if chart.problem else chart.version
             deployed[_app_row_key(app)][app.context] = Deployed(
                 ",".join(images), worst_health(healths), version
@@ -243,13 +248,15 @@ class AppGridScreen(GridScreen):
             )
 
     async def _poll_apps(self, context: str) -> None:
-        """List one cluster's apps for ever, reading only the charts not known yet or worth a retry.
+        """List one cluster's apps for ever, reading a chart only once for each revision.
 
-        Releases are stored in ConfigMaps and Secrets, so without either the cluster is "forbidden".
+        `may_pass` marks a chart whose read failed, and is tried again. Releases are stored in
+        ConfigMaps and Secrets, so if either is unreadable the cluster is "forbidden".
         """
         targets = self.app.workspace.targets
         while True:
             try:
+                # Look for a Helm release's objects only among workloads and claims, not all kinds.
                 listing = await list_apps(targets, self._scope, all_kinds=False, context=context)
                 known = {
                     (a.namespace, a.name, a.revision): a.chart for a in self._apps.get(context, ())
@@ -298,7 +305,7 @@ def _row(
     worst = next(name for name, each in deployed.items() if each.health is health)
     health = health if health.ok else replace(health, message=f"{worst}: {health.message}")
     if health.ok and any(state is not ConnectionState.LIVE for state in contexts.values()):
-        health = Health.not_waited()
-    clusters_differ = bool(cells[-1])
+        health = Health.not_waited()  # It shows as neither healthy nor failing.
+    clusters_differ = bool(cells[-1])  # The last cell is the verdict: empty if all agree.
     symptom = OwnSymptom(Severity.WARNING, health.message) if clusters_differ else None
     return Row(address, (*cells, address.kind), health, symptom=symptom)

@@ -35,7 +35,7 @@ class ProblemList(Scrolling):
         self._entries: Sequence[ProblemRow] = ()
         self._rows: list[Line] = []
         self._first_rows = [0]
-        """The first row of each problem, and then the number of rows. A heading is the next's."""
+        """Each problem's first row, counting any heading above it; and last, the number of rows."""
         self._heading_rows: set[int] = set()
 
     def on_mount(self) -> None:
@@ -55,6 +55,7 @@ class ProblemList(Scrolling):
             self._rows += _rows_of(entry, widths)
             self._first_rows.append(len(self._rows))
         self.virtual_size = Size(self.size.width - 1, len(self._rows))
+        # Scroll only if the cursor moves, so that a redraw leaves the user's scrolling alone.
         self._select(index, scroll=index != self.index)
 
     def move_to(self, line: int) -> None:
@@ -83,6 +84,7 @@ class ProblemList(Scrolling):
         """Draw a screen line, highlighting all rows of the cursor's problem; or the notice."""
         if not self._entries:
             notice = wrap_line((("   ", TextStyle.PLAIN), *self.notice), self.size.width - 2)
+            # The notice starts on the second line; `()` is a blank one.
             return render_strip(self, notice[y - 1] if 0 < y <= len(notice) else ())
         number = self.scroll_offset.y + y
         if number >= len(self._rows):
@@ -98,12 +100,13 @@ class ProblemList(Scrolling):
         """Share the width between the columns: the resource, the cause, and what that breaks."""
         room = max(20, self.size.width - _MARGINS - _AGE_WIDTH)
         names = (cell_len(text) for entry in self._entries for text in entry.where)
+        # The first column also holds the headings of the groups, such as "Not checked".
         where = min(max(len("Not checked"), *names, 0), room * 2 // 5)
         breaks = min(max(len("BREAKS"), *(len(e.breaks) for e in self._entries), 0), room // 4)
         return where, room - where - breaks, breaks
 
     def _add_heading(self, group: str, widths: tuple[int, int, int]) -> None:
-        """Start a group. The first one's heading has the titles of the columns too."""
+        """Start a group: the first one with the columns' titles, any other after a blank row."""
         titles = f"  {'CAUSE':<{widths[1]}}  {'BREAKS':<{widths[2]}}  {'AGE':>{_AGE_WIDTH}}"
         name = (f"{group:<{widths[0] + 2}}", TextStyle.ACCENT)
         rows = [(), line(name)] if self._rows else [line(name, (titles, TextStyle.MUTED))]
@@ -115,12 +118,15 @@ class ProblemList(Scrolling):
         return bisect_right(self._first_rows, row) - 1
 
     def _select(self, index: int, *, scroll: bool = True) -> None:
-        """Put the cursor on an entry, and with `scroll` bring all of that into view."""
+        """Put the cursor on an entry, and with `scroll` bring all of that into view.
+
+        `index` counts problems, and `cursor` screen rows. A tall entry shows its start.
+        """
         self.index = max(0, min(index, len(self._entries) - 1))
         self.cursor = self._first_rows[self.index]
         if scroll and self._entries:
-            lowest_top = self._first_rows[self.index + 1] - self.size.height
-            top = min(self.cursor, max(self.scroll_offset.y, lowest_top))
+            top_to_show_end = self._first_rows[self.index + 1] - self.size.height
+            top = min(self.cursor, max(self.scroll_offset.y, top_to_show_end))
             self.scroll_to(y=top, animate=False, immediate=True, force=True)
         self.refresh()
         self._on_move()
@@ -129,21 +135,25 @@ class ProblemList(Scrolling):
 def _rows_of(entry: ProblemRow, widths: tuple[int, int, int]) -> list[Line]:
     """Lay one problem out: its resource's name above its kind, and its cause wrapped beside them.
 
-    `entry.where` is that name and kind. A problem with no kind is one text across the whole width.
+    `entry.where` is that name and kind. The first row ends with what the problem breaks, and its
+    age. A problem with no kind is one text across the whole width.
     """
-    where, cause, breaks = widths
+    name_width, cause_width, breaks_width = widths
     if not entry.where[1]:
         return wrap_line(hanging((*entry.glyph, *line(" ")), line(entry.cause)), sum(widths))
     text = text_of(line(entry.cause))
-    causes = textwrap.wrap(text, cause, max_lines=_MAX_ROWS, placeholder=" …")
+    causes = textwrap.wrap(text, cause_width, max_lines=_MAX_ROWS, placeholder=" …")
     rows = [
         line(
-            (fit_to_width(text_of(line(name)), where), TextStyle.MUTED if n else TextStyle.STRONG),
-            f"  {fit_to_width(part, cause)}",
+            (
+                fit_to_width(text_of(line(name)), name_width),
+                TextStyle.MUTED if n else TextStyle.STRONG,
+            ),
+            f"  {fit_to_width(part, cause_width)}",
         )
         for n, (name, part) in enumerate(zip_longest(entry.where, causes, fillvalue=""))
     ]
     age = age_since(entry.since).rjust(_AGE_WIDTH)
-    end = line(f"  {fit_to_width(entry.breaks, breaks)}", (f"  {age}", TextStyle.MUTED))
+    end = line(f"  {fit_to_width(entry.breaks, breaks_width)}", (f"  {age}", TextStyle.MUTED))
     first, *others = rows
     return [(*entry.glyph, *line(" "), *first, *end), *((*line("  "), *row) for row in others)]

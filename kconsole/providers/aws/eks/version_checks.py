@@ -28,21 +28,24 @@ AL2_END_OF_LIFE_ADVICE = (
 
 
 def has_no_ami_for(group: Body, version: str) -> bool:
-    """Tell whether AWS has no AMI of a group's type for a version."""
+    """Tell whether AWS has no AMI of a group's type for a version; False if the type is unknown."""
     is_amazon_linux_2 = known_text(group.get("ami_type")).startswith("AL2_")
     return is_amazon_linux_2 and version_numbers(version) > _LAST_KUBERNETES_WITH_AL2
 
 
 def minor_version_change(before: Body | None, after: Body | None) -> int:
-    """Count the minor versions by which a resource goes up; 0 if that is not known."""
+    """Count the minor versions by which a resource goes up; negative if it goes down.
+
+    It is 0 if either version is missing, or is known only after the apply.
+    """
     old, new = (known_text(dig(body, "version")) for body in (before, after))
     return minors_between(old, new) if old and new else 0
 
 
 async def check_version(findings: Findings) -> None:
-    """Refuse a cluster's version, upgrade or rollback that EKS would."""
+    """Refuse a cluster's version, upgrade or rollback that EKS would. A refusal raises."""
     current, target = findings.before.get("version", ""), known_text(findings.after.get("version"))
-    if not target or target == current:
+    if not target or target == current:  # `target` is empty if known only after the apply.
         return
     step = minor_version_change(findings.before, findings.after)
     if current and (abs(step) != 1 or version_numbers(current)[0] != version_numbers(target)[0]):
@@ -94,7 +97,7 @@ async def _check_is_offered(findings: Findings, target: str) -> None:
 
 
 def _check_health(findings: Findings, *, is_rollback: bool) -> None:
-    """Refuse to upgrade a cluster that has a health issue. For a rollback, only warn."""
+    """Refuse (by raising) to upgrade a cluster with a health issue. For a rollback, only warn."""
     live = findings.change.live or {}
     issues = "; ".join(live["issues"])
     if issues and not is_rollback:
@@ -122,6 +125,7 @@ async def _check_insights(
             filter={"categories": [f"{what.upper()}_READINESS"], **filters},
         )
         if not insights:
+            # The `with` turns this into a warning that they were not checked.
             raise UnavailableError(f"there are none for {findings.after['version']} yet")
         statuses = [dig(each, "insightStatus", "status", default="UNKNOWN") for each in insights]
         for insight, status in zip(insights, statuses, strict=True):
@@ -146,7 +150,10 @@ def _refresh_age(insights: list[Body]) -> str:
 
 
 async def _check_node_groups(findings: Findings, target: str) -> None:
-    """Refuse an upgrade that leaves a node group too far behind, and warn of any that lags."""
+    """Refuse an upgrade that leaves a node group too far behind, and warn of any that lags.
+
+    A group's `live` is as it runs now, and its `body` as the plan will leave it.
+    """
     current = findings.before["version"]
     groups = await findings.list_as_planned(aws_kinds.NODEGROUP, findings.before["resource_id"])
     running = [
@@ -179,6 +186,7 @@ async def _check_addons(findings: Findings, target: str) -> None:
         addons = await findings.list_as_planned(aws_kinds.ADDON, findings.before["resource_id"])
         fitting = []
         for addon in addons:
+            # The version is empty if it is not set, or is known only after the apply.
             name, version = addon.address.name, known_text(addon.body.get("addon_version"))
             offered = await catalogue.addon_versions(findings.reads.account, name, target)
             if version in offered or not version:
@@ -205,7 +213,10 @@ def _pinned_at(at: str) -> str:
 
 
 async def _check_addresses(findings: Findings) -> None:
-    """Refuse an upgrade if the cluster's subnets have too few free IP addresses for it."""
+    """Refuse an upgrade if the cluster's subnets have too few free IP addresses for it.
+
+    Ids known only after the apply are skipped. A missing subnet raises: nothing can be checked.
+    """
     ids = list(filter(known_text, dig(findings.after, *SUBNET_IDS, default=[])))
     subnets = await asyncio.gather(
         *(findings.read_as_planned(aws_kinds.SUBNET, each) for each in ids)
@@ -238,7 +249,7 @@ async def check_budgets_and_removed_apis(findings: Findings, live: Body, target:
 
 
 async def _check_rollback(findings: Findings, target: str) -> None:
-    """Ask before a cluster goes back a version, and refuse where EKS would."""
+    """Have the user confirm a rollback by the cluster's name, and refuse where EKS would."""
     name, current = findings.before["resource_id"], findings.before["version"]
     findings.require_consent(
         ConsentKind.ROLLBACK,
@@ -252,6 +263,7 @@ async def _check_rollback(findings: Findings, target: str) -> None:
                 f"it came to {current} by a rollback, and AWS goes back only from an upgrade",
                 field="version",
             )
+        # A cluster that was never upgraded gets the time 0, and so is refused as too late.
         began = last["createdAt"].timestamp() if last else 0
         if (
             0

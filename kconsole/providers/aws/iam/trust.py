@@ -47,7 +47,7 @@ def federated_principals(document: Any) -> list[str]:
 def why_not_admitted(document: Any, caller: Caller) -> str:
     """Say what keeps a caller out, in words that follow "its trust policy"; empty if nothing."""
     statements = statements_of(document)
-    if not statements or has_unknown(document):
+    if not statements or has_unknown(document):  # Part of it is known only after the apply.
         return ""
     about_caller = [each for each in statements if _names_caller(each, caller)]
     for action in caller.actions:
@@ -57,7 +57,7 @@ def why_not_admitted(document: Any, caller: Caller) -> str:
                 return f"denies it {action}"
         allowing = [each for each in about_action if each.get("Effect") == "Allow"]
         if not allowing:
-            name = caller.principals[0]
+            name = caller.principals[0]  # Its most exact name.
             return f"does not allow {name} {action}" if about_caller else f"does not name {name}"
         unmet = [
             next((text for holds, text in _conditions(each, caller) if holds is False), "")
@@ -97,12 +97,16 @@ def _conditions(statement: Body, caller: Caller) -> Iterator[tuple[bool | None, 
 
 
 def _holds(operator: str, key: str, values: list[str], caller: Caller) -> bool | None:
-    """Tell whether one condition of a trust policy holds for a caller; None if not known here."""
+    """Tell whether one condition of a trust policy holds for a caller.
+
+    Return None for an unsupported operator, a policy variable, or a value that is not known yet.
+    """
     parts = _OPERATOR.fullmatch(operator)
     has_variable = any("${" in each for each in values)
     if not parts or has_variable:
         return None
-    # A token's `sub` and `aud` are all in the context, so such a key that is not there is absent.
+    # The context has the request's condition keys that are known here. It has all of a token's
+    # `sub` and `aud`, so such a key that it lacks is absent, and not just unknown.
     is_claim = caller.type == "Federated" and key.endswith((":sub", ":aud"))
     if has_unknown(caller.context.get(key)) or (key not in caller.context and not is_claim):
         return None

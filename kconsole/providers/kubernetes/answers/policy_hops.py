@@ -47,7 +47,7 @@ _OTHER_POLICIES = {
 
 
 def unchecked_policies(catalog: Catalog) -> list[str]:
-    """Say which other kinds of policy a cluster has; empty if none."""
+    """Warn of kinds besides NetworkPolicy that can stop traffic, such as a mesh's; [] if none."""
     kinds = [
         f"{api.kind} ({api.group})"
         for api in catalog.preferred()
@@ -81,8 +81,10 @@ async def policy_hop(
     ]
     if not judged:
         return Hop(name, HopOutcome.UNKNOWN, "there are no pods to judge")
+    # Passages rank from DENIED up to ALLOWED, so the least is the worst.
     verdict, start, end, port = min(judged, key=lambda each: each[0].passage)
     some_may_pass = any(each[0].passage > Passage.DENIED for each in judged)
+    # This reads "to web on 80/TCP" for egress, and "from ..." for ingress.
     traffic = f"{direction.peers_field} {peer.name} on {port}"
     outcome, text = _outcome_and_text(verdict, own_side.name, traffic, start, end)
     if outcome is HopOutcome.STOPS and some_may_pass:
@@ -100,7 +102,7 @@ async def from_unknown_proxy(reader: Reader, destination: PodGroup, port_of: Por
     name, policies = "ingress policy", await _policies(reader, destination)
     if policies is None:
         return Hop(name, HopOutcome.UNKNOWN, f"the policies of {destination.name} may not be read")
-    anyone = Endpoint(namespace="", labels={})
+    anyone = Endpoint(namespace="", labels={})  # A source that is no pod, and has no known address.
     judged = [
         (policies.judge_side(Direction.INGRESS, anyone, end, port), end, port)
         for end in destination.endpoints
@@ -109,6 +111,7 @@ async def from_unknown_proxy(reader: Reader, destination: PodGroup, port_of: Por
     limited = [each for each in judged if each[0].passage is not Passage.ALLOWED]
     if not limited:
         return Hop(name, HopOutcome.PASSES, f"{destination.name} admits anyone on that port")
+    # Report a pod whose port is closed to everyone, if there is one.
     verdict, end, port = max(limited, key=lambda each: policies.is_closed(*each[1:]))
     which, about = _policy_names(verdict), reader.address(verdict.policies[0])
     if policies.is_closed(end, port):
@@ -128,7 +131,7 @@ async def dns_hop(reader: Reader, source: PodGroup) -> Hop:
     servers, port, services = await _dns_servers(reader)
     hop = await policy_hop(reader, Direction.EGRESS, source, servers, lambda _: port)
     if hop.outcome in (HopOutcome.STOPS, HopOutcome.UNKNOWN):
-        # A cache on each node answers at an address that is no pod's.
+        # Try a NodeLocal DNSCache too. It has addresses but no pods, so no selector matches it.
         cache = PodGroup("a DNS cache on the node", pods=(), endpoints=[node_dns_cache(services)])
         other = await policy_hop(reader, Direction.EGRESS, source, cache, lambda _: DNS_PORT)
         if other.outcome is HopOutcome.PASSES:
@@ -138,7 +141,10 @@ async def dns_hop(reader: Reader, source: PodGroup) -> Hop:
 
 
 async def _dns_servers(reader: Reader) -> tuple[PodGroup, PodPort, list[Body]]:
-    """Find the DNS's pods, their port and its Services; the usual pods, if none can be found."""
+    """Find the cluster DNS's pods, their port and its Services.
+
+    If no pod is found, assume the usual kube-dns labels; `pods=None` says that none was read.
+    """
     name, services = "the cluster's DNS", []
     for ref in DNS_SERVICES:
         for service in await reader.get_as_list(ref, report_forbidden=False) or ():
@@ -152,7 +158,7 @@ async def _dns_servers(reader: Reader) -> tuple[PodGroup, PodPort, list[Body]]:
 
 
 async def _policies(reader: Reader, end: PodGroup) -> NetworkPolicies | None:
-    """Read the policies of some pods' namespaces; None if that is forbidden."""
+    """Read the policies of some pods' namespaces ("" is no pod's); None if that is forbidden."""
     return await reader.policies(frozenset(each.namespace for each in end.endpoints) - {""})
 
 
@@ -169,8 +175,8 @@ def _outcome_and_text(
     """Turn the policies' verdict on some traffic into a hop's outcome and its sentence.
 
     `isolated` names the pods whose policies were judged, and `traffic` reads "to web on 80/TCP".
-    `start` and `end` are the connection's source and destination. BY_ADDRESS means that only an
-    ipBlock admits it.
+    `start` and `end` are the source and destination; one with no namespace is an address, not a
+    pod. BY_ADDRESS means that only an ipBlock admits it, which is reliable only for such an end.
     """
     policies = _policy_names(verdict)
     if verdict.passage is Passage.DENIED:

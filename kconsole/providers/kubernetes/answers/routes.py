@@ -221,7 +221,7 @@ def _share_a_host(listened: str | None, host: str) -> bool:
 
 
 async def _check_reference_grant(reader: Reader, source: ObjectRef, target: ObjectRef) -> list[Hop]:
-    """Check a reference into another namespace; empty if it is none, or is granted."""
+    """Return a hop if no ReferenceGrant is seen to allow a reference into another namespace."""
     if source.namespace == target.namespace:
         return []
     grants = await reader.objects(_REFERENCE_GRANT, target.namespace)

@@ -78,6 +78,7 @@ class ExecPlugin:
     """
 
     def __init__(self, context: Context, login: LoginPrompt, turns: LoginTurns) -> None:
+        """Read a context's `exec`. `login` shows its prompts, and `turns` keeps them apart."""
         self._spec: Body = context.user["exec"]
         self._context = context
         self._login = login
@@ -89,7 +90,10 @@ class ExecPlugin:
         self._stderr_to_show: asyncio.Queue[str] = asyncio.Queue()
 
     async def credential(self) -> ExecCredential:
-        """Run the plugin in the background, and if that fails, again on the terminal."""
+        """Run the plugin in the background, and if that fails, again on the terminal.
+
+        A context is kept in `failed_contexts` until it succeeds, which may bar it from prompting.
+        """
         try:
             # Contexts with the same command wait, so that one login can serve them all.
             async with self._turns.command_locks[repr((self._command, self._spec.get("env")))]:
@@ -113,7 +117,7 @@ class ExecPlugin:
         It runs in the background first, and on the terminal if that fails and it may ask the user.
         """
         mode = self._spec.get("interactiveMode", "IfAvailable")
-        may_ask = self._turns.may_ask(self._context.name)
+        may_ask = self._turns.may_ask(self._context.name)  # False once it has failed its only try.
         if mode != "Always":
             code, output = await self._run_in_background()
             if not (code and mode != "Never" and self._login.terminal and may_ask):
@@ -169,7 +173,10 @@ class ExecPlugin:
         return code, bytes(output)
 
     def _relay_stderr(self, chunk: bytes) -> None:
-        """Show the user what the plugin says, such as a link to log in, and keep its end."""
+        """Show the user what the plugin says, such as a link to log in, and keep its end.
+
+        Nothing is shown past _MOST_STDERR characters, or once this context has failed its only try.
+        """
         text = chunk.decode(errors="replace")
         if len(self._stderr_tail) < _MOST_STDERR and self._turns.may_ask(self._context.name):
             self._stderr_to_show.put_nowait(text[:_MOST_STDERR].strip())

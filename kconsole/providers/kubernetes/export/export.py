@@ -71,8 +71,9 @@ def for_export(content: Body, live: Body) -> Body:
     """Remove from an object what this cluster chose for it, and what means nothing elsewhere.
 
     That is allocated values, references that controllers fill in (an edge with a `path`), their
-    bookkeeping, and owners. The managedFields of `live` say who set what: a value that a file or a
-    person set stays. So does the bond between a claim and a hand-made volume, whoever made that.
+    bookkeeping, and owners. By the managedFields of `live`, such a value or reference stays if
+    anything but Kubernetes itself set it, and bookkeeping if a person's tool did. The bond between
+    a claim and a hand-made volume (BINDS, RESERVED_FOR) stays, whoever set it.
     """
     kind, managers = GroupKind.of(content), field_managers(live)
     non_system = [manager for manager in managers if not manager.is_system]
@@ -104,7 +105,7 @@ def for_comparison(content: Body, live: Body) -> Body:
 
 
 def for_restore(content: Body, live: Body, *, volume_lasts: bool) -> Body:
-    """Build the manifest that brings a deleted object back, given the status of `live`.
+    """Build the manifest that brings a deleted object back. `live` is that object with its status.
 
     Its owners are noted by name, a finished Job is suspended, and a Released volume stays so.
     `volume_lasts` says that a claim's volume will still be there, even if it was provisioned.
@@ -129,7 +130,7 @@ def is_provisioned_name(volume: object) -> bool:
 def idem_arguments(content: Body, api: APIResource, schema: Schema) -> Body:
     """Convert a manifest to the arguments of a state in Idem's SLS syntax, with snake_case keys.
 
-    A custom resource keeps its keys as they are.
+    A custom resource keeps its keys as they are. `resource_id` is Idem's word for the name.
     """
     fields: Any = {k: v for k, v in content.items() if k not in ("apiVersion", "kind")}
     arguments = schema.to_idem(fields) if is_built_in(api.group) else fields
@@ -160,10 +161,12 @@ def controller_bookkeeping_paths(obj: Body) -> Iterator[FieldPath]:
 def _controllers_finalizers(obj: Body, managers: list[FieldManager]) -> Iterator[FieldPath]:
     """Yield the paths of the finalizers that a controller added, and not the object's author.
 
-    It adds them again; where it is absent, they would block a delete for ever. An author is a tool
-    such as kubectl or Helm, or any manager that owns more than metadata.
+    The controller adds them again; without it, they would block a delete for ever. An author is a
+    tool such as kubectl or Helm, or any manager outside Kubernetes itself that owns more than
+    metadata. With no managedFields to tell by, only Kubernetes' own finalizers are yielded.
     """
     for name in dig(obj, "metadata", "finalizers", default=()):
+        # The key "" picks an item of a list of strings by its value.
         path = ("metadata", "finalizers", ItemKey((("", name),)))
         is_authors = any(
             each.owns(path) and (each.acts_for_people or set(each.fields) != {"metadata"})

@@ -123,6 +123,7 @@ def calls_of(
     own = addresses_of(workload.ref)
     addresses, overridden = [(workload.ref, each) for each in own], {each.setting for each in own}
     for edge in workload.edges:
+        # It reads one key of a ConfigMap or Secret, or all if `key_or_port` is empty.
         if edge.verb is Verb.READS and isinstance(edge.target, ObjectRef):
             read = (
                 each for each in addresses_of(edge.target) if edge.key_or_port in ("", each.setting)
@@ -138,6 +139,7 @@ def calls_of(
     for holder, address in dict.fromkeys(addresses):
         if service := _service_at(address.host, workload.ref.namespace, services):
             call = ServiceCall(service, address, holder)
+            # Only a host in a setting of its own has a prefix, which is "" for a plain HOST.
             if address.name_prefix is not None and (
                 port_setting := ports.get(address.name_prefix or holder)
             ):
@@ -169,6 +171,7 @@ def _addresses(settings: Mapping[str, object]) -> Iterator[CalledAddress]:
             for match, _ in zip(
                 _ADDRESS.finditer(value), range(_MAX_ADDRESSES_IN_A_VALUE), strict=False
             ):
+                # The three forms are scheme://host[:port], a bare host:port, and a name in .svc.
                 host = match["host"] or match["bare"] or match["qualified"]
                 port = int(match["port"] or match["its_port"] or 0)
                 port = port or _DEFAULT_PORTS.get(match["scheme"], 0)

@@ -79,7 +79,12 @@ class Summary:
     def of(
         cls, obj: Body, by_kind: ReadyWhenByKind | None = None, *, metadata_only: bool = False
     ) -> Self:
-        """Reduce an object to what tracing needs. `by_kind` has the user's readiness rules."""
+        """Reduce an object to what is needed to trace a problem to its cause.
+
+        `by_kind` has the user's readiness rules. The vertex holds the object's references and pod
+        labels; it is not in use if it has finished or is being deleted. The symptom is what its
+        status shows to be wrong, and its health counts the replicas that are ready (`done`).
+        """
         vertex = Vertex.of(obj, metadata_only=metadata_only)
         kind = vertex.ref.kind
         is_pod = kind == gvk.POD
@@ -174,7 +179,7 @@ class ScannedObjects:
             yield from objects.values()
 
     def list_of(self, ref: ObjectRef) -> dict[ObjectRef, Summary]:
-        """Return the list that holds an object; an empty one if none does."""
+        """Return the list that holds an object, that of all namespaces ("") or its own; or {}."""
         lists = (self.lists.get((ref.kind, scope), {}) for scope in ("", ref.namespace))
         return next((objects for objects in lists if ref in objects), {})
 
@@ -183,7 +188,7 @@ class ScannedObjects:
 
     def autoscalers_of(self, workload: ObjectRef) -> Iterator[str]:
         """Name the scanned HorizontalPodAutoscalers that scale a workload."""
-        for scope in ("", workload.namespace):
+        for scope in ("", workload.namespace):  # "" keys a list across all namespaces.
             for ref, summary in self.lists.get((gvk.HPA, scope), {}).copy().items():
                 if any(edge.target == workload for edge in summary.vertex.edges):
                     yield ref.name

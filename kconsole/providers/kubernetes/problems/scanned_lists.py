@@ -45,19 +45,22 @@ class ScannedList:
 
     @property
     def is_essential(self) -> bool:
-        """Tell whether problems mostly lie in this kind, so that it is worth a watch."""
+        """Tell whether problems mostly lie in this kind, so that it is worth a watch.
+
+        That is a built-in kind of which a scan needs the bodies, or to know which objects exist.
+        """
         kind = self.api.group_kind
         is_needed = kind in _READ_WHOLE or kind in _ONLY_EXISTENCE_MATTERS
         return is_built_in(kind.group) and is_needed and kind not in _SELDOM_BROKEN
 
     @property
     def can_have_errors(self) -> bool:
-        """Tell whether it is an essential kind whose status can show a fault, unlike a Secret's."""
+        """Tell whether it is worth a watch (essential), and its status can show a fault."""
         return self.is_essential and self.api.group_kind in KINDS_WITH_SYMPTOMS
 
     @property
     def metadata_only(self) -> bool:
-        """Tell whether names and finalizers are all that a scan needs of this kind."""
+        """Tell whether a scan needs only metadata: of a built-in kind whose body it never reads."""
         return is_built_in(self.api.group) and self.api.group_kind not in _READ_WHOLE
 
     @property
@@ -73,7 +76,10 @@ class ScannedList:
 
     @property
     def accept_to_record(self) -> str:
-        """Return the Accept header while changes are recorded, which mostly needs whole objects."""
+        """Return the Accept header to use while this list also feeds the timeline of changes.
+
+        A recorded kind is then read whole, except Secrets and CRDs. Any other is read as usual.
+        """
         return (
             JSON
             if self.is_recorded and self.api.group_kind not in METADATA_ONLY_KINDS
@@ -96,5 +102,6 @@ def sources_in(catalog: Catalog, namespace: str) -> list[ScannedList]:
         ScannedList(api, namespace if api.namespaced else "")
         for api in catalog.preferred()
         if "list" in api.verbs and api.group_kind not in _SKIPPED_KINDS
+        # Skip a kind that only the cluster generates, unless the scan reads its spec or status.
         if api.group_kind in _READ_WHOLE or not kind_of(api).generated
     ]

@@ -40,6 +40,7 @@ class PlannedKubernetesRelease:
     @property
     def mark(self) -> RevisionMark:
         """Name the revision that the app is at after the run, and whether the run makes it."""
+        # `record` is the revision that the run makes; None if it makes none.
         number = self.record.number if self.record else self.history.latest_number
         return RevisionMark(self.history.app, number, is_own=self.record is not None)
 

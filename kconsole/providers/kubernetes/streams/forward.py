@@ -79,6 +79,7 @@ class Forwarder:
         if pod is None:
             raise TargetError(f"{ObjectRef.of(self._obj)} has no running pod.")
         address, port = self._cluster.address_of(POD_API, pod), self._resolve_port_on(pod)
+        # V4 is the WebSocket subprotocol v4.channel.k8s.io.
         async with open_channels(
             self._cluster.client, address, "portforward", [("ports", port)], [V4]
         ) as channels:
@@ -143,7 +144,8 @@ class Forwarder:
 async def _relay(connection: Connection, channels: Channels) -> str:
     """Copy bytes both ways between a local connection and a pod. Return any error from the node.
 
-    The protocol has no half-close, so after the client's last byte the answer gets a while to come.
+    The protocol has no half-close, so after the client's last byte the relay ends once the pod has
+    been silent for _LINGER_SECONDS. That timer is off while a write to the client is under way.
     """
     loop, opened_channels = asyncio.get_running_loop(), set()
 

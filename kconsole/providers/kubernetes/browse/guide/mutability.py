@@ -78,10 +78,12 @@ def is_fixed(api: APIResource, keys: tuple[str, ...], schema: Schema) -> bool:
 
 
 def change_of(api: APIResource, keys: tuple[str, ...], place: FieldPlace, *, is_fixed: bool) -> str:
-    """Say in a few words whether a field can change; empty where the fields in it differ.
+    """Say in a few words whether the field at `keys` can change.
 
-    The rules map dotted paths to such words, and the longest that leads to the field decides.
-    `is_fixed` means that the schema marks the field immutable.
+    The rules map dotted paths to such words, and the longest that leads to the field decides. It is
+    empty for a field with a rule further in, since its parts then differ. With no rule, a field is
+    free in a kind that has rules, and else only "not marked immutable". `is_fixed` means that the
+    schema marks it so, and `place` reads the object's other fields.
     """
     rules = _MUTABILITY_IN_ANY_KIND | _MUTABILITY_BY_KIND.get(api.group_kind, {})
     is_data = (

@@ -74,8 +74,9 @@ class RbacChanges:
             grants_on_other_side = cache(lacking.grants)
             for subject, binding, role in having.grants(changed):
                 is_on_both_sides = (subject, binding, role) in grants_on_other_side(binding)
+                # For a binding, skip the grants that stay; for a role, those that come or go.
                 if is_on_both_sides == (changed == binding):
-                    continue  # Not this object's doing.
+                    continue
                 roles_on_other_side = lacking.roles_held(subject, binding.namespace)
                 source = role if changed == binding else changed
                 if role not in having.rbac.roles:
@@ -95,6 +96,7 @@ def _rights_of_role(side: _RbacSnapshot, role: ObjectRef, *, with_urls: bool) ->
     rules = side.rbac.rules_once_aggregated(role)
     yield from rights_in(rules)
     for rule in rules if with_urls else ():
+        # A Right holds a URL as its resource, with no group, so "*" would read as all resources.
         urls = rule_values(rule, "nonResourceURLs")
         yield from (
             Right(verb, "", url)

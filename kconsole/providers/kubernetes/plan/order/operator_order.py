@@ -33,15 +33,17 @@ class Operators:
     def provides(self, ref: ObjectRef) -> set[Hashable]:
         """Return an ordering token for each custom kind whose operator this object is a part of.
 
-        Every object of that kind needs the token, and so is written later.
+        A token is a value by which the planner matches changes. This one means "operates any object
+        of that kind"; each of those needs it, and so is written later.
         """
         return {(Verb.OPERATES, Selector(kind)) for kind in self.kinds.get(ref, ())}
 
     def outlasts(self, ref: ObjectRef) -> set[Hashable]:
         """Return the ordering tokens of what must be deleted before this part of an operator.
 
-        That is its custom objects, and the CRDs and namespaces whose delete takes more of them. It
-        is empty for an object that is no operator's workload, account, role or binding.
+        A token stands for objects: a Selector for all of one custom kind, and DEFINES with it for
+        that kind's CRD. Deleting a CRD or a namespace takes such objects too, so those count. It is
+        empty for an object that is no operator's workload, account, role or binding.
         """
         objects = [Selector(kind) for kind in self.kinds.get(ref, ())]
         if not objects:
@@ -58,6 +60,7 @@ def operators_among(
     namespaces that the states delete, bar those from which a part of an operator is deleted too.
     """
     custom = [api for api in apis if not is_built_in(api.group)]
+    # A state that only sets env variables has no manifest.
     bodies = [state.body for state in states if state.syntax is not Syntax.ENV]
     kinds = {
         part: frozenset(
