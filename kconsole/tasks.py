@@ -89,11 +89,13 @@ def note_key() -> None:
 async def give_way() -> None:
     """Pause background work while the user is typing, so that each key is drawn first.
 
-    Return once the latest key has had time to be drawn, or once no next key is to be expected. A
-    key passes through many queues, and a busy watch would otherwise delay it at each of them.
+    Return at once if nobody is typing. Else wait until a key has just had time to be drawn, or the
+    typing has stopped. A key passes through many queues, and a busy watch would delay it at each.
     """
     called_at = time.monotonic()
     while (now := time.monotonic()) < _last_key_time + _NEXT_KEY_SECONDS:
-        if called_at <= _last_key_time + _DRAW_SECONDS <= now:
+        drawn_at = _last_key_time + _DRAW_SECONDS
+        # If that was before this call, the next key may come at any moment, so wait for that one.
+        if called_at <= drawn_at <= now:
             return
         await asyncio.sleep(_DRAW_SECONDS / 2)

@@ -126,7 +126,7 @@ def capacity(flags: Flags, by: str | None) -> int:
 def _ask_cluster(flags: Flags, question: Callable[["Targets"], Awaitable[T]]) -> T:
     """Connect to the selected cluster, and return what `question` finds out there.
 
-    It opens no `Session`, which would take longer to import.
+    It sets up only the connection, since the `Session` of other commands takes longer to import.
     """
     import asyncio
 
@@ -135,7 +135,8 @@ def _ask_cluster(flags: Flags, question: Callable[["Targets"], Awaitable[T]]) ->
     from kconsole.workspace.targets import Targets
 
     async def ask() -> T:
-        targets = Targets(flags, Terminal().login_prompt(), load_settings().ready_when)
+        readiness_rules = load_settings().ready_when
+        targets = Targets(flags, Terminal().login_prompt(), readiness_rules)
         try:
             return await question(targets)
         finally:

@@ -52,7 +52,7 @@ def _preview(plan: Plan, review: Review, flags: Flags) -> int:
     else:
         _print_plan(plan, review, flags)
     _print_errors(plan)
-    check_expected(review.digest, flags.expect)
+    check_expected(review.digest, flags.expect)  # Raises unless --expect, if given, is this plan's.
     if plan.falls_short:
         return 1
     return 3 if flags.exit_code and plan.pending else 0
@@ -81,7 +81,8 @@ def _confirm_and_run(session: Session, plan: Plan, runnable: Plan, review: Revie
             settle=flags.settle,
             undo_on_failure=flags.undo_on_failure,
         )
-        review = review._replace(consents={})  # The run has accepted the approvals.
+        # The run has been created, so every risk is accepted, and the report must ask for none.
+        review = review._replace(consents={})
         session.run_async(progress.run_with_progress(run, session.terminal, plain=flags.debug))
     except KconsoleError as error:
         refusal = str(error)
@@ -90,7 +91,7 @@ def _confirm_and_run(session: Session, plan: Plan, runnable: Plan, review: Revie
         _report(plan, run, review, flags, refusal)
     has_written = any(result.written for result in run.results)
     if run.cancelled:
-        if flags.undo_on_failure and has_written and not run.undoing:
+        if flags.undo_on_failure and has_written and not run.undoing:  # No undo had started.
             print_message(
                 f"The run was stopped, so it was not undone. To reverse it: kconsole undo {run.id}"
             )
@@ -145,8 +146,8 @@ def _result_for_each_change(plan: Plan, results: list[Result], why_not_run: str)
 def _print_plan(plan: Plan, review: Review, flags: Flags) -> None:
     """Print a plan as text: to standard error if standard output is kept for JSON.
 
-    It ends with the options that are still needed to accept its risks, the digest that --expect
-    takes, and the totals.
+    It ends with the digest that --expect takes, and the totals. If the command only plans
+    (`flags.test`), the options that a run would need to accept its risks come before those.
     """
     lines = plans.plan_lines(plan, reveal=flags.show_secrets, fold=not flags.full)
     if lines:
@@ -175,7 +176,7 @@ def _print_errors(plan: Plan) -> None:
 def _with_file_and_resource(change: Change) -> str:
     """Return a change's error, with its file and its resource's name added where it lacks them."""
     error, name, source = change.error, str(change.state), change.state.source
-    # The prefix for what Helm or kustomize has rendered names the object itself.
+    # For what Helm or kustomize rendered, errors start "FILE (OBJECT): ", and so name it already.
     if name in error or (source.rendered and error.startswith(source.file)):
         return error
     if source.file and error.startswith(f"{source.file}:"):

@@ -40,15 +40,18 @@ class History:
         # Secrets never reach the disk, so they can be put back only while this object lives.
         self._unmasked: dict[str, dict[int, Fields]] = {}
         self._last_begun = datetime.fromtimestamp(0, UTC)
+        # The writing command that is under way: its record (none yet), where it is to write, and
+        # the outcome to record if it ends without a run.
         self._attempt = Journal()
         self._aim, self._attempt_verdict = Aim(), AttemptOutcome.REFUSED
 
     @contextmanager
     def attempt(self, title: str, aim: Aim) -> Iterator[None]:
-        """Record that a command sets out to write, until the record of its run takes over.
+        """Record that a command sets out to write, and where (`aim`), until its run is recorded.
 
         It is recorded first, since the command may be killed. A disk that fails stops nothing here.
         """
+        # It counts as refused, unless it gets as far as starting a run.
         self._aim, self._attempt_verdict = aim, AttemptOutcome.REFUSED
         with suppress(RefusedError):
             self._attempt = self._new_record(self._attempts, title, aim=aim._asdict())
@@ -59,7 +62,7 @@ class History:
             self._attempt, self._aim = Journal(), Aim()
 
     def record_attempt_scope(self, targets: Sequence[str], namespaces: Sequence[str]) -> None:
-        """Add the targets and namespaces that it is meant for to the present attempt's record.
+        """Add to the record of the command under way where it means to write, which is its `aim`.
 
         An empty argument leaves what was recorded before. A disk that fails is ignored.
         """
@@ -73,7 +76,8 @@ class History:
     async def begin(self, plan: Plan, providers: Providers) -> Journal:
         """Start the record of a run, with everything that its plan is about to write.
 
-        `plan.pending` are its writes. Without any, only the attempt's record stays.
+        `plan.pending` are its writes. This record replaces the one made when the command began
+        (`_attempt`). With no writes that one stays: as UNCHANGED, or as PARTIAL after errors.
         """
         if not plan.pending:
             self._attempt_verdict = (
@@ -84,14 +88,14 @@ class History:
         identities = {ref: await providers(ref).identity() for ref in target_refs}
         header_fields = {
             "revision": plan.release and plan.release.mark,
-            "is_automatic": plan.is_automatic,
-            "is_bare_undo": self._aim.is_bare_undo,
-            "rollout": plan.rollout,
+            "is_automatic": plan.is_automatic,  # An undo that a failed run started by itself.
+            "is_bare_undo": self._aim.is_bare_undo,  # An undo that named no run.
+            "rollout": plan.rollout,  # The id shared by the runs for several apps or clusters.
         }
         journal = self._new_record(
             self._folder, plan.title, **{k: v for k, v in header_fields.items() if v}
         )
-        self._unmasked[journal.id] = journal.unmasked
+        self._unmasked[journal.id] = journal.unmasked  # Secrets for an undo stay in memory only.
         required = _required_numbers(plan)
         try:
             for change in plan.pending:
@@ -104,9 +108,9 @@ class History:
         return journal
 
     def runs(self) -> Iterator[PastRun]:
-        """Yield every run and past attempt, damaged or not, the latest first, secrets masked."""
+        """Yield each run, and each command that came to none, damaged or not, the latest first."""
         for path in self._files(self._folder, self._attempts):
-            yield read_run(path, {})
+            yield read_run(path, {})  # No real values are passed in, so secrets stay masked.
 
     def run(self, run_id: str) -> PastRun:
         """Read the run whose id ends in `run_id`, with its secrets if this process made it.
@@ -120,11 +124,13 @@ class History:
         return read_run(paths[0], self._unmasked.get(paths[0].stem, {}))
 
     def runs_of(self, rollout: str) -> list[PastRun]:
-        """Read a rollout's runs that wrote or are damaged, the latest first; else its last run."""
+        """Read the runs of one plan for several apps or clusters, by their shared `rollout` id."""
+        # The latest comes first. `_unmasked` has the secrets of the runs that this process made.
         runs = (read_run(p, self._unmasked.get(p.stem, {})) for p in self._files(self._folder))
         members = [run for run in runs if run.rollout == rollout]
         if not members:
             raise InputError(f"No run of '{rollout}' is in the history. See 'kconsole history'.")
+        # Keep those that wrote, or whose record is unreadable; if there are none, the latest.
         return [run for run in members if run.written or run.damage] or members[:1]
 
     def _new_record(self, folder: Path, title: str, **more: object) -> Journal:
@@ -135,7 +141,7 @@ class History:
         journal = Journal(run_id, folder / f"{run_id}.jsonl")
         with refusing_on_disk_errors():
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-            self._delete_oldest(folder)
+            self._delete_oldest(folder)  # Only what is beyond the history's limits.
         header = {"format": FORMAT, "time": now.isoformat(), "title": title}
         try:
             journal.append(header | {"namespace": self._namespace} | more)
@@ -145,10 +151,10 @@ class History:
         return journal
 
     def _files(self, *folders: Path) -> list[Path]:
-        """List the record files in these folders, the latest first, bar the present attempt's."""
+        """List the record files in these folders, the latest first, bar the running command's."""
         paths = (path for folder in folders for path in folder.glob("*.jsonl"))
         past = (path for path in paths if path != self._attempt.path)
-        return sorted(past, key=lambda path: path.name, reverse=True)
+        return sorted(past, key=lambda path: path.name, reverse=True)  # Names start with the time.
 
     def _delete_oldest(self, folder: Path) -> None:
         """Delete the oldest records beyond MAX_RUNS and MAX_BYTES, but never the latest."""

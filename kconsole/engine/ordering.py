@@ -30,19 +30,20 @@ def order(
     required = {state.key: dict.fromkeys(state.requires, Until.READY) for state in states}
     refuse_cycle(by_key, required)
     edges = implied_edges(states, dependencies)
-    # Where a state both requires and needs another, the longer of the two waits holds.
+    # Where the user requires an edge that is also implied, the longer wait holds. USABLE is the
+    # longest: it waits for readiness even in a run that otherwise does not.
     for key, others in required.items():
         edges[key] = others | {
             o: u for o, u in edges[key].items() if u is Until.USABLE or o not in others
         }
-    # What the user wrote outranks what is implied, and a hard wait outranks mere order.
+    # Break each cycle at an implied edge, and if possible at one that is not USABLE.
     while cycle := _find_cycle(edges):
         implied = [(first, then) for first, then in pairwise(cycle) if first not in required[then]]
         first, then = min(implied, key=lambda edge: edges[edge[1]][edge[0]] is Until.USABLE)
         del edges[then][first]
 
     def rank(state: State, number: int) -> tuple[int, int]:
-        """Rank writes by stage and then as declared; deletes after them, and in reverse."""
+        """Rank writes by their provider's priority, then as declared; deletes last, in reverse."""
         stage = dependencies[state.key].stage
         return (stage, number) if state.present else (_ABOVE_EVERY_STAGE - stage, -number)
 
@@ -62,6 +63,7 @@ def sort_again(
     """Move each state behind the prerequisites that it has gained, and keep the order otherwise."""
     by_key = {state.key: state for state in states}
     edges = {key: {edge.key: edge.until for edge in own} for key, own in prerequisites.items()}
+    # A rank is a priority and a position. All get one priority, so that position alone counts.
     ranks = {state.key: (0, number) for number, state in enumerate(states)}
     return [by_key[key] for key in _topological_order(edges, ranks)]
 
@@ -83,14 +85,15 @@ def as_absent(states: Sequence[State]) -> list[State]:
 
 
 def implied_edges(states: Sequence[State], dependencies: Mapping[int, Dependencies]) -> Edges:
-    """Order states by what each needs and provides: writes after their needs, deletes before.
+    """Map each state's key to those that it follows, and to how long it waits for each (`Until`).
 
-    A delete also follows the deletes that it must outlast, as an operator does its objects, and
-    the writes that it names, as a pod's does that of its workload.
+    A write follows what provides its needs, and a delete precedes it. A delete also follows the
+    deletes that it `outlasts`, as an operator does its objects, and the writes in `after_writes`,
+    as a pod's does that of its workload.
     """
 
     def stays(state: State) -> bool:
-        """Tell whether the state's object exists after the run."""
+        """Tell whether the state's object exists after the run. A patch never deletes one."""
         return state.present or state.is_patch
 
     provided_by: dict[Hashable, list[int]] = defaultdict(list)
@@ -108,7 +111,7 @@ def implied_edges(states: Sequence[State], dependencies: Mapping[int, Dependenci
         for outlasted in dependencies[state.key].outlasts:
             for other in provided_by.get((state.address.target, False, outlasted), ()):
                 if other != state.key:
-                    edges[state.key][other] = Until.USABLE
+                    edges[state.key][other] = Until.USABLE  # Until it is gone, even with --no-wait.
         for need in dependencies[state.key].after_writes:
             for other in provided_by.get((state.address.target, True, need), ()):
                 edges[state.key][other] = dependencies[state.key].until

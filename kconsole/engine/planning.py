@@ -48,11 +48,12 @@ async def plan(
     `earlier` are the writes of other plans, which will have been made before this one runs.
     Raise InputError for a duplicate or a cycle, and TargetError if a target cannot be reached.
     """
-    # What an earlier plan of these states has added to them is worked out afresh.
+    # Keep the user's own states. What an earlier plan added, such as prunes, is worked out afresh.
     states = [state for state in states if state.task.is_given]
     planning = Planning(states, providers, earlier=earlier)
     try:
         resolved = await planning.resolve_all()
+        # An arranger orders and adds states: a `release` does for its app, a planner for hooks.
         arrangers = [*([release] if release else []), *planning.arrangers]
         for arranger in arrangers:
             resolved = await planning.resolve_added(await arranger.arrange(resolved))
@@ -71,18 +72,21 @@ async def plan(
     whole = replace(whole, impact_check=await planning.impact_check(whole.changes))
     whole = whole.with_foreseen_notes(whole.changes).with_general_notes_on_top()
     whole = with_implied(whole, await _plan_implied(whole, providers))
+    # A state's `warnings` say what loading could not read, which the user must accept as a risk.
     unread = (Consent(ConsentKind.PARTIAL_INPUT, text) for s in states for text in s.warnings)
     return replace(whole, changes=with_copies_masked(whole.changes)).with_notes(*unread)
 
 
 def _finished_by_release(plan: Plan, release: Release) -> Plan:
-    """Let a release revise the plan's changes, and add its notes and its record to the plan."""
-    changes, notes, planned = release.conclude(plan.changes)
-    return _with_added(replace(plan.with_notes(*notes), changes=(), release=planned), changes)
+    """Replace a plan's changes with an app's final ones, and add the app's notes and revision."""
+    final_changes, notes, planned_release = release.conclude(plan.changes)
+    emptied = replace(plan.with_notes(*notes), changes=(), release=planned_release)
+    return _with_added(emptied, final_changes)
 
 
 def _with_added(plan: Plan, changes: Sequence[Change]) -> Plan:
-    """Add changes to a plan, sorted by phase and wave. New ones get no prerequisites."""
+    """Add changes to a plan. Those whose states are new to it get no prerequisites."""
+    # A `turn` is a place in the run: a phase, such as the pre-hooks, and a sync wave within it.
     added = {c.state.key: c.state for c in changes if c.state.key not in plan.declared}
     return replace(
         plan,
@@ -102,7 +106,9 @@ class _Previews:
         states: Sequence[State],
         dependencies: dict[int, Dependencies],
     ) -> None:
+        """Order the resolved `states`. `declared` has the same states as loaded, by key."""
         self._ordered, self.edges = order(states, dependencies)
+        # `edges` are each state's prerequisites. These are the inferred ones, like its namespace.
         self._implied = implied_edges(states, dependencies)
         self._planning = planning
         self._declared = declared
@@ -110,10 +116,11 @@ class _Previews:
 
     @property
     def changes(self) -> list[Change]:
+        """Return each state's finished preview, prerequisites first."""
         return [self._tasks[state.key].result() for state in self._ordered]
 
     def differing(self, states: Sequence[State]) -> list[State]:
-        """Pick the states whose task, such as whether a hook runs, changed since their preview."""
+        """Pick the states whose `task` (whether and when each runs) changed since their preview."""
         tasks = {state.key: state.task for state in self._ordered}
         return [state for state in states if state.task != tasks[state.key]]
 
@@ -131,6 +138,7 @@ class _Previews:
                 for state in self._ordered:
                     if state.key in unplanned:
                         self._tasks[state.key] = group.create_task(self._make_one(state))
+            # This adds to `edges`, and returns the keys of the moved changes and their followers.
             if unplanned := follow_what_lifts(self.changes, self.edges):
                 self._ordered = sort_again(self._ordered, self.edges)
 
@@ -148,11 +156,13 @@ class _Previews:
             if any(each.error for each in (change, *upstream.values())):
                 change = await self._planning.plan(declared, state, upstream)
         _log.debug("planned %s: %s", change.state, "error" if change.error else change.action)
-        self._planning.outputs.learn_planned(change)
+        self._planning.outputs.learn_planned(change)  # For the states that refer to its values.
         return change
 
     def _only_orders(self, state: State, prerequisite: int) -> bool:
-        """Tell whether a state follows another for no reason but an annotation, as `depends-on`."""
+        """Tell whether a state follows another only for an annotation such as `depends-on`."""
+        # Annotations add to `requires` after loading. A state that has a `require` of its own, a
+        # patch or a `${...}` reference may truly need its prerequisites, so for it say no.
         declared = self._declared[state.key]
         if declared.requires or state.patches or self._planning.outputs.referents(declared):
             return False
@@ -167,6 +177,7 @@ async def _plan_implied(whole: Plan, providers: Providers) -> dict[int, Change]:
         upstream = {edge: by_key[edge.key] for edge in whole.prerequisites[change.state.key]}
         planning = Planning(change.implied, providers)
         for state in await planning.resolve_all():
+            # It comes from no file, so it also serves as its own declared form.
             previews[state.key] = await planning.plan(state, state, upstream)
     return previews
 
@@ -181,22 +192,23 @@ class Planning:
         outputs: Outputs | None = None,
         earlier: Sequence[Change] = (),
     ) -> None:
+        """Take in `earlier` the writes that other plans will have made before this one runs."""
         self._earlier = earlier
-        self.outputs = outputs or Outputs(states)
+        self.outputs = outputs or Outputs(states)  # The values for `${type:id:path}` references.
         self.states = list(states)
         self._providers = providers
         self._planners: dict[Provider, Planner] = {}
         self._slots = asyncio.Semaphore(CONCURRENCY)
 
     async def resolve_all(self) -> list[State]:
-        """Resolve each state after those that it refers to. A failure becomes its `error`."""
+        """Fill in each state's address and references. A failure becomes its `error`."""
         by_key = {state.key: state for state in self.states}
         referents = {key: self.outputs.referents(state) for key, state in by_key.items()}
         refuse_cycle(by_key, {k: dict.fromkeys(keys, Until.READY) for k, keys in referents.items()})
         tasks: dict[int, asyncio.Task[State]] = {}
 
         async def resolve_one(state: State) -> State:
-            for key in referents[state.key]:
+            for key in referents[state.key]:  # The states that its `${...}` references name.
                 await tasks[key]
             try:
                 resolved, _ = await self._resolve(state)
@@ -204,6 +216,7 @@ class Planning:
                     raise StateError(f"{state.source.at()}its name is only known after apply")
             except (StateError, ForbiddenError) as error:
                 return replace(state, error=str(error))
+            # If others refer to it, give them its values, and say which of those are secret.
             if state.key in self.outputs.referenced:
                 planner = self._planner(state)
                 secret_paths = [*planner.secret_paths(resolved), *resolved.options.marked_paths]
@@ -220,7 +233,7 @@ class Planning:
         return [planner for planner in self._planners.values() if isinstance(planner, Arranger)]
 
     def clean_ups(self, changes: Sequence[Change]) -> list[Change]:
-        """Ask each planner for the deletes that follow its hooks."""
+        """Ask each planner for the deletes of its hooks, such as Helm's Jobs, at the run's end."""
         hooks = [change for change in changes if change.state.task.is_hook]
         return [
             clean_up
@@ -236,12 +249,13 @@ class Planning:
         known = {state.key for state in self.states}
         added = [state for state in states if state.key not in known]
         self.states += added
-        unresolved = [state for state in added if not state.type]
+        unresolved = [state for state in added if not state.type]  # Resolving fills in the type.
         resolved = {state.key: await self._planner(state).resolve(state) for state in unresolved}
         return [resolved.get(state.key, state) for state in states]
 
     async def dependencies(self, states: Sequence[State]) -> dict[int, Dependencies]:
         """Ask the planners what each resolved state provides and needs, by its key."""
+        # One that is invalid, is left alone or only cleans up a hook keeps this empty default.
         by_key = {state.key: Dependencies() for state in states}
         for planner in self._planners.values():
             if own := [s for s in states if _affects_others(s) and self._planner(s) is planner]:
@@ -257,6 +271,7 @@ class Planning:
         `state` is resolved. `declared` is the same state as loaded, whose references are expanded
         again here, since more of their values may be known by now.
         """
+        # This is the result if the target gives no preview, so no dry run has `verified` it.
         unplanned = Change(state, verified=False, target=self._providers(state.target_ref).label)
         if state.task.no_write_reason:
             return unplanned.without_write(state.task.no_write_reason)
@@ -278,6 +293,7 @@ class Planning:
         except (StateError, ForbiddenError) as error:
             for each in (state, *state.patches):
                 secrets |= values_at(each.options.marked_paths, each.body)
+            # By the refusal's cause, such as a quota, the caller finds a change that removes it.
             obstacle = error.obstacle if isinstance(error, BlockedError) else None
             return replace(unplanned, error=redact(str(error), secrets), obstacle=obstacle)
         return replace(
@@ -287,7 +303,7 @@ class Planning:
     async def review(
         self, changes: Sequence[Change], whole: Sequence[Change]
     ) -> tuple[Change, ...]:
-        """Let each planner add to its changes the notes that need the whole plan."""
+        """Let each planner add notes to its valid `changes`, given all of the plan's (`whole`)."""
         reviewed = {change.state.key: change for change in changes}
         for planner in self._planners.values():
             planned = (c for c in changes if not c.error and _affects_others(c.state))
@@ -298,8 +314,9 @@ class Planning:
         return tuple(reviewed.values())
 
     async def impact_check(self, changes: Sequence[Change]) -> ImpactCheck | None:
-        """Build the function that says what some of these changes would break; None if nothing.
+        """Build the function that says what these changes would break; None if they cannot.
 
+        It takes those that are to run, since some may be left out, and returns notes by state key.
         Each planner's part of it sees its own target's changes, after those of earlier plans.
         """
         impact_checks: list[tuple[ImpactCheck, list[Change], set[int]]] = []
@@ -323,12 +340,13 @@ class Planning:
         provider = self._providers(state.target_ref)
         if provider not in self._planners:
             own = [each for each in self.states if self._providers(each.target_ref) is provider]
+            # It must also know what earlier plans will have made by then, such as CRDs.
             first = [change.state for change in self._earlier_on(state)]
             self._planners[provider] = provider.planner([*first, *own])
         return self._planners[provider]
 
     def _earlier_on(self, state: State) -> list[Change]:
-        """Return the writes that other plans make first, on a state's target."""
+        """Return the writes to a state's target by the plans that are to run before this one."""
         label = self._providers(state.target_ref).label
         return [change for change in self._earlier if change.target == label]
 
@@ -342,6 +360,8 @@ class Planning:
         except StateError as error:
             own = values_at(sensitive_paths(expanded, expanded.body), expanded.body)
             raise StateError(redact(str(error), secrets | own)) from None
+        # Mark for masking the fields that hold those secrets, and the top-level ones that the
+        # state calls `sensitive`, if the resolved body still has them.
         named = dict.fromkeys(sensitive_paths(state, expanded.body, state.body))
         marked = (*(p for p in named if p[0] in state.body), *paths_containing(state.body, secrets))
         if marked:
@@ -349,12 +369,13 @@ class Planning:
         return state, secrets
 
     async def _resolve_again(self, declared: State, state: State) -> tuple[State, set[str]]:
-        """Resolve a state and its patches anew, now that more of their references are known."""
+        """Expand a state's and its patches' references anew; also return the secrets they gave."""
         parts = [await self._resolve(each) for each in (declared, *declared.patches)]
-        whole, *patches = (resolved for resolved, _ in parts)
+        main, *patches = (resolved for resolved, _ in parts)
         secrets = {secret for _, taken in parts for secret in taken}
-        options = replace(state.options, marked_paths=whole.options.marked_paths)
-        renewed = replace(state, body=whole.body, patches=tuple(patches), options=options)
+        # Only the content is renewed, with the fields to mask. The rest stays as it was planned.
+        options = replace(state.options, marked_paths=main.options.marked_paths)
+        renewed = replace(state, body=main.body, patches=tuple(patches), options=options)
         return renewed, secrets
 
 
@@ -364,7 +385,9 @@ def _with_secrets_marked(
     """Mark for masking the fields that a state calls sensitive, or that hold any of `secrets`.
 
     `declared` is the state as loaded, and `secrets` are those that its references brought in.
+    A name under `sensitive` that matches no field gets a note.
     """
+    # Start with what is marked already: by the provider, by resolving, and by the state's maker.
     paths = [*change.secret_paths, *state.options.marked_paths, *state.options.secret_paths]
     for loaded, resolved in zip(
         (declared, *declared.patches), (state, *state.patches), strict=True
@@ -377,7 +400,7 @@ def _with_secrets_marked(
 
 
 def _affects_others(state: State) -> bool:
-    """Tell whether a state can affect others: it is valid, runs, and is no hook's clean-up."""
+    """Tell whether a state is valid, is not left alone, and is no delete of a finished hook."""
     return not (state.error or state.task.no_write_reason or state.task.is_clean_up)
 
 
@@ -386,11 +409,12 @@ def _merge_patches(
 ) -> tuple[dict[int, State], list[State]]:
     """Merge the states of each address into one, which carries the others as its patches.
 
+    A patch sets only a part of a resource, so the state for all of it, if any, is the `head`.
     Return the merged states as they were declared, by key, and as they were resolved.
     """
     groups: dict[Address | int, list[State]] = defaultdict(list)
     for state in resolved:
-        # Never merged: a state with no address, one that is left alone, or one not the user's.
+        # Never merged: a state with no address, one that is left alone, or one that kconsole added.
         stands_alone = (
             not state.address.name or state.task.no_write_reason or not state.task.is_given
         )
@@ -412,7 +436,7 @@ def _merge_patches(
 
 
 def _refuse_duplicates(head: State, *others: State) -> None:
-    """Raise InputError unless the further states for one resource can be patches of `head`."""
+    """Raise InputError unless a resource's other states are patches: each changes only a part."""
     for other in others:
         # A patch that sets something cannot go with a state that deletes the whole object.
         if not other.is_patch or (other.present and not head.present and not head.is_patch):

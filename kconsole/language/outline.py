@@ -51,7 +51,7 @@ class Line(NamedTuple):
     @property
     def innermost_column(self) -> int:
         """Return the column of the key; in a line such as `- word`, that of the last dash."""
-        return self.depths[-1] // 2
+        return self.depths[-1] // 2  # A depth is twice a column, and one more for a dash.
 
     @property
     def starts_text_block(self) -> bool:
@@ -82,6 +82,7 @@ def _parse_cached(text: str) -> Line | None:
     dashes = tuple(n for n in range(*match.span(2)) if text[n] == "-")
     column, key = match.end(2), match[3] and unquoted(match[3].rstrip())
     value = _VALUE.match(text, match.end())
+    # A depth is twice a column. A dash gets 1 more, since it may stand in its parent key's column.
     depths = [2 * each + 1 for each in dashes]
     if key is not None or not dashes:
         depths.append(2 * column)
@@ -98,7 +99,7 @@ class Outline:
     """The documents of a text. Rows and columns count from 0."""
 
     def __init__(self, lines: Sequence[str]) -> None:
-        """Parse each line, and note the depth at which it starts. Long lines are not cached."""
+        """Parse each line, and note how deeply it is nested. Long lines are not cached."""
         self.lines = lines
         are_short = max(map(len, lines), default=0) < _LONGEST_CACHED
         self.parsed = list(map(_parse_cached if are_short else parse_line, lines))
@@ -107,9 +108,10 @@ class Outline:
     @cached_property
     def documents(self) -> list["Node"]:
         """Split the text at each `---`, and return a node for each YAML document."""
-        # The first document needs no `---`, so it is taken to have one in row -1.
+        # Only a `---` has a depth below 0. The first document is taken to have one in row -1.
         starts = [-1, *(row for row, depth in enumerate(self.depths) if depth < 0)]
         spans = enumerate(pairwise([*starts, len(self.lines)]))
+        # `step` is a node's index in its parent, and `index_in_row=-1` marks it as a document.
         return [
             Node(self, _SEPARATOR_LINE, row, end, index_in_row=-1, step=number)
             for number, (row, end) in spans
@@ -144,12 +146,14 @@ class Node:
 
     @property
     def column(self) -> int:
-        """Return the column of this node's key or dash, which is half of its depth."""
+        """Return the column of this node's key or dash."""
+        # A line has a depth for each dash and key in it: twice its column, and one more for a dash.
         return self.line.depths[self.index_in_row] // 2
 
     @property
     def value(self) -> str:
         """Return the value that is written on this node's line; empty if a nested key is there."""
+        # `- name: web` starts two nodes, each with a depth. Only the last one owns the value.
         return self.line.value if self.index_in_row == len(self.line.depths) - 1 else ""
 
     @property
@@ -177,13 +181,14 @@ class Node:
         starts, parsed = self._child_rows, self.outline.parsed
         if not (count := bisect_right(starts, row)):
             return None
-        # A list item needs its index, so count the items among the children before it.
+        # A list item needs its index, so count the earlier children that start with a dash. The
+        # `_SEPARATOR_LINE` only stands in for a blank line, and has none.
         items_before = sum(
             [bool((parsed[each] or _SEPARATOR_LINE).dashes) for each in starts[1 : count - 1]]
         )
         if count > 1:  # The first child may share its row, so a dash there need not be its own.
             first = self._build_child(starts[0], starts[1], items_before=0)
-            items_before += isinstance(first.step, int)
+            items_before += isinstance(first.step, int)  # An item's step is an index, not a key.
         return self._build_child(starts[count - 1], [*starts, self.end][count], items_before)
 
     @cached_property
@@ -195,7 +200,8 @@ class Node:
         if self.value:
             return []
         starts, shallowest = [], _DEPTH_OF_BLANK - 1
-        # The first child may start in this node's own row, as `name` does in `- name: web`.
+        # The first child may start in this node's own row, as `name` does in `- name: web`. A line
+        # has a depth for each node that starts in it, and this node's is at `index_in_row`.
         if 0 <= self.index_in_row < len(self.line.depths) - 1:
             starts, shallowest = [self.row], self.line.depths[self.index_in_row + 1]
         for row, depth in enumerate(self.outline.depths[self.row + 1 : self.end], self.row + 1):
@@ -207,10 +213,11 @@ class Node:
     def _build_child(self, row: int, end: int, items_before: int) -> "Node":
         """Build the child that spans the rows from `row` up to `end`.
 
-        If it is a list item, its index is `items_before`; else its step is its key.
+        Its `step` from this node is its key, or for a list item the index `items_before`.
         """
-        line = self.outline.parsed[row] or _SEPARATOR_LINE
-        # A child in this node's own row, as `name` in `- name: web`, is that row's next node.
+        line = self.outline.parsed[row] or _SEPARATOR_LINE  # A stand-in with no dash or key.
+        # `index_in_row` counts the nodes that start in one row, dashes first: in `- name: web`, the
+        # item is 0, and its child `name` is 1.
         index_in_row = self.index_in_row + 1 if row == self.row else 0
         step = items_before if index_in_row < len(line.dashes) else line.key or ""
         return Node(self.outline, line, row, end, index_in_row, step)
@@ -224,6 +231,7 @@ class Node:
     def scalar(self) -> Any:
         """Parse the value on this node's line as YAML; None if it has none, or a broken one."""
         with suppress(InputError):
+            # Errors are dropped, so they need no file name. A repeated key in `{...}` is allowed.
             return load_document(self.value, "", last_key_wins=True)
         return None
 

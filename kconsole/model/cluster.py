@@ -60,7 +60,7 @@ class ClusterTarget(Target, Protocol):
         """Return the server's version, for the header."""
 
     def discovery_warnings(self) -> Mapping[str, str]:
-        """Map a warning for each API that failed discovery to the types that may be missing."""
+        """Map the warning on each API that failed discovery to its types, such as `k8s.apps.*`."""
 
     async def check_scope(self, scope: str) -> None:
         """Raise TargetError if a namespace is known not to exist."""
@@ -69,7 +69,7 @@ class ClusterTarget(Target, Protocol):
         """Name some namespaces that have resources of a kind, from one small request."""
 
     async def denied_verbs(self, kind: Kind, scope: str) -> frozenset[str]:
-        """Return the RBAC verbs, and actions such as `logs`, that the user is sure to be denied."""
+        """Return the verbs, and actions such as `logs`, surely denied in the namespace `scope`."""
 
     # One object and its relatives
 
@@ -144,13 +144,13 @@ class ClusterTarget(Target, Protocol):
         """Return a workload's revisions, the newest first; InputError for a kind that has none."""
 
     async def kept_changes(self, scope: str) -> Records:
-        """Infer past changes from what the cluster itself keeps, such as old ReplicaSets."""
+        """Infer the past changes in the namespace `scope` from old ReplicaSets and the like."""
 
     async def recorded(self) -> Records:
-        """Return the changes that this process's watches saw, and those recorded on disk."""
+        """Return the changes to objects that this process's watches saw, or that are on disk."""
 
     def record(self, scope: str) -> AsyncGenerator[Sequence[Recordable]]:
-        """Watch for changes until cancelled, store them on disk, and yield each stored batch.
+        """Store the changes in the namespace `scope` on disk, yielding each batch, until cancelled.
 
         The first batch, which may be empty, comes when the recording has begun.
         """
@@ -167,12 +167,14 @@ class ClusterTarget(Target, Protocol):
     # Questions that span many objects
 
     async def who_can(self, verb: str, resource: str, scope: str) -> Answer[Grant]:
-        """List who may use a verb on RESOURCE[/SUBRESOURCE][/NAME], or on a URL's path."""
+        """List who may use a verb on a URL's path or on RESOURCE[/SUBRESOURCE][/NAME]."""
+        # `scope` is a namespace, or empty for all.
 
     async def rights_of(
         self, subject: Subject, groups: Sequence[str], scope: str
     ) -> Answer[Permission]:
         """List what an RBAC subject may do, itself and through its implied groups and `groups`."""
+        # `scope` is a namespace, or empty for all.
 
     async def reach(self, source: Resource, destination: Resource, port: str) -> Answer[Hop]:
         """Check from the objects alone whether `source` can connect to `destination`, hop by hop.
@@ -183,11 +185,12 @@ class ClusterTarget(Target, Protocol):
     async def capacity(self, scope: str) -> Answer[Footprint]:
         """Add up what pods request and use, by node, by namespace and by workload.
 
-        The fullest come first, or those whose requests and use differ most.
+        The fullest come first, or those whose requests and use differ most. `scope` is a namespace,
+        or empty for all.
         """
 
     async def kinds_in_use(self, kinds: Sequence[Kind], scope: str) -> Sequence[Kind]:
-        """Return those of some kinds that have objects which the user may list."""
+        """Pick the kinds of which the user can list objects in the namespace `scope` (or all)."""
 
     # Apps and Helm releases
 
@@ -209,7 +212,8 @@ class ClusterTarget(Target, Protocol):
         """
 
     async def missing_namespace(self, name: str) -> State | None:
-        """Return a state that creates a namespace, by default the selected; None if it exists."""
+        """Return a state that creates a namespace; None if it exists or may not be read."""
+        # An empty `name` means the selected namespace.
 
     async def apps(self, scope: str, *, all_kinds: bool) -> AppListing:
         """List the apps and Helm releases in a namespace, or with an empty one, everywhere.
@@ -236,7 +240,7 @@ class ClusterTarget(Target, Protocol):
         """List the pods of a ServiceAccount that have not ended; None if that is forbidden."""
 
     async def service_account_of(self, resource: Resource) -> Answer[ServiceAccount]:
-        """Read the ServiceAccount that a resource is or runs its pods as; none for other kinds."""
+        """Read the ServiceAccount that a resource is or runs its pods as; else answer with none."""
 
     def planned_service_account(self, change: Change) -> ServiceAccount | None:
         """Return a change's resource as it will be, if that is a ServiceAccount; else None."""

@@ -122,12 +122,13 @@ class Provider(Protocol[WriteT]):
         """Return an id that tells this target from another with the same label."""
 
     def planner(self, states: Sequence[State]) -> Planner[WriteT]:
-        """Start planning these states."""
+        """Make the planner for one plan. It gets all the `states`, to know the CRDs among them."""
 
     def ledgers(
         self, changes: Sequence[Change], release: PlannedRelease | None
     ) -> Sequence[Ledger]:
-        """Return the objects that hold a run's locks and update its app's record in the target."""
+        """Return the guards that a run opens before it writes, and tells of its results."""
+        # On a cluster they lock an app, and update its record. On AWS they recheck risky changes.
 
     async def apply(self, change: Change[WriteT]) -> Applied:
         """Send a change's write. A replace comes as two calls: a delete, then a create.
@@ -144,7 +145,7 @@ class Provider(Protocol[WriteT]):
         """
 
     async def hook_log(self, hook: Body, plan: Sequence[Change]) -> Sequence[str]:
-        """Return the end of a failed hook's log, secrets masked; or why it cannot be read."""
+        """Return a failed hook's last log lines, less the `plan`'s secrets; or why that fails."""
 
     async def current(self, change: Change[WriteT]) -> Body | None:
         """Read a change's resource afresh, for other states' references to it; None if gone."""

@@ -30,7 +30,7 @@ class Reference:
 
     def readings(self) -> Iterator[tuple[str, str]]:
         """Yield each way to split the reference into an id and a path, the longest id first."""
-        parts = self.rest.split(":")
+        parts = self.rest.split(":")  # `rest` is "id:path", and both may hold colons themselves.
         for cut in range(len(parts) - 1, 0, -1):
             yield ":".join(parts[:cut]), ":".join(parts[cut:])
 
@@ -60,7 +60,7 @@ def expand(body: Body, provider: str, value_of: Callable[[Reference], Any]) -> B
 
     def embedded(values: list[Any], found: re.Match[str]) -> str:
         """Return the text for one match within a longer string, and add its value to `values`."""
-        if found["dollars"] != "$":
+        if found["dollars"] != "$":  # Two or more stand before the `{`, so it is an escape.
             return found[0][1:]
         if not _is_reference(found):
             return found[0]
@@ -73,7 +73,8 @@ def expand(body: Body, provider: str, value_of: Callable[[Reference], Any]) -> B
         if whole and _is_reference(whole):
             return value_of(Reference(whole["type"], whole["rest"]))
         values: list[Any] = []
-        filled = _ESCAPABLE.get(provider, _REFERENCE).sub(partial(embedded, values), text)
+        pattern = _ESCAPABLE.get(provider, _REFERENCE)  # AWS's matches any `${`.
+        filled = pattern.sub(partial(embedded, values), text)
         return Unknown(filled) if has_unknown(values) else filled
 
     return dict(map_text(body, expanded))
@@ -82,7 +83,7 @@ def expand(body: Body, provider: str, value_of: Callable[[Reference], Any]) -> B
 def escape(body: Body, provider: str) -> Body:
     """Add a `$` to whatever looks like a `${...}` reference, so that it stays literal text.
 
-    Existing escapes get one too. Which texts need it depends on the provider.
+    An existing escape gets one too: for AWS any `$${`, and otherwise only one before a reference.
     """
 
     def escaped(found: re.Match[str]) -> str:
@@ -99,6 +100,7 @@ def _is_reference(found: re.Match[str]) -> bool:
 
 def parse_path(path: str) -> tuple[str | int, ...]:
     """Split `a:b[0]:c` into steps; `[*]` becomes the step `*`."""
+    # Each match of `_STEP` is either what stands in brackets, or a key; the other group is empty.
     return tuple(
         key or (index if index == "*" else int(index)) for index, key in _STEP.findall(path)
     )

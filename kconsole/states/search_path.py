@@ -17,7 +17,8 @@ class SearchPath:
         self._roots = roots
 
     def folders(self, origin: Path | None) -> list[Path]:
-        """List where a file's relative names are looked up: its folder, then the given ones."""
+        """List where a name in the file `origin` is looked up: its folder, then the user's."""
+        # `_roots` are the folders that the user gave to load.
         return [*([origin.parent] if origin else []), *self._roots]
 
     def find_file(self, name: str, origin: Path | None) -> Path | None:
@@ -35,6 +36,7 @@ class SearchPath:
         if dots and origin:
             bases = [origin.parent.joinpath(*[".."] * (dots - 1))]
         else:
+            # Reversed, so that the user's folders are tried before the including file's own.
             bases = self.folders(origin)[::-1]
         for base in bases:
             for name in (f"{stem}.sls", f"{stem}/init.sls"):

@@ -31,6 +31,7 @@ async def revisions_of(
     targets: Targets, name: str, namespace: str = "", *, is_helm: bool | None = None
 ) -> Sequence[AppRevision]:
     """Read an app's revisions, the newest first. Raise InputError if there is no such app."""
+    # With `is_helm` None, the cluster's records decide if it is a Helm release or kconsole's app.
     request = replace(app_request(name, namespace), is_helm=is_helm)
     revisions = await (await targets.cluster()).app_revisions(request)
     if revisions is None:
@@ -64,7 +65,8 @@ def numbered(name: str, revisions: Sequence[AppRevision], number: int) -> AppRev
 
 
 def one_before(revisions: Sequence[AppRevision], revision: AppRevision) -> AppRevision:
-    """Find the latest undamaged revision before this one; an empty revision 0 if there is none."""
+    """Find the latest readable revision before this one; an empty revision 0 if there is none."""
+    # `revisions` has the newest first.
     earlier = (r for r in revisions if r.number < revision.number and r.outcome != "damaged")
     return next(earlier, AppRevision(number=0, outcome="ok", status="", time=0))
 
@@ -74,7 +76,8 @@ def states_of(
 ) -> list[State]:
     """Turn a revision's objects, or just the given ones, into states that apply them again."""
     objects = revision.objects if objects is None else objects
-    return states_of_objects(revision.rendering, objects, Path(f"revision {revision.number}"))
+    folder_in_messages = Path(f"revision {revision.number}")  # The states have no real files.
+    return states_of_objects(revision.rendering, objects, folder_in_messages)
 
 
 async def last_states(targets: Targets, request: ReleaseRequest) -> list[State] | None:
@@ -91,7 +94,7 @@ async def last_states(targets: Targets, request: ReleaseRequest) -> list[State] 
 
 
 async def undo_inputs(run: PastRun, targets: Targets, *, with_hooks: bool) -> UndoInputs:
-    """Take from an app's revisions what the undo of a run needs: secrets, hooks and a request.
+    """Gather for a run's undo its secrets, the revision to go back to, and that one's hooks.
 
     `run.mark` names the app and the revision that the run left it at. A run that released no app
     comes back as it is. Raise RefusedError if the app has had a different release since.
@@ -99,16 +102,15 @@ async def undo_inputs(run: PastRun, targets: Targets, *, with_hooks: bool) -> Un
     refs = [entry.target_ref for entry in run.written if entry.target_ref.provider == "k8s"]
     if run.mark is None or not refs:
         return UndoInputs(run)
+    app_cluster = refs[0]  # An app is on one cluster.
     request = ReleaseRequest(*run.mark.app, ReleaseKind.UNDO)
     revisions: Sequence[AppRevision] = ()
     with suppress(ForbiddenError):
-        revisions = await (await targets.cluster(refs[0])).app_revisions(request) or ()
+        revisions = await (await targets.cluster(app_cluster)).app_revisions(request) or ()
     if not revisions:
         return UndoInputs(run)
-    of_the_run, latest = (
-        next((r for r in revisions if r.number == run.mark.number), None),
-        revisions[0],
-    )
+    of_the_run = next((r for r in revisions if r.number == run.mark.number), None)
+    latest = revisions[0]
     if of_the_run is not latest and (
         of_the_run is None or _contents(of_the_run) != _contents(latest)
     ):
@@ -125,7 +127,8 @@ async def undo_inputs(run: PastRun, targets: Targets, *, with_hooks: bool) -> Un
     if earlier is None:
         return UndoInputs(run, request)
     hooks = states_of(earlier, _rollback_hooks(earlier) if with_hooks else ())
-    return UndoInputs(run, replace(request, back_to=earlier.number), _directed_at(hooks, refs[0]))
+    request = replace(request, back_to=earlier.number)
+    return UndoInputs(run, request, _directed_at(hooks, app_cluster))
 
 
 def _last_good_before(revisions: Sequence[AppRevision], number: int) -> AppRevision | None:

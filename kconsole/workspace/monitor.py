@@ -35,11 +35,12 @@ class Monitor:
     """
 
     def __init__(self, workspace: Workspace, paths: Sequence[str], params: Sequence[str]) -> None:
+        """Take the `paths` of the state files to follow, and the files given with --params."""
         self.changes: dict[int, Change] = {}
         """The planned change of each state, by the state's key."""
         self.problem: KconsoleError | None = None
         """Why the last load or plan failed, in which case `changes` is out of date."""
-        self.loaded = False
+        self.loaded = False  # Whether the files have been loaded and planned at least once.
         self._workspace = workspace
         self._paths = paths
         self._params = params
@@ -62,7 +63,7 @@ class Monitor:
         return bool(self._is_watched) and not any(self._is_watched.values())
 
     async def follow(self, on_change: Callable[[], None]) -> None:
-        """Run until cancelled, calling back whenever `changes` or `problem` is new."""
+        """Plan again as files or live objects change, and call back each time, until cancelled."""
         files, must_retry = FileWatch(self._paths, self._input_files), False
         try:
             while True:
@@ -71,16 +72,16 @@ class Monitor:
                     if has_changed or must_retry or self._needs_reload:
                         must_retry = False
                         await self._reload(on_change)
-                        files.add(self._source_files)
+                        files.add(self._source_files)  # Included files are known only by now.
                         on_change()
-                    elif self._stale_keys:
+                    elif self._stale_keys:  # The states whose live objects have changed.
                         stale_keys, self._stale_keys = self._stale_keys, set()
                         await self._replan(stale_keys)
                         on_change()
                 except KconsoleError as error:
                     self.problem = error
                     on_change()
-                    if isinstance(error, TargetError):
+                    if isinstance(error, TargetError):  # It may pass without any change to a file.
                         must_retry = True
                         await asyncio.sleep(_RETRY_SECONDS)
                 await asyncio.sleep(_POLL_SECONDS)
@@ -90,8 +91,8 @@ class Monitor:
     async def plan(self, keys: Collection[int] = ()) -> Plan:
         """Plan these states and their prerequisites; with no keys, load the files and plan all.
 
-        A prune, the delete of what has left the files, is refused among chosen keys: it needs the
-        whole.
+        Raise StateError if `keys` include a prune, the delete of an object that the files no longer
+        declare: only a plan of all the files can find those.
         """
         states = (
             self._states_to_plan(keys)
@@ -124,8 +125,10 @@ class Monitor:
     async def plan_file(self, path: Path, text: str) -> Plan:
         """Plan one file's states and their prerequisites, as if the file held this text."""
         states = await self.load_with(path, text)
+        # As only a part is wanted (not `whole`), nothing is pruned and no hook runs.
         plan = await self._workspace.plan_files(states, f"apply {path}", whole=False)
         in_file = {s.key for s in states if Path(s.source.file) == path}
+        # A change counts too if the file only patches its resource, which another file declares.
         change_keys = {
             c.state.key
             for c in plan.changes
@@ -139,11 +142,11 @@ class Monitor:
         body = change.before
         if not change.unmanaged_paths or body is None:
             raise StateError(f"{change.state} has nothing that was added by hand.")
-        for path in reversed(change.unmanaged_paths):
+        for path in reversed(change.unmanaged_paths):  # Backwards, as a removal shifts indexes.
             body = without(body, path)
         edit_base = EditBase(change.before, change.uid)  # What the edit is a difference from.
         edit = State(
-            type="",
+            type="",  # Planning fills it in from the manifest.
             body=body,
             syntax=Syntax.MANIFEST,
             target_ref=change.state.target_ref,
@@ -156,8 +159,8 @@ class Monitor:
     def _needs_reload(self) -> bool:
         """Tell whether a live change calls for a whole new plan, and not only that of its state.
 
-        It does if the inventory has changed, or if the plan has hooks or prunes, which depend on
-        all.
+        It does if the app's inventory, the ConfigMap that lists its members, has changed. It also
+        does if the plan has hooks or prunes, since only a whole plan can tell if those are due.
         """
         if not self._stale_keys:
             return False
@@ -167,7 +170,7 @@ class Monitor:
         )
 
     def _input_files(self) -> list[Path]:
-        """List every file that the plan depends on."""
+        """List the files that states come from, and those of --params, --values and --set-file."""
         options = self._workspace.chart_options
         set_from = (name for _, name in set_files(options))
         given = (*self._params, *options.values, *set_from, *self._source_files)
@@ -187,13 +190,14 @@ class Monitor:
         self._plan = (await self.plan()).without_implied()
         self._stop_watching()
         self.changes = {change.state.key: change for change in self._plan.changes}
-        self._stale_keys.clear()
+        self._stale_keys.clear()  # Again, since the old watches ran on during the planning.
         self._watched_health.clear()
         self.problem, self.loaded = None, True
         by_target: dict[TargetRef, dict[Address, int]] = {}
         for key, change in self.changes.items():
             if change.state.address.name and not change.state.task.no_write_reason:
                 by_target.setdefault(change.state.target_ref, {})[change.state.address] = key
+        # Watch too the ConfigMap that lists an app's members. It is no state, so its key is a fake.
         if (release := self._plan.release) and release.inventory_address:
             by_target.setdefault(release.target_ref, {})[release.inventory_address] = _INVENTORY_KEY
         self._is_watched = {address: True for keys in by_target.values() for address in keys}
@@ -209,6 +213,7 @@ class Monitor:
             for key, change in self.changes.items()
             if not keys.isdisjoint(change.state.requires)
         }
+        # Leave out the changes that no file declares, such as the growth of a StatefulSet's claims.
         plan = (await self.plan(keys)).without_implied()
         for change in plan.changes:
             self.changes[change.state.key] = change
@@ -228,16 +233,18 @@ class Monitor:
             self.changes[key] = replace(self.changes[key], health=watched)
 
     def _states_to_plan(self, keys: Collection[int]) -> list[State]:
-        """Return these states and their prerequisites as declared, with patches separate again."""
+        """Return the states with these keys, and their prerequisites, as they were loaded."""
         needed = _with_prerequisites(keys, self._plan, self.changes)
         declared = (state for key, state in self._plan.declared.items() if key in needed)
+        # Planning has folded all the states for one resource into one; loading gives them apart.
         return [each for state in declared for each in state.with_patches_apart()]
 
     async def _watch(
         self, target_ref: TargetRef, keys: dict[Address, int], on_change: Callable[[], None]
     ) -> None:
         """Watch one target's objects for ever: mark changed ones stale, and keep health current."""
-        # Events are compared with the bodies as planned, but a replace's `before` is not whole.
+        # `keys` maps addresses to state keys. An app's inventory, its list of members, is no state.
+        # Events are compared with the bodies as planned, bar a replace's, which lacks some fields.
         planned = (self.changes[key] for key in keys.values() if key != _INVENTORY_KEY)
         bodies = {c.state.key: c.before for c in planned if c.action is not Action.REPLACE}
 
@@ -272,7 +279,7 @@ class Monitor:
         if not same(event.body, bodies.setdefault(key, event.body)):
             bodies[key] = event.body
             self._stale_keys.add(key)
-        if key == _INVENTORY_KEY:
+        if key == _INVENTORY_KEY:  # The list of an app's members is no state, and has no health.
             return not was_watched
         shown = self.changes[key].health
         self._watched_health[key] = event.health

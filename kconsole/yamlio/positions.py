@@ -23,15 +23,15 @@ class _Node:
     def child(self, step: Step) -> "_Node | None":
         """Find the child that a step of a path names; None if there is none."""
         if isinstance(step, ItemKey):
-            # Pick a list's item by its first key field, such as `name`; a scalar item by its own
-            # text.
+            # This step names a list's item by fields, such as name=web, of which only the first is
+            # compared. An item without that field, such as a scalar, is compared by its own text.
             name, value = step.keys[0]
             items = self.children.values()
             return next((i for i in items if (i.child(name) or i).text == str(value)), None)
         if step in self.children or isinstance(step, int):
             return self.children.get(step)
         for key, child in self.children.items():
-            # Idem spells keys in snake case, and lists its arguments as one-key maps.
+            # Idem's state files spell keys in snake case, and list arguments as one-key maps.
             if isinstance(key, str) and fold_key(key) == fold_key(step):
                 return child
             if isinstance(key, int) and len(child.children) == 1 and (found := child.child(step)):
@@ -53,14 +53,14 @@ def line_of(text: str, path: FieldPath) -> int:
 @lru_cache(maxsize=4)
 def _parse_outline(text: str) -> _Node:
     """Build the tree of a text's documents, as far as the text parses."""
-    root = _Node(1)
+    root = _Node(1)  # A node takes its line number, counted from 1; the parser counts from 0.
     with suppress(yaml.YAMLError, UnicodeEncodeError, RecursionError):
         stream = parse_events(text)
         for event in stream:
             if isinstance(event, yaml.DocumentStartEvent):
                 first = next(stream)
                 node = root.children[len(root.children)] = _Node(first.start_mark.line + 1)
-                _fill(node, first, stream, 0)
+                _fill(node, first, stream, 0)  # A document starts at a nesting depth of 0.
     return root
 
 

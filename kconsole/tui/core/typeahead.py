@@ -32,8 +32,9 @@ class Typeahead:
         self._queued_leave_keys = 0
 
     def add(self, event: Event) -> None:
-        """Queue a key or a paste, and count it if it is one that leaves a page, such as Esc."""
+        """Queue a key or a paste."""
         note_key()  # Holds background work back while someone is typing.
+        # While a key such as Esc is queued, the queue gives up sooner on a page that is slow.
         self._queued_leave_keys += _is_leave_key(event)
         self._keys.put_nowait(event)
 
@@ -55,7 +56,7 @@ class Typeahead:
         """Deliver the queued keys in order, for as long as the app runs."""
         while True:
             event = await self._keys.get()
-            if self._blocks:
+            if self._blocks:  # Something holds keys back, such as a page that is still opening.
                 await self._wait_for_blocks()
                 await self._wait_until_handled()
             if self._keys.empty():
@@ -68,7 +69,7 @@ class Typeahead:
                     if self._keys.empty() or self._blocks:
                         break
                     await self._handle(self._keys.get_nowait())
-            self._app.screen.check_idle()
+            self._app.screen.check_idle()  # Has Textual paint what the batch held back.
 
     async def _handle(self, event: Event) -> None:
         """Deliver one queued key, and wait for its effects."""
@@ -78,7 +79,7 @@ class Typeahead:
         self._keys.task_done()
 
     async def _wait_for_blocks(self) -> None:
-        """Wait until every event from `block` is set, or give up after some timeouts.
+        """Wait until all that hold keys back have set their events, or give up after some timeouts.
 
         Give up at the first timeout if a key that leaves the page, such as Esc, is queued.
         """

@@ -12,12 +12,13 @@ from kconsole.workspace.reversing import plan_reverse, reconcilers_of
 async def reverse_change(app: Host, change: RecentChange) -> None:
     """Plan a change's reverse, offering to suspend a GitOps tool that would put it back.
 
-    If it cannot be reversed, say why. Call it within `spawn`.
+    If it cannot be reversed, say why. It may wait for a dialog, so run it as a background worker.
     """
     if not change.can_be_reversed:
         why = why_irreversible(change)
         return app.show_toast(f"The change of {change.subject} cannot be reversed here: {why}.")
     suspend = False
+    # A tool's `suspension` is the edit that would stop it; None if there is nothing to stop.
     if reconcilers := [
         each for each in await reconcilers_of(app.workspace, change) if each.suspension
     ]:

@@ -49,6 +49,7 @@ class VersionsScreen(TimelinePage):
         self._before_first_change = None
         if changes and (diff := changes[-1].diff) and diff.before:
             # The oldest change is last. Date the extra row just before it, so that it sorts there.
+            # A change whose time is not known exactly has the `earliest` that it can have been.
             time = (changes[-1].earliest or changes[-1].time) - 0.001
             was = Diff(before=None, after=diff.before)
             self._before_first_change = RecentChange(
@@ -62,11 +63,12 @@ class VersionsScreen(TimelinePage):
         super().show([*entries, *filter(None, [self._before_first_change])])
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        """Offer the keys only on a version, and no reverse for the one before all changes."""
+        """Allow `mark` and `yaml` only on a version, and no `reverse` of the one before all."""
         if action == "reverse" and self.entry == self._before_first_change:
             return False
         if action in ("mark", "yaml"):
             return isinstance(self.entry, RecentChange)
+        # Only one version can be marked, as the one to compare with.
         return action != "mark_all" and super().check_action(action, parameters)
 
     def action_yaml(self) -> None:
@@ -87,6 +89,7 @@ class VersionsScreen(TimelinePage):
             lines = body_diff_lines(before, after) if before or after else []
             same = line(("What is recorded of the two is the same.", TextStyle.MUTED))
             return f"From {short_clock(old.time)} to {short_clock(new.time)}", lines or [same]
+        # The row for the time before all changes is a made-up change, whose `after` is the body.
         if (
             self._before_first_change
             and self.entries[row.address] == self._before_first_change

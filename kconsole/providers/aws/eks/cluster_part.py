@@ -21,7 +21,7 @@ CLUSTER_NAME = Argument(required=True, immutable=True, help="The EKS cluster.")
 def cluster_contents_key(cluster: str) -> tuple[str, str]:
     """Return the dependency key that every resource in a cluster provides.
 
-    The cluster's rollback needs that key, and so runs after their changes.
+    A downgrade of the cluster's version needs that key, and so runs after their changes.
     """
     return "parts", cluster
 
@@ -41,14 +41,15 @@ class ClusterPart(ResourceType):
         """Read one resource; None if it does not exist."""
 
     def scope_and_name(self, body: Body) -> tuple[str, str]:
-        """Return a body's cluster, and its name there; a placeholder while that is not known."""
+        """Return a body's cluster, and its name there; UNKNOWN if only the apply will tell it."""
+        # Some types are named by several arguments, such as a namespace and a ServiceAccount.
         parts = [body[name] for name in self.naming_arguments]
         return body["cluster_name"], UNKNOWN if has_unknown(parts) else "/".join(parts)
 
     async def identifying_arguments(self, state: State) -> Body:
         """Return the arguments that name a resource and its cluster; None for any not given.
 
-        Where `resource_id` is one of them, the base class defaults it to the state's name.
+        If this type is named by `resource_id`, `super()` defaults that to the state's own name.
         """
         given = {name: state.body.get(name) for name in ("cluster_name", *self.naming_arguments)}
         return given | (
@@ -56,7 +57,7 @@ class ClusterPart(ResourceType):
         )
 
     async def read(self, address: Address) -> Body | None:
-        return await self.read_named(address.scope, address.name)
+        return await self.read_named(address.scope, address.name)  # The scope is its cluster.
 
     async def read_all(self, scope: str = "") -> Sequence[Body | Unreadable]:
         """Read this type's resources in the cluster named by `scope`, or else in every cluster."""
@@ -69,8 +70,9 @@ class ClusterPart(ResourceType):
         return [ResourceName(aws_kinds.CLUSTER, body["cluster_name"])]
 
     def order(self, state: State, live: Body | None) -> Order:
-        """Order the change after what it refers to, and before its cluster's rollback."""
-        return super().order(state, live).plus(provides=[cluster_contents_key(state.address.scope)])
+        """Order the change after what it refers to, and before a downgrade of its cluster."""
+        needed_by_downgrade = cluster_contents_key(state.address.scope)
+        return super().order(state, live).plus(provides=[needed_by_downgrade])
 
     async def review(self, findings: Findings, refused: Sequence[Address]) -> None:
         """Skip a delete or a downgrade that only prepares for a refused change to the cluster.

@@ -14,10 +14,10 @@ _NEEDED_BY_NODES = ("vpc-cni", "kube-proxy", "eks-pod-identity-agent")
 
 
 def of_node_group(state: State, live: Body | None, order: Order) -> Order:
-    """Add a node group's dependency keys to `order`. Every group provides nodes.
+    """Add to `order` what a node group provides and needs; a write runs after what it needs.
 
-    A create or a delete needs the network. A group that changes its version provides upgraded nodes
-    too, which the network's add-ons wait for.
+    Every group provides nodes. A create or a delete needs the "network": add-ons such as vpc-cni.
+    A group that changes its version provides upgraded nodes too, which those add-ons wait for.
     """
     cluster = state.address.scope
     nodes = "nodes", cluster
@@ -49,5 +49,6 @@ def of_fargate_profile(state: State, order: Order) -> Order:
 
     `after_writes` holds its delete until the node groups and profiles that stay are ready.
     """
-    nodes = "nodes", state.address.scope
+    cluster = state.address.scope
+    nodes = "nodes", cluster
     return order.plus(provides=[nodes])._replace(after_writes=(nodes,))

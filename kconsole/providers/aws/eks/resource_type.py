@@ -51,7 +51,7 @@ class EksResourceType(ResourceType):
                 writer.after = before | new_tags | first.arguments
 
     def describe_update_parameters(self, live: Body) -> Body:
-        """Return the parameters by which DescribeUpdate finds a resource, without the id."""
+        """Return the parameters that name a resource to DescribeUpdate, all but `updateId`."""
         return {"name": live["name"]}
 
     def busy_status(self, live: Body) -> str | None:

@@ -46,6 +46,7 @@ _SERVICE_PRINCIPALS = {
 def pod_identity_caller(association: Body) -> trust.Caller:
     """Describe how EKS asks for an association's role, with the session tags that it sends."""
     has_tags = not association.get("disable_session_tags")
+    # None says that the request lacks the tag. One whose value is not known yet is left out.
     context = {
         f"aws:requesttag/{tag}": association[name] if has_tags else None
         for tag, name in (
@@ -74,7 +75,7 @@ def why_no_web_identity(role: Body, provider_arn: str, subject: str, audience: s
         reasons.append(trust.why_not_admitted(document, caller))
     if not reasons:
         return "" if has_unknown(document) else "names no OIDC provider"
-    return reasons[0] if all(reasons) else ""
+    return reasons[0] if all(reasons) else ""  # One provider that admits it is enough.
 
 
 class Identities:
@@ -85,6 +86,7 @@ class Identities:
     """
 
     def __init__(self, expected_account: ExpectedAccount, *, with_policies: bool = False) -> None:
+        """Take the account as a plan will leave it. `with_policies` lists each role's policies."""
         self._expected_account = expected_account
         self._account = expected_account.reads.account
         self._with_policies = with_policies
@@ -95,13 +97,13 @@ class Identities:
         """Judge the role of each ServiceAccount, whether by annotation or by pod identity.
 
         `wanted` is the context's EKS cluster, if it is one. `with_others` adds every other pod
-        identity association of the account.
+        identity association in the AWS account. An association's `scope` is its cluster's name.
         """
         notes, read_errors, cluster, associations = [], [], None, []
         try:
             cluster = await self._find_cluster(wanted)
             if cluster or with_others:
-                scope = "" if with_others else dig(cluster, "resource_id")
+                scope = "" if with_others else dig(cluster, "resource_id")  # Empty is all clusters.
                 associations = await self._expected_account.list_as_planned(
                     aws_kinds.POD_IDENTITY, scope
                 )
@@ -154,7 +156,7 @@ class Identities:
             )
         except AwsError as error:
             return use._replace(unchecked=str(error))
-        if provider is None:
+        if provider is None:  # It is "" if there was no issuer to look up, which is no fault.
             return use._replace(fault=f"cannot be assumed: IAM has no OIDC provider for {issuer}")
         if isinstance(provider, dict) and audience not in provider.get("client_id_list", ()):
             lacks = f"the cluster's OIDC provider lacks the audience {audience}"
@@ -191,17 +193,20 @@ class Identities:
 
     async def _follow_to_target_role(self, first: RoleUse, arn: str) -> RoleUse:
         """Judge whether an association's `first` role can assume the target role with this ARN."""
+        # `facts` are the rows shown with a verdict: drop the first role's, and link to it instead.
         use = first._replace(role_arn=arn, role=self._role_address(arn), facts=())
         use, role = await self._look_up_role(use, arn)
         use = use._replace(facts=[Fact(("Through", first.role_arn), link=first.role), *use.facts])
-        caller = trust.Caller("AWS", (first.role_arn, account_and_role(first.role_arn)[0]))
+        first_account, _ = account_and_role(first.role_arn)  # A policy may trust a whole account.
+        caller = trust.Caller("AWS", (first.role_arn, first_account))
         why = role and trust.why_not_admitted(documents.normalize(role[TRUST_POLICY]), caller)
         return _with_trust_fault(use, why, role) if role and why else use
 
     async def _look_up_role(self, use: RoleUse, arn: str) -> tuple[RoleUse, Body | None]:
-        """Read a role by ARN. Return `use`, with the role's policies if wanted, and the role.
+        """Read a role by ARN. Return the verdict `use`, brought up to date, and the role or None.
 
-        If the role is missing or in another account, it comes back as None, and `use` says why.
+        With None, the verdict's `fault` says what is wrong, or `unchecked` why it cannot be judged.
+        With a role, its `facts` list the role's policies, if those are wanted.
         """
         account_id, name = account_and_role(arn)
         if not name:
@@ -227,6 +232,7 @@ class Identities:
             return None
         account_id, endpoint = await self._account.number(), found.get("endpoint") or ""
         in_this_account = EksClusterRef(wanted.name, self._account.region, account_id, endpoint)
+        # The name alone is no proof: the context's region, account and endpoint must not differ.
         return found if wanted.may_be(in_this_account) else None
 
     def _role_address(self, arn: str) -> Address:
@@ -297,6 +303,7 @@ async def locked_out_by(findings: Findings) -> list[str]:
 async def _is_locked_out(findings: Findings, kind: Kind, resource: Body) -> bool:
     """Tell whether an EKS resource can assume a role before the role's change, but not after."""
     if kind is aws_kinds.ADDON:
+        # A bare ExpectedAccount is the account as it is; `findings` shows it as the plan leaves it.
         verdict_before = await _judge_addon_role(ExpectedAccount(findings.reads), resource)
         verdict_after = await _judge_addon_role(findings, resource)
         return bool(verdict_after and verdict_after.fault) and not (

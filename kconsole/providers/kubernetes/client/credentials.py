@@ -47,11 +47,12 @@ class Credentials:
     """The current credential of one kubeconfig user, shared by all requests."""
 
     def __init__(self, context: Context, login: LoginPrompt, turns: LoginTurns) -> None:
-        self._turns = turns
+        self._turns = turns  # Keeps several contexts' exec plugins from prompting at once.
         self._context = context
         self._login = login
         self._cached: Credential | None = None
         self._failure: tuple[float, KconsoleError] | None = None
+        """The time until which a failed login's error is raised again, and that error."""
         self._must_reread_kubeconfig = False
         """Whether the user's settings have stopped working, so that newer ones are looked for."""
         self._renewals = SingleFlightCache()
@@ -59,7 +60,7 @@ class Credentials:
 
     def close(self) -> None:
         """Stop a login that is under way."""
-        self._renewals.clear()
+        self._renewals.clear()  # Clearing this cache cancels its fetch in flight.
 
     async def get(self) -> Credential:
         """Return the credential, fetching a new one if it is due or was rejected.
@@ -72,11 +73,13 @@ class Credentials:
             remembered_until, error = self._failure
             if time.monotonic() < remembered_until:
                 raise error
+        # Requests share a renewal that is under way, but not one from before the last one ended.
         return await self._renewals.get("credential", self._renew, since=self._renewed_at)
 
     def reject(self, credential: Credential) -> None:
         """Forget a credential that did not work, unless another request has already renewed it."""
         if self._cached is credential:
+            # The next renewal reads the kubeconfig again, in case that has newer credentials.
             self._cached, self._must_reread_kubeconfig = None, True
 
     async def _renew(self) -> Credential:
@@ -87,13 +90,11 @@ class Credentials:
                 self._context = await asyncio.to_thread(_with_latest_user, self._context)
             self._cached, self._must_reread_kubeconfig = await self._fetch(), False
         except KconsoleError as error:
-            self._failure, self._must_reread_kubeconfig = (
-                (time.monotonic() + _FAILURE_SECONDS, error),
-                True,
-            )
+            self._failure = (time.monotonic() + _FAILURE_SECONDS, error)
+            self._must_reread_kubeconfig = True  # The user may mend it before the next try.
             raise
         finally:
-            self._renewed_at = time.monotonic()
+            self._renewed_at = time.monotonic()  # Later requests do not reuse this renewal.
         return self._cached
 
     async def _fetch(self) -> Credential:

@@ -15,8 +15,7 @@ async def events_about(
 ) -> list[Body] | None:
     """Return the Events of an object, of some pods and of their owners; None if unwatchable.
 
-    With a field selector, only matching Events count, from one such watch on the namespace (`get`).
-    Without, `select` chooses between a watch for each uid and a shared one.
+    With a field selector, only matching Events count. An Event has no Events of its own.
     """
     ref = ObjectRef.of(obj)
     if ref.kind == EVENT:
@@ -30,6 +29,8 @@ async def events_about(
             uid_of(pod),
             *(owner["uid"] for owner in items(pod, "metadata", "ownerReferences")),
         ]
+    # Both read a watch's Events by uid. `get` keeps to the selector; `select` may drop it, to share
+    # one watch of the whole namespace.
     read = subscription.get if field_selector else subscription.select
     events = []
     for uid in dict.fromkeys(uids):

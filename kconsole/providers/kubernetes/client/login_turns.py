@@ -11,7 +11,8 @@ class LoginTurns:
         self.prompt_lock = asyncio.Lock()
         """Held by the plugin that is showing a prompt, or has the terminal."""
         self.asks_once = False
-        """Whether each context may fail to log in only once, so its prompts do not hide others."""
+        """Whether a context whose login has failed may not prompt again. It is set while several
+        contexts are selected, so that one's prompts do not hide the others'."""
         self.failed_contexts: set[str] = set()
         """The contexts whose last login has failed."""
         self.command_locks: dict[str, asyncio.Lock] = defaultdict(asyncio.Lock)

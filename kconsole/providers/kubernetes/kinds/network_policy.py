@@ -50,21 +50,20 @@ class Endpoint:
 
     @classmethod
     def of(cls, obj: Body, namespace_labels: Mapping[str, str] | None = None) -> Self:
-        """Read a pod, or a workload's template."""
+        """Read what policies can match of a pod, or of a workload's pod template."""
         spec = pod_spec_path(obj) or ("spec",)
         labels = dig(obj, *spec[:-1], "metadata", "labels")
+        named_ports = {
+            str(port["name"]): PodPort(port.get("containerPort", 0), port.get("protocol", "TCP"))
+            for _, container in containers(obj)
+            for port in items(container, "ports")
+            if port.get("name")
+        }
         return cls(
             ObjectRef.of(obj).namespace,
             labels if isinstance(labels, dict) else {},
             namespace_labels,
-            {
-                str(port["name"]): PodPort(
-                    port.get("containerPort", 0), port.get("protocol", "TCP")
-                )
-                for _, container in containers(obj)
-                for port in items(container, "ports")
-                if port.get("name")
-            },
+            named_ports,
             tuple(str(each.get("ip")) for each in items(obj, "status", "podIPs")),
             bool(dig(obj, *spec, "hostNetwork")),
         )
@@ -130,6 +129,7 @@ class NetworkPolicies:
     """The policies of some namespaces. Those of both ends are needed to judge a connection."""
 
     def __init__(self, policies: Iterable[Body]) -> None:
+        """Index the policies, each with its pod selector, by namespace and direction."""
         self._isolating: dict[tuple[str, Direction], list[tuple[str, Body]]] = defaultdict(list)
         for policy in policies:
             namespace, selector = ObjectRef.of(policy).namespace, selector_of(policy)
@@ -172,7 +172,7 @@ class NetworkPolicies:
     def judge(self, source: Endpoint, destination: Endpoint, port: PodPort) -> PolicyVerdict:
         """Judge the source's egress and the destination's ingress, and return the stricter verdict.
 
-        If they are alike, that on egress is returned.
+        A lower `passage` is stricter, with DENIED lowest. In a tie, that on egress is returned.
         """
         sides = (self.judge_side(each, source, destination, port) for each in Direction)
         return min(sides, key=lambda verdict: verdict.passage)
@@ -180,7 +180,8 @@ class NetworkPolicies:
     def judge_side(
         self, direction: Direction, source: Endpoint, destination: Endpoint, port: PodPort
     ) -> PolicyVerdict:
-        """Judge the source's egress, or the destination's ingress."""
+        """Judge the source's egress, or the destination's ingress, by the most permissive rule."""
+        # A Passage rises from DENIED to ALLOWED. A pod that no policy selects allows everything.
         is_egress = direction is Direction.EGRESS
         pod, peer = (source, destination) if is_egress else (destination, source)
         passages = {
@@ -219,6 +220,7 @@ def _opens(ports: list[Body], destination: Endpoint, port: PodPort) -> bool:
 
 def _admits(peers: list[Body], own_namespace: str, pod: Endpoint) -> Passage:
     """Judge a pod by a rule's `from` or `to` list: its best match, or ALLOWED if it is empty."""
+    # A Passage rises from DENIED to ALLOWED, so the highest is the most permissive.
     return max((_match_peer(each, own_namespace, pod) for each in peers), default=Passage.ALLOWED)
 
 
@@ -228,7 +230,9 @@ def _match_peer(peer: Body, own_namespace: str, pod: Endpoint) -> Passage:
         if not pod.addresses:
             return Passage.UNKNOWN
         is_inside = any(_is_in_block(address, block) for address in pod.addresses)
+        # BY_ADDRESS is short of ALLOWED, since some network plugins never match pods by ipBlock.
         return Passage.BY_ADDRESS if is_inside else Passage.DENIED
+    # An endpoint with no namespace is an address that is no pod's, which no selector matches.
     if not (pod.namespace and matches(label_selector(peer.get("podSelector")), pod.labels)):
         return Passage.DENIED
     if (namespaces := peer.get("namespaceSelector")) is None:

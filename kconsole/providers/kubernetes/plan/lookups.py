@@ -22,7 +22,7 @@ class Lookups:
     def __init__(self, cluster: Cluster) -> None:
         self._cluster = cluster
         self._cache = SingleFlightCache()
-        self._slots = asyncio.Semaphore(16)
+        self._slots = asyncio.Semaphore(16)  # Limits the requests in flight.
 
     async def objects(
         self, api: APIResource, namespace: str, accept: str = JSON, **query: str
@@ -58,7 +58,8 @@ class Lookups:
             """List the nodes, and reduce each to what it offers to pods."""
             return list(map(Offer.of, await self.objects(NODE_API, "") or ()))
 
-        return await self._cluster.cached("nodes", fetch, time.monotonic() - _NODES_SECONDS)
+        oldest_usable = time.monotonic() - _NODES_SECONDS
+        return await self._cluster.cached("nodes", fetch, oldest_usable)
 
     async def named(self, api: APIResource, namespace: str, name: str) -> list[Body] | None:
         """Get one object, as a list that is empty if it does not exist; None if that fails."""

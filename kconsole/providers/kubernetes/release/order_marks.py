@@ -12,9 +12,10 @@ def with_order_of(live: Body, body: Body) -> Body:
     """Copy from a live object to a body the annotations that order its delete.
 
     Those are Argo CD's sync wave and kapp's change groups and rules. A CRD's group and kind come
-    too, since kapp's placeholders may stand for them.
+    too, since kapp's annotations may refer to them as {crd-group} and {crd-kind}.
     """
     for name in (argo_cd.WAVE, kapp.GROUP, kapp.RULE):
+        # This finds the annotation NAME and each NAME.SUFFIX, whichever tool they are for.
         for key, text in kapp.written_annotations(live, name).items():
             body = put(body, ("metadata", "annotations", key), text)
     for path in _CRD_PLACEHOLDERS if live and GroupKind.of(live) == gvk.CRD else ():

@@ -51,6 +51,7 @@ def health_of_change(
     """Judge whether a change's object is ready, and still as written.
 
     `obj` is what has its name now, if anything. `last` is the last version of the object itself.
+    `by_kind` has the user's own readiness rules. A wait does not end at once on `may_yet_change`.
     """
     gone = obj is None or uid_of(obj) != (uid_of(applied.live) or change.uid)
     if change.action is Action.DELETE:
@@ -80,7 +81,7 @@ def health_of_change(
         return Health.progressing("running")
     if health.readiness is not Readiness.NOT_WAITED and _awaits_restart_for_image(change, obj):
         rule = rule_for(obj, by_kind)
-        if rule is None or rule.reads_status:
+        if rule is None or rule.reads_status:  # A user's rule may ask for no more than the write.
             return Health.progressing("waiting for the container to restart")
     if health.readiness is Readiness.FAILED and _is_earlier_failure(change, obj):
         return Health.progressing("waiting for the controller", health.done, health.total)
@@ -103,7 +104,8 @@ def health_of_change(
 def proven_health(obj: Body, api: APIResource, by_kind: ReadyWhenByKind) -> Health:
     """Judge an object whose spec is not being changed.
 
-    A custom resource whose Ready status is older than its spec is not reported as ready.
+    If neither kconsole nor the user (`by_kind`) has a readiness rule for it, it is judged by common
+    status conventions. A Ready status that is older than its spec then does not count as ready.
     """
     health = health_of(obj, api, by_kind)
     is_by_convention = not has_built_in_rule(api.group_kind) and not rule_for(obj, by_kind)
@@ -137,13 +139,14 @@ def _health_of_debugger(status: Body) -> Health:
 
 
 def _health_once_deleted(change: Change, last: Body, by_kind: ReadyWhenByKind) -> Health:
-    """Judge an object that has been deleted by its last status, as a Job with a TTL needs."""
+    """Judge a deleted object by its `last` version, as a Job with a TTL needs."""
     api = change.previewed_write.api
     health = health_of(without(last, ("metadata", "deletionTimestamp")), api, by_kind)
     if health.readiness is Readiness.FAILED:
         return Health.failed(f"{health.message}; it has since been deleted")
     if health.readiness is Readiness.READY and says_it_has_ended(last):
         return replace(health, message="finished, and since deleted")
+    # Else the delete fails the change, unless a custom kind was written and reported itself ready.
     is_custom = not has_built_in_rule(api.group_kind)
     if health.readiness is Readiness.READY and is_custom and change.writes and last.get("status"):
         return Health.not_waited("it was ready, and has since been deleted")
@@ -167,8 +170,9 @@ def _unless_status_predates_write(
         and obj["status"] == dig(applied.live, "status")
         and not names_its_generation(obj)
     )
-    if rule:
+    if rule:  # The user's own readiness rule decides, but only provisionally on an old status.
         return replace(ready, may_yet_change=status_is_unchanged and rule.reads_status)
+    # With nothing to judge by, the wait gives the controller some seconds, and then ends.
     if status_is_unchanged and (not has_built_in_rule(kind) or kind == gvk.HPA):
         return undetermined("its status is from before this change, and names no generation").health
     keeps_old_pods = kind in (gvk.REPLICA_SET, gvk.REPLICATION_CONTROLLER)
@@ -211,11 +215,12 @@ def _age(obj: Body) -> float:
 
 def _overwritten_field(change: Change, applied: Applied, obj: Body) -> str:
     """Name a field that someone has changed again since the write; empty if there is none."""
-    if generation_of(obj) == generation_of(applied.live):
+    if generation_of(obj) == generation_of(applied.live):  # `applied` is what the write returned.
         return ""
     current = strip_server_fields(obj, change.previewed_write.api)
     template = template_path(current)
-    # Of a workload only the pod template counts, and of others the fields that were updated.
+    # Of a workload only the pod template counts, so scaling it does not. Of other kinds the
+    # updated fields count, and so none after a create, which has no `before`.
     watched = [template] if template else [d.path for d in change.differences if change.before]
     changed = (p for p in watched if not same(dig(applied.after, *p), dig(current, *p)))
     return next(map(format_path, changed), "")
@@ -227,16 +232,17 @@ def _drifted_field(change: Change, obj: Body) -> str:
     `replicas` does not count, since an autoscaler may move it at any time.
     """
     changed = differences(change.before or {}, strip_server_fields(obj, change.previewed_write.api))
+    # A field is declared if its value at planning time is the one that the user's manifest gives.
     declared = (d.path for d in changed if same(dig(change.state.body, *d.path), d.old))
     return next((format_path(path) for path in declared if path != ("spec", "replicas")), "")
 
 
 def _awaits_restart_for_image(change: Change, pod: Body) -> bool:
     """Tell whether a pod's container whose image was changed has yet to restart."""
-    # Before 1.34 a pod does not say which generation its status is about.
     if GroupKind.at(change.state.address) != POD or change.action is not Action.UPDATE:
         return False
-    # A path is like ("spec", "containers", NAME, "image"). A restart brings a new containerID.
+    # Before Kubernetes 1.34 a pod's status names no generation, so look for a new containerID: the
+    # one at planning time is in `change.live`. A path is ("spec", "containers", NAME, "image").
     ids = [
         ("status", "containerStatuses", d.path[2], "containerID")
         for d in change.differences
@@ -250,7 +256,7 @@ def _is_earlier_failure(change: Change, obj: Body) -> bool:
     # A Deployment keeps the last rollout's verdict for a moment after it has seen a new template.
     verdict = condition(obj, "Progressing")
     return bool(
-        has_built_in_rule(GroupKind.of(obj))
+        has_built_in_rule(GroupKind.of(obj))  # Not a custom kind with a condition of that name.
         and verdict
         and _changes_template(change)
         and verdict == condition(change.live or {}, "Progressing")

@@ -21,9 +21,10 @@ class Generations(NamedTuple):
 async def pods_of(subscription: Subscription, workload: Body) -> list[Body]:
     """Return the pods that a workload made; empty while they cannot be watched."""
     ref = ObjectRef.of(workload)
-    # What a custom kind calls its selector may mean anything.
+    # Narrow the watch by the selector, but not by a custom kind's, which may mean anything.
     labels = pod_selector(workload) if is_built_in(ref.kind.group) else ""
-    scope = WatchScope(POD_API, ref.namespace, workload_of, labels=labels)  # Indexed by workload.
+    # The informer indexes pods by `workload_of`, and `select` returns those under the key `ref`.
+    scope = WatchScope(POD_API, ref.namespace, workload_of, labels=labels)
     return await subscription.select(scope, ref) or []
 
 
@@ -34,10 +35,11 @@ async def generations(
 
     Return None if it has only had one template, or if its revisions cannot be watched.
     """
-    revision_api = revisions.KEPT_IN.get(GroupKind.of(workload))
+    revision_api = revisions.KEPT_IN.get(GroupKind.of(workload))  # ReplicaSets, or the like.
     if revision_api is None or not pods or workload["metadata"].get("generation") == 1:
         return None
     namespace, labels = workload["metadata"]["namespace"], pod_selector(workload)
+    # The informer indexes revisions by their controller's uid, by which `select` picks them.
     scope = WatchScope(revision_api, namespace, revisions.controller_uid, labels=labels)
     revision_objects = await subscription.select(scope, uid_of(workload))
     if not revision_objects:

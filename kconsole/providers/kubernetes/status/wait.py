@@ -37,8 +37,8 @@ class Waiter:
         """Yield a change's health, with its cause, on each change and each second, without end.
 
         `change.live` is the object when it was planned, and `applied.live` the answer to the write.
-        The cordon that starts a drain is judged only once, by whether new pods have come to the
-        node.
+        The cordon that starts a drain is judged only once, by whether the node has pods other than
+        the `drained_uids` that the plan knew of.
         """
         if change.action is Action.NONE and change.live is None:
             yield GONE
@@ -56,7 +56,8 @@ class Waiter:
             else:
                 obj = written or await self._cluster.read(api, address)
             diagnosis = Diagnosis(self._cluster, subscription, api)
-            patience = Patience()
+            patience = Patience()  # Makes a provisional health final once it has lasted.
+            # If the object is deleted or replaced meanwhile, it is judged by its last version.
             last_version = applied.live or change.live
             while True:
                 if obj is not None and uid_of(obj) == uid_of(last_version):
@@ -104,6 +105,7 @@ class Waiter:
         self, subscription: Subscription, api: APIResource, address: Address, known: Body | None
     ) -> Body | None:
         """Return an object's newest version, from an informer if it can; None if it is gone."""
+        # This is [object], or empty if the informer lacks it, or None if it cannot be watched.
         cached = await subscription.select_one(api, address)
         if not cached or uid_of(cached[0]) != uid_of(known):
             # The informer may lag behind the write, so only a read can say that the object is gone.
@@ -113,7 +115,7 @@ class Waiter:
 
 def _is_older(cached: Body, known: Body | None) -> bool:
     """Tell whether the informer still lags behind a version that a write or a read has returned."""
-    # Many kinds, such as claims and quotas, count no generations.
+    # Prefer resourceVersions, since many kinds, such as claims and quotas, count no generations.
     cached_version, known_version = (
         str(dig(each, "metadata", "resourceVersion")) for each in (cached, known)
     )

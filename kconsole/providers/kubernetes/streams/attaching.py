@@ -49,6 +49,7 @@ async def attach(
         await terminal.write(data if how.has_terminal else data.replace(b"\n", b"\r\n"))
 
     stdin = keys() if how.takes_input else None
+    # With no command, this attaches to the container's own process.
     talk = run_process(
         client, container, command=(), stdin=stdin, stdout=show, stderr=show, tty=how.has_terminal
     )

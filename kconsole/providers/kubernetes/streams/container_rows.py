@@ -44,7 +44,7 @@ async def watch_containers(
 
 
 def _rows(pod: Body) -> Iterator[Row]:
-    """Yield a row for each container. Its address holds its index, so rows sort as in the spec."""
+    """Yield a table row for each of a pod's init, ordinary and debug containers."""
     specs = [
         (kind, each) for field, kind in _TYPE_BY_FIELD.items() for each in items(pod, "spec", field)
     ]
@@ -63,6 +63,7 @@ def _rows(pod: Body) -> Iterator[Row]:
             ",".join(p for p in ("startup", "liveness", "readiness") if f"{p}Probe" in spec),
         )
         started = (dig(each, "startedAt") for each in dig(status, "state", default={}).values())
+        # Rows sort by address, so its first field holds the index, to keep the spec's order.
         address = Address(
             target=f"{place:04}", group="", kind="Container", scope="", name=spec["name"]
         )
@@ -72,7 +73,8 @@ def _rows(pod: Body) -> Iterator[Row]:
 def _state(status: Body, *, is_debugger: bool) -> tuple[str, Health]:
     """Return the STATE cell for a container's status, and the health that colours its row.
 
-    A debug container is never reported ready, and one that has exited with 0 is not waited for.
+    Kubernetes never calls a debug container ready, so running is enough for one. A container that
+    has exited with 0 is neither ready nor failed, which `not_waited` stands for.
     """
     if dig(status, "state", "running") is not None:
         is_ready = status.get("ready") or is_debugger

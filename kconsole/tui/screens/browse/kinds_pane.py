@@ -26,7 +26,8 @@ class KindsPane(Pane):
         self.sidebar = Sidebar(on_pick)
         self._current_kind: Kind | None = None
         self._context_asked_about: KubeContext | None = None
-        self.around(self.sidebar)
+        """The last context that was asked which kinds have objects, so that it is asked once."""
+        self.around(self.sidebar)  # Makes the sidebar this pane's content.
 
     def show_kinds(self, current: Kind) -> None:
         """List the context's kinds and numbered namespaces."""
@@ -35,11 +36,11 @@ class KindsPane(Pane):
         self.sidebar.list_choices(kinds, current, namespaces, context.namespace)
 
     def find_kinds_in_use(self) -> None:
-        """Start to find out which kinds have objects, once for each context but not for a fleet."""
+        """Start to find out which kinds have objects, once for each context."""
         context = self.app.kube_context
         if (
             context.kinds
-            and not context.fleet
+            and not context.fleet  # Not while several contexts are selected side by side.
             and context.kinds_in_use is None
             and self._context_asked_about is not context
         ):
@@ -48,7 +49,8 @@ class KindsPane(Pane):
 
     async def _hide_unused_kinds(self, context: KubeContext) -> None:
         """Ask the cluster which kinds have objects, and list those. If that fails, all stay."""
-        await asyncio.sleep(_PAUSE_SECONDS)
+        await asyncio.sleep(_PAUSE_SECONDS)  # Lets the list's first rows load first.
+        # Ask about a limited number of custom kinds and common ones, which have a `section`.
         asked = [k for k in context.kinds if k.provider == "k8s" and (k.section or k.is_custom)]
         with suppress(KconsoleError):
             target = await self.app.workspace.targets.cluster()

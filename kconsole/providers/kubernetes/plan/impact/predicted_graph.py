@@ -29,7 +29,7 @@ class RelatedObjects:
         """Each kind and namespace of which all objects were read."""
         self.new_namespaces: set[str] = set()
         self.nodes: Sequence[Offer] = ()
-        """Empty unless the plan asks for pods, and they may be listed."""
+        """What each node offers to pods; read only if the plan has pods to be scheduled."""
         self.finalized: dict[tuple[str, str], list[ObjectRef]] = {}
         """The custom objects that have finalizers, by their group and plural."""
         for change in changes:
@@ -87,6 +87,7 @@ class PredictedGraph:
         """What the changes write."""
         self.written = {ref: self._written_vertex(ref) for ref in self.bodies}
         self.after = Graph()
+        # Keep what no delete takes with it, and show each pod as its workload will now make it.
         for ref, vertex in (self.now.vertices | self.written).items():
             if self.deleted_by(ref) is None:
                 self.after.add(self._with_new_template(vertex))
@@ -123,11 +124,12 @@ class PredictedGraph:
     def why_broken(self, graph: Graph, source: Vertex, edge: Edge) -> Break | None:
         """Say why a reference is broken in `graph`, which is the one before or after the plan.
 
-        None if it holds, is optional, or its target was not read.
+        None if it holds, is optional, selects objects of every kind, or its target was not read.
         """
         if edge.optional or edge.target.kind is None or not self.related.knows(edge.target):
             return None
-        # The graph judges only kinds that it takes for listed, and this target is known to be read.
+        # `judge` calls an object missing only if its kind is `fully_listed`. This target was looked
+        # up, so its absence is just as certain.
         graph.fully_listed.add((edge.target.kind, edge.target.namespace))
         return graph.judge(source, edge)
 
@@ -138,7 +140,8 @@ class PredictedGraph:
         """
         change, body = self.changes[ref], self.bodies[ref]
         if change.action is Action.UPDATE and change.live:
-            # An update neither revives a finished Job nor calls off a delete.
+            # Keep the live status and deletionTimestamp: an update neither revives a finished Job
+            # nor calls off a delete.
             metadata = change.live["metadata"] | body["metadata"]
             body = body | {"metadata": metadata, "status": change.live.get("status")}
         vertex = replace(Vertex.of(body), ref=ref)
@@ -149,8 +152,8 @@ class PredictedGraph:
     def _with_new_template(self, pod: Vertex) -> Vertex:
         """Return a pod as its workload's new template will make it; any other vertex as it is.
 
-        It gets the template's labels and ports, keeps the labels that are its own, and
-        stops being in use if the workload is scaled to zero or suspended.
+        It gets the template's labels, and its ports (`keys_and_ports`) if those have changed. It
+        keeps its own labels, and is no longer in use if the workload is scaled to 0 or suspended.
         """
         workload = self.related.workload(pod.ref)
         old, new = self.now.vertices.get(workload), self.written.get(workload)
@@ -188,8 +191,9 @@ def _deletes_for_good(change: Change) -> bool:
     A change with an error counts as what its state asks for.
     """
     if change.error:
-        return not change.state.present and not change.state.is_patch
+        return not change.state.present and not change.state.is_patch  # A patch removes only parts.
     live = change.live or {}
+    # A pod, or a workload such as a ReplicaSet, comes back if it has a controller.
     return change.action is Action.DELETE and not (pod_spec_path(live) and controller_of(live))
 
 
