@@ -83,7 +83,7 @@ def what_became_of(plan: Plan, results: Sequence[Result]) -> Callable[[Change], 
         result = result_by_key.get(undo.state.key) if undo else None
         if undo is None or result is None:
             why = undo and _why_review_is_needed(undo)
-            return f"Not undone: {why or 'it goes with something else that is ineffective'}."
+            return f"Not undone: {why or 'it goes with something else that is left'}."
         if undo.state.task.no_write_reason:  # It was planned, but left unwritten on purpose.
             return f"Not undone: {undo.state.task.no_write_reason.reason}."
         if result.reason and result.reason == undo.incomplete_reason:

@@ -56,14 +56,14 @@ def requested(pod: Demand, resources: Iterable[str]) -> str:
 def _reason(misfit: Misfit, pod: Demand, nodes: Nodes, names: list[str]) -> str:
     """Say what some nodes have in common, in words that follow their number."""
     are, have, s = ("is", "has", "s") if len(names) == 1 else ("are", "have", "")
-    # Of several volumes, affinity terms or spreads, the first is named, whichever is at fault.
     match misfit:
         case Misfit.NODE_SELECTOR:
             return f"lack{s} the labels that its nodeSelector asks for, {pod.node_selector}"
         case Misfit.NODE_AFFINITY:
             return f"lack{s} what its node affinity asks for, {written_terms(pod.node_affinity)}"
         case Misfit.VOLUME:
-            return f"cannot reach its volume, which needs {written_terms(pod.volume_affinities[0])}"
+            needs = _one_of(map(written_terms, pod.volume_affinities))
+            return f"cannot reach its volume, which needs {needs}"
         case Misfit.TAINT:
             found = (t for name in names for t in pod.untolerated(nodes.offers[name]) - {CORDON})
             taints = sorted({str(taint) for taint in found if not is_from_node_condition(taint)})
@@ -74,22 +74,27 @@ def _reason(misfit: Misfit, pod: Demand, nodes: Nodes, names: list[str]) -> str:
             ports = join_truncated([str(port.number) for port in pod.host_ports])
             return f"{have} its host port in use, {ports}"
         case Misfit.POD_AFFINITY:
-            selector = pod.pod_affinity[0].selector
+            selector = _one_of(str(term.selector) for term in pod.pod_affinity)
             return f"{are} not beside the pods that its affinity asks for, {selector}"
         case Misfit.ANTI_AFFINITY if pod.anti_affinity:
-            term = pod.anti_affinity[0]
-            domain = term.topology_key.rpartition("/")[2]
-            return (
-                f"{are} ruled out by its anti-affinity: one pod with {term.selector} per {domain}"
+            limits = _one_of(
+                f"one pod with {term.selector} per {term.topology_key.rpartition('/')[2]}"
+                for term in pod.anti_affinity
             )
+            return f"{are} ruled out by its anti-affinity: {limits}"
         case Misfit.ANTI_AFFINITY:
             return f"{are} ruled out by another pod's anti-affinity"
         case Misfit.SPREAD:
-            return f"would break its spread over {pod.spread[0].topology_key}"
+            return f"would break its spread over {_one_of(t.topology_key for t in pod.spread)}"
         case Misfit.UNWELL:
             return f"{are} down or under pressure"
         case Misfit.CORDONED:
             return f"{are} cordoned"
+
+
+def _one_of(constraints: Iterable[str]) -> str:
+    """Name all of a pod's constraints of one sort, since any of them may be the one at fault."""
+    return " or ".join(dict.fromkeys(constraints))
 
 
 def _shortage(pod: Demand, nodes: Nodes, names: list[str], *, even_if_empty: bool) -> str:

@@ -46,6 +46,12 @@ def on_nodes_with(key, operator, value):
         "anti-affinity": (APART, {}, {}, "one pod with app=web per pool"),
         "another's anti-affinity": ({}, {}, APART, "another pod's anti-affinity"),
         "spread": ({"topologySpreadConstraints": [BY_ZONE]}, {}, {}, "its spread over zone"),
+        "the second spread": (
+            {"topologySpreadConstraints": [BY_ZONE | BY_POOL, BY_ZONE]},
+            {},
+            {},
+            "its spread over pool or zone",
+        ),
         "spread kept": ({"topologySpreadConstraints": [BY_ZONE | BY_POOL]}, {}, {}, None),
         "cordoned": ({}, {"spec": {"unschedulable": True}}, {}, "node n1 is cordoned"),
         "down": ({}, node(is_("Ready", False)), {}, "is down or under pressure"),

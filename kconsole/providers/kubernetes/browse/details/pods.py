@@ -257,7 +257,8 @@ def _spread(constraint: Body) -> str:
 
 def _toleration(toleration: Body) -> str:
     seconds = toleration.get("tolerationSeconds")
-    return joined(taint_text(toleration) or "every taint", seconds and f"for {seconds}s", by=" ")
+    limit = "" if seconds is None else f"for {seconds}s"
+    return joined(taint_text(toleration) or "every taint", limit, by=" ")
 
 
 def taint_text(taint: Body) -> str:
