@@ -64,9 +64,12 @@ def pytest_collection_modifyitems(items):
             item.add_marker("cluster")
         if {"aws_emulator", "ministack"} & set(item.fixturenames):
             item.add_marker("emulator")
-    # Files with a control plane of their own go first, so that the shared ones need not idle
-    # beside them, and so that none of these long files is left for last.
-    items.sort(key=lambda item: not _starts_control_plane(item.path))
+    # A file that starts control planes goes before any shared one runs, unless it needs that too.
+    # Those, and tests with a longer time limit, are also the slow ones, which must not come last.
+    sharing = {item.path for item in items if "shared_sandbox" in item.fixturenames}
+    slow = {item.path for item in items if item.get_closest_marker("timeout")}
+    slow |= {item.path for item in items if _starts_control_plane(item.path)}
+    items.sort(key=lambda item: (item.path not in slow, item.path in sharing))
 
 
 @cache
