@@ -27,6 +27,7 @@ def apps(flags: Flags) -> int:
         targets.expand_selection()  # --context may be a list or a pattern.
 
         async def apps_in(cluster: Targets, context: str) -> AppListing:
+            # `all_kinds` would search every kind for a release's objects, which are not printed.
             listing = await list_apps(cluster, flags.namespace, all_kinds=False, context=context)
             return listing._replace(apps=await with_charts(cluster, listing.apps))
 

@@ -66,10 +66,10 @@ def _live_bars(run: AnyRun, terminal: Terminal) -> Iterator[Callable[[RunEvent],
     waiting: dict[int, Progress] = {}
 
     def render() -> Group:
-        # Rich calls this on its own thread, hence the copy. Changes in trouble come first, since
-        # a long run may not fit on the screen.
+        # Rich calls this on its own thread, hence the copy. A long run may not fit on the screen,
+        # so changes whose health names a cause of trouble come first.
         shown = sorted(waiting.copy().values(), key=lambda event: event.health.cause is None)
-        shown = shown[: max(1, console.height - 3)]
+        shown = shown[: max(1, console.height - 3)]  # Leave room for the count below.
         width = name_width((event.change for event in shown), with_target=with_target)
         lines = [event_line(e.change, e, width=width, with_target=with_target) for e in shown]
         texts = [Text.from_ansi(to_ansi(each, colour=True)) for each in lines]

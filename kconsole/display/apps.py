@@ -79,7 +79,7 @@ def content_lines(revision: AppRevision, part: RevisionPart) -> list[Line]:
 def revision_diff_lines(old: AppRevision, new: AppRevision, *, fold: bool) -> list[Line]:
     """Render how two revisions' chart, values and objects differ. The caller masks secrets.
 
-    An `old` with the number 0 stands for no earlier revision.
+    An `old` with the number 0 stands for no earlier revision. `fold` cuts long values short.
     """
     if damaged := [_damage_line(each) for each in (old, new) if each.outcome == "damaged"]:
         return damaged
@@ -132,7 +132,7 @@ def app_lines(apps: Sequence[InstalledApp]) -> list[Line]:
     """Render the table of `kconsole apps`, with a column for the context if there are several."""
     rows = [tuple(map(one_line, (app.namespace, app.name, *app_cells(app)))) for app in apps]
     titles: tuple[str, ...] = ("NAMESPACE", "NAME", *APP_COLUMNS)
-    if any(app.context for app in apps):
+    if any(app.context for app in apps):  # It is set only when several contexts are listed.
         rows = [(one_line(app.context), *row) for app, row in zip(apps, rows, strict=True)]
         titles = ("CONTEXT", *titles)
     return table_lines([titles, *rows]) if apps else [line("No app or Helm release was found.")]

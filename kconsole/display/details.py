@@ -92,9 +92,10 @@ def _relative_line(
     glyph, style, message = health.glyph, health.style, health.message
     if not node.exists:
         glyph, style, message = "✖", TextStyle.BAD, "does not exist"
-    for problem in report.about(address)[:1] if node.exists else ():
-        # The tree shows how the problem spreads, so each object tells only its own symptom.
-        message = next((e.symptom for e in problem.affects if e.address == address), message)
+    for worst in report.about(address)[:1] if node.exists else ():
+        # The tree shows how a problem spreads, so each object that it affects tells only how it
+        # suffers itself. Errors come first in the report.
+        message = next((e.symptom for e in worst.affects if e.address == address), message)
     name = address.name if address.scope in ("", root.scope) else address.scoped_name
     lead = line((branches, TextStyle.MUTED), (f"{glyph} ", style))
     text = line(

@@ -13,10 +13,11 @@ from kconsole.model.state import State
 
 
 def as_json(results: Sequence[Result], review: Review, *, reveal: bool) -> Body:
-    """Build a run's JSON: an entry for each state and patch, under Idem's tag for it.
+    """Build a run's JSON, with an entry for each state under the tag that the tool Idem gives it.
 
-    An id that repeats gets a number, so that no entry replaces another. `review` adds the plan's
-    digest, the options that each change still needs, and the plan's notes.
+    States that patch the same resource share its change, but get entries of their own. An id that
+    repeats gets a number. `review` adds the plan's digest and notes, and by each state's unique
+    `key`, its app and the options that its change still needs.
     """
     entries: Body = {}
     ids: set[tuple[str, str, str]] = set()
@@ -62,6 +63,7 @@ def _entry(result: Result, state: State, *, reveal: bool) -> Body:
         comments.append(why)
         if not any(note.endswith(why) for note in notes):
             notes.append(why)
+    # Take the resource as last read: by the wait, else after the write, else for the plan.
     latest = (result.health and result.health.live) or result.live or change.live
     return {
         "result": result.ok,
@@ -71,7 +73,7 @@ def _entry(result: Result, state: State, *, reveal: bool) -> Body:
         "new_state": _with_attributes(new if result.ok or result.written else old, change, latest),
         "action": change.action.value,
         "outcome": result.outcome.value,
-        "verified": change.verified,
+        "verified": change.verified,  # Whether a dry run predicted the new state.
         "notes": list(map(change.redact, notes)),
         "target": change.target,
         "health": health,

@@ -61,7 +61,7 @@ class Need(NamedTuple):
 
     @property
     def approval(self) -> Approval:
-        """Return the approval to suggest to the user."""
+        """Return the option that gives the consent, in its fullest spelling, which is the first."""
         return self.consent.approvals[0]
 
     @property
@@ -103,7 +103,8 @@ def confirmations(plan: Plan, approvals: Approvals, rules: Rules) -> list[Confir
     check(plan, all_approvals(plan, rules), rules)
     by_kind_and_name: dict[tuple[ConsentKind, tuple[str, ...]], list[Need]] = defaultdict(list)
     for need in missing(plan, approvals, rules):
-        by_kind_and_name[need.consent.kind, need.consent.names[:1]].append(need)
+        fullest_name_if_any = need.consent.names[:1]
+        by_kind_and_name[need.consent.kind, fullest_name_if_any].append(need)
     kinds_in_order = list(QUESTIONS)
     return [
         _question(by_kind_and_name[key])
@@ -125,7 +126,10 @@ def confirmation_to_act(target: str, what: str, rules: Rules) -> Confirmation | 
 
 
 def missing(plan: Plan, approvals: Approvals, rules: Rules) -> list[Need]:
-    """Return each consent that a plan needs, and that the user has not given."""
+    """Return each consent that a plan needs, and that the user has not given.
+
+    `approvals` are the options that the user passed. Any one of a consent's spellings gives it.
+    """
     needs = list(_needs(plan, rules))
     usable = _unambiguous_approvals(approvals, needs, plan)
     return [need for need in needs if usable.isdisjoint(need.consent.approvals)]
@@ -167,7 +171,10 @@ def may_write_to(target: str, approvals: Approvals, rules: Rules) -> bool:
 
 
 def _needs(plan: Plan, rules: Rules) -> Iterator[Need]:
-    """Yield every consent that a plan needs: its own, its changes' and its targets'."""
+    """Yield every consent that a plan needs: its own, its changes' and its protected targets'.
+
+    An undo that can reverse only a part of its change needs one too, even if it writes nothing.
+    """
     yield from (Need(consent, None) for consent in plan.consents)
     for change in plan.changes:
         if change.state.is_undo and not change.error and change.incomplete_reason:
@@ -181,9 +188,10 @@ def _needs(plan: Plan, rules: Rules) -> Iterator[Need]:
 
 
 def _unambiguous_approvals(approvals: Approvals, needs: list[Need], plan: Plan) -> Approvals:
-    """Drop each approval whose short name fits several resources, or none that the plan has.
+    """Drop each option, such as `--confirm-delete web`, whose name fits several resources or none.
 
-    Every delete counts as a resource that a name may fit, even one that needs no consent.
+    A consent's `approvals` are the spellings that give it. The first has the full name, and always
+    counts. Every delete is a resource that a name may fit, even one that needs no consent.
     """
     by_full_name = {need.approval: need.consent.approvals for need in needs}
     for change in plan.pending if approvals else ():
@@ -202,6 +210,7 @@ def _unliftable_refusals(plan: Plan, rules: Rules) -> Iterator[str]:
         why = rules(target).reason.removesuffix(".")
         yield f"'{target}' is read-only" + (f": {why}" if why else "")
     if plan.errors:
+        # A skipped change has an error only because one that it requires has; name the latter.
         errors = [change for change in plan.errors if not change.skipped] or plan.errors
         failed = join_truncated(
             [str(c.state) or c.state.source.at().removesuffix(": ") for c in errors]
@@ -216,7 +225,7 @@ def _reasons_for(needs: list[Need]) -> Iterator[str]:
     for need in needs:
         subjects[need.approval, need.reason].append(str(need.change.state) if need.change else "")
     for (approval, reason), names in subjects.items():
-        if approval.option == ConsentKind.CONTEXT:
+        if approval.option == ConsentKind.CONTEXT:  # A protected context: its reason names it.
             yield f"{reason} ({approval})"
         else:
             who, verb = join_truncated(names) or "the plan", "need" if names[1:] else "needs"
@@ -226,10 +235,11 @@ def _reasons_for(needs: list[Need]) -> Iterator[str]:
 def _question(needs: list[Need]) -> Confirmation:
     """Build the one question for missing consents of the same kind, and for the same name.
 
-    Where a resource or context is named, the user must type its name to agree.
+    Agreeing `grants` the option that they share. Where a context or a resource is named, the user
+    must type its name to agree: a resource's without the KIND/NAMESPACE/ before it.
     """
     first = needs[0]
-    kind, name = first.consent.kind, next(iter(first.consent.names), "")
+    kind, name = first.consent.kind, next(iter(first.consent.names), "")  # The fullest spelling.
     question, grants = QUESTIONS[kind].format(name=name), frozenset({first.approval})
     if kind is ConsentKind.CONTEXT:
         return Confirmation(question, grants, name=name)

@@ -173,7 +173,7 @@ def children(node: Any) -> Iterator[tuple[Step, Any]]:
     if isinstance(node, dict):
         yield from node.items()
     elif isinstance(node, list):
-        keyed = index_by_key(node)
+        keyed = index_by_key(node)  # One map for each list given; None if the items have no key.
         yield from keyed[0].items() if keyed else enumerate(node)
 
 

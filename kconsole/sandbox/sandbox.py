@@ -53,12 +53,17 @@ class Sandbox:
         self._environment_variables: dict[str, str] = {}
 
     def __enter__(self) -> Self:
+        """Start the supervisor process, which runs the servers until its input is closed.
+
+        Its first reply has the environment variables that lead to them.
+        """
         programs = find_control_plane(self._binaries, self._say)
         self._say("Starting etcd, the API server and the controllers")
         self.folder = Path(tempfile.mkdtemp(prefix="kconsole-sandbox-"))
         self.kubeconfig = self.folder / "kubeconfig"
         config = {**self._config, "folder": str(self.folder), "programs": str(programs)}
         with (self.folder / "supervisor.log").open("wb") as log:
+            # -P keeps the current folder out of its imports, and detaching it keeps Ctrl+C away.
             self._supervisor = subprocess.Popen(
                 [sys.executable, "-P", "-m", "kconsole.sandbox.supervisor", json.dumps(config)],
                 stdin=subprocess.PIPE,

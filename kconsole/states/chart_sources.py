@@ -39,7 +39,10 @@ class ChartSources:
         """By folder: its files' modification times, and the archive that was built from them."""
 
     def is_remote(self, path: str) -> bool:
-        """Tell whether a path names a chart to pull. One that exists here never does."""
+        """Tell whether a path names a chart to pull. One that exists here never does.
+
+        That is an oci:// URL, a bare name with `--repo`, or REPO/NAME for a REPO that Helm knows.
+        """
         if path in self._pulled or path.startswith("oci://"):
             return True
         if os.path.lexists(path) or path.lower().endswith((*SUFFIXES, *ARCHIVE_SUFFIXES)):
@@ -49,7 +52,8 @@ class ChartSources:
         found = _IN_A_REPOSITORY.fullmatch(path)
         if not (found and shutil.which("helm")):
             return False
-        return any(each.get("name") == found[1] for each in repositories(path))
+        repository = found[1]  # Below, `path` only names the chart in an error.
+        return any(each.get("name") == repository for each in repositories(path))
 
     def is_packed(self, path: str) -> bool:
         """Tell whether a path names a chart's archive, here or elsewhere."""
@@ -109,9 +113,10 @@ class ChartSources:
         options = self._options
         command = ["pull", *(["--plain-http"] if options.plain_http else [])]
         command += [f"--version={options.chart_version}"] if options.chart_version else []
-        is_name = _CHART_NAME.fullmatch(reference)
-        command += [f"--repo={options.repo}"] if is_name else []
-        may_be_mistyped = not is_name and os.path.isdir(os.path.dirname(reference))
+        is_bare_name = _CHART_NAME.fullmatch(reference)
+        command += [f"--repo={options.repo}"] if is_bare_name else []
+        # REPO/NAME may be a mistyped path if a folder REPO exists, and an error then says so.
+        may_be_mistyped = not is_bare_name and os.path.isdir(os.path.dirname(reference))
         subject = (
             f"{reference}: no such file or folder. As a chart" if may_be_mistyped else reference
         )

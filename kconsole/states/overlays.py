@@ -44,7 +44,7 @@ _HELM_IS_TOO_NEW = "unknown shorthand flag: 'c'"
 
 
 def build(kustomization: Path, warn: Warn) -> list[State]:
-    """Return a kustomization's states. No plugin or exec function is enabled."""
+    """Return a kustomization's states, built with no plugin, exec function or kubeconfig."""
     name = str(kustomization)
     if kustomize := shutil.which("kustomize"):
         command = [kustomize, "build"]
@@ -60,6 +60,7 @@ def build(kustomization: Path, warn: Warn) -> list[State]:
         folder = os.path.abspath(kustomization.parent)
         text = run_program([*command, folder], name, {**os.environ, "KUBECONFIG": os.devnull})
     states = list(rendered_states(documents(text, name), name, warn))
+    # Refuse SOPS ciphertext in the output. The input files serve to say where it came from.
     refuse_ciphertext(states, ((str(path), _any_text(path)) for path in inputs(kustomization)))
     return states
 
@@ -104,7 +105,8 @@ def _build_with_charts(command: list[str], kustomization: Path) -> str:
                     _check_is_no_option(value, file)
             if home := _chart_home(folder / file.name):
                 mirror.add(home)
-        # Otherwise `helmGlobals.configHome` would let the files choose Helm's plugins.
+        # Point Helm at our temporary cache folder, which has no plugins. Otherwise
+        # `helmGlobals.configHome` would let the files choose them.
         environment["HELM_PLUGINS"] = environment["KUBECACHEDIR"]
         copy = mirror.add(kustomization.parent.resolve())
         try:

@@ -112,9 +112,12 @@ async def with_chart_rendered(
 def with_chart_rendered_offline(
     states: Sequence[State], selection: Selection, options: ChartOptions
 ) -> list[State]:
-    """Put in place of a chart the states that it renders with no cluster."""
+    """Replace a chart's placeholder with the states that it renders with no cluster.
+
+    It is rendered for the namespace of `--into-namespace`, or else of `-n`.
+    """
     if not any(state.syntax is Syntax.CHART for state in states):
-        return list(states)  # The values may be for the other side of a comparison.
+        return list(states)  # `--values` is no mistake here: a diff's other side may be a chart.
     chart = _chart_among(states, selection.app, options)
     assert chart
     return _in_place_of_chart(

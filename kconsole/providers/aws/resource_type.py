@@ -94,6 +94,7 @@ class AwsWriter:
         write = partial(self.account.call, operation, **parameters)
         response = await (until_accepted(write) if self.has_written else write())
         self.has_written = True
+        # EKS answers an asynchronous update with an id, by which the run then waits for it.
         self.update_id = dig(response, "update", "id", default=self.update_id)
         return response
 
@@ -117,7 +118,7 @@ class Order(NamedTuple):
     after_writes: tuple[Hashable, ...] = ()
 
     def plus(self, provides: Iterable[Hashable] = (), needs: Iterable[Hashable] = ()) -> "Order":
-        """Return this order, with more that it provides and needs."""
+        """Return a copy with more keys; a change runs after those that provide a key it needs."""
         return self._replace(provides=(*self.provides, *provides), needs=(*self.needs, *needs))
 
 
@@ -167,6 +168,7 @@ class ResourceType(ABC):
     def __init__(self, account: Account) -> None:
         self.account = account
         self._made_at: dict[Address, float] = {}
+        """When we created each, and below when we deleted each: AWS's reads lag its writes."""
         self._deleted_at: dict[Address, float] = {}
         self.address_by_deleted_id: dict[str, Address] = {}
         """For each id whose resource is gone, the address at which a state creates it again."""
@@ -188,7 +190,10 @@ class ResourceType(ABC):
     async def attributes_known_before_plan(
         self, state: State, read: Callable[[], Awaitable[Body | None]]
     ) -> Body:
-        """Return the attributes, such as an ARN, that other states can refer to before a plan."""
+        """Return the attributes, such as an ARN, that other states can refer to before a plan.
+
+        `read` fetches the live resource, or None, for a type that cannot work them out without it.
+        """
         return {}
 
     def default_state_id(self, body: Body) -> str:
@@ -284,7 +289,7 @@ class ResourceType(ABC):
         return ()
 
     async def review(self, findings: Findings, refused: Sequence[Address]) -> None:
-        """Check a change against the whole plan, and add warnings or confirmations to `findings`.
+        """Check a change once the whole plan is made, and add warnings or consents to `findings`.
 
         `refused` are the resources whose planned change has an error. By default, check nothing.
         """
@@ -294,20 +299,29 @@ class ResourceType(ABC):
 
     @abstractmethod
     def create_call(self, after: Body, options: Body) -> PendingCall:
-        """Build the call that creates a resource. A plan validates it without sending it."""
+        """Build the call that creates a resource with the arguments in `after`.
+
+        A plan validates it without sending it. `options` add the write-only arguments.
+        """
 
     async def create(self, writer: AwsWriter, after: Body, options: Body) -> None:
-        """Create a resource. A type that needs more than `create_call` overrides this."""
+        """Create a resource with the arguments in `after`; `options` say only how to write it.
+
+        A type that needs more than one call overrides this.
+        """
         call = self.create_call(after, options)
         await writer.call(call.operation, **call.parameters)
 
     @abstractmethod
     async def update(self, writer: AwsWriter, live: Body, changed: Body, options: Body) -> None:
-        """Update a resource; `changed` holds the new value of each argument that differs."""
+        """Update a resource; `changed` holds the new value of each argument that differs.
+
+        `options` say only how to write it, as an add-on's `resolve_conflicts` does.
+        """
 
     @abstractmethod
     async def delete(self, writer: AwsWriter, live: Body, options: Body) -> None:
-        """Start deleting a resource."""
+        """Start deleting a resource. `options` say how, as an add-on's `preserve` does."""
 
     def busy_status(self, live: Body) -> str | None:
         """Return the status that must end before an update can start; None if there is none."""
@@ -362,7 +376,7 @@ class ResourceType(ABC):
         return False
 
     async def settings_lost_in_export(self, live: Body) -> Sequence[str]:
-        """Name the settings of a resource that no state can hold."""
+        """Name the live settings that no argument can hold, which a read lists as `not_carried`."""
         return list(live.get("not_carried", ()))
 
     async def exported_separately(self, live: Body) -> Sequence[str]:

@@ -44,12 +44,14 @@ class ResourceEditScreen(EditScreen):
             title += f" on {draft.target.label}, and alike on {join_truncated(twins)}"
 
         async def own_target(_: str) -> Target:
+            """Give completion the draft's own cluster or account to read schemas and names from."""
             return draft.target
 
         super().__init__(
             title, draft.text, file_name=EDITOR, assistant=Assistant(own_target, scope="")
         )
         self._draft = draft
+        # The header shows these clusters and namespaces.
         others = (each.address.target for d in (draft, *draft.twins) for each in d.resources)
         self.target_labels = list(dict.fromkeys((draft.target.label, *others)))
         self.namespace_label = ",".join(dict.fromkeys(each.scope for each in addresses))
@@ -106,11 +108,15 @@ class ResourceEditScreen(EditScreen):
         self.editor.set_text(text)
         self.refresh_bindings()
         if reveal:
-            self.warn("")
+            self.warn("")  # Clear the warning that values are withheld.
         await self.guidance.fold_server_defaults(self._draft)
 
     async def _watch_resource(self) -> None:
-        """Warn, and preview again, when someone else changes or deletes a resource."""
+        """Warn, and preview again, when someone else changes or deletes a resource.
+
+        Only the draft's first cluster is watched. An event that is not `is_watched` says just that
+        the watch is down.
+        """
         resources = self._draft.resources
         on_first_cluster = (
             each for each in resources if each.address.target == resources[0].address.target

@@ -38,6 +38,7 @@ class TextView(Scrolling):
         """Each row on screen, with the number of its line."""
         self._width = 0
         self._match_line = -1
+        """The line of the last match that was found; -1 makes the first search start at the top."""
 
     @property
     def text(self) -> str:
@@ -51,10 +52,11 @@ class TextView(Scrolling):
     def show(self, lines: Iterable[Line]) -> None:
         """Replace the text, and keep the cursor on the same line."""
         number = self.line_number
-        end = self.end_of(self.cursor)
+        last_row = self.end_of(self.cursor)
         self.lines, self._rows = [], []
         self._add(list(lines))
-        if self.has_cursor and (self.line_number, self.end_of(self.cursor)) != (number, end):
+        # The cursor counts wrapped rows, so move it only if its line now ends on another row.
+        if self.has_cursor and (self.line_number, self.end_of(self.cursor)) != (number, last_row):
             self.go_to_line(number)
 
     def show_from_top(self, lines: Iterable[Line]) -> None:
@@ -116,7 +118,8 @@ class TextView(Scrolling):
         index = self.scroll_offset.y + y
         if index >= len(self._rows):
             return render_strip(self, ())
-        row, under_cursor = self._rows[index][1], self.has_cursor and index == self.cursor
+        _line_number, row = self._rows[index]
+        under_cursor = self.has_cursor and index == self.cursor
         if self.has_cursor:
             row = (("▸" if under_cursor else " ", TextStyle.ACCENT), *row)
         strip = render_strip(self, row, cursor=under_cursor)

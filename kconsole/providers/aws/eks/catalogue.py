@@ -67,9 +67,9 @@ def required_intermediate_version(
 def version_to_move_to(name: str, installed: str, compatible: Mapping[str, bool]) -> str:
     """Choose an add-on's version for a cluster's upgrade; empty if none is compatible.
 
-    `compatible` maps each version that the new Kubernetes supports to whether it is AWS's default.
-    Choose that default, or a version on the way to it, unless the installed one is compatible and
-    newer.
+    `compatible` maps each version that the new Kubernetes supports, the newest first, to whether it
+    is AWS's default. Choose that default (with none, the newest), or a version on the way to it.
+    Keep the installed one if it is compatible and newer.
     """
     default = next(
         (version for version in compatible if compatible[version]), next(iter(compatible), "")

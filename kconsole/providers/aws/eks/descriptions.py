@@ -23,8 +23,10 @@ def from_eks_description(
     """
     fields = {snake_case(key): value for key, value in described.items()}
     issues = dig(described, "health", "issues", default=())
+    # Timestamps, health and the like are no settings; nor is anything inside a read-only map.
     other_fields = fields.keys() - {*keep, *ignore, *_NEVER_SETTINGS}
     not_settings = (*ignore, *_READ_ONLY_MAPS)
+    # Fields newer than botocore are dropped from its reply, and come here as dotted paths.
     newer_fields = [
         each
         for each in fields_unknown_to_botocore(described)

@@ -47,9 +47,10 @@ class _DialledPort(NamedTuple):
     def parse(cls, text: str) -> "_DialledPort":
         """Parse a port's number or name, with an optional protocol: 5432, http, 53/UDP."""
         found = _PORT.fullmatch(text)
-        if not found or (found[1].isdecimal() and not 0 < int(found[1]) < 2**16):
+        port, protocol = found.groups("") if found else ("", "")
+        if not found or (port.isdecimal() and not 0 < int(port) < 2**16):
             raise InputError(f"'{text}' is no port. Ports look like 5432, http or 53/UDP.")
-        return cls(int(found[1]) if found[1].isdecimal() else found[1], (found[2] or "").upper())
+        return cls(int(port) if port.isdecimal() else port, protocol.upper())
 
     def resolve_on(self, pod: Endpoint) -> PodPort | None:
         """Return the port that this means on a pod; None if the pod has no port of that name."""
@@ -65,7 +66,11 @@ class _DialledPort(NamedTuple):
 
 
 async def reach(cluster: Cluster, source: Body, destination: Body, port: str) -> Answer[Hop]:
-    """List each hop between two objects, in the order in which a fault is looked for."""
+    """List each hop between two objects, in the order in which a fault is looked for.
+
+    Notes give the answer's limits: no traffic was sent, some kinds of policy are not checked, and a
+    NetworkPolicy holds only if the network plugin enforces it.
+    """
     reader, dialled = Reader(cluster), _DialledPort.parse(port)
     start, end = (reader.address(ObjectRef.of(each)) for each in (source, destination))
     for obj, address in ((source, start), (destination, end)):
@@ -124,6 +129,7 @@ async def _to_router(
     port = dialled.port if isinstance(dialled.port, int) else _WEB_PORTS.get(dialled.port)
     if port is None:
         raise InputError(f"Give the port of an Ingress or a route as a number, not '{dialled}'.")
+    # Checking the router also finds its backends, and the proxy pods that dial them.
     checked = await ROUTER_CHECKS[GroupKind.of(router)](reader, router, port)
     for hop in checked.hops:
         yield hop
@@ -132,7 +138,8 @@ async def _to_router(
     for backend in checked.backends:
         async for hop in _to_backend(reader, checked.proxy, backend):
             yield hop
-    # The client dials a load balancer, whose way to the proxy no object tells.
+    # The client dials a load balancer, so its egress is judged against an address outside the
+    # cluster (no pod, no namespace). No object tells how traffic gets from there to the proxy.
     outside = PodGroup(
         str(reader.address(ObjectRef.of(router))),
         pods=(),
@@ -169,7 +176,8 @@ async def _from_router(
     ref, address = ObjectRef.of(service), reader.address(ObjectRef.of(router))
     if ref.kind != gvk.SERVICE:
         raise InputError(f"{address} leads only to Services. Name one, as in svc/web:80.")
-    checked = await ROUTER_CHECKS[GroupKind.of(router)](reader, router, None)  # On any port.
+    # Check the router on any port (None). That also finds its backends and its proxy's pods.
+    checked = await ROUTER_CHECKS[GroupKind.of(router)](reader, router, None)
     for hop in checked.hops:
         yield hop
     port = _service_port(service, dialled) or {"port": dialled.port}
@@ -227,7 +235,7 @@ async def _to_service(
         yield Hop(
             "Service", HopOutcome.UNKNOWN, f"what is behind {address} may not be listed", address
         )
-    elif selector or port:
+    elif selector or port:  # With neither, the missing port is reported below.
         yield Hop(
             "Service", HopOutcome.PASSES if servers.endpoints else HopOutcome.STOPS, text, address
         )
@@ -244,6 +252,7 @@ async def _to_service(
         must_declare = len(spec["ports"]) == 1
         hop = _port_hop(servers, target, f"{dialled} leads to {target}", must_declare=must_declare)
         yield hop._replace(about=address)
+    # Policies are judged on the pods' own port (`target`), so only if some pod has that port.
     if target and any(map(target.resolve_on, servers.endpoints)):
         async for hop in _policy_hops(reader, client, servers, target):
             yield hop
@@ -276,7 +285,7 @@ async def _policy_hops(
 
     `client` is None for a proxy whose pods were not found. Only pods have ingress policies.
     """
-    are_pods = all(each.namespace for each in servers.endpoints)
+    are_pods = all(each.namespace for each in servers.endpoints)  # A bare address has none.
     if client is None:
         if are_pods:
             yield await policy_hops.from_unknown_proxy(reader, servers, target.resolve_on)
@@ -312,6 +321,7 @@ def _port_hop(
     """
     declared = _declared_ports(servers)
     resolved = {target.resolve_on(each) for each in servers.endpoints} - {None}
+    # With no pods there is no port to check; another hop reports that they are missing.
     if not servers.endpoints or resolved & declared:
         return Hop("port", HopOutcome.PASSES, how)
     listed = [str(_DialledPort(*each)) for each in sorted(declared)]
@@ -348,7 +358,10 @@ def _readiness(reader: Reader, servers: PodGroup, *, is_required: bool) -> Hop:
 async def _listed_endpoints(
     reader: Reader, service: Body, port: Body | None
 ) -> tuple[PodGroup, _DialledPort | None]:
-    """Read the ready addresses, and their port, from a selectorless Service's EndpointSlices."""
+    """Read the ready addresses, and their port, from a selectorless Service's EndpointSlices.
+
+    They count as bare addresses, so they have no namespace or labels, and the group has no pods.
+    """
     ref = ObjectRef.of(service)
     own = f"kubernetes.io/service-name={ref.name}"
     slices = await reader.objects(_ENDPOINT_SLICE, ref.namespace, labelSelector=own)
@@ -362,5 +375,5 @@ async def _listed_endpoints(
                     for endpoint in items(each, "endpoints")
                     if dig(endpoint, "conditions", "ready", default=True)
                 ]
-    pods = None if slices is None else ()
+    pods = None if slices is None else ()  # None says that listing was forbidden.
     return PodGroup(str(reader.address(ref)), pods, endpoints=endpoints), target

@@ -31,8 +31,9 @@ _FILE_AND_CHART_MANAGERS = (managed_fields.APPLY_MANAGER, managed_fields.HELM_MA
 def undo_data(change: Change, applied: Applied | None) -> Body:
     """Collect what an undo needs beyond the object before and after, such as its field managers.
 
-    `applied` is the server's answer, if any. The keys are part of history's format: `lost` says
-    that other objects went with this one, and `clean_up` that it is the delete of a finished hook.
+    `applied` is the server's answer, if any. The keys are part of history's format: `status` says
+    how a deleted object had ended, `lost` that other objects went with it, `clean_up` that it is
+    the delete of a finished hook, and `app` whose release the change was part of.
     """
     written = applied.live if applied else None
     # kubectl's copy of the object holds whatever secrets the object does.
@@ -49,6 +50,7 @@ def undo_data(change: Change, applied: Applied | None) -> Body:
         **({"hook": True} if change.state.task.is_hook else {}),
         **({"clean_up": True} if change.state.task.is_clean_up else {}),
         **({"app": list(app)} if (app := change.state.options.app) else {}),
+        # With no answer, only an update's uid is known, since an update keeps it.
         "uid": uid_of(written) or (change.uid if change.action is Action.UPDATE else ""),
         "owners_before": [manager.entry for manager in managed_fields.field_managers(change.live)],
         "owners_after": [manager.entry for manager in managed_fields.field_managers(written)],
@@ -76,7 +78,10 @@ def reverse(record: RecordedChange, *, unattended: bool = False) -> State:
 
 
 def _why_too_risky_unattended(record: RecordedChange) -> str:
-    """Say why reversing a change could lose data or repeat work; empty if it could not."""
+    """Say why reversing a change could lose data or repeat work; empty if it could not.
+
+    Undoing a create or a replace deletes `after`; undoing a delete or a replace creates `before`.
+    """
     if record.action is Action.UPDATE:
         return ""
     if record.after is not None and loses_data(record.after):
@@ -101,9 +106,10 @@ def _reversed(record: RecordedChange) -> State:
         controller = next((owner for owner in owners if owner.get("controller")), None)
         if controller and record.action is Action.DELETE:
             edit_base = replace(edit_base, undo_data=record.undo_data | {"controller": controller})
+        # History keeps managedFields and status apart from the content; a restore reads both.
         as_it_was = put({}, ("metadata", "managedFields"), record.undo_data["owners_before"])
         as_it_was["status"] = record.undo_data.get("status")
-        # The plan checks whether a claim's volume is really still there.
+        # A claim keeps naming its volume. The plan checks whether that is really still there.
         body = for_restore(record.before, as_it_was, volume_lasts=True)
         if record.undo_data.get("evicted"):  # Its node may still be cordoned.
             body = without(body, ("spec", "nodeName"))
@@ -155,7 +161,8 @@ def ownership_patches(state: State, live: Body | None) -> tuple[Body, ...]:
     )
     owners = undone["owners_before"]
     recorded = {**state.body, "metadata": {"managedFields": owners}}
-    # An entry in a version that the object has left could make the server drop them all.
+    # Each entry names an apiVersion. One that no live entry uses any more could make the server
+    # drop them all, so they are then restated in the object's own version.
     if api_versions.other_versions(recorded) - api_versions.other_versions(live or state.body):
         owners = api_versions.entries_in(state.body["apiVersion"], owners)
     return (*last_applied, {"managedFields": owners})
@@ -187,11 +194,11 @@ def consents_to_delete(state: State, live: Body, api: APIResource) -> Iterator[C
         changed = [
             each
             for each in differences(recorded, now)
-            if not has_unknown(each.old)
+            if not has_unknown(each.old)  # A placeholder was recorded, and not the value.
             and not any(manager.is_system and manager.owns(each.path) for manager in managers)
         ]
-        # A masked value cannot be compared. If the run died before its answer came, only another
-        # writer shows that something has changed; else the version does.
+        # History masks secret values, so one has surely changed only if another writer owns it.
+        # Else a new version is the only sign, and none is recorded if the run died unanswered.
         others = [each for each in managers if each.name not in _FILE_AND_CHART_MANAGERS]
         masked = [each for each in changed if each.old in (HIDDEN, HIDDEN_CHANGED)]
         surely_changed = [

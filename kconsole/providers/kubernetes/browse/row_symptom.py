@@ -33,6 +33,7 @@ def own_symptom(kind: GroupKind, obj: Body, symptom: Symptom | None) -> OwnSympt
         return OwnSymptom(Severity.WARNING, str(obj.get("message") or obj.get("reason")))
     symptom = symptom and symptom.at(time.time())
     while symptom and not symptom.can_be_root_cause:
+        # Go on to its replacement, which must stay hidden until the skipped one's time is up.
         symptom = symptom.replaced_by and symptom.replaced_by.from_time(symptom.shows_until)
     if symptom is None:
         return None

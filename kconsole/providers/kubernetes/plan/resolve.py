@@ -41,10 +41,12 @@ class Resolver:
     """Knows the kinds that the server has, and those that CRDs among the states would add."""
 
     def __init__(self, cluster: Cluster, namespace: str, states: Sequence[State]) -> None:
+        """Take all of a plan's states, and the `namespace` of `-n`, for those that name none."""
         self._cluster = cluster
         self._namespace = namespace
         self._states = states
         self._start_time = time.monotonic()
+        """What was cached of the server's kinds before this time may be out of date."""
 
     async def resolve(self, state: State) -> State:
         """Return the state with its address, type and id filled in, and its body as a manifest.
@@ -71,9 +73,11 @@ class Resolver:
                 f"{state.source.at('metadata', 'name')}an edit cannot change the kind, name or "
                 f"namespace of {state.address}"
             )
+        # An export lists owners in an annotation, which becomes ownerReferences again.
         if has_path(body, OWNERS) and state.present and not state.is_edit:
             body = with_owners_restored(state, body)
-        if has_path(body, IGNORE_CHANGES) and state.present and state.edit_base is None:
+        is_from_file = state.edit_base is None  # Only an edit or an undo has a base.
+        if has_path(body, IGNORE_CHANGES) and state.present and is_from_file:
             ignored = ignored_paths(replace(state, body=body), await self.schema(api))
             ignored = (*state.options.ignore_changes, *ignored)
             state = replace(state, options=replace(state.options, ignore_changes=ignored))
@@ -88,7 +92,10 @@ class Resolver:
         )
 
     async def served(self, state: State) -> APIResource | None:
-        """Return a resolved state's API resource; None if the server does not have it now."""
+        """Return a resolved state's API resource; None if the server does not have it now.
+
+        For an unknown kind, a cached discovery from before this plan's start is done again.
+        """
         version = str(state.body.get("apiVersion", "")).rpartition("/")[2]
         address = state.address
         return await self._cluster.api(GroupKind.at(address), version, self._start_time)
@@ -109,6 +116,7 @@ class Resolver:
             return await self._cluster.schema_from_crd(crd, api.version)
         if is_built_in(api.group):
             return await self._cluster.schema(api)
+        # A custom kind may have changed, so take no cached schema from before this plan's start.
         published = await self._cluster.schema(api, self._start_time)
         if published.node:
             return published
@@ -163,13 +171,14 @@ class Resolver:
     def _address(self, state: State, api: APIResource, namespace: object, name: object) -> Address:
         """Check a name and namespace, and fill in the default namespace.
 
-        That is the one of `--into-namespace` (`move`), of `-n`, or of the context; for Idem,
-        `default`.
+        That is the one of `--into-namespace` (`move.new`), of `-n`, or else of the context; for
+        Idem, the last is `default`.
         """
         fallback = (
             "default" if state.syntax is Syntax.IDEM else self._cluster.client.context.namespace
         )
         move = state.options.move
+        # The files' own namespace is rewritten by now, so any other came from a `${...}`.
         if move and api.namespaced and namespace and namespace != move.new:
             at = state.source.at("metadata", "namespace")
             raise StateError(
@@ -191,7 +200,8 @@ class Resolver:
         arguments = dict(state.body)
         resource_id = arguments.pop("resource_id", None)
         errors: list[FieldError] = []
-        schema = await self.schema(api) if api.plural else Schema()
+        is_known_kind = bool(api.plural)  # The stand-in for an unknown kind has no plural.
+        schema = await self.schema(api) if is_known_kind else Schema()
         body = schema.from_idem(arguments, errors)
         if not isinstance(body.get("metadata") or {}, dict):
             errors.append(FieldError(("metadata",), "metadata must be a map"))
@@ -202,7 +212,10 @@ class Resolver:
 
 
 def _declared_gvk(state: State) -> tuple[str, str, str]:
-    """Return the group, version and kind as the state has them, unchecked."""
+    """Return the group, version and kind as the state has them, unchecked.
+
+    An old OpenShift kind that is written with no group gets the group that it has today.
+    """
     if state.syntax is Syntax.IDEM:
         _, group, version, kind = state.type.split(".")
     else:
@@ -240,10 +253,11 @@ def _match(state: State, catalog: Catalog) -> APIResource | None:
 def _stand_in_for_unserved(
     state: State, alike: Sequence[State], catalog: Catalog, declared: Catalog
 ) -> APIResource:
-    """Raise StateError for a kind that the server lacks, with a hint at the kind or version meant.
+    """Handle a kind that the server lacks: raise StateError, with a hint at what was meant.
 
-    An absent state of a kind that the server lacks is satisfied, and gets a stand-in. `alike`
-    are the present states of that kind: they all get the same error, which is then shown once.
+    A delete of a kind that no version serves has nothing to do, and gets a made-up API with an
+    empty plural. `alike` are the present states of that kind: they get the same error, which is
+    shown once. `catalog` has the server's kinds, and `declared` those of the plan's CRDs.
     """
     group, version, kind = _declared_gvk(state)
     first, *others = alike if state.present and alike else [state]
@@ -255,7 +269,7 @@ def _stand_in_for_unserved(
     ]:
         raise StateError(f"{at}the API {unanswering[0]} is registered but does not answer.{count}")
     same_name = [*catalog.named(kind), *declared.named(kind)]
-    dotted = group.replace("_", ".")
+    dotted = group.replace("_", ".")  # An Idem type writes a group's dots as underscores.
     # Built-in kinds have moved between groups. A custom group's namesake is another kind, unless
     # the group is only misspelt.
     served = [api for api in same_name if _in_group(api, group)] or [

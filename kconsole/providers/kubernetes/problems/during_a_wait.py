@@ -29,8 +29,9 @@ class RootCauses:
     def add_to(self, health: Health, address: Address) -> Health:
         """Add to the health of the object at `address` its root cause and log line, if known yet.
 
-        A health that already suggests a fix is left as it is. Where the object is itself the root
-        cause, the scan's diagnosis replaces a message of mere progress.
+        A health that already suggests a fix is left as it is. `health.cause` is the resource to
+        look at, such as a pod that cannot start. Where the object is itself the root cause (the
+        problem's `subject`), the scan's diagnosis replaces a message of mere progress.
         """
         problems = self._report_and_rescan(address.scope).about(health.cause or address)
         problem = next((each for each in problems if each.severity is Severity.ERROR), None)

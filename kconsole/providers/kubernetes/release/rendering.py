@@ -64,6 +64,7 @@ async def render(
     catalog = Catalog([*served.apis, *new_apis], served.unreadable)
     view = HelmView(cluster.client, history.app, version, allows_lookup=_may_look_up(helm))
     view.offer(catalog.apis)
+    # Lookups must not find a Secret that is to be regenerated, or its old values would stay.
     view.hidden = set(_urls_of_regenerated_secrets(helm.options.regenerate, history.app.namespace))
     async with view.served() as server:
         first, second = await _Renders(cluster, catalog, history, helm, view, server).make()
@@ -82,9 +83,10 @@ async def render(
     rendering = Rendering(
         name=history.app.name,
         record=document,
-        follows=history.latest_number,
-        is_upgrade=view.release is not None,
+        follows=history.latest_number,  # The revision that this one will come after.
+        is_upgrade=view.release is not None,  # Helm upgrades if it was shown a release.
         secrets=frozenset({*secrets, *view.secrets_read, *generated.secrets}),
+        # These are the paths, among the chart's values, of those from an encrypted file.
         secret_values=frozenset(at for at, each in leaves(values) if str(each) in helm.secrets),
         notes=(*generated.notes, *_notes(helm, earlier)),
         warnings=tuple(_warnings(helm, catalog)),
@@ -104,6 +106,7 @@ class _Renders:
         view: HelmView,
         server: str,
     ) -> None:
+        """Take the stand-in API server that Helm talks to (`view`), and its URL (`server`)."""
         self._cluster = cluster
         self._catalog = catalog
         self._history = history
@@ -114,8 +117,8 @@ class _Renders:
     async def make(self) -> tuple[ReleaseRecord, ReleaseRecord]:
         """Render as an install or an upgrade, and return two renders that differ only where random.
 
-        For a chart with nothing random, both are the same object. Showing Helm a `release` makes it
-        upgrade; that is also done for an app with no record whose objects are found running.
+        For a chart with nothing random, both are the same object. Helm upgrades if its stand-in API
+        server (`_view`) shows a `release`, as it also does for an unrecorded app that is running.
         """
         history = self._history
         if history.is_installed:
@@ -126,6 +129,7 @@ class _Renders:
             if await is_running(self._cluster, history, bodies):
                 self._view.release = self._revision_to_upgrade()
                 first, second = await self._render_twice()
+        # A lookup can hide that a pod checksum was random at the install, so check new ones.
         if second is not first and self._view.allows_lookup and self._has_new_checksums(first):
             with suppress(InputError):  # A chart may well fail when its lookups find nothing.
                 second = await self._with_install_checksums(second)
@@ -139,17 +143,19 @@ class _Renders:
             bodies = (each.body for revision in records for each in revision.objects)
             return {digest for body in bodies for digest in checksums_in(body).values()}
 
-        return self._view.release is not None and not checksums_of([record]) <= checksums_of(
+        is_upgrade = self._view.release is not None  # Helm was shown a release to upgrade.
+        return is_upgrade and not checksums_of([record]) <= checksums_of(
             self._history.since_last_good
         )
 
     async def _with_install_checksums(self, record: ReleaseRecord) -> ReleaseRecord:
-        """Change a render's checksums that are random at an install, to mark them as random.
+        """Give a second render new values for the checksums that are random at an install.
 
-        They are found by rendering twice as an install, without lookups. A chart that keeps a
+        They then differ from the first render's, and so count as random. A chart that keeps a
         password by lookup has, at its install, hashed another random one than it wrote. That
         checksum would change at the next release, and restart pods for nothing.
         """
+        # Render twice as an install: Helm's stand-in server shows no release, and no lookup works.
         self._view.allows_lookup, self._view.release, release = False, None, self._view.release
         try:
             one, other = (
@@ -177,10 +183,10 @@ class _Renders:
         return first, await self._render_once()
 
     async def _render_once(self) -> ReleaseRecord:
-        """Run Helm's dry run, and return the record that it would store.
+        """Run Helm's dry run, and return the record that it would store, with no number or status.
 
-        If Helm stops at an unknown kind or at another tool's object, which the plan judges itself,
-        hide that from it and try again.
+        The plan itself judges unknown kinds and other tools' objects. So if Helm stops at one, have
+        its stand-in API server (`_view`) list the kind or show objects as Helm's, and try again.
         """
         for tries_left in reversed(range(_MOST_TRIES)):
             try:
@@ -204,6 +210,7 @@ class _Renders:
         """Build the one revision that Helm is shown: the last good one, under the latest number."""
         history = self._history
         source = history.last_good_document
+        # Made-up chart metadata stands in where no good revision has any.
         metadata = {"apiVersion": "v2", "name": history.app.name, "version": "0.0.0"}
         chart = {
             "metadata": dig(source, "chart", "metadata") or metadata,
@@ -229,7 +236,10 @@ class _Renders:
 
 
 def _may_look_up(helm: Helm) -> bool:
-    """Tell whether the chart reads the cluster. Raise InputError if it does, and may not."""
+    """Tell whether `--allow-lookup` lets the chart read the cluster.
+
+    Without that option, raise InputError if a template (`caller`) calls Helm's `lookup`.
+    """
     caller = helm.calls.get("lookup")
     if caller and not helm.options.allow_lookup:
         raise InputError(

@@ -19,7 +19,8 @@ _SELF_CLEARING_FINALIZERS = (
 def pod_deletion(pod: Body) -> State:
     """Build the state that deletes this very pod, and never a later one of the same name."""
     body = strip_server_fields(pod, POD_API)
-    return State(POD_API.state_type, body, present=False, edit_base=EditBase(None, uid_of(pod)))
+    only_this_uid = EditBase(body=None, uid=uid_of(pod))
+    return State(POD_API.state_type, body, present=False, edit_base=only_this_uid)
 
 
 def lasting_finalizer(finalizers: Iterable[str]) -> str | None:

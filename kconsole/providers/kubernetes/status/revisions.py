@@ -61,9 +61,12 @@ async def read_pods(cluster: Cluster, workload: Body) -> list[Body] | None:
 def describe_revisions(
     api: APIResource, workload: Body, kept: Sequence[KeptTemplate], pods: list[Body] | None
 ) -> list[Revision]:
-    """Describe a workload's revisions, the newest first."""
+    """Describe a workload's revisions, the newest first; `kept` has them the oldest first.
+
+    Each has the workload's body as a rollback would leave it. `pods` is None if not readable.
+    """
     content = strip_server_fields(workload, api)
-    # A holder's annotations say which fields were marked as secret at its time.
+    # A holder, the ReplicaSet or ControllerRevision, notes which fields were secret at its time.
     secret_paths = find_secret_paths(
         api.group_kind, workload, *(revision.holder for revision in kept)
     )
@@ -71,15 +74,16 @@ def describe_revisions(
         (revision for revision in reversed(kept) if revision.is_template_of(workload)), None
     )
     described = []
+    # A use is one time that the workload took on a template; a rollback is a further use.
     latest_use = {use.revision.number: use for use in authorship.uses(workload, kept)}
     for revision in kept:
         own_marks = find_secret_paths(api.group_kind, revision.holder)
         body = annotate_secret_paths(revision.restored_in(content), own_marks)
         own_pods = [pod for pod in pods or () if revision.made(pod)]
         use = latest_use.get(revision.number)
-        write = (
-            use.write if use and not use.earliest else authorship.ManagerWrite(time=0, manager="")
-        )
+        unknown = authorship.ManagerWrite(time=0, manager="")
+        # `earliest` is set where only a range is known for the time.
+        write = use.write if use and not use.earliest else unknown
         replaced = use.replaced if use else None
         summary = (
             _summary(replaced, revision, secret_paths)
@@ -137,7 +141,11 @@ async def with_changed_config(cluster: Cluster, revisions: Sequence[Revision]) -
 def rollouts(
     address: Address, api: APIResource, workload: Body, kept: Sequence[KeptTemplate]
 ) -> list[RecentChange]:
-    """List each time that a workload took on another template, as far as its revisions tell."""
+    """List each time (`use`) that a workload took on another template, by its `kept` revisions.
+
+    A revision's `holder` is its ReplicaSet or ControllerRevision. Where only a range is known for
+    the time, that starts at `earliest`.
+    """
     content = strip_server_fields(workload, api)
     paths = find_secret_paths(api.group_kind, workload, *(each.holder for each in kept))
     changes = []
@@ -145,7 +153,7 @@ def rollouts(
         old, new = (
             put(content, TEMPLATE, k.template) if k else None for k in (use.replaced, use.revision)
         )
-        after = mask_secrets(new, paths, old)
+        after = mask_secrets(new, paths, old)  # A mask says whether it differs from `old`.
         if use.replaced:
             summary = _summary(use.replaced, use.revision, paths)
         else:

@@ -20,8 +20,8 @@ async def compare(selection: RowSelection) -> None:
         raise InputError("Only Kubernetes objects can be compared.")
     if len(selection.rows) > _MAX_COMPARED:
         raise InputError(f"At most {_MAX_COMPARED} objects can be compared at once.")
-    rows = sorted(selection.rows, key=lambda row: row != selection.cursor_row)
-    first, *others = (row.address for row in rows)
+    cursor_row_first = sorted(selection.rows, key=lambda row: row != selection.cursor_row)
+    first, *others = (row.address for row in cursor_row_first)
     if rest := others or await _ask_what_to_compare_with(selection, first):
         await selection.app.push_screen(DifferencesScreen(selection.query.kind, [first, *rest]))
 

@@ -21,7 +21,7 @@ def problem_count(
     """
     style, short = TextStyle.MUTED, ""
     if found := report.found:
-        glyph, style = SEVERITY[found[0].severity]
+        glyph, style = SEVERITY[found[0].severity]  # The worst comes first.
         text = f"{glyph} {pluralize(len(found), 'problem')} ({key})"
         short = f"{glyph} {len(found)} ({key})  "
     elif tracker.is_too_large:
@@ -32,7 +32,7 @@ def problem_count(
     elif report.checked and report.is_whole:
         text = f"no problems seen here, {key} checks all" if scope else f"no problems seen ({key})"
         short = f"{key} checks all  "
-    elif report.problems:
+    elif report.problems:  # None was found, so these are warnings of what could not be read.
         text = f"{'partly' if report.checked else 'not'} checked ({key})"
     else:
         return ()

@@ -42,6 +42,7 @@ class MarkedArea(YamlArea):
     def __init__(self, text: str) -> None:
         self._folds = Folds()
         self._default_rows: set[int] = set()
+        """The rows that hold only values which the server filled in by default."""
         self._mistakes: dict[int, list[Mistake]] = {}
         """By row, with the columns of that row."""
         self._lines_at_last_marking: Sequence[str] = ()
@@ -74,7 +75,8 @@ class MarkedArea(YamlArea):
     def mark(self, mistakes: Iterable[Mistake], default_lines: Iterable[int]) -> None:
         """Set which lines have mistakes and which hold server defaults, and redraw.
 
-        A row that has a mistake, or is no default any more, is unfolded.
+        Both come by line of the text, and are kept by row of the widget, which splits a very long
+        line. A folded default that has a mistake, or is no default any more, is unfolded.
         """
         self._mistakes = {}
         self._default_rows = {self.widget_location_of((each, 0))[0] for each in default_lines}
@@ -102,7 +104,10 @@ class MarkedArea(YamlArea):
         self.scroll_cursor_visible()
 
     def toggle_fold(self) -> None:
-        """Unfold what is under the cursor's row, or else fold the block that the row is in."""
+        """Unfold what is under the cursor's row, or else fold the block that the row is in.
+
+        A position counts the text's lines; a location counts rows, as a very long line is split.
+        """
         if under := self._folds.block_under(self.cursor_location[0]):
             self._folds.blocks.remove(under)
         elif lines := paths.foldable_rows(self.lines, self.cursor_position[0]):
@@ -115,7 +120,10 @@ class MarkedArea(YamlArea):
         self._redraw_folds()
 
     def with_folded_blocks(self, lines: range) -> range:
-        """Extend a range of lines, so that it holds whole each folded block that it touches."""
+        """Extend a range of lines, so that it holds whole each folded block that it touches.
+
+        Folds count the widget's rows, in which a very long line is split, hence the conversions.
+        """
         first, last = self.widget_location_of((lines.start, 0)), self._end_of_line(lines[-1])
         for block in self._folds.blocks:
             whole = range(block.start - 1, block.stop)  # With the visible row that heads it.
@@ -155,12 +163,13 @@ class MarkedArea(YamlArea):
         strip = super().render_line(y)
         if (drawn := self.row_drawn_at(y)) is None:
             return strip
-        row, part = drawn
+        row, part = drawn  # A row wraps into parts: the sign goes on the first, a note the last.
         sign, note = self._annotation(row)
         is_current = row == self.cursor_location[0]
         background = self.app.palette.panel if is_current else self.app.palette.background
         if sign and part == 0:
-            strip = overlaid(strip, self.gutter_width - 2, self.strip_of(sign, background))
+            after_number = self.gutter_width - 2
+            strip = overlaid(strip, after_number, self.strip_of(sign, background))
         parts = self.wrapped_document.get_sections(row) if note else ()
         if note and part == len(parts) - 1:
             x = self.gutter_width + cell_len(parts[part].expandtabs(self.indent_width)) + 2

@@ -29,8 +29,9 @@ class ExpectedObjects:
     def __init__(self, objects: Iterable[Body]) -> None:
         """Collect what controllers will make for these objects.
 
-        That is the Secrets that they order, StatefulSets' claims (by name less the ordinal), and
-        the pods that an operator will give a custom object's name or labels.
+        That is the Secrets that a Certificate or the like asks for, StatefulSets' claims (by name
+        less the ordinal), and an operator's pods. Those get their custom object's name or labels,
+        so that object is kept as if it were a pod, for selectors to match.
         """
         self._expected_secrets: set[ObjectRef] = set()
         self._claim_prefixes: set[tuple[str, str]] = set()
@@ -51,8 +52,9 @@ class ExpectedObjects:
     def covers(self, edge: Edge) -> bool:
         """Tell whether a controller will make a reference's target, so that it is not missing.
 
-        So it is for a StatefulSet's claim, the default account, an ordered Secret or an operator's
-        pods. A target with a value that is unknown until the run gets the benefit of the doubt.
+        One makes a StatefulSet's claims, the default ServiceAccount, an operator's pods, and a
+        Secret that a Certificate or the like asks for. A target with a value that is unknown until
+        the run gets the benefit of the doubt.
         """
         target = edge.target
         if UNKNOWN in f"{target} {edge.key_or_port}":
@@ -60,14 +62,16 @@ class ExpectedObjects:
         if isinstance(target, Selector):
             return self._covers_pods(target)
         if target.kind == gvk.PVC:
-            return (target.namespace, target.name.rpartition("-")[0]) in self._claim_prefixes
+            name_without_ordinal = target.name.rpartition("-")[0]
+            return (target.namespace, name_without_ordinal) in self._claim_prefixes
         is_default_account = target.kind == gvk.SERVICE_ACCOUNT and target.name == "default"
         return is_default_account or target in self._expected_secrets
 
     def _covers_pods(self, selector: Selector) -> bool:
         """Tell whether a controller or an operator will probably make pods that match a selector.
 
-        An operator labels its pods as their custom object is labelled, or with that object's name.
+        A controller adds labels that no template has, such as `job-name`. An operator copies its
+        custom object's labels, or puts that object's name in a label with a prefix (`domain/key`).
         """
         names = self._custom_object_names[selector.namespace]
         return bool(

@@ -76,16 +76,16 @@ class Losses:
         """Have the user type the object's name if its delete takes data, or unplanned objects.
 
         A keep annotation on it, or on what goes with it, may stop the delete instead. Evictions and
-        other special removals are not checked.
+        other special removals are not checked. The `cascade` is what is deleted along with it.
         """
         if change.state.options.removal is not Removal.DELETE:
             return change
         is_orphaning = change.previewed_write.orphan
         cascade = Cascade() if is_orphaning else await self._cascades.of(live)
-        owned = self._owned.get(change.uid, ())
+        owned = self._owned.get(change.uid, ())  # The plan's objects that name it as their owner.
         if why := _why_kept(change, live, [*cascade.objects, *owned]):
             change = _heeding_keep_mark(change, why)
-            if not change.writes:
+            if not change.writes:  # The mark has stopped the delete.
                 return change
         kind = GroupKind.of(live)
         others = self._unplanned_among(kind, cascade.objects)
@@ -98,6 +98,7 @@ class Losses:
         if cascade.unreadable:
             kinds = join_truncated(cascade.unreadable)
             reasons.append(f"whatever it holds goes too; not readable: {kinds}")
+        # The consent lists what it covers, so that a run can tell if that has grown since the plan.
         lost = [*map(str, others), *cascade.unreadable]
         return _with_consent_by_name(change, "; ".join(reasons), lost) if reasons else change
 
@@ -121,7 +122,7 @@ class Losses:
     async def _review_scaling(self, change: Change, names: Sequence[str]) -> Change:
         """Ask for consent to a scale-down by which a StatefulSet deletes the claims in `names`.
 
-        A keep annotation on one of them may stop the change instead.
+        A keep annotation on one of them may stop the change, which then has no write to consent to.
         """
         claims = await self._cascades.claims(change.state.address.scope)
         going = [claim for claim in claims if claim["metadata"]["name"] in names]
@@ -134,6 +135,7 @@ class Losses:
         """Ask for consent if a CRD's new schema prunes fields that existing objects hold."""
         apis = {api.version: api for api in apis_defined_by(before)}
         kind = dig(after, "spec", "names", "kind")
+        # Go through each version whose new `schema` no longer allows some `fields`.
         for version, schema, fields in crd_fields.narrowings(before, after):
             objects = await self._lookups.objects(apis[version], "") if version in apis else None
             dropped = join_truncated(fields)
@@ -148,7 +150,7 @@ class Losses:
                 change = change.with_notes(Consent(ConsentKind.CRD_FIELDS, reason, lost=at_stake))
             else:
                 change = change.with_notes(Note(f"it drops {dropped}, which no {kind} would lose"))
-            change = replace(change, destructive=True)
+            change = replace(change, destructive=True)  # So the run checks again before it writes.
         return change
 
     def _pruned_fields_by_object(
@@ -167,7 +169,7 @@ class Losses:
 def _why_kept(change: Change, live: Body, going_along: Sequence[Body]) -> str:
     """Say which keep mark, on the object or on what goes with it, forbids a delete; else empty."""
     if change.state.task.rerun is not Rerun.NEVER:
-        return ""  # A Job that its own file runs again.
+        return ""  # A hook, or a Job marked `kconsole/rerun`, is meant to be deleted and run anew.
     if mark := keep_mark(live):
         return f"it is marked to be kept ({mark})"
     marked = _names_marked_to_keep(going_along)
@@ -227,6 +229,7 @@ def _names_or_counts(refs: Sequence[ObjectRef], holder: Body) -> str:
     if len(refs) > _MAX_NAMED:
         counts = Counter(ref.kind.kind for ref in refs).most_common()
         return ", ".join(f"{number} {kind}" for kind, number in counts)
+    # The holder's name counts as well, since it may be the Namespace itself.
     obvious = ("", holder["metadata"]["name"], holder["metadata"].get("namespace"))
     return ", ".join(
         f"{kind.kind} {name if namespace in obvious else f'{namespace}/{name}'}"
