@@ -18,7 +18,7 @@ def cells(run: PastRun) -> tuple[str, ...]:
     """Return a run's row in the history table, in the order of COLUMNS."""
     written = Counter(PAST_TENSE[entry.record.action] for entry in run.written)
     counts = ", ".join(f"{number} {word}" for word, number in written.items())
-    # Runs across several apps or clusters share a `rollout` id.
+    # `damage` says what of the record is unreadable. The runs of one plan share a `rollout` id.
     aside = run.damage or (run.rollout and f"part of {run.rollout}")
     return (
         run.id,
@@ -42,10 +42,10 @@ def history_json(runs: Sequence[PastRun]) -> list[Body]:
             "id": run.id,
             "time": run.time.isoformat(),
             "title": run.title,
-            "rollout": run.rollout or None,
+            "rollout": run.rollout or None,  # The id that the runs of one plan share.
             "targets": run.targets,
             "outcome": run.outcome,
-            "damage": run.damage or None,
+            "damage": run.damage or None,  # What of its record cannot be read.
             "changes": [
                 {
                     "type": entry.record.type,
@@ -53,7 +53,7 @@ def history_json(runs: Sequence[PastRun]) -> list[Body]:
                     "name": entry.record.address.name,
                     "target": entry.target,
                     "action": entry.record.action,
-                    "stage": entry.stage,
+                    "stage": entry.stage,  # How far the write got: planned, sent or written.
                     "outcome": entry.outcome or None,
                 }
                 for entry in run.entries
@@ -66,13 +66,14 @@ def history_json(runs: Sequence[PastRun]) -> list[Body]:
 def run_lines(run: PastRun) -> list[Line]:
     """Render each change of a past run: whether it was written, and its diff."""
     lines: list[Line] = []
-    if run.aim:  # Set only for an attempt that never came to a run.
+    if run.aim:  # Where it meant to write; recorded only if it stopped before its run began.
         lines.append(line(("It wrote nothing.", TextStyle.MUTED)))
     if run.damage:
         lines.append(line((f"The record is damaged: {run.damage}.", TextStyle.BAD)))
     for entry in run.entries:
         record = entry.record
         sign, style = SIGNS[record.action]
+        # A write that was sent, with no answer on record, may or may not have been made.
         fate = {WriteStage.PLANNED: "not written", WriteStage.SENT: "may have been written"}.get(
             entry.stage, PAST_TENSE[record.action]
         )

@@ -44,5 +44,5 @@ class Knowledge:
         return self.names.get(query, {})
 
     def owners_in(self, declaration: Declaration) -> Callable[[FieldPlace], FieldOwner]:
-        """Return a lookup of each field's managers in an object; it finds none unless live."""
+        """Return a lookup of each field's managers; it finds none if the object is not live."""
         return self.owners.get(declaration.identity, lambda _: FieldOwner())

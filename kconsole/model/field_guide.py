@@ -124,6 +124,7 @@ class Field:
 
     def child(self, step: Step, *, any_spelling: bool = False) -> "Field":
         """Return the schema of a named subfield, or else of a list's items or a map's values."""
+        # With `any_spelling`, a key in snake case also finds the API's camel case field.
         known = self.subfield(step, any_spelling=any_spelling) if isinstance(step, str) else None
         return known or self.other(step)
 

@@ -78,10 +78,11 @@ def files_in(
 
 
 def is_build_file(path: Path) -> bool:
-    """Tell whether a file is a chart's or a kustomization's, and no manifest of the same name."""
+    """Tell whether a file is a Chart.yaml or a kustomization, by its name and its content."""
     if path.name not in (CHART, *_KUSTOMIZATIONS) or not os.path.isfile(path):
         return False
     text = read_text(path)
+    # A manifest may have such a name too. Its `kind` or `apiVersion` gives it away.
     if path.name == CHART:
         return not _KIND.search(text)
     found = _API_VERSION.search(text)
@@ -111,7 +112,8 @@ def all_files_in(folder: Path) -> Iterator[Path]:
 def _walk(root: Path, warn: Callable[[str], None]) -> Iterator[Path]:
     """Yield the state files that are not hidden, reading each folder once.
 
-    Linked folders come last, so that one which is also here under its own name keeps that name.
+    Of a chart or a kustomization, yield only the file that makes it one. Linked folders come last,
+    so that one which is also here under its own name keeps that name.
     """
 
     def raise_input_error(error: OSError) -> None:

@@ -49,6 +49,7 @@ def needs_decrypting(text: str, name: str) -> bool:
 def holds_ciphertext(document: Any) -> bool:
     """Tell whether a resource is made to hold ciphertext, as several operators' SopsSecret is."""
     kind = dig(document, "kind")
+    # A kind that is itself encrypted could hold the letters "sops" by chance.
     return isinstance(kind, str) and "sops" in kind.lower() and not CIPHERTEXT.match(kind)
 
 
@@ -105,7 +106,7 @@ def _encrypted_values(stored: str, plain: str, form: str, name: str) -> Iterator
 
     `form` is sops's name for the file's format: binary, dotenv, ini, yaml or json.
     """
-    if form == "binary":
+    if form == "binary":  # All of it was encrypted: the text, and any YAML or JSON values in it.
         yield plain
         yield from (value for _, value in leaves(_documents(plain, name)))
     elif form in _FORMATS_OF_LINES:

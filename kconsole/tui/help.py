@@ -68,7 +68,8 @@ def help_lines(
 ) -> Iterator[Line]:
     """Yield the help page: keys by section, `:` commands, the user's own, and health glyphs.
 
-    `commands` maps each command's usage to what it does. The sections of `page` come first.
+    `commands` maps each command's usage to what it does. The sections for the screen class `page`
+    and its bases come first, except that the main list (BrowseScreen) keeps the standard order.
     """
     ancestors = [] if page is BrowseScreen else takewhile(lambda c: c is not Page, page.__mro__)
     first_titles = [
@@ -80,7 +81,7 @@ def help_lines(
         for binding in (each for each in _declared_bindings(owners) if each.tooltip):
             keys = format_keys(settings.keys.get(binding.id or "", binding.key))
             yield (*_entry(keys, binding.tooltip), *line((f"  [{binding.id}]", TextStyle.MUTED)))
-        if Page in owners:
+        if Page in owners:  # The section on keys that work anywhere.
             yield from (_entry(usage, description) for usage, description in commands.items())
             yield _entry("^p", "The palette, with every action of the screen")
         yield ()

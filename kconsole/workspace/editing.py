@@ -59,8 +59,8 @@ class Draft:
     async def across(cls, located: Sequence[tuple[Target, Resource]], *, reveal: bool) -> Self:
         """Make one draft of resources from several clusters.
 
-        Where several have the same namespace and name, the text shows the first, and the others
-        become its `twins`.
+        Where several have the same namespace and name, the text shows only the first. The others
+        become `twins`: drafts that are not shown, and get the same edits.
         """
         shown: dict[str, Resource] = {}
         twins = [
@@ -73,7 +73,7 @@ class Draft:
 
     @classmethod
     async def new(cls, target: Target, kind: Kind, scope: str) -> Self:
-        """Make a draft of a new resource, from its kind's template."""
+        """Make a draft of a new resource from its kind's template, which has no secrets to hide."""
         state = await target.template(kind, scope)
         return cls(
             target,
@@ -96,10 +96,10 @@ class Draft:
             state.present and state.target_ref.provider == self.kind.provider for state in states
         ):
             raise InputError(f"{EDITOR}:1: an edit can only make or change {self.kind.plural}")
-        if not CIPHERTEXT.search(self.text):  # What a live object holds already may stay.
+        if not CIPHERTEXT.search(self.text):  # SOPS text that was there already may stay.
             refuse_ciphertext(states)
         states = [replace(state, target_ref=self.target.target_ref) for state in states]
-        if not self.resources:
+        if not self.resources:  # A new object: a base with no body says that none should exist.
             return [replace(state, edit_base=EditBase(body=None)) for state in states]
         return [
             replace(
@@ -114,7 +114,8 @@ class Draft:
     def edited_states(self, text: str) -> list[State]:
         """Return the states that the user has changed, and the same changes for their twins.
 
-        If nothing has changed, return the first state, so that there is a plan to show.
+        A twin is the same object in another cluster, which the text does not show. If nothing has
+        changed, return the first state, so that there is a plan to show.
         """
         states = self.states(text)
         if len(self.resources) < 2 and not self.twins:
@@ -138,13 +139,13 @@ class Draft:
         planner, opened = self.target.planner(states), {r.address: r for r in self.resources}
         shown = []
         for state in states:
-            # This only respells the text, which any one of its clusters can do.
+            # Resolving only puts the body in the API's form, so the first cluster does it for all.
             here = state.address._replace(target=self.resources[0].address.target if opened else "")
             resolved = await planner.resolve(replace(state, address=here))
             if not opened and resolved.type != self.kind.type:
                 raise InputError(f"{state.source.at()}only {self.kind.plural} can change form here")
-            blank = Resource(self.kind, resolved.address, body={}, live={}, with_status={})
-            resource = opened.get(state.address, blank)
+            not_live_yet = Resource(self.kind, resolved.address, body={}, live={}, with_status={})
+            resource = opened.get(state.address, not_live_yet)
             edited = replace(resource, body=resolved.body, address=resolved.address)
             # What the user typed is theirs to see; the live values stay withheld unless revealed.
             shown.append(await self.target.editable(edited, syntax, reveal=reveal, typed=True))
@@ -157,7 +158,7 @@ class Draft:
 
     @property
     def resources_by_identity(self) -> dict[str, Resource]:
-        """Name each resource as its text does: by an id in SLS, or by namespace and name."""
+        """Map each object's SLS id, or else its NAMESPACE/NAME, to its live resource."""
         return {name: each for name, (_, each) in self._as_opened.items()} if self.resources else {}
 
     @cached_property
@@ -175,7 +176,8 @@ class Draft:
     def _with_changes(self, opened: Body, edited: State) -> State:
         """Carry an edit over from another cluster's object to this draft's only resource.
 
-        `opened` is that object's body before the edit.
+        `opened` is that object's body before the edit, and the edit wins any conflict. The result
+        keeps the edit's `source`, its place in the text, for errors to point to.
         """
         (unedited,) = self.states(self.text)
         merged, _conflicts = rebase(base=opened, mine=edited.body, theirs=unedited.body)
@@ -214,16 +216,15 @@ def _editor_text(states: Sequence[State]) -> str:
 
 
 def edit_of(target: Target, resource: Resource, body: Body) -> State:
-    """Make the state that changes a live resource to this body."""
-    return _state_for(target, resource, body, EditBase(resource.body, resource.uid))
+    """Make the state that edits a live resource to this body, merged with any later changes."""
+    as_the_user_saw_it = EditBase(resource.body, resource.uid)
+    return _state_for(target, resource, body, as_the_user_saw_it)
 
 
 def delete_of(target: Target, resource: Resource, uid: str) -> State:
     """Make the state that deletes a resource, pinned to the UID that the user saw listed."""
-    return replace(
-        _state_for(target, resource, resource.body, EditBase(body=None, uid=uid or resource.uid)),
-        present=False,
-    )
+    seen_by_uid_only = EditBase(body=None, uid=uid or resource.uid)
+    return replace(_state_for(target, resource, resource.body, seen_by_uid_only), present=False)
 
 
 def env_of(
@@ -263,7 +264,7 @@ def env_text(states: Sequence[State]) -> str:
     blocks = {}
     for number, state in enumerate(states, 1):
         function = "present" if state.present else "absent"
-        body = references.escape(state.body, state.target_ref.provider)
+        body = references.escape(state.body, state.target_ref.provider)  # Keep ${...} as text.
         arguments = [{key: value} for key, value in body.items()]
         blocks[f"{state.id}-{number}"] = {f"{state.type}.{function}": arguments}
     # The first line keeps Jinja away from values that hold braces.
@@ -303,7 +304,8 @@ async def variables_of(targets: Targets, kind_name: str, name: str, *, reveal: b
     """Fetch the environment variables of a workload in the selected namespace, by container."""
     kind, target = await find_kind(targets, kind_name), await targets.cluster()
     scope = targets.selection.namespace or targets.context().namespace
+    # The address needs no cluster (its first field), since `target` is the one that is read.
     (resource,) = await read_all(target, kind, [Address("", kind.group, kind.name, scope, name)])
-    if variables := target.variables(resource, reveal=reveal):
+    if variables := target.variables(resource, reveal=reveal):  # `reveal` unmasks secrets.
         return variables
     raise StateError(f"{resource.address} has no pod template")

@@ -43,23 +43,23 @@ class Caveats:
     """
 
     def __init__(self) -> None:
-        self._unconditional: list[Caveat] = []
-        self._needs: dict[Caveat, None] = {}
-        self._exported: set[str] = set()
+        self._unconditional: list[Caveat] = []  # Warnings that always hold.
+        self._needs: dict[Caveat, None] = {}  # Warnings that hold unless their subject is exported.
+        self._exported: set[str] = set()  # The names of the resources exported so far.
 
     def add(self, found: Caveat | Exported) -> None:
-        """Take note of a warning, or of an exported resource with its warnings and needs."""
+        """Collect a warning, or an exported resource's warnings and the resources that it needs."""
         if isinstance(found, Caveat):
             self._unconditional.append(found)
         else:
             self._unconditional += found.caveats
             self._needs.update(dict.fromkeys(found.needs))
-            self._exported.add(found.subject)
+            self._exported.add(found.subject)  # Others' need of this one is now met.
 
     def lines(self) -> list[str]:
-        """Write a sentence for each caveat, naming its first few subjects.
+        """Write a sentence for each warning, naming the first few resources that it is about.
 
-        A need of another resource counts only if that one was not exported.
+        A warning that the snapshot needs some other resource is dropped if that was exported too.
         """
         unmet = (need for need in self._needs if need.subject not in self._exported)
         subjects: dict[str, list[str]] = {}
@@ -99,7 +99,8 @@ class Export:
     async def queries(self, types: Sequence[str], scope: str = "", labels: str = "") -> list[Query]:
         """Resolve names, KIND/NAME and patterns to the lists to fetch, with Namespaces first.
 
-        Raise TargetError if the namespace does not exist.
+        Record in `sought` what is looked for, by which a folder's stale files are told later, and
+        in `unread` the APIs that do not answer. Raise TargetError if the namespace does not exist.
         """
         found: dict[str, Query] = {}
         names = [name for each in types for name in each.split(",") if name]
@@ -164,14 +165,14 @@ class Export:
                 self._add_unread(query, Unreadable(f"{query.kind.type}: {error}"))
 
     def _add_unread(self, query: Query, unreadable: Unreadable) -> None:
-        """Note that a query's resources, or some of them, could not be read."""
+        """Note what a query could not read. A `minor` failure does not fail the export."""
         part = _part_of(query)
         self.unread.append(
             UnreadPart(part.type, part.namespace, part.name, unreadable.reason, unreadable.minor)
         )
 
     async def state(self, target: Target, resource: Resource) -> State:
-        """Convert one live resource to a state in this export's format."""
+        """Convert a live resource to a state, and collect warnings of what it cannot restore."""
         if self.format.syntax not in target.syntaxes:
             raise InputError(f"{resource.kind.type} has no manifest form. Export it as sls.")
         exported = await target.export(resource, self.format.syntax, reveal=self.reveal)
@@ -191,7 +192,7 @@ class Export:
             if snapshot.count:
                 write_text(_BROKEN_OFF)
             raise
-        write_text(snapshot.end(self.unread))
+        write_text(snapshot.end(self.unread))  # Its end records what could not be read.
         return snapshot.count
 
     async def save(self, states: AsyncIterable[State], path: str, *, overwrite: bool) -> int:
@@ -225,12 +226,13 @@ class Export:
         if self.problems and not count:
             raise self._not_written(path)
         if self.unread:
-            folder.add_lacks(self.unread)
+            folder.add_lacks(self.unread)  # One more file, which lists what could not be read.
         earlier = folder.earlier_files()
+        # An earlier file's resource (`holds`) is gone if this export looked for it in vain.
         gone = [
             file
-            for file, record in earlier.items()
-            if record.holds and any(part.covers(record.holds) for part in self.sought)
+            for file, marker in earlier.items()
+            if marker.holds and any(part.covers(marker.holds) for part in self.sought)
         ]
         if overwrite:
             folder.check_replaceable(earlier, self.sought, self.unread)

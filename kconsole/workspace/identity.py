@@ -71,9 +71,10 @@ def _facts(uses: Answer[RoleUse]) -> Iterator[Fact]:
             yield Fact(("Given by", "a pod identity association"), link=use.association)
         if use.fault:
             yield Fact(("Fault", f"the role {use.fault}"), warning=True)
-        if use.unchecked:
+        if use.unchecked:  # Why the role could not be judged.
             yield Fact(("Not checked", use.unchecked))
-        yield from use.facts
+        yield from use.facts  # The role's policies.
+    # `unread` says what failed to be read, and `notes` what the check never covers.
     if not (uses.entries or uses.notes or uses.unread):
         yield Fact(("Role", "none of its own"))
     yield from (Fact(("Not read", each), warning=True) for each in uses.unread)
@@ -94,6 +95,8 @@ async def find_problems(targets: Targets, scope: str) -> ProblemReport:
         by_fault[use.role, use.fault].append(use)
     problems = [await _problem(cluster, group) for group in by_fault.values()]
     problems += (not_checked("", f"roles of pods: {e}") for e in (*accounts.unread, *uses.unread))
+    # A role that could not be judged makes the report inconclusive (`may_hide_errors`), unless
+    # it is in another account. The "" says that a warning is of no one cluster or account.
     for use in (each for each in uses.entries if each.unchecked):
         unchecked = not_checked("", f"the role {use.role_arn} of {use.subject}: {use.unchecked}")
         problems.append(replace(unchecked, may_hide_errors=not use.is_in_other_account))
@@ -105,15 +108,18 @@ async def unchecked_roles(targets: Targets, scope: str) -> ProblemReport:
     cluster = await targets.cluster()
     if not any(each.role_arn for each in (await cluster.service_accounts(scope)).entries):
         return ProblemReport()
-    unchecked = not_checked("", "the IAM roles of ServiceAccounts: pass --profile or --region")
+    what = "the IAM roles of ServiceAccounts: pass --profile or --region"
+    unchecked = not_checked("", what)  # The warning names no one cluster or account.
+    # Unlike most things that go unchecked, this still lets the report count as conclusive.
     return ProblemReport([replace(unchecked, may_hide_errors=False)])
 
 
 async def _problem(cluster: ClusterTarget, uses: Sequence[RoleUse]) -> Problem:
     """Build the problem for one fault of an IAM role, with the ServiceAccounts and pods it hits.
 
-    `uses` share that role and fault. Each is by a pod identity association, or by a
-    ServiceAccount's annotation. It is only a warning if no pod needs the role.
+    `uses` share that role and fault. Each is by a pod identity association or an annotation, which
+    is where the role is `named_by`. `distance` counts links from the role: first what names it,
+    then the pods. It is only a warning if no pod needs the role.
     """
     first, affects, is_needed = uses[0], [], False
     for use in uses:
@@ -144,10 +150,11 @@ async def with_identity_notes(plan: Plan, targets: Targets) -> Plan:
     if not targets.aws_in_use():
         return plan
     if targets.fleet:  # Several clusters are selected.
-        # A change in AWS alone may take a role from any of the clusters.
+        # Check those that the plan writes to; if none, all, as AWS may take a role from any.
         for context in [name for name in targets.fleet if name in plan.targets] or targets.fleet:
             plan = await with_identity_notes(plan, targets.on(context))
         return plan
+    # The two checks fill this in, by the key that identifies each change's state.
     notes: dict[int, list[NoteOrConsent]] = defaultdict(list)
     try:
         await _check_planned_accounts(plan, targets, notes)
@@ -163,7 +170,7 @@ async def with_identity_notes(plan: Plan, targets: Targets) -> Plan:
 async def _check_planned_accounts(
     plan: Plan, targets: Targets, notes: dict[int, list[NoteOrConsent]]
 ) -> None:
-    """Add to `notes` a warning for each planned ServiceAccount whose IAM role will not work."""
+    """Add to `notes` a warning for each planned ServiceAccount whose annotated role will fail."""
     for target_ref in {each.state.target_ref for each in plan.changes}:
         cluster = targets.get(target_ref)
         if not is_cluster(cluster):
@@ -176,6 +183,7 @@ async def _check_planned_accounts(
         }
         if not key_by_account:
             continue
+        # The EKS cluster, whose OIDC issuer is checked too, is known only for the selected context.
         is_selected = not target_ref.kubeconfig and target_ref.context == targets.context().name
         eks = targets.eks_cluster() if is_selected else None
         uses = await (await _aws(targets)).role_uses(list(key_by_account), eks, plan.changes)
@@ -248,6 +256,7 @@ def _notes_on_users(change: Change, uses: Sequence[RoleUse]) -> Iterator[NoteOrC
 
 def _narrowed_roles(change: Change) -> list[str]:
     """Name the roles that a change of an IAM policy may take access from."""
+    # The AWS planner stores them here if the policy loses an Allow or gains a Deny.
     roles = change.state.options.write_options.get(NARROWED_ROLES)
     return roles if isinstance(roles, list) else []
 
@@ -258,7 +267,8 @@ def _may_take_from_a_role(change: Change) -> bool:
         return True
     if change.state.type == aws_kinds.ROLE.type and change.before:
         return any(each.path[0] == "assume_role_policy_document" for each in change.differences)
-    return change.state.type in _ROLE_PARTS and change.action is Action.DELETE
+    is_inline_or_attached_policy = change.state.type in _ROLE_PARTS
+    return is_inline_or_attached_policy and change.action is Action.DELETE
 
 
 async def _aws(targets: Targets) -> AwsTarget:

@@ -63,8 +63,9 @@ def differing_fields(source: Body, others: Sequence[Body]) -> list[FieldPath]:
 
 
 def with_fields_from(source: Body, onto: Body, paths: Collection[FieldPath]) -> Body:
-    """Return `onto` with the source's values at these fields. Lists are reordered last."""
+    """Return `onto` with the source's values at these fields."""
     chosen = [d for d in differences(onto, source) if any(d.path[: len(p)] == p for p in paths)]
+    # A path that ends in ORDER reorders a list. Do those last, once the list has all its items.
     for each in sorted(chosen, key=lambda each: each.path[-1] == ORDER):
         onto = _with_difference(onto, each)
     return onto
@@ -77,9 +78,10 @@ def promotions(
     states = []
     for target, resource, body in others:
         if (wanted := with_fields_from(source.body, body, paths)) is not body:
-            # `body` is stripped for comparing, so carry its changes over to the whole object.
+            # `body` is stripped for comparing, so merge its changes into the whole object.
             merged, _conflicts = rebase(base=body, mine=wanted, theirs=resource.body)
             edit = edit_of(target, resource, merged)
+            # What is secret in the source must be masked in this edit's plan too.
             options = replace(edit.options, secret_paths=source.resource.secret_paths)
             states.append(replace(edit, options=options))
     return states

@@ -72,7 +72,7 @@ class Places:
         self._path = settings.state_folder() / "places.json"
         self.problem = ""
         """Why nothing is remembered; empty if all is well."""
-        self._changed_here = _File(FORMAT)
+        self._changed_here = _File(FORMAT)  # Empty so far. `save` writes only these changes.
         try:
             self._remembered = self._read()
         except InputError as error:
@@ -100,6 +100,7 @@ class Places:
         return self._remembered.sorts.get(view)
 
     def keep_sort(self, view: str, sort: Sort) -> None:
+        """Remember how a list is sorted, for now and among the changes that `save` will write."""
         self._remembered.sorts[view] = self._changed_here.sorts[view] = sort
 
     def save(self) -> None:

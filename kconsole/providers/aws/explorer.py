@@ -104,6 +104,7 @@ class AwsExplorer:
                         resource_type.arguments_of(live) if live else None,
                         resource_type.health(live) if live else None,
                     )
+            # Each resource is read by itself, so wait half a second longer for each.
             await self._sleep_until_poll(_FAST_POLL_SECONDS + len(addresses) / 2)
 
     async def read(self, kind: Kind, address: Address) -> Resource | None:
@@ -181,6 +182,7 @@ class AwsExplorer:
         if reveal and typed:
             state = secrets.with_live_secrets(state, resource_type.arguments_of(resource.live))
         body = self._shown_arguments(state, reveal=reveal or typed)
+        # Add write-only arguments, which AWS never returns, as an add-on's resolve_conflicts.
         return replace(state, body=body | resource_type.editor_defaults)
 
     async def template(self, kind: Kind, scope: str) -> State:
@@ -196,7 +198,7 @@ class AwsExplorer:
         return AwsGuide(self._account, self._types)
 
     async def quick_edits(self, resource: Resource, action: str) -> Sequence[QuickEdit]:
-        """Return the fields that the user can set straight from a list, such as a version."""
+        """Return the fields that a list's `action`, such as scale, prompts the user to set."""
         return await self._types[resource.kind.type].quick_edits(resource, action)
 
     async def operation(
@@ -226,6 +228,7 @@ class AwsExplorer:
         resource_type = self._types[resource.kind.type]
         state = self._state(resource.kind, resource.body, resource.address)
         body = self._shown_arguments(state, reveal=reveal)
+        # Add the read-only attributes that an export keeps, as a template's latest_version.
         body = body | {name: resource.live[name] for name in resource_type.exported_attributes}
         if sensitive := secrets.withholdable_arguments(resource_type, resource.body):
             body = body | {"sensitive": sensitive}  # So that it is marked wherever it is applied.
@@ -233,6 +236,7 @@ class AwsExplorer:
         caveats = [
             Caveat(f"The export cannot carry {each}", str(resource.address)) for each in not_carried
         ]
+        # These, such as a role's inline policies, are warned of unless they are exported too.
         related = await resource_type.exported_separately(resource.live)
         missing_parts = [
             Caveat("The export lacks these parts of what it holds", each) for each in related
@@ -286,9 +290,9 @@ class AwsExplorer:
             resource_type.health(live),
             created=datetime.fromisoformat(created).timestamp() if created else 0,
             uid=resource_type.uid(live),
-            # AWS has no resourceVersion.
+            # AWS has no resourceVersion, so a hash tells the list that the resource has changed.
             version=str(hash(repr(live))),
-            symptom=resource_type.symptom(live),
+            symptom=resource_type.symptom(live),  # Any fault that AWS reports, as DEGRADED.
         )
 
     def _resource(self, resource_type: ResourceType, live: Body) -> Resource:

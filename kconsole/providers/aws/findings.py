@@ -73,6 +73,7 @@ class OneWayError(StateError):
     """An argument cannot go back to an earlier value, so an undo leaves it as it is."""
 
     def __init__(self, location: str, why: str, argument: str) -> None:
+        """Keep the `argument` that an undo must leave as it is, and `why`, for its note."""
         super().__init__(location + why)
         self.why = why
         self.argument = argument

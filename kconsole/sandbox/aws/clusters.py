@@ -69,6 +69,7 @@ class ClusterCalls(AccessCalls):
         return {"cluster": described}
 
     def describe_cluster(self, params: Body) -> Body:
+        """Describe a cluster, with a made-up health issue if it is tagged sandbox=unhealthy."""
         described = self.cluster_of(params).described
         issues = [_UNHEALTHY] if described["tags"].get("sandbox") == "unhealthy" else []
         return {"cluster": described | {"health": {"issues": issues}}}
@@ -96,6 +97,7 @@ class ClusterCalls(AccessCalls):
         old_mode, new_mode = (
             dig(each, "accessConfig", "authenticationMode") for each in (described, changes)
         )
+        # The mode moves only forward, a step at a time: CONFIG_MAP, API_AND_CONFIG_MAP, API.
         if new_mode and _AUTH_MODES.index(new_mode) != _AUTH_MODES.index(old_mode) + 1:
             raise invalid_parameter("Unsupported authentication mode update")
         for key in changes.keys() & {"resourcesVpcConfig", "kubernetesNetworkConfig"}:
@@ -144,6 +146,7 @@ class ClusterCalls(AccessCalls):
         if step < 0:
             _check_rollback(cluster, version)
         fault, kind = ("insight", "VersionUpdate") if step > 0 else ("rollback", "VersionRollback")
+        # A user brings on a failed readiness insight by tagging the cluster in this way.
         if described["tags"].get("sandbox") == f"{fault}-error" and not params.get("force"):
             raise ServiceError(400, "InvalidStateException", "A readiness insight is an ERROR.")
         return self.start_update(
@@ -157,8 +160,9 @@ class ClusterCalls(AccessCalls):
         return page(params, "clusterVersions", versions)
 
     def list_insights(self, params: Body) -> Body:
-        """Make up three insights, which pass unless the cluster's tag `sandbox` says otherwise."""
+        """Make up three insights, which pass unless the cluster is tagged to bring on a fault."""
         described = self.cluster_of(params).described
+        # The tag is such as insight-warning, for upgrades, or rollback-error, for rollbacks.
         fault, _, status = described["tags"].get("sandbox", "").partition("-")
         next_version = f"1.{version_numbers(described['version'])[1] + 1}"
         statuses = {"Kubelet version skew": "PASSING", "Cluster health issues": "PASSING"}
@@ -189,7 +193,8 @@ def _check_rollback(cluster: EmulatedCluster, version: str) -> None:
     kinds = [
         update["type"] for addon_or_group, update in cluster.updates.values() if not addon_or_group
     ]
-    if [each for each in kinds if each.startswith("Version")][-1:] != ["VersionUpdate"]:
+    version_changes = [each for each in kinds if each.startswith("Version")]
+    if version_changes[-1:] != ["VersionUpdate"]:  # There is none, or the last was a rollback.
         raise ServiceError(400, "InvalidRequestException", "Only an upgrade can be rolled back.")
     is_extended = catalogue.KUBERNETES[version] == "EXTENDED_SUPPORT"
     if is_extended and cluster.described["upgradePolicy"]["supportType"] == "STANDARD":

@@ -34,7 +34,7 @@ class RowFilter:
         self._cell_readers = _OWN_CELLS | {
             c.title.replace(" ", "-"): _cell(n) for n, c in enumerate(columns)
         }
-        self._tests: list[tuple[bool, _Test]] = []
+        self._tests: list[tuple[bool, _Test]] = []  # Each with the result wanted: False after `!`.
         words, problem = [], ""
         for word in typed.split():
             term = _TERM.fullmatch(word)
@@ -54,7 +54,7 @@ class RowFilter:
         in_words = self._text.problem and f"{self._text.problem} A \\ makes a sign plain text."
         self.problem = problem or in_words
         """Why it is invalid, in which case nothing matches."""
-        self.has_terms = bool(self._tests or self.problem)
+        self.has_terms = bool(self._tests or self.problem)  # If not, only plain words count.
         self._has_words = not self._text.is_empty
 
     def matches(self, row: Row, now: float) -> bool:
@@ -69,6 +69,7 @@ class RowFilter:
 
     def narrows(self, earlier: "RowFilter") -> bool:
         """Tell whether this filter is certain to match only rows that an earlier one matched."""
+        # Only filters of plain words are compared, with no column term such as restarts>2.
         return not (self.has_terms or earlier.has_terms) and self._text.narrows(earlier._text)
 
     def _test(self, name: str, sign: str, value: str) -> _Test:
@@ -116,5 +117,5 @@ def _comparable(text: str, value: str) -> tuple[int, float, str]:
     ratio = _RATIO.fullmatch(text)
     if ratio and parse_quantity(value) is not None:
         text = ratio[1]
-    rank, amount, _, words = sort_value(text)
-    return rank, amount * (100 if ratio and value.endswith("%") else 1), words
+    group, amount, _ratio_total, words = sort_value(text)  # 1/2 gives 0.5, but 50% gives 50.
+    return group, amount * (100 if ratio and value.endswith("%") else 1), words

@@ -71,7 +71,7 @@ class Request:
 async def post(
     client: Client, api: APIResource, body: Body, *, dry_run: bool, manager: str = APPLY_MANAGER
 ) -> Response:
-    """Create an object by POST."""
+    """Create an object by POST; raise if the server's answer is not that object."""
     query: QueryParams = {"fieldManager": manager, "fieldValidation": "Strict"}
     path = api.path(body["metadata"].get("namespace", ""))
     response = await client.request("POST", path, query, body, dry_run=dry_run)
@@ -88,12 +88,13 @@ async def delete(
     orphan: bool = False,
 ) -> Response:
     """Delete exactly this instance of an object, and a workload's pods first, unless `orphan`."""
-    # A workload is gone when its pods are; without a policy, a Job would orphan them.
+    # A workload, which has a pod template, is gone when its pods are, unless `how` leaves them to
+    # the garbage collector. A policy is always given: without one, a Job would orphan them.
     waits_for_pods = template_path(live) and how is not Removal.BACKGROUND
     policy = "Foreground" if waits_for_pods else "Background"
     if orphan:
         policy = "Orphan"
-    # The version too, so that the record for undo is of what was really deleted.
+    # Require the version that was read, so that undo's record is of what was really deleted.
     version = {} if dry_run else {"resourceVersion": live["metadata"]["resourceVersion"]}
     options = {"preconditions": {"uid": uid_of(live), **version}, "propagationPolicy": policy}
     path = api.path(live["metadata"].get("namespace", ""), live["metadata"]["name"])

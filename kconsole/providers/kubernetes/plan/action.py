@@ -47,14 +47,14 @@ class ChangeBuilder:
         impact: Impact,
         upstream: Sequence[Change],
     ) -> None:
-        self._unchanged = unchanged
+        self._unchanged = unchanged  # The change that writes nothing. Others are built from it.
         self._state = unchanged.state
         self._api = unchanged.previewed_write.api
         self._live = unchanged.live or {}
-        self._before = unchanged.before or {}
+        self._before = unchanged.before or {}  # The live object, less what the server sets.
         self._previewer = previewer
         self._impact = impact
-        self._upstream = upstream
+        self._upstream = upstream  # The plan's changes that must come before this one.
 
     async def build(self) -> Change[Write]:
         """Choose between create, update, replace, delete and nothing, and preview that.
@@ -66,6 +66,7 @@ class ChangeBuilder:
         if not self._live and not any(each.present for each in (state, *state.patches)):
             if state.syntax is Syntax.MANIFEST:
                 return self._unchanged
+            # SLS can name an object in several ways, so say which name was not found.
             return self._unchanged.with_notes(Note(f"looked for {state.address}"))
         if state.is_patch:
             return await self._edit()
@@ -75,7 +76,8 @@ class ChangeBuilder:
             note = Note("skipped: the API server keeps this Service itself")
             return self._unchanged.with_notes(note)
         desired = self._with_env_patches(desired_body(state, self._unchanged.before))
-        desired = without_idle_suspend(desired, self._live)
+        desired = without_idle_suspend(desired, self._live)  # Do not suspend a finished Job.
+        # A null removes a field in a patch, but an apply would take it for an empty value.
         if not (self._live and state.options.merge_types):
             desired = await self._previewer.without_nulls(desired)
         if not self._live:
@@ -89,6 +91,7 @@ class ChangeBuilder:
             self._unchanged,
             action=Action.CREATE,
             after=with_unknowns(preview.after, desired),
+            # If this undoes a delete, `restore` puts the old managedFields back afterwards.
             write=replace(preview.write, restore=undo.ownership_patches(self._state, None)),
         )
         ineffective = notes.ineffective_fields(desired, preview.after)
@@ -100,6 +103,7 @@ class ChangeBuilder:
             self._unchanged,
             action=Action.DELETE,
             after=None,
+            # These take other objects with them, so the run looks again just before it deletes.
             destructive=self._api.group_kind in NAMESPACES_AND_CRDS,
             consents=tuple(undo.consents_to_delete(self._state, self._live, self._api)),
         )
@@ -145,6 +149,7 @@ class ChangeBuilder:
     def _why_run_again(self) -> str:
         """Say why a Job is replaced even if it could stay as it is; empty for any other object."""
         rerun, health = self._state.task.rerun, self._unchanged.health
+        # Both mean that the Job must run now; AGAIN, although an earlier change runs it too.
         if rerun in (Rerun.NOW, Rerun.AGAIN):
             return "it is due"
         has_failed = health is not None and health.readiness is Readiness.FAILED
@@ -153,7 +158,7 @@ class ChangeBuilder:
     async def _replace(
         self, fresh: Preview, why: str, consents: Sequence[Consent]
     ) -> Change[Write]:
-        """Build a replace from the preview of its create, and dry-run its delete as well."""
+        """Build a replace from `fresh`, the preview of its create, and dry-run its delete too."""
         deleted = await self._previewer.delete(self._live)
         change = as_replace(self._unchanged, fresh, why, consents)
         return _with_server_warnings(change, fresh).with_notes(
@@ -163,18 +168,19 @@ class ChangeBuilder:
     async def _update_from_file(self, preview: Preview, desired: Body) -> Change[Write]:
         """Turn the dry run of a file into an update, or into no change.
 
-        Replicas that an autoscaler controls are left alone, and notes name the live fields that
-        the file lacks.
+        Replicas that an autoscaler controls are left alone. Notes name the live fields that the
+        file lacks: those that people added and, for a plain apply, those of an earlier deploy tool.
         """
         extra_notes = []
         if scaler := await self._impact.autoscaler(self._unchanged, preview.after, self._upstream):
             desired = put(desired, ("spec", "replicas"), self._live["spec"]["replicas"])
             preview = await self._preview_update(desired)
             extra_notes.append(Note(f"replicas are left alone: {scaler} controls them"))
-        expected_none = self._state.edit_base is not None  # As for `n` in the console, or an undo.
-        consents = [Consent(ConsentKind.FORCE, "it exists already")] if expected_none else []
+        # A whole body has an `edit_base` only if it is meant to create: as new, or by an undo.
+        expected_no_object = self._state.edit_base is not None
+        consents = [Consent(ConsentKind.FORCE, "it exists already")] if expected_no_object else []
         change = self._as_update(preview, desired, consents)
-        if self._state.options.strict:
+        if self._state.options.strict:  # Then fields that people added by hand are removed.
             extra_notes += notes.removed_as_drift(change, desired)
         elif not self._state.options.merge_types and (
             unmanaged := managed_fields.unmanaged_fields(self._live, preview.after, desired)
@@ -187,16 +193,16 @@ class ChangeBuilder:
         return await takeover.with_fields_left_behind(change, self._previewer, desired)
 
     async def _preview_update(self, desired: Body) -> Preview:
-        """Dry-run a file's body onto the live object, with any edits that were merged into it.
+        """Dry-run a file's body onto the live object, with the plan's edits of the same object.
 
-        If such an edit, as a restart, changes the result, all is sent as one merge patch under the
-        edit manager: apply would remove the edit's fields the next time. `as_requested` strips what
-        the server chose in the dry run.
+        If an edit, such as a restart, changes the result, all goes as one merge patch: applied, the
+        edit's fields would be removed by the next apply. The file alone may then be applied, to own
+        its fields. `as_requested` strips what the server chose in the dry run.
         """
         preview = await self._preview_file(desired)
         if same(self._with_edits(preview.after), preview.after):
             return preview
-        if same(self._before, preview.after):
+        if same(self._before, preview.after):  # The file changes nothing, so send only the edits.
             return await self._previewer.edit(self._live, self._with_edits(self._before))
         requested = await self._previewer.as_requested(self._live, desired, preview.after)
         edited = await self._previewer.edit(self._live, self._with_edits(requested))
@@ -206,23 +212,24 @@ class ChangeBuilder:
 
     def _with_owning_apply(self, patched: Preview, desired: Body) -> Preview:
         """Have an apply follow a patch, to own the file's fields; not if Helm or the like does."""
-        _, tool, inherited = claim_on(self._live, desired, self._state)
-        if tool:
+        _, managing_tool, inherited = claim_on(self._live, desired, self._state)
+        if managing_tool:
             return patched
+        # `adopt` is the body to apply, and `predecessors` the field managers that it replaces.
         return replace(patched, write=replace(patched.write, adopt=desired, predecessors=inherited))
 
     async def _preview_file(self, desired: Body) -> Preview:
-        """Dry-run a file's body onto the live object, by its merge type or else by apply.
+        """Dry-run a file's body onto the live object: by apply, or the patch type that it asks for.
 
-        If merged `env` states would still change the result, preview a patch that includes them
-        instead.
+        If `k8s.env` states for the same object would change the result, preview one patch with both
+        instead. `as_requested` strips the values that the server chose for the dry run.
         """
         if types := self._state.options.merge_types:
             return await self._previewer.merge(self._live, desired, types)
         preview = await self._previewer.apply(
             self._live, desired, claim_on(self._live, desired, self._state)
         )
-        # An env patch may also remove what the file never had.
+        # `desired` has their variables, but they may also remove some that the file never had.
         if same(self._with_env_patches(preview.after), preview.after):
             return preview
         requested = await self._previewer.as_requested(self._live, desired, preview.after)
@@ -254,14 +261,15 @@ class ChangeBuilder:
                 raise StateError(f"{state.source.at()}{self._why_not_editable(fields)}") from None
             fresh = await self._previewer.recreate(self._live, for_export(final, {}))
             return await self._replace(fresh, _cannot_change(fields), consents)
+        # For an undo, `restore` puts the old managedFields back after the write.
         write = replace(preview.write, restore=undo.ownership_patches(state, self._live))
         change = self._as_update(replace(preview, write=write), final, consents)
         change = change.with_notes(*not_undone_notes)
         if not_undone_notes and not change.writes:
             # Nothing is written, so do not wait for what cannot be undone, as a claim's resize.
             return replace(change, state=replace(state, options=replace(state.options, wait=False)))
-        if scaler := await self._impact.autoscaler(change, preview.after, ()):
-            note = Note(f"{scaler} controls replicas, and will set them again", warning=True)
+        if hpa := await self._impact.autoscaler(change, preview.after, ()):
+            note = Note(f"{hpa} controls replicas, and will set them again", warning=True)
             change = change.with_notes(note)
         return change.with_notes(*notes.defaulted_again(self._before, final, preview.after))
 
@@ -286,10 +294,10 @@ class ChangeBuilder:
         return body
 
     def _with_edits(self, body: Body) -> Body:
-        """Carry over to a body the edits that were merged into this state, such as a restart."""
+        """Repeat on a body the plan's edits of this same object, such as a restart."""
         for patch in self._state.patches:
-            if patch.edit_base and patch.edit_base.body:
-                body, _ = rebase(patch.edit_base.body, patch.body, body)
+            if patch.edit_base and (before_edit := patch.edit_base.body):
+                body, _conflicts = rebase(before_edit, patch.body, body)  # The edit wins these.
         return body
 
     def _as_update(
@@ -297,7 +305,8 @@ class ChangeBuilder:
     ) -> Change[Write]:
         """Turn a preview into an update with its warnings, or into no change if nothing differs.
 
-        Taking fields over from earlier tools (`predecessors`) is an update even then.
+        Taking fields over from earlier tools (`predecessors`) is an update even then, and needs no
+        warning that those tools manage the object. `predicted` is the dry run's whole answer.
         """
         change = _with_server_warnings(self._unchanged, preview)
         change = change.with_notes(*notes.ineffective_fields(desired, preview.after))
@@ -325,22 +334,23 @@ class ChangeBuilder:
         Return the preview, the body that it leads to, and a note for each part that was left out.
         """
         if not self._state.is_undo or undo.reverses_replace(self._state):
+            # A rollback writes as its own field manager, whose fields a file may later remove.
             is_rollback = self._state.edit_base and self._state.edit_base.is_rollback
             manager = (
                 managed_fields.ROLLBACK_MANAGER if is_rollback else managed_fields.EDIT_MANAGER
             )
             return await self._previewer.edit(self._live, final, manager), final, []
-        final, left = irreversible.without_claim_shrink(self._before, final)
+        final, left_out_notes = irreversible.without_claim_shrink(self._before, final)
         while True:
             try:
-                return await self._previewer.edit(self._live, final), final, left
+                return await self._previewer.edit(self._live, final), final, left_out_notes
             except ApiError as error:
                 paths = irreversible.refused_paths(error)
                 rest = irreversible.with_current_values(final, self._before, paths)
                 if rest is None:
                     raise
                 final = rest
-                left.append(not_undone(f"{format_paths(paths)} cannot change back"))
+                left_out_notes.append(not_undone(f"{format_paths(paths)} cannot change back"))
 
     def _why_not_editable(self, immutable_fields: Sequence[str]) -> str:
         """Word the error for an edit of immutable fields, with what to do instead."""

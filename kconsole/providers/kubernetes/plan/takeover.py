@@ -59,7 +59,7 @@ class AppOwnership:
         the object is taken over. A CRD from a chart's crds/ that exists already joins no app.
         """
         state, live = unchanged.state, unchanged.live
-        # To plain files, Helm is a tool like any other. To a chart, its releases are other apps.
+        # Only to a chart is a Helm release another app: `owner_id` reads Helm's annotations too.
         current_app_id = owner_id(live) if state.chart else app_id_of(live)
         if not (state.options.app and state.present) or current_app_id == app_id(
             *state.options.app
@@ -98,7 +98,7 @@ def with_consents(change: Change[Write]) -> Change[Write]:
     """Ask for consent before a file takes an object from another tool; `--adopt` gives it.
 
     That covers changing a CRD that a chart shares with another app, replacing another tool's
-    object, and making such an object a member of an app for the first time.
+    object, and first adding such an object to an app, a set of objects that is pruned as one.
     """
     state, live = change.state, change.live
     if not (live and change.writes and state.present and not state.is_patch):
@@ -109,11 +109,12 @@ def with_consents(change: Change[Write]) -> Change[Write]:
     own_manager = manager_for(state)
     tool = managed_fields.managing_tool(live, own_manager)
     tools = sorted({*predecessors(live, state.body, own_manager).values(), tool} - {""})
-    # A hook's last run may well have been another tool's.
+    # A hook, such as a migration Job, is exempt: another tool may well have run it last.
     if tool and change.action is Action.REPLACE and not state.task.is_hook:
         change = change.with_notes(Consent(ConsentKind.FORCE, f"takes the object from {tool}"))
     if state.options.adopt and (tools or change.takes_over):
         return _as_adopted(change, tools)
+    # Only to a chart is a Helm release an app too: `owner_id` also reads Helm's annotations.
     current_app_id = owner_id(live) if state.chart else app_id_of(live)
     if tools and state.options.app and not (current_app_id or state.task.is_hook):
         reason = f"{tools[0]} manages it, and as a member it could be pruned; --adopt takes it over"
@@ -152,8 +153,9 @@ def managed_by(live: Body, state: State) -> Iterator[Note]:
 def taken_fields(live: Body, predicted: Body | None, state: State) -> Iterator[NoteOrConsent]:
     """Say from which field managers a write takes fields, going by its dry run (`predicted`).
 
-    A file needs consent to take a controller's or deploy tool's, and only notes kubectl's. An edit
-    (`is_patch`) only warns: of such a tool, or that applying the file again will undo it.
+    A file needs consent to take fields from a controller or deploy tool. For a tool that people
+    run, such as kubectl, it only gets a note. An edit (`is_patch`) needs no consent: it warns of a
+    controller or deploy tool, and notes where applying a file again will undo it.
     """
     ours = (managed_fields.APPLY_MANAGER, _acting_manager(state))
     for manager, paths in managed_fields.fields_taken(live, predicted) if predicted else ():
@@ -172,7 +174,8 @@ def taken_fields(live: Body, predicted: Body | None, state: State) -> Iterator[N
 def _acting_manager(state: State) -> str:
     """Return the field manager whose fields a state may change without a warning.
 
-    For the prune or undo of an app's release that is Helm's, under which charts are written.
+    kconsole writes charts as Helm. So when an app prunes an object, or a change of an app is
+    undone, Helm's fields count as its own.
     """
     is_of_release = (state.is_prune and state.options.app) or undo_data_of(state).get("app")
     return managed_fields.HELM_MANAGER if is_of_release else manager_for(state)
@@ -183,21 +186,22 @@ async def with_fields_left_behind(
 ) -> Change[Write]:
     """Note the fields that an earlier deploy tool set and the file lacks: `--adopt` removes them.
 
-    A dry run of the adoption tells those from the server's defaults. The labels and annotations by
-    which tools mark their objects are not worth a note.
+    A dry run of the adoption, which inherits the tools' fields and leaves no `tool` in charge,
+    tells those from the server's defaults. Nothing is noted unless the server has `predicted` the
+    result, nor for the labels and annotations by which tools mark their objects.
     """
     live, after = change.live or {}, change.after or {}
-    earlier_tools = predecessors(live, desired, manager_for(change.state))
+    tool_by_manager = predecessors(live, desired, manager_for(change.state))
     dropped = managed_fields.fields_to_prune(
-        live, after, desired, from_kubectl=False, inherited=earlier_tools
+        live, after, desired, from_kubectl=False, inherited=tool_by_manager
     )
-    if not earlier_tools or all(map(is_tool_mark, dropped)):
+    if not tool_by_manager or all(map(is_tool_mark, dropped)):
         return change
     try:
         adopted = await previewer.apply(
             live,
             desired,
-            Claim(manager=manager_for(change.state), tool="", inherited=frozenset(earlier_tools)),
+            Claim(manager=manager_for(change.state), tool="", inherited=frozenset(tool_by_manager)),
         )
     except ApiError:
         return change
@@ -211,5 +215,5 @@ async def with_fields_left_behind(
     if not paths:
         return change
     text = f"not in the file, kept: {format_paths(paths)}"
-    text += f" ({min(earlier_tools.values())} set it; --adopt removes it)"
+    text += f" ({min(tool_by_manager.values())} set it; --adopt removes it)"
     return replace(change, unmanaged_paths=(*change.unmanaged_paths, *paths)).with_notes(Note(text))

@@ -37,8 +37,9 @@ _BY_VERB = {
 def fields_at_fault(root: Root) -> tuple[str, ...]:
     """Name the manifest fields, keys and variables in which a root cause probably lies.
 
-    They follow from the sort of its symptom, its broken references and any misspelt address. It is
-    empty where any field could be to blame, as for a crash.
+    They follow from the sort of its symptom (a failed pull points to `image`), from the sort of
+    each broken reference and any missing key, and from the variable or key (`setting`) that holds a
+    misspelt address. It is empty where any field could be to blame, as for a crash.
     """
     names = list(_BY_TROUBLE.get(root.symptom.trouble, ())) if root.symptom else []
     for _, edge in root.broken_edges:

@@ -56,6 +56,7 @@ class PrecedingChanges:
         self, report: ProblemReport, scanned: ScannedObjects, now: float
     ) -> ProblemReport:
         """Return a report in which each problem names the change that likeliest caused it."""
+        # `entries` are what our watches recorded, and `spans` the periods that they covered.
         records = await self._recorder.records() if report.found else Records()
         if len(self._cached_keys) > _MAX_CACHED:
             self._rollouts_cache, self._cached_keys = SingleFlightCache(), set()
@@ -81,6 +82,7 @@ class PrecedingChanges:
                     )
                     in_cluster += [by_our_clock(each, scanned.clock_offset) for each in changes]
             in_recording = [each for address in suspects for each in recorded.get(address, ())]
+            # A change whose time is not exact lies between `earliest` and `time`.
             before = [
                 each
                 for each in merged(
@@ -99,15 +101,15 @@ class PrecedingChanges:
     async def _changes_in_cluster(
         self, address: Address, summary: Summary, *, may_read_revisions: bool
     ) -> list[RecentChange]:
-        """Return what the cluster keeps of an object's changes: its rollouts, or its last write."""
+        """Return an object's rollouts if they can be read, or else its last known write."""
         write = summary.last_write
         assert write is not None
         if write.time <= summary.created:
             return [
                 RecentChange(write.time, address, write.manager, "created", action=Action.CREATE)
             ]
-        if may_read_revisions and summary.ref.kind in KEPT_IN:
-            self._cached_keys.add((summary.uid, write))
+        if may_read_revisions and summary.ref.kind in KEPT_IN:  # A kind that has revisions.
+            self._cached_keys.add((summary.uid, write))  # A full cache is emptied later.
             with suppress(TargetError):
                 return await self._rollouts_cache.get(
                     (summary.uid, write), partial(self._read_rollouts, address)
@@ -115,11 +117,12 @@ class PrecedingChanges:
         return [RecentChange(write.time, address, write.manager, "changed")]
 
     async def _read_rollouts(self, address: Address) -> list[RecentChange]:
-        """Read a workload and its revisions, and list the changes in them; none if it is gone."""
+        """List a workload's rollouts, going by its revisions; none if the workload is gone."""
         api = await self._cluster.api(GroupKind.at(address))
         workload = await self._cluster.read(api, address) if api else None
         if api is None or workload is None:
             return []
+        # Each revision is held by a ReplicaSet or a ControllerRevision.
         holders = [each.holder for each in await read_kept(self._cluster, workload)]
         return changes_of(self._cluster, api, workload, holders)
 
@@ -167,7 +170,7 @@ def _likeliest(latest_first: Sequence[RecentChange], problem: Problem) -> Recent
         if change.action is Action.DELETE and not problem.subject_exists:
             return change
         if _touches_any(fields, problem.fields):
-            # A recorded change has all its fields, so its summary can be redone for those at fault.
+            # If a watch saw the change, all its fields are known: sum it up by those at fault.
             needs_new_summary = change.is_recorded and len(fields) > 1
             return (
                 replace(change, summary=summarize(fields, problem.fields))

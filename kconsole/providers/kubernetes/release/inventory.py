@@ -98,7 +98,7 @@ class Inventory:
 
 
 def to_config_map(inventory: Inventory) -> Body:
-    """Build an inventory's ConfigMap; raise RefusedError if its members do not fit."""
+    """Build the ConfigMap that lists an app's objects; raise RefusedError if they do not fit."""
     refs = sorted(inventory.members)
     lines = "".join(f"{_member_to_line(ref, inventory.members[ref])}\n" for ref in refs)
     kinds = {f"{ref.kind.kind}.{ref.kind.group}".rstrip(".") for ref in refs}
@@ -120,21 +120,21 @@ def to_config_map(inventory: Inventory) -> Body:
         },
         "data": {
             "format": FORMAT,
-            "installed": json.dumps(inventory.installed),
+            "installed": json.dumps(inventory.installed),  # Whether any run has ended well.
             **({"installing": "true"} if inventory.installing else {}),
             "lastRun": inventory.last_run.value,
-            "hooks": inventory.hooks,
+            "hooks": inventory.hooks,  # A hash of the hooks of the last such run.
             "deleteHooks": json.dumps(inventory.has_delete_hooks),
         },
     }
-    if inventory.secret_values:
+    if inventory.secret_values:  # The paths of the chart values that came from encrypted files.
         config_map["data"]["secretValues"] = json.dumps(sorted(inventory.secret_values, key=str))
-    if inventory.helm_record:
+    if inventory.helm_record:  # Helm's release Secret owns it, so that it is deleted with that.
         owner = dict(zip(("name", "uid"), inventory.helm_record, strict=True))
         config_map["metadata"]["ownerReferences"] = [
             {"apiVersion": "v1", "kind": "Secret", **owner}
         ]
-    if len(lines) <= _MAX_PLAIN_BYTES:
+    if len(lines) <= _MAX_PLAIN_BYTES:  # A longer list is compressed.
         config_map["data"]["members"] = lines
         return config_map
     packed = gzip.compress(lines.encode(), compresslevel=6, mtime=0)
@@ -147,11 +147,12 @@ def to_config_map(inventory: Inventory) -> Body:
 
 
 def from_config_map(config_map: Body) -> Inventory:
-    """Parse an inventory. Raise RefusedError rather than guess at what an app holds."""
+    """Parse the ConfigMap of an app's objects; raise RefusedError if foreign, newer or damaged."""
     metadata, data = config_map["metadata"], config_map.get("data") or {}
     name, namespace = app_of_inventory(config_map)
     subject = f"The ConfigMap {namespace}/{metadata['name']}"
     tooling = dig(metadata, "annotations", TOOLING, default="")
+    # The ApplySet id and tooling annotation must show it to be kconsole's, and this app's.
     if dig(metadata, "labels", ID) != app_id(name, namespace) or not tooling.startswith(
         "kconsole/"
     ):
@@ -175,6 +176,7 @@ def from_config_map(config_map: Body) -> Inventory:
             hooks=data["hooks"],
             has_delete_hooks=data.get("deleteHooks") == "true",
             installing=data.get("installing") == "true",
+            # For a chart, this is the Helm release Secret that owns the ConfigMap.
             helm_record=next(
                 ((o["name"], o["uid"]) for o in owners if o["kind"] == "Secret"), None
             ),
@@ -203,12 +205,12 @@ def _member_from_line(line: str) -> tuple[ObjectRef, Member]:
         kind and name and all(isinstance(each, str) for each in (group, kind, namespace, name, uid))
     ):
         raise ValueError(line)
-    flags = dict(*more[:1])
+    flags = dict(*more[:1])  # An optional map follows the uid. Anything after it is ignored.
     member = Member(
         uid,
         hook=bool(flags.get("hook")),
-        finished=str(flags.get("finished", "")),
-        deferred=bool(flags.get("deferred")),
-        shared=bool(flags.get("shared")),
+        finished=str(flags.get("finished", "")),  # The hash of a Job that has run to its end.
+        deferred=bool(flags.get("deferred")),  # It has left the files, and is not pruned yet.
+        shared=bool(flags.get("shared")),  # A chart's CRD, which is never deleted.
     )
     return ObjectRef(GroupKind(group, kind), namespace, name), member

@@ -110,6 +110,7 @@ class ReleaseRecord:
         """Return the revision's manifests, hooks included; raise InputError if unreadable."""
         if self.is_helm:
             return helm_manifest.objects_in(self.document)
+        # The record of plain files lists each body, with the paths of its `ignore_changes`.
         if self.document.get("format", FORMAT) != FORMAT:
             raise InputError(f"The Secret {self.name} was written by a newer kconsole.")
         return [
@@ -192,8 +193,10 @@ def following(
     first = dig(earlier, "info", "first_deployed") or now
     info = document.get("info", {}) | {"first_deployed": first, "last_deployed": now}
     identity = {"name": app.name, "namespace": app.namespace, "version": number, "info": info}
+    # Keep the labels that people gave the latest revision, but not those that Helm sets.
     labels = dig(latest and latest.metadata, "labels", default={})
     metadata = {"labels": {k: v for k, v in labels.items() if k not in _HELM_SYSTEM_LABELS}}
+    # The caller gives it a status before it is stored.
     return ReleaseRecord(
         app, is_helm, number, status="", document=document | identity, metadata=metadata
     )

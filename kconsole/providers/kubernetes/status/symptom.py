@@ -101,15 +101,16 @@ class Symptom:
         """Make a symptom of a condition, with its own reason, message and time."""
         return cls(
             str(condition.get("reason") or condition.get("type")),
-            text,
+            text,  # Words that follow the object's name, such as "cannot scale".
             detail=str(condition.get("message") or ""),
             since=time_in(condition, "lastTransitionTime"),
-            explained_by=explained_by,
+            explained_by=explained_by,  # The sorts of reference whose failure would cause it.
         )
 
     @property
     def sentence(self) -> str:
-        """Write the symptom with its cause and facts, in words that follow the object's name."""
+        """Write what follows the object's name: "is pending: WHY (container app, 4 restarts)"."""
+        # Prefer the cause in our own plain words to `detail`, which is Kubernetes' message.
         why = self.cause or shortened(one_line(self.detail), _MAX_QUOTED)
         return self.text + (f": {why}" if why else "") + (f" ({self.facts})" if self.facts else "")
 
@@ -117,7 +118,7 @@ class Symptom:
         return replace(self, severity=Severity.WARNING)
 
     def shown_after_grace(self, more_seconds: float = 0) -> Self:
-        """Return the symptom hidden for a grace period, in which the state is still normal."""
+        """Return a copy that shows only once it has lasted a while, as it may pass by itself."""
         return replace(self, shows_from=self.since + GRACE_SECONDS + more_seconds)
 
     def from_time(self, time: float) -> Self:
@@ -140,7 +141,7 @@ class Symptom:
         return current is not None and current.shows_from <= now
 
     def at(self, now: float) -> "Symptom | None":
-        """Return the symptom, or its replacement, as of a Unix time; None if it has passed."""
+        """Return the symptom if it has not expired by `now`, or else its successor, if any."""
         if now < self.shows_until:
             return self
         return self.replaced_by.at(now) if self.replaced_by else None

@@ -58,10 +58,11 @@ class RowAction:
 
     def applies_to(self, kind: Kind) -> bool:
         """Tell whether this action is offered on the rows of a kind."""
-        if self.command:
+        if self.command:  # A command from the user's settings names its own kinds.
             return self.command.applies_to(kind)
         if self.kubernetes_only and kind in aws_kinds.KINDS:
             return False
+        # An action such as scale is offered only on the kinds that list it.
         return not self.kind_specific or self.id in kind.actions
 
     def footer_label(self, app: Host, kind: Kind | None, scope: str, target: str = "") -> str:
@@ -100,9 +101,9 @@ async def _choose_from_menu(selection: RowSelection) -> None:
     actions = [
         each
         for each in row_actions(app.workspace.settings).values()
-        if each.id not in ("menu", "drill", *useless_now)
+        if each.id not in ("menu", "drill", *useless_now)  # "drill" is Enter, which opens a row.
         and each.applies_to(kind)
-        and each.footer_label(app, kind, scope, target)
+        and each.footer_label(app, kind, scope, target)  # Empty if the user has no right to it.
     ]
     actions.sort(key=lambda each: bool(each.keys))  # Those with no key need the menu most.
     options = [f"{app.key_label(each.id, each.keys):<4}{each.help}" for each in actions]
@@ -117,7 +118,8 @@ _kind_action = partial(RowAction, kind_specific=True)
 
 
 def _operation(id: str, keys: str, help: str, verb: str = "patch") -> RowAction:
-    """Describe a row action that plans the provider's operation of the same id, such as a drain."""
+    """Describe a row action that plans the operation of the same id, such as a drain."""
+    # It is offered only on kinds that list its id, and to a user whom RBAC allows `verb`.
     return _kind_action(id, keys, hint=id.replace("_", " "), help=help, run=operate, verb=verb)
 
 

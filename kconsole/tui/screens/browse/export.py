@@ -19,22 +19,22 @@ _FORMATS = "End in .sls for Idem's form, in .yaml or .json for manifests, or in 
 
 
 async def export_rows(selection: RowSelection) -> None:
-    """Export the marked rows; with none marked, offer the cursor's row or the whole view."""
+    """Export the marked rows; with none marked, offer the cursor's row or all that are shown."""
     app, plural = selection.app, selection.query.kind.plural
     rows, question = selection.rows, f"Export {selection.description}"
-    # From here on, the view is that of the one cluster which the snapshot is of.
+    # An export ("A snapshot" in the error) is of one cluster, so keep only that cluster's rows.
     target, first = await selection.one_target(rows, what="A snapshot"), rows[0].address
     shown = [row for row in selection.shown_rows if row.address.target == first.target]
     selection = replace(selection, target=target, shown_rows=shown)
     if not selection.has_marks and len(shown) > 1:
         where = f" on {context}" if (context := app.kube_context.fleet_context_of(first)) else ""
-        whole_view = f"All {len(shown)} {plural}{where} in this view"
-        options = [f"Only {selection.description}", whole_view]
+        all_shown = f"All {len(shown)} {plural}{where} in this view"
+        options = [f"Only {selection.description}", all_shown]
         picked = await app.ask(ChoiceDialog("Export", options))
         if picked is None:
             return
-        if options[picked] == whole_view:
-            rows, question = selection.shown_rows, f"Export {whole_view.lower()}"
+        if options[picked] == all_shown:
+            rows, question = selection.shown_rows, f"Export {all_shown.lower()}"
     name = rows[0].address.name if len(rows) == 1 else plural
     await ask_and_save(
         app, question, name, suffix=".sls", save=partial(_save, selection, rows), detail=_FORMATS
@@ -46,10 +46,12 @@ async def _save(
 ) -> None:
     """Read the rows afresh, write them in the format that the path implies, and say so."""
     app = selection.app
+    # Of several selected clusters, keep only the one that the rows are on.
     targets = app.workspace.targets.on(app.kube_context.fleet_context_of(rows[0].address))
     export = Export(targets, format_of(path) or Format.SLS, reveal=app.shows_secrets)
     query = selection.query
-    # Exporting the whole view makes a folder's earlier files of this kind and scope stale.
+    # If all rows go, with no field selector, record that this kind was `sought` in these
+    # namespaces: a folder's earlier files for them then count as stale, unless written again.
     if len(rows) == len(selection.shown_rows) and not query.fields:
         export.sought += (
             SnapshotPart(query.kind.type, scope) for scope in query.several_scopes or [query.scope]

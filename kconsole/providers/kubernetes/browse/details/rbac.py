@@ -38,8 +38,9 @@ def role_rules(role: DescribedObject) -> Section:
 
 
 def binding_facts(subject: DescribedObject) -> Iterator[Fact]:
+    """Say which role a RoleBinding or ClusterRoleBinding (`subject`) gives, where and to whom."""
     binding = Binding.of(subject.body)
-    is_missing = subject.role_as_list == []
+    is_missing = subject.role_as_list == []  # None would mean that the role was not read.
     role = f"{binding.role.kind.kind} {binding.role.name}" + is_missing * ", which does not exist"
     link = None if is_missing else subject.address_of(binding.role)
     yield from fact("Role", role, warning=is_missing, link=link)
@@ -60,6 +61,7 @@ def binding_facts(subject: DescribedObject) -> Iterator[Fact]:
 def bound_rules(binding: DescribedObject) -> Section:
     """List the rules of a binding's role; none if the role does not exist."""
     title = "Rules of the role"
+    # The list holds the one role. It is empty if there is no such role, and None if not read.
     if binding.role_as_list is None:
         return section(title, [Fact(("cannot be read",))])
     return _rules(title, binding.role_as_list[0]) if binding.role_as_list else section(title)

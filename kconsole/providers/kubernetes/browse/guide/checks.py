@@ -35,14 +35,14 @@ _FIELD_WITH_FILES = {gvk.CONFIG_MAP: "data", gvk.SECRET: "stringData"}
 
 
 def check_for(kind: GroupKind, keys: tuple[str, ...], schema: Schema) -> Check:
-    """Choose the check for the field that these keys lead to."""
+    """Choose the check for a field: a quantity, embedded file, label, file mode or reference."""
     parent_key, key = ("", "", *keys)[-2:]
     is_request_or_limit = parent_key in ("limits", "requests") and (
         key == "cpu" or _IN_BYTES.search(key)
     )
     if schema.type_name == "Quantity" or (is_request_or_limit and "resources" in keys):
         return partial(_quantity, key)
-    if len(keys) == 2 and parent_key == _FIELD_WITH_FILES.get(kind):
+    if len(keys) == 2 and parent_key == _FIELD_WITH_FILES.get(kind):  # In a ConfigMap or Secret.
         return partial(_file, key)
     if parent_key == "matchLabels" or keys[-3:-1] == ("metadata", "labels"):
         return partial(_label, key)
@@ -61,13 +61,14 @@ def _quantity(resource: str, value: Any, place: FieldPlace) -> Doubt | None:
     digits, unit = parts.groups() if parts else ("", "")
     is_cpu, is_bytes = resource.endswith("cpu"), bool(_IN_BYTES.search(resource))
     if amount is None:
-        better = ""
+        suggestion = ""
         if is_bytes and re.fullmatch("[kmgt]i?b?", unit, re.IGNORECASE):
-            better = f"{digits}{unit[0].upper()}i"
+            suggestion = f"{digits}{unit[0].upper()}i"
         elif is_cpu and unit:
-            better = f"{digits}m" if unit[0] in "mM" else digits
-        return Doubt("this is no quantity, such as 500m, 2 or 512Mi", better)
+            suggestion = f"{digits}m" if unit[0] in "mM" else digits
+        return Doubt("this is no quantity, such as 500m, 2 or 512Mi", suggestion)
     if is_bytes and 0 < amount < _LEAST_LIKELY_BYTES and unit in ("m", ""):
+        # Suggest Mi for a slip such as 512m or 512, and Gi for a small bare number such as 2.
         meant = "Mi" if unit or amount > _MOST_LIKELY_GI else "Gi"
         return Doubt(f"{value} is {amount.normalize():f} bytes", digits + meant, is_certain=False)
     is_in_resources = place.path[-3:-2] == ("resources",)
@@ -120,10 +121,11 @@ def _label(key: str, value: Any, _: FieldPlace) -> Doubt | None:
 
 
 def _file_mode(value: Any, _: FieldPlace) -> Doubt | None:
-    """Doubt a file mode such as 644, which was meant as octal and is read as decimal."""
+    """Doubt a file mode such as 644, which is read as decimal, and suggest the octal 0644."""
     if not (isinstance(value, int) and re.fullmatch("[4-7][0457][0457]", str(value))):
         return None
     message = f"{value} is decimal, and means the mode {value:04o}"
+    # The server refuses a mode above 0777, so only that is certain to be a mistake.
     return Doubt(message, f"0{value}", is_certain=value > 0o777)
 
 

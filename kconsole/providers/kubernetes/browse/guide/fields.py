@@ -84,7 +84,8 @@ def of_kind(api: APIResource, schema: Schema, *, is_sls: bool) -> Field:
     `is_sls` means an Idem state: built-in kinds have snake_case keys, `resource_id` is added, and
     apiVersion and kind are allowed but not suggested.
     """
-    root = _SchemaNode(api, is_sls and is_built_in(api.group), schema, parent=Schema()).field()
+    in_snake_case = is_sls and is_built_in(api.group)
+    root = _SchemaNode(api, in_snake_case, schema, parent=Schema()).field()  # It has no parent.
     if not (is_sls and root.fields):
         return root
     fields = {name: each for name, each in root.fields.items() if each.api_name != "apiVersion"}
@@ -133,9 +134,10 @@ class _SchemaNode:
     def field(self) -> Field:
         """Describe this node for the editor: its type, help, default, checks and children.
 
-        `is_offered` is whether completion suggests it, `is_closed` whether only the listed values
-        or keys are valid, `change` says whether it is mutable, and `other` describes a list item or
-        a free-form key.
+        `is_offered` is whether completion suggests it, `is_usual` whether a new object has it
+        though it is optional, and `is_closed` whether only the listed values or keys are valid.
+        `change` says whether it is mutable, and nothing if there is no schema. `names` gives the
+        names that it may refer to, and `other` describes a list item or a free-form key.
         """
         schema, parent = self.schema, self.parent
         key = self.keys[-1] if self.keys and not self.is_item else ""
@@ -192,6 +194,7 @@ class _SchemaNode:
         """Step into a key of this map, or with an index, into the items of this list."""
         schema = self.schema.child(step)
         keys = (*self.keys, step) if isinstance(step, str) else self.keys
+        # A field is immutable if the schema says so of it, or of anything around it.
         is_fixed = self.is_fixed or mutability.is_fixed(self.api, keys, schema)
         is_item = not isinstance(step, str)
         return _SchemaNode(

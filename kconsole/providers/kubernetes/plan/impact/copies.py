@@ -19,11 +19,11 @@ def with_copy_warnings(change: Change) -> Change:
     move = change.state.options.move
     if move is None or move.old == move.new:
         return change
-    holder = dig(change.before, "spec", "claimRef", default={})
+    claim = dig(change.before, "spec", "claimRef", default={})
     is_volume = GroupKind.at(change.state.address) == gvk.PV
-    if is_volume and change.writes and holder and holder.get("namespace") != move.new:
-        # A volume that loses its claim is reclaimed, which may erase it.
-        reason = f"takes the volume from the claim {holder.get('namespace')}/{holder.get('name')}"
+    if is_volume and change.writes and claim and claim.get("namespace") != move.new:
+        # Ask first (`--force`): a volume that loses its claim is reclaimed, which may erase it.
+        reason = f"takes the volume from the claim {claim.get('namespace')}/{claim.get('name')}"
         change = replace(change, consents=(*change.consents, Consent(ConsentKind.FORCE, reason)))
     return change.with_notes(
         *_conflicts_with_original(change, move), *_unmoved_mentions(change, move)

@@ -46,25 +46,28 @@ class RandomField:
         value may be under `stringData` or `data`.
         """
         is_secret = GroupKind.of(old) == gvk.SECRET and self.path[0] in ("data", "stringData")
-        if is_secret and self.form is not _Form.JSON:
+        if is_secret and self.form is not _Form.JSON:  # JSON stands for a value that is no text.
             plain, encoded = (dig(old, name, *self.path[1:]) for name in ("stringData", "data"))
             text = _decoded(encoded) if plain is None else str(plain)
         else:
+            # `keyed_path` finds list items by name, since their positions may have changed.
             text = _as_text(dig(old, *self.keyed_path), self.form)
         return None if text is None else self.text.parts_in(text)
 
     def written_to(self, body: Body, parts: Sequence[str]) -> Body:
-        """Return an object with this field set, with `parts` in place of its random parts."""
+        """Return an object with this field's text rebuilt, with `parts` for its random parts."""
         text = self.text.filled(parts)
         if self.form is _Form.BASE64:
             text = base64.b64encode(text.encode(errors="surrogateescape")).decode()
+        # A value that is no text, such as a number or a map, has been held as its JSON.
         return dict(put(body, self.path, json.loads(text) if self.form is _Form.JSON else text))
 
 
 def random_fields(first: Body, second: Body) -> Iterator[RandomField]:
     """Yield each field in which two renders of one object differ, split into its random parts.
 
-    A value that is no text counts as one random part.
+    A value that is no text (`_Form.JSON`) is one random part, with no `fixed` text on either side.
+    Each field gets two paths: one with list indexes, and one with the items' keys, as name=web.
     """
     for path, values in _differences(first, second, ()):
         form = _form_of(first, path, values)
@@ -108,8 +111,8 @@ def _form_of(body: Body, path: FieldPath, values: list[Any]) -> _Form:
 
 
 def _as_text(value: Any, form: _Form) -> str | None:
-    """Return the text that a field's value stands for; None if it is missing or not base64."""
-    if value is None:
+    """Return a value as text: dumped as JSON, decoded or as it is; None for bad base64."""
+    if value is None:  # The field is missing.
         return None
     if form is _Form.JSON:
         return json.dumps(value)

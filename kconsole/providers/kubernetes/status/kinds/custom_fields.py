@@ -44,12 +44,13 @@ def says_it_has_ended(obj: Body) -> bool:
     if not isinstance(status, dict):
         return False
     true_types = (name for name, found in conditions_by_type(status).items() if truth_of(found))
+    # Only a field named just `phase`, `state` or the like counts, and not `backupState`.
     phases = (phase for key, phase in phases_in(status) if key in PHASE_KEYS)
     return any(meaning_of(word) is Meaning.FINISHED for word in (*true_types, *phases))
 
 
 def maps_in(node: Body, depth: int = 0) -> Iterator[Body]:
-    """Yield a status and then the maps within it, such as each of a route's parents."""
+    """Yield a status and the maps in it, to a few levels, except conditions and past states."""
     yield node
     if depth == _MAX_DEPTH:
         return
@@ -110,10 +111,11 @@ def observed_generations(parts: list[Body]) -> Iterator[int]:
 def phases_in(part: Body) -> Iterator[tuple[str, str]]:
     """Yield the key and text of each field that is named like `phase` or `clusterState`."""
     for key, value in part.items():
+        # A map under `health`, as in Argo CD's health.status, counts as one field of that name.
         if key == "health" and isinstance(value, dict):
             yield from ((key, text) for _, text in phases_in(value))
         elif isinstance(value, str) and 0 < len(value) < _MAX_PHASE_LENGTH and _is_phase_key(key):
-            yield key, value
+            yield key, value  # A longer text would be a message, and no phase.
 
 
 @lru_cache(maxsize=4096)
