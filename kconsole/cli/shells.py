@@ -30,7 +30,8 @@ class _Completions(ShellComplete):
     def get_completions(self, args: list[str], incomplete: str) -> list[CompletionItem[str]]:
         """Return what may take the place of the incomplete word; on any failure, nothing.
 
-        After `--option=`, each completion gets that prefix. Those for files are left to the shell.
+        After `--option=`, each completion gets that prefix. Only click's "plain" items are words to
+        check; the others ask the shell itself to complete a file or a folder.
         """
         option = re.match(r"--[\w-]+=", incomplete)
         prefix = option[0] if option else ""
@@ -106,8 +107,10 @@ def answer_kubectl(commands: click.Group, words: list[str]) -> None:
     found = _Completions(commands, {}, "kconsole", VARIABLE).get_completions(args, typed)
     plain = [item for item in found if item.type == "plain"]
     for item in plain:
+        # After `--option=`, kubectl wants the value without that prefix.
         value = item.value.split("=", 1)[-1] if typed.startswith("--") else item.value
         click.echo(f"{value}\t{item.help}" if item.help else value)
+    # An item that is not "plain" asks for file names, which the directive then lets the shell add.
     click.echo(f":{_COBRA_OFFERS_NO_FILES if plain == found else _COBRA_OFFERS_FILES}")
 
 

@@ -32,7 +32,7 @@ _Signed = tuple[str, str]
 
 
 def diff_lines(change: Change, *, reveal: bool = False, fold: bool = True) -> list[Line]:
-    """Render what a change alters; empty for a delete. Secrets are masked unless `reveal`."""
+    """Render what a change alters, but no delete. `reveal` shows secrets; `fold` cuts long text."""
     if change.action in (Action.NONE, Action.DELETE):
         return []
     return body_diff_lines(*change.for_display(reveal=reveal), fold=fold)
@@ -105,7 +105,8 @@ def _yaml_lines(value: Any) -> list[str]:
 
 
 def _styled_lines(signed: list[_Signed], *, fold: bool) -> list[Line]:
-    """Style diff lines by their sign; with `fold`, cut a long value to its first FOLD lines."""
+    """Style diff lines by their sign, marking edited words. `fold` cuts long values and lines."""
+    # Keep the first FOLD lines, unless so few are left that a note would save next to nothing.
     if fold and len(signed) > FOLD + 2:
         signed = [*signed[:FOLD], (" ", f"⋯ {pluralize(len(signed) - FOLD, 'more line')} folded")]
     # As many removed lines as added ones after them are taken to be the same lines, edited.
@@ -159,7 +160,7 @@ def _with_words_marked(old: str, new: str) -> tuple[Line, Line] | None:
     """Render a line before and after, with the words that differ marked; None if all of them do."""
     left, right = _WORD.findall(old), _WORD.findall(new)
     if max(len(left), len(right)) > _MAX_WORDS:
-        return None
+        return None  # Matching words takes quadratic time, so a long line is not marked either.
     opcodes = difflib.SequenceMatcher(None, left, right, autojunk=False).get_opcodes()
     unchanged = "".join(
         "".join(left[a:b]) for operation, a, b, _, _ in opcodes if operation == "equal"

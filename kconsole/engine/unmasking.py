@@ -31,7 +31,9 @@ def with_secrets_from(
 def _filled(entry: PastChange, old_body: Body | None, new_body: Body | None) -> PastChange:
     """Replace the masks in a recorded change with values from the old and new revision's object.
 
-    A mask stays, and later stops the undo, if a revision lacks the value or contradicts the record.
+    History keeps a secret as HIDDEN, or as HIDDEN_CHANGED where the run changed it. A mask stays,
+    and later stops the undo, if a revision lacks the value, has only the placeholder WITHHELD, or
+    contradicts the record.
     """
     before, after = entry.record.before, entry.record.after
     masked = [path for body in (before, after) for path in paths_where(body, HIDDEN)]

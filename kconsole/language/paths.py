@@ -37,9 +37,10 @@ def span_of(document: Node, path: FieldPath, *, of_key: bool = False) -> TextSpa
     """
     node, remaining = _follow(document, path)
     line, row, lines = node.line, max(0, node.row), document.outline.lines
+    # `line.column` is where the key starts. For a list item without one, its dash stands in.
     key_span = (line.column, line.key_end) if line.key is not None else (line.indent, line.column)
     value_span, is_exact = (line.value_start, line.value_start + len(node.value)), not remaining
-    # The remaining steps lie in brackets, as in `{a: {b: 1}}`: seek each key after the one before.
+    # Steps with no line of their own lie in brackets, as in `{a: {b: 1}}`: seek their keys in turn.
     column = line.value_start
     for step in (step for step in remaining if isinstance(step, str)):
         pattern = re.compile(
@@ -63,7 +64,8 @@ def span_of(document: Node, path: FieldPath, *, of_key: bool = False) -> TextSpa
 def rows_of_field(document: Node, path: FieldPath) -> Sequence[int]:
     """Return the rows that hold only this field; none if it is in brackets or follows a dash."""
     node, steps_in_brackets = _follow(document, path)
-    return () if steps_in_brackets or node.index_in_row else range(node.row, node.last_row + 1)
+    follows_a_dash = bool(node.index_in_row)  # It is not the first node that starts in its row.
+    return () if steps_in_brackets or follows_a_dash else range(node.row, node.last_row + 1)
 
 
 def foldable_rows(lines: Sequence[str], row: int) -> range:
@@ -91,6 +93,7 @@ def destinations(lines: Sequence[str]) -> list[Destination]:
             else:
                 name = unquoted(child.children["name"].value) if "name" in child.children else ""
                 shown = f"{path}[{name or step}]"
+                # An item without a name still gets one word, so that its index finds it.
                 step_words = [frozenset({str(step), each}) for each in _words(name) or [""]]
             yield Destination(shown.removeprefix("."), child.row, (*words, *step_words))
             yield from within(child, shown, (*words, *step_words))

@@ -59,16 +59,17 @@ class TextReview:
 
 
 def review(lines: Sequence[str], knowledge: Knowledge, *, is_template: bool = False) -> TextReview:
-    """Find the mistakes and the default rows of every document, even of a broken one."""
+    """Find each document's mistakes, and the rows that hold only the server's defaults."""
     result = TextReview()
     for document in Outline(lines).documents:
         first = document.row + 1  # The row after its `---`.
         written = list(lines[first : document.end])
         rendered = [_without_template(each) for each in written] if is_template else written
         data, errors = _parse(rendered, first, is_whole=rendered == written)
-        if errors and rendered == written:  # What a template makes of its lines is not known here.
+        # Syntax errors do not count where Jinja was blanked out, as its output is not known here.
+        if errors and rendered == written:
             result.mistakes, result.is_broken = result.mistakes + errors, True
-        for declaration in declarations(data):
+        for declaration in declarations(data):  # Each object that the document declares.
             is_whole = rendered == written and not errors
             _Reviewer(document, declaration, knowledge, result, is_whole=is_whole).run()
     result.mistakes = sorted(result.mistakes, key=lambda each: (each.row, each.start))[
@@ -161,17 +162,20 @@ class _Reviewer:
         self._document = document
         self._lines = document.outline.lines
         self._declaration = declaration
+        # An Idem state also takes arguments such as `require`, which the kind's schema lacks.
         self._schema = declaration.with_engine_arguments(
             knowledge.schema_of(declaration.document_type)
         )
+        # This looks up who has set a field. It is None unless the object is a live one.
         self._managers_of = knowledge.owners.get(declaration.identity)
         self._result = result
-        # A delete or a patch names only some fields, so it need not have the required ones.
+        # A delete, or a patch (which has `merge_type`), need not have the required fields.
         is_patch = declaration.is_absent or "merge_type" in declaration.fields
         self._needs_required_fields = is_whole and not is_patch
 
     def run(self) -> None:
-        """Check the whole object: a manifest's tree, or each argument of an SLS state."""
+        """Check the whole object: a manifest, or the list of arguments of an Idem (SLS) state."""
+        # `place` is the API object's root, and `prefix` the path to that object in the text.
         declaration, place = self._declaration, FieldPlace(path=(), read=self._declaration.read)
         if not declaration.is_sls:
             self._visit(declaration.tree, self._schema, place, declaration.prefix)
@@ -183,9 +187,9 @@ class _Reviewer:
     def _visit(self, value: Any, field: Field, place: FieldPlace, written: FieldPath) -> bool:
         """Check a value against its schema, and tell whether all of it is the server's default.
 
-        A placeholder (a reference, a template, an encrypted or withheld value) cannot be checked.
-        Only a live object has defaults, and only in fields that no field manager's file is known to
-        set.
+        `written` is its path in the text, and `place` that in the API object. A placeholder (a
+        reference, a template, an encrypted or withheld value) cannot be checked. Only a live object
+        has defaults, and only in fields that nobody's file is known to set (`is_chosen`).
         """
         if isinstance(value, str) and _PLACEHOLDER.search(value) and "\n" not in value:
             return False
@@ -205,7 +209,7 @@ class _Reviewer:
                 self._visit(item, field.child(number), inner, (*written, number))
         elif doubt := _check_enum(value, field) or field.check(value, place):
             self._add_mistake(written, doubt)
-        is_set_by_server = not field.is_offered
+        is_set_by_server = not field.is_offered  # The editor offers every field that users may set.
         # An older server writes `creationTimestamp: null` into a template.
         is_default = is_set_by_server if value is None else same(value, field.default(place))
         return (
@@ -218,7 +222,8 @@ class _Reviewer:
         """Check a map's keys and values, and tell whether all of them are the server's defaults.
 
         An unknown key is a mistake if the map is closed to other keys, unless it is YAML's merge
-        key `<<` or a placeholder. The rows of defaults are noted, for the editor to fold.
+        key `<<` or a placeholder. The rows of defaults are noted, for the editor to fold. `written`
+        is the map's path in the text, where Idem (SLS) allows snake case; `place` is the API's.
         """
         are_defaults = True
         for key, value in fields.items():
@@ -226,13 +231,12 @@ class _Reviewer:
             if not known and parent.is_closed and key != "<<" and not _PLACEHOLDER.search(key):
                 closest = nearest(key, parent.fields.keys() - fields.keys())
                 message = f"unknown field '{key}'"
-                if not closest and (
-                    existing := nearest(key, parent.fields)
-                ):  # Say where: it may be folded away.
+                # If the field that was meant is there already, say where: it may be folded away.
+                if not closest and (existing := nearest(key, parent.fields)):
                     row = span_of(self._document, (*written, existing), of_key=True).row
                     message += f", and line {row + 1} has {existing} already"
                 self._add_mistake((*written, key), Doubt(message, replacement=closest), at_key=True)
-                known = parent.fields.get(closest, Field())
+                known = parent.fields.get(closest, Field())  # Check it as the field that was meant.
             field = known or parent.other(key)  # The schema for a key of the user's choosing.
             inner = FieldPlace((*place.path, field.api_name or key), place.read)
             if not self._visit(value, field, inner, (*written, key)):
@@ -242,7 +246,7 @@ class _Reviewer:
         return are_defaults
 
     def _check_required(self, fields: dict[str, Any], parent: Field, written: FieldPath) -> None:
-        """Add a mistake for the required fields that a map lacks."""
+        """Add a mistake for the required fields that the map at the text's path `written` lacks."""
         required = [each for each in parent.fields.values() if each.is_required]
         if not (required and self._needs_required_fields):
             return
@@ -255,6 +259,7 @@ class _Reviewer:
     def _wrong_type(self, value: Any, field: Field, wanted: str, written: FieldPath) -> Doubt:
         """Say that a value has the wrong type, and suggest quotes, brackets or no quotes."""
         message, replacement = f"{field.name or 'this'} must be {wanted}", ""
+        # `written` is the value's path in the text. A fix keeps the spelling that it has there.
         row, start, end, _ = span_of(self._document, written)
         as_written = self._lines[row][start:end]
         if field.shape is Shape.TEXT and not isinstance(value, dict | list):
@@ -268,7 +273,7 @@ class _Reviewer:
         return Doubt(message, replacement)
 
     def _add_mistake(self, written: FieldPath, doubt: Doubt, *, at_key: bool = False) -> None:
-        """Record a mistake at a path's value, or at its key, with its fix where that is safe.
+        """Record a mistake at the value or key at the path `written`, with its fix if that is safe.
 
         `doubt.line`, if set, is the faulty line within a value of several lines. In a `|` block,
         that row is marked.
@@ -293,7 +298,7 @@ class _Reviewer:
 
 def _check_enum(value: Any, field: Field) -> Doubt | None:
     """Complain of a value that is not in its field's enum, and suggest the nearest that is."""
-    # Unless the field is closed, its choices are only suggestions.
+    # A closed field allows only its choices; another's are suggestions. Empty text is let pass.
     if not (field.is_closed and field.choices) or value == "" or value in field.choices:
         return None
     names = [str(each) for each in field.choices]

@@ -220,7 +220,8 @@ class ProblemReport:
     def covers(self, address: Address) -> bool:
         """Tell whether a resource's kind and namespace were checked for problems.
 
-        In a report on several contexts, only what was checked on the resource's own counts.
+        `checked` has the (group, kind, namespace) of each list that was read, with "" for all
+        namespaces. With several contexts, only the lists of the resource's own (`target`) count.
         """
         is_by_context = self.checked_on and address.target
         checked = self.checked_on.get(address.target, ()) if is_by_context else self.checked

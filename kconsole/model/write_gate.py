@@ -32,8 +32,9 @@ def gating_writes(gate: Gate | None) -> Iterator[None]:
 async def pass_gate(after_seconds: float = 0) -> bool:
     """Wait `after_seconds`, raising WriteStoppedError as soon as the run may no longer write.
 
-    Return True if it has waited. Outside a run there is no gate: return False at once, so that the
-    caller does its own waiting.
+    The gate is a check that a run sets for its task: it waits, and raises if the run is interrupted
+    or loses its lock. Outside a run there is none: return False at once, so that the caller does
+    its own waiting. Otherwise return True.
     """
     if gate := _gate.get():
         with gating_writes(None):  # The gate may itself write, to renew a lock.

@@ -47,7 +47,8 @@ async def supervise(config: SupervisorConfig) -> None:
     for signal_number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
         loop.add_signal_handler(signal_number, commands.feed_eof)
     restarts: asyncio.Queue[None] = asyncio.Queue()
-    # Bound and not listening, so that the port stays ours and refuses every connection.
+    # The servers get this port as their proxy, so that no request leaves the machine. It is bound
+    # and not listening, so that it stays ours and refuses every connection.
     with socket.socket() as closed_port:
         closed_port.bind(("127.0.0.1", 0))
         plane = ControlPlane(
@@ -60,9 +61,9 @@ async def supervise(config: SupervisorConfig) -> None:
         serving = start_task(_serve(plane, config, restarts), "sandbox control plane")
         serving.add_done_callback(lambda _: commands.feed_eof())
         try:
-            while await commands.readline():
+            while await commands.readline():  # Each line asks for a restart of the API server.
                 restarts.put_nowait(None)
-            if serving.done():
+            if serving.done():  # It ends only by failing.
                 _reply({"error": str(serving.exception())})
         finally:
             plane.stop()
@@ -101,13 +102,14 @@ async def _serve(
     await retry_until_success(lambda: client.request("GET", "/readyz"))
     if config.controllers:
         plane.start_controllers()
-        stop_times: dict[str, float] = {}
+        stop_times: dict[str, float] = {}  # Nodes tell the log server when deleted pods stop.
         kubelet_port = await kubelet.serve(Path(config.folder), client, stop_times)
         for name in node.NAMES[: config.nodes]:
             await node.SimulatedNode(client, name, config.delay, stop_times).start(kubelet_port)
         await storage.start_provisioner(client)
         if config.usage:
             await metrics.start(client)
+        # No pod can be made until the controllers have made the default ServiceAccount.
         await retry_until_success(
             lambda: client.get("/api/v1/namespaces/default/serviceaccounts/default")
         )
@@ -121,7 +123,7 @@ async def _serve(
         await restarts.get()
         plane.start_api_server()
         await retry_until_success(lambda: client.request("GET", "/readyz"))
-        _reply({})
+        _reply({})  # Tells the parent that the API server has restarted.
 
 
 def _reply(message: dict[str, str]) -> None:

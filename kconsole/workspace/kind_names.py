@@ -14,14 +14,15 @@ from kconsole.workspace.targets import Targets
 
 
 def is_aws_type(name: str) -> bool:
-    """Tell whether a name means an AWS type. No other name may load that provider."""
+    """Tell whether a name means an AWS type, without having to load the AWS provider."""
     return name.startswith("aws.") or any(name.lower() in kind.aliases for kind in aws_kinds.KINDS)
 
 
 async def find_kind(targets: Targets, name: str) -> Kind:
     """Resolve a kubectl name or a state type to its kind, refreshing discovery once on a miss.
 
-    In a fleet, any cluster that has the kind will do.
+    With several contexts selected (a fleet), any cluster that has the kind will do. Otherwise ask
+    the cluster or AWS account whose lists the user is browsing.
     """
     if targets.fleet and not is_aws_type(name):
         return await first_answer(targets, partial(find_kind, name=name))

@@ -18,6 +18,7 @@ async def locate(targets: Targets, kind_and_name: str) -> Address:
     kind = await find_kind(targets, kind_name)
     target = await targets.open(TargetRef(kind.provider))
     scope = (targets.selection.namespace or targets.context().namespace) if kind.scoped else ""
+    # The address leaves its cluster or account empty. The resource that is read has it filled in.
     (resource,) = await read_all(target, kind, [Address("", kind.group, kind.name, scope, name)])
     return resource.address
 
@@ -48,4 +49,5 @@ async def _target_for(targets: Targets, address: Address) -> Target:
         return await targets.of(address)
     accounts = [await targets.open(each) for each in targets.aws_in_use()]
     found = next((each for each in accounts if each.label == address.target), None)
+    # If no open account has that label, fall back on the one whose lists the user is browsing.
     return found or await targets.open(targets.browsed("aws"))

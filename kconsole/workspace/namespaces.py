@@ -36,6 +36,7 @@ def into_namespace(states: Sequence[State], selection: Selection) -> list[State]
             "--into-namespace moves one namespace, and the files name several: "
             f"{join_truncated(places)}."
         )
+    # If the files name no namespace, the one that is moved is that of `-n`.
     move = NamespaceMove(next(iter(first_in), selection.namespace), new)
     return [_moved(state, move) if _is_kubernetes(state) else state for state in states]
 
@@ -50,6 +51,7 @@ def check_namespace(plan: Plan, selection: Selection) -> None:
         return
     states = [c.state for c in plan.changes if _is_kubernetes(c.state) and not c.state.chart]
     for state in (each for each in states if each.address.scope not in ("", wanted)):
+        # Gather every namespace that the files name as written, to choose the advice.
         named = {
             name
             for each in filter(_is_kubernetes, plan.declared.values())
@@ -75,7 +77,7 @@ def _is_kubernetes(state: State) -> bool:
 
 def _is_namespace(state: State) -> bool:
     """Tell whether a state, as its file has it, is a Namespace or an OpenShift Project."""
-    if state.syntax is Syntax.IDEM:
+    if state.syntax is Syntax.IDEM:  # An Idem state's type is k8s.GROUP.VERSION.KIND.
         _, group, _, kind = state.type.split(".")
     else:
         group, kind = GroupKind.of(state.body)
@@ -86,9 +88,10 @@ def _is_namespace(state: State) -> bool:
 def _namespace_named_by(state: State) -> Iterator[str]:
     """Yield the namespace that a state is, or is in; nothing if it has none, or a `${...}`."""
     body = state.body
-    if state.syntax is Syntax.ENV:
+    if state.syntax is Syntax.ENV:  # It only sets a container's variables, and has no metadata.
         name = body.get("namespace")
     elif _is_namespace(state):
+        # An Idem state may give the name as `resource_id`, or else as the state's own name.
         name = dig(body, "metadata", "name") or body.get("resource_id") or state.name
     else:
         name = dig(body, "metadata", "namespace")
@@ -101,6 +104,7 @@ def _moved(state: State, move: NamespaceMove) -> State:
 
     The move is also noted in the state's options, for its provider.
     """
+    # `move.old` is empty if neither the files nor `-n` name a namespace.
     body = with_references_moved(state.body, *move) if move.old else state.body
     name = state.name
     if _is_namespace(state) and isinstance(body.get("metadata") or {}, dict):

@@ -34,9 +34,9 @@ async def compare(state: State, resource_type: ResourceType, live: Body | None) 
         uid=resource_type.uid(live),
         live=live,
         health=resource_type.health(live) if live else None,
-        to_source_syntax=lambda body: {"name": state.name, **body},
-        attributes=resource_type.read_only,
-        write=AwsWrite(resource_type, {}),
+        to_source_syntax=lambda body: {"name": state.name, **body},  # As a file would write it.
+        attributes=resource_type.read_only,  # No state sets these, but results show them.
+        write=AwsWrite(resource_type, {}),  # What the apply needs; it has no options yet.
     )
     if state.present and before:
         return _plan_update(change, resource_type, before)
@@ -68,7 +68,7 @@ async def _plan_create(change: Change[AwsWrite], resource_type: ResourceType) ->
     after = without_empty(**{name: state.body[name] for name in arguments if name in state.body})
     if problem := await _find_invalid_parameter(resource_type, after):
         raise StateError(f"{state.source.at()}{problem}")
-    if state.edit_base and state.edit_base.undo_data:
+    if state.edit_base and state.edit_base.undo_data:  # Only an undo has this record.
         text = "only the settings shown come back, and nothing that a deleted AWS resource held"
         change = change.with_notes(Note(text, NoteKind.GENERAL, warning=True))
     return replace(change, action=Action.CREATE, after=after)
@@ -79,8 +79,10 @@ def _plan_update(
 ) -> Change[AwsWrite]:
     """Plan the update of a resource that exists, whose live arguments are `before`.
 
-    An edit or an undo is first rebased on them by a three-way merge, and needs --force to overwrite
-    someone's later change. An argument that it removes is cleared, where AWS allows that.
+    An edit or an undo has an `edit_base`, the resource as its author saw it. It is rebased on the
+    live arguments by a three-way merge, and needs --force to overwrite someone's later change. An
+    argument that it removes is set to its `empty` value, if it has one. `resource_id` is AWS's name
+    or id for the resource, which no update changes.
     """
     state, edit_base = change.state, change.state.edit_base
     if change.health and change.health.readiness is Readiness.TERMINATING:
@@ -93,7 +95,7 @@ def _plan_update(
     # A base with no body expected no resource. With a body, the rebase below replaces this.
     consents = [Consent(ConsentKind.FORCE, "it exists already")] if edit_base else []
     if edit_base and edit_base.body:
-        # An edit never changes the id, so keep that from counting as removed.
+        # Put the id back, so that the merge does not count it as removed.
         if "resource_id" in resource_type.arguments:
             desired["resource_id"] = edit_base.body.get("resource_id")
         # Empty, false and absent are the same to AWS, so take the live spelling of those.
@@ -126,7 +128,8 @@ def _plan_update(
 async def adjust_update(findings: Findings, resource_type: ResourceType) -> None:
     """Let the resource's type adjust a planned update, and validate what is left.
 
-    An update that then changes nothing becomes no change.
+    `findings` holds the planned change, with the arguments before and after it. An update that then
+    changes nothing becomes no change, and needs no confirmation (`consents`).
     """
     await resource_type.adjust_planned_update(findings)
     before, after = findings.before, findings.after
@@ -155,6 +158,7 @@ def _merge_arguments(
         after[name] = {**before.get(name, {}), **value} if merges else value
         if name in before and _mean_the_same(argument, before[name], after[name]):
             after[name] = before[name]
+        # Some immutable arguments may still be set once, on a resource that was made without them.
         immutable = argument.immutable and (name in before or not argument.can_be_added)
         differs = not same(without_empty(**after).get(name), before.get(name))
         if immutable and differs and not has_unknown(value):
@@ -178,7 +182,7 @@ async def _find_invalid_parameter(resource_type: ResourceType, body: Body) -> st
     for name, value in body.items():
         if isinstance(value, Unknown) and resource_type.arguments[name].type is not str:
             return None
-    call = resource_type.create_call(body, {})
+    call = resource_type.create_call(body, {})  # It is only built, without options, and not sent.
     return await resource_type.account.find_invalid_parameter(call.operation, **call.parameters)
 
 
@@ -186,6 +190,7 @@ def _consents_to_delete(change: Change[AwsWrite], before: Body) -> tuple[Consent
     """Ask for --force where the resource is no longer as the user saw it, or as a run left it.
 
     That earlier version is the state's `edit_base`, which an undo or a delete from the console has.
+    `before` has the live arguments. A uid tells a resource from a later one of the same name.
     """
     edit_base = change.state.edit_base
     if edit_base and edit_base.uid not in ("", change.uid):
@@ -193,8 +198,8 @@ def _consents_to_delete(change: Change[AwsWrite], before: Body) -> tuple[Consent
         return (Consent(ConsentKind.FORCE, reason),)
     if not (edit_base and edit_base.body):
         return ()
-    # Compare only the recorded arguments if the record may lack some: that of a run which ended
-    # early has no AWS defaults, nor has one from the first kconsole release all settings.
+    # Compare only the recorded arguments if the record may lack some. One from a run that ended
+    # early lacks AWS's defaults, and one from kconsole's first release is not `has_all_settings`.
     if not (edit_base.uid and dig(edit_base.undo_data, "has_all_settings")):
         before = {name: value for name, value in before.items() if name in edit_base.body}
     changed = format_paths(

@@ -26,10 +26,12 @@ class _TerminalOutput:
         self._file = file
 
     def write(self, text: str) -> None:
+        """Write to the terminal; do nothing if it has gone."""
         with suppress(OSError):
             self._file.write(text)
 
     def flush(self) -> None:
+        """Flush the terminal; do nothing if it has gone."""
         with suppress(OSError):
             self._file.flush()
 
@@ -43,13 +45,14 @@ class _TolerantDriver(LinuxDriver):
 
     def __init__(self, app: App[Any], **options: Any) -> None:
         super().__init__(app, **options)
+        # Wrap the output, so that a write to a terminal that has gone does not raise.
         self._file = cast(Any, _TerminalOutput(cast(IO[str], self._file)))
 
     def write(self, data: str) -> None:
-        """Write only while the writer thread lives, and let that thread run at once."""
+        """Queue output for the writer thread, unless it has ended: a full queue would block."""
         if self._writer_thread and self._writer_thread.is_alive():
             super().write(data)
-            # Sleeping releases the GIL.
+            # Sleeping releases the GIL, which the thread would else get only once the loop is idle.
             time.sleep(_HANDOVER_SECONDS)
 
     def resume_application_mode(self) -> None:
@@ -61,6 +64,7 @@ class _TolerantDriver(LinuxDriver):
             super().resume_application_mode()
 
     def run_input_thread(self) -> None:
+        """Read the keyboard, and end quietly if the terminal has gone."""
         with suppress(OSError):
             super().run_input_thread()
 
@@ -74,6 +78,7 @@ class QuietCrashApp(App[ResultT]):
         return self._exit or not self.is_running
 
     def get_driver_class(self) -> type[Driver]:
+        """Give Textual a driver that does not hang when the terminal is lent out or has gone."""
         return _TolerantDriver
 
     def report_crash(self, error: BaseException) -> None:

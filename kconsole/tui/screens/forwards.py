@@ -63,6 +63,6 @@ def _row(forward: Forward) -> Row:
     cells = (forward.address, forward.remote, forward.pod, forward.accepted, forward.target_label)
     health = Health.failed(forward.problem) if forward.problem else Health.ready()
     address = row_key(f"{HOST}:{forward.local}")
-    # Whether anything listens in the pod shows only with the first connection.
+    # `accepted` counts connections, and only the first shows whether anything listens in the pod.
     is_tried = bool(forward.accepted or forward.problem)
     return Row(address, tuple(map(str, cells)), health, tells_health=is_tried)

@@ -36,11 +36,12 @@ class RevisionsScreen(PreviewListPage):
 
     def __init__(self, target: Target, resource: Resource) -> None:
         super().__init__(f"Revisions of {resource.address}")
+        # The page's header shows this cluster and namespace.
         self.target_labels, self.namespace_label = [target.label], resource.address.scope
         self._target = target
         self._resource = resource
         self._revisions: dict[Address, Revision] = {}
-        self.table.name_title = ""
+        self.table.name_title = ""  # Hides the name column.
         self.table.rows.order, self.table.rows.descending = "REV", True
 
     def on_mount(self) -> None:
@@ -87,7 +88,7 @@ class RevisionsScreen(PreviewListPage):
 def _row(revision: Revision) -> Row:
     """Build a revision's row. It has a health only while it has pods."""
     pods, ready = revision.pods, revision.ready_pods
-    health = Health.not_waited()
+    health = Health.not_waited()  # Drawn as a muted mark: neither ready nor failing.
     if pods:
         health = Health.ready() if ready >= pods else Health.progressing("")
     cells = (
@@ -96,6 +97,6 @@ def _row(revision: Revision) -> Row:
         f"{ready}/{pods}" if pods else "",
         revision.writer or "unknown",
         ",".join(revision.images),
-        revision.cause or revision.summary,
+        revision.cause or revision.summary,  # Its change-cause, or else what it changed.
     )
     return Row(row_key(str(revision.number)), cells, health, revision.time)

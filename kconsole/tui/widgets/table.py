@@ -61,16 +61,16 @@ class Table(Scrolling):
         super().__init__()
         self.rows = Rows()
         self.scope_title = ""
-        """The heading of the scope's column; with none, it is not shown."""
+        """The heading of the namespace's column; with none, it is not shown."""
         self.name_title = "NAME"
         """Likewise for the name."""
         self.cut_name: Callable[[str, int], str] = cells.cut_middle
         self.has_age = True
-        self.leads_with_age = False
+        self.leads_with_age = False  # Whether the age is the first column, and not the last.
         self.shows_all_columns = False
-        self.stale = False
+        self.stale = False  # Whether all rows may be out of date, and so are drawn muted.
         self.stale_targets: frozenset[str] = frozenset()
-        """In a fleet, the clusters whose rows are stale while the others' are not."""
+        """In a list of several clusters, those whose rows alone are stale."""
         self.notice: Line = ()
         """What to say in place of rows, while there are none."""
         self.tracked_address: Address | None = None
@@ -80,7 +80,7 @@ class Table(Scrolling):
         self._scrolling_columns: list[_ScreenColumn] = []
         """The columns that scroll sideways, while all are shown."""
         self._scrolled_x = 0
-        self._drawn_rows: list[Row | None] = []
+        self._drawn_rows: list[Row | None] = []  # What each screen line showed when last drawn.
 
     def on_mount(self) -> None:
         # Ages grow, and a state that was normal for a moment becomes a fault.
@@ -115,7 +115,7 @@ class Table(Scrolling):
         return [
             slot.order
             for slot in (*self._fixed_columns, *self._scrolling_columns)
-            if slot.position != _SCOPE_POSITION
+            if slot.position != _SCOPE_POSITION  # The namespace sorts just as the name does.
         ]
 
     def cursor_moved(self) -> None:
@@ -159,7 +159,7 @@ class Table(Scrolling):
     def show_from_top(self) -> None:
         """Redraw with the cursor on the first row, as after a sort or a filter."""
         self.redraw()
-        self.tracked_address = None
+        self.tracked_address = None  # The cursor stops following the row that it was on.
         self.move_to(0)
 
     def slide(self, direction: int) -> None:
@@ -170,6 +170,7 @@ class Table(Scrolling):
     def redraw(self) -> None:
         """Fit the columns again, and keep the cursor on the tracked row."""
         self._lay_out()
+        # The scrollbar takes one column, and the heading one line.
         self.virtual_size = Size(self.size.width - 1, len(self.rows.shown) + 1)
         tracked_line = self.rows.line_of(self.tracked_address)
         nearest = max(0, min(self.cursor, len(self.rows.shown) - 1))
@@ -179,7 +180,7 @@ class Table(Scrolling):
             wanted = self.tracked_address
             self.move_to(cursor)
             self.tracked_address = wanted
-        self._drawn_rows = self._visible_rows()
+        self._drawn_rows = self._visible_rows()  # `update` repaints only what differs from these.
         self.refresh()
         self._on_move()
 
@@ -206,7 +207,8 @@ class Table(Scrolling):
             return render_strip(self, self._header_line() if self.rows.all else ())
         if not self.rows.shown:
             notice = wrap_line(hanging(line("  "), self.notice), self.size.width - 2)
-            return render_strip(self, notice[y - 2] if 0 <= y - 2 < len(notice) else ())
+            at = y - 2  # The notice starts below the heading and one blank line.
+            return render_strip(self, notice[at] if 0 <= at < len(notice) else ())
         number = self.scroll_offset.y + y - 1
         row = self.rows.at(number)
         return render_strip(
@@ -223,12 +225,13 @@ class Table(Scrolling):
         """Build the line of column titles, with an arrow at the one that is sorted by."""
 
         def heading(slot: _ScreenColumn) -> str:
+            # The namespace shares the name's sort order, and only the name gets the arrow.
             is_sorted = slot.order == self.rows.order and slot.position != _SCOPE_POSITION
             arrow = ("↓" if self.rows.descending else "↑") if is_sorted else " "
             title = slot._replace(cut=cells.cut_end).fitted(slot.title)
             return (title.rstrip() + arrow).ljust(len(title) + GAP)
 
-        lead = "‹" if self._scrolled_x else ""
+        lead = "‹" if self._scrolled_x else ""  # Shows that columns are scrolled out to the left.
         text = cells.cut_end(
             f"{lead:<{_GUTTER}}{self._join_cells(heading)}".rstrip(), self.size.width
         )
@@ -251,6 +254,7 @@ class Table(Scrolling):
         def text_in(slot: _ScreenColumn) -> str:
             return slot.fitted(_cell_text(row, slot.position)) + " " * GAP
 
+        # A LitCell is one that should stand out. It does so only while no columns scroll.
         highlighted = {
             at for at, cell in enumerate(row.cells, _FIRST_CELL) if isinstance(cell, LitCell)
         }
@@ -283,25 +287,19 @@ class Table(Scrolling):
         slots, room = self._screen_columns(), self.size.width - _MARGINS
         self._scrolling_columns = []
         if self.shows_all_columns:
-            named = max(
+            fixed_count = max(
                 (n + 1 for n, s in enumerate(slots) if s.position == _NAME_POSITION), default=0
             )
             self._scrolling_columns = [
-                slot._replace(width=slot.demand.whole) for slot in slots[named:]
+                slot._replace(width=slot.demand.whole) for slot in slots[fixed_count:]
             ]
-            slots, room = (
-                slots[:named],
-                max(room // 2, room - _total_width(self._scrolling_columns)),
-            )
+            # The fixed columns get the room that the others leave, but at least half.
+            slots = slots[:fixed_count]
+            room = max(room // 2, room - _total_width(self._scrolling_columns))
         widths = column_layout.share_width([slot.demand for slot in slots], room)
         self._fixed_columns = [s._replace(width=w) for s, w in zip(slots, widths, strict=True) if w]
-        self._scrolled_x = max(
-            0,
-            min(
-                self._scrolled_x,
-                _total_width(self._scrolling_columns) - GAP - self._scrolling_width,
-            ),
-        )
+        furthest_scroll = _total_width(self._scrolling_columns) - GAP - self._scrolling_width
+        self._scrolled_x = max(0, min(self._scrolled_x, furthest_scroll))
 
     def _screen_columns(self) -> list[_ScreenColumn]:
         """Describe every column that has something to show, from the left.
@@ -330,6 +328,8 @@ class Table(Scrolling):
 
     def _namespace_and_name_columns(self, *, with_name: bool) -> Iterator[_ScreenColumn]:
         """Yield the columns for namespace and name, each only if it has a title."""
+        # `extents` has the measured width of each column, and a `demand` is the room that one asks
+        # for. Both columns sort by "name", which means by namespace and then name.
         scopes, names = self.rows.extents[:2]
         if title := self.scope_title:
             demand = text_demand(Importance.ESSENTIAL, max(len(title), scopes.width))
@@ -348,11 +348,12 @@ class Table(Scrolling):
     def _screen_column_for(self, position: int, column: Column, extent: Extent) -> _ScreenColumn:
         """Describe one of the kind's own columns: the width that it wants, and how it is cut.
 
-        The `main` column is running text, such as a message. Images can shrink to name and tag.
+        The `main` column is running text, such as a message. Its `gist` is the width that it gets
+        before any column grows to its `whole`. Images can shrink to name and tag (`extent.bare`).
         """
         title, importance = column.title, column.importance
         if self.shows_all_columns:
-            importance = min(importance, Importance.USEFUL)
+            importance = min(importance, Importance.USEFUL)  # Promotes one that is usually hidden.
         whole = max(len(title), extent.width)
         cut = cells.cut_start if column.keeps_end else cells.cut_end
         demand = text_demand(importance, whole)
@@ -374,7 +375,7 @@ def _total_width(slots: Sequence[_ScreenColumn]) -> int:
 
 
 def _cell_text(row: Row, position: int) -> str:
-    """Return what a row shows in a column; empty if it has no such cell."""
+    """Return the text at a position among a row's namespace, name and cells, or else its age."""
     if position == _AGE_POSITION:
         return age_since(row.created)
     texts = (row.address.scope, row.address.name, *row.cells)

@@ -34,7 +34,8 @@ _OPERATORS = (
 def document_argument(help: str, *, required: bool = True) -> Argument:
     """Describe an argument that holds a policy, as a map or as JSON text.
 
-    An optional one is cleared by an empty map. Two policies are compared by `comparable_form`.
+    An optional one is cleared by an empty map (`empty`), which is therefore not parsed as a policy.
+    Two policies with the same `meaning` count as no change.
     """
     return Argument(
         (dict, str),
@@ -176,6 +177,7 @@ def _rules(document: Any, effect: str) -> set[_Rule]:
         _Rule(
             str(action).lower(),
             str(resource),
+            # The statement's other elements, such as its Condition, stay with each of its rules.
             comparable_form(
                 {k: v for k, v in each.items() if k not in ("Sid", "Action", "Resource")}
             ),
@@ -225,11 +227,12 @@ def check_new_name(findings: Findings, max_length: int) -> None:
 
 
 def _mistakes(document: Body, must_have: str) -> Iterator[str]:
-    """Yield what IAM would refuse in a policy, whose statements each need a certain element."""
+    """Yield what IAM would refuse in a policy, whose statements each need `must_have`."""
+    current_version = _VERSIONS[0]
     for key in document.keys() - {"Version", "Id", "Statement"}:
         yield f"a policy has no element '{key}'"
-    if document.get("Version", _VERSIONS[0]) not in _VERSIONS:
-        yield f'its Version is "{document["Version"]}", and IAM takes "{_VERSIONS[0]}"'
+    if document.get("Version", current_version) not in _VERSIONS:
+        yield f'its Version is "{document["Version"]}", and IAM takes "{current_version}"'
     if not document["Statement"]:
         yield "it has no statement"
     for number, statement in enumerate(document["Statement"], 1):
@@ -238,7 +241,7 @@ def _mistakes(document: Body, must_have: str) -> Iterator[str]:
                 f"statement {number} {each}"
                 for each in _mistakes_in_statement(statement, must_have)
             )
-        elif not isinstance(statement, Unknown):
+        elif not isinstance(statement, Unknown):  # An Unknown gets its value only during the run.
             yield f"statement {number} is not a map"
 
 

@@ -15,7 +15,8 @@ def allocated_paths(obj: Body) -> list[FieldPath]:
 
 
 def with_unknowns(predicted: Body, *known: Body) -> Body:
-    """Replace with UNKNOWN what a dry run allocated, bar the fields that a known body has."""
+    """Mark what a dry run allocated, such as a cluster IP, as unknown until the real write."""
+    # The `known` bodies are the desired and the live one. A field that either has is settled.
     for path in allocated_paths(predicted):
         if has_path(predicted, path) and not any(has_path(body, path) for body in known):
             predicted = put(predicted, path, UNKNOWN)

@@ -43,10 +43,12 @@ class KeptTemplate:
         """Read the number and the pod template in a ReplicaSet or a ControllerRevision."""
         if GroupKind.of(holder) == gvk.REPLICA_SET:
             number = str(dig(holder, *_NUMBER))
+            # Drop the hash label that the controller adds, and any map that this leaves empty.
             labels = ("metadata", "labels", _TEMPLATE_HASH)
             template = without(dig(holder, *TEMPLATE, default={}), labels, tidy=True)
         else:
             number = str(holder.get("revision"))
+            # Its `data` is a patch, whose `$patch` directive is no part of the template.
             template = without(dig(holder, "data", *TEMPLATE, default={}), ("$patch",))
         return cls(int(number) if number.isdecimal() else 0, _comparable(template), holder)
 

@@ -60,7 +60,7 @@ async def _other_nodes(cluster: Cluster, closed: str) -> Nodes:
 async def _demand_of(cluster: Cluster, pod: Body) -> Demand:
     """Read what a pod's replacement will ask of a node, its volumes' node affinities included."""
     volumes = []
-    with suppress(ForbiddenError):
+    with suppress(ForbiddenError):  # Volumes that may not be read are left out of the estimate.
         for ref in refs_from(pod, Verb.MOUNTS):
             claim = await cluster.client.find(gvk.PVC_API.path(ref.namespace, ref.name))
             for volume in refs_from(claim, Verb.BINDS) if claim else ():

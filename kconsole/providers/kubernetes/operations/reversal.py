@@ -34,9 +34,9 @@ _FLUX_APPLIERS = (
 async def reverse_states(cluster: Cluster, change: RecentChange) -> list[ExplainedState]:
     """Build the state that undoes a change on the timeline, whoever made it.
 
-    That needs both recorded `Versions` of the object, from which the record that an undo reads is
-    put together. For a StatefulSet, add the deletes of the unready pods that would block its
-    rollback.
+    The object's recorded `Versions`, before and after, are put into the form in which kconsole
+    records its own changes, so that the usual undo can reverse them. For a StatefulSet, add the
+    deletes of the unready pods that would block its rollback.
     """
     if not isinstance(change.values, Versions) or change.why_irreversible:
         why = change.why_irreversible or "its earlier values are not known"
@@ -49,7 +49,7 @@ async def reverse_states(cluster: Cluster, change: RecentChange) -> list[Explain
         "version": became.get("version", ""),
         "last_applied": was.get("last_applied"),
         "status": was.get("status"),
-        # A scaling event does not tell who owned what.
+        # Owners are field managers. A change known only from a scaling event does not tell them.
         "owners_before": was.get("owners", []) if change.is_recorded else [],
         "owners_after": became.get("owners", []),
     }
@@ -88,7 +88,7 @@ async def reconcilers_of(cluster: Cluster, change: RecentChange) -> list[Reconci
 
 
 def _undo_data(version: Version | None) -> Body:
-    """Parse the uid, version and owners recorded with one version of an object; empty for None."""
+    """Parse what is kept beside an object's recorded body, such as its uid; empty for None."""
     return dict(json.loads(version.undo_data)) if version else {}
 
 
@@ -135,6 +135,7 @@ async def _flux_reconcilers(cluster: Cluster, obj: Body) -> AsyncIterator[Reconc
             corrects = dig(applier, "spec", "driftDetection", "mode") == "enabled"
             is_release = kind.kind == "HelmRelease"
             when = "its next upgrade" if is_release and not corrects else "its next reconciliation"
+            # This only builds the edit, and writes nothing. Its last argument is not used.
             (suspension,) = await suspend_flux(cluster, _resource(cluster, api, applier), "")
             yield _suspendable_reconciler("Flux", suspension, when)
 
@@ -160,18 +161,20 @@ async def _argo_reconcilers(
     for application in applications:
         if syncs_by_itself(application) and _manages(application, obj, change):
             resource = _resource(cluster, api, application)
+            # `when` follows the word "at" in the message: a self-healing one acts "at once".
             when = "once" if dig(application, *AUTOMATED, "selfHeal") else "its next sync"
+            # This only builds the edit, and writes nothing. Its last argument is not used.
             (suspension,) = await suspend_argo(cluster, resource, "")
             yield _suspendable_reconciler("Argo CD", suspension, when)
 
 
 def _manages(application: Body, obj: Body, change: RecentChange) -> bool:
-    """Tell whether an Application manages an object: by tracking id, else by label and status."""
+    """Tell whether an Argo CD Application manages an object: by tracking id, else by label."""
     name, namespace = (application["metadata"].get(each) for each in ("name", "namespace"))
-    names = name, f"{namespace}_{name}"
+    names = name, f"{namespace}_{name}"  # The latter is for one outside Argo CD's own namespace.
     if tracking_id := dig(obj, *TRACKING_ID):
         return str(tracking_id).partition(":")[0] in names
-    # The list alone does not tell, since an Application may deploy to another cluster.
+    # `status.resources` must list it too. That alone may mean a namesake on another cluster.
     is_labelled = any(v in names for v in dig(obj, "metadata", "labels", default={}).values())
     return is_labelled and any(
         tuple(each.get(key, "") for key in ("group", "kind", "namespace", "name"))
@@ -193,7 +196,7 @@ def _unreadable_reconciler(tool: str, source: str) -> Reconciler:
 
 
 def _resource(cluster: Cluster, api: APIResource, obj: Body) -> Resource:
-    """Wrap a live object in the form that day-two actions take."""
+    """Wrap a live object as the Resource that an action on it, such as a suspend, takes."""
     content = strip_server_fields(obj, api)
     return Resource(
         kind_of(api), cluster.address_of(api, obj), content, obj, with_status=obj, uid=uid_of(obj)

@@ -63,7 +63,7 @@ class Root:
     misspelt_address: "MisspeltAddress | None" = None
 
     def distance_of(self, ref: ObjectRef) -> int:
-        """Count the links from this cause to an affected object; 0 for any other object."""
+        """Count the references from this cause to an object; 0 for itself or an unaffected one."""
         return self.affected[ref].distance if ref in self.affected else 0
 
     def date_back_to(self, since: float) -> None:
@@ -81,9 +81,10 @@ class Root:
 
     def take_in(self, other: "Root") -> None:
         """Make another root cause a consequence of this one, with its objects and its evidence."""
-        # An origin's symptom is what the root's message says, which no longer holds for these.
+        # `is_origin` marks the object whose symptom is the message. The other's message is dropped.
         self.affected |= {ref: e._replace(is_origin=False) for ref, e in other.affected.items()}
         text = other.symptom.text if other.symptom else ""
+        # The other's subject is usually a workload: two links away, behind the pods that are hit.
         self.affected.setdefault(other.subject, Effect(text, distance=2))
         self.evidence += other.evidence
         self.urgency = max(self.urgency, other.urgency)
@@ -116,13 +117,13 @@ class Roots:
     def __init__(self, index: ScanIndex) -> None:
         self._index = index
         self._roots: dict[Hashable, Root] = {}
-        self._noted_edges: set[tuple[ObjectRef, Edge]] = set()
+        self._noted_edges: set[tuple[ObjectRef, Edge]] = set()  # Broken references, recorded once.
 
     def get_or_add(self, key: Hashable, new: Root) -> Root:
         """Return the root cause under a key, storing `new` there if there is none.
 
         If `new` is an error and the stored one only a warning, the stored one takes on its severity
-        and message.
+        and its wording: the reason, the message, and the symptom that the message describes.
         """
         root = self._roots.setdefault(key, new)
         if new.severity is Severity.ERROR and root.severity is Severity.WARNING:
@@ -131,10 +132,10 @@ class Roots:
         return root
 
     def add_for_symptom(self, ref: ObjectRef, symptom: Symptom) -> Root:
-        """Find or add the root cause that a symptom itself is.
+        """Find or add a root cause for a fault in an object's status that nothing else explains.
 
         A pod's or a Job's is put down to its workload, unless it is a stuck delete. Symptoms of one
-        sort on one workload share a root cause.
+        sort (`trouble`) on one workload share a root cause. Those of no known sort go by reason.
         """
         is_stuck_delete = symptom.trouble is Trouble.TERMINATING
         subject = ref if is_stuck_delete else self._index.workload_or_self(ref)
@@ -149,9 +150,10 @@ class Roots:
         return root
 
     def add_for_break(self, broken: Break, severity: Severity) -> Root:
-        """Return the root cause for a missing object, key or port, or for a quota behind that."""
+        """Return the root cause for the missing object, key or port that breaks a reference."""
         message = broken.message
         if broken.fault is EdgeFault.OBJECT:
+            # If a full ResourceQuota keeps the object from being made, that is the cause instead.
             if full := full_quota_behind(broken.subject, self._index):
                 quota, message = full
                 return self.get_or_add(quota, Root(quota, "QuotaFull", message, severity))
@@ -162,25 +164,28 @@ class Roots:
         """Return the root cause for a broken reference, and note which object has it."""
         is_mild = _is_mild(source, edge, broken)
         root = self.add_for_break(broken, Severity.WARNING if is_mild else Severity.ERROR)
-        # A broken route is felt by traffic now, and not only at the next restart.
+        # Traffic feels a broken route at once, so it gets at least the middle urgency, FLAPPING.
         if source.kind in (gvk.SERVICE, gvk.INGRESS, *gvk.GATEWAY_ROUTES):
             root.urgency = max(root.urgency, Urgency.FLAPPING)
         if (source, edge) not in self._noted_edges:
             self._noted_edges.add((source, edge))
             root.broken_edges.append((source, edge))
+            # This is the object to edit to mend the reference: a pod's workload, and not the pod.
             root.named_by = self._index.workload_or_self(source)
         return root
 
     def record(self, root: Root, ref: ObjectRef, symptom: Symptom, effect: Effect) -> None:
         """Add an object to those that a root cause affects, with its message and log as evidence.
 
-        A symptom that is an error in its own right raises the root cause's severity and urgency.
+        A symptom that is an error in its own right makes the root cause an error. If something that
+        should run is hit, the urgency rises too: to FLAPPING for a pod that is ready, else to DOWN.
         """
         if ref != root.subject:
             root.affected[ref] = effect
         if symptom.detail:
             root.evidence.append(f"{ref}: {symptom.detail}")
         if symptom.log:
+            # It is hit directly if the cause is its own symptom, or is one reference away.
             root.quote(ref, symptom.log, is_first_hand=effect.is_origin or effect.distance == 1)
         if symptom.severity is Severity.ERROR and symptom.can_be_root_cause:
             root.severity = Severity.ERROR
@@ -189,7 +194,7 @@ class Roots:
                 root.urgency = max(root.urgency, Urgency.FLAPPING if is_up else Urgency.DOWN)
 
     def joined(self) -> list[Root]:
-        """Return the root causes, merging those that share an outside cause, such as a registry."""
+        """Return the root causes, merging two or more with one outside cause, like a registry."""
         alike: dict[tuple[ObjectRef, str], list[Root]] = defaultdict(list)
         for root in self._roots.values():
             if outside := root.symptom and _outside_cause(root.symptom):
@@ -197,6 +202,7 @@ class Roots:
         joined: dict[Root, Root] = {}
         for (subject, message), roots in alike.items():
             if len(roots) > 1:
+                # They all fail in the same way, so the first one's reason stands for all.
                 common = Root(subject, roots[0].reason, message, Severity.ERROR)
                 for root in roots:
                     common.take_in(root)
@@ -221,22 +227,24 @@ def is_undeclared_port_number(edge: Edge, broken: Break) -> bool:
 
 def _outside_cause(symptom: Symptom) -> tuple[ObjectRef, str] | None:
     """Return the registry, scheduler or nodes behind a symptom, and a message; None for others."""
-    if symptom.registry:
+    if symptom.registry:  # It is set only where any pull from that registry would fail alike.
         registry = ObjectRef(REGISTRY, "", symptom.registry)
         return registry, f"{registry} serves no images: {symptom.cause}"
     if symptom.trouble is Trouble.UNSCHEDULED:
-        scheduler = ObjectRef(SCHEDULER, "", symptom.facts)  # `facts` is its schedulerName.
+        scheduler_name = symptom.facts  # For such a pod, this holds its spec.schedulerName.
+        scheduler = ObjectRef(SCHEDULER, "", scheduler_name)
         return scheduler, f"{scheduler} has not looked at new pods, and may not be running"
     if symptom.trouble is Trouble.UNSCHEDULABLE and symptom.cause:
-        return ObjectRef(gvk.NODE, "", ""), f"No node takes these pods: {symptom.cause}"
+        all_nodes = ObjectRef(gvk.NODE, "", "")
+        return all_nodes, f"No node takes these pods: {symptom.cause}"
     return None
 
 
 def _is_mild(source: ObjectRef, edge: Edge, broken: Break) -> bool:
-    """Tell whether a broken edge stops nothing for certain, and so is only a warning."""
+    """Tell whether a broken reference stops nothing for certain, and so is only a warning."""
     is_certificate = edge.verb is Verb.READS and source.kind in (gvk.INGRESS, gvk.GATEWAY)
     return (
-        edge.verb in (Verb.GRANTS, Verb.GRANTS_TO)
+        edge.verb in (Verb.GRANTS, Verb.GRANTS_TO)  # From an RBAC binding to its role or subject.
         or source.kind == gvk.PDB
         or is_certificate
         or is_undeclared_port_number(edge, broken)

@@ -35,8 +35,8 @@ async def read_kept_changes(
 ) -> Records:
     """Reconstruct recent changes from revisions, scaling events, managedFields and releases.
 
-    These are what the cluster itself keeps. A revision object is a ReplicaSet or a
-    ControllerRevision, and `KEPT_IN` maps each workload kind to the API of its own.
+    The cluster itself keeps these, so they cover the times when kconsole was not recording.
+    `KEPT_IN` maps each workload kind to the API of its revisions: ReplicaSet or ControllerRevision.
     """
     slots, unreadable = asyncio.Semaphore(_LISTS_AT_ONCE), set()
 
@@ -62,6 +62,7 @@ async def read_kept_changes(
     for listed in await asyncio.gather(*map(objects, set(KEPT_IN.values()))):
         for holder in listed:
             revision_objects[controller_uid(holder)].append(holder)
+    # The two reasons are a Deployment's ScalingReplicaSet and an autoscaler's SuccessfulRescale.
     scaling_events, autoscaler_events, *lists = await asyncio.gather(
         *(objects(gvk.EVENT_API, {"fieldSelector": f"reason={each}"}) for each in scalings.REASONS),
         *map(objects, apis),
@@ -79,7 +80,7 @@ async def read_kept_changes(
         written = [
             (max(write.time, *map(scalings.last_time, events[uid_of(obj)]), 0), api, obj)
             for api, obj in objects_with_api
-            if is_recorded(obj) and not controller_uid(obj)
+            if is_recorded(obj) and not controller_uid(obj)  # Only what people may write.
             if (write := authorship.last_write(obj))
         ]
         # Describing revisions is the costly part, so only the latest written objects get that far.
@@ -128,11 +129,11 @@ def changes_of(
         if not any(
             0 <= each.time - write.time <= SAME_MOMENT_SECONDS
             and each.writer in ("", write.manager)
-            and not each.earliest
+            and not each.earliest  # That is set only where the time is a range.
             for each in known
         ):
             changes.append(RecentChange(write.time, address, write.manager, summary))
-    return changes[::-1]
+    return changes[::-1]  # The timeline sorts by time, and keeps this order for equal times.
 
 
 def by_our_clock(change: RecentChange, offset: float) -> RecentChange:
@@ -147,7 +148,8 @@ def by_our_clock(change: RecentChange, offset: float) -> RecentChange:
 def _releases(cluster: Cluster, records: Sequence[Body]) -> Iterator[RecentChange]:
     """Yield a change for each revision of a Helm or kconsole release, from its Secret's labels.
 
-    An app is a release's name. The Secrets' contents are not read, since they hold secret values.
+    The Secrets' contents are not read, since they hold secret values. `app` is the release's name,
+    and `earlier_revision` the one that a rollback would restore, if its Secret is still kept.
     """
     labelled = [(obj, dig(obj, "metadata", "labels", default={})) for obj in records]
     numbered = [

@@ -60,9 +60,9 @@ class AppLister:
 
     def __init__(self, cluster: Cluster, scope: str) -> None:
         self._cluster = cluster
-        self._namespace = scope
-        self._request_slots = asyncio.Semaphore(16)
-        self._unreadable: set[GroupKind] = set()
+        self._namespace = scope  # Empty for all namespaces.
+        self._request_slots = asyncio.Semaphore(16)  # Limits the requests in flight.
+        self._unreadable: set[GroupKind] = set()  # The kinds whose lists have failed.
 
     async def listing(self, *, all_kinds: bool) -> AppListing:
         """List the apps of plain files, and then Helm's releases.
@@ -106,6 +106,7 @@ class AppLister:
                 verdict = Health.failed(str(error))
                 apps.append(InstalledApp(*app_of_inventory(record), "unreadable", verdict))
         refs = (ref for inventory, _ in inventories for ref in inventory.members)
+        # When listing all namespaces (""), one request for each kind covers them all.
         labelled = await self._list_labelled(
             {(ref.kind, self._namespace and ref.namespace) for ref in refs}, PART_OF
         )
@@ -145,6 +146,7 @@ class AppLister:
         if not latest and gvk.SECRET not in self._unreadable:
             return []
         apis = (await self._cluster.catalog()).preferred()
+        # Kinds that the cluster makes by itself (`generated`) are no members of a release.
         listable = [
             api.group_kind for api in apis if "list" in api.verbs and not kind_of(api).generated
         ]
@@ -168,7 +170,8 @@ class AppLister:
 
     def _member(self, api: APIResource, obj: Body) -> AppMember:
         """Describe a live object as an app's member, with its health."""
-        health = health_of(obj, api, self._cluster.ready_when)
+        health = health_of(obj, api, self._cluster.ready_when)  # With the user's own rules.
+        # For other built-in kinds, such as a Service, being ready does not show that it works.
         tells_health = api.group_kind in _KINDS_THAT_SHOW_HEALTH or not gvk.is_built_in(api.group)
         return AppMember(
             self._cluster.address_of(api, obj), health, created(obj), tells_health=tells_health
@@ -269,23 +272,21 @@ async def chart_of(cluster: Cluster, app: InstalledApp) -> InstalledChart:
 def _helm_release(
     app: AppRef, record: ReleaseRecord | None, members: Sequence[AppMember]
 ) -> InstalledApp:
-    """Describe a Helm release by its latest record, which is None if Secrets cannot be listed."""
+    """Describe a Helm release by its latest revision's Secret, which is None if unreadable."""
     status, verdict = (record.status if record else "") or "unknown", Health.ready()
     if status == "failed":
         verdict = Health.failed("its last run failed")
     elif status.startswith(("pending", "uninstalling")):
         verdict = Health.progressing(f"its record says {status}")
-    since, number = (created({"metadata": record.metadata}), record.number) if record else (0, 0)
+    since = created({"metadata": record.metadata}) if record else 0  # 0 stands for unknown.
+    number = record.number if record else 0
     return InstalledApp(*app, status, verdict, since, tuple(members), is_helm=True, revision=number)
 
 
 def _with_latest_revision(app: InstalledApp, latest: ReleaseRecord | None) -> InstalledApp:
     """Add an app's revision number. If that revision is good, a failed last run no longer shows."""
-    if (
-        latest
-        and latest.is_good
-        and app.status == _STATUS_AND_HEALTH_BY_LAST_RUN[LastRun.FAILED][0]
-    ):
+    failed_status, _ = _STATUS_AND_HEALTH_BY_LAST_RUN[LastRun.FAILED]
+    if latest and latest.is_good and app.status == failed_status:
         # An undo has mended what the last release left.
         status, verdict = _STATUS_AND_HEALTH_BY_LAST_RUN[LastRun.OK]
         app = replace(app, status=status, verdict=verdict)

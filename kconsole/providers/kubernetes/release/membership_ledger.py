@@ -29,14 +29,14 @@ from kconsole.providers.kubernetes.release.outcomes import is_seen_gone, uid_aft
 def membership_ledgers(cluster: Cluster, changes: Sequence[Change]) -> list["MembershipLedger"]:
     """Return, for each app whose inventory these changes outdate, an object that updates it.
 
-    It is for runs that are no release. An undo adds or removes members, and a replace or a hook
-    gives a member a new uid.
+    An inventory lists an app's objects (members) and their uids. Releasing the app updates it, but
+    so must an undo, which adds or removes members, and a replace or a hook, which changes a uid.
     """
     by_app: dict[str, list[Change]] = defaultdict(list)
     for change in (each for each in changes if each.writes):
         was, will = owner_id(change.before), owner_id(change.after)
-        is_undo = change.state.is_undo and (was != will or _undone_app(change))
-        if is_undo or change.action is Action.REPLACE or change.state.task.is_hook:
+        undoes_membership = change.state.is_undo and (was != will or _undone_app(change))
+        if undoes_membership or change.action is Action.REPLACE or change.state.task.is_hook:
             for each in {was, will} - {""}:
                 by_app[each].append(change)
     return [MembershipLedger(cluster, *each) for each in by_app.items()]
@@ -57,7 +57,7 @@ class MembershipLedger:
     async def open(self) -> None:
         """Find the app, take its Lease for an undo, and record the members that may be written.
 
-        An automatic undo needs no Lease: the run that failed still holds it.
+        An automatic (`unattended`) undo needs no Lease: the run that failed still holds it.
         """
         undone = (
             app for c in self._changes if (app := _undone_app(c)) and app_id(*app) == self._app_id
@@ -77,6 +77,7 @@ class MembershipLedger:
                         "Nothing was written: it is not known whether another run of the app "
                         f"'{self._app.name}' is under way. {error}"
                     ) from error
+        # `max` only serves to pick a namespace that is not empty, as the first place to search.
         any_namespace = max(change.state.address.scope for change in self._changes)
         self._app = self._app or await find_app(self._cluster, self._app_id, near=any_namespace)
         with suppress(KconsoleError):  # `record_results` tries again, and reports it.
@@ -84,7 +85,7 @@ class MembershipLedger:
             await self._record({ref_of(c): _member(c, _uid_known_ahead(c)) for c in joining})
 
     async def confirm(self, change: Change) -> None:
-        """Do nothing: only a release has prunes to check again just before they are written."""
+        """Do nothing before a write. Only an app's release has deletes to check again here."""
 
     async def check_locked(self) -> None:
         """Raise WriteStoppedError if this run took the app's Lease, and may have lost it."""
@@ -98,6 +99,7 @@ class MembershipLedger:
         for result in (each for each in results if each.change.state.key in keys):
             if self._is_member(result.change):
                 entries[ref_of(result.change)] = _member(result.change, uid_after(result))
+            # It was deleted, or else it was written without this app's marks.
             elif is_seen_gone(result) or (result.written and result.change.after):
                 entries[ref_of(result.change)] = None
         try:
@@ -115,7 +117,8 @@ class MembershipLedger:
     async def _record(self, entries: dict[ObjectRef, Member | None]) -> None:
         """Store these members' uids in the app's inventory, and forget those given as None.
 
-        An inventory with no members left is deleted, and one with only hooks is not `installed`.
+        An inventory with no members left is deleted. If only hooks (such as a migration Job) are
+        left, the app no longer counts as installed.
         """
 
         def updated(stored: Inventory) -> Inventory | None:
@@ -127,7 +130,8 @@ class MembershipLedger:
                     members[ref] = replace(known, uid=member.uid) if known else member
             if not members:
                 return None
-            if not stored.version:  # It does not exist: the app's delete is being undone.
+            # Without a resourceVersion it does not exist: the app's delete is being undone.
+            if not stored.version:
                 stored = replace(stored, installed=True, last_run=LastRun.OK)
             is_installed = stored.installed and not all(each.hook for each in members.values())
             return replace(stored, members=members, installed=is_installed)
@@ -153,5 +157,5 @@ def _uid_known_ahead(change: Change) -> str:
 
 
 def _member(change: Change, uid: str) -> Member:
-    """Build the inventory's entry for the object that a change writes."""
+    """Build an object's inventory entry: its uid, and whether it is a Helm or Argo CD hook."""
     return Member(uid, hook=bool(hook_events(change.after or {})))

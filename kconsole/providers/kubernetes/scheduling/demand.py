@@ -25,6 +25,7 @@ class Taint(NamedTuple):
         return cls(*(str(taint.get(field) or "") for field in cls._fields))
 
     def is_tolerated_by(self, toleration: Body) -> bool:
+        """Tell whether a toleration matches this taint. An empty key or effect matches any."""
         has_value = (toleration.get("value") or "") == self.value
         return (
             (toleration.get("effect") or self.effect) == self.effect
@@ -69,8 +70,8 @@ class Offer:
         )
 
     def matches_any(self, terms: Iterable[Body]) -> bool:
-        """Tell whether it meets one of the terms of a node affinity. An empty term meets none."""
-        labels = {**self.labels, _NAME_FIELD: self.name}
+        """Tell whether this node meets any term of a node affinity. An empty term is never met."""
+        labels = {**self.labels, _NAME_FIELD: self.name}  # So that matchFields can be judged alike.
         expressions = map(expressions_of, terms)
         return any(each and all(_holds(one, labels) for one in each) for each in expressions)
 

@@ -26,6 +26,7 @@ def requests_of(spec: Body) -> dict[str, float]:
     if sidecars or during_init:
         needed = (needed + sidecars) | during_init
     if whole := spec.get("resources"):
+        # A pod-level limit counts only for a resource that neither pod nor container requests.
         needed = Counter(
             {**amounts(dig(whole, "limits")), **needed, **amounts(dig(whole, "requests"))}
         )
@@ -34,6 +35,6 @@ def requests_of(spec: Body) -> dict[str, float]:
 
 
 def _requests(container: Body) -> dict[str, float]:
-    """Read a container's requests. A limit without one becomes the request of a template's pods."""
+    """Read a container's requests. Where it has only a limit, Kubernetes requests that much."""
     resources = container.get("resources")
     return amounts(dig(resources, "limits")) | amounts(dig(resources, "requests"))

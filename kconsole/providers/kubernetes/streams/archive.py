@@ -73,7 +73,7 @@ def _extract(tar: tarfile.TarFile, member: tarfile.TarInfo, name: str, scratch: 
     path.parent.mkdir(parents=True, exist_ok=True)
     with path.open("wb") as file:
         shutil.copyfileobj(content, file)
-    path.chmod(member.mode & _SAFE_MODE_BITS | 0o600)
+    path.chmod(member.mode & _SAFE_MODE_BITS | 0o600)  # The user can always read and write it.
     return ""
 
 

@@ -34,10 +34,10 @@ class Position:
     def __init__(self) -> None:
         self.time = 0.0
         """The timestamp of the latest line; 0 before any."""
-        self._first_line_time = 0.0
+        self._first_line_time = 0.0  # The timestamp of the first line that was read.
         self._lines_of_last_second: Counter[bytes] = Counter()
-        self._expected_repeats: Counter[bytes] = Counter()
-        self._skip_before = 0.0
+        self._expected_repeats: Counter[bytes] = Counter()  # What a resumed read will send again.
+        self._skip_before = 0.0  # A resumed read drops the lines that are older than this.
 
     def resume(self) -> QueryParams:
         """Return the query that goes on from the last line read, and prepare to skip repeats.
@@ -45,14 +45,15 @@ class Position:
         The server starts at the whole second, so that second's lines come again.
         """
         self._expected_repeats = self._lines_of_last_second.copy()
+        # Older lines were read already, or lie before the tail that was first asked for.
         self._skip_before = max(int(self.time), self._first_line_time)
         return {"sinceTime": format_time(self.time)}
 
     def record_if_new(self, when: float, line: bytes) -> bool:
         """Record a line, with its timestamp, as read; return False if it is a repeat.
 
-        After a resume, the repeats are the lines before `_skip_before`, and those expected from the
-        last second.
+        The server resumes a log only at a whole second. So the lines of the latest second are kept,
+        to become the `_expected_repeats` of a resume. Any before `_skip_before` are dropped too.
         """
         if when < self._skip_before:
             return False
@@ -86,10 +87,10 @@ class ContainerLog:
         self._emit = emit
         self._position = Position()
         self._last_notice = ""
-        self._request_was_answered = False
+        self._request_was_answered = False  # Whether the latest request has opened its stream.
         self._run_last_read: object = None
-        """A run is known by its containerID and restartCount; None before any."""
-        self._run_read_to_end: object = None
+        """A run is one start of the container: its (containerID, restartCount); None before any."""
+        self._run_read_to_end: object = None  # An ended run whose whole log has been read.
 
     def update(self, pod: Body | None) -> None:
         """Note the pod's latest version, or with None that it is gone, and wake the reader."""
@@ -127,7 +128,8 @@ class ContainerLog:
             except ForbiddenError:
                 raise
             except TargetError as error:
-                # Quiet connections break all the time. Only one that cannot be opened is news.
+                # Quiet connections break all the time, so the user is shown a `problem` only if
+                # the request got no answer, and the pod is not being deleted.
                 self.problem = (
                     "" if self._request_was_answered or is_terminating(pod) else str(error)
                 )
@@ -141,15 +143,16 @@ class ContainerLog:
         await self._emit_notice("its pod is gone")
 
     async def _read_run(self, status: Body) -> None:
-        """Follow the container's latest run, if it has one that is not read to its end."""
+        """Follow the log since the container's last start (a run), unless all of it was read."""
         run = status.get("containerID"), status.get("restartCount")
         is_running = dig(status, "state", "running") is not None
         if not _has_run(status) or (run == self._run_read_to_end and not is_running):
             return
-        if self._run_last_read not in (None, run):
+        if self._run_last_read not in (None, run):  # It has restarted since the last read.
             await self._finish_earlier_run()
         self._run_last_read = run
         await self._read_once({**self._next_query(), "follow": "true"})
+        # If it was running, the stream may have broken before the end, so it is read again.
         self._run_read_to_end = None if is_running else run
 
     async def _finish_earlier_run(self) -> None:
@@ -179,9 +182,10 @@ class ContainerLog:
         try:
             async with aclosing(batches):
                 async for batch in batches:
+                    # The stream is open, so the user need no longer be shown an earlier problem.
                     self.problem, self._request_was_answered = "", True
                     if lines := list(filter(None, map(self._parse, batch[:lines_left]))):
-                        self._last_notice = ""
+                        self._last_notice = ""  # After new lines, a notice may repeat.
                         await self._emit(lines)
                     if lines_left is not None and (lines_left := lines_left - len(batch)) <= 0:
                         await self._emit_notice(f"only its first {TAIL_LINES} lines are shown")
@@ -196,7 +200,7 @@ class ContainerLog:
         try:
             when = datetime.fromisoformat(stamp.decode()).timestamp()
         except ValueError:
-            # The kubelet itself says so where it has lost a log.
+            # A line without a timestamp is the kubelet's. `problem` shows it to the user.
             is_lost = line.startswith(LOST_LOG)
             self.problem = "The node no longer has that run's log." if is_lost else _decode(line)
             return None
@@ -212,7 +216,7 @@ class ContainerLog:
 
 def _decode(line: bytes) -> str:
     """Decode a log line, and mark one that was cut for its length."""
-    # The limit applied to the line with its timestamp, which has since been taken off.
+    # The limit applied to the line with its timestamp, since taken off: allow 64 bytes for that.
     cut = " … (cut)" if len(line) >= _LONGEST_LINE - 64 else ""
     return line[:_LONGEST_LINE].decode(errors="replace").removesuffix("\r") + cut
 

@@ -18,8 +18,9 @@ class ListHistory:
     """The lists that one browse screen has shown in the current context."""
 
     def __init__(self) -> None:
-        self.last: Visit | None = None
-        self.back_stack: list[Visit] = []
+        self.last: Visit | None = None  # The list that was shown before this one.
+        self.back_stack: list[Visit] = []  # The lists that Esc returns to, the latest last.
+        # For a list of one resource's children, such as its pods, that resource's kind and name.
         self._parents: dict[Query, tuple[str, str]] = {}
 
     def record(self, visit: Visit, *, keep_for_back: bool) -> None:

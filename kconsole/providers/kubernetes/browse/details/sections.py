@@ -169,6 +169,7 @@ def _condition(kind: GroupKind, condition: Body, *, brief: bool) -> Fact:
     )
     why = joined(condition.get("reason"), condition.get("message"), by=": ")
     since = ago(condition, "lastTransitionTime").removesuffix(" ago")
+    # A finished pod is rightly not ready. A node also has conditions that its agents have named.
     is_bad = is_bad and condition.get("reason") != "PodCompleted"
     is_bad = is_bad or (kind == gvk.NODE and node.is_bad(condition))
     if brief:

@@ -39,7 +39,7 @@ async def dry_run_replacement(
 
 
 def _without_allocations_of(live: Body, desired: Body) -> Body:
-    """Remove from a Service the ports and addresses that the live one has been allocated."""
+    """Remove from a new Service the node ports and cluster IPs that the live one still holds."""
     if GroupKind.of(desired) != SERVICE:
         return desired
 

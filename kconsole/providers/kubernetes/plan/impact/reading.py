@@ -66,7 +66,8 @@ class RelatedObjectsReader:
         self._catalog = catalog
         self._found = RelatedObjects(changes)
         self._plan = PredictedGraph(self._found, changes)
-        """Its `after` holds the plan's own objects alone, while its `now` grows with each read."""
+        """Graphs of objects (vertices) and their references (edges), before and after the plan.
+        The live graph `now` grows with each read, while `after` keeps to the plan's own objects."""
         self._writes = {ref: c for ref, c in self._plan.changes.items() if c.writes}
         self._new_edges = [
             (vertex, edge)
@@ -92,8 +93,9 @@ class RelatedObjectsReader:
         return self._found
 
     async def _read_referrers(self) -> None:
-        """Read what may depend on the plan's writes. Of many pods and workloads, few do."""
+        """Read the objects that may refer to those that the plan writes or deletes."""
         lists = list(dict.fromkeys(self._lists_of_referrers()))
+        # Pods and workloads are many, so they are read by the page, keeping only those that refer.
         with_pods = [(kind, ns) for kind, ns in lists if kind in (*_WORKLOADS, gvk.POD)]
         await asyncio.gather(
             self._list(each for each in lists if each not in with_pods),
@@ -105,20 +107,20 @@ class RelatedObjectsReader:
         )
 
     def _add_referrers(self, objects: list[Body]) -> None:
-        """Keep the pods and workloads that refer to what the plan changes; of others, no body."""
+        """Keep the objects that refer to what the plan changes, and other workloads' metadata."""
         for obj in objects:
             targets = (edge.target for edge in edges_from(obj))
             if any(each in self._writes or each in self._plan.deleted for each in targets):
                 self._found.add([obj])
             elif GroupKind.of(obj) != gvk.POD:
-                # That a workload exists tells that it answers for its old pods.
+                # A pod's broken reference is not reported if its workload is known to exist.
                 self._found.add([obj], metadata_only=True)
 
     def _lists_of_referrers(self) -> Iterator[tuple[GroupKind, str]]:
         """Yield each kind and namespace to list, to find who needs what the plan takes away.
 
-        That is a deleted object, a key or port, a ConfigMap's or Secret's old
-        values, or the pods behind a Service or budget.
+        That is a deleted object, a key or port, a ConfigMap's or Secret's old values, or the pods
+        behind a Service or budget. `_REFERRERS` maps a kind to those that may refer to it.
         """
         for ref, change in self._writes.items():
             old, new = self._plan.now.vertices.get(ref), self._plan.written.get(ref)
@@ -126,9 +128,9 @@ class RelatedObjectsReader:
             if ref in self._plan.deleted:
                 kinds += _REFERRERS.get(ref.kind, ())
                 if old and old.pod_labels is not None and ref.kind != gvk.POD:
-                    kinds.append(gvk.HPA)
+                    kinds.append(gvk.HPA)  # It is a workload, which an autoscaler may scale.
             elif old and new and (old.keys_and_ports or set()) - (new.keys_and_ports or set()):
-                # The editor plans on every key, and a namespace's pods are its longest list.
+                # Pods are too many to list here, since the editor plans again on every keystroke.
                 kinds += [kind for kind in _REFERRERS.get(ref.kind, ()) if kind != gvk.POD]
             if changes_values(change):
                 kinds += LONG_RUNNING_WORKLOADS
@@ -139,7 +141,8 @@ class RelatedObjectsReader:
     def _alters_pods(self, ref: ObjectRef) -> bool:
         """Tell whether the change of a pod or workload stops pods, relabels them or drops a port.
 
-        A vertex is in use unless it is stopped or finished.
+        `old` summarizes the live object, and `new` what the plan writes, if anything. Only pods and
+        workloads have `pod_labels`. One is in use unless it is stopped or finished.
         """
         old, new = self._plan.now.vertices.get(ref), self._plan.written.get(ref)
         if old is None or old.pod_labels is None:
@@ -164,7 +167,7 @@ class RelatedObjectsReader:
     async def _read_targets(self, edges: Iterable[Edge], *, whole: bool = False) -> None:
         """Read the objects that these references point at, unless they have been read already.
 
-        Contents are needed with `whole`, or if a reference names a key or a port (`edge.detail`).
+        Contents are needed with `whole`, or if a reference names a key or a port.
         Otherwise it is enough to know whether the object exists.
         """
         wanted: dict[tuple[GroupKind, str], dict[str, bool]] = defaultdict(dict)
@@ -172,8 +175,9 @@ class RelatedObjectsReader:
             ref = edge.target
             if isinstance(ref, Selector) or not _can_exist(ref) or ref in self._found.bodies:
                 continue
-            is_read_in_part = ref in self._found.graph.vertices
-            if is_read_in_part or not self._found.knows(ref):
+            # `bodies` has what was read whole, and `knows` tells if existence is settled.
+            has_only_metadata = ref in self._found.graph.vertices
+            if has_only_metadata or not self._found.knows(ref):
                 names = wanted[ref.kind, ref.namespace]
                 names[ref.name] = names.get(ref.name) or whole or bool(edge.key_or_port)
         await asyncio.gather(*(self._read_named(*where, names) for where, names in wanted.items()))
@@ -186,7 +190,7 @@ class RelatedObjectsReader:
         """
         api = self._catalog.find(kind)
         if api is None or api.namespaced != bool(namespace):
-            return
+            return  # No such object can exist.
         if len(names) > _MOST_SINGLE_READS and any(names.values()) and kind != gvk.SECRET:
             await self._list([(kind, namespace)])
         elif len(names) > _MOST_SINGLE_READS:
@@ -203,16 +207,17 @@ class RelatedObjectsReader:
 
         refs = [ObjectRef(kind, namespace, name) for name in names]
         await asyncio.gather(*map(read_one, refs))
+        # An object is missing if the server has answered for it, and the graph still lacks it.
         if any(self._found.knows(ref) and ref not in self._found.graph.vertices for ref in refs):
-            await self._list([(kind, namespace)], metadata_only=True)  # To offer a near name.
+            await self._list([(kind, namespace)], metadata_only=True)  # To suggest a similar name.
             if kind == gvk.STORAGE_CLASS:
                 await self._list([(gvk.PV, "")])  # A hand-made volume's class need not exist.
 
     async def _read_behind_selectors(self) -> None:
         """Read what is needed to judge the Services and budgets whose pods the plan may change.
 
-        That is their pods, their namespaces' workloads, and the Ingresses and routes before a
-        Service.
+        That is their pods, their namespaces' workloads, and the Ingresses and routes that lead to
+        a Service. A selector counts both as it is live and as the plan writes it.
         """
         sources = [*self._objects_with_new_selectors(), *self._selectors_of_altered_pods()]
         selectors: dict[str, set[Selector]] = defaultdict(set)
@@ -237,8 +242,10 @@ class RelatedObjectsReader:
         planned = self._plan.after
         for source, edge in self._new_edges:
             if source.pod_labels is None and edge.verb in (Verb.SELECTS, Verb.TARGETS_PORT):
+                # `judge` returns why a reference is broken, but only if pods count as fully listed.
                 planned.fully_listed.add((gvk.POD, source.ref.namespace))
-                if source.ref in self._found.bodies or planned.judge(source, edge):
+                exists_already = source.ref in self._found.bodies
+                if exists_already or planned.judge(source, edge):
                     yield source
 
     def _selectors_of_altered_pods(self) -> Iterator[Vertex]:
@@ -272,7 +279,8 @@ class RelatedObjectsReader:
                 self._found.looked_up.update(answered)
 
         if namespace in self._found.new_namespaces:
-            return
+            return  # The plan creates it, so it has no pods yet.
+        # If all its pods were listed before, ask for that list again, since answers are cached.
         if len(selectors) > _MOST_SINGLE_READS or (gvk.POD, namespace) in self._found.listed:
             await read(selectors)
         else:
@@ -282,6 +290,7 @@ class RelatedObjectsReader:
         """Read the pods on each node that the plan deletes, cordons or taints."""
         nodes = [ref.name for ref, change in self._writes.items() if concerns_its_pods(change)]
         queries = [{"fieldSelector": f"spec.nodeName={name}"} for name in nodes]
+        # For many nodes, one query without a filter lists the pods of the whole cluster instead.
         for query in queries if len(nodes) <= _MOST_SINGLE_READS else [{}]:
             self._found.add(await self._lookups.objects(gvk.POD_API, "", JSON, **query) or ())
 
@@ -296,7 +305,7 @@ class RelatedObjectsReader:
         return (Edge(Verb.CONTROLLED_BY, workload) for workload in workloads)
 
     async def _read_operators(self) -> None:
-        """Find the custom objects with finalizers whose operator the plan may stop.
+        """Note in `finalized` the custom objects with finalizers whose operator the plan may stop.
 
         Starting from each deleted workload, account, role or binding, read the rest of its RBAC
         chain, and then list the custom kinds which that chain may write.
@@ -323,11 +332,12 @@ class RelatedObjectsReader:
             self._read_targets(edges, whole=True),
             self._list((kind, ns) for kind in LONG_RUNNING_WORKLOADS for ns in of_accounts),
         )
-        reaches = {reach for reach, _ in lost_operators(plan)}
+        # Each is a custom resource, and the namespace ("" for all), that a stopped operator serves.
+        served = {each for each, _ in lost_operators(plan)}
         for api in custom:
-            scopes = {r.namespace for r in reaches if r.resource.covers(api.group, api.plural)}
-            for scope in {""} if "" in scopes else scopes:
-                objects = await self._lookups.objects(api, scope, METADATA_ONLY) or ()
+            served_in = {s.namespace for s in served if s.resource.covers(api.group, api.plural)}
+            for namespace in {""} if "" in served_in else served_in:
+                objects = await self._lookups.objects(api, namespace, METADATA_ONLY) or ()
                 finalized = self._found.finalized.setdefault((api.group, api.plural), [])
                 finalized += [ObjectRef.of(obj) for obj in objects if has_finalizers(obj)]
 
@@ -339,7 +349,8 @@ class RelatedObjectsReader:
     async def _list(self, lists: _Lists, *, metadata_only: bool = False) -> None:
         """List each (kind, namespace) into the objects found, and record it as listed.
 
-        Skip what is not served, may not be listed, or is in a namespace that the plan creates.
+        Skip what is not served, may not be listed, or is in a namespace that the plan creates. With
+        `metadata_only`, also skip what was listed before, since that would add nothing.
         """
         apis = ((self._catalog.find(kind), namespace) for kind, namespace in dict.fromkeys(lists))
         scoped = ((api, namespace if api.namespaced else "") for api, namespace in apis if api)
