@@ -101,7 +101,7 @@ async def _record_until_stopped(session: "Session") -> None:
 
 
 async def _record(session: "Session") -> None:
-    """Record changes for ever. Print each once it is on the disk, and which kinds are watched."""
+    """Print each change once it is recorded on disk, for ever, and say which kinds are watched."""
     import json
     from contextlib import aclosing
 
@@ -116,9 +116,10 @@ async def _record(session: "Session") -> None:
     recorder, last_status = cluster_with_history(target), ""
     async with aclosing(recorder.record(namespace)) as batches:
         async for entries in batches:
+            # A span is a time in which a kind was watched. `kinds` only serves to name the rest.
             watched_spans = (await recorder.recorded()).spans
             coverage = coverage_of(watched_spans, namespace, kinds=())
-            if not (coverage or last_status):
+            if not (coverage or last_status):  # Nothing is watched, even at the start.
                 where = namespace or "any namespace"
                 raise TargetError(f"Nothing can be recorded: no kind can be watched in {where}.")
             if (status := recording_status(coverage)) != last_status:

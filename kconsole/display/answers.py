@@ -80,6 +80,7 @@ def grant_sheet(grants: Sequence[Grant]) -> Sheet:
 
 def permission_sheet(permissions: Sequence[Permission]) -> Sheet:
     """Tabulate what an RBAC subject may do, and the binding and role behind each rule."""
+    # IN is the namespace. AS names the group, where the subject has a right only as its member.
     columns = (Column("RESOURCE"), Column("NAMES", _ESSENTIAL), Column("VERBS", _ESSENTIAL))
     origin = (Column("IN", _ESSENTIAL), Column("BINDING", _ESSENTIAL), Column("ROLE"), Column("AS"))
     entries = [
@@ -185,6 +186,8 @@ def capacity_sheet(footprints: Sequence[Footprint], grouping: Grouping) -> Sheet
 
 def _node_sheet(nodes: Sequence[Footprint]) -> Sheet:
     """Tabulate each node's pods, and how much of its CPU and memory is requested and used."""
+    # `fullness` is the largest share taken of its CPU, memory or pods. On a narrow screen,
+    # essential columns get their room first.
 
     def cells(resource: str, load: Load) -> tuple[str, ...]:
         """Return the requested and the used share of a node's CPU or memory, and what is free."""
@@ -221,6 +224,7 @@ def _pod_sheet(footprints: Sequence[Footprint], grouping: Grouping) -> Sheet:
         figures = ("" if load.used is None else _amount(resource, each) for each in measured)
         return (_amount(resource, load.requested), *figures)
 
+    # On a narrow screen, essential columns get their room first.
     has_use = any(each.cpu.used is not None for each in footprints)
     importances = {
         "REQ": Importance.USEFUL if has_use else _ESSENTIAL,
@@ -247,7 +251,7 @@ def _pod_sheet(footprints: Sequence[Footprint], grouping: Grouping) -> Sheet:
         )
         warning = ", ".join(f"quota {r.quota}: {_quota_left(r)}" for r in nearly_full)
         entries.append(AnswerRow(row, link=address, warning=warning))
-    quota = Column("QUOTA-LEFT", _ESSENTIAL, main=True)
+    quota = Column("QUOTA-LEFT", _ESSENTIAL, main=True)  # It takes the room that is left.
     return Sheet((Column(grouping.upper()), Column("PODS"), *figures, quota), entries)
 
 
@@ -258,7 +262,7 @@ def _quota_left(room: QuotaRoom) -> str:
 
 
 def _amount(resource: str, amount: float) -> str:
-    """Write an amount of CPU or memory as a rounded Kubernetes quantity."""
+    """Write an amount as a Kubernetes quantity: to 2 decimals, or below 1 to a millicore."""
     return format_amount(resource, round(amount, 2 if amount >= 1 else 3)) if amount else "0"
 
 

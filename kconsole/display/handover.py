@@ -54,6 +54,7 @@ def incident_markdown(incident: Incident) -> str:
         when = f"first seen {clock(began.time)}" if began and not problem.since else when
         parts += [f"### {number}. {problem.severity.capitalize()}, {when}"]
         parts += [_code_block(_problem_lines(problem, timeline.observations))]
+    # `found` had the real problems. `problems` also has notes on what could not be checked.
     if unchecked := [line(each.message) for each in report.problems if each.reason == NOT_CHECKED]:
         parts.append(_code_block(unchecked))
     parts += _ended_problems(timeline, full_timeline.observations)
@@ -119,9 +120,10 @@ def _ended_problems(timeline: Timeline, all_observations: Sequence[Observation])
     ends = [each for each in reversed(timeline.observations) if each.sign is Sign.PROBLEM_ENDED]
     if ends:
         yield f"## No longer wrong: {pluralize(len(ends), 'problem')}"
-    for end in ends[-_MAX_DIFFS:]:
+    for end in ends[-_MAX_DIFFS:]:  # Show only the latest ones, by the same limit as for diffs.
         start = _problem_start(end.address, all_observations, end.time)
-        # Take the evidence from the problem's end, and the preceding change from its start.
+        # Take the evidence from the problem's end, but the change that came just before it
+        # (`preceded_by`) from its start.
         combined = replace(end, preceded_by=(start and start.preceded_by) or end.preceded_by)
         lines = [line(end.summary), *observation_lines(combined)]
         if start is None:
@@ -178,6 +180,7 @@ def _timeline_sections(timeline: Timeline) -> Iterator[str]:
     yield "## Timeline"
     entries = [entry_line(each) for each in reversed(timeline.entries)]
     yield _entries_block(entries) if entries else "No change is known."
+    # A change has `values` only if its bodies before and after are known.
     edits = [each for each in timeline.changes if each.values and each.action is not Action.CREATE]
     if diffs := [text for each in reversed(edits[:_MAX_DIFFS]) for text in _diff_of(each)]:
         some = f"The latest {_MAX_DIFFS} changes" if len(edits) > _MAX_DIFFS else "The changes"
@@ -185,6 +188,7 @@ def _timeline_sections(timeline: Timeline) -> Iterator[str]:
         yield _code_block(diffs[1:], language="diff")  # Less the first diff's leading empty line.
         yield "</details>"
     yield "## What this covers"
+    # These lines list every recorded kind, so they must not be cut at the usual length.
     yield _code_block(map(line, coverage_sentences(timeline)), longest=10_000)
 
 

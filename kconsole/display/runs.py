@@ -36,7 +36,8 @@ def event_line(
 ) -> Line:
     """Render a change's latest event: a glyph, its name padded to `width`, and its status.
 
-    No event means that the change has not started.
+    No event means that the change has not started. A Result ends it, and may have comments, such as
+    the server's warnings. Any other is a wait, shown as bad once a `cause` holds it up.
     """
     name = (f" {name_of(change, with_target=with_target):<{width}}  ", TextStyle.STRONG)
     if event is None:
@@ -44,7 +45,7 @@ def event_line(
     if isinstance(event, Result):
         glyph, style = _OUTCOMES[event.outcome]
         if event.ok and why_not_waited(event):
-            glyph, style = HEALTH[Readiness.NOT_WAITED][0], TextStyle.BUSY
+            glyph, style = HEALTH[Readiness.NOT_WAITED][0], TextStyle.BUSY  # [0] is its glyph.
         counts = _ready_count(event.health, bar=bar) if event.ok else ()
         outcome = _outcome_text(event)
         comments = " ".join(map(_as_sentence, event.comments))
@@ -125,6 +126,7 @@ def _as_sentence(text: str) -> str:
 def _outcome_text(result: Result) -> str:
     """Say how a change ended, and why if it failed or was not waited for."""
     done = _past_tense(result.change)
+    # A change with a `no_write_reason`, such as "kept", never looked at its resource.
     if (
         result.change.before is None
         and result.change.action is Action.NONE
@@ -132,7 +134,8 @@ def _outcome_text(result: Result) -> str:
     ):
         done = "already absent"
     if not result.ok:
-        # Point out that a failed change was written, unless it was cancelled or has comments.
+        # Point out that a failed change was written, unless it was cancelled or has comments. Those
+        # are shown after this text, and may say what became of the write, as in "Not undone".
         say_written = (
             result.written and result.outcome is not Outcome.CANCELLED and not result.comments
         )

@@ -18,11 +18,13 @@ def with_copies_masked(changes: Sequence[Change]) -> tuple[Change, ...]:
     renderings = {change.state.chart.rendering for change in changes if change.state.chart}
     known = {value for each in renderings for value in each.secrets}
     known.update(*(change.secrets | change.state.secrets for change in changes))
+    # Seek each value in its encodings too, such as base64. A short one would match by chance.
     forms = {form for form in encodings(known - {HIDDEN}) if len(form) >= MIN_SECRET_LENGTH}
     if not forms:
         return tuple(changes)
     pattern = re.compile("|".join(map(re.escape, forms)))
     copies = [list(_copies(change, pattern)) for change in changes]
+    # A value that is part of some name, such as an image's, is no secret, and is left unmasked.
     names = {text for fields in copies for path, text in fields if path[-1] in NAME_FIELDS}
     secrets = {form for form in forms if not any(form in name for name in names)}
     return tuple(_masked(*each, secrets) for each in zip(changes, copies, strict=True))
@@ -49,7 +51,8 @@ def _copies(change: Change, pattern: re.Pattern[str]) -> Iterator[tuple[FieldPat
 
 
 def _masked(change: Change, copies: list[tuple[FieldPath, str]], secrets: set[str]) -> Change:
-    """Mark as partly secret those fields, given with their texts, that contain any of `secrets`."""
+    """Mark a change's fields that contain any of `secrets`; `copies` are paths with their texts."""
+    # Being in `partly_secret_paths`, such a field is shown with only the secret itself hidden.
     inside = {each for _, text in copies for each in secrets if each in text}
     paths = tuple(dict.fromkeys(path for path, text in copies if any(s in text for s in inside)))
     if not paths:

@@ -17,9 +17,10 @@ _LENGTH = 32
 
 
 def digest_of(plan: Plan, identities: dict[TargetRef, str]) -> str:
-    """Hash a plan's targets, by their identities, and each change that writes or has an error.
+    """Hash a plan's targets, its app, and each change that writes or has an error.
 
-    A digest is shown in public, so masked values count only by their keys.
+    `identities` has each cluster's or account's id. A plan of several has `parts`, whose `stage`
+    orders their runs. A digest is shown in public, so masked values count only by their keys.
     """
     if plan.parts:
         parts = [[p.stage, p.name, _digest_of_part(p.plan, identities)] for p in plan.split()]
@@ -34,7 +35,8 @@ def digest_of(plan: Plan, identities: dict[TargetRef, str]) -> str:
 
 
 def targets_of(plan: Plan) -> set[TargetRef]:
-    """Return the targets whose identities a digest needs: not of a part that was never planned."""
+    """Return the clusters and accounts that a plan's digest covers, its app's cluster included."""
+    # Of a plan joined from `parts`, skip those with no `declared` states: they were not planned.
     if plan.parts:
         return {ref for part in plan.parts if part.plan.declared for ref in targets_of(part.plan)}
     refs = {change.state.target_ref for change in plan.changes}
@@ -56,30 +58,33 @@ def check_expected(digest: str, expected: str | None) -> None:
 
 
 def _facts(change: Change) -> Iterable[object]:
-    """List what a reviewer approves in a change: its address less the target, action and diff.
+    """List what a reviewer approves in a change: its address, action, manner and masked diff.
 
-    The target is left out, since it may have another name on another machine.
+    The address's first field, the target, is left out: it may have another name on another machine.
     """
     state = change.state
     if change.error:
         return [*state.address[1:], "error"]
     before, after = change.for_display()
+    # Patches merged in from other states ask for fields that `state.body` lacks, which must count.
     if change.action in (Action.CREATE, Action.REPLACE) and not state.patches:
         after = _asked_for(after, state.body)
     changed = [[format_path(d.path), d.old, d.new] for d in differences(before or {}, after or {})]
+    # Whether a dry run checked it, whether it takes over from another tool, and how it deletes.
     how = [change.verified, change.takes_over, state.options.removal]
     return [*state.address[1:], change.action, how, sorted(map(_canonical, changed))]
 
 
 def _asked_for(made: Any, wanted: Any) -> Any:
-    """Keep of a new object the fields that its state has: a dry run may invent the others."""
+    """Keep of a dry run's object (`made`) only the file's fields, as it may invent the others."""
     if made == wanted or not (isinstance(wanted, dict | list) and isinstance(made, type(wanted))):
         return made
+    # Find each wanted field's key or list index in `made`; None if it is not there.
     positions = ((position(made, step), child) for step, child in children(wanted))
     asked = {at: _asked_for(dig(made, at), child) for at, child in positions if at is not None}
     return asked if isinstance(made, dict) else list(asked.values())
 
 
 def _canonical(value: object) -> str:
-    """Write a value as JSON with sorted keys, in which a missing value differs from null."""
+    """Write a value as JSON with sorted keys; MISSING as [], and other non-JSON values as null."""
     return json.dumps(value, sort_keys=True, default=lambda each: [] if each is MISSING else None)

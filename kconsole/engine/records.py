@@ -98,12 +98,15 @@ class PastRun:
 
     @property
     def targets(self) -> list[str]:
-        """Return the labels of its changes' targets; if it never ran, of those it was meant for."""
+        """Return the labels of its changes' targets, or of those in `aim`."""
+        # Only a command that stopped before it had changes has an `aim`: where it meant to write.
         return sorted(self.aim.targets if self.aim else {entry.target for entry in self.entries})
 
     @property
     def outcome(self) -> str:
         """Sum the run up in a word: `damaged`, `unfinished`, its first failure, or its verdict."""
+        # The verdict is the recorded outcome of the whole, and comes first if it is refused or
+        # partial. A last line cut short, as a crash leaves it, does not count as damage.
         if self.damage and not self.only_end_is_cut:
             return "damaged"
         if not self.finished:
@@ -123,23 +126,24 @@ class _Lines:
     """By line number, the number of a damaged line's change; None if that is lost too."""
 
     def add(self, line_number: int, text: bytes) -> None:
-        """Parse one line; if it is damaged, note which change it was about.
+        """Parse one line. If it is damaged, note the number of its change, or None if that is lost.
 
-        An append that failed half-way leaves the next one on the same line, and that one is saved.
+        A write that was cut short has no line break, so the next entry follows on the same line.
+        That entry is rescued.
         """
         if (parsed := _parse_line(text)) is not None:
             self.readable.append(parsed)
             return
         number = _CHANGE_NUMBER.match(text)
-        starts = [found.start() for found in _LINE_START.finditer(text, 1)]
-        # With more than two lines run together, there is no telling whose the middle ones were.
-        self.damaged[line_number] = int(number[1]) if number and len(starts) <= 1 else None
-        if starts and (parsed := _parse_line(text[starts[-1] :])) is not None:
+        later_starts = [found.start() for found in _LINE_START.finditer(text, 1)]
+        # With more than two entries on the line, the middle ones may be about any change.
+        self.damaged[line_number] = int(number[1]) if number and len(later_starts) <= 1 else None
+        if later_starts and (parsed := _parse_line(text[later_starts[-1] :])) is not None:
             self.readable.append(parsed)
 
 
 def read_run(path: Path, unmasked: dict[int, Fields]) -> PastRun:
-    """Parse one record. What cannot be read is never an error: the run's `damage` names it.
+    """Parse a run's file of JSON lines. What cannot be read is no error: `damage` names it.
 
     `unmasked` has the real bodies that are still in memory, by change number.
     """
@@ -158,7 +162,7 @@ def read_run(path: Path, unmasked: dict[int, Fields]) -> PastRun:
         time, title = datetime.fromisoformat(header["time"]), _checked(header["title"], str)
         run = replace(run, time=time, title=title, namespace=str(header.get("namespace", "")))
     except (KeyError, TypeError, ValueError):
-        lines.damaged[1] = _HEADER
+        lines.damaged[1] = _HEADER  # Line 1 is damaged, and it is about no change.
     if header.get("format", FORMAT) != FORMAT:
         return replace(run, damage="it was written by a newer kconsole")
     entries, lost = _entries(lines, unmasked)
@@ -169,11 +173,12 @@ def read_run(path: Path, unmasked: dict[int, Fields]) -> PastRun:
         entries=entries,
         finished=finished,
         verdict=next((str(line["verdict"]) for line in lines.readable if "verdict" in line), ""),
-        aim=aim,
-        mark=_revision_mark(header, entries),
-        is_automatic=bool(header.get("is_automatic")),
+        aim=aim,  # Where a command that stopped before it had changes meant to write.
+        mark=_revision_mark(header, entries),  # The app and revision that it released.
+        is_automatic=bool(header.get("is_automatic")),  # An undo that a failed run started.
+        # A bare undo is one that named no run.
         is_bare_undo=aim.is_bare_undo if aim else bool(header.get("is_bare_undo")),
-        rollout=str(header.get("rollout", "")),
+        rollout=str(header.get("rollout", "")),  # An id shared by all the runs of one plan.
         lost_changes=lost,
         damage=f"{join_truncated(unreadable)} cannot be read" if unreadable else "",
         only_end_is_cut=list(lines.damaged) == [len(texts)] and bool(entries) and not finished,
@@ -183,7 +188,8 @@ def read_run(path: Path, unmasked: dict[int, Fields]) -> PastRun:
 def _revision_mark(header: Fields, entries: tuple[PastChange, ...]) -> RevisionMark | None:
     """Read which app a run released, and the revision that it left; None if it was no release.
 
-    A record from before there were revisions names the app only in its changes.
+    A record from before there were revisions names the app only in its changes' undo data, and
+    gets revision 0, for none.
     """
     # Each is stored as [app, revision number, whether this run made that revision].
     apps = ([entry.record.undo_data.get("app"), 0, False] for entry in entries)
@@ -195,7 +201,8 @@ def _revision_mark(header: Fields, entries: tuple[PastChange, ...]) -> RevisionM
 
 
 def _aim(lines: _Lines) -> Aim | None:
-    """Read where a command that never came to a run meant to write; None for a real run."""
+    """Read where a command meant to write, if it stopped before it had changes; else None."""
+    # The last such line that is whole wins. `is_bare_undo` marks an undo that named no run.
     for stored in (line["aim"] for line in reversed(lines.readable) if "aim" in line):
         with suppress(KeyError, TypeError):
             targets, namespaces = (tuple(map(str, stored[k])) for k in ("targets", "namespaces"))
@@ -204,7 +211,7 @@ def _aim(lines: _Lines) -> Aim | None:
 
 
 def _parse_line(text: bytes) -> Fields | None:
-    """Parse a line of a record; None unless it is an object whose `n`, if any, is a number."""
+    """Parse a JSON line; None unless it is an object whose change number `n`, if any, is an int."""
     with suppress(ValueError, RecursionError):
         line = json.loads(text)
         if isinstance(line, dict) and isinstance(line.get("n", 0), int):
@@ -224,8 +231,10 @@ def _entries(
 ) -> tuple[tuple[PastChange, ...], tuple[int, ...]]:
     """Merge each change's lines into an entry. Also return the numbers of unreadable changes.
 
-    `unmasked` has the real bodies that are still in memory, by change number.
+    A line has its change's number under "n". `unmasked` has the real bodies still in memory, by
+    number. A change that is still only PLANNED, but may have lost a line, counts as SENT.
     """
+    # The change of each damaged line: None if it could be any, and _HEADER for the first line.
     damaged_changes = set(lines.damaged.values())
     changes: dict[int, Fields] = {n: {} for n in damaged_changes if n is not None and n != _HEADER}
     for line in lines.readable:
@@ -240,7 +249,7 @@ def _entries(
             continue
         lacks_a_line = number in damaged_changes or None in damaged_changes
         if lacks_a_line and entry.stage is WriteStage.PLANNED and entry.outcome != Outcome.SKIPPED:
-            entry = replace(entry, stage=WriteStage.SENT)  # The lost line may have said so.
+            entry = replace(entry, stage=WriteStage.SENT)  # So it may have been written.
         entries.append(entry)
     return tuple(entries), tuple(lost)
 
@@ -254,6 +263,8 @@ def _checked(value: Any, expected: Any) -> Any:
 
 def _entry(stored: Fields, unmasked: Fields) -> PastChange:
     """Build an entry from a change's stored fields, and any secret bodies kept in memory."""
+    # "stage" is how far the write got, "memo" what an undo needs, and "n" the change's number. Its
+    # cluster or account has a label ("target"), an id ("identity") and a way to reach it ("route").
     fields = stored | unmasked
 
     def texts(source: Fields, *keys: str) -> list[str]:
@@ -303,10 +314,11 @@ def _wait_options(waiting: Fields) -> Options:
 
 
 def _masked_paths(stored: Fields) -> tuple[FieldPath, ...]:
-    """Find where a change's stored bodies have masks; `not_masks` lists real values like them."""
+    """Find the fields of a stored change in which a mask, such as "(hidden)", replaces a secret."""
+    # "masked" says whether there are any. "not_masks" lists real values that only look like masks.
     bodies = (stored["before"], stored["after"]) if stored["masked"] else ()
     paths = {
-        # A list item whose own name is hidden can be found again only with its whole list.
+        # A list item whose own name is masked cannot be found again, so end the path at its list.
         tuple(takewhile(lambda step: "(hidden" not in str(step), path))
         for body in bodies
         for path, value in leaves(body)

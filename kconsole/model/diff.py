@@ -27,6 +27,8 @@ def differences(old: Body, new: Body) -> list[Difference]:
 def _differences(old: Any, new: Any, path: FieldPath) -> Iterator[Difference]:
     """Yield the innermost fields in which two unequal values differ."""
     if isinstance(old, list) and isinstance(new, list) and (keyed := index_by_key(old, new)):
+        # Lists whose items have a key, such as `name`, are compared as maps. An extra entry, ORDER,
+        # has the shared keys in sequence, so that a reordering is a difference too.
         first, second = keyed
         old = {**first, ORDER: [str(key) for key in first if key in second]}
         new = {**second, ORDER: [str(key) for key in second if key in first]}

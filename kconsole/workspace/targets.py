@@ -31,6 +31,7 @@ class UntrustedError(RefusedError):
     """A file names a kubeconfig, and loading one can start any program."""
 
     def __init__(self, at: str, kubeconfig: str) -> None:
+        """Word the refusal, and a `question` for a dialog. `at` is a prefix, such as FILE:LINE."""
         self.kubeconfig = kubeconfig
         self.question = f"{at}this names the kubeconfig {kubeconfig}, which can start programs."
         super().__init__(f"{self.question} To load it, pass --trust-kubeconfig {kubeconfig}")
@@ -46,21 +47,22 @@ class Targets:
     def __init__(
         self, selection: Selection, login: LoginPrompt, ready_when: ReadyWhenByKind
     ) -> None:
+        """Start with no target open, from the options, a login prompt, and readiness rules."""
         self.selection = selection
         self.login = login
         self.lists_follow_context = False
-        """Whether AWS is browsed in the region of an EKS context. Files never go by that."""
+        """Whether AWS's lists use the selected EKS context's region. Applying files never does."""
         self.fleet: tuple[str, ...] = ()
         """The contexts that are selected side by side, in order; empty if one is selected.
 
         With a fleet there is no default cluster, so whatever names none is refused.
         """
         self._ready_when = ready_when
-        self._namespace = selection.namespace
-        self._login_turns = LoginTurns()
+        self._namespace = selection.namespace  # The original `-n`, which copies keep.
+        self._login_turns = LoginTurns()  # Keeps two logins from prompting at once.
         self._is_view = False
         """Whether it can reach no other cluster than that of its selection."""
-        self._switched_context = ""
+        self._switched_context = ""  # One chosen since the start; it outranks --context.
         self._kubeconfigs: dict[str, Kubeconfig] = {}
         """By path, as read at the last switch: another terminal's `use-context` is not followed."""
         self._open: dict[TargetRef, Target] = {}
@@ -118,9 +120,10 @@ class Targets:
             self.selection = replace(self.selection, context="")
 
     def on(self, context: str, namespace: str | None = None) -> Self:
-        """Return a view in which this context is selected, and no other cluster can be reached.
+        """Return a copy (a view) in which this context is selected, and no other can be reached.
 
-        It shares the connections. `namespace` takes the place of `-n`. With no context, it is self.
+        It shares the connections, and drops any fleet of contexts or later switch. `namespace`
+        takes the place of `-n`. With no context, return this object itself.
         """
         if not context:
             return self
@@ -136,6 +139,8 @@ class Targets:
 
     async def of(self, address: Address) -> Target:
         """Return the cluster that an address is on; the selected one, if it names none."""
+        # A cluster from another kubeconfig is named "CONTEXT of KUBECONFIG", which is no context's
+        # name, so look among the open ones first.
         known = (ref for ref in self._open if ref.provider == "k8s" and not ref.namespace)
         named = next((ref for ref in known if ref.name == address.target), None)
         return await self.open(named or TargetRef("k8s", address.target))
@@ -172,33 +177,36 @@ class Targets:
         )
 
     def browsed(self, provider: str) -> TargetRef:
-        """Return the target that a provider's lists show; AWS may follow the EKS context."""
+        """Return the target that a provider's lists show; an empty context means the default."""
+        # AWS's lists may follow the selected EKS cluster. Their context is its PROFILE/REGION.
         cluster = self.browsed_eks_cluster() if provider == "aws" else None
         return TargetRef(provider, f"{cluster.profile}/{cluster.region}" if cluster else "")
 
     def switch(self, context: str) -> None:
         """Select a context as the kubeconfig has it now, for this process alone.
 
-        If its settings have changed, it gets a new connection, so discard plans that have not run.
+        If its settings have changed it gets a new connection, so the caller must discard any plan
+        that has not run.
         """
         # Raise for an unusable context, before anything has changed.
         self._kubeconfig(self.selection.kubeconfig).latest().context(context)
-        self.select_fleet([context])  # This reloads the kubeconfig; the fleet is dropped below.
+        self.select_fleet([context])  # Only to reload the kubeconfig and renew the connection.
+        # Go back to a single context, whose login may prompt again after a failure.
         self.fleet, self._switched_context, self._login_turns.asks_once = (), context, False
 
     def select_fleet(self, contexts: Sequence[str]) -> None:
         """Select several contexts at once, as the kubeconfig has them now.
 
-        A context whose settings have changed gets a new connection. An unusable one fails only when
-        it is used. Each login is asked for only once, so that a failing one does not hide the
-        others.
+        One whose settings have changed gets a new connection; the old one is kept in `_outdated`
+        for runs that still use it. An unusable context fails only when it is used. A login that has
+        failed does not prompt again, so as not to hide the others' prompts.
         """
         kubeconfig = self._kubeconfig(self.selection.kubeconfig).latest()
         self._kubeconfigs[self.selection.kubeconfig] = kubeconfig
         self.fleet, self._login_turns.asks_once = tuple(contexts), True
         self._login_turns.failed_contexts.clear()
         for ref in [each for each in self._open if each.provider == "k8s"]:
-            if ref.context in contexts and not ref.kubeconfig:
+            if ref.context in contexts and not ref.kubeconfig:  # Not one of another kubeconfig.
                 with suppress(KconsoleError):
                     if self._connected_contexts[ref] == kubeconfig.context(ref.context):
                         continue
@@ -213,6 +221,7 @@ class Targets:
         """
         target_ref = self._resolve(target_ref, at)
         if target_ref not in self._open:
+            # Do the provider's slow imports in a thread, to keep the console responsive.
             await asyncio.to_thread(import_after_aiohttp, _SLOW_IMPORTS[target_ref.provider])
         return self._opened(target_ref)
 
@@ -244,6 +253,8 @@ class Targets:
         """Return the target of a resolved reference, building it on first use."""
         if target_ref not in self._open:
             target = self._connect(target_ref)
+            # A target knows its full reference, as with AWS's default region filled in. If one is
+            # already open under that, share it.
             self._open[target_ref] = self._open.setdefault(target.target_ref, target)
         return self._open[target_ref]
 
@@ -256,8 +267,9 @@ class Targets:
     def _resolve(self, target_ref: TargetRef, at: Callable[[], str]) -> TargetRef:
         """Fill in the context; refuse an untrusted kubeconfig, or a clash with --context.
 
-        `at` returns the prefix for an error. A `+` in a shebang's context means a space, unless the
-        kubeconfig has that `literal_context`.
+        `at` returns the prefix for an error. A view is a copy confined to one cluster. A state
+        file's `#!` line may write a space in a context as `+`: `literal_context` keeps the `+`, and
+        wins if the kubeconfig has that name.
         """
         if target_ref.provider == "k8s" and self._is_view:
             return self._cluster_of_view(target_ref, at)
@@ -288,10 +300,10 @@ class Targets:
             raise InputError(f"{at()}{error}") from error
 
     def _cluster_of_view(self, wanted: TargetRef, at: Callable[[], str]) -> TargetRef:
-        """Return the one cluster that this view may reach; raise InputError for any other.
+        """Return the one cluster that this copy is confined to; raise InputError for any other.
 
-        `at` returns the prefix for that error. The namespace is given only if it is not that of
-        `-n`.
+        `at` returns the prefix for that error. `literal_context` is another spelling of the wanted
+        context. The result names a namespace only if this copy's differs from the original `-n`.
         """
         context, namespace = self.selection.context, self.selection.namespace
         if wanted.kubeconfig or (
@@ -302,7 +314,7 @@ class Targets:
         return TargetRef("k8s", context, namespace="" if is_default else namespace)
 
     def _connect(self, target_ref: TargetRef) -> Target:
-        """Import a reference's provider, and build its target."""
+        """Import a reference's provider, and build its target. AWS's context is PROFILE/REGION."""
         selection = self.selection
         if target_ref.provider == "aws":
             from kconsole.providers.aws.provider import Aws
@@ -323,6 +335,7 @@ class Targets:
 
         selection = self.selection
         kubeconfig = self._kubeconfig(target_ref.kubeconfig or selection.kubeconfig)
+        # Remember the settings, by which a later switch can tell that they have changed.
         context = self._connected_contexts[target_ref] = kubeconfig.context(target_ref.context)
         if target_ref.namespace:
             shared = self._opened(replace(target_ref, namespace=""))

@@ -108,16 +108,18 @@ def _operation_model(operation: str) -> Any:
 
 def _argument_field(name: str, argument: Argument, model: Any) -> Field:
     """Describe an argument to the editor, with botocore's `model` of it if there is one."""
+    # The model gives the structure only if its type is the argument's one type. `check` makes the
+    # editor warn of a value that the argument rejects.
     types = argument.types
     mutability = "can change in place"
     if argument.immutable:
         mutability = (
             "can be added, and not changed" if argument.can_be_added else "cannot change in place"
         )
-    is_modelled = model is not None and types == (_PYTHON_TYPES.get(model.type_name),)
+    model_fits = model is not None and types == (_PYTHON_TYPES.get(model.type_name),)
     field = (
         _modelled_field(name, mutability, model)
-        if is_modelled
+        if model_fits
         else _plain_field(name, mutability, *types)
     )
     from_aws = _as_text(model.documentation) if model else ""
@@ -132,8 +134,8 @@ def _argument_field(name: str, argument: Argument, model: Any) -> Field:
 def _plain_field(name: str, mutability: str, *types: type) -> Field:
     """Describe a field to the editor by its Python types alone.
 
-    `mutability` is the help text on whether it can change in place. If the field refers to a
-    resource, such as a role, its value is completed from the account's live names.
+    `change` gives the help text on whether it can change in place. If the field refers to a
+    resource, such as a role, `names` has its value completed from the account's live names.
     """
     refers_to = _RESOURCE_KIND_BY_FIELD.get(fold_key(name))
     shapes, type_names = zip(*(_SHAPES[each] for each in types), strict=True)
@@ -149,8 +151,8 @@ def _plain_field(name: str, mutability: str, *types: type) -> Field:
 def _modelled_field(name: str, mutability: str, model: Any) -> Field:
     """Describe a parameter to the editor, with its nested fields, by botocore's model.
 
-    `mutability` is the help text on whether it can change in place. `other` describes a list's
-    items. Unknown keys pass, since AWS may be newer than the model.
+    `mutability` is the help text on whether it can change in place. A structure is left open to
+    unknown keys, since AWS may be newer than the model.
     """
     if model.type_name not in _PYTHON_TYPES:
         return Field(name, description=_as_text(model.documentation))
@@ -161,6 +163,7 @@ def _modelled_field(name: str, mutability: str, model: Any) -> Field:
         _modelled_field, mutability="" if mutability.startswith("can change") else mutability
     )
     if model.type_name == "list":
+        # The editor calls `other` for the description of a list's item.
         return replace(field, other=lambda _: inner(name, model=model.member))
     if model.type_name != "structure":
         return replace(field, choices=dict.fromkeys(getattr(model, "enum", ()), ""))

@@ -66,9 +66,10 @@ def _find_in_reply(
 
 
 def _move_into_resources(parsed: Body, **_: Any) -> None:
-    """Move each dropped field's path from the parsed reply to the resource that had the field.
+    """Move the path of each field that botocore dropped to the resource that had the field.
 
-    That resource is the reply itself, a field of the reply, or an item of a list in the reply.
+    `depth` counts the steps from the reply to that resource: 0 for the reply itself, 1 for a field
+    of it, as in ("cluster", ...), and 2 for a list's item, as in ("Roles", 0, ...).
     """
     for path in parsed.pop(_DROPPED_FIELDS_KEY, ()):
         depth = 0 if len(path) == 1 else 2 if isinstance(path[1], int) else 1

@@ -10,7 +10,8 @@ from kconsole.providers.aws.resource_type import ResourceType
 async def find_problems(label: str, resource_types: Iterable[ResourceType]) -> ProblemReport:
     """Report the resources that AWS shows as failed, degraded or with health issues.
 
-    `label` names the account. The report also says which kinds were read, in which clusters.
+    `label` names the account. `checked` says which kinds were read in which EKS cluster, which is
+    an address's `scope`. A problem's reason is the status in camel case, as in CreateFailed.
     """
     problems, checked = [], set()
     for resource_type in (each for each in resource_types if each.is_checked_for_problems):

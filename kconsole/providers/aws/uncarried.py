@@ -38,13 +38,14 @@ def would_lose_message(names: list[str]) -> str:
 
 
 def check_for_lost_settings(findings: Findings, resource_type: ResourceType) -> None:
-    """Refuse a write that loses a setting which no state can hold and which may limit access.
+    """Refuse a write that loses a setting which may limit access; warn of any other loss.
 
-    Warn of any other such setting that an update, or the undo of a delete, would lose.
+    At risk are the settings that kconsole has no argument for, which a live body lists under
+    `not_carried`. An update may reset them, and the undo of a delete cannot bring them back.
     """
     change = findings.change
     if change.action is Action.CREATE:
-        # The undo of a delete: the history has the access limits that the resource had.
+        # If this undoes a delete, its undo data names the access limits that the resource had.
         if lost := dig(change.state.edit_base and change.state.edit_base.undo_data, LOST_LIMITS):
             findings.refuse(f"making it again {would_lose_message(lost)}")
         return
@@ -57,7 +58,8 @@ def check_for_lost_settings(findings: Findings, resource_type: ResourceType) -> 
         return
     changed = changed_arguments(change) - {"tags"}
     if not (changed and resource_type.update_resets_the_rest):
-        # Only the settings inside an argument that is replaced whole are lost.
+        # This update leaves other arguments alone, and so loses only the settings inside a changed
+        # one that is replaced whole, not merged.
         rewritten = {name for name in changed if not resource_type.arguments[name].merges}
         names = [name for name in names if name.partition(".")[0] in rewritten]
     if lost := [name for name in names if name in limits]:

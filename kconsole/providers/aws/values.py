@@ -38,7 +38,8 @@ def matching(pattern: str, example: str) -> Callable[[str], str]:
 
 
 def as_text(value: object) -> str:
-    """Convert a scalar to text. Unlike `str`, keep the class of an `Unknown` placeholder."""
+    """Convert a scalar to text, as JSON spells it; raise ValueError for anything else."""
+    # Text is returned as it is: a placeholder for a value not yet known is a subclass of `str`.
     if value is None:
         raise ValueError("an item has no value")
     if isinstance(value, dict | list):

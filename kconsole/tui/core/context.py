@@ -50,6 +50,7 @@ class KubeContext:
 
     def remember_list(self, query: Query) -> None:
         """Note a list's kind and namespaces, to open them when this context is next entered."""
+        # A scope is a namespace; none means all. One that is known not to exist is not remembered.
         self.last_visit.visit_kind(query.kind.type)
         if query.kind.scoped and not self.unknown_namespace_hint(query.scope):
             self.last_visit.namespaces = list(query.several_scopes or filter(None, [query.scope]))
@@ -62,9 +63,10 @@ class KubeContext:
             )
 
     def query_for(self, kind: Kind) -> Query:
-        """Build the query that lists a kind in the current namespaces, if it is namespaced."""
+        """Build the query that lists a kind, in the current namespaces if it is namespaced."""
         if not kind.scoped:
             return Query(kind)
+        # `namespace` names one, or `several_scopes` several; with neither, all are listed.
         return Query(kind, self.namespace, several_scopes=self.several_scopes)
 
     def unknown_namespace_hint(self, namespace: str) -> str:

@@ -28,8 +28,9 @@ class ContainersScreen(ListPage):
     ]
 
     def __init__(self, target: ClusterTarget, pod: Resource) -> None:
+        """List a pod's containers in the order of its spec, with its cluster in the header."""
         super().__init__(f"Containers of {pod.address}")
-        self.table.rows.order = SORT_BY_ROW_KEY
+        self.table.rows.order = SORT_BY_ROW_KEY  # A row's key has its place in the spec.
         self._target, self._pod, self.target_labels = target, pod, [pod.address.target]
 
     @property

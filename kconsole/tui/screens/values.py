@@ -25,12 +25,14 @@ class ValuesScreen(PreviewListPage):
     ]
 
     def __init__(self, resource: Resource) -> None:
+        """List a resource's keys and values, with its cluster and namespace in the header."""
         super().__init__(f"{resource.address}, decoded")
         self.target_labels, self.namespace_label = [resource.address.target], resource.address.scope
         self.table.name_title, self.table.has_age = "KEY", False
         self._values = values_of(resource)
 
     def on_mount(self) -> None:
+        """Show a row for each key. A key has no health, so its Ready is flagged as meaningless."""
         rows = [
             Row(row_key(name), (text[:_CELL_LENGTH],), Health.ready(), tells_health=False)
             for name, text in self._values.items()
@@ -52,7 +54,7 @@ class ValuesScreen(PreviewListPage):
 def values_of(resource: Resource) -> dict[str, str]:
     """Return a Secret's or ConfigMap's values by key, binary ones in base64; raise if none."""
     body = resource.decode(resource.body)
-    # Only a Secret can be decoded: its text is then in stringData, and binary stays in data.
+    # Only Secrets have the action "decode". Their text is now in stringData, and binary in data.
     fields = ("stringData", "data") if "decode" in resource.kind.actions else ("data", "binaryData")
     plain, encoded = (body.get(field) or {} for field in fields)
     values = {**plain, **{name + _IN_BASE64: text for name, text in encoded.items()}}

@@ -39,13 +39,14 @@ class Sidebar(TextView):
         count = self._counts.get((kind.group, kind.name)) if isinstance(kind, Kind) else None
         if not count:
             return plain
-        title, style = plain[0]
+        title, style = plain[0]  # A kind's line is a single piece of styled text.
         return ((fit_to_width(title, _LINE_WIDTH - len(text_of(count))), style), *count)
 
     def list_choices(
         self, kinds: Sequence[Kind], current: Kind, namespaces: Sequence[str], scope: str
     ) -> None:
-        """Show the kinds by section, and the namespaces. The cursor goes to the current kind."""
+        """Show the namespaces, with `scope` as the current one, and then the kinds by section."""
+        # The cursor goes to the current kind, unless the user is in the sidebar.
 
         def style(is_current: bool) -> TextStyle:
             return TextStyle.ACCENT if is_current else TextStyle.PLAIN
@@ -62,7 +63,7 @@ class Sidebar(TextView):
             entries.append((None, line((section, TextStyle.MUTED))))
             entries += [(k, line((f" {k.title}", style(k.type == current.type)))) for k in members]
         self._choices, self._plain_lines = [e[0] for e in entries], [e[1] for e in entries]
-        self.show_counts(self._counts)
+        self.show_counts(self._counts)  # This draws the lines, with their counts of problems.
         types = [each.type if isinstance(each, Kind) else "" for each in self._choices]
         if not self.has_focus:
             self.go_to_line(types.index(current.type) if current.type in types else 0)
@@ -72,6 +73,7 @@ class Sidebar(TextView):
             self._on_pick(choice)
 
     def on_click(self, event: Click) -> None:
+        """Pick a line with a single click, in place of the base class's double click."""
         event.prevent_default()
         if offset := event.get_content_offset(self):
             self.move_to(self.scroll_offset.y + offset.y)

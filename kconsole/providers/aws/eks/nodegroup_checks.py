@@ -55,6 +55,7 @@ def check_sizes(findings: Findings) -> None:
 
 def drop_versions_of_custom_ami(findings: Findings) -> None:
     """Take the versions out of a change to a node group whose own AMI decides them."""
+    # Refuse a higher version unless the launch template, which names the AMI, changes too.
     after, live = findings.after, findings.change.live or {}
     if minor_version_change(live, after) > 0 and not findings.changes("launch_template"):
         findings.refuse(
@@ -89,15 +90,17 @@ def seconds_to_replace(group: Body) -> int:
 
 def check_version(findings: Findings, cluster: Body) -> None:
     """Refuse a node group's version or AMI release that EKS would, and ask before a downgrade."""
+    # `minors_behind` is negative if the group would be newer than its cluster. The user confirms a
+    # downgrade by typing the cluster's name. A version that is not known yet is not checked.
     before, after = findings.before, findings.after
     version, minors_behind = known_text(after.get("version")), minor_version_change(after, cluster)
-    kubernetes = version or known_text(cluster.get("version"))
-    if has_no_ami_for(after, kubernetes):
+    k8s_version = version or known_text(cluster.get("version"))
+    if has_no_ami_for(after, k8s_version):
         findings.refuse(AL2_END_OF_LIFE_ADVICE, field="version" if before else "ami_type")
     release = _DATED_RELEASE.fullmatch(known_text(after.get("release_version")))
-    if release and kubernetes and release[1] != kubernetes and after.get("ami_type") != "CUSTOM":
+    if release and k8s_version and release[1] != k8s_version and after.get("ami_type") != "CUSTOM":
         findings.refuse(
-            f"the release {release[0]} is not for {kubernetes}. Leave it out to get the latest.",
+            f"the release {release[0]} is not for {k8s_version}. Leave it out to get the latest.",
             field="release_version",
         )
     sets_version = findings.changes("version") and after.get("ami_type") != "CUSTOM"
@@ -133,6 +136,8 @@ def warn_of_taints(findings: Findings) -> None:
 
 def warn_of_node_replacement(findings: Findings) -> None:
     """Warn that a new AMI or launch template makes EKS replace an existing group's nodes."""
+    # The caller has seen one of those change. It is uncertain only where a template's new version
+    # depends on a value that is not known yet, and may turn out the same.
     if not findings.is_create:
         nodes = pluralize(dig(findings.after, *DESIRED_SIZE, default=0), "node")
         is_certain = findings.changes_any(VERSION_ARGUMENTS) or not template_version_may_not_change(

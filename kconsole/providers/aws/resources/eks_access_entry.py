@@ -56,6 +56,7 @@ def _normalize_policies(policies: list[Any]) -> list[Body]:
                 "each has a policyArn, and an accessScope that is {type: cluster} or "
                 "{type: namespace, namespaces: [NAME]}"
             )
+        # An ARN that is known only after the apply gives no known text, and is not checked.
         if known_text(policy["policyArn"]) and "/" not in policy["policyArn"]:
             raise ValueError(
                 "a policyArn is written as arn:aws:eks::aws:cluster-access-policy/NAME"
@@ -186,21 +187,22 @@ class AccessEntry(ClusterPart):
                     )
 
     async def review(self, findings: Findings, refused: Sequence[Address]) -> None:
-        """Ask before the caller or nodes lose access, unless the cluster goes too."""
+        """Ask before the caller or nodes lose access, unless the cluster is deleted too."""
+        # `refused` are the resources whose change has an error. `address.scope` is the cluster.
         await super().review(findings, refused)
         address, before = findings.change.state.address, findings.before
         cluster = findings.planned_change(aws_kinds.CLUSTER, address.scope)
         sets_policies = "access_policies" in findings.change.state.body
-        is_new = (
+        may_exist_by_then = (
             findings.after and not before and _enables_access_entries(cluster) and sets_policies
         )
         # Once entries are on, EKS gives the creator an admin's entry, which this may then narrow.
-        if cluster and is_new and dig(cluster.after, *CREATOR_IS_ADMIN, default=True):
+        if cluster and may_exist_by_then and dig(cluster.after, *CREATOR_IS_ADMIN, default=True):
             before = findings.after | {"access_policies": [_CLUSTER_ADMIN]}
         is_cluster_deleted = cluster and not cluster.after
         if not before or is_cluster_deleted or not _removes_rights(before, findings.after):
             return
-        if before.get("type", _STANDARD) != _STANDARD:
+        if before.get("type", _STANDARD) != _STANDARD:  # Every other type is for nodes.
             findings.require_consent(
                 ConsentKind.ROLE_IN_USE, "the nodes that have this role lose their access"
             )

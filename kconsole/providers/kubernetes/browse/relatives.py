@@ -51,7 +51,7 @@ def extra_kinds_to_scan(resource: Resource) -> Callable[[ScannedList], bool]:
     """
     ref = ObjectRef.at(resource.address)
     edges = Summary.of(resource.live).vertex.edges
-    kinds = {ref.kind, *(edge.target.kind for edge in edges)}
+    kinds = {ref.kind, *(edge.target.kind for edge in edges)}  # A selector of any kind has None.
     groups = {gvk.GATEWAY.group, *(k.group for k in kinds if k and not is_built_in(k.group))}
     return lambda source: source.api.group_kind in kinds or source.api.group in groups
 
@@ -67,7 +67,7 @@ def relatives_of(resource: Resource, scanned: ScannedObjects, target: str, now: 
         # list by itself under a key that is no namespace.
         scanned.lists[ref.kind, "(one)"] = {ref: Summary.of(resource.live)}
     trees = _Trees(ScanIndex(scanned, now), target, lambda each: bool(report.about(each)))
-    uses, used_by = (trees.grow(ref, links) for links in (trees.uses, trees.users))
+    uses, used_by = trees.grow(ref, links=trees.uses), trees.grow(ref, links=trees.users)
     return Relatives(trees.node(relation="", ref=ref), uses, used_by, report)
 
 
@@ -83,9 +83,10 @@ class _Trees:
     def __init__(
         self, index: ScanIndex, target: str, has_problem: Callable[[Address], bool]
     ) -> None:
-        """Index the selectors of Services, policies and the like by namespace.
+        """Index by namespace the selectors of Services (SELECTS), policies (ADMITS) and the like.
 
-        `target` is the cluster's name. A workload's selector of its own pods is left out.
+        `target` is the cluster's name. An object's `edges` are its references. A workload, known by
+        having `pod_labels`, selects only its own pods, and is left out.
         """
         self._index, self._graph = index, index.graph
         self._traffic = Traffic(index)
@@ -105,10 +106,11 @@ class _Trees:
         links: Callable[[ObjectRef, bool], Iterable[_Link]],
         ancestors: tuple[ObjectRef, ...] = (),
     ) -> list[Related]:
-        """Build the subtrees below an object. `links` takes an object, and whether it is the root.
+        """Build the subtrees below an object.
 
-        Siblings are grouped by relation and kind, those with problems first. The last of a group
-        says how many more were left out.
+        `links` takes an object and whether it is the tree's root, and yields (relation, object)
+        pairs. Siblings are grouped by relation and kind, those with problems first. The last of a
+        group says how many more were left out.
         """
         if len(ancestors) == _MAX_DEPTH or ref not in self._graph.vertices:
             return []
@@ -134,8 +136,9 @@ class _Trees:
     def node(self, relation: str, ref: ObjectRef) -> Related:
         """Make one object's entry in a tree, with its progress and whether it exists.
 
-        A pod in use is neither finished nor being deleted. An object counts as missing only if
-        its kind was listed.
+        A pod in use is neither finished nor being deleted; a workload under way has too few ready
+        pods. Ready is only a default here, so `tells_health=False` shows it as unchecked unless a
+        scan for problems covered it. An object counts as missing only if its kind was listed.
         """
         summary = self._index.summaries.get(ref)
         health = Health.ready()
@@ -159,6 +162,8 @@ class _Trees:
         and only for a root that owns none. An optional reference to something absent or in every
         namespace is left out.
         """
+        # An edge is a reference, to one object or by a selector. Only a pod or a workload has
+        # `pod_labels`. `_RELATIONS[verb][0]` words a reference from its source, as in "mounts".
         vertex, summary = self._graph.vertices[ref], self._index.summaries[ref]
         is_controlled_pod = ref.kind == gvk.POD and summary.controller is not None and not is_root
         for edge in vertex.edges:
@@ -190,13 +195,15 @@ class _Trees:
         A pod is shown as its workload, except among a node's users. The pods that a NetworkPolicy
         guards count as its users. What selects an owned pod is shown under its owner instead.
         """
+        # `_RELATIONS` words each sort of reference both ways: ("guards", "guarded by"). Only a pod
+        # or a workload has `pod_labels`. The root is the object that the tree is about.
         vertex, owner = self._graph.vertices[ref], self._index.controller_of(ref)
         if owner and (is_root or ref.kind != gvk.POD):
             yield _OWNED_BY, owner
-        for verb, words in _RELATIONS.items():
+        for verb, (_, from_target) in _RELATIONS.items():
             for source in self._graph.sources(verb, ref):
-                maker = self._index.workload_of_selected(self._graph.vertices[source])
-                yield words[1], source if verb is Verb.RUNS_ON else maker
+                workload = self._index.workload_of_selected(self._graph.vertices[source])
+                yield from_target, source if verb is Verb.RUNS_ON else workload
         for edge in vertex.edges if is_root else ():
             if edge.verb is Verb.ADMITS and isinstance(edge.target, Selector):
                 guarded = map(self._index.workload_of_selected, self._graph.selected(edge.target))

@@ -125,9 +125,9 @@ class Schema:
         return next((name for name in self.properties if fold_key(name) == fold_key(key)), key)
 
     def from_idem(self, value: Any, errors: list[FieldError], path: FieldPath = ()) -> Any:
-        """Convert Idem's snake_case keys to the API's. One given both ways goes in `errors`."""
+        """Convert an Idem file's snake_case keys to the API's; one given twice goes in `errors`."""
         if isinstance(value, list):
-            items = self.child(0)
+            items = self.child(0)  # Any index gives the schema of all items.
             return [items.from_idem(item, errors, (*path, n)) for n, item in enumerate(value)]
         if not isinstance(value, dict):
             return value
@@ -142,9 +142,9 @@ class Schema:
         return converted
 
     def to_idem(self, value: Any) -> Any:
-        """Convert the API's keys to Idem's snake_case, bar free-form ones such as labels."""
+        """Convert the API's keys to the snake_case of Idem's state files, bar free-form keys."""
         if isinstance(value, list):
-            return list(map(self.child(0).to_idem, value))
+            return list(map(self.child(0).to_idem, value))  # Any index gives the item schema.
         if not isinstance(value, dict):
             return value
         return {self.idem_key(key): self.child(key).to_idem(inner) for key, inner in value.items()}
@@ -162,7 +162,7 @@ class Schema:
     def without_nulls(self, value: Any) -> Any:
         """Remove the nulls in a value, except in fields that are nullable or have no schema."""
         if isinstance(value, list):
-            return list(map(self.child(0).without_nulls, value))
+            return list(map(self.child(0).without_nulls, value))  # All items share a schema.
         if not isinstance(value, dict):
             return value
         inner = {key: self.child(key) for key in value}

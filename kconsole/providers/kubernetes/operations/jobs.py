@@ -25,6 +25,7 @@ _LONGEST_JOB_NAME = 63
 
 async def run_now(cluster: Cluster, cron_job: Resource, _: str) -> list[ExplainedState]:
     """Make the Job that `kubectl create job --from` would, and heed `concurrencyPolicy`."""
+    # With Replace, unfinished Jobs are deleted first. `_` is a prompt's answer, unused here.
     template = cron_job.body["spec"]["jobTemplate"]
     owner = {"apiVersion": "batch/v1", "kind": gvk.CRON_JOB.kind, "controller": True}
     owner |= {"name": cron_job.address.name, "uid": cron_job.uid}
@@ -33,6 +34,7 @@ async def run_now(cluster: Cluster, cron_job: Resource, _: str) -> list[Explaine
     }
     job = {"metadata": metadata | {"ownerReferences": [owner]}, "spec": template["spec"]}
     job = put(job, ("metadata", "annotations", "cronjob.kubernetes.io/instantiate"), "manual")
+    # What is masked in the CronJob's template must be masked at its new path in the Job.
     secret_paths = [
         ("spec", *path[len(_JOB_SPEC) :])
         for path in cron_job.secret_paths
@@ -96,9 +98,11 @@ def _concurrency_notes(
 
 async def run_again(_: Cluster, job: Resource, __: str) -> list[ExplainedState]:
     """Copy a Job under a new name, so that the first keeps its status and its logs."""
+    # Drop all that the cluster filled in (`{}`: whoever manages it), and don't start suspended.
     body = without(for_export(job.body, {}), ("spec", "suspend"))
     if dig(body, "spec", "manualSelector"):
         raise InputError(f"{job.address} has a selector of its own, which a copy must not share.")
+    # The server generates a new selector, and the labels that go with it.
     body = without(body, ("spec", "selector"))
     for path in (*job_label_paths(body, "controller-uid"), *job_label_paths(body, "job-name")):
         body = without(body, path, tidy=True)
@@ -116,6 +120,7 @@ def _new_job(
     notes: Sequence[NoteOrConsent],
 ) -> ExplainedState:
     """Build the state that creates a Job named ORIGIN-INFIX-XXXX, in the namespace of `origin`."""
+    # The fields at `secret_paths` are listed in an annotation, so that they stay masked in the Job.
     suffix = f"-{name_infix}-{secrets.token_hex(2)}"
     name = origin.address.name[: _LONGEST_JOB_NAME - len(suffix)].rstrip(".-") + suffix
     metadata = job["metadata"] | {"name": name, "namespace": origin.address.scope}

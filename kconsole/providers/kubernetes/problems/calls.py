@@ -61,15 +61,18 @@ class Calls:
         roots: Roots,
         trace: Callable[[ObjectRef], list[Root]],
     ) -> None:
+        """Keep a scan's objects, their calls (`traffic`), and the root causes found so far."""
         self._index, self._graph = index, index.graph
         self._traffic, self._roots, self._trace = traffic, roots, trace
+        # `trace` finds what keeps an object from working. A blamed call explains a failing pod.
         self._blamed_calls: set[tuple[ObjectRef, ServiceCall]] = set()
 
     def causes(self, pod: Summary, symptom: Symptom) -> Iterator[Cause]:
         """Yield each root cause that explains a failing pod by a Service that it calls.
 
-        The calls that its log complains of are examined. If there are none, all are, unless the pod
-        has a fault of its own.
+        The calls that its log complains of are examined; else all are, unless the pod has a fault
+        of its own. A wrong call is a direct cause, at distance 0 links. For a sound one, whatever
+        keeps its Service from working is the cause, as many links away as it is from the Service.
         """
         caller = self._index.controller_of(pod.ref) or pod.ref
         calls = self._traffic.calls.get(caller, [])
@@ -87,7 +90,7 @@ class Calls:
             if root := self._root_cause_in_call(
                 caller, call, caller_suffers=True, is_logged=bool(logged_calls)
             ):
-                self._blamed_calls.add((caller, call))
+                self._blamed_calls.add((caller, call))  # `check_all` then skips it.
                 yield Cause(root, distance=0)
             else:
                 for root in self._trace(call.service):
@@ -108,29 +111,31 @@ class Calls:
         return not any(pod.is_ready_pod and not pod.symptom for pod in pods)
 
     def check_all(self) -> None:
-        """Check each doubtful call that has not yet been blamed for an unwell pod."""
+        """Check each call that may fail, except those already found to explain a failing pod."""
         for caller, calls in self._traffic.calls.items():
             for call in calls:
                 if (caller, call) not in self._blamed_calls and self._is_in_doubt(caller, call):
                     self._check_call_of_healthy(caller, call)
 
     def _check_call_of_healthy(self, caller: ObjectRef, call: ServiceCall) -> None:
-        """Add a caller that seems healthy to the root causes that break its call.
+        """List a caller that seems healthy as affected by the root causes that break its call.
 
-        If its log has errors about the call, that is quoted as evidence and raises the urgency.
+        If its log has errors about the call, the fault is felt now: its urgency rises to at least
+        FLAPPING, between latent and down. The log is quoted as evidence, and may be shown with the
+        problem if the call itself is wrong. The caller is one link further off than the Service.
         """
         log = self._log_of(caller)
         is_logged = bool(log and _log_mentions(log, call))
-        own_fault = self._root_cause_in_call(
+        in_call = self._root_cause_in_call(
             caller, call, caller_suffers=is_logged, is_logged=is_logged
         )
         # What is wrong behind the Service concerns this caller only if it logs errors about it.
-        roots = [own_fault] if own_fault else self._trace(call.service) if is_logged else []
+        roots = [in_call] if in_call else self._trace(call.service) if is_logged else []
         for root in roots:
             if is_logged and log:
                 # Only the log's one chosen line can be quoted, so that line must be about the call.
                 if _log_mentions(log._replace(errors=log.line.lower()), call):
-                    root.quote(caller, log.line, is_first_hand=root is own_fault)
+                    root.quote(caller, log.line, is_first_hand=root is in_call)
                 root.urgency = max(root.urgency, Urgency.FLAPPING)
             if caller != root.subject:
                 text = "logs errors about it" if is_logged else f"calls it ({call.where})"
@@ -139,11 +144,11 @@ class Calls:
     def _is_in_doubt(self, caller: ObjectRef, call: ServiceCall) -> bool:
         """Tell whether a call may fail: its Service is missing, broken, stopped or cut off."""
         if call.service not in self._index.summaries:
-            return self._graph.has_listed(gvk.SERVICE, call.service.namespace)
+            return self._graph.has_listed(gvk.SERVICE, call.service.namespace)  # Else it may exist.
         return bool(
             self._lacks_port(call)
             or self._traffic.scaled_to_zero_behind(call.service)
-            or self._trace(call.service)
+            or self._trace(call.service)  # The root causes that keep the Service from working.
             or any(self._graph.broken_edges(self._graph.vertices[call.service]))
             or self._denying_policy(caller, call)
         )
@@ -153,8 +158,8 @@ class Calls:
     ) -> Root | None:
         """Return the root cause in a call itself, such as a wrong port; None if none is sure.
 
-        `is_logged` means that the caller's log has errors about the call. Without that, an address
-        in a config file does not count, since it may be an example or a comment.
+        `caller_suffers` means that the caller fails or logs errors; `is_logged`, that its log has
+        errors about this call. An address in a config file needs the latter: it may be an example.
         """
         severity = Severity.ERROR if caller_suffers else Severity.WARNING
         if not is_logged and call.address.is_in_config_file:
@@ -162,6 +167,7 @@ class Calls:
         if call.service not in self._index.summaries:
             return self._blame_unknown_host(caller, call, severity, is_logged=is_logged)
         if self._lacks_port(call):
+            # The port may have a variable of its own, such as DB_PORT, which is then to blame.
             return self._blame_missing_port(caller, call.at_port_setting(), severity)
         for _, broken in self._graph.broken_edges(self._graph.vertices[call.service]):
             # Pods may listen on a targetPort that they do not declare, so that needs the log.
@@ -182,7 +188,8 @@ class Calls:
 
         If a workload other than the caller has that name, its Service is missing. Otherwise the
         address is wrong, provided that the log complains of it (`is_logged`), a Service has a
-        similar name, or the host has `.svc`.
+        similar name, or the host has `.svc` (`is_qualified`). That similar name is noted as the fix
+        to offer, unless the address is in a Secret.
         """
         service = call.service
         if not self._graph.has_listed(gvk.SERVICE, service.namespace):
@@ -196,7 +203,7 @@ class Calls:
             missing = Break(EdgeFault.OBJECT, service, f"{service} does not exist")
             root = self._roots.add_for_break(missing, severity)
             root.evidence.append(f"{caller} has its address in {call.where}")
-            root.named_by = root.named_by or caller
+            root.named_by = root.named_by or caller  # The object to edit, to change the reference.
             return root
         meant = None if is_own_name else self._service_meant(call)
         if not (is_logged or meant or call.is_qualified):
@@ -212,13 +219,15 @@ class Calls:
     def _blame_missing_port(self, caller: ObjectRef, call: ServiceCall, severity: Severity) -> Root:
         """Return the root cause for a call to a port that its Service does not have.
 
-        The Service is at fault if its pods have that port and no caller uses a port that it offers.
-        Otherwise the address is, and a Service's only port is noted as the correction.
+        The Service is at fault if its pods declare that port and no caller uses a port that it
+        offers. Otherwise the address is. If the Service has just one port, that is noted as the fix
+        to offer (`misspelt_address`), unless the address is in a Secret.
         """
         service, port = call.service, str(call.address.port)
         offered = [
             str(each["port"]) for each in items(self._index.body_of(service), "spec", "ports")
         ]
+        # For a pod, `keys_and_ports` has the numbers and names of its containers' ports.
         pods_have_port = any(
             port in (v.keys_and_ports or ()) for v in self._index.selected_by(service) or ()
         )
@@ -239,9 +248,10 @@ class Calls:
     def _blame_address(
         self, caller: ObjectRef, call: ServiceCall, why: str, severity: Severity
     ) -> Root:
-        """Return the root cause for a wrong address, as a fault of the object that holds it.
+        """Return the root cause for a wrong address, as a fault of where it is written.
 
-        All callers that read the address from one ConfigMap or Secret get the same root cause.
+        That place, `call.holder`, is the caller or a ConfigMap or Secret, whose readers all get the
+        same root cause. The setting is the variable or key. A Secret's address is never quoted.
         """
         subject = self._index.workload_or_self(call.holder)
         setting = call.address.setting or "an argument"
@@ -280,9 +290,11 @@ class Calls:
         return bool(ports and call.address.port and call.address.port not in ports)
 
     def _denying_policy(self, caller: ObjectRef, call: ServiceCall) -> ObjectRef | None:
-        """Return a NetworkPolicy that keeps a caller from all that is behind a Service."""
+        """Return a NetworkPolicy that keeps a caller from a Service's pods; None if unsure."""
         if not self._index.of_kind(gvk.NETWORK_POLICY):
             return None
+        # The call must go to one known port. Only the first workload behind the Service is judged,
+        # and of several policies that isolate a pod, the first is named.
         ports = items(self._index.body_of(call.service), "spec", "ports")
         called = [each for each in ports if call.address.port in (None, each["port"])]
         target = called[0].get("targetPort") if len(called) == 1 else None
@@ -300,7 +312,7 @@ class Calls:
         """Blame the database for a logged error that only it can cause, such as being read-only.
 
         It is the one workload behind the Services that the log names, or else behind those with a
-        well-known database port. Nothing is yielded if there are several.
+        well-known database port (in `keys_and_ports`). Nothing is yielded if there are several.
         """
         existing = [call for call in calls if call.service in self._index.summaries]
         named = {call.service for call in existing if _log_mentions(log, call)} or {
@@ -313,11 +325,14 @@ class Calls:
         servers = {each for service in named for each in self._index.workloads_behind(service)}
         if len(servers) == 1 and log.known_error:
             reason, text = _DATABASE_TROUBLES[log.known_error]
+            # OTHER keeps it a problem apart from any crash of the database. It hits its clients
+            # directly, so its distance from them is 0 links.
             symptom = Symptom(reason, f"{text}, as its clients log", trouble=Trouble.OTHER)
             yield Cause(self._roots.add_for_symptom(servers.pop(), symptom), distance=0)
 
     def _log_of(self, caller: ObjectRef) -> LogFinding | None:
-        """Return the finding in the log of a caller's first ready pod; None if it is unread."""
+        """Return the errors found in the log of a caller's first ready pod."""
+        # A log that has not been read yet gives None, and is requested for the next report.
         pods = self._index.controlled_by(caller) or [self._index.summaries[caller]]
         ready = next((pod for pod in pods if pod.is_ready_pod), None)
         return self._index.request_log_finding(ready) if ready else None
@@ -344,6 +359,7 @@ class Calls:
         """Index the Services by each of their ports' numbers and names."""
         services: dict[str, list[ObjectRef]] = {}
         for service in self._index.of_kind(gvk.SERVICE):
+            # `keys_and_ports` has keys only for other kinds, such as a ConfigMap.
             for port in service.vertex.keys_and_ports or ():
                 services.setdefault(port, []).append(service.ref)
         return services

@@ -41,8 +41,9 @@ class ReleaseLedger:
     ) -> None:
         """Prepare to record a run of these `changes`, which may be on any cluster or account.
 
-        `namespace_change` is the key of the change that creates the inventory's namespace, which
-        the engine must write before anything can be recorded.
+        `namespace_change` is the key of the change that creates the app's namespace. That runs in
+        a phase of its own, since nothing can be recorded before it. The prune judge tells whether
+        an object that has left the app is still needed by one that is not pruned.
         """
         namespaces = (c for c in changes if c.state.task.turn.phase is RunPhase.APP_NAMESPACE)
         self.namespace_change = next(
@@ -55,7 +56,7 @@ class ReleaseLedger:
         self._lease = Lease(cluster.client, self._inventory.name, self._inventory.namespace)
         self._revisions = RevisionLedger(store, release)
         self._has_writes = release.request.delete or any(change.writes for change in changes)
-        self._has_writes |= release.record is not None
+        self._has_writes |= release.record is not None  # A new revision is a write too.
         self._prune_judge = Judge(
             cluster, release.inventory, release.declared, deleting=release.request.delete
         )
@@ -90,11 +91,11 @@ class ReleaseLedger:
     async def confirm(self, change: Change) -> None:
         """Check a prune again just before its delete; raise StateError if it should now stay.
 
-        The object may have left the app since the plan, or other objects may have come to need it.
+        The object may have left the app since the plan, or be held: needed by one that stays.
         """
         if change.state.is_prune and change.live:
-            member = self._release.candidates[ref_of(change)].member
-            why = prune_rules.why_no_longer_a_member(change.live, member, self._inventory.id)
+            entry = self._release.candidates[ref_of(change)].member  # Its entry in the inventory.
+            why = prune_rules.why_no_longer_a_member(change.live, entry, self._inventory.id)
             if why := why or await self._prune_judge.why_held(change.live, self._pruned_refs):
                 raise StateError(f"not deleted, because the plan is stale: {why}. Plan again.")
 
@@ -105,7 +106,8 @@ class ReleaseLedger:
     async def record_results(self, results: Sequence[Result]) -> None:
         """Record the run's results in its revision and the inventory, or drop a deleted app's.
 
-        A run that wrote nothing takes the Lease only if it has something new to record.
+        A run that wrote nothing takes the Lease only if it has something new to record. The
+        inventory's `version` is its ConfigMap's resourceVersion; empty if that does not exist.
         """
         ended_well = self._release.has_ended_well(results)
         if any(
@@ -143,12 +145,13 @@ class ReleaseLedger:
     async def _exclude_other_runs(self, *, take_lease: bool) -> None:
         """Raise RefusedError if another run is under way, or has been since the plan was made.
 
-        The Lease tells the first, and the inventory's resourceVersion the second.
+        The Lease tells the first. The inventory ConfigMap's resourceVersion (`version`, empty if it
+        does not exist) tells the second.
         """
         await (self._lease.acquire() if take_lease else self._lease.check_free())
         now = await read_inventory(self._cluster, self._inventory.name, self._inventory.namespace)
         if self._inventory.helm_record and not now.version:
-            self._inventory = now  # The Helm record that owned it is gone, and took it along.
+            self._inventory = now  # It was garbage-collected with its owner, Helm's Secret.
         if now.version != self._inventory.version:
             raise RefusedError(
                 f"Nothing was written: another run has changed the app '{now.name}' since this "
@@ -158,8 +161,8 @@ class ReleaseLedger:
     def _with_intended_members(self, stored: Inventory) -> Inventory:
         """Return the inventory to store before the first write, so that a crash loses no member.
 
-        It has every member that the run may write, with no uid for those that are created anew, and
-        says that a run is unfinished.
+        It has every object that the run may write, with no uid for those that are created anew. The
+        run counts as unfinished, and an install as `installing`, until it ends well.
         """
         members = {**stored.members, **self._release.inventory.members}
         for change in filter(self._is_member, self._changes):
@@ -172,8 +175,9 @@ class ReleaseLedger:
             last_run=LastRun.UNFINISHED,
             installed=stored.installed and not self._release.is_install,
             installing=stored.installing or self._release.is_install,
-            helm_record=self._helm_record,
+            helm_record=self._helm_record,  # Helm's latest Secret becomes the inventory's owner.
             environment=self._release.request.environment or stored.environment,
+            # The paths of the chart's values that have ever come from an encrypted file.
             secret_values=stored.secret_values | self._release.secret_values,
         )
 
@@ -182,9 +186,10 @@ class ReleaseLedger:
     ) -> Inventory | None:
         """Return the inventory as the run's results leave it; None if the app is now deleted.
 
-        A member is forgotten only once it is gone, marked to be kept, or another app's. A prune
-        candidate that was spared is marked `deferred`, for a later release. Only a run that
-        `ended_well` updates the app's own fields.
+        A candidate is a member that the files no longer have. It is forgotten once it is gone or
+        disowned (marked to be kept, or another app's). If the plan spared it, it is `deferred` to a
+        later release. Only a run that `ended_well` marks the app installed, and records its hooks,
+        its environment, its Helm Secret, and which chart values came from encrypted files.
         """
         if self._release.request.delete and ended_well and self._has_deleted_all(results):
             return None
@@ -224,12 +229,15 @@ class ReleaseLedger:
 
     def _has_deleted_all(self, results: Sequence[Result]) -> bool:
         """Tell whether the run included a delete for every member that the plan meant to delete."""
+        # Candidates are the members that the files no longer have. One that could not be read may
+        # still exist, so it counts as wanted.
         candidates = self._release.candidates.values()
         wanted = {each.ref for each in candidates if each.is_pruned or each.unreadable}
         return wanted <= {ref_of(result.change) for result in results if result.change.writes}
 
     def _is_member(self, change: Change) -> bool:
-        """Tell whether a change writes its object as a member of this app."""
+        """Tell whether a change sets its object's app, and leaves it labelled as this app's."""
+        # Without `options.app`, a change only keeps whatever label the object has.
         return bool(change.state.options.app) and owner_id(change.after) == self._inventory.id
 
     def _is_inventory_namespace(self, change: Change) -> bool:
@@ -245,6 +253,7 @@ def _member_after(result: Result, known: Member) -> Member:
     """
     change, health = result.change, result.health
     has_ttl = has_path(change.after, ("spec", "ttlSecondsAfterFinished"))
+    # A suspended Job is ready too, but `done`, its count of succeeded pods, is then 0.
     is_complete = result.ok and health and health.readiness is Readiness.READY and health.done
     is_remembered = GroupKind.at(change.state.address) == gvk.JOB and has_ttl and is_complete
     finished = fingerprint([change.state.body]) if is_remembered else known.finished
@@ -252,6 +261,6 @@ def _member_after(result: Result, known: Member) -> Member:
 
 
 def _with_hook_and_crd_flags(member: Member, change: Change) -> Member:
-    """Record in a member's entry whether it is a hook, or a CRD from a chart's crds/."""
+    """Flag a member that is a hook, and as `shared` (never deleted) a CRD from a chart's crds/."""
     chart = change.state.chart
     return replace(member, hook=change.state.task.is_hook, shared=bool(chart and chart.is_crd))

@@ -30,6 +30,7 @@ class RevisionLedger:
     namespace_change: int | None = None
 
     def __init__(self, store: RecordStore, release: PlannedKubernetesRelease) -> None:
+        """Start from the revisions that the plan read. `open` adds the run's, and its author."""
         self.latest = release.history.latest
         """The app's latest revision, as it is stored now."""
         self._store = store
@@ -42,10 +43,11 @@ class RevisionLedger:
     async def open(self) -> None:
         """Store the run's revision as pending, or mark the latest one as being uninstalled.
 
-        Raise RefusedError if another run has made a revision since the plan.
+        Raise RefusedError if another run has made a revision since the plan. An earlier one that is
+        still pending is taken for a killed run's, and marked failed.
         """
-        record, history = self._release.record, self._release.history
-        if history.why_no_records:
+        new_revision, history = self._release.record, self._release.history
+        if history.why_no_records:  # Without the rights to Secrets, no revisions are kept.
             return
         listed, user = await asyncio.gather(
             self._store.of_app(history.app), SelfReviews(self._store.cluster.client).user()
@@ -60,10 +62,10 @@ class RevisionLedger:
         try:
             if self.latest and self._request.delete:
                 await self._set_latest(RevisionStatus.UNINSTALLING)
-            elif self.latest and self.latest.is_pending and record:
+            elif self.latest and self.latest.is_pending and new_revision:
                 await self._set_latest(RevisionStatus.FAILED, "Its run was killed")
-            if record:
-                pending = self._signed(record, self._pending_status, "under way")
+            if new_revision:
+                pending = self._signed(new_revision, self._pending_status, "under way")
                 self.latest = self._pending_revision = await self._store.create(pending)
         except ForbiddenError as error:
             raise RefusedError(
@@ -103,7 +105,8 @@ class RevisionLedger:
 
         After a success, earlier deployed revisions become superseded, as with Helm.
         """
-        # Values that were unknown when it was planned are known from the results.
+        # Outside Helm, the manifests in a revision's content (`document`) may have placeholders for
+        # values that only the writes decided. Fill those in from the results.
         if not pending.is_helm and has_unknown(pending.document):
             known = plain_document(objects_of([result.change for result in results]))
             pending = replace(pending, document=pending.document | known)
@@ -113,12 +116,14 @@ class RevisionLedger:
         self.latest = await self._store.update(ended)
         for record in self._earlier_revisions if ended_well else ():
             is_deployed = record.status == RevisionStatus.DEPLOYED
+            # A record that is damaged loads with no document, and is left alone.
             if is_deployed and (loaded := await self._store.load(record)).document:
                 await self._store.update(loaded.with_status(RevisionStatus.SUPERSEDED))
         await asyncio.gather(*map(self._store.delete, self._too_old()))
 
     def _too_old(self) -> list[ReleaseRecord]:
-        """Pick the oldest revisions beyond the limit, where 0 is none; never the last good one."""
+        """Pick the oldest revisions beyond the limit, but never the last one that succeeded."""
+        # A limit of 0 keeps all, as in Helm. The `+ 1` counts this run's own revision.
         limit = os.environ.get("HELM_MAX_HISTORY", "")
         most = int(limit) if limit.isdecimal() and self._release.history.is_helm else _MAX_REVISIONS
         good = [each for each in (*self._earlier_revisions, self.latest) if each and each.is_good]
@@ -126,9 +131,10 @@ class RevisionLedger:
         return others[: max(0, len(self._earlier_revisions) + 1 - most)] if most else []
 
     async def _set_latest(self, status: RevisionStatus, description: str = "") -> None:
-        """Store the latest revision with a new status, and description if kconsole made it."""
+        """Store the latest revision with a new status, unless its `document` is damaged."""
         if self.latest and self.latest.document:
             latest = self.latest.with_status(status)
+            # Only a revision that kconsole made has a signature: its author and commit.
             if description and latest.signature:
                 latest = latest.signed(status, description, *latest.signature)
             self.latest = self._earlier_revisions[-1] = await self._store.update(latest)

@@ -55,15 +55,17 @@ async def download(
             tail = (tail + data)[-len(_END_OF_ARCHIVE) :]
             progress(spool.tell(), total)
 
+        # Write an archive to stdout (-cf -), following links (-h).
         args = ["-chf", "-", "-C", str(remote.parent), f"./{remote.name}"]
         code, stderr = await _tar(client, container, args, stdout=keep)
-        # An empty archive starts with a 512-byte block of zeros.
+        # Rewind, and look at the first 512-byte block, which is all zeros in an empty archive.
         has_members = spool.seek(0) == 0 and any(spool.read(512))
         # An archive that is cut between two files would pass for a whole one.
         if not has_members or tail != _END_OF_ARCHIVE:
             raise TargetError(f"Nothing was copied. {_why_tar_failed(code, stderr)}")
         spool.seek(0)
         copied = await asyncio.to_thread(archive.unpack, spool, remote.name, folder)
+    # If tar failed and yet ended its archive, its complaint says what was left out.
     return copied._replace(
         left_out=[*copied.left_out, *([_why_tar_failed(code, stderr)] if code else [])]
     )
@@ -82,8 +84,9 @@ async def upload(
             while chunk := spool.read(_CHUNK):
                 yield chunk
                 progress(spool.tell(), total)
-                await asyncio.sleep(0)
+                await asyncio.sleep(0)  # Let other tasks run between chunks.
 
+        # Extract from stdin (-xf -), and give the files the present time (-m).
         code, stderr = await _tar(client, container, ["-xmf", "-", "-C", folder], stdin=chunks())
     if code:
         raise TargetError(

@@ -36,18 +36,20 @@ async def open_node_shell(selection: RowSelection) -> None:
     image, namespace = map(str.strip, answers)
 
     async def make_plan() -> Plan:
+        # An operation takes the user's choices as one text, which this one splits at the space.
         title, answer = f"shell on {node.address}", f"{namespace} {image}"
         return await plan_operation(
             app.workspace, target, "node_shell", [node], title=title, answer=answer
         )
 
-    await app.open_plan(
-        make_plan, partial(app.spawn, app, partial(_open_shell_when_ready, app, target))
-    )
+    on_apply = partial(app.spawn, app, partial(_open_shell_when_ready, app, target))
+    await app.open_plan(make_plan, on_apply)
 
 
 async def _open_shell_when_ready(app: Host, target: Target) -> None:
-    """Wait for the run that has just begun, open the shell if it succeeds, and then clean up."""
+    """Wait for the run that creates the pod, open the shell in it, and then delete the pod."""
+    # That run is the latest one. If the console quits first, it runs `app.clean_ups` on its way
+    # out.
     started = app.background_runs[-1]
     (change,) = started.run.plan.changes
     app.clean_ups.append(clean_up := partial(_delete_shell_pod, app, started.run))

@@ -9,9 +9,10 @@ from kconsole.workspace.operations import plan_operation
 
 
 async def operate(selection: RowSelection, name: str = "", answer: str = "") -> None:
-    """Plan an operation such as a drain on the selected rows; by default, the action's own.
+    """Plan the operation `name`, such as a drain, on the selected rows.
 
-    `answer` is what the user chose for it, such as the finalizer to remove.
+    With no name, it is the one named like the action that the user invoked. `answer` is what the
+    user chose for it, such as the finalizer to remove.
     """
     app, name = selection.app, name or selection.action_id
 

@@ -20,6 +20,7 @@ def quick_edit(question: str) -> Callable[[RowSelection], Awaitable[None]]:
 
 async def _ask_and_plan(question: str, selection: RowSelection) -> None:
     """Ask for the new values, such as images or replicas, and plan them for each selected row."""
+    # An edit is one value that the action sets: a dialog field's label, and how to apply it.
     app, resources = selection.app, await selection.read(selection.rows)
     targets = {each.address: await selection.target_of(each.address) for each in resources}
     edits_by_resource = [
@@ -42,6 +43,7 @@ async def _ask_and_plan(question: str, selection: RowSelection) -> None:
 
     values = await _ask_values(selection, question, all_edits, states_with)
     if values is not None:
+        # Title the plan by a field with fixed choices, such as "version", or else by the action.
         with_choices = (edit.label for edit in edits_by_resource[0] if edit.choices)
         title = f"{next(with_choices, selection.action_id)} {selection.description}"
         await app.open_plan(partial(app.workspace.plan, states_with(values), title))
@@ -55,7 +57,8 @@ async def _ask_values(
 ) -> dict[str, str] | None:
     """Ask for each field's new value, and return them by label; None if cancelled.
 
-    If the edits have fixed choices in common, the user picks one of those instead of typing.
+    An edit with no label, such as a restart's, asks nothing. If all edits have fixed choices in
+    common, they count as one field, named by the first, and the user picks instead of typing.
     """
     current = _current_values(edits)
     if not current:

@@ -16,11 +16,11 @@ async def without_admission_noise(
     dry_run_nothing: Callable[[], Awaitable[Body]],
     dry_run_again: Callable[[], Awaitable[Body]],
 ) -> Body:
-    """Discount from a dry run's result the fields that admission sets on any write, as a time.
+    """Discount the fields that admission webhooks set on every write, such as a timestamp.
 
-    Return `before` if only those change. Else return `after`, with those that vary as UNKNOWN. Only
-    if `after` has a value that `desired` does not explain is an empty patch dry-run, and perhaps
-    the same write again. A path that ends in ORDER stands for a reordered list.
+    `before` is the live object, `desired` the file's, and `after` the dry run's result. If only
+    such fields change, return `before`. Else return `after`, with those that vary as UNKNOWN. A
+    path that ends in ORDER stands for a reordered list.
     """
     changed = differences(before, after)
     unexplained = [
@@ -32,6 +32,8 @@ async def without_admission_noise(
     ]
     if not unexplained:
         return after
+    # What even an empty patch changes is admission's doing. If that gives other values than the
+    # write did, repeat the write's dry run to see which fields vary from one time to the next.
     after_empty_patch = await dry_run_nothing()
     set_by_empty_patch = [path for path in unexplained if _differ(before, after_empty_patch, path)]
     varying = []
