@@ -30,6 +30,7 @@ def targets_on_the_line(ctx: click.Context) -> Targets:
         as_user=typed.get("as_user", ""),
         as_groups=typed.get("as_groups", ()),
     )
+    # Completion judges no readiness, so it needs none of the user's `ready_when` rules.
     return Targets(selection, LoginPrompt(), ready_when={})
 
 
@@ -53,6 +54,7 @@ def ask_selected_clusters(
     async def ask_all() -> list[str]:
         targets = targets_on_the_line(ctx)
         try:
+            # A --context that is a list or a pattern selects several. `each` has one per context.
             targets.expand_selection()
             answers = await asyncio.gather(*map(ask, targets.each().values()))
         finally:

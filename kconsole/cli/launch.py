@@ -29,6 +29,7 @@ def run_console(flags: Flags, paths: tuple[str, ...] = (), view: str = "") -> st
         from kconsole.workspace.projects import ChosenApps
 
         project = ChosenApps(workspace, flags.environment, flags.params, flags.context)
+    # It opens with the files at `paths`, the project's apps, or the `:` command in `view`.
     app = Console(
         workspace,
         paths,
@@ -76,6 +77,7 @@ def run_sandbox(
     from kconsole.sandbox.sandbox import Sandbox
 
     def new_sandbox() -> Sandbox:
+        # `samples` adds a demo EKS cluster, and `usage` a made-up metrics API.
         return Sandbox(binaries, print_message, samples=not empty, usage=not empty, nodes=2)
 
     with ExitStack() as stack:

@@ -26,8 +26,9 @@ def why_stale(previewed: Change, fresh: Change, *, in_new_parent: bool) -> str:
     """Say what a fresh plan would do that the preview did not show; empty if nothing.
 
     `in_new_parent` means that this run has just created something that the resource lives in.
+    `may_find_it_made` means that the preview foresaw that the server may create the resource first.
     """
-    if fresh.state.task.no_write_reason:
+    if fresh.state.task.no_write_reason:  # The fresh plan would leave the resource alone.
         return fresh.state.task.no_write_reason.reason
     if fresh.action is Action.NONE:
         return ""
@@ -67,6 +68,7 @@ def _runs_anyway(previewed: Change, fresh: Change) -> bool:
     That is so if this run has made the resource itself, as for a hook's second run or its clean-up,
     or if a Job that was to be replaced for a rerun is gone already.
     """
+    # `rerun` says if it may be replaced to run anew; AGAIN, that this plan runs it earlier too.
     rerun = previewed.state.task.rerun
     is_gone = previewed.action is Action.REPLACE and fresh.action is Action.CREATE
     was_made_by_this_run = rerun is Rerun.AGAIN or previewed.state.task.is_clean_up
@@ -74,11 +76,12 @@ def _runs_anyway(previewed: Change, fresh: Change) -> bool:
 
 
 def moved_references(previewed: Change, fresh: Change) -> list[FieldPath]:
-    """Return the fields that references now fill with another value than the preview showed.
+    """Return the fields that `${...}` references now fill with other values than were previewed.
 
     It compares the states and not their dry runs, which a webhook may stamp anew each time.
     """
     moved = []
+    # `patches` are further states for the same resource, which were folded into this change.
     for shown, now in zip(
         (previewed.state, *previewed.state.patches),
         (fresh.state, *fresh.state.patches),
@@ -88,6 +91,7 @@ def moved_references(previewed: Change, fresh: Change) -> list[FieldPath]:
             continue
         # An item whose own name was unknown comes back as an addition.
         may_gain_fields = has_unknown(shown.body)
+        # Without `options.references`, a `${...}` in the body is only text.
         for each in differences(shown.body, now.body) if shown.options.references else ():
             if not has_unknown(each.old) and not (may_gain_fields and each.old is MISSING):
                 moved.append(each.path)
@@ -125,6 +129,7 @@ def differences_from_preview(change: Change, after: Body | None) -> list[FieldPa
     """Return the fields in which a written resource differs from its verified preview."""
     if not change.verified or change.after is None or after is None:
         return []
+    # Here `old` is the preview's value. One that was unknown until the write may be anything.
     return [d.path for d in differences(change.after, after) if not has_unknown(d.old)]
 
 

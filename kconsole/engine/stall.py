@@ -10,15 +10,16 @@ class StallTimer:
     """Follows one resource's health through a wait."""
 
     def __init__(self, timeout: float) -> None:
-        # A hook must have time to help before the wait ends.
+        # A stall starts later hooks early, and they need time to help before the wait's timeout.
         self._seconds = min(STALL_SECONDS, timeout / 2)
-        self._most_ready = -1
+        self._most_ready = -1  # So that the first health counts as progress, and starts the clock.
         self._last_progress_at = 0.0
 
     def is_stalled(self, health: Health, now: float) -> bool:
         """Take the latest health, and tell whether its ready count, `done`, has long not grown.
 
-        A resource whose image cannot be pulled never counts: no hook can help it.
+        A stalled resource may be waiting for a later hook, such as a migration, which then starts
+        early. No hook helps one whose image cannot be pulled, so that never counts as stalled.
         """
         if health.done > self._most_ready or health.lacks_image:
             self._most_ready, self._last_progress_at = health.done, now

@@ -65,8 +65,9 @@ class _Word:
 def complete(lines: Sequence[str], cursor: Position, knowledge: Knowledge) -> list[Suggestion]:
     """List the fields or values that match the word before the cursor, the best first.
 
-    It finds the word's path in the YAML, then the object that it belongs to, then the field in that
-    kind's schema.
+    It finds the word's path in the YAML, then the object that it is in (`declaration`), then the
+    field in that kind's schema. An object is a manifest, or an SLS state, which is written as
+    `ID: {TYPE.present: [{argument: value}, ...]}`; its `prefix` is the path to that list.
     """
     row, column = cursor
     # A dummy letter stands for what is about to be typed. In a comment, the probe is None.
@@ -127,23 +128,25 @@ def next_blank(lines: Sequence[str], row: int) -> Position | None:
 
 
 def _enclosing_state_path(nodes: Sequence[Node]) -> FieldPath:
-    """Find the SLS state whose next argument is being typed, though it has no dash yet.
+    """Find the Idem (SLS) state whose next argument is being typed, though it has no dash yet.
 
-    That is the state just above, if its arguments' dashes are in the cursor's column. Return its
-    path; empty if there is none. `nodes` leads from the document down to the cursor's line.
+    That is the state just above, if its arguments' dashes are in the cursor's column. Return the
+    path to its arguments, or an empty one. `nodes` leads from the document to the cursor's line.
     """
     # Three nodes are the document, a state's id, and the word that is being typed under it.
     for each in declarations(nodes[0]) if len(nodes) == 3 else ():
+        # `tree` is the node of a state's `TYPE.present`, and `end` is the first row after it.
         if each.is_sls and isinstance(each.tree, Node) and each.tree.end == nodes[2].row:
-            first = each.tree.children.get(0, each.tree)
-            return each.prefix if first.column == nodes[2].column else ()
+            first_argument = each.tree.children.get(0, each.tree)
+            return each.prefix if first_argument.column == nodes[2].column else ()
     return ()
 
 
 def _word_at(text: str, column: int, nodes: Sequence[Node]) -> _Word | None:
     """Describe the word being typed at a column; None if other text follows the cursor.
 
-    `nodes` leads from the document down to the cursor's line.
+    `nodes` leads from the document down to the cursor's line; each one's `step` is its key or its
+    index. The word is a value if the line has a `key` already. A key's own colon may follow it.
     """
     node, rest = nodes[-1], text[column:]
     line, path = node.line, tuple(each.step for each in nodes[1:])
@@ -206,6 +209,7 @@ def _field_suggestions(
     For a field that is there already, suggest a jump to it. The first field of a nested map comes
     with its required and usual siblings. `dash` is what to write before a list item that lacks one.
     """
+    # `word.siblings` has the map's other keys. Filled ones go last; `{}` and `[]` are not filled.
     present = {fold_key(str(step)): node for step, node in word.siblings.items()}
     filled = {key for key, node in present.items() if not (node and node.value in ("{}", "[]"))}
     offered = sorted(
@@ -215,6 +219,7 @@ def _field_suggestions(
     suggestions = []
     for name in _matching(word.text, [each.name for each in offered]):
         field = parent.fields[name]
+        # The help is for the field's own place: the map's path, plus its name as the API spells it.
         help = describe(field, FieldPlace((*place.path, field.api_name or name), place.read))
         if fold_key(name) not in present:
             is_first_field = not present and bool(place.path)
@@ -236,7 +241,7 @@ def _field_suggestions(
 
 
 def _is_all_of_line(word: _Word, lines: Sequence[str]) -> bool:
-    """Tell whether a word stands alone on its line, and that is not the text's first."""
+    """Tell whether a word is alone on a line that can be deleted with the line break before it."""
     return word.row > 0 and lines[word.row].strip() == word.text
 
 
@@ -278,12 +283,14 @@ def _insert_field(word: _Word, field: Field, siblings: Sequence[Field], dash: st
         column = word.start + len(f"{field.name}: {brackets[:1]}")
         return word.replaced_by(f"{field.name}: {brackets}", (word.row, column))
     field_lines = list(_skeleton_lines(field, _MAX_SKELETON_DEPTH))
+    # A map with no subfields to suggest gets an indented empty line, for its first key.
     if field_lines == [f"{field.name}: "] and field.shape is Shape.MAP:
         field_lines = [f"{field.name}:", "  "]
     block = [
         *field_lines,
         *(line for each in siblings for line in _skeleton_lines(each, _MAX_SKELETON_DEPTH)),
     ]
+    # A line that awaits its value ends in a space.
     blank = next(number for number, line in enumerate(block) if line.endswith(" "))
     margin = word.start + len(dash)
     cursor = word.row + blank, margin + len(block[blank])
@@ -332,12 +339,14 @@ def _choices(field: Field, place: FieldPlace, outline: Outline, knowledge: Knowl
 def _declared_names(query: NameQuery, outline: Outline) -> Choices:
     """Name the objects of the wanted kind that this text itself declares, live or not yet.
 
-    A query `within` one object asks for its keys or ports, which are not looked for in the text.
+    They must be in the query's namespace (`scope`), or name none. A query `within` one object asks
+    for its keys or ports, which are not looked for in the text.
     """
     declared = (each for document in outline.documents for each in declarations(document))
     names = (
         each.read(("metadata", "name"))
         for each in declared
+        # An Idem state has no kind, but a type that ends in it, such as k8s.apps.v1.deployment.
         if fold_key(each.document_type.kind or each.document_type.type.rpartition(".")[2])
         == fold_key(query.kind)
         and each.read(("metadata", "namespace")) in (None, query.scope)
@@ -350,8 +359,8 @@ def _value_suggestions(
 ) -> list[Suggestion]:
     """Suggest the choices that match a word, written as YAML; none once it equals one.
 
-    `dash` is what to write before a list item that lacks its dash. A word that starts its line, and
-    needs no dash, is an SLS state's `TYPE.present`, and so gets a colon.
+    `choices` maps each value to a short hint. `dash` goes before a list item that lacks its dash. A
+    word that starts its line and needs no dash is an Idem state's `TYPE.present`, and gets a colon.
     """
     by_label = {str(v).lower() if isinstance(v, bool) else str(v): v for v in choices}
     if word.text in by_label or word.has_colon:
@@ -363,6 +372,7 @@ def _value_suggestions(
         written = f"{label}:" if is_state_type else dump_yaml(value).rstrip("\n")
         if "\n" not in written:
             detail = choices[value]
+            # The help is what the schema says of this value; else the hint, and the field's help.
             meaning = field.choices.get(value)
             help = FieldHelp(
                 label, facts=("" if meaning else detail,), description=meaning or field.description
@@ -377,14 +387,14 @@ def _matching(typed: str, labels: Sequence[str]) -> list[str]:
     """Keep the labels that match the typed text, ignoring case, the best first.
 
     The order is: the text itself, labels that start with it, labels that contain it, and labels
-    that have its letters in order. Unless three or more letters are found together, the first must
-    match.
+    that have its letters in order. A label must start with the text's first letter, unless it
+    contains the whole text, and that has three letters or more.
     """
     wanted = typed.lower()
     if len(wanted) > _MAX_NAME_LENGTH:
         return []
     letters_in_order = re.compile("".join(f"[^{c}]*{c}" for c in map(re.escape, wanted)))
-    ranked = [
+    ranked = [  # The rank is 0 for a label that starts with it, 1 if it contains it, else 2.
         (2 - label.lower().startswith(wanted) - (wanted in label.lower()), label)
         for label in labels
         if label.lower().startswith(wanted[:1]) or (len(wanted) > 2 and wanted in label.lower())

@@ -51,19 +51,23 @@ class Health:
 
     @classmethod
     def ready(cls, message: str = "", done: int = 0, total: int = 0) -> Self:
+        """Describe a ready resource, with `done` of its `total` parts, such as pods, ready."""
         return cls(Readiness.READY, message, done, total)
 
     @classmethod
     def progressing(cls, message: str, done: int = 0, total: int = 0) -> Self:
+        """Describe work under way, with `done` of `total` parts, such as pods, ready so far."""
         return cls(Readiness.PROGRESSING, message, done, total)
 
     @classmethod
     def failed(cls, message: str, done: int = 0, total: int = 0) -> Self:
+        """Describe a failed resource, with `done` of its `total` parts, such as pods, ready."""
         return cls(Readiness.FAILED, message, done, total)
 
     @classmethod
     def not_waited(cls, message: str = "", *, pending: bool = False) -> Self:
         """Describe a resource that is not worth waiting for; `pending` if not yet in service."""
+        # A run does wait a while for a pending one, if it would next prune the old resources.
         return cls(Readiness.NOT_WAITED, message, pending=pending)
 
     @property

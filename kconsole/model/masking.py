@@ -46,7 +46,8 @@ def withhold_secrets(body: Body, secret_paths: Iterable[FieldPath]) -> Body:
 def is_damaged_placeholder(value: object) -> bool:
     """Tell whether a value looks like the placeholder for a secret (WITHHELD), edited by mistake.
 
-    That is a piece of it, it with something typed in, or any text that is nearly the same.
+    That is its start or its end alone, the placeholder with more typed in, or a text that differs
+    by a few characters. A very short piece could be chance, and a long text is not compared.
     """
     if not isinstance(value, str) or value == WITHHELD or len(value) > 500:
         return False
@@ -80,12 +81,13 @@ def _replace_under(
         return replacement(path, node) if is_covered else node
     if is_covered and whole_lists and node and isinstance(node, list):
         return replacement(path, node)
+    # Hand each root on to the child, by key or index, that its first step leads to.
     roots_by_child = defaultdict(list)
     for root in () if is_covered else roots:
         roots_by_child[position(node, root[0])].append(root[1:])
     copy: Any = node.copy()
     for number, (step, child) in enumerate(children(node)):
-        at = step if isinstance(step, str) else number
+        at = step if isinstance(step, str) else number  # A list item's step may be its name.
         copy[at] = _replace_under(
             child,
             [()] if is_covered else roots_by_child[at],

@@ -40,6 +40,7 @@ class RecordedPeriods:
         key = address.group, address.kind, address.scope
         if key not in self._times:
             spans = self._spans[address.group, address.kind]
+            # A watch of all namespaces has an empty `scope`. Any watch sees a cluster-wide object.
             self._times[key] = joined(
                 each for each in spans if each.scope in ("", address.scope) or not address.scope
             )
@@ -49,10 +50,10 @@ class RecordedPeriods:
 def merged(
     recorded: Iterable[RecentChange], kept: Iterable[RecentChange], spans: Iterable[Span]
 ) -> list[RecentChange]:
-    """Merge recorded and kept changes into one list without repeats, the latest first.
+    """Merge what watches `recorded` with what the cluster has `kept`, once each, the latest first.
 
-    A net or a kept change is dropped if a watch covered its time, or another change tells of it. A
-    kept release of an app is no single write, so a watch never stands in for it.
+    A kept change, or a net one (the difference across a gap in a recording), is dropped if another
+    tells of it, or if a watch ran then, by `spans`. But no watch stands in for an `app`'s release.
     """
     watched = RecordedPeriods(spans)
     by_address: dict[Address, list[RecentChange]] = defaultdict(list)
@@ -80,6 +81,7 @@ def observed_once(observations: Iterable[Observation]) -> list[Observation]:
     """
     by_subject: dict[tuple[Address, bool], list[Observation]] = defaultdict(list)
     for each in sorted(observations, key=lambda each: (each.time, -len(each.quoted))):
+        # A resource's container deaths are compared apart from its problems, which begin and end.
         earlier = by_subject[each.address, each.sign is Sign.CONTAINER_DIED]
         if not (earlier and _is_repeat(each, earlier[-1])):
             earlier.append(each)
@@ -94,28 +96,31 @@ def _is_repeat(later: Observation, last: Observation) -> bool:
         return later.summary == last.summary and later.time - last.time <= _CLOCK_SECONDS
     if Sign.PROBLEM_ENDED in (later.sign, last.sign):
         return later.sign is last.sign
-    # Both tell of a problem. It is a new one only if it is known to have begun much later.
+    # Both tell of a problem. It is a new one only if it is known to have begun much later, and
+    # PROBLEM_SEEN means that its beginning is not known.
     return later.sign is Sign.PROBLEM_SEEN or later.time - last.time <= _LATE_SECONDS
 
 
 def _exact_and_net(
     changes: Iterable[RecentChange],
 ) -> tuple[list[RecentChange], list[RecentChange]]:
-    """Split recorded changes into the exact ones, less repeats by other recorders, and net ones."""
+    """Split changes into the writes that a watch saw, and the net differences across its gaps."""
     exact: dict[tuple[Address, int], RecentChange] = {}
     net = []
     for change in sorted(changes, key=lambda each: each.time):
         if change.is_net:
             net.append(change)
         else:
+            # Two recorders may see one write, which its resourceVersion (`sequence`) identifies.
             exact.setdefault((change.address, change.sequence), change)
     return list(exact.values()), net
 
 
 def _in_write_order(changes: Iterable[RecentChange]) -> Iterator[RecentChange]:
-    """Yield changes by falling resourceVersion, and correct the times that contradict that.
+    """Yield changes by falling resourceVersion (`sequence`); correct times that contradict that.
 
     A change that arrived late, as after a cut watch, gets the time of the one that followed it.
+    An uncertain time lies between `earliest` and `time`; an exact one has an `earliest` of 0.
     """
     next_write_time = math.inf
     for change in sorted(changes, key=lambda each: -each.sequence):
@@ -129,9 +134,10 @@ def _in_write_order(changes: Iterable[RecentChange]) -> Iterator[RecentChange]:
 
 
 def _unless_recorded(kept: RecentChange, recorded: list[RecentChange]) -> list[RecentChange]:
-    """Return a kept change in a list, or an empty list if a recorded change tells of it.
+    """Return `[kept]`, a change inferred from the cluster, unless a watch has `recorded` it too.
 
-    A net change that equals the kept one is given its exact time, in place in `recorded`.
+    A net change is the difference across a gap in a recording, made between `earliest` and `time`.
+    If it equals a kept change whose time is exact (no `earliest`), it gets that time, in place.
     """
     for number, change in enumerate(recorded):
         if not (_overlap(kept, change) and _is_same_write(change, kept)):
@@ -147,25 +153,28 @@ def _unless_recorded(kept: RecentChange, recorded: list[RecentChange]) -> list[R
 
 
 def _is_same_write(recorded: RecentChange, kept: RecentChange) -> bool:
-    """Tell whether a recorded and a kept change, of about the same time, are the same write."""
+    """Tell whether a watched change, and a trace of that time kept by the cluster, are one."""
     if recorded.action is Action.CREATE or kept.action is Action.CREATE:
         return recorded.action is kept.action
-    # Without a diff to compare, go by the field manager. A net change may hold anyone's write.
+    # Without a diff (`values`) to compare, go by the field manager. A net change sums up a gap in
+    # the recording, and so may hold anyone's write.
     if kept.values is None:
         return recorded.is_net or recorded.writer == kept.writer
     return any(_is_among(each, recorded.differences()) for each in kept.differences())
 
 
 def _is_the_same_net(net: RecentChange, other: RecentChange) -> bool:
-    """Tell whether another change has the same diff as a net one, at an overlapping time."""
+    """Tell whether another change repeats `net`, the difference across a gap in a recording."""
+    # Each happened between its `earliest` and its `time`; with no `earliest`, exactly at `time`.
     is_within = net.earliest < other.time and (other.earliest or other.time) < net.time
     return is_within and net.action is other.action and _are_equal(net, other)
 
 
 def _before_later_ones(net: RecentChange, others: Iterable[RecentChange]) -> RecentChange:
-    """Move a net change's time back, to before any exact change with a higher resourceVersion.
+    """Date a net change no later than any watched write of higher resourceVersion (`sequence`).
 
-    The list that showed the net change may have been slow, and so be dated too late.
+    A net change is the difference across a gap in a recording, which lasted from `earliest` to
+    `time`. The list that ended the gap may have been slow, and so be dated too late.
     """
     later = (each.time for each in others if not each.is_net and each.sequence > net.sequence)
     return replace(net, time=min([net.time, *(each for each in later if each > net.earliest)]))
@@ -188,10 +197,12 @@ def _is_among(one: Difference, others: Sequence[Difference]) -> bool:
 
 def _window(change: RecentChange) -> tuple[float, float]:
     """Return the earliest and latest time at which a change may have happened, given clock skew."""
+    # An uncertain time lies between `earliest` and `time`; an exact one has an `earliest` of 0.
     return (change.earliest or change.time) - _CLOCK_SECONDS, change.time + _CLOCK_SECONDS
 
 
 def _overlap(left: RecentChange, right: RecentChange) -> bool:
     """Tell whether two changes may have happened at the same time."""
     start, end = _window(left)
+    # An uncertain time lies between `earliest` and `time`; an exact one has an `earliest` of 0.
     return start <= right.time and (right.earliest or right.time) <= end

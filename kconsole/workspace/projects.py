@@ -42,9 +42,9 @@ class Placed:
 
     def workspace_after(self, earlier: Callable[[], Sequence[Change]]) -> Workspace:
         """Return the app's workspace, whose plans count on the writes that `earlier` returns."""
-        view = self.workspace.on(self.part.context)
-        view.earlier = earlier
-        return view
+        narrowed = self.workspace.on(self.part.context)  # A copy; the original stays as it is.
+        narrowed.earlier = earlier
+        return narrowed
 
 
 class ChosenApps:
@@ -70,6 +70,7 @@ class ChosenApps:
         self.path = project.path
         targets = workspace.targets
         chosen = project.chosen(environments, targets.contexts())
+        # A stage is one context of one environment. Stages run one after the other.
         self.stages = [
             EnvironmentContext(each, context) for each in chosen for context in each.contexts
         ]
@@ -93,7 +94,8 @@ class ChosenApps:
         return ChosenApps(self._workspace, self.environments, self.params, self._contexts)
 
     def placed(self, only: Collection[str] = ()) -> list[Placed]:
-        """List each app in each chosen context, in order; with `only`, just the apps so named."""
+        """List each app on each chosen context, in order; with `only`, just the apps so named."""
+        # A stage is one context of one environment. `number` is its turn in the run.
         return [
             each
             for number, stage in enumerate(self.stages)
@@ -115,7 +117,8 @@ class ChosenApps:
         return Plan.joined(parts, title).with_notes(*strays)
 
     async def notes_on_strays(self) -> list[Note]:
-        """Warn of each app that an environment has released, and that has left the project file."""
+        """Warn of each app that is still on a chosen context, but has left the project file."""
+        # A stage is one context of one environment.
         found = await asyncio.gather(*map(self._removed_apps_in, self.stages))
         return [Note(text, warning=True) for texts in found for text in texts]
 
@@ -124,8 +127,8 @@ class ChosenApps:
     ) -> list[Placed]:
         """List the named apps of one context, each with the apps that it must wait for.
 
-        `number` is the stage's position. With --create-namespace, an app also waits for the first
-        app of its namespace, which may have to make it.
+        `stage` is that context with its environment, and `number` its turn in the run. With
+        --create-namespace, an app also waits for the first in its namespace, which may make it.
         """
         placed: list[Placed] = []
         first_in_namespace: dict[str, str] = {}
@@ -134,23 +137,26 @@ class ChosenApps:
             if self._workspace.targets.selection.create_namespace:
                 first = first_in_namespace.setdefault(app.namespace, app.name)
                 needs += {first} - {app.name, *needs}
+            # This is the app's share of the joint plan. Its own plan is filled in later.
             part = Part(UNPLANNED, stage.context, stage=number, name=app.name, needs=tuple(needs))
             placed.append(Placed(app, part, self._workspace_of(app, stage)))
         return placed
 
     def _workspace_of(self, app: App, stage: EnvironmentContext) -> Workspace:
         """Make a workspace for one app in one context, with its namespace, values and version."""
-        view = self._workspace.on(stage.context, app.namespace)
-        view.targets.selection = replace(view.targets.selection, app=app.name)
-        given = view.chart_options
-        view.chart_options = replace(
+        # `on` makes a copy that can reach only this context. It then acts as if given `--app`.
+        own = self._workspace.on(stage.context, app.namespace)
+        own.targets.selection = replace(own.targets.selection, app=app.name)
+        given = own.chart_options
+        own.chart_options = replace(
             given, values=(*app.values, *given.values), chart_version=app.version
         )
-        view.charts = self._charts.setdefault(
-            (app.path, app.version), ChartSources(view.chart_options)
+        # Contexts share the fetched chart, so that each gets the very same one.
+        own.charts = self._charts.setdefault(
+            (app.path, app.version), ChartSources(own.chart_options)
         )
-        view.environment = stage.environment.mark  # PROJECT/ENVIRONMENT, for the app's record.
-        return view
+        own.environment = stage.environment.mark  # PROJECT/ENVIRONMENT, for the app's record.
+        return own
 
     def _plan_function_for(self, placed: Placed, title: str) -> MakePart:
         """Return the function that loads and plans one app, given the writes before it."""
@@ -201,6 +207,8 @@ def _without_needless_waits(parts: Sequence[Part], placed: Sequence[Placed]) -> 
 
     Such a wait stays if that app does create it. The `needs` of the project file always stay.
     """
+    # A part is one app's plan on one context, which `stage` numbers. `needs` names the apps that
+    # it waits for. A change in the phase APP_NAMESPACE creates the app's namespace.
     namespace_creators = {
         (part.stage, part.name)
         for part in parts
@@ -232,6 +240,7 @@ def _with_clashes_refused(parts: Sequence[Part]) -> list[Part]:
         if not change.writes or (state.chart and state.chart.is_crd):
             return change
         first = writers.setdefault(state.address, part)
+        # Only Kubernetes objects belong to an app, so two apps may write the same AWS resource.
         if first is part or state.target_ref.provider != "k8s":
             return change
         error = (

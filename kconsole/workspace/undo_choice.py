@@ -29,7 +29,8 @@ async def default_runs(
 ) -> tuple[list[PastRun], list[NoteOrConsent]]:
     """Choose what an undo that names no run reverses, and say why that may not be what is meant.
 
-    It is the last run, with the other runs of its rollout that are on the selected targets.
+    It is the last run. A plan for several apps or clusters makes several runs, which share a
+    `rollout` id; those on the last run's targets or the selected contexts (`fleet`) come with it.
     `provider`, `namespace` and `context` each narrow the choice, unless empty.
     """
     last = await last_run(history.runs(), targets.on(context), provider, namespace)
@@ -45,11 +46,12 @@ async def last_run(
 ) -> PastRun:
     """Find the latest run that wrote to the selected target, and to the namespace if one is given.
 
-    The label is not enough: a cluster that was recreated may have its predecessor's name. A run
-    whose damaged record leaves that open is never passed over: it is returned, or refused.
+    A target's name (`label`) is not enough, since a recreated cluster may reuse it, so its id must
+    match too. A run whose damaged record leaves that open is returned or refused, never skipped.
+    `fleet` has the selected contexts, if there are several.
     """
     reused_label = ""
-    for run in (each for each in runs if not each.aim):  # Mere attempts wrote nothing.
+    for run in (each for each in runs if not each.aim):  # One with just an `aim` never ran.
         entries = run.entries if run.damage else run.written
         written_to = {
             (entry.target_ref.provider, entry.target, entry.identity)
@@ -61,11 +63,11 @@ async def last_run(
         for provider, label, identity in sorted(written_to, reverse=True):
             if targets.fleet and provider == "k8s" and label not in targets.fleet:
                 continue
-            view = targets.on(label) if label in targets.fleet else targets
+            on_context = targets.on(label) if label in targets.fleet else targets
             # For AWS, try both the region of the EKS context and the default one.
-            for target_ref in dict.fromkeys((view.browsed(provider), TargetRef(provider))):
+            for target_ref in dict.fromkeys((on_context.browsed(provider), TargetRef(provider))):
                 with suppress(NoTargetError):
-                    target = await view.open(target_ref)
+                    target = await on_context.open(target_ref)
                     if target.label == label:
                         if await target.identity() == identity:
                             return run
@@ -87,8 +89,8 @@ async def last_run(
 def may_concern(run: PastRun, context: str, namespace: str) -> bool:
     """Tell whether a run was, or may have been, for a context and a namespace; empty means any.
 
-    It may have been for any namespace if its record is damaged, or if it is an attempt that named
-    none.
+    An attempt that stopped before it ran has only an `aim`: where it meant to write. If that names
+    no namespace, or if the record is damaged, the run may have been for any.
     """
     if context and run.targets and context not in run.targets:
         return False
@@ -113,6 +115,7 @@ def notes_on_later_runs(
     """Ask for consent if there is a later run or attempt than the one chosen for a plain undo.
 
     The user may have meant that one. If it was plainly for another namespace, it is only mentioned.
+    An attempt that never ran has an `aim`: where it meant to write.
     """
     if chosen.is_automatic:
         text = (
@@ -122,13 +125,14 @@ def notes_on_later_runs(
         return [Consent(ConsentKind.EARLIER_RUN, text)]
     notes: list[NoteOrConsent] = []
     for run in takewhile(lambda run: run.id != chosen.id, runs):
-        if run.rollout and run.rollout == chosen.rollout:
+        if run.rollout and run.rollout == chosen.rollout:  # They are runs of one plan.
             continue
+        # A bare undo named no run. If it wrote nothing, it meant the same run as this undo does.
         if not _may_share_target(run, chosen, context) or (run.is_bare_undo and not run.written):
             continue
         later = f"the later run {run.id} ({run.title})"
-        scopes = set(run.aim.namespaces) if run.aim else _namespaces(run.entries)
-        is_elsewhere = namespace and scopes and namespace not in {*scopes, run.namespace}
+        namespaces = set(run.aim.namespaces) if run.aim else _namespaces(run.entries)
+        is_elsewhere = namespace and namespaces and namespace not in {*namespaces, run.namespace}
         if is_elsewhere:
             notes = notes or [Note(f"{later} did not touch the namespace '{namespace}', and stays")]
             continue
@@ -136,7 +140,7 @@ def notes_on_later_runs(
             why = _NOTHING_WRITTEN.get(run.outcome, "wrote nothing")
         elif namespace and not _touches(run, run.written, namespace):
             why = f"wrote nothing in the namespace '{namespace}'"
-        else:
+        else:  # It wrote to the same cluster or account, but under another name.
             why = f"was made through '{join_truncated(run.targets)}'"
         text = f"{later} {why}, so there may be nothing to undo. "
         text += f"If you mean the earlier one, name it: kconsole undo {chosen.id}"
@@ -164,8 +168,9 @@ def notes_on(run: PastRun, namespace: str) -> Iterator[NoteOrConsent]:
 
 def _may_share_target(run: PastRun, chosen: PastRun, context: str) -> bool:
     """Tell whether a run was, or for all that is known may have been, for the same target."""
-    if run.aim:
+    if run.aim:  # It never ran, so all that is known is the names of the targets it meant.
         return not run.targets or not {*chosen.targets, context}.isdisjoint(run.targets)
+    # An `identity` is the id of a cluster or account, whatever its context is called.
     identities = {entry.identity for entry in chosen.entries}
     return not identities.isdisjoint(entry.identity for entry in run.entries)
 

@@ -29,6 +29,7 @@ _SAMPLE_ADDONS = {
 
 async def serve(delay: float, *, samples: bool) -> dict[str, str]:
     """Start the emulator, and return the environment variables that lead AWS clients to it."""
+    # `delay` is the seconds that an emulated step takes. `samples` adds a demo cluster.
     emulator = _Emulator(delay, samples=samples)
     app = web.Application(middlewares=[emulator.middleware])
     app.router.add_post(f"{_TEST_CONTROL_PREFIX}faults", emulator.replace_faults)
@@ -73,6 +74,7 @@ class _Emulator:
     """The HTTP handlers that stand in front of both our EKS and moto."""
 
     def __init__(self, delay: float, *, samples: bool) -> None:
+        """Start empty. `delay` is the seconds that a step takes; `samples` adds a demo cluster."""
         self.access_key = secrets.token_hex(16)
         self._keys = {self.access_key}
         self.moto = Moto()
@@ -81,7 +83,7 @@ class _Emulator:
         self._samples = samples
         self._loading = asyncio.Lock()
         self._loaded = False
-        self._faults: list[_Fault] = []
+        self._faults: list[_Fault] = []  # The errors that a test has injected.
 
     async def replace_faults(self, request: web.Request) -> web.Response:
         """Take a new list of faults, and respond with the patterns of old ones that never fired."""
@@ -189,7 +191,7 @@ class _Emulator:
 
 def _error_body(request: web.Request, error: ServiceError) -> str:
     """Write an error in its service's protocol: JSON for EKS, XML for IAM, STS and EC2."""
-    if request.path != "/":
+    if request.path != "/":  # Only EKS has paths; the other services take every call at the root.
         return json.dumps({"message": str(error)})
     element = f"<Error><Code>{error.code}</Code><Message>{error}</Message></Error>"
     if "/ec2/" in request.headers.get("Authorization", ""):

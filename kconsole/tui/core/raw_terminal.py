@@ -54,7 +54,7 @@ def raw_terminal() -> Iterator[RawTerminal]:
         yield terminal
     finally:
         loop.remove_reader(_INPUT)
-        _write_all(_RESET)
+        _write_all(_RESET)  # Undo a full-screen program's screen, hidden cursor and colours.
         with suppress(termios.error):  # The terminal may have gone.
             termios.tcsetattr(_INPUT, termios.TCSADRAIN, before)
 

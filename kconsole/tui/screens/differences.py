@@ -40,28 +40,32 @@ class DifferencesScreen(PreviewListPage):
     ]
 
     def __init__(self, kind: Kind, addresses: Sequence[Address]) -> None:
+        """Compare the objects at these addresses. The first is the source to copy fields from."""
         super().__init__(str(addresses[0]))
         self.target_labels = list(dict.fromkeys(each.target for each in addresses))
         self.table.name_title, self.table.has_age = "FIELD", False
-        self.table.cut_name = cut_start
+        self.table.cut_name = cut_start  # A long field path keeps its end.
         self._kind = kind
         self._addresses = list(addresses)
-        self._compared: list[Namesake] = []
+        self._compared: list[Namesake] = []  # The objects as last read, the source first.
         self._read_errors: list[str] = []
-        self._paths: dict[Address, FieldPath] = {}
+        self._paths: dict[Address, FieldPath] = {}  # Each row's field, by the row's key.
 
     def on_screen_resume(self) -> None:
         self.action_read_again()
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        """Turn off the keys that copy a field or change the source, while no row is listed."""
         return action not in ("bring_over", "next_source") or self.table.current is not None
 
     def action_read_again(self) -> None:
+        """Read the objects in the background, in place of any earlier read; keys wait for it."""
         self.spawn(self._load, cancel_earlier="namesakes", block_keys=True)
 
     def action_next_source(self) -> None:
         """Make the next of the compared objects the source."""
         self._compared = [*self._compared[1:], self._compared[0]]
+        # Rotate the addresses too, so that this object is still the source after the next read.
         first = self._addresses.index(self._compared[0].resource.address)
         self._addresses = [*self._addresses[first:], *self._addresses[:first]]
         self.redraw()
@@ -100,6 +104,7 @@ class DifferencesScreen(PreviewListPage):
         paths = namesakes.differing_fields(source.body, [each.body for each in others])
         self._paths = {_field_row_key(path): path for path in paths}
         titles = [f"from {labels[0]}", *(f"to {label}" for label in labels[1:])]
+        # Every column is among the first to get room, and a long text is cut at its start.
         columns = [Column(title, Importance.ESSENTIAL, keeps_end=True) for title in titles]
         shown = [self._masked_body(side) for side in self._compared]
 
@@ -108,6 +113,7 @@ class DifferencesScreen(PreviewListPage):
             texts = zip(self._compared, (_cell(body, path) for body in shown), strict=True)
             return tuple(LitCell(t) if self._differs(side, path) else t for side, t in texts)
 
+        # Every row needs a health. A field has none, so it gets the neutral one.
         rows = [Row(key, cells(path), Health.not_waited()) for key, path in self._paths.items()]
         return self.set_rows(columns, rows)
 

@@ -70,6 +70,7 @@ async def check_settings(findings: Findings) -> None:
 
 def _check_spelling(findings: Findings) -> None:
     """Refuse a misspelt log type or CIDR block now, and not once half the update is written."""
+    # `known_text` passes over a value that only another change's result will fill in.
     for name in dig(findings.after, "logging", "clusterLogging", 0, "types", default=()):
         if known_text(name) and name not in LOG_TYPES and findings.changes("logging"):
             findings.refuse(
@@ -87,6 +88,7 @@ def _check_spelling(findings: Findings) -> None:
 
 def _check_auto_mode(findings: Findings) -> None:
     """Refuse a change to Auto Mode that EKS would, and ask before it terminates nodes."""
+    # The switches are the paths to `enabled` for compute, block storage and load balancing.
     changes_switch = any(findings.changes(*path[:2]) for path in AUTO_MODE_SWITCHES)
     if not (changes_switch or findings.changes("compute_config")):
         return
@@ -117,6 +119,7 @@ def _check_auto_mode(findings: Findings) -> None:
     if not before and findings.change.state.body.get("bootstrap_self_managed_addons"):
         findings.refuse("Auto Mode needs it to be false", field="bootstrap_self_managed_addons")
     has_role = dig(before, *AUTO_MODE_ENABLED) and dig(before, *_NODE_ROLE)
+    # `known_text` is empty if the role is removed, or awaits another change's result.
     if has_role and findings.changes(*_NODE_ROLE) and known_text(dig(after, *_NODE_ROLE)):
         findings.refuse("AWS cannot change the node role while Auto Mode is on", field=_NODE_ROLE)
 
@@ -130,6 +133,7 @@ def drop_node_role_without_pools(findings: Findings) -> None:
     # An empty list of pools is no change from a cluster that has no such key.
     if dig(after, *_NODE_POOLS) == [] and not dig(before, *_NODE_POOLS):
         after = after if has_path(before, _NODE_POOLS) else without(after, _NODE_POOLS)
+    # An edit's body is the whole live cluster, so it has the role without asking for it.
     is_asked_for = has_path(state.body, _NODE_ROLE) and not state.is_edit
     findings.set_after(after)
     if findings.changes("compute_config") and not dig(after, *_NODE_POOLS) and not is_asked_for:
@@ -180,6 +184,7 @@ def _check_endpoints(findings: Findings) -> None:
 def _is_within(block: str, allowed: object) -> bool:
     """Tell whether some allowed CIDR block is known to cover all of this one."""
     inner = ipaddress.ip_network(block, strict=False)
+    # A list or an item that only another change's result will fill in is skipped.
     for text in filter(known_text, items_if_known(allowed)):
         outer = ipaddress.ip_network(text, strict=False)
         if inner.network_address in outer and inner.broadcast_address in outer:
@@ -192,6 +197,7 @@ def _check_network(findings: Findings) -> None:
 
     Of `kubernetes_network_config`, only Auto Mode's elasticLoadBalancing can change.
     """
+    # With `skip_in_undo`, an undo leaves this field as it is, and does not fail.
     if dig(findings.before, *_EGRESS_MODE) == "CUSTOMER_ROUTED" and findings.changes(*_EGRESS_MODE):
         findings.refuse(
             "the controlPlaneEgressMode cannot go back", field=_EGRESS_MODE, skip_in_undo=True
@@ -214,7 +220,7 @@ async def _check_authentication(findings: Findings) -> None:
             "the authenticationMode goes one step at a time, and never back: "
             f"{', '.join(AUTH_MODES)}",
             field=AUTHENTICATION_MODE,
-            skip_in_undo=step < 0,
+            skip_in_undo=step < 0,  # An undo then leaves the mode as it is, and does not fail.
         )
     findings.warn("the authenticationMode cannot go back")
     if new != "API":
@@ -237,6 +243,7 @@ async def _check_support(findings: Findings) -> None:
         with findings.warn_if_cannot_check("whether its version is still in standard support"):
             versions = await catalogue.kubernetes_versions(findings.reads.account)
             if dig(versions, version, "versionStatus") == "EXTENDED_SUPPORT":
+                # With `skip_in_undo`, an undo leaves this field as it is, and does not fail.
                 findings.refuse(
                     f"{version} is in extended support: upgrade it first",
                     field=path,

@@ -112,9 +112,8 @@ class Informer:
                                 _CATCH_UP_SECONDS, lambda: self._announce_synced(synced=True)
                             )
         finally:
-            self._announce_synced(
-                synced=False
-            )  # After a crash too, its subscribers fall back on reads.
+            # After a crash too, its subscribers fall back on reads.
+            self._announce_synced(synced=False)
 
     def _store_chunk(self, chunk: ListChunk) -> None:
         """Cache one page of a list. The first empties the cache, and the last makes it synced."""
@@ -147,7 +146,7 @@ class Informer:
     def _announce_synced(self, *, synced: bool) -> None:
         """Tell every subscriber that the cache has become, or has stopped being, current."""
         self._set_synced(synced=synced)
-        self.started.set()
+        self.started.set()  # Readers that wait for the first list go on, even if it failed.
         for key in self.listeners:
             self._wake(key)
 
@@ -179,6 +178,7 @@ class InformerPool:
         whole = wanted.unfiltered
         if wanted == whole or whole in self._informers:
             return whole
+        # The namespace's size is asked for again once the cached answer is a minute old.
         if not await self._is_large_cache.get(
             whole, lambda: self._is_large(whole), since=time.monotonic() - 60
         ):
@@ -189,7 +189,7 @@ class InformerPool:
     def add_listener(self, scope: WatchScope, key: Hashable, listener: asyncio.Event) -> Informer:
         """Have an event set whenever an object with this index key changes in a scope."""
         if scope not in self._informers:
-            self._informers[scope] = Informer(self._client, scope)
+            self._informers[scope] = Informer(self._client, scope)  # This starts its watch.
         self._informers[scope].listeners[key].add(listener)
         return self._informers[scope]
 
@@ -275,6 +275,7 @@ class Subscription:
         scope = self._chosen_scopes.get(WatchScope.of_one(api, address))
         if scope is None:
             return None
+        # `select_one` has added this listener already, so the call only fetches its informer.
         return self._pool.add_listener(scope, address.name, self._changed).deleted.get(address.name)
 
     async def wait_changed(self, seconds: float) -> None:

@@ -60,6 +60,7 @@ class KubernetesPlanner:
     def __init__(
         self, cluster: Cluster, waiter: Waiter, namespace: str, states: Sequence[State]
     ) -> None:
+        """Prepare to plan `states`. `namespace` is for those that name none."""
         self._cluster = cluster
         self._resolver = Resolver(cluster, namespace, states)
         self._restore_planner = RestorePlanner(cluster)
@@ -67,7 +68,7 @@ class KubernetesPlanner:
         self._start_time = time.monotonic()
         self._state_count_by_kind_and_namespace: Counter[tuple[GroupKind, str]] = Counter()
         self._read_warnings: dict[APIResource, set[str]] = defaultdict(set)
-        self._deleted: set[Address] = set()
+        self._deleted: set[Address] = set()  # What the plan deletes; `resolve` fills it in.
         self._lookups = Lookups(cluster)
         self._ownership = AppOwnership(cluster)
         self._sequencer = Sequencer(cluster, self._lookups, self._resolver)
@@ -78,9 +79,11 @@ class KubernetesPlanner:
         if state.is_undo:
             state = await self._in_served_version(state)
         state = await self._resolver.resolve(state)
+        # Many objects of one kind in one namespace are later read by a single list.
         self._state_count_by_kind_and_namespace[
             GroupKind.at(state.address), state.address.scope
         ] += 1
+        # An absent state is a delete, unless it only patches, or the plan leaves it unwritten.
         if not (state.present or state.is_patch or state.task.no_write_reason):
             self._deleted.add(state.address)
         return state
@@ -88,6 +91,7 @@ class KubernetesPlanner:
     async def arrange(self, states: Sequence[State]) -> Sequence[State]:
         """Apply the annotations that order states: hooks, sync waves and `depends-on`."""
         arranged = await self._sequencer.arrange(states)
+        # When files are deleted, their delete hooks are written instead, so they are no deletes.
         self._deleted.difference_update(state.address for state in arranged if state.task.is_hook)
         return arranged
 
@@ -102,11 +106,13 @@ class KubernetesPlanner:
     async def dependencies(self, states: Sequence[State]) -> Sequence[Dependencies]:
         """Say for each state what its object provides to others, and needs from them."""
         apis = [*(await self._cluster.catalog()).apis, *self._resolver.declared_apis]
+        # Find which workloads and RBAC make up an operator, and which custom kinds it looks after.
         operators = operators_among(states, apis, await read_operator_parts(self._cluster, states))
         return [dependencies(state, operators) for state in states]
 
     def outputs(self, state: State) -> Body:
         """Return the values that a `${...}` reference to this state can take from its file."""
+        # Idem has two names: `resource_id` is the object's, and `name` the state's, often the same.
         return {"resource_id": state.address.name, "name": state.name, **state.body}
 
     def secret_paths(self, state: State) -> Sequence[FieldPath]:
@@ -115,7 +121,7 @@ class KubernetesPlanner:
     async def review(
         self, changes: Sequence[Change[Write]], plan: Sequence[Change]
     ) -> Sequence[Change[Write]]:
-        """Add to the changes the notes and consents that depend on the rest of the plan."""
+        """Add to this cluster's changes the notes and consents that depend on the whole plan."""
         return self._sequencer.review(await self._impact.review(changes, plan))
 
     async def impact_check(self, changes: Sequence[Change[Write]]) -> ImpactCheck | None:
@@ -123,12 +129,12 @@ class KubernetesPlanner:
         if not any(change.writes for change in changes):
             return None
         catalog = await self._cluster.catalog()
-        parts = (
+        checks = (  # Broken references and the like; lost RBAC rights; cut NetworkPolicy traffic.
             partial(foresee, await RelatedObjectsReader(self._lookups, catalog, changes).read()),
             await rights_impact_check(self._lookups, catalog, changes),
             await traffic_impact_check(self._lookups, catalog, changes),
         )
-        return partial(_foresee_all, list(filter(None, parts)))
+        return partial(_foresee_all, list(filter(None, checks)))
 
     async def plan(
         self, state: State, upstream: Sequence[Change], *, again: bool = False
@@ -136,7 +142,8 @@ class KubernetesPlanner:
         """Read a state's object, and preview its change by dry run, with notes and secret paths.
 
         `upstream` holds the plan's changes that run before it. If someone writes the object between
-        the read and the dry run, it is planned once more, with `again`.
+        the read and the dry run, it is planned once more, with `again`. The kind may be `served`
+        now, or only `declared` by a CRD in this plan.
         """
         served = await self._resolver.served(state)
         api = served or self._resolver.declared(state)
@@ -160,7 +167,8 @@ class KubernetesPlanner:
             if note := undo.why_not_recreated(state):
                 return (await self._unchanged(state, api, live)).with_notes(note)
             self._check_not_terminating(state, live)
-            check_annotation(state, live)
+            check_annotation(state, live)  # Raises if its ready-when annotation is ill-formed.
+            # Fail if another app owns it. Then preview it, reconnected to its owners and volume.
             unchanged = await self._ownership.claim(await self._unchanged(state, api, live))
             change = await self._restore_planner.plan(
                 unchanged,
@@ -172,10 +180,10 @@ class KubernetesPlanner:
                 return await self.plan(state, upstream, again=True)
             if marked := find_secret_paths(api.group_kind, change.after):
                 change = replace(change, secret_paths=(*change.secret_paths, *marked))
-            if not change.verified:
+            if not change.verified:  # Note what stopped the dry run: another change may lift it.
                 change = replace(change, obstacle=previewer.obstacle)
             warned = notes.server_warnings(sorted(self._read_warnings[readable or api]))
-            return with_copy_warnings(change.with_notes(*warned))
+            return with_copy_warnings(change.with_notes(*warned))  # For --into-namespace.
         except ApiError as error:
             # It may have been made between the read and the dry run, as a default account is.
             if rejections.is_conflict(error) and not again:
@@ -186,6 +194,7 @@ class KubernetesPlanner:
         """Move an undo to its kind's preferred version, if the recorded one is no longer served."""
         kind = GroupKind.of(undo.body)
         version = str(undo.body.get("apiVersion", "")).rpartition("/")[2]
+        # If the version is not found, any API discovery from before this plan began is redone.
         if await self._cluster.api(kind, version, self._start_time):
             return undo
         preferred = await self._cluster.api(kind)
@@ -201,13 +210,14 @@ class KubernetesPlanner:
             uid=uid_of(live),
             live=live,
             health=proven_health(live, api, self._cluster.ready_when) if live else None,
+            # A Secret's decoded values, to be masked wherever else in the plan they appear.
             secrets=own_values(api.group_kind, live, state.body),
             secret_paths=(
                 *find_secret_paths(api.group_kind, live, state.body),
                 *await inherited_secret_paths(self._cluster, live, self._cache),
             ),
             to_source_syntax=await self._converter_to_source_syntax(state, api),
-            write=Write(api),
+            write=Write(api),  # It holds no requests yet.
         )
 
     def _check_not_terminating(self, state: State, live: Body | None) -> None:
@@ -244,6 +254,7 @@ class KubernetesPlanner:
             if complete or address.name in listed:
                 return listed.get(address.name)
         try:
+            # The callback collects the server's Warning headers, which become notes on the change.
             return await self._cluster.read(api, address, self._read_warnings[api].update)
         except ApiForbiddenError:
             # OpenShift denies a project that does not exist, and lists those that the user may see.
@@ -257,20 +268,21 @@ class KubernetesPlanner:
     ) -> tuple[dict[str, Body], bool]:
         """List up to so many objects by name, and say whether those are all."""
         with suppress(ApiForbiddenError):
+            # This collects the server's Warning headers, which become notes on the changes.
             warn = self._read_warnings[api].update
             async with aclosing(
                 self._cluster.pages(api, namespace, {"limit": limit}, warn=warn)
             ) as pages:
                 page, more = await anext(pages)
                 return {obj["metadata"]["name"]: obj for obj in page}, not more
-        return {}, False
+        return {}, False  # Listing is forbidden, so the caller reads each object by itself.
 
     async def _converter_to_source_syntax(
         self, state: State, api: APIResource
     ) -> Callable[[Body], Body]:
-        """Return the function that writes this kind's objects in the state's own syntax."""
+        """Return the function that rewrites a manifest in the syntax of the state's own file."""
         if state.syntax is not Syntax.IDEM:
-            return dict
+            return dict  # A plain copy. Only Idem's syntax, with its snake case keys, differs.
         schema = await self._resolver.schema(api)
         return lambda body: idem_arguments(body, api, schema)
 
@@ -279,12 +291,13 @@ class KubernetesPlanner:
     ) -> Exception:
         """Choose the clearest error for a rejected dry run: the schema's, else the server's.
 
-        It carries a test (`obstacle`) of which other change would cure it. A 401 is passed on as it
-        is.
+        The error's `obstacle` tells which other change would cure it, so that the state can be
+        planned again behind that one. A 401 is passed on as it is.
         """
         if error.code == 401:
             return error
         obstacle = await find_obstacle(self._cluster, state, error)
+        # An ENV state's body is only environment variables, so the kind's schema does not apply.
         if rejections.is_invalid_body(error) and state.syntax is not Syntax.ENV:
             schema = await self._resolver.schema(api)
             if errors := list(schema.validate(state.body, api.kind)):
@@ -296,7 +309,7 @@ class KubernetesPlanner:
 
 
 def _foresee_all(parts: Sequence[ImpactCheck], changes: Sequence[Change]) -> dict[int, list[Note]]:
-    """Run several impact checks on the same changes, and join their notes by state key."""
+    """Run several impact checks, and join their notes by the unique `key` of a change's state."""
     gathered: dict[int, list[Note]] = defaultdict(list)
     for check in parts:
         for key, new_notes in check(changes).items():

@@ -32,6 +32,7 @@ class SymptomContext:
     def __init__(self, index: ScanIndex, traffic: Traffic) -> None:
         self._index, self._graph = index, index.graph
         self._why_pending_cache: dict[tuple[ObjectRef, str], WhyPending] = {}
+        # Each function takes an object and its symptom, and adds the cause that it can find.
         self._refiners_by_kind: dict[GroupKind, Callable[[Summary, Symptom], Symptom]] = {
             gvk.POD: self._pod,
             gvk.JOB: self._job,
@@ -47,9 +48,10 @@ class SymptomContext:
         """Return an object's present symptom, refined by its events and its kind; None if none."""
         index, kind = self._index, summary.ref.kind
         symptom = summary.symptom.at(index.now) if summary.symptom else None
+        # A budget with no fault of its own may still share pods with another, and block a drain.
         if kind == gvk.PDB and not (symptom and symptom.can_be_root_cause):
             symptom = self._overlapping_budgets.get(summary.ref, symptom)
-        if symptom is None or index.is_superseded_job(summary):
+        if symptom is None or index.is_superseded_job(summary):  # A CronJob has run again since.
             return None
         if index.now < symptom.shows_from:
             # Within its grace period it counts only if a cause is found, such as a missing class.
@@ -88,6 +90,7 @@ class SymptomContext:
         """Add to a pod's symptom why it fits on no node, or else what its log says."""
         if symptom.trouble is Trouble.UNSCHEDULABLE:
             return replace(symptom, cause=self.why_pending(pod, symptom).cause)
+        # A symptom that cannot be a root cause is a state that is still normal, so needs no log.
         return self._with_log(pod, symptom) if symptom.can_be_root_cause else symptom
 
     def _with_log(self, pod: Summary, symptom: Symptom) -> Symptom:
@@ -97,6 +100,7 @@ class SymptomContext:
         error. No log is asked of a node that is down.
         """
         container = symptom.container
+        # START is a failure to start, so there is no log, unless an init container is running.
         has_run = container and (container.is_running or symptom.trouble is not Trouble.START)
         if not has_run or symptom.trouble not in (*_EXITS_BY_ITSELF, *_MAY_SHOW_IN_THE_LOG):
             return symptom
@@ -113,6 +117,7 @@ class SymptomContext:
 
     def _job(self, job: Summary, symptom: Symptom) -> Symptom:
         """Say how the last pod of a failed Job ended, or that none is left to tell."""
+        # ENDED means that it has failed for good. If pods were not listed, nothing can be said.
         if symptom.trouble is not Trouble.ENDED or not self._graph.has_listed(
             gvk.POD, job.ref.namespace
         ):
@@ -138,9 +143,9 @@ class SymptomContext:
         return replace(symptom, cause=why_unbound(body, self._index.bodies(gvk.PV)))
 
     def _being_deleted(self, summary: Summary, symptom: Symptom) -> Symptom:
-        """Refine a stuck delete: no root cause if it awaits other deletes, else say who uses it."""
+        """Add to a stuck delete which pods mount the object, unless it awaits other deletes."""
         if any(self._index.deletes_awaited_by(summary.vertex)):
-            return replace(symptom, can_be_root_cause=False)
+            return replace(symptom, can_be_root_cause=False)  # Those are reported as the cause.
         users = [each.name for each in self._pods_that_mount(summary.ref)]
         return replace(symptom, detail=f"pod {join_truncated(users)} uses it") if users else symptom
 
@@ -160,7 +165,7 @@ class SymptomContext:
             later: Symptom(
                 "OverlappingBudgets",
                 f"covers the same pods as {first.name}, so a drain cannot evict them",
-                facts=str(self._index.workload_or_self(pod)),
+                facts=str(self._index.workload_or_self(pod)),  # Shown in brackets after the text.
             ).as_warning()
             for pod, (first, *others) in covering.items()
             for later in others

@@ -21,6 +21,7 @@ class Recording:
     """
 
     def __init__(self) -> None:
+        """Start empty. Entries are what happened; spans are the periods watched without a gap."""
         self.on_entry: Callable[[Recordable], None] = lambda _: None
         self.on_span: Callable[[int, Span], None] = lambda *_: None
         """Is told of each new or changed span, and of the number that tells it from the others."""
@@ -28,36 +29,37 @@ class Recording:
         self._bytes = 0
         self._spans: dict[int, Span] = {}
         self._last_span_number = 0
-        self._last_dropped_at = 0.0
+        self._last_dropped_at = 0.0  # The recording is incomplete up to this time.
 
     def add(self, entry: Recordable) -> None:
         self._entries.append(entry)
         self._bytes += _size(entry)
-        self.on_entry(entry)
+        self.on_entry(entry)  # A recorder may have set this callback, to write it to disk.
         self._drop_oldest()
 
     def open_span(self, span: Span) -> int:
-        """Add a span, and return the number by which its end can be set.
+        """Add a period of unbroken watching, and return the number by which its end can be set.
 
         Beyond the limit, the oldest span that has ended is forgotten.
         """
         self._last_span_number += 1
         self._spans[self._last_span_number] = span
-        self.on_span(self._last_span_number, span)
+        self.on_span(self._last_span_number, span)  # A recorder may write it to disk.
         if len(self._spans) > _MAX_SPANS:
             del self._spans[next(n for n, each in self._spans.items() if each.end != OPEN)]
         return self._last_span_number
 
     def end_span(self, number: int, end: float) -> None:
-        """Set a span's end. One that ends before its start covers nothing."""
+        """Set the end of a period of unbroken watching. Forget one that ends before it starts."""
         if span := self._spans.get(number):
             self._spans[number] = span._replace(end=max(end, span.start))
+            # A recorder may have written it to disk as open, so it is told even of an empty one.
             self.on_span(number, self._spans[number])
             if end <= span.start:
                 del self._spans[number]
 
     def records(self) -> Records:
-        """Return the entries, and the covered spans from after the last entry that was dropped."""
+        """Return the entries, and the watched periods (spans) from which none has been dropped."""
         self._drop_oldest()
         since = max(self._last_dropped_at, time.time() - MAX_AGE_SECONDS)
         spans = (each for each in self._spans.values() if each.end > since)
@@ -77,7 +79,7 @@ class Recording:
 
 
 def _size(entry: Recordable) -> int:
-    """Estimate an entry's bytes by its large parts."""
+    """Estimate an entry's bytes: a problem's texts, or a change's stored before and after."""
     if isinstance(entry, Observation):
         return sum(map(len, (*entry.details, *entry.quoted)))
     versions = entry.values if isinstance(entry.values, Versions) else ()

@@ -41,7 +41,7 @@ class Lease:
         self._stored: Body | None = None
         """The Lease as this run last wrote it."""
         self._safe_until = 0.0
-        """By the wall clock, which also counts the time that a laptop sleeps."""
+        """Until when a write needs no renewal first; by the wall clock, which counts sleep too."""
         self._renewal_task: asyncio.Task[None] | None = None
         self._lock = asyncio.Lock()
 
@@ -70,7 +70,8 @@ class Lease:
 
     async def acquire(self) -> None:
         """Take the Lease and keep renewing it. Raise RefusedError if another run is first."""
-        for attempts_left in reversed(range(3)):
+        for attempts_left in reversed(range(3)):  # After a race or a lost reply, look again.
+            # An expired Lease is overwritten at its resourceVersion, so one of two rivals fails.
             expired = await self.check_free()
             lease = {
                 "apiVersion": LEASE_API.api_version,
@@ -105,7 +106,7 @@ class Lease:
 
     async def release(self) -> None:
         """Delete the Lease if it is still this run's. Where that fails, it expires."""
-        if self._renewal_task is None:
+        if self._renewal_task is None:  # It was never acquired.
             return
         async with self._lock:  # A renewal in flight would outdate the version.
             self._renewal_task.cancel()
@@ -126,7 +127,7 @@ class Lease:
         async with self._lock:
             lease = await self._client.find(self._path)
             if lease is None or dig(lease, *_HOLDER) != self._identity:
-                self._safe_until = 0
+                self._safe_until = 0  # So the run's next write checks the Lease, and stops.
                 raise RefusedError(f"{dig(lease, *_HOLDER) or 'someone'} has taken it")
             await self._write(lease)
 
@@ -137,7 +138,8 @@ class Lease:
         body = put(lease, ("spec", "renewTime"), self._timestamp())
         response = await self._client.request(method, path, {"fieldManager": APPLY_MANAGER}, body)
         self._stored = response.object_named(self._name)
-        self._safe_until = began + DURATION_SECONDS * 2 / 3  # A write that starts must also land.
+        # The run may start writes until then. The last third leaves time for them to land.
+        self._safe_until = began + DURATION_SECONDS * 2 / 3
 
     def _server_time(self) -> float:
         """Return the Unix time by the API server's clock."""

@@ -71,6 +71,7 @@ async def borrowed_terminal(
     app: Host, target_label: str, container: ContainerRef, hint: str
 ) -> AsyncIterator[Terminal]:
     """Leave the console for a raw terminal, under a line that says where its keys go."""
+    # Keys that were typed ahead were meant for the container, so the console discards them.
     async with app.terminal.lend(drops_keys=True):
         with raw_terminal() as terminal:
             banner = f"{target_label} › {container.pod.scoped_name} › {container.container}"
@@ -105,4 +106,5 @@ async def _plan_debugger(selection: RowSelection, container: ContainerRef, quest
     answers = await selection.app.ask(InputDialog(question, {"image": DEBUG_IMAGE}, check, detail))
     if answers and selection.cursor_row:
         one_pod = replace(selection, rows=[selection.cursor_row])
+        # The debug operation takes its input as one text: "TARGET_CONTAINER IMAGE".
         await operate(one_pod, name="debug", answer=f"{container.container} {answers[0].strip()}")

@@ -38,6 +38,7 @@ class CompletionList:
 
     def move(self, step: int) -> None:
         """Select the next suggestion, or with -1 the previous one, going round at the ends."""
+        # Once the user has picked, Enter accepts the suggestion and does not start a new line.
         self.index, self.user_has_picked = (self.index + step) % len(self.suggestions), True
 
     def region(self, word: Offset, view: Size) -> Region:
@@ -46,9 +47,11 @@ class CompletionList:
         It also scrolls the list, so that the selected suggestion is in view.
         """
         wanted, below = min(len(self.suggestions), _MOST_ROWS), view.height - word.y - 1
+        # Below will do if it holds the whole list, a useful few rows, or as many as above would.
         is_below = below >= min(wanted, word.y, _LEAST_ROWS)
         height, width = min(wanted, below if is_below else word.y), min(self._width, view.width)
         self._first_visible = max(min(self._first_visible, self.index), self.index - height + 1)
+        # Each row starts with a space, so one column to the left puts the labels under the word.
         x = max(0, min(word.x - 1, view.width - width))
         return Region(x, word.y + 1 if is_below else word.y - height, width, height)
 

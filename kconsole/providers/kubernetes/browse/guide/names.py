@@ -29,7 +29,8 @@ def _name_query(kind: GroupKind, place: FieldPlace, within: str = "") -> NameQue
 
 def _objects_of_kind(kind: GroupKind) -> Names:
     """Offer the names of the objects of a kind."""
-    is_namespace = kind == gvk.NAMESPACE  # Its own half-typed name is no scope to look in.
+    # `_name_query` looks in the namespace that the text gives, which may be this half-typed field.
+    is_namespace = kind == gvk.NAMESPACE
     return lambda place: NameQuery("k8s", *kind) if is_namespace else _name_query(kind, place)
 
 
@@ -99,6 +100,7 @@ def _ports_of_selected_pods(place: FieldPlace) -> NameQuery | Choices:
     """Offer the ports of the pods that a Service selects; nothing while it has no selector."""
     selector = place.read(("spec", "selector"))
     labels = ",".join(f"{k}={v}" for k, v in selector.items()) if isinstance(selector, dict) else ""
+    # Given a label selector, a query for pods asks for their ports, and not their names.
     return _name_query(gvk.POD, place, labels) if labels else {}
 
 

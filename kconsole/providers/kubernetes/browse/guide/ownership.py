@@ -26,11 +26,12 @@ class Owners:
         self._item_keys: dict[FieldPath, Collection[ItemKey]] = {}
 
     def at(self, place: FieldPlace) -> FieldOwner:
-        """Name the managers of a field of the text, and say whether one of them chose its value."""
+        """Name the managers of a field of the text, and say if its value is more than a default."""
         path = self._live_path(place)
         if not path or not has_path(self._live, path):
             return FieldOwner()
-        # Only the deepest owners count: a map that is owned whole looks like one left empty.
+        # A depth is how many steps of the path a manager owns. Only the deepest owners count,
+        # since in managedFields a map that is owned whole looks like one that was left empty.
         depths = [(_depth_owned(each.fields, self._live, path), each) for each in self._managers]
         deepest = max((depth for depth, _ in depths), default=0)
         managers = [each for depth, each in depths if depth == deepest > 0]
@@ -83,6 +84,7 @@ class Owners:
     def _keys_of_items(self, path: FieldPath, node: Any) -> Collection[ItemKey]:
         """Return the keys of a live list's items; none if they have no keys."""
         if path not in self._item_keys:
+            # `index_by_key` takes several lists, and returns a map from key to item for each.
             keyed = index_by_key(node) if isinstance(node, list) else None
             self._item_keys[path] = keyed[0] if keyed else ()
         return self._item_keys[path]

@@ -42,7 +42,7 @@ class BrokenEdges:
     def __init__(self, prediction: PredictedGraph) -> None:
         self._prediction = prediction
         self._now, self._after = prediction.now, prediction.after
-        self._hints: dict[ObjectRef, str] = {}
+        self._hints: dict[ObjectRef, str] = {}  # The "Did you mean" for each missing object.
 
     def notes(self) -> Iterator[tuple[ObjectRef, Note]]:
         """Yield each warning with the object whose change it belongs on."""
@@ -73,8 +73,7 @@ class BrokenEdges:
     def _why_broken(self, source: ObjectRef, edge: Edge, broken: Break) -> str:
         """Say what a new reference's target lacks: existence, a key or a port. Suggest a near name.
 
-        `edge.detail` is the key or port that is meant. Only so many missing objects get a
-        suggestion.
+        The search for a near name is slow, so only the first few missing objects get one.
         """
         target = broken.subject
         named = f"{target.kind.kind} {name_beside(target, source)}"
@@ -95,8 +94,8 @@ class BrokenEdges:
     def _removed_while_in_use(self) -> Iterator[tuple[ObjectRef, str]]:
         """Yield each object whose change removes something in use, with a warning of who uses it.
 
-        That is the object itself, or one of its keys or ports (`edge.detail`). Only references that
-        hold now and break afterwards count, and not those of stopped or finished objects.
+        That is the object itself, or one of its keys or ports. Only references that hold now and
+        break afterwards count, and not those of stopped or finished objects.
         """
         prediction = self._prediction
         users: dict[tuple[ObjectRef, str, str], dict[str, None]] = defaultdict(dict)
@@ -112,12 +111,14 @@ class BrokenEdges:
                 if not broken or prediction.why_broken(self._now, source, edge):
                     continue
                 if cause := prediction.changed_by(target):
+                    # Such as "bound to" and "the claim will have no volume".
                     role, effect = _ROLE_AND_EFFECT_BY_VERB[edge.verb]
                     subject = ""
                     if broken.fault is not EdgeFault.OBJECT:
                         subject = f"{_missing_part(broken)} {edge.key_or_port} is "
                     elif cause != target:
                         subject = f"{label(target, target)} goes with it, and is "
+                    # Only a pod or a workload has `pod_labels`.
                     effect = effect if source.pod_labels is None else _PODS_FAIL
                     users[cause, subject + role, effect][label(workload, cause)] = None
         for (cause, role, effect), names in users.items():
@@ -159,7 +160,8 @@ class BrokenEdges:
         if not is_new and prediction.why_broken(self._now, source, edge):
             return ""
         broken = prediction.why_broken(self._after, source, edge)
-        if edge.verb is not Verb.SELECTS:
+        if edge.verb is not Verb.SELECTS:  # It is a target port.
+            # `covers` tells whether a controller or an operator will probably make such pods.
             is_certain = broken and not (is_new and self._made_by_controllers.covers(edge))
             return broken.message.removeprefix(f"{source.ref} ") if broken and is_certain else ""
         running = self._running_now(source.ref)
@@ -195,6 +197,7 @@ class BrokenEdges:
         """Work out what controllers will make for the plan's objects, which is then not missing."""
         changes = self._prediction.changes.values()
         unchanged = (change.after for change in changes if change.after and not change.writes)
+        # `bodies` has only the objects that the plan writes, so add those that it leaves as is.
         return ExpectedObjects([*self._prediction.bodies.values(), *unchanged])
 
     @cached_property

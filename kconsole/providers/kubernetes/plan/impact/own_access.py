@@ -94,6 +94,7 @@ class OwnAccess:
                 return _with_lockout_consent(
                     change, f"you are signed in as {change.state}, and lose all access"
                 )
+            # The only other kinds that get this far are Namespace and OpenShift's Project.
             if ref.kind != gvk.SERVICE_ACCOUNT and ref.name == namespace:
                 text = f"{change.state} holds your own account, {name}: you lose all access"
                 return _with_lockout_consent(change, text)
@@ -150,7 +151,7 @@ class OwnAccess:
         return await self._is_allowed_despite_plan(_ALL_RIGHTS, namespace="", user=user)
 
     async def _can_recreate(self, change: Change, grant: _Grant, user: User) -> bool:
-        """Tell whether the user could create a binding again while it is gone.
+        """Tell whether the user could create a replaced binding, `grant`, again while it is gone.
 
         RBAC lets them bind only a role whose rights they hold, unless they may `bind` it.
         Where their rights cannot be listed, the answer is yes.
@@ -164,13 +165,14 @@ class OwnAccess:
                 return True
             return await self._is_allowed_despite_plan(right, namespace, user)
 
-        for verb in ("create", "patch"):
+        for verb in ("create", "patch"):  # A server-side apply that creates needs both.
             if not await keeps(_right_on(change, verb)):
                 return False
         role = _Grant.of(change.after or {}).role
         if await keeps(Right("bind", _RBAC_GROUP, f"{role.kind.kind.lower()}s", role.name)):
             return True
-        # The dry run showed that they may grant the new role with the rights that they have now.
+        # If the new role cannot be read, go by the old one's rights, which are what they lose: the
+        # dry run showed that they may grant the new role with the rights that they have now.
         needed = await self._rights_of(role, after=True)
         if needed is None:
             needed = await self._rights_of(grant.role)

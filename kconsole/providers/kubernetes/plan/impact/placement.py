@@ -22,6 +22,7 @@ def needs_scheduling(change: Change) -> bool:
     """Tell whether a change asks for more pods, or for pods that need something else of a node."""
     after, before = change.after, change.before
     path = pod_spec_path(after) if after and change.writes and not change.error else None
+    # A pod that names its node bypasses the scheduler.
     if after is None or path is None or dig(after, *path, "nodeName") or not _replicas(after):
         return False
     if before is None or change.action is not Action.UPDATE:
@@ -50,7 +51,7 @@ def _why_pending(ref: ObjectRef, workload: Body, empty_nodes: Nodes) -> str:
     """Say why a workload's pods would not fit even on empty nodes; empty if they would.
 
     For a DaemonSet only nodes that are too small count. Pods that exclude one another, by host
-    ports or anti-affinity, are placed one by one; otherwise one pod stands for all.
+    ports or anti-affinity, are placed one by one, up to a limit; otherwise one pod stands for all.
     """
     # Pod affinity and topology spread depend on pods that were not read, so they are dropped.
     demand = replace(Demand.of(workload), pod_affinity=(), spread=())
@@ -59,6 +60,7 @@ def _why_pending(ref: ObjectRef, workload: Body, empty_nodes: Nodes) -> str:
         small = dict.fromkeys(by_misfit(misfits).get(Misfit.TOO_SMALL, ()), Misfit.TOO_SMALL)
         return f"some pods will not fit: {explain(demand, empty_nodes, small)}" if small else ""
     keeps_apart = demand.host_ports or any(term.selects(demand) for term in demand.anti_affinity)
+    # Placing a pod alters the nodes, so that is done on a copy.
     nodes, wanted = (
         Nodes(empty_nodes.offers.values()) if keeps_apart else empty_nodes,
         _replicas(workload),

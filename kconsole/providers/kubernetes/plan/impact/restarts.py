@@ -64,6 +64,7 @@ def _keeps_pods(prediction: PredictedGraph, workload: ObjectRef) -> bool:
 def _restart_state(workload: ObjectRef, live: Body, beside: State) -> State:
     """Build the edit that `kubectl rollout restart` makes, on the cluster of the state `beside`."""
     group, kind = workload.kind
+    # `api` only serves to strip the server's fields, which needs no plural.
     api = APIResource(
         group, version=live["apiVersion"].rpartition("/")[2], kind=kind, plural="", namespaced=True
     )
@@ -73,5 +74,5 @@ def _restart_state(workload: ObjectRef, live: Body, beside: State) -> State:
         type="",  # Resolved from the manifest.
         body=restart.apply(content, restart.value),
         target_ref=beside.target_ref,
-        edit_base=EditBase(content, uid_of(live)),
+        edit_base=EditBase(content, uid_of(live)),  # So only what differs from this is written.
     )

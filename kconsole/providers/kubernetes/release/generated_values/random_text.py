@@ -37,11 +37,13 @@ class RandomText:
 
     def filled(self, parts: Sequence[str]) -> str:
         """Build the text with these values in place of its random parts."""
+        # `fixed` is the text before, between and after the parts, and so has one item more.
         return "".join(a + b for a, b in zip(self.fixed, (*parts, ""), strict=True))
 
     def parts_in(self, old: str) -> list[str | None]:
         """Find what an earlier text has in place of each random part; None for one not found."""
         if self.is_all_random:
+            # Any fixed text is only white space around the part, so strip that from the old too.
             return [old.strip() if any(self.fixed) else old]
         shapes = [f"({_shape_of(part)})" for part in self.parts]
         escaped = RandomText([re.escape(each) for each in self.fixed], self.parts)
@@ -61,6 +63,7 @@ class RandomText:
         """
         before, after = self.fixed[number], self.fixed[number + 1]
         starts = [word.start() for word in re.finditer(r"\w+", before)][-_CONTEXT_WORDS:]
+        # A lead is the fixed text from one of its last words on. The longest is tried first.
         leads = [re.escape(before[start:]) for start in starts] or [re.escape(before)]
         end = re.escape(after[:1]) or r"\Z"
         for lead in leads:
@@ -84,12 +87,13 @@ def compare(first: str, second: str) -> RandomText:
         core = first.strip()
         start = first.index(core)
         return RandomText([first[:start], first[start + len(core) :]], [core])
+    # `fixed` gets the text before, between and after the random `parts`.
     fixed, parts = [""], list[str]()
     for number, (text, is_random) in enumerate(runs):
         matches_by_chance = 0 < number < len(runs) - 1 and _SHORT_CHANCE_MATCH.fullmatch(text)
         if not (is_random or matches_by_chance):
             fixed[-1] = text
-        elif parts and not fixed[-1]:
+        elif parts and not fixed[-1]:  # Nothing fixed follows the last part, so it goes on.
             parts[-1] += text
         else:
             parts.append(text)

@@ -65,13 +65,14 @@ def with_events(symptom: Symptom, events: Sequence[Event], now: float) -> Sympto
         return _with_cause_of_kill(symptom, container, latest_first)
     if container and symptom.trouble is Trouble.UNREADY:
         return _with_probe(symptom, container, container.awaited_probe, latest_first)
-    telling = (event for event in latest_first if event.reason in symptom.event_reasons)
+    explaining = (event for event in latest_first if event.reason in symptom.event_reasons)
     if symptom.trouble is Trouble.PULL:
-        found = (with_pull_failure(symptom, event.message) for event in telling)
+        found = (with_pull_failure(symptom, event.message) for event in explaining)
         return symptom if symptom.cause else next((each for each in found if each.cause), symptom)
-    event = next(telling, None)
+    event = next(explaining, None)
     if event is None or now - event.last_seen > _RETRY_SECONDS:
         return symptom
+    # A mere warning, or a state that was normal until now, takes the event's reason instead.
     was_already_an_error = symptom.can_be_root_cause and symptom.severity is Severity.ERROR
     return replace(
         symptom,
@@ -93,7 +94,9 @@ def with_pull_failure(symptom: Symptom, message: str) -> Symptom:
         symptom,
         detail=message,
         cause=failure.cause,
+        # A failure of the whole registry is reported once, as the registry's own problem.
         registry=registry if failure.is_registry_wide else "",
+        # If credentials are lacking, a broken image pull Secret may be the root cause.
         explained_by=(Verb.PULLS_WITH,) if failure.needs_credentials else (),
     )
 
@@ -123,6 +126,7 @@ def _with_cause_of_kill(symptom: Symptom, container: Container, events: list[Eve
         # Without a Killing event, a liveness failure during the run that was killed is enough.
         if not probe_type and was_signalled and event.last_seen >= run_began:
             probe_type = "liveness" if _is_failure_of("liveness", event) else ""
+        # A failure event alone is trusted only if the container does have a liveness probe.
         if probe_type and (killing or "livenessProbe" in container.spec):
             killed = killed_by(symptom, container, f"{probe_type} probe")
             return _with_probe(killed, container, probe_type, events)
@@ -132,6 +136,7 @@ def _with_cause_of_kill(symptom: Symptom, container: Container, events: list[Eve
 def killed_by(symptom: Symptom, container: Container, killer: str) -> Symptom:
     """Put a container's end down to a probe or a hook."""
     text = f"is killed by its {killer}"
+    # Drop any cause guessed from the exit code. `facts` reads like "container app, 4 restarts".
     return replace(
         symptom, text=text, trouble=Trouble.KILLED, cause="", facts=container.described()
     )

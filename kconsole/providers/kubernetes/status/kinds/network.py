@@ -42,7 +42,8 @@ _READY_SERVICE = READY.with_symptom(_PORT_PLACEHOLDER)
 def service(obj: Body) -> Status:
     """Judge a Service. Its pods may come later in the same run, so they do not count.
 
-    A LoadBalancer that is still without an address when that is overdue gets a warning.
+    It carries a placeholder symptom, shown only if a scan finds its pods to lack a target port. A
+    LoadBalancer that has no address after a while gets a warning, which is a problem in itself.
     """
     if dig(obj, "spec", "type") != "LoadBalancer":
         return _READY_SERVICE
@@ -57,12 +58,14 @@ def service(obj: Body) -> Status:
 
 def ingress(obj: Body) -> Status:
     """Judge an Ingress by its address. Many controllers never give one, so none is no fault."""
+    # The placeholder, "cannot serve", is shown only if a scan finds that a backend is broken.
     return _load_balancer(obj, _BACKEND_PLACEHOLDER)
 
 
 def gateway_route(obj: Body) -> Status:
-    """Judge a Gateway API route by its conditions. Its backends may explain why it cannot serve."""
+    """Judge a Gateway API route by its conditions."""
     status = by_conventions(obj)
+    # The placeholder, "cannot serve", is shown only if a scan finds a backend or parent broken.
     return status.with_symptom(status.symptom or _BACKEND_PLACEHOLDER)
 
 
@@ -71,6 +74,7 @@ def webhooks(obj: Body) -> Status:
     blocks = any(hook.get("failurePolicy", "Fail") == "Fail" for hook in items(obj, "webhooks"))
     text = "rejects every request that it matches" if blocks else "is skipped"
     severity = Severity.ERROR if blocks else Severity.WARNING
+    # A placeholder symptom stays hidden unless a scan finds a cause for it: here, the Service.
     return READY.with_symptom(replace(_BACKEND_PLACEHOLDER, text=text, severity=severity))
 
 
@@ -78,8 +82,9 @@ def api_service(obj: Body) -> Status:
     """Judge an APIService by its Available condition."""
     available = condition(obj, "Available")
     if available.get("status") == "True":
-        return READY_FOR_NOW
+        return READY_FOR_NOW  # It may fail again, so a run looks once more.
     status = progressing(reason_of(available) or "not available yet")
+    # If the Service that it routes to is broken too, that is reported as the cause.
     silent = Symptom.from_condition(
         available, "does not answer", explained_by=(Verb.ROUTES_TO,)
     ).shown_after_grace()
@@ -90,6 +95,7 @@ def service_cidr(obj: Body) -> Status:
     """Judge a ServiceCIDR by its Ready condition."""
     if condition_if(obj, "Ready"):
         return READY
+    # Both results mean "under way", and a wait gives up on them if nothing changes.
     return (
         probably_progressing(why)
         if (why := reason_of(condition(obj, "Ready")))
@@ -99,6 +105,7 @@ def service_cidr(obj: Body) -> Status:
 
 def _load_balancer(obj: Body, placeholder: Symptom) -> Status:
     """Judge an Ingress or a LoadBalancer Service by its address, which may never come."""
+    # `placeholder` is a symptom that stays hidden unless a scan finds a cause for it.
     points = items(obj, "status", "loadBalancer", "ingress")
     for port in (port for point in points for port in items(point, "ports") if port.get("error")):
         text = f"fails on port {port.get('port')} of its load balancer"
@@ -106,6 +113,7 @@ def _load_balancer(obj: Body, placeholder: Symptom) -> Status:
         return failed_for_now(error, f"port {port.get('port')}: {port['error']}")
     addresses = load_balancer_addresses(obj)
     if not addresses:
+        # An event with one of these reasons is such a cause. `pending` means not in service yet.
         symptom = replace(placeholder, event_reasons=_LOAD_BALANCER_WARNINGS)
         return not_waited("it has no address yet", pending=True).with_symptom(symptom)
     wanted = dig(obj, "spec", "loadBalancerIP")
