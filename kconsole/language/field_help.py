@@ -39,8 +39,9 @@ def describe(field: Field, place: FieldPlace, owners: Sequence[str] = ()) -> Fie
 def help_at(lines: Sequence[str], row: int, knowledge: Knowledge) -> FieldHelp | None:
     """Describe the field that a row starts or lies in; None if nothing is known of it."""
     document, *nodes = Outline(lines).nodes_at(row)
-    # A line without a key, such as a value's continuation, adds no step.
+    # Each step is a key or a list index. A line with neither, as in a long value, adds none.
     path = tuple(each.step for each in nodes if each.step != "")
+    # This is the manifest or state that the row is in. Its `prefix` is its path in the document.
     declaration = declaration_at(document, path)
     if declaration is None:
         return None

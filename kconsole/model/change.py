@@ -203,6 +203,7 @@ class Change(Generic[WriteT]):
         if reveal:
             return self.before, self.after
         before = mask_secrets(self.before, self.secret_paths)
+        # Given `before` too, it masks a secret that has changed as HIDDEN_CHANGED.
         after = mask_secrets(self.after, self.secret_paths, self.before)
         for path in self.partly_secret_paths:
             old, new = dig(self.before, *path), dig(self.after, *path)

@@ -37,7 +37,7 @@ class ControlPlane:
         self._folder = folder
         self._programs = programs
         self._disabled_admission = "" if admission_webhooks else _WEBHOOK_PLUGINS
-        self._real_node = real_node
+        self._real_node = real_node  # Whether a real kubelet joins, and not simulated ones.
         self._port = _free_port()
         self._children: dict[str, subprocess.Popen[bytes]] = {}
         proxy = f"http://127.0.0.1:{closed_port}"
@@ -45,11 +45,11 @@ class ControlPlane:
             "HOME": str(folder),
             "HTTP_PROXY": proxy,
             "HTTPS_PROXY": proxy,
-            "ETCD_UNSUPPORTED_ARCH": "arm64",
+            "ETCD_UNSUPPORTED_ARCH": "arm64",  # An older etcd refuses to start on ARM without it.
             "GOGC": "300",  # Collect less often: a sandbox is short of processors before memory.
         }
         self.kubeconfig = folder / "kubeconfig"
-        for name in ("ca", "server", "accounts"):
+        for name in ("ca", "server", "accounts"):  # The last key signs ServiceAccount tokens.
             certificates.issue(folder, name)
         self._write_credentials()
 

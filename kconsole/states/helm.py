@@ -18,7 +18,8 @@ from kconsole.yamlio.reader import load_document
 def run_helm(
     arguments: Sequence[str], subject: str, server: str = "", open_files: Sequence[int] = ()
 ) -> str:
-    """Return Helm's output. It has no way to any cluster but through `server`."""
+    """Return Helm's output. It has no way to any cluster but through the URL `server`."""
+    # `subject` starts an error's message. `open_files` are descriptors that Helm inherits.
     command = [find_helm(subject), *arguments]
     with helm_environment(server) as environment:
         return run_program(command, subject, environment, open_files)
@@ -34,9 +35,9 @@ def find_helm(subject: str) -> str:
 
 @contextmanager
 def helm_environment(server: str = "") -> Iterator[dict[str, str]]:
-    """Yield an environment whose kubeconfig names this server alone; without one, it is empty."""
+    """Yield an environment whose kubeconfig names this server alone, or is empty without one."""
     config = {
-        "current-context": "view",
+        "current-context": "view",  # This is merely the name of its one context and cluster.
         "clusters": [{"name": "view", "cluster": {"server": server}}],
         "contexts": [{"name": "view", "context": {"cluster": "view"}}],
     }
@@ -51,6 +52,7 @@ def helm_environment(server: str = "") -> Iterator[dict[str, str]]:
 
 def repositories(subject: str) -> list[Body]:
     """Return what `helm repo add` has stored: each repository's name, URL and credentials."""
+    # `subject` starts the error's message if Helm fails.
     file = Path(run_helm(["env", "HELM_REPOSITORY_CONFIG"], subject).strip())
     if not os.path.isfile(file):
         return []

@@ -75,17 +75,18 @@ class Renderer:
         return RenderedFile(rendered, marked)
 
     def close(self) -> None:
-        """End the child, if there is one."""
+        """Kill the child process that renders templates, if one has been started."""
         if child := self._child:
             self._child = None
             with suppress(BrokenPipeError), child:
                 child.kill()
 
     def _ask(self, template: Body) -> str:
-        """Send the child a line of JSON, and return the text in the line that it answers with."""
+        """Have a child process render a template: a line of JSON goes in, and one comes back."""
         child = self._child = self._child or _start_child()
         assert child.stdin and child.stdout
         with suppress(BrokenPipeError):
+            # A Spelled is a YAML scalar, such as 1.10, that is sent with its original spelling.
             child.stdin.write(json.dumps(template, default=Spelled.as_json).encode() + b"\n")
             child.stdin.flush()
         line = child.stdout.readline()

@@ -42,11 +42,12 @@ async def read_incident(
 ) -> Incident:
     """Gather the present problems, the timeline that led to them, and kconsole's own runs.
 
-    Without `since`, the account starts an hour before the first problem of the last day, or at the
-    change that preceded a problem if that is earlier.
+    Without `since`, the incident starts an hour before the first problem of the last day, or at the
+    `change` that came just before a present problem (`report.found`) if that is earlier.
     """
     timeline, now = await read_timeline(workspace, scope, target_ref), time()
     problem_starts = [each.since for each in report.found]
+    # Past ones count too: an observation is a problem's start or end, or a container's death.
     problem_starts += (
         each.time for each in timeline.observations if each.sign is not Sign.PROBLEM_ENDED
     )

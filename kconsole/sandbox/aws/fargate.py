@@ -12,6 +12,7 @@ class FargateCalls(Region):
     """EKS's calls on Fargate. Each takes the call's parameters, and returns AWS's answer."""
 
     def create_fargate_profile(self, params: Body) -> Body:
+        """Store a profile as CREATING, and make it ACTIVE after twice the emulator's delay."""
         profiles, name = self._idle_profiles(params), params["fargateProfileName"]
         if name in profiles:
             raise in_use("A Fargate Profile already exists with this name in this cluster.")
@@ -38,7 +39,8 @@ class FargateCalls(Region):
         return page(params, "fargateProfileNames", sorted(self.cluster_of(params).fargate_profiles))
 
     def delete_fargate_profile(self, params: Body) -> Body:
-        """Mark the stored profile DELETING, and remove it later. Refuse while any is busy."""
+        """Mark the stored profile DELETING, and remove it after twice the emulator's delay."""
+        # This refuses a profile that is missing, and any delete while one is not ACTIVE.
         answer, profiles = (self.describe_fargate_profile(params), self._idle_profiles(params))
         answer["fargateProfile"]["status"] = "DELETING"
         self.schedule(lambda: profiles.pop(params["fargateProfileName"]), time_steps=2)

@@ -75,6 +75,7 @@ class Moto:
         return str(role.arn)
 
     def forget_roles(self) -> None:
+        """Drop every IAM role, so that a test which lists them reads only its own."""
         _iam().roles.clear()
 
     async def handle(self, request: web.Request) -> web.Response:

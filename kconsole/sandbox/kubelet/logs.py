@@ -42,7 +42,8 @@ class Log:
         run = state.get("running") or state.get("terminated")
         if previous or run is None:
             run = dig(container.status, "lastState", "terminated")
-        # startedAt has whole seconds. Add up to 0.9 s by a hash, so containers do not log in step.
+        # startedAt has whole seconds. Begin in the second before, so that the first lines exist
+        # as soon as it runs, at an offset from a hash, so that containers do not log in step.
         offset = zlib.crc32(f"{uid_of(container.pod)}{container.name}".encode()) % 900 / 1000
         self._began = parse_time(run["startedAt"]) - 1 + offset
         self._lines_per_second = _LINES_A_SECOND.get(container.tag, 1)

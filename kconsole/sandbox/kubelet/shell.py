@@ -35,8 +35,8 @@ class ToyShell:
     def __init__(self, container: SimulatedContainer, streams: _Streams) -> None:
         self._container = container
         self._streams = streams
-        self._has_terminal = "resize" in streams
-        self._size = "0 0"
+        self._has_terminal = "resize" in streams  # Only an exec with a TTY has that stream.
+        self._size = "0 0"  # Rows and columns, as `stty` prints them, until the first resize.
 
     async def run(self, command: list[str]) -> int:
         """Run a command, which may start a shell, and return its exit code."""

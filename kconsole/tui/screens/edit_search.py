@@ -69,7 +69,7 @@ class Search:
             picked = await app.ask(ChoiceDialog(f"Replace '{old}'", options))
             if picked is None:
                 return
-            places = [following] if picked else places
+            places = [following] if picked else places  # `picked` is the index of the option.
         editor.apply_edit(text_edits.replace_at(lines, places, old, new))
         app.show_toast(f"Replaced in {pluralize(len(places), 'place')}.")
 
@@ -87,7 +87,7 @@ class Search:
 
         def submit(typed: str) -> None:
             """Go to the typed line number, or to the end of the field that best matches."""
-            if typed.isdecimal() and len(typed) < 10:
+            if typed.isdecimal() and len(typed) < 10:  # A longer number is searched as a field.
                 editor.go_to_line(int(typed))
             elif typed and (found := paths.matching(typed, known)):
                 end = found[0].row, len(editor.lines[found[0].row])

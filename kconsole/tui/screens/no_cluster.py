@@ -40,4 +40,5 @@ class NoClusterScreen(Page):
         yield self.pane.around(view)
 
     def action_sandbox(self) -> None:
+        """Exit the console with the result that has the command line start the sandbox."""
         self.app.exit("sandbox")

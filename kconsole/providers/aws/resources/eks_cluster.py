@@ -189,10 +189,12 @@ class EksCluster(EksResourceType):
     child_kind = aws_kinds.ADDON
 
     async def read(self, address: Address) -> Body | None:
+        """Read the cluster's arguments and read-only fields, in snake case; None if absent."""
         name = address.name
         found = await self.account.find("eks.describe_cluster", name=name)
         if found is None:
             return None
+        # Any other field that is set is noted as lost in an export, except those to `ignore`.
         live = from_eks_description(
             found["cluster"], keep=(*self.arguments, *self.read_only), ignore=("name", "id")
         )
@@ -215,7 +217,8 @@ class EksCluster(EksResourceType):
     def order(self, state: State, live: Body | None) -> Order:
         """Order the change before those of the cluster's add-ons, node groups and the like.
 
-        A rollback comes after them instead: it needs the dependency key that they all provide.
+        A change runs after whichever `provides` a key that it `needs`. A rollback to an earlier
+        version comes after them instead, by needing a key that they all provide.
         """
         name, named = state.address.name, super().order(state, live)
         if state.present and version_checks.minor_version_change(live, state.body) < 0:
@@ -291,7 +294,8 @@ class EksCluster(EksResourceType):
         return PendingCall("eks.create_cluster", {"name": after["resource_id"], **parameters})
 
     def updates(self, before: Body, after: Body, changed: Body, options: Body) -> Iterable[Update]:
-        """Split a change into EKS's update calls, forced if the user has overridden an insight."""
+        """Split a change into EKS's update calls."""
+        # The UPGRADE consent is the user's agreement to force it past EKS's insight checks.
         return cluster_updates(before, changed, force=ConsentKind.UPGRADE in options["consents"])
 
     async def delete(self, writer: AwsWriter, live: Body, options: Body) -> None:

@@ -62,8 +62,8 @@ class Policy(ResourceType):
         """By name, where each policy was last seen: IAM finds one only by its path."""
 
     def scope_and_name(self, body: Body) -> tuple[str, str]:
-        """Return no parent, and the name at the end of the policy's ARN, if that is known yet."""
-        given = body["resource_id"]
+        """Return the two parts of a policy's address: no scope, and the name that ends its ARN."""
+        given = body["resource_id"]  # It is unknown while it refers to what is yet to be made.
         return "", given if has_unknown(given) else given.rpartition("/")[2]
 
     def default_state_id(self, body: Body) -> str:
@@ -79,11 +79,13 @@ class Policy(ResourceType):
         given = state.body.get("resource_id") or state.name
         if has_unknown([given, state.body.get("path")]):
             return {"resource_id": UNKNOWN}
+        # An ARN is arn:aws:iam::ACCOUNT:policy/PATH/NAME. A bare name has no owner or path.
         start, _, name = given.rpartition("/")
         owner, _, path = start.partition(":policy")
         is_foreign = owner and not owner.endswith(await self.account.number())
         if is_foreign and (owner.endswith(":aws") or not state.present):
             raise StateError(f"{state.source.at('resource_id')}{given} is not of this account")
+        # A policy of that name keeps its ARN, whatever its path. The read needs no `target`.
         if live := await self.read(self.address(target="", body={"resource_id": name})):
             return {"resource_id": live["arn"]}
         path = state.body.get("path", f"{path}/")
@@ -133,10 +135,10 @@ class Policy(ResourceType):
         return await self.read_by_names(await self._list_names(), noun="policy")
 
     def order(self, state: State, live: Body | None) -> Order:
-        """Provide dependency keys: the policy's name, for its users to wait on, and a shared one.
+        """Provide the keys that order a run: a change runs after those whose keys it needs.
 
-        The shared key makes the delete of a role that detaches its policies come before this
-        delete.
+        The policy's users need its name. The delete of a role that detaches all its policies needs
+        ANY_POLICY_KEY, and as deletes run in reverse, comes before the delete of any policy.
         """
         return Order(provides=(ResourceName(self.kind, state.address.name), ANY_POLICY_KEY))
 
@@ -147,6 +149,7 @@ class Policy(ResourceType):
             findings, "policy_document", must_have="Resource", max_length=_MAX_CHARACTERS
         )
         live = findings.change.live
+        # A delete counts as a change of the document, and so goes on to its own checks.
         if not live or not findings.changes("policy_document"):
             return
         if findings.is_delete:
@@ -170,8 +173,9 @@ class Policy(ResourceType):
                 await warn_of_lost_access(findings, roles)
 
     def create_call(self, after: Body, options: Body) -> PendingCall:
+        _, name = self.scope_and_name(after)
         parameters = without_empty(
-            PolicyName=self.scope_and_name(after)[1],
+            PolicyName=name,
             PolicyDocument=as_json(after["policy_document"]),
             Description=after.get("description"),
             Path=after.get("path"),
@@ -250,6 +254,7 @@ async def _role_keeps_policy(findings: Findings, role_name: str, arn: str) -> bo
     role = await findings.read_as_planned(aws_kinds.ROLE, role_name)
     attached = role and await findings.list_as_planned(aws_kinds.ATTACHMENT, role_name)
     is_boundary = role and role.get("permissions_boundary") == arn
+    # The name of an attachment is its policy's ARN.
     return bool(is_boundary) or any(each.address.name == arn for each in attached or ())
 
 

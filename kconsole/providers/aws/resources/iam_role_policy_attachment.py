@@ -30,7 +30,7 @@ class PolicyAttachment(RolePart):
     }
 
     def scope_and_name(self, body: Body) -> tuple[str, str]:
-        """Return the role as the attachment's parent, and the policy's ARN as its name."""
+        """Return the two parts of an attachment's address: its role, and its policy's ARN."""
         return body["role_name"], body["policy_arn"]
 
     async def identifying_arguments(self, state: State) -> Body:

@@ -129,12 +129,12 @@ async def rights_of(
 
 
 async def _read_rbac(reader: Reader, scope: str, own_namespace: str = "") -> Rbac:
-    """List a scope's roles and bindings, or just `own_namespace`'s where all are forbidden."""
+    """List the roles and bindings for a `scope`: one namespace, all if empty, or _CLUSTER_ONLY."""
     cluster_wide = (gvk.CLUSTER_ROLE, gvk.CLUSTER_ROLE_BINDING)
     kinds = cluster_wide if scope == _CLUSTER_ONLY else gvk.RBAC
 
     async def read(kind: gvk.GroupKind) -> list[Body]:
-        """List a kind in the scope, or if all namespaces are forbidden, in a single one."""
+        """List a kind; if all namespaces are forbidden, in `own_namespace` or the context's."""
         found = await reader.objects(kind, scope)
         if found is None and not scope:
             found = await reader.objects(
@@ -183,16 +183,14 @@ def _aggregated_from(
 
 
 def _check_verb(right: Right, rbac: Rbac) -> None:
-    """Refuse a verb that nothing knows: its answer would be a short and reassuring list."""
+    """Refuse a verb that is neither known nor in any role, as a short answer would mislead."""
     if right.verb in (*_KNOWN_VERBS, *(_URL_VERBS if right.is_url else ())):
         return
     if not any(
         right.verb in rule_values(r, "verbs") for role in rbac.roles for r in rbac.rules(role)
     ):
-        hint = (
-            did_you_mean(right.verb, _KNOWN_VERBS)
-            or f" The usual ones: {', '.join(_KNOWN_VERBS[1:9])}."
-        )
+        usual = _KNOWN_VERBS[1:9]  # From get to deletecollection, without "*" and rare ones.
+        hint = did_you_mean(right.verb, _KNOWN_VERBS) or f" The usual ones: {', '.join(usual)}."
         if right.verb in ("exec", "attach", "portforward"):
             hint = f" Ask for: create pods/{right.verb}"
         raise InputError(f"'{right.verb}' is no verb.{hint}")
@@ -233,7 +231,8 @@ async def _parse_right(cluster: Cluster, verb: str, text: str) -> tuple[Right, A
 async def _subresources(cluster: Cluster, api: APIResource) -> set[str]:
     """List what a rule can name in a resource's group version, such as `pods/log`."""
     listed = {each["name"] for each in items(await cluster.client.get(api.root), "resources")}
-    # The kubelet and an admission plugin ask for these, which no URL of the server has.
+    # Discovery lacks these, though they are checked: a node's by the kubelet, and any object's
+    # `finalizers` by an admission plugin.
     unlisted = ("metrics", "stats", "log", "configz", "healthz", "pods")
     own = ("finalizers", *(unlisted if api.group_kind == gvk.NODE else ()))
     return listed | {f"{api.plural}/{each}" for each in own}

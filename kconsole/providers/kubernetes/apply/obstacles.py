@@ -112,6 +112,7 @@ async def find_obstacle(cluster: Cluster, state: State, error: ApiError) -> Obst
 def quota_excesses(error: ApiError) -> list[QuotaExcess]:
     """Parse the amounts in an "exceeded quota" refusal; empty for any other error."""
     match = _QUOTA_AMOUNTS.search(str(error))
+    # A webhook's or policy's denial may be worded like a quota's, and does not count.
     if match is None or rejections.is_from_admission_rule(error):
         return []
     requested, used, limited = (
@@ -235,10 +236,12 @@ def _changes_policy(refusal: Refusal, change: Change) -> bool:
     """Tell whether a change is to the refusing policy, its binding or its parameters."""
     named, ref = _POLICY_DENIAL.search(str(refusal.error)), ref_of(change)
     assert named
-    if (ref.kind, ref.name) in ((gvk.ADMISSION_POLICY, named[1]), (_POLICY_BINDING, named[2])):
+    policy, binding = named[1], named[2]
+    if (ref.kind, ref.name) in ((gvk.ADMISSION_POLICY, policy), (_POLICY_BINDING, binding)):
         return _alters(change, "spec")
     # The enforcers are the specs of the policy, with paramKind, and of its binding, with paramRef.
     specs = {key: value for enforcer in refusal.enforcers for key, value in enforcer.items()}
+    # A paramRef with no namespace means the refused object's. With no name, any name may match.
     namespace = dig(specs, "paramRef", "namespace") or refusal.state.address.scope
     return (
         change.writes
@@ -277,6 +280,7 @@ def _relaxes_pod_security(refusal: Refusal, change: Change) -> bool:
     """Tell whether a change lowers the namespace's Pod Security level, or changes its version."""
     if ref_of(change) != ObjectRef(gvk.NAMESPACE, "", refusal.state.address.scope):
         return False
+    # A stricter level has a higher number. "privileged", or no label, is 0.
     was, will = (
         _POD_SECURITY_LEVELS.get(str(dig(body, "metadata", "labels", _POD_SECURITY_LABEL)), 0)
         for body in (change.before, change.after)
@@ -342,13 +346,14 @@ def _frees_allocation(refusal: Refusal, change: Change) -> bool:
         for body in (change.before, change.after)
     )
     if change.action is Action.REPLACE:
-        will = set()
+        will = set()  # Its delete releases them all, whatever its create then asks for.
     return not (was - will).isdisjoint(rejections.taken_allocations(refusal.error))
 
 
 def _allows_expansion(refusal: Refusal, change: Change) -> bool:
     """Tell whether a change sets allowVolumeExpansion on the refused claim's StorageClass."""
     ref = ref_of(change)
+    # If the refused write names no class, any StorageClass may be the one.
     named = dig(refusal.state.body, "spec", "storageClassName", default=ref.name)
     return ref == ObjectRef(gvk.STORAGE_CLASS, "", named) and _alters(
         change, "allowVolumeExpansion"

@@ -53,6 +53,7 @@ async def check_namespace(cluster: Cluster, name: str) -> None:
 def state_type_pattern(api_version: str) -> str:
     """Return the pattern for the state types of an API's group, such as k8s.apps.*."""
     group = api_version.rpartition("/")[0]
+    # Types may spell a group differently, so take it from a made-up type: k8s.GROUP.v1.any.
     group_in_types = gvk.state_type(group, version="v1", kind="Any").split(".")[1]
     return f"k8s.{group_in_types}.*"
 
@@ -60,7 +61,7 @@ def state_type_pattern(api_version: str) -> str:
 async def list_objects(
     cluster: Cluster, api: APIResource, query: Query
 ) -> AsyncGenerator[Body | Caveat | Unreadable | TargetWarning]:
-    """Yield a kind's objects for a snapshot, and a caveat for each omission that may be missed.
+    """Yield a kind's objects for a snapshot, and a caveat for each one left out that may matter.
 
     `from_pattern` means that a wildcard matched the kind, which the user did not name. Such a kind,
     if Kubernetes usually makes its objects (`generated`), is only searched for hand-made ones.
@@ -83,6 +84,7 @@ async def list_objects(
         if not rarely_hand_made:
             raise
         yield Caveat("Not searched for hand-made objects, as you may not list them", api.plural)
+        # The export does not fail for a `minor` one, as it would for any other unread list.
         yield Unreadable(f"{query.kind.type}: {error}", minor=True)
     # A pattern takes in every kind, and a deprecation matters only for one that is in use.
     for text in dict.fromkeys(warnings) if found_any else ():
@@ -106,10 +108,11 @@ async def snapshot_body(
     body = for_restore(resource.body, resource.live, volume_lasts=lasts)
     body = dict(without(body, MEMBER_LABEL, tidy=True))  # A copy belongs to no applied app.
     if syntax is Syntax.IDEM:
-        # Null keeps Idem's own default off a field that the object leaves unset.
+        # Idem's file syntax has defaults of its own. Null keeps them off unset fields.
         body = body | {key: None for key in IDEM_DEFAULTS.get(kind, {}) if key not in body}
     if reveal:
         return body
+    # An annotation lists the secret fields, so that kconsole masks them in the copy too.
     return with_secrets_withheld(annotate_secret_paths(body, resource.secret_paths))
 
 

@@ -50,6 +50,7 @@ def template(api: APIResource, namespace: str, schema: Schema) -> Body:
     fields = _EXAMPLES.get(api.group_kind)
     if fields is None:
         wanted = [*schema.node.get("required", ()), *({"spec"} & schema.properties.keys())]
+        # Each gets its smallest valid value, with required fields up to six levels deep.
         fields = {
             name: _blank(schema.child(name), depth=6) for name in wanted if name != "metadata"
         }

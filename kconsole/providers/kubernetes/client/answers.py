@@ -39,6 +39,7 @@ class UnreachableError(TargetError):
         self.sent = sent
         """Whether the server may have acted on the request."""
         self.retry = retry
+        """Whether another try may help, which it does not after a TLS error or a bad URL."""
 
 
 class UnexpectedAnswerError(TargetError):
@@ -110,6 +111,7 @@ class Response:
         """Parse the answer; raise UnexpectedAnswerError unless it is a list of objects."""
         body = self.body()
         items = body.get("items")
+        # An empty list may have null for its items, or lack the field.
         if items is None and str(body.get("kind")).endswith("List"):
             return body
         if not isinstance(items, list) or not all(dig(item, "metadata", "name") for item in items):

@@ -22,6 +22,7 @@ def keep_mark(obj: Body) -> str:
     for field in ("annotations", "labels"):
         for key, value in dig(obj, "metadata", field, default={}).items():
             options = {option.strip().lower() for option in str(value).split(",")}
+            # Other tools' marks need certain values. kconsole's own counts unless it is "false".
             if options & _KEEP_VALUES_BY_KEY.get(key, set()) or (
                 key == _KCONSOLE_KEEP and options != {"false"}
             ):

@@ -45,6 +45,7 @@ async def drain(cluster: Cluster, node: Resource, _: str) -> list[ExplainedState
     if staying:
         notes.append(Note(f"pods of DaemonSets, and static ones, stay: {join_truncated(staying)}"))
     moving = [pod for pod in leaving if _is_made_again(pod)]
+    # There is a note for each pod, by uid. It is a warning if no other node takes the pod.
     rescheduling_notes = await where_they_go(cluster, node.address.name, moving) if moving else {}
     if stranded := sum(note.warning for note in rescheduling_notes.values()):
         text = f"no other node takes {pluralize(stranded, 'pod')} of those to be evicted"
@@ -89,7 +90,7 @@ def _is_made_again(pod: Body) -> bool:
 def _what_is_lost(pod: Body, move: Note | None) -> Iterator[NoteOrConsent]:
     """Say what becomes of an evicted pod, asking for consent where kubectl would want a flag.
 
-    `move` says whether its successor fits on another node.
+    `move` says whether its successor fits on another node. A pod that is terminating has none.
     """
     if has_finished(pod):
         yield Note("it has finished, and its log goes with it")

@@ -56,12 +56,12 @@ async def _resume(_: Cluster, resource: Resource, __: str) -> list[ExplainedStat
 
 
 async def _cordon(_: Cluster, node: Resource, __: str) -> list[ExplainedState]:
-    """Build the edit that makes a node unschedulable."""
+    """Build the edit that makes a node unschedulable, with no wait for the node to be ready."""
     return [states.edit(node, put(node.body, UNSCHEDULABLE, value=True), wait=False)]
 
 
 async def _uncordon(_: Cluster, node: Resource, __: str) -> list[ExplainedState]:
-    """Build the edit that makes a node schedulable again."""
+    """Build the edit that makes a node schedulable again, with no wait for it to be ready."""
     note = Note("it takes new pods again, and none moves back by itself")
     return [states.edit(node, without(node.body, UNSCHEDULABLE), note, wait=False)]
 
@@ -92,6 +92,7 @@ async def _remove_finalizer(_: Cluster, resource: Resource, name: str) -> list[E
     if is_terminating(resource.live):
         why = "it is being deleted" if others else "it then goes at once"
         notes.append(Note(f"this cannot be undone: {why}", warning=True))
+    # The run does not wait for the object to be ready afterwards.
     return [states.edit(resource, body, *notes, wait=False)]
 
 

@@ -101,7 +101,7 @@ class Feed:
         source: FeedSource,
         clock_offset: Callable[[], float],
     ) -> None:
-        """`clock_offset` gives the seconds by which the server's clock is ahead of ours."""
+        """Start with no list. `clock_offset` gives the seconds that the server's clock is ahead."""
         self._recording, self._state, self._source = recording, state, source
         self._clock_offset = clock_offset
         self._listed_objects: dict[_NamespaceAndName, Snapshot | None] = {}
@@ -109,18 +109,20 @@ class Feed:
         self._seen_version = 0
         """The resourceVersion up to which every event has been seen."""
         self._taken_over_from: _WatchEnd | None = None
-        """Where the last scan's watch stopped, if this one goes on from there."""
+        """Where an earlier watch of the kind stopped, if this one goes on from there."""
         self._complete_until = 0.0
         """The last moment at which nothing had been missed."""
         self._listed_at = self._last_heard_at = 0.0
         self._catching_up_until = 0.0
-        """OPEN while a watch has yet to open."""
+        """Until when missed events may still be replayed; OPEN, or infinite, before the watch."""
         self._span_number: int | None = None
+        """Identifies the current span: a period that is recorded as missing no change."""
         self._bridge_number: int | None = None
-        """The span from the last scan's watch to this one's list, while a 410 may undo it."""
+        """The span from the earlier watch's end to this one's list, while a 410 may undo it."""
 
     def resume_from(self) -> str:
-        """Return the resourceVersion to watch from after a list; empty for the list's own."""
+        """Return the resourceVersion at which an earlier watch stopped, to go on from there."""
+        # Empty means that there is none to take over from, so the list's own version is used.
         return str(self._taken_over_from.version) if self._taken_over_from else ""
 
     def tell(self, update: WatchUpdate, objects: Sequence[Body]) -> None:
@@ -134,18 +136,18 @@ class Feed:
                 self._add_events(zip((each.type for each in events), objects, strict=True), version)
             case WatchFailed():
                 if time.time() >= self._catching_up_until:
-                    self._bridge_number = (
-                        None  # The bridge is confirmed: a 410 would have come by now.
-                    )
-                self._end_span()
+                    # A 410 would have come by now, so nothing was missed since the earlier watch.
+                    # The bridge records that, and is withdrawn unless its number is dropped.
+                    self._bridge_number = None
+                self._end_span()  # Ends the period that is recorded as missing no change.
             case WatchExpired():
                 self._end_span()
             case WatchResumed():
                 self._resume()
 
     def add_to_list(self, objects: Iterable[Body], *, first: bool) -> None:
-        """Collect one page of a list. A first page ends the covered span, and starts afresh."""
-        if first:
+        """Collect one page of a list, to be compared with the known objects once it is complete."""
+        if first:  # Start afresh: the last watch's period of missing no change (span) is over.
             self._end_span()
             self._listed_objects, self._taken_over_from = {}, None
         self._listed_objects.update(
@@ -155,9 +157,9 @@ class Feed:
     def end_list(self, version: str) -> None:
         """Record how a finished list differs from what was known, and open a span if it is watched.
 
-        If the last scan's watch stopped only just now, this one takes over from its
-        resourceVersion. The namespaces that it covered are then not compared, since their events
-        will be replayed.
+        A span is a period recorded as missing no change. If an earlier watch stopped only just now,
+        this one takes over from its resourceVersion. The namespaces that it covered are then not
+        compared, since their events will be replayed.
         """
         now, source, state = time.time(), self._source, self._state
         self._seen_version = self._list_version = version_number(version)
@@ -177,10 +179,12 @@ class Feed:
         self._listed_at = self._complete_until = self._last_heard_at = now
         self._catching_up_until = OPEN  # Until the watch opens.
         if self._taken_over_from:
+            # A "bridge" span covers the gap between the watches, unless a 410 withdraws it. Its
+            # scope is the namespace that both were about, where empty stands for all.
             narrower = self._taken_over_from.scope or source.scope
             self._bridge_number = self._open_span(narrower, self._taken_over_from.time, now)
         else:
-            state.known_at[source.namespace] = now
+            state.known_at[source.namespace] = now  # The next list's differences date from here.
         self._span_number = self._open_span(source.scope, now) if source.is_watched else None
 
     def _add_events(self, events: Iterable[tuple[str, Body]], version: str) -> None:
@@ -192,27 +196,29 @@ class Feed:
         if self._catching_up_until == OPEN:  # This is the first batch since the list.
             self._catching_up_until = now + CATCH_UP_SECONDS if self._taken_over_from else now
         if now - self._last_heard_at > _MAX_SILENCE_SECONDS:  # This machine has been asleep.
+            # The period recorded as missing no change ends, and starts again with the replay.
             self._end_span()
             self._resume()
         self._last_heard_at = now
         for event_type, obj in events:
             namespace, _ = name = _name_of(obj)
             is_in_the_list = 0 < resource_version_of(obj) <= self._list_version
+            # Skip what the list showed, unless the namespace is replayed from an earlier watch.
             if self._replays(namespace) or not is_in_the_list:
                 self._record_event(name, event_type, self._snapshot_if_recorded(obj), now)
         self._seen_version = max(self._seen_version, version_number(version))
-        # Once the watch has caught up, nothing is missing until now, and any bridge is confirmed.
+        # Once caught up, nothing is missing until now, nor in the gap (bridge) between watches.
         if version and now >= self._catching_up_until:
             self._complete_until, self._bridge_number = now, None
 
     def _end_span(self) -> None:
-        """End the span at the last moment at which nothing had been missed.
+        """End the span, a period recorded as missing no change, at its last certain moment.
 
-        A bridge that is still provisional is withdrawn. Without one, the kind's objects are noted
-        as known up to that moment.
+        A bridge, which claims the same for the gap since an earlier watch, is withdrawn if it is
+        still unconfirmed. Without one, `known_at` notes when the kind's objects were last current.
         """
         if self._span_number is not None:
-            # A kind that was idle from its list to the break still counts as watched until then.
+            # A span of no length is dropped, so keep a short one if the watch was open but idle.
             watch_has_opened = self._bridge_number is None and self._catching_up_until != OPEN
             end = max(
                 self._complete_until,
@@ -226,34 +232,35 @@ class Feed:
         self._span_number = self._bridge_number = None
 
     def _resume(self) -> None:
-        """Open a span from where the last ended, since a resumed watch replays what it missed."""
-        if self._span_number is None:
+        """Record a new period in which no change is missed, from where the last one ended."""
+        if self._span_number is None:  # No such period, or span, is open.
             self._last_heard_at = time.time()
+            # A resumed watch replays what it missed. Events until this time count as replayed.
             self._catching_up_until = self._last_heard_at + CATCH_UP_SECONDS
             self._span_number = self._open_span(self._source.scope, self._complete_until)
 
     def stop(self) -> None:
-        """End the span, and if the watch is current, keep its resourceVersion for the next one."""
+        """End the period recorded as missing no change, and let the next watch go on from here."""
         now, source = time.time(), self._source
+        # The next may do so only if this one has caught up, and has not been silent for too long.
         is_current = self._catching_up_until <= now <= self._last_heard_at + _MAX_SILENCE_SECONDS
         if self._span_number is not None and is_current:
+            # Nothing is missing until now, nor in the gap (bridge) since an earlier watch.
             self._complete_until, self._bridge_number = now, None
-
             self._state.stopped_at = _WatchEnd(
                 source.namespace, source.scope, self._seen_version, now
             )
         self._end_span()
 
     def _replays(self, namespace: str) -> bool:
-        """Tell whether this watch replays a namespace's events from where the last one stopped."""
-        return self._taken_over_from is not None and self._taken_over_from.namespace in (
-            "",
-            namespace,
-        )
+        """Tell whether this watch continues an earlier one, and replays a namespace's events."""
+        earlier_watch = self._taken_over_from  # Its namespace is empty if it watched them all.
+        return earlier_watch is not None and earlier_watch.namespace in ("", namespace)
 
     def _open_span(self, scope: str, start: float, end: float = OPEN) -> int:
-        """Record that this kind is covered from a time on, and return the span's number."""
+        """Record a period in which no change to this kind is missed, and return its number."""
         api, plural = self._source.api, self._source.plural
+        # `scope` is a namespace, or empty for all. An OPEN end is set later, by that number.
         span = Span(api.group, api.kind, plural, scope, start, end, api.namespaced)
         return self._recording.open_span(span)
 
@@ -264,10 +271,10 @@ class Feed:
     def _record_event(
         self, name: _NamespaceAndName, event_type: str, seen: Snapshot | None, now: float
     ) -> None:
-        """Record one watch event, and remember the object's new version.
+        """Record one watch event, and remember the object and when it last changed.
 
-        `seen` is None for an object that is not recorded. A delete counts from when it is asked
-        for, even if a finalizer then holds the object.
+        `seen` is None for an object whose changes are not recorded, such as a controlled pod. A
+        delete counts from when it is asked for, even if a finalizer then holds the object.
         """
         known = self._state.objects.pop(name, None)
         if seen is None:
@@ -277,6 +284,7 @@ class Feed:
         if known or event_type == "ADDED":
             # A replayed event happened at some time since `earliest`. 0 means just now.
             earliest = self._complete_until if now < self._catching_up_until else 0
+            # An event older than the list is a replay, from after the earlier watch stopped.
             if self._taken_over_from and seen.resource_version <= self._list_version:
                 earliest = self._taken_over_from.time
             before = _unless_terminating(known.snapshot if known else None)
@@ -289,7 +297,9 @@ class Feed:
     def _record_net_change(self, name: _NamespaceAndName, now: float) -> None:
         """Record how an object differs between the new list and when its kind was last known.
 
-        Nothing is recorded for a first list. An object with a new uid gives a delete and a create.
+        That was at `since`: 0 for a first list, which records nothing. A new uid gives a delete and
+        a create. `seen` is None if the object is gone, or if, like a controller's pod, it is of a
+        sort whose changes are not recorded.
         """
         known, seen = self._state.objects.pop(name, None), self._listed_objects.get(name)
         since = max(self._state.known_at.get(scope, 0) for scope in ("", name[0]))
@@ -309,7 +319,7 @@ class Feed:
             is_the_same = before and after and before.uid == after.uid
             steps = [(before, after)] if is_the_same else [(before, None), (None, after)]
             earliest = max(since, changed_at)
-            # The steps get consecutive positive numbers that end at the list's resourceVersion.
+            # Each step needs a positive resourceVersion to sort by. The last gets the list's own.
             for sequence, step in enumerate(steps, max(self._list_version, 2) + 1 - len(steps)):
                 if self._record(name, *step, sequence, earliest, now, is_net=True):
                     changed_at = now
@@ -333,13 +343,15 @@ class Feed:
         resourceVersion. `is_net` means that it is only the difference between two lists.
         """
         api = self._source.api
-        declared = declared_change(api.group_kind, before, after)
+        declared = declared_change(api.group_kind, before, after)  # What a person changed, if any.
         if declared is None:
             return False
+        # When managedFields say that it was written, by our clock; 0 if that is not known.
         written = (
             declared.written_at - self._clock_offset() if declared.written_at and not is_net else 0
         )
         just_now = now - _LATE_SECONDS
+        # It is late if it came well after that time, unless that is too long ago to believe.
         arrived_late = (
             (earliest or now - _MAX_SILENCE_SECONDS) - _LATE_SECONDS <= written < just_now
         )
@@ -355,7 +367,7 @@ class Feed:
             action=declared.action,
             values=declared.versions,
             earliest=earliest,
-            sequence=max(sequence, 1),  # 0 would mark it as not recorded.
+            sequence=max(sequence, 1),  # 0 would mean that no watch saw it.
             is_net=is_net,
             why_irreversible=declared.why_irreversible,
         )

@@ -64,15 +64,15 @@ class Judge:
     def __init__(
         self, cluster: Cluster, inventory: Inventory, declared: Sequence[Body], *, deleting: bool
     ) -> None:
-        """Take the objects that the files declare: when `deleting` the app, only its last hooks."""
+        """Take the files' manifests, which when `deleting` the app are only its delete hooks."""
         self._cluster = cluster
         self._inventory = inventory
         self._declared = declared
         self._deleting = deleting
-        self._began = time.monotonic()
-        self._cascades = Cascades(cluster)
+        self._began = time.monotonic()  # An older discovery is redone if it lacks a kind.
+        self._cascades = Cascades(cluster)  # Lists what goes with a namespace or a CRD.
         self._cache = SingleFlightCache()
-        self._slots = asyncio.Semaphore(16)
+        self._slots = asyncio.Semaphore(16)  # Limits the reads that are under way at once.
 
     async def judge_all(self, members: Mapping[ObjectRef, Member]) -> list[PruneCandidate]:
         """Read these members, and give each the reason, if any, for which it must not be deleted.
@@ -80,6 +80,7 @@ class Judge:
         A ConfigMap that stays keeps its namespace too, so namespaces and CRDs are judged last.
         """
         candidates = await asyncio.gather(*(self._read(*each) for each in members.items()))
+        # The owner of an object that is marked to be kept stays, as its delete would cascade.
         marked = [each.live for each in candidates if each.live and keep_mark(each.live)]
         candidates = [
             replace(each, why_kept=prune_rules.owns_any(each.live, marked))
@@ -117,6 +118,7 @@ class Judge:
         """Fetch a member's live object, and apply the rules that need no other object."""
         candidate = PruneCandidate(ref, member)
         try:
+            # An unserved kind counts as gone, so redo an older discovery that lacks the kind.
             api = await self._cluster.api(ref.kind, since=self._began)
             unreadable_apis = (await self._cluster.catalog()).unreadable
             if any(version.partition("/")[0] == ref.kind.group for version in unreadable_apis):
@@ -145,16 +147,17 @@ class Judge:
         return "it is a hook" if stays else ""
 
     async def _readers(self, namespace: str) -> dict[ObjectRef, list[Reader]]:
-        """Index the files' workloads, and a namespace's revisions and pods, by what they read."""
+        """Map each ConfigMap and Secret to its readers: pods and workloads, live or in files."""
 
         async def list_reads(api: APIResource) -> list[tuple[ObjectRef, Reader]]:
             reads: list[tuple[ObjectRef, Reader]] = []
-            async with self._slots:
+            async with self._slots:  # Limits the reads that are under way at once.
                 async for page, _ in self._cluster.pages(api, namespace, SMALL_PAGES):
                     is_revisions = api is gvk.CONTROLLER_REVISION_API
                     reads += _config_reads(_as_workloads(page) if is_revisions else page)
             return reads
 
+        # ReplicaSets and ControllerRevisions hold the workloads' pod templates, old ones too.
         apis = (gvk.REPLICA_SET_API, gvk.CONTROLLER_REVISION_API, gvk.POD_API)
         declared = _config_reads(filter(pod_spec_path, self._declared))
         readers: dict[ObjectRef, list[Reader]] = defaultdict(list)
@@ -165,6 +168,7 @@ class Judge:
     async def _why_container_stays(self, live: Body, going: Collection[ObjectRef]) -> str:
         """Say what a namespace or CRD holds that must not be deleted with it; empty if nothing."""
         inventory = self._inventory
+        # The app's declared objects and its inventory keep it, unless the app is being deleted.
         ours = [ObjectRef.of(body) for body in self._declared]
         ours.append(ObjectRef(gvk.CONFIG_MAP, inventory.namespace, inventory.object_name))
         if not self._deleting and (reason := prune_rules.holds_a_member(live, ours)):
@@ -172,6 +176,7 @@ class Judge:
         contents, unreadable = await self._cascades.of(live)
         if unreadable:
             raise TargetError(join_truncated(unreadable))
+        # Anything that people made keeps it, bar what is `going` too and the app's own records.
         records = (obj for obj in contents if app_recorded_by(obj) == inventory.name)
         ours += [ref for ref in map(ObjectRef.of, records) if ref.namespace == inventory.namespace]
         return prune_rules.holds_what_people_made(contents, {*going, *ours})

@@ -25,14 +25,14 @@ class Pruning:
     def __init__(
         self, cluster: Cluster, target_ref: TargetRef, request: ReleaseRequest, inventory: Inventory
     ) -> None:
-        self.candidates: dict[ObjectRef, PruneCandidate] = {}
+        self.candidates: dict[ObjectRef, PruneCandidate] = {}  # The members that the files lack.
         self.incomplete_reason = ""
         """Why no one has looked for prune candidates, where the user would expect that."""
         self._cluster = cluster
         self._target_ref = target_ref
         self._request = request
         self._inventory = inventory
-        self.declared: list[Body] = []
+        self.declared: list[Body] = []  # The manifests that the files do have.
 
     async def states_for(self, states: Sequence[State]) -> list[State]:
         """Build a delete for each member of the app that these states lack, and that still exists.
@@ -44,7 +44,7 @@ class Pruning:
         if not (self._request.is_whole and self._inventory.members):
             return []
         if not self._request.delete and (why := prune_rules.is_partial(states)):
-            self.incomplete_reason = why
+            self.incomplete_reason = why  # Such as a file that was not read. The plan warns of it.
             return []
         here = [state for state in states if state.target_ref == self._target_ref]
         self.declared = [
@@ -54,9 +54,10 @@ class Pruning:
         leaving = {ref: each for ref, each in self._inventory.members.items() if ref not in named}
         judge = Judge(self._cluster, self._inventory, self.declared, deleting=self._request.delete)
         is_chart_rollback = self._request.back_to and self._inventory.helm_record
-        why_no_prune = self._request.why_no_prune
+        why_no_prune = self._request.why_no_prune  # Such as "--no-prune"; empty if it may prune.
         for candidate in await judge.judge_all(leaving):
-            # Helm's revisions lack the members that have our label: CRDs, and files beside a chart.
+            # Helm's revisions lack the members with kconsole's app label (CRDs, and files beside a
+            # chart), so in a rollback their absence does not mean that they have left.
             if is_chart_rollback and app_id_of(candidate.live):
                 continue
             if why_no_prune and (candidate.is_pruned or candidate.unreadable):
@@ -93,6 +94,7 @@ class Pruning:
 
         An old Service may hold the node port that a new one asks for.
         """
+        # An `obstacle` is why the server refused a dry run. A `turn` is a place in the order.
         blocked = [each for each in changes if each.error and each.obstacle]
         return [
             prune.state.with_task(turn=other.state.task.turn)
@@ -133,7 +135,7 @@ class Pruning:
 
         If the object must stay, the state says why and writes nothing; if it is unreadable, the
         state has an error. The inventory's own namespace goes last. A prune that an earlier release
-        had put off (`deferred`) is marked so, as it makes no new revision.
+        had put off (`deferred`) gets that `Origin`, so that it makes no new revision.
         """
         ref, inventory = candidate.ref, self._inventory
         api_version = dig(candidate.live, "apiVersion", default=f"{ref.kind.group}/v1".lstrip("/"))
@@ -142,8 +144,8 @@ class Pruning:
         phase = RunPhase.APP_NAMESPACE_DELETE if inventory.is_its_namespace(ref) else RunPhase.PRUNE
         body = {"apiVersion": api_version, "kind": ref.kind.kind, "metadata": metadata}
         state = State(
-            type="",
-            body=with_order_of(candidate.live or {}, body),
+            type="",  # It is resolved from the manifest later.
+            body=with_order_of(candidate.live or {}, body),  # Copies sync waves and the like.
             present=False,
             target_ref=self._target_ref,
             options=Options(app=AppRef(inventory.name, inventory.namespace)),
@@ -166,9 +168,10 @@ class Pruning:
         return replace(state, error=error)
 
     def _no_write_reason(self, candidate: PruneCandidate) -> NoWriteReason:
-        """Explain, for the plan, why an object that has left the app's files is not deleted.
+        """Give the plan's verdict, and its reason, for a former member that is not deleted.
 
-        It `is_unchecked` if the objects that may need it could not be read.
+        It `is_unchecked` if the objects that may need it could not be read. With `fails`, the run
+        does not count as a success.
         """
         if self._request.delete:
             # The app is not gone until that can be checked, so its inventory stays.
@@ -176,7 +179,7 @@ class Pruning:
             text = f"not deleted: {candidate.why_disowned or candidate.why_kept}"
             return NoWriteReason("kept", text, warning=fails, fails=fails)
         if candidate.member.hook:
-            return NoWriteReason("not run")
+            return NoWriteReason("not run")  # An old hook stays, which is too usual to explain.
         if candidate.why_disowned:
             return NoWriteReason(
                 "kept", f"has left the files, and is no longer a member: {candidate.why_disowned}"
@@ -188,8 +191,8 @@ class Pruning:
 def _why_nothing_is_pruned(changes: Sequence[Change], prunes: Sequence[Change]) -> str:
     """Say why nothing may be pruned; empty if pruning may go on.
 
-    That is an error in the plan, or an unchanged object that is not ready while a pruned one may be
-    serving in its place.
+    That is an error in the plan, or an unchanged object that is `pending` (not in service, yet not
+    waited for) while a pruned one may be serving in its place.
     """
     if any(change.error for change in changes):
         return "nothing is pruned while the plan has an error"

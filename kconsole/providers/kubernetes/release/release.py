@@ -51,9 +51,9 @@ class KubernetesRelease:
         self._inventory = inventory
         self._rollback_record = back_to
         self._pruning = Pruning(cluster, target_ref, request, inventory)
-        self._rendering: Rendering | None = None
+        self._rendering: Rendering | None = None  # The chart's render; None for plain files.
         self._is_install = False
-        self._hooks_hash = ""
+        self._hooks_hash = ""  # It tells whether the hooks' manifests have changed.
 
     async def arrange(self, states: Sequence[State]) -> Sequence[State]:
         """Check the states, mark them as the app's members, order its hooks, and add its prunes.
@@ -75,11 +75,13 @@ class KubernetesRelease:
         if kind is ReleaseKind.APPLY:
             checks.check_app_namespace(here, self._request, self._history)
             checks.check_render_is_current(self._rendering, self._history)
+            # `earlier` is what the apps that this one needs will write, which may be the namespace.
             lacks_namespace = await checks.must_create_namespace(
                 self._cluster, here, self._inventory, self._request.earlier
             )
             self._is_install = await self._is_first_install(here, has_hooks=bool(hook_states))
         placed = {state.key: state for state in hooks.arranged(hook_states, self._hook_events)}
+        # Swap each hook for its ordered form. Copies, which run it in a second phase, come last.
         states = [*(placed.pop(state.key, state) for state in states), *placed.values()]
         states = [self._as_member(state, lacks_namespace=lacks_namespace) for state in states]
         return [
@@ -94,7 +96,7 @@ class KubernetesRelease:
         removed, and hooks, which run only if something changes.
         """
         if early := self._pruning.brought_forward(changes):
-            return early
+            return early  # The engine plans these again, and then asks for the rest.
         cancelled_prunes = self._pruning.withheld(changes)
         finished_jobs = [change.state for change in changes if self._has_run_unchanged(change)]
         not_written = {state.key for state in (*cancelled_prunes, *finished_jobs)}
@@ -104,6 +106,7 @@ class KubernetesRelease:
             if change.state.task.is_hook and not (change.state.task.no_write_reason or change.error)
         ]
         others = [c for c in changes if not c.state.task.is_hook and c.state.key not in not_written]
+        # When hooks run, so does a finished Job that is marked to run with each release.
         are_hooks_due = hooks.warrants_a_release(others) or (
             bool(hook_changes) and self._are_hooks_due(hook_changes)
         )
@@ -123,6 +126,7 @@ class KubernetesRelease:
         The app `is_restorable` if an undo could take its Secrets' values from an earlier good
         revision.
         """
+        # These identify the planned states, so that a run which skips one is known to be partial.
         keys = frozenset(change.state.key for change in changes if not change.state.is_prune)
         record, why_no_revision = self._next_revision(changes)
         is_restorable = record is not None and any(each.is_good for each in self._history.records)
@@ -131,6 +135,7 @@ class KubernetesRelease:
             for change in self._pruning.with_consents(changes)
         ]
         where = self._inventory.namespace, self._inventory.object_name
+        # This is what the run needs in order to store the app's inventory and its new revision.
         planned = PlannedKubernetesRelease(
             request=self._request,
             target_ref=self._target_ref,
@@ -154,11 +159,12 @@ class KubernetesRelease:
 
     @property
     def _hook_events(self) -> hooks.Events:
-        """Choose which hooks run: those of an install, an upgrade or a rollback."""
+        """Choose the hooks to run: those of an install, an upgrade, or a rollback or undo."""
         if self._request.kind is not ReleaseKind.APPLY:
             return hooks.ON_ROLLBACK
         if self._is_install:
             return hooks.ON_INSTALL
+        # After an install that never ended well, an upgrade runs the post-install hooks too.
         is_unfinished = self._inventory.installing
         return hooks.ON_UPGRADE_OF_UNFINISHED_INSTALL if is_unfinished else hooks.ON_UPGRADE
 
@@ -176,10 +182,10 @@ class KubernetesRelease:
         return not (has_hooks and await is_running(self._cluster, self._history, bodies))
 
     def _as_member(self, state: State, *, lacks_namespace: bool) -> State:
-        """Mark a state as a member of the app, if it is a whole object from the files.
+        """Make a state a member of the app, by its `app` option, if it is a file's whole object.
 
-        The inventory's namespace, if the cluster `lacks_namespace`, and a chart's CRDs are moved to
-        the first phases of the run.
+        The namespace for the app's inventory, if the cluster `lacks_namespace`, and a chart's CRDs
+        get an early `turn`, which is a state's place in the order of the run.
         """
         is_whole_object = state.present and not (state.error or state.is_patch or state.edit_base)
         # A namespace that `--create-namespace` makes is no member.
@@ -241,12 +247,14 @@ class KubernetesRelease:
         record = release_record.following(
             history.latest, history.app, document, is_helm=history.is_helm
         )
+        # One is needed for a rollback, for real writes, or if the latest failed or differs.
         if not (
             self._rollback_record
             or hooks.warrants_a_release(changes)
             or _is_worth_a_revision(record, history.latest)
         ):
             return None, ""
+        # Revisions are kept in Secrets, which have a size limit and may be forbidden to the user.
         why_none = history.why_no_records or checks.why_too_large(record)
         if why_none and history.is_helm:
             raise RefusedError(f"Helm's record of '{history.app.name}' cannot be kept: {why_none}.")

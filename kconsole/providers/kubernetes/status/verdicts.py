@@ -22,8 +22,9 @@ class Status(NamedTuple):
         return Status(replace(self.health, done=done, total=total), self.symptom)
 
     def health_at(self, now: float) -> Health:
-        """Return the health at a Unix time. Between two crashes, a pod is not ready."""
+        """Return the health at a Unix time. A pod that has just crashed does not count as ready."""
         symptom, health = self.symptom, self.health
+        # Until `unsteady_until` it may crash again, so it is progressing, with 0 parts ready.
         if symptom and now < symptom.unsteady_until and health.readiness is Readiness.READY:
             return Health.progressing(symptom_message(symptom), 0, health.total)
         return health

@@ -42,6 +42,7 @@ class RowSelection:
     async def at(cls, app: Host, action_id: str, address: Address) -> Self:
         """Select one resource from a page that is no list; raise InputError if it is gone."""
         target, resource = await read_at(app.workspace.targets, address)
+        # The row is never drawn, so its cells and health are blank. `show_list` does nothing.
         row = Row(address, cells=(), health=Health.not_waited(), uid=resource.uid)
         query = Query(resource.kind, address.scope if resource.kind.scoped else "")
         return cls(
@@ -59,6 +60,7 @@ class RowSelection:
     @property
     def description(self) -> str:
         """Name the selected row, or count the rows, for a question or a plan's title."""
+        # This gives a row's context only if several contexts are selected, and is else empty.
         context_of = self.app.kube_context.fleet_context_of
         contexts = list(dict.fromkeys(filter(None, (context_of(row.address) for row in self.rows))))
         where = f" on {join_truncated(contexts)}" if contexts else ""
@@ -67,7 +69,7 @@ class RowSelection:
         return f"{len(self.rows)} {self.query.kind.plural}{where}"
 
     async def target_of(self, address: Address) -> Target:
-        """Return the cluster of a row, or of its resource."""
+        """Return the cluster that an address is on, which need not be that of the cursor's row."""
         return await target_of(self.app.workspace.targets, address, self.target)
 
     async def one_target(self, rows: Sequence[Row], what: str) -> Target:
@@ -87,7 +89,7 @@ class RowSelection:
             """Read the rows that are on one cluster, in that cluster's version of the kind."""
             addresses = [row.address for row in rows if row.address.target == target_name]
             target, kind = await self.target_of(addresses[0]), self.query.kind
-            if self.app.kube_context.fleet_context_of(addresses[0]):
+            if self.app.kube_context.fleet_context_of(addresses[0]):  # Several contexts are shown.
                 kind = await kind_on(target, kind) or kind
             resources.update(
                 zip(addresses, await editing.read_all(target, kind, addresses), strict=True)

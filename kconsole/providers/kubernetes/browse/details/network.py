@@ -17,7 +17,8 @@ from kconsole.providers.kubernetes.objects.fields import items
 
 
 def service_facts(service: DescribedObject) -> Iterator[Fact]:
-    if service.pods is not None:
+    """Yield the rows of a Service's details. A field that is unset gives no row."""
+    if service.pods is not None:  # These are the pods that it selects; None if not read.
         serving = [pod for pod in service.pods if is_serving(pod)]
         text = f"{len(serving)} ready, of {len(service.pods)} selected pods"
         yield from fact("Endpoints", text, warning=not serving)
@@ -64,7 +65,7 @@ def _addresses(subject: DescribedObject) -> list[object]:
 
 
 def _route(ingress: DescribedObject, request: str, backend: object) -> list[Fact]:
-    """Write an Ingress's route as its host and path, an arrow, and its backend."""
+    """Write an Ingress's route as `host/path → backend`, in a row with an empty label."""
     if name := dig(backend, "service", "name"):
         port = dig(backend, "service", "port", "number") or dig(backend, "service", "port", "name")
         return fact(
@@ -75,6 +76,7 @@ def _route(ingress: DescribedObject, request: str, backend: object) -> list[Fact
 
 
 def _tls(ingress: DescribedObject, tls: Body) -> list[Fact]:
+    """Write one TLS entry as its hosts and its certificate, in a row with an empty label."""
     hosts, name = joined(*tls.get("hosts", ())) or "*", tls.get("secretName")
     if not name:
         return fact("", f"{hosts}, with the controller's certificate")

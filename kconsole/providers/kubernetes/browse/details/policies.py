@@ -17,13 +17,14 @@ from kconsole.providers.kubernetes.objects.selectors import label_selector
 
 
 def policy_facts(policy: DescribedObject) -> Iterator[Fact]:
+    """Yield the rows of a NetworkPolicy's details: which pods it isolates, and what it admits."""
     selector = selector_of(policy.body)
     pods = f"pods with {selector}" if selector else f"every pod in {policy.address.scope}"
-    selects_no_pod = bool(selector) and policy.pods == []
+    selects_no_pod = bool(selector) and policy.pods == []  # It is None if pods were not read.
     yield from fact(
         "Isolates", pods + selects_no_pod * ", and there are none", warning=selects_no_pod
     )
-    for direction in reversed(Direction):
+    for direction in reversed(Direction):  # Ingress, and then Egress.
         rules = [_rule(each, direction) for each in rules_of(policy.body, direction)]
         if direction not in directions_of(policy.body):
             unused = ": its rules do not count, since policyTypes lacks it" if rules else ""

@@ -68,6 +68,7 @@ def with_claim_growth(
             for why, each in by_obstacle.items()
         ]
     notes = (Note(text, warning=True) for text in texts)
+    # `implied` states join the plan as changes of their own.
     return replace(change, implied=tuple(growths)).with_notes(*notes)
 
 
@@ -76,8 +77,8 @@ def _why_not_grown(
 ) -> Iterator[str]:
     """Yield each reason why a claim cannot be grown to its StatefulSet's new template size.
 
-    `declared` names the claims that the plan has states for. Whether the StorageClass allows it is
-    left to the dry run.
+    `declared` names the claims that the plan has manifests of their own for. Whether the
+    StorageClass allows it is left to the dry run.
     """
     if claim["metadata"]["name"] in declared:
         yield "a claim that the plan declares follows its own state"
@@ -93,9 +94,10 @@ def _resize_state(stateful_set: State, claim: Body, size: str) -> State:
     """Build the edit that sets a live claim's size, on the cluster of its StatefulSet."""
     content = strip_server_fields(claim, PVC_API)
     return State(
-        type="",  # Resolved from the manifest.
+        type="",  # It is resolved later, from the manifest's apiVersion and kind.
         body=put(content, CLAIM_SIZE, size),
         target_ref=stateful_set.target_ref,
+        # Only what differs from this base, the size, is written.
         edit_base=EditBase(content, uid_of(claim)),
     )
 

@@ -61,8 +61,8 @@ class Impact:
     async def autoscaler(self, change: Change, after: Body, upstream: Sequence[Change]) -> str:
         """Name the HPA that controls a workload whose replicas would change in `after`.
 
-        Empty if there is none. An HPA that an `upstream` change makes counts, and one that the plan
-        deletes does not.
+        Empty if there is none. An HPA that an earlier change of the plan (`upstream`) makes counts,
+        and one that the plan deletes does not.
         """
         replicas = dig(change.before, "spec", "replicas")
         # An autoscaler leaves a workload at zero alone.
@@ -108,6 +108,8 @@ class Impact:
         if change.live is None:
             if change.state.is_undo and change.writes and kind in _NOT_RESTORED_BY_UNDO:
                 text = f"{_NOT_RESTORED_BY_UNDO[kind]} cannot come back"
+                # History says whether the delete destroyed other objects. If so, the undo makes
+                # this one again, but `not_undone` has it count as failed.
                 took_others = undo_data_of(change.state).get("lost")
                 note = not_undone(text) if took_others else Note(text, warning=True)
                 return change.with_notes(note)
@@ -129,6 +131,7 @@ class Impact:
 
         Nothing is added for a plain delete, or if the claims are deleted with it.
         """
+        # A replace whose delete orphans the dependents keeps the claims, despite their policy.
         loses_claims = deletes_its_claims(change.live or {}) and not change.previewed_write.orphan
         if (
             change.action is Action.DELETE

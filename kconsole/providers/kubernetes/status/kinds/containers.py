@@ -32,11 +32,12 @@ def symptom_if_down(container: Container, since: float) -> Symptom | None:
         pull = Symptom(
             reason,
             "cannot pull its image",
-            trouble=Trouble.PULL,
+            trouble=Trouble.PULL,  # A workload's pods with the same trouble are one problem.
             detail=message,
+            # `facts` follow the message in brackets: the container, its image and its restarts.
             facts=container.described(f"image {container.spec.get('image')}"),
             since=since,
-            event_reasons=("Failed",),
+            event_reasons=("Failed",),  # Events with this reason say more about it.
             container=container,
         )
         return with_pull_failure(pull, message)
@@ -78,11 +79,13 @@ def symptom_if_restarted(container: Container) -> Symptom | None:
         _MINUTE if lasted is None else min(2 * lasted + _MARGIN_SECONDS, _STEADY_SECONDS)
     )
     steady_from = (container.started_at or since) + seconds_to_prove
+    # This is shown until the container has proved steady, and then the warning, if any, is.
     unsteady = replace(
         symptom, shows_until=steady_from, replaced_by=warning, unsteady_until=steady_from
     )
     if container.restarts > 1:
         return unsteady
+    # A single restart is reported as a problem of its own only if it was an OOM kill.
     return replace(unsteady.as_warning(), can_be_root_cause=warning is not None)
 
 
@@ -100,9 +103,9 @@ def how_it_ended(container: Container) -> Symptom:
         return Symptom(
             "OOMKilled",
             "is killed for using too much memory",
-            trouble=Trouble.MEMORY,
+            trouble=Trouble.MEMORY,  # A workload's pods with the same trouble are one problem.
             cause=f"its limit is {limit}" if limit else "it has no limit, and the node ran out",
-            facts=container.described(),
+            facts=container.described(),  # Its name and restarts, shown in brackets.
             container=container,
         )
     if code is None:
@@ -119,8 +122,8 @@ def how_it_ended(container: Container) -> Symptom:
         detail=message,
         cause=clash or _SHELL_CODES.get(code or 0, ""),
         facts=container.described(),
-        explained_by=(Verb.CALLS,),
-        is_misconfigured=bool(clash),
+        explained_by=(Verb.CALLS,),  # If something that it calls is failing, that is the cause.
+        is_misconfigured=bool(clash),  # The pod's own spec is seen to be wrong.
         container=container,
     )
 
@@ -130,10 +133,10 @@ def _cannot_start(container: Container, reason: str, message: str) -> Symptom:
     return Symptom(
         reason,
         "cannot start",
-        trouble=Trouble.START,
+        trouble=Trouble.START,  # A workload's pods with the same trouble are one problem.
         detail=message,
         cause=start_failure(message),
-        facts=container.described(),
-        explained_by=(Verb.READS,),
+        facts=container.described(),  # Its name and restarts, shown in brackets.
+        explained_by=(Verb.READS,),  # A ConfigMap or Secret that it reads may be the cause.
         container=container,
     )

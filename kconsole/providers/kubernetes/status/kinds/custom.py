@@ -76,7 +76,7 @@ _FRACTION = re.compile(r"([0-9]{1,6})/([0-9]{1,6})")
 
 
 def by_conventions(obj: Body) -> Status:
-    """Judge a custom resource by the gravest sign in its status.
+    """Judge a custom resource by the gravest sign: the verdict on one condition or status field.
 
     One whose status is missing or says nothing is not waited for. A status about an older
     generation is still progressing, and one that only holds the CRD's defaults counts as missing.
@@ -89,7 +89,7 @@ def by_conventions(obj: Body) -> Status:
     if not isinstance(status, dict):
         status = {"status": status}
         obj = {**obj, "status": status}
-    parts = list(maps_in(status))
+    parts = list(maps_in(status))  # The status, and then the maps within it.
     if any(is_behind(obj, each) for each in observed_generations(parts)) or _has_unhandled_request(
         obj
     ):
@@ -107,6 +107,7 @@ def by_conventions(obj: Body) -> Status:
     symptom = verdict.symptom
     if symptom and not symptom.since:
         symptom = replace(symptom, since=created(obj))
+    # Any rollout is unready for a while, so short of a failure the symptom is hidden at first.
     is_unready = symptom and verdict.health.readiness is not Readiness.FAILED
     return verdict.with_symptom(symptom.shown_after_grace() if symptom and is_unready else symptom)
 
@@ -125,6 +126,7 @@ def _failure(condition: Body, message: str) -> Status:
     symptom = Symptom.from_condition(
         condition, "reports a failure", explained_by=_REFERENCES_THAT_MAY_EXPLAIN
     )
+    # `facts` puts the condition's reason in brackets after the symptom's sentence.
     return failed_for_now(replace(symptom, facts=symptom.reason), message)
 
 
@@ -143,11 +145,12 @@ def _has_only_defaults(obj: Body) -> bool:
 
 
 def _signs(obj: Body, parts: list[Body]) -> Iterator[Status]:
-    """Yield a verdict for each readable piece of a status. `parts` is it and the maps within it."""
+    """Yield a verdict, or sign, for each piece of a status. `parts` is it and the maps in it."""
     status, *nested = parts
     conditions = conditions_by_type(status)
     summary = summary_condition(conditions)
     top_level_signs = [*_phase_signs(status, PHASE_KEYS), *_flag_signs(status)]
+    # "Summed up" means that its Ready condition or the like, or else a phase or flag, says ready.
     if summary:
         is_summed_up = bool(truth_of(summary))
     else:
@@ -172,35 +175,40 @@ def _signs(obj: Body, parts: list[Body]) -> Iterator[Status]:
     for part in (part for part in parts if "health" in part or not is_summed_up):
         may_prove_ready = not top_level_signs and any(part is each for each in top_two_levels)
         for sign in _phase_signs(part, keys=("health",) if is_summed_up else None):
-            if may_prove_ready or not sign.health.ok or sign.health.may_yet_change:
+            is_ready_or_paused = sign.health.ok and not sign.health.may_yet_change
+            if may_prove_ready or not is_ready_or_paused:
                 yield sign
     if is_summed_up:
         yield from _doubts(parts)
     if not is_summed_up and not top_level_signs and _has_phase_field(status):
-        yield _STATUS_SAYS_NOTHING
+        yield _STATUS_SAYS_NOTHING  # Its phase is a word of no known meaning.
     if "atProvider" in status and not summary:
         yield probably_progressing("waiting for Ready")  # Crossplane reports Synced before it.
 
 
 def _doubts(parts: list[Body]) -> Iterator[Status]:
-    """Yield a doubt for each failed phase in a status that otherwise calls itself ready."""
+    """Yield "undetermined" for each failed phase in a status that otherwise calls itself ready."""
+    # `parts` is the status and the maps within it.
     for key, phase in (each for part in parts for each in phases_in(part)):
         if meaning_of(phase) is Meaning.FAILED:
             yield undetermined(f"it says that it is ready, but also that {key} is {phase}")
 
 
 def _signs_of_a_task(obj: Body, parts: list[Body], signs: list[Status]) -> list[Status]:
-    """Correct the signs of a kind like Job, for which running is not the goal and finishing is."""
+    """Correct the verdicts (`signs`) on a kind like Job, whose goal is to finish, not to run."""
     if says_it_has_ended(obj):
         return [sign for sign in signs if sign.health.readiness is not Readiness.PROGRESSING]
     running = [found for found in conditions_named(obj, "Running") if truth_of(found)]
+    # `parts` is the status and the maps within it. "Running" in any of them outweighs "ready".
     phases = [phase.lower() for part in parts for _, phase in phases_in(part)]
     return [*signs, probably_progressing("running")] if running or "running" in phases else signs
 
 
 def _condition_signs(conditions: dict[str, Body], *, is_summed_up: bool) -> Iterator[Status]:
-    """Judge each of a list of conditions: Ready or the like first, as that has the best reason."""
+    """Yield a verdict on each condition: the `summary`, such as Ready, first, for its reason."""
     summary = summary_condition(conditions)
+    # A status is "summed up" if it calls itself ready as a whole. Lesser conditions then count
+    # for less. Below, `meaning` is what a type says when it is True, and `truth` is its status.
     is_summed_up = is_summed_up or bool(summary and truth_of(summary))
     for condition in sorted(conditions.values(), key=lambda each: each is not summary):
         # Some types have a prefix, as in ACK.Terminal or example.com/Ready.
@@ -239,6 +247,7 @@ def _condition_signs(conditions: dict[str, Body], *, is_summed_up: bool) -> Iter
 
 def _is_superseded(condition: Body, summary: Body | None) -> bool:
     """Tell whether a condition dates from before its object turned ready, as in a log of steps."""
+    # `summary` is the condition that speaks for the whole object, such as Ready.
     if (
         not (summary and truth_of(summary))
         or str(condition["type"]).lower() in _TYPES_THAT_ALWAYS_COUNT
@@ -253,7 +262,8 @@ def _is_superseded(condition: Body, summary: Body | None) -> bool:
 def _reports_an_end(reason: str, *, is_summed_up: bool) -> bool:
     """Tell whether the reason of a true condition like Progressing says that the work is over.
 
-    NewReplicaSetAvailable does, if the status is otherwise ready. NewReplicaSetCreated does not.
+    NewReplicaSetAvailable does, if the status calls itself ready as a whole (`is_summed_up`).
+    NewReplicaSetCreated does not.
     """
     if meaning_of(reason) is Meaning.READY:
         return is_summed_up and words_in(reason)[-1] not in ("created", "updated")
@@ -263,8 +273,8 @@ def _reports_an_end(reason: str, *, is_summed_up: bool) -> bool:
 def _counts_when_unmet(name: str, condition: Body, *, is_summed_up: bool) -> bool:
     """Tell whether a condition that should be true, and is not, keeps its object from ready.
 
-    It does not if it is about an idle or disabled feature. Where the status is summed up as ready,
-    only a False one counts, and only if it is essential or its reason is a failure.
+    It does not if it is about an idle or disabled feature. Where the status calls itself ready as a
+    whole (`is_summed_up`), only a False one counts, if it is essential or its reason is a failure.
     """
     reason = str(condition.get("reason") or "")
     is_idle = words_in(name)[-1] in _FALSE_WHEN_IDLE and not states_failure(reason)
@@ -279,8 +289,9 @@ def _counts_when_unmet(name: str, condition: Body, *, is_summed_up: bool) -> boo
 def _unmet(name: str, condition: Body, text: str) -> Status:
     """Judge a condition such as Ready that is not True.
 
-    Unknown is probably progress. False is a failure if the spec is refused or the reason says so,
-    and otherwise progress. Succeeded=False on a task that is still running is no symptom.
+    Unknown is probably progress. False is not waited for if its reason is a pause, is a failure if
+    the spec is refused or the reason says so, and is otherwise progress. Succeeded=False on a task
+    that is still running is no symptom.
     """
     reason = str(condition.get("reason") or "")
     if truth_of(condition) is None:
@@ -294,19 +305,21 @@ def _unmet(name: str, condition: Body, text: str) -> Status:
         condition, f"is not {name.lower()}", explained_by=_REFERENCES_THAT_MAY_EXPLAIN
     )
     is_task = name.lower() == "succeeded"
+    # `facts` puts the condition's reason in brackets after the symptom's sentence.
     return progressing(text).with_symptom(
         None if is_task else replace(symptom, facts=symptom.reason)
     )
 
 
 def _has_phase_field(status: Body) -> bool:
-    """Tell whether a status has a field such as `phase` or `state`, whatever it says."""
+    """Tell whether a status has a field named just `phase` or the like, unlike `clusterState`."""
     return any(key in PHASE_KEYS for key, _ in phases_in(status))
 
 
 def _phase_signs(part: Body, keys: Collection[str] | None) -> Iterator[Status]:
-    """Yield the signs of the phase words under these keys of a part; with None, under any."""
+    """Yield a verdict for each field like `phase` in a status, or in a map (`part`) within it."""
     for key, phase in phases_in(part):
+        # With `keys`, only those fields count. PHASE_KEYS are the plain names, unlike `syncState`.
         if keys is not None and key not in keys:
             continue
         meaning = meaning_of(phase)
@@ -324,7 +337,7 @@ def _phase_signs(part: Body, keys: Collection[str] | None) -> Iterator[Status]:
 
 
 def _flag_signs(status: Body) -> Iterator[Status]:
-    """Yield the signs of fields such as `ready: true`."""
+    """Yield a verdict for each field such as `ready: true`: ready for now, or else progressing."""
     for key in ("ready", "readyToUse", "healthy", "available"):
         flag = str(status.get(key)).lower()
         if flag in ("true", "false"):
@@ -332,7 +345,7 @@ def _flag_signs(status: Body) -> Iterator[Status]:
 
 
 def _fraction_signs(status: Body) -> Iterator[Status]:
-    """Yield the signs of fields such as `ready: 1/3`."""
+    """Yield "progressing" for each field such as `ready: 1/3` that falls short of its total."""
     for key, value in status.items():
         fraction = _FRACTION.fullmatch(value) if isinstance(value, str) else None
         if fraction and "ready" in words_in(key) and int(fraction[1]) < int(fraction[2]):
@@ -349,7 +362,7 @@ def _error_signs(status: Body) -> Iterator[Status]:
 
 
 def _count_signs(obj: Body, status: Body) -> Iterator[Status]:
-    """Compare counts such as `readyReplicas` with the number that is asked for."""
+    """Yield a verdict for each count such as `readyReplicas`, against the number asked for."""
     for noun in _COUNTED_NOUNS:
         wanted = _first_number(
             dig(obj, "spec", noun.lower()), status.get(f"desired{noun}"), status.get(noun.lower())
@@ -366,4 +379,5 @@ def _count_signs(obj: Body, status: Body) -> Iterator[Status]:
 
 
 def _first_number(*values: Any) -> int | None:
+    """Return the first integer, not counting booleans; None if there is none."""
     return next((value for value in values if type(value) is int), None)

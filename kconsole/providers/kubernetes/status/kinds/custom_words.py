@@ -61,17 +61,18 @@ def words_in(text: str) -> tuple[str, ...]:
 
 @lru_cache(maxsize=4096)
 def meaning_of(text: str) -> Meaning:
-    """Read a phase or a condition's type, by a good last word or else by its gravest word."""
+    """Classify a phase or a condition's type by its words, as failed, busy, ready and so on."""
     in_order = words_in(text)
     words = set(in_order)
     if words & _NEGATIONS or {"out", "of"} <= words:
         # NotReady is bad news, and NoErrors is not enough to be good news.
         return Meaning.BUSY if words & (_READY | _FINISHED) else Meaning.UNKNOWN
-    # In ScalingActive or FailureDomainsReady, the words before the last only name the subject.
+    # A last word that says ready or finished decides alone: in ScalingActive or
+    # FailureDomainsReady, the words before it only name the subject.
     # That is not so in WaitingForReady, nor in ScalingUp or FailingSync.
     if words and not words & _QUALIFIERS and in_order[-1] not in ("up", "sync"):
         words = {in_order[-1]} & (_READY | _FINISHED) or words
-    for meaning, vocabulary in (
+    for meaning, vocabulary in (  # The gravest meaning comes first, and wins.
         (Meaning.FAILED, _FAILED),
         (Meaning.PAUSED, _PAUSED),
         (Meaning.BUSY, _BUSY),
