@@ -73,6 +73,7 @@ def diff(flags: Flags, old: str, new: str) -> int:
     for path, side in zip((old, new), sides, strict=True):
         if not side.states:
             print_message(f"{path} holds no states.")
+    # The reports show the plan's hash. Here it has no servers to identify, and no risks to accept.
     review = Review(digest_of(plan, {}), consents={})
     if flags.output == "markdown":
         text = comparison_markdown(
@@ -109,7 +110,8 @@ def _read_side(path: str, flags: Flags, charts: "ChartSources") -> "Side":
     states = loading.load(
         [path], flags.params, values=flags.values, charts=charts, note_lacks=unread.extend
     )
-    if flags.into_namespace:  # The states move to another namespace, so drop the old one here too.
+    if flags.into_namespace:  # The states change namespace, so let unread parts match in any.
         unread = [UnreadPart(part.type, name=part.name) for part in unread]
+    # The flags give both the namespace and app to render for, and the chart's own options.
     states = with_chart_rendered_offline(states, selection=flags, options=flags)
     return Side(into_namespace(states, flags), unread)

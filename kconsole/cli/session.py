@@ -91,7 +91,8 @@ def open_session(flags: Flags) -> Iterator[Session]:
         flags,
         terminal.login_prompt(),
         chart_options=flags,
-        history=click.get_current_context().obj,  # Set by a command that writes.
+        # A command that writes has already opened the history of runs, and left it in `obj`.
+        history=click.get_current_context().obj,
     )
     with asyncio.Runner() as runner:
         try:

@@ -30,8 +30,9 @@ class Outputs:
     """The values that references can take. Each is learnt as declared, as planned, then live."""
 
     def __init__(self, states: Iterable[State], *, final: bool = False) -> None:
-        """With `final`, as in a run, a value that is not known is an error, not a placeholder."""
+        """Index the references between states. With `final`, an unknown value is an error."""
         self._final = final
+        # A patch is a further state on the same resource, with an id and references of its own.
         everyone = [each for state in states for each in (state, *state.patches)]
         self._keys = {(state.type, state.id): state.key for state in everyone}
         self._to_expand = {
@@ -42,11 +43,11 @@ class Outputs:
         self._referents = {state.key: self._referred_to(state) for state in everyone}
         self.referenced = {key for keys in self._referents.values() for key in keys}
         """The keys of the states that some reference names."""
-        self._declared: dict[int, Body] = {}
-        self._known: dict[int, _Known] = {}
+        self._declared: dict[int, Body] = {}  # Each state's values as its file has them.
+        self._known: dict[int, _Known] = {}  # All that is known of each state's values so far.
 
     def referents(self, state: State) -> set[int]:
-        """Return the keys of the states that a state, or its patches, refer to."""
+        """Return the keys of the states named by `${...}` in a state, or in the patches to it."""
         everyone = (state, *state.patches)
         return {key for each in everyone for key in self._referents.get(each.key, ())}
 
@@ -62,10 +63,12 @@ class Outputs:
     def learn_planned(self, change: Change) -> None:
         """Let references take values from a preview, and from what stays of the live resource."""
         live = change.live or {}
+        # An update may change the status. After any other write, nothing of the old resource stays.
         if change.action is Action.UPDATE:
             live = {key: value for key, value in live.items() if key != "status"}
         elif change.writes:
             live = {}
+        # With nothing to write, no more will become known: the values are `final`.
         self._learn(change, (change.after or {}, live), final=not change.writes)
 
     def learn_live(self, change: Change, live: Body | None) -> None:
@@ -73,14 +76,15 @@ class Outputs:
         self._learn(change, (live or {},), final=True)
 
     def expand(self, state: State) -> tuple[State, set[str]]:
-        """Fill in a state's references. Also return the secrets among the values."""
+        """Fill in a state's `${type:id:path}` references. Also return the secrets filled in."""
         if state.key not in self._to_expand:
             return state, set()
         taken: set[str] = set()
 
         def value_of(reference: Reference) -> Any:
+            """Look a value up. A missing one is UNKNOWN, or an error if no more can be learnt."""
             key, path = self._split(reference)
-            nothing = _Known((), self._final)
+            nothing = _Known((), self._final)  # It has no `bodies` in which to look.
             known = nothing if key is None else self._known.get(key, nothing)
             values = (references.look_up(b, references.parse_path(path)) for b in known.bodies)
             value = next((value for value in values if value is not MISSING), MISSING)
@@ -97,6 +101,7 @@ class Outputs:
 
         With `final`, no more will become known, so that a missing value is an error.
         """
+        # Its patches are other states on the same resource. Each one's own file is tried last.
         for state in (change.state, *change.state.patches):
             if state.key in self.referenced:
                 known = (*bodies, self._declared.get(state.key, {}))
@@ -110,5 +115,6 @@ class Outputs:
 
     def _split(self, reference: Reference) -> tuple[int | None, str]:
         """Split a reference into the key of the state that it names, if any, and a path."""
+        # Ids and paths may both hold colons, so try each way to part them, the longest id first.
         readings = ((self._keys.get((reference.type, i)), path) for i, path in reference.readings())
         return next(((key, path) for key, path in readings if key is not None), (None, ""))

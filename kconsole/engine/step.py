@@ -66,9 +66,9 @@ class RunStep:
 
     @property
     def reason_if_cancelled(self) -> str:
-        """Say where a cancel leaves the change."""
+        """Say where a cancel leaves the change: before its last write was accepted, or after."""
         if not self.all_sent:
-            return self.not_written
+            return self.not_written  # "not written", or "the rest was not written".
         goal = "gone" if self.change.action is Action.DELETE else "ready"
         return f"written, but not seen to be {goal}"
 
@@ -77,14 +77,14 @@ class RunStep:
         if until is Until.WRITTEN:
             await self.write_ended.wait()
             return self.write_succeeded
-        await self.ended.wait()
+        await self.ended.wait()  # A step ends after its write and any wait for readiness.
         return self.succeeded
 
     def end(self, outcome: Outcome, reason: str) -> Result:
-        """Release the steps that wait for this one, and build its result, less any secret."""
+        """Wake the steps that wait for this one's write or end, and build its masked result."""
         self.write_ended.set()
         self.ended.set()
-        self.needs_new_result = False
+        self.needs_new_result = False  # The result below has all that was reported so far.
         redact = self.change.redact
         self.result = Result(
             self.change,
@@ -100,6 +100,7 @@ class RunStep:
 
     def _where_replace_stopped(self) -> list[str]:
         """Describe a replace that ends between its two writes; empty for any other step."""
+        # A replace is `written` once its delete is accepted, and `all_sent` once its create is too.
         if self.change.action is not Action.REPLACE or not self.written or self.all_sent:
             return []
         if not self.old_is_gone:
@@ -107,5 +108,6 @@ class RunStep:
                 "The old object's delete was accepted, but it was not seen to go; "
                 "no new one was made."
             ]
-        fate = "may have been created" if self.unconfirmed else "was not created"
+        create_got_no_answer = self.unconfirmed
+        fate = "may have been created" if create_got_no_answer else "was not created"
         return [f"The old object was deleted; the new one {fate}."]

@@ -53,7 +53,8 @@ def from_document(document: Any, source: Source, warn: Warn) -> Iterator[State]:
         for key in document["metadata"]:
             if key != "namespace" and key.lower() == "namespace":
                 warn(f"{source.at('metadata', key)}'{key}' is not read: write 'namespace'")
-        # An export guards withheld secrets by an invalid annotation, which is taken off here.
+        # Take off the invalid annotation by which an export stops other tools from applying its
+        # placeholders for secrets. The state's type is filled in later, by its provider.
         yield State(type="", body=without_guard(document), source=source)
 
 
@@ -70,7 +71,7 @@ def _with_generated_name(document: dict[str, Any]) -> dict[str, Any]:
 def _is_list(document: dict[str, Any]) -> bool:
     """Tell whether a document is a `List`, or a typed one such as `PodList`."""
     kind = str(document.get("kind")).strip().lower()
-    keys = _item_keys(document)
+    keys = _item_keys(document)  # Its key `items`, in any letter case.
     if not kind.endswith("list") or not all(isinstance(document[k], list | None) for k in keys):
         return False
     # A custom kind may end in List too, and have a field called Items.

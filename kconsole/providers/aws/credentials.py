@@ -44,11 +44,11 @@ class AwsCredentials:
         except exceptions.BotoCoreError as error:
             raise InputError(f"AWS: {error}") from error
         self._profiles: dict[str, Body] = session._session.full_config["profiles"]
-        self._first_session: Any = session
+        self._first_session: Any = session  # It is used once, to save making another.
         self._login = login
         self._mfa_codes: dict[str, str] = {}
         """What the user has answered, by botocore's question."""
-        self._rejected_mfa_codes = 0
+        self._rejected_mfa_codes = 0  # After too many, the user is not asked again.
 
     async def open_session(self) -> Any:
         """Return a session, after asking for each MFA code that its profiles need.
@@ -58,6 +58,7 @@ class AwsCredentials:
         """
         self._mfa_codes.clear()
         while True:
+            # The session that `__init__` made serves only the very first try.
             session, self._first_session = (
                 self._first_session or aioboto3.Session(**self._session_arguments),
                 None,
@@ -74,7 +75,7 @@ class AwsCredentials:
             except _MfaCodeNeededError as question:
                 self._mfa_codes[str(question)] = await self._ask_for_mfa_code(str(question))
             except exceptions.ClientError as error:
-                self._rejected_mfa_codes += bool(self._mfa_codes)
+                self._rejected_mfa_codes += bool(self._mfa_codes)  # If one was given, blame it.
                 raise self.explain(error) from error
 
     def explain(self, error: Exception) -> TargetError:

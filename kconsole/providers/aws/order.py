@@ -32,8 +32,8 @@ def dependencies(
                 {*order.provides, state.key, *_dropped_references(state, types[state.type], lives)}
             ),
             frozenset({*order.needs, *reference_needs[state.key]}),
-            stage=types[state.type].stage,
-            until=Until.USABLE,
+            stage=types[state.type].stage,  # Of independent states, the lower stages start first.
+            until=Until.USABLE,  # What it needs must be ready, even in a run that does not wait.
             after_writes=frozenset(
                 {*order.after_writes, *(("reference dropped", each) for each in order.provides)}
             ),
@@ -55,7 +55,9 @@ def _needs_from_references(
         for other in (by_key[key] for key in state.requires if key in by_key):
             # Between deletes, `requires` points from the used resource to its user.
             user, used = (state, other) if state.present else (other, state)
+            # A type can refer only to those of a lower `stage`, as a node group to its cluster.
             if used.present == user.present and types[used.type].stage < types[user.type].stage:
+                # `referred_to_as` lists what else a state must wait for if it refers to this one.
                 needs[user.key] |= {used.key, *orders[used.key].referred_to_as}
     return needs
 

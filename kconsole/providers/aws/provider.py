@@ -74,8 +74,8 @@ class Aws(AwsExplorer):
     ) -> Answer[RoleUse]:
         """Judge whether each ServiceAccount can assume its IAM role, after these changes.
 
-        `with_policies` adds each role's policies; `with_others`, the account's other pod
-        identities.
+        `with_policies` adds each role's policies. `with_others` adds every other EKS Pod Identity
+        association in the AWS account, whichever its ServiceAccount or cluster.
         """
         identities = Identities(
             ExpectedAccount(self._new_reads(), changes), with_policies=with_policies
@@ -83,14 +83,15 @@ class Aws(AwsExplorer):
         return await identities.uses(accounts, cluster, with_others=with_others)
 
     def planner(self, states: Sequence[State]) -> Planner[AwsWrite]:
+        """Make a planner with a fresh cache of the account's lists. It has no use for `states`."""
         return AwsPlanner(self._types, self._new_reads())
 
     def ledgers(
         self, changes: Sequence[Change], release: PlannedRelease | None
     ) -> Sequence[Ledger]:
-        """Return the hook that checks destructive deletes and rollbacks again before any write."""
+        """Return what a run calls before it writes: a last check of rollbacks and risky deletes."""
         own_changes = [each for each in changes if each.state.target_ref == self.target_ref]
-        return [Preflight(self.planner(()), own_changes)]
+        return [Preflight(self.planner(()), own_changes)]  # This planner needs no states.
 
     async def apply(self, change: Change[AwsWrite]) -> Applied:
         """Make a change's calls. AWS has no conditional writes, so first read and compare."""
@@ -98,7 +99,7 @@ class Aws(AwsExplorer):
         address = change.state.address
         live = await resource_type.read_consistently(address)
         if live and change.action is Action.CREATE and resource_type.is_failed_create(live):
-            live = None
+            live = None  # What a failed create left counts as absent: a new one replaces it.
         current = resource_type.arguments_of(live) if live else None
         if resource_type.uid(live) != change.uid or not same(current, change.before):
             raise StalePlanError("it has changed since the plan")
@@ -111,7 +112,7 @@ class Aws(AwsExplorer):
         writer = AwsWriter(self._account, after=known)
         try:
             await _send(change, writer, live or {})
-            if change.action is not Action.UPDATE:
+            if change.action is not Action.UPDATE:  # AWS's reads lag behind a create or delete.
                 resource_type.remember_write(address, exists=change.action is Action.CREATE)
             if change.action is Action.CREATE:
                 live = await resource_type.read_consistently(address)
@@ -123,8 +124,9 @@ class Aws(AwsExplorer):
         except KconsoleError as error:
             raise _classify_write_error(error, writer) from error
         finally:
-            self._wake_pollers()
+            self._wake_pollers()  # Have every open list read its resources again.
         after = None if change.action is Action.DELETE else writer.after
+        # An update is `partial` if the rest of it must wait until AWS has finished this part.
         if change.action is Action.UPDATE and not writer.partial:
             after = change.after  # With the placeholders for values that AWS has yet to pick.
         return Applied(after, live, operation_id=writer.update_id, partial=writer.partial)
@@ -157,9 +159,9 @@ class Aws(AwsExplorer):
     def undo_data(self, change: Change[AwsWrite], applied: Applied | None) -> Body:
         """Return what the history must keep for an undo of this change.
 
-        `uid` tells the resource from a later one of the same name. `has_all_settings` marks the
-        record as newer than the first release's partial ones. The rest names access limits that an
-        undo could not restore.
+        `uid` tells the resource from a later one of the same name. `has_all_settings` says that
+        the record lists every setting, unlike those that kconsole's first version wrote. The last
+        entry names the limits on access that an undo could not restore.
         """
         resource_type = self._types[change.state.type]
         uid = resource_type.uid(applied.live) if applied else change.uid
@@ -170,7 +172,7 @@ class Aws(AwsExplorer):
         """Build the state that undoes a recorded change: restore `before`, or delete what it made.
 
         Its `edit_base` is the resource as the change left it, so that later changes by others are
-        noticed.
+        noticed. Like every AWS state, it is in the Idem tool's syntax. `unattended` is not used.
         """
         edit_base = EditBase(record.after, record.undo_data["uid"], record.undo_data)
         body = record.before or record.after or {}
@@ -187,6 +189,8 @@ async def _send(change: Change[AwsWrite], writer: AwsWriter, live: Body) -> None
         if resource_type.health(live).readiness is not Readiness.TERMINATING:
             await resource_type.delete(writer, live, options)
     else:
+        # An argument that is no longer set gets the `empty` value, which clears it. One that AWS
+        # has yet to pick is left out.
         changed = {
             name: writer.after.get(name, resource_type.arguments[name].empty)
             for name in sorted(changed_arguments(change))
@@ -221,8 +225,9 @@ def _judge_progress(
 ) -> Health:
     """Judge how far a written change has got, from its resource as it is now.
 
-    `live` is None if the resource does not exist. `update` is the health of AWS's asynchronous
-    update; None if there is none, or it cannot be read.
+    `live` is None if it does not exist. `applied.live` is the resource as read at the write, and
+    `applied.after` what was written. `update` is the health of AWS's asynchronous update; None if
+    there is none, or it cannot be read. A result of `not_waited` ends the wait without a failure.
     """
     resource_type = change.previewed_write.resource_type
     written_uid = resource_type.uid(applied.live)

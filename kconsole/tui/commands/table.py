@@ -73,27 +73,27 @@ async def _history(navigator: Navigator, _: str) -> None:
 
 async def _problems(navigator: Navigator, namespace: str) -> None:
     """Run `:problems [NAMESPACE]`, which lists what is wrong; by default in all namespaces."""
-    from kconsole.tui.screens.problems import ProblemsScreen  # The first rows do not need it.
+    from kconsole.tui.screens.problems import ProblemsScreen  # Late, for a quick start.
 
     await navigator.app.push_screen(ProblemsScreen(one_namespace(namespace) or ""))
 
 
 async def _changes(navigator: Navigator, namespace: str) -> None:
     """Run `:changes [NAMESPACE]`, which shows the timeline of recent changes."""
-    from kconsole.tui.screens.changes import ChangesScreen  # The first rows do not need these.
+    from kconsole.tui.screens.changes import ChangesScreen  # Late, for a quick start.
     from kconsole.tui.screens.fleet_changes import FleetChangesScreen
 
-    screen = FleetChangesScreen if navigator.app.kube_context.fleet else ChangesScreen
+    has_several_clusters = navigator.app.kube_context.fleet
+    screen = FleetChangesScreen if has_several_clusters else ChangesScreen
     await navigator.app.push_screen(screen(_namespace_argument(navigator, namespace)))
 
 
 async def _apps(navigator: Navigator, namespace: str) -> None:
     """Run `:apps [NAMESPACE]`, which lists Helm releases and kconsole's own apps."""
-    from kconsole.tui.screens.apps import AppsScreen  # The first rows do not need it.
+    from kconsole.tui.screens.apps import AppsScreen  # Late, for a quick start.
 
-    await navigator.app.push_screen(
-        AppsScreen(_namespace_argument(navigator, namespace), navigator.app.kube_context.fleet)
-    )
+    clusters = navigator.app.kube_context.fleet  # Empty unless several are selected.
+    await navigator.app.push_screen(AppsScreen(_namespace_argument(navigator, namespace), clusters))
 
 
 async def _who_can(navigator: Navigator, argument: str) -> None:
@@ -127,7 +127,7 @@ async def _reach(navigator: Navigator, argument: str) -> None:
 
 async def _capacity(navigator: Navigator, namespace: str) -> None:
     """Run `:capacity [NAMESPACE]`, which compares resource requests with use on one cluster."""
-    scope = one_namespace(namespace) or ""
+    scope = one_namespace(namespace) or ""  # Empty, the default, stands for all namespaces.
     if (context := await choose_context(navigator.app, _ASK_WHICH)) is not None:
         await questions.open_capacity(navigator.app, context, scope)
 
@@ -136,6 +136,7 @@ async def _compare(navigator: Navigator, argument: str) -> None:
     """Run `:compare [apps] [NAMESPACE]`, which shows the selected clusters side by side."""
     from kconsole.tui.screens.grid import AppGridScreen, GridScreen
 
+    # Any `@A,B` in the command has already selected those clusters, which make up the `fleet`.
     if not navigator.app.kube_context.fleet:
         raise InputError("Say which clusters to compare, as in ':compare @staging,prod'.")
     first, _, rest = argument.partition(" ")
@@ -145,7 +146,7 @@ async def _compare(navigator: Navigator, argument: str) -> None:
 
 def _namespace_argument(navigator: Navigator, argument: str) -> str:
     """Read a command's namespace: empty for 'all', and the current one if none is given."""
-    scope = one_namespace(argument)
+    scope = one_namespace(argument)  # None if none is given.
     return navigator.app.kube_context.namespace if scope is None else scope
 
 
@@ -343,6 +344,7 @@ async def execute(navigator: Navigator, text: str, *, is_typed: bool) -> None:
     command, kinds, earlier_pages = _BY_NAME.get(name), app.kube_context.kinds, app.screen_stack
     is_kind = is_typed and any(name in (kind.plural, *kind.aliases) for kind in kinds)
     if command and not (command.yields_to_kind and is_kind):
+        # For such a command, an `@CONTEXT` first selects those clusters, and is then taken off.
         if command.takes_contexts and (contexts := parse_list_arguments(argument).context):
             if not await navigator.switch_context(contexts):
                 return
@@ -366,6 +368,7 @@ def completions(navigator: Navigator, text: str) -> list[str]:
             *navigator.app.workspace.settings.aliases,
             *(kind.plural for kind in kinds),
             *(command.name for command in COMMANDS),
+            # Leave out the long forms with an API group, such as deploy.apps.
             *(alias for kind in kinds for alias in kind.aliases if "." not in alias),
         ]
         return [each for each in dict.fromkeys(names) if each.startswith(name.lower())]
@@ -392,10 +395,10 @@ def usages() -> dict[str, str]:
 
 
 def palette_entries(app: Host) -> Iterator[SystemCommand]:
-    """Yield an entry for each command that has a title in the palette."""
+    """Yield an entry for each command with a `palette` title, showing how else to type it."""
     for command in (each for each in COMMANDS if each.palette):
         choose: Callable[[], object]
-        if command.from_palette:
+        if command.from_palette:  # It has an action of its own there, in place of a plain run.
             choose = partial(command.from_palette, app)
         else:
             choose = partial(app.run_command, command.name)

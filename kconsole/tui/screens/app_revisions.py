@@ -66,6 +66,7 @@ class AppRevisionsScreen(PreviewListPage):
         self._revisions: dict[Address, AppRevision] = {}
         self._secret_mask = RevisionMask(())
         self.table.name_title = ""
+        # Sort by the column of revision numbers, the newest first.
         self.table.rows.order, self.table.rows.descending = "REV", True
 
     def on_screen_resume(self) -> None:
@@ -77,9 +78,10 @@ class AppRevisionsScreen(PreviewListPage):
             return self._installed.is_helm and self._current_revision is not None
         if action in ("show", "roll_back", "mark"):
             return self._current_revision is not None
-        return action != "mark_all"
+        return action != "mark_all"  # Only one revision is marked, to compare the others with.
 
     def action_read_again(self) -> None:
+        """Load the revisions, in place of any load under way. Keys wait if none is listed yet."""
         self.spawn(self._load, cancel_earlier="revisions", block_keys=not self._revisions)
 
     def action_roll_back(self) -> None:
@@ -134,6 +136,7 @@ class AppRevisionsScreen(PreviewListPage):
         except KconsoleError as error:
             revisions, self.empty_notice = (), line((str(error), TextStyle.BAD))
         self._secret_mask = await asyncio.to_thread(RevisionMask, revisions)
+        # A row stands for no resource, so its key is made from the revision's number.
         self._revisions = {row_key(str(each.number)): each for each in revisions}
         rows = [self._row(*each) for each in self._revisions.items()]
         self.set_rows(list(_COLUMNS.values()), rows)
@@ -142,5 +145,6 @@ class AppRevisionsScreen(PreviewListPage):
         """Build a revision's row, with secrets masked and its outcome as its health."""
         summary = self._secret_mask.summary(revision, reveal=self.app.shows_secrets)
         cells = dict(zip(REVISION_COLUMNS, revision_cells(summary), strict=True))
-        health = _HEALTH.get(revision.outcome, Health.not_waited())
+        neutral = Health.not_waited()  # Neither good nor bad, as for an uninstalled revision.
+        health = _HEALTH.get(revision.outcome, neutral)
         return Row(address, tuple(cells[title] for title in _COLUMNS), health, revision.time)

@@ -41,15 +41,12 @@ class EnvironmentScreen(PreviewListPage):
 
     def __init__(self, project: ChosenApps) -> None:
         super().__init__(f"Apps in {project.environments}")
-        self.table.name_title, self.table.has_age, self.table.rows.order = (
-            "APP",
-            False,
-            SORT_BY_ROW_KEY,
-        )
+        self.table.name_title, self.table.has_age = "APP", False
+        self.table.rows.order = SORT_BY_ROW_KEY  # This keeps the apps in the project's order.
         self._project = project
-        self._placements: list[Placed] = []
+        self._placements: list[Placed] = []  # Each app, once for each cluster that it is on.
         self._monitors: dict[tuple[int, str], Monitor] = {}
-        """By stage and app."""
+        """What keeps each app's plan current on each cluster, by cluster number and app name."""
         self._file_problem = ""
         self._unlisted_app_warnings: Sequence[str] = ()
 
@@ -69,6 +66,7 @@ class EnvironmentScreen(PreviewListPage):
         except KconsoleError as error:
             self._file_problem = str(error)
         self._placements = self._project.placed()
+        # `part.stage` is the number of the app's cluster among the project's `stages`.
         self._monitors = {
             (p.part.stage, p.app.name): self._new_monitor(p) for p in self._placements
         }
@@ -96,6 +94,7 @@ class EnvironmentScreen(PreviewListPage):
                 await self.app.push_screen(StatesScreen(self._new_monitor(placed), paths))
 
         if row := self.table.current:
+            # Keys that are typed meanwhile wait for the question or the new page.
             self.spawn(partial(open_states, row.address.name), block_keys=True)
 
     def footnote(self) -> Line:
@@ -105,19 +104,20 @@ class EnvironmentScreen(PreviewListPage):
         return line((" ".join(self._unlisted_app_warnings), TextStyle.BUSY))
 
     def preview(self, row: Row) -> tuple[str, list[Line]]:
-        """Show for each cluster how the app differs from its files, and what is unwell."""
+        """Return the app's name, and lines on its drift and health on each cluster."""
         lines: list[Line] = []
         for placed in self._placements_of(row.address.name):
-            monitor = self._monitors[placed.part.stage, placed.app.name]
-            heading = line(
-                (f"{placed.part.context}: ", TextStyle.ACCENT), _sync_summary(monitor)[0]
-            )
+            cluster_number = placed.part.stage
+            monitor = self._monitors[cluster_number, placed.app.name]
+            summary, _ = _sync_summary(monitor)
+            heading = line((f"{placed.part.context}: ", TextStyle.ACCENT), summary)
             lines += [heading, *indented(list(self._drift_lines(monitor)), 2)]
         strays = [line((f"! {text}", TextStyle.BUSY)) for text in self._unlisted_app_warnings]
         return row.address.name, [*lines, *([(), *strays] if strays else [])]
 
     def redraw(self) -> None:
         """List each app with its sync status on each cluster, highlighting what is not in sync."""
+        # A stage is one cluster, and `part.stage` its number. The sort key keeps the apps in order.
         columns = [Column(stage.context, Importance.ESSENTIAL) for stage in self._project.stages]
         rows = []
         for number, name in enumerate(self._project.app_names):
@@ -156,7 +156,8 @@ class EnvironmentScreen(PreviewListPage):
 
     def _monitors_of_dependencies(self, placed: Placed) -> list[Monitor]:
         """Return the monitors of the apps that this one needs on the same cluster."""
-        keys = ((placed.part.stage, name) for name in placed.part.needs)
+        cluster_number, needed_apps = placed.part.stage, placed.part.needs
+        keys = ((cluster_number, name) for name in needed_apps)
         return [self._monitors[each] for each in keys if each in self._monitors]
 
     def _new_monitor(self, placed: Placed) -> Monitor:
@@ -185,7 +186,8 @@ class EnvironmentScreen(PreviewListPage):
                 has_answered[monitor].set()
                 self.redraw_soon()
 
-            monitor = self._monitors[placed.part.stage, placed.app.name]
+            cluster_number = placed.part.stage
+            monitor = self._monitors[cluster_number, placed.app.name]
             for needed in self._monitors_of_dependencies(placed):
                 await has_answered[needed].wait()
             await monitor.follow(on_change)
@@ -212,7 +214,8 @@ class EnvironmentScreen(PreviewListPage):
 def _sync_summary(monitor: Monitor) -> tuple[str, Health]:
     """Sum up an app's drift on one cluster, as in "2 drifted", with its worst health.
 
-    Objects that the plan would never write are left out. With a watch down, it is never "in sync".
+    Objects that the plan would never write (`no_write_reason`) are left out. With a watch down, it
+    is never "in sync". A health of `not_waited` is neither good nor bad.
     """
     if monitor.problem:
         return "cannot be planned", Health.failed(str(monitor.problem))

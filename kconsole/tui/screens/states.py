@@ -29,10 +29,12 @@ _COLUMNS = (Column("STATUS", Importance.ESSENTIAL), Column("FILE"), Column("WHY"
 def sync_status(change: Change) -> tuple[str, Health]:
     """Say how a declared object compares with the live one, such as "drifted" or "missing".
 
-    `change` is its planned change. The health that comes with the word carries the reason.
+    `change` is its planned change. The health that comes with the word carries the reason, and
+    rates the row: `not_waited` is neither good nor bad.
     """
     if change.error:
         return "invalid", Health.failed(change.error)
+    # The plan may hold a state that it neither reads nor writes, with a verdict such as "kept".
     if no_write_reason := change.state.task.no_write_reason:
         return no_write_reason.verdict, Health.not_waited(
             no_write_reason.reason or "a hook that is not due"
@@ -49,6 +51,7 @@ def sync_status(change: Change) -> tuple[str, Health]:
         return "drifted", Health.progressing(format_paths(d.path for d in change.differences))
     if change.health and not change.health.ok:
         return _UNHEALTHY, Health.failed(change.health.message)
+    # These are the live fields that the file lacks, each shortened to its last two steps.
     unmanaged = format_paths(path[-2:] for path in change.unmanaged_paths)
     return IN_SYNC, Health.ready(f"not in the file, kept: {unmanaged}" if unmanaged else "")
 
@@ -91,17 +94,18 @@ class StatesScreen(PreviewListPage):
 
     def update_title(self) -> None:
         super().update_title()
-        self.refresh_bindings()
+        self.refresh_bindings()  # The object under the cursor decides which keys are offered.
 
     def footnote(self) -> Line:
         """Say why the rows are stale, or which objects are not being watched."""
+        # If there are no rows, the empty table shows the problem itself.
         if self._state_keys and (problem := self._monitor.problem):
             return line((f"Stale: {problem}", TextStyle.BAD))
         unwatched = join_truncated([str(each) for each in self._monitor.unwatched])
         return line((f"Not watched: {unwatched}" if unwatched else "", TextStyle.BUSY))
 
     def preview(self, row: Row) -> tuple[str, list[Line]]:
-        """Show how the resource differs from its file."""
+        """Return a title, and the lines that show how the row's resource differs from its file."""
         change = self._monitor.changes.get(self._state_keys[row.address])
         if change is None:
             return "", []
@@ -109,7 +113,7 @@ class StatesScreen(PreviewListPage):
         status, health = sync_status(change)
         extra = [line((f"! {health.message}", TextStyle.BAD))] if status == _UNHEALTHY else []
         lines = [plans.heading(change), *indented([*body, *extra])]
-        if change.writes and change.after:
+        if change.writes and change.after:  # Explain the diff's signs, except for a delete.
             lines += [(), line(("- as it is now   + as the file has it", TextStyle.MUTED))]
         return f"{change.state.source.at()}{status}", lines
 
@@ -135,6 +139,7 @@ class StatesScreen(PreviewListPage):
                 FileEditScreen(self._monitor, FileText(Path(file)), line_number)
             )
 
+        # `block_keys` saves typed keys for the editor. `line_of(())` is the object's first line.
         if isinstance(error := self._monitor.problem, ParseError):
             self.spawn(partial(edit, error.name, error.line), block_keys=True)
         elif change := self._current_change:
@@ -158,6 +163,7 @@ class StatesScreen(PreviewListPage):
 
     def _start_monitor(self) -> None:
         """Start to watch the files and the cluster. Typed keys wait for the first rows."""
+        # Keys stay queued until this event is set, by the first redraw with rows or an error.
         self._rows_have_come = self.app.typeahead.block()
         self.spawn_watch(partial(self._monitor.follow, self.redraw_soon), name="monitor")
 
@@ -188,7 +194,8 @@ class StatesScreen(PreviewListPage):
         self.set_rows(_COLUMNS, rows)
         self.update_header()
         if rows or problem:
-            self._rows_have_come.set()
+            self._rows_have_come.set()  # Lets through the keys that were typed in the meantime.
+        # While the old rows stay on screen, announce each new problem once.
         if problem and changes and str(problem) != self._last_problem:
             self.app.show_toast(str(problem), error=True)
         self._last_problem = str(problem)

@@ -35,8 +35,8 @@ class LogView(TextView):
         self._live_lines: Sequence[LogLine] = ()
         self._frozen_lines: Sequence[LogLine] = ()
         self._frozen_top: _RowPosition | None = None
-        """None while it follows."""
-        self._scrolled_x = 0
+        """The top row once the user has scrolled back; None while the view follows the end."""
+        self._scrolled_x = 0  # How far unwrapped lines are scrolled sideways.
 
     @property
     def is_following(self) -> bool:
@@ -53,12 +53,8 @@ class LogView(TextView):
 
     def follow(self, entries: Sequence[LogLine]) -> None:
         """Show these lines from their end, keep up as more are added, and forget the last match."""
-        self._live_lines, self._frozen_lines, self._frozen_top, self._match_line = (
-            entries,
-            (),
-            None,
-            -1,
-        )
+        self._live_lines, self._frozen_lines, self._frozen_top = entries, (), None
+        self._match_line = -1  # No line has matched a search.
         self.redraw()
 
     def redraw(self) -> None:
@@ -95,7 +91,7 @@ class LogView(TextView):
 
     def on_resize(self) -> None:
         """Wrap to the new width, keeping the same line at the top."""
-        self._width = self._wrap_width
+        self._width = self._wrap_width  # So that TextView's own handler does not wrap again.
         self._frozen_top = self._frozen_top and _RowPosition(self._frozen_top.line)
         self.redraw()
 

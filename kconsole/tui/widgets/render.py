@@ -45,6 +45,7 @@ def cut_line(line: Line, width: int) -> Line:
 
 def wrap_line(line: Line, width: int) -> list[Line]:
     """Break a line between words into rows of this width, indenting all but the first."""
+    # A HangingLine gives that indent itself. Any other line gets its own leading space, plus two.
     hang = line.indent if isinstance(line, HangingLine) else 0
     if any("\t" in text for text, _ in line):
         line = tuple((text.replace("\t", "    "), style) for text, style in line)
@@ -59,7 +60,7 @@ def wrap_line(line: Line, width: int) -> list[Line]:
         room = width - indent if rows else width
         end = start + len(chop_cells(text[start : start + room], room)[0])
         if end < len(text):
-            end = _last_break(text, start + room // 2, end)
+            end = _last_break(text, start + room // 2, end)  # The row stays at least half full.
         row = slice_line(line, start, end)
         rows.append(((" " * indent, TextStyle.PLAIN), *row) if rows else row)
         start = end + (text[end : end + 1] == " ")

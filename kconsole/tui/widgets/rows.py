@@ -31,11 +31,12 @@ class Extent(NamedTuple):
     bare: int = 0
 
     def including(self, texts: Iterable[str], *, images: bool) -> "Extent":
-        """Return the extent that also covers these cells; `images` says if they name images."""
+        """Widen a column's measures to cover these cells; `images` says if they name images."""
         distinct = set(texts) - {""}
         return Extent(
             _widest(self.width, distinct),
             self.only_amounts and all(map(cells.is_amount, distinct)),
+            # Images have two short forms: without the registry, and `bare`, as just name and tag.
             _widest(self.without_registry, map(cells.without_registry, distinct if images else ())),
             _widest(self.bare, map(cells.bare_images, distinct if images else ())),
         )
@@ -55,14 +56,14 @@ class Rows:
         self.columns: tuple[Column, ...] = ()
         self.marked: set[Address] = set()
         self.extents = [Extent(), Extent()]
-        """Of the scopes, of the names, and then of each column."""
+        """The measured widths of the namespaces, of the names, and then of each column."""
         self.text_filter = RowFilter()
         self.only_unhealthy = False
         self.order = "name"
         """name, age, health, or a column's title. Any other word sorts by address."""
         self.descending = False
         self.report = ProblemReport()
-        self._has_new_columns = False
+        self._has_new_columns = False  # If so, the next update sorts all rows afresh.
         self._health_as_of = time.time()
         """It stands still between calls of `update_health`, since `shown` must stay in order."""
 
@@ -73,15 +74,16 @@ class Rows:
     def update_health(self, report: ProblemReport) -> None:
         """Adopt a new problem report and the present time, and sort or filter again if need be."""
         self.report, self._health_as_of = report, time.time()
+        # A filter's terms on columns, such as `age>5m`, may depend on the time.
         if self.only_unhealthy or self.order == "health" or self.text_filter.has_terms:
             self.rebuild()
 
     def set_columns(self, columns: tuple[Column, ...]) -> None:
         """Adopt these columns. A list without names, as that of events is, starts newest first."""
         if columns != self.columns:
-            # In a fleet, one cluster may add columns to those that the others' rows have.
+            # In a list of several clusters, one may append columns. The old ones keep their widths.
             kept = len(self.columns) if columns[: len(self.columns)] == self.columns else 0
-            self.columns, self._has_new_columns = columns, True
+            self.columns, self._has_new_columns = columns, True  # The next update sorts afresh.
             self.text_filter = RowFilter(self.text_filter.typed, columns)
             if self.order == "name" and any(column.replaces_name for column in columns):
                 self.order = "age"
@@ -160,6 +162,7 @@ class Rows:
             return self.health_of(row).rank, row.address
         titles = [column.title for column in self.columns]
         cell = row.cells[titles.index(self.order)] if self.order in titles[: len(row.cells)] else ""
+        # Ages go youngest first, in a key of the shape that `sort_value` gives to an amount.
         value = (0, -cell.since, 0, "") if isinstance(cell, AgeCell) else cells.sort_value(cell)
         # What is empty comes last, whichever way the rest go.
         return bool(cell) if self.descending else not cell, value, row.address

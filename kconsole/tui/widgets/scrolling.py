@@ -36,9 +36,10 @@ class Scrolling(ScrollView, ThemedWidget, can_focus=True, inherit_bindings=False
         """Move the cursor to a line, in view; without a cursor, scroll that line to the top."""
         line = max(0, min(line, self.length - 1))
         top, height = self.scroll_offset.y, max(1, self.size.height - self.header_height)
-        for each in (self.cursor, line):
+        for each in (self.cursor, line):  # Redraw the cursor's old line and its new one.
             self.refresh(Region(0, each - top + self.header_height, self.size.width, 1))
         self.cursor = line
+        # Scroll just enough to show the line, and any below that belong with it, up to `end_of`.
         wanted = min(line, max(top, self.end_of(line) - height + 1)) if self.has_cursor else line
         if wanted != top:
             self.scroll_to(y=wanted, animate=False, immediate=True, force=True)

@@ -79,7 +79,7 @@ class Subnet(ResourceType):
         return body.get("vpc_id", ""), body.get("cidr_block") or body["resource_id"]
 
     def default_state_id(self, body: Body) -> str:
-        """Label the subnet in an exported file by its id; a draft, which has none, as `example`."""
+        """Label a subnet's entry in a file by its AWS id, or as `example` if it has none yet."""
         return str(body.get("resource_id", "example"))
 
     def replace_aliases(self, body: Body) -> Body:
@@ -109,8 +109,8 @@ class Subnet(ResourceType):
                     **{name: live[name] for name in ("resource_id", "vpc_id", "cidr_block")}
                 )
             if not state.present:
-                # The id is gone. A file's delete falls back on the VPC and block; that of an undo
-                # or the console (`edit_base`) means only that id.
+                # The id is gone. A file's delete falls back on the VPC and block. One from an undo
+                # or the console, which alone has an `edit_base`, means only the subnet of that id.
                 vpc_and_block = {name: body.get(name) for name in ("vpc_id", "cidr_block")}
                 falls_back = not state.edit_base and all(map(_is_known, vpc_and_block.values()))
                 return {"resource_id": subnet_id} | (

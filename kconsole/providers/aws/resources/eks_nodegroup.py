@@ -172,11 +172,13 @@ class Nodegroup(ClusterPart, EksResourceType):
         return await self.account.list_all("eks.list_nodegroups", "nodegroups", clusterName=cluster)
 
     async def read_named(self, cluster: str, name: str) -> Body | None:
+        """Read a group's arguments, and its read-only ARN and status; None if it is absent."""
         found = await self.account.find(
             "eks.describe_nodegroup", clusterName=cluster, nodegroupName=name
         )
         if found is None:
             return None
+        # Any other field is noted as one that an export loses, but AWS fills in those to `ignore`.
         known = (*self.arguments, *self.read_only)
         live = from_eks_description(
             found["nodegroup"], keep=known, ignore=("nodegroup_name", "resources")
@@ -187,11 +189,12 @@ class Nodegroup(ClusterPart, EksResourceType):
         yield from super().referenced_resources(body)
         yield from role_references(body.get("node_role"))
         yield from subnet_references(body.get("subnets"))
+        # Its launch template may go by id or by name. One that is not known yet gives "".
         called = (known_text(dig(body, "launch_template", key)) for key in ("id", "name"))
         yield from (ResourceName(aws_kinds.LAUNCH_TEMPLATE, each) for each in called if each)
 
     def arguments_of(self, live: Body) -> Body:
-        """Leave out the versions that come with a group's own AMI, which no state can set."""
+        """Return a live group's arguments, less the versions if a custom AMI dictates those."""
         is_custom = live["ami_type"] == "CUSTOM"
         return super().arguments_of(live | dict.fromkeys(VERSION_ARGUMENTS) if is_custom else live)
 
@@ -212,12 +215,12 @@ class Nodegroup(ClusterPart, EksResourceType):
             drop_versions_of_custom_ami(findings)
         _keep_desired_size(findings)
         before, after, state = findings.before, findings.after, findings.change.state
-        limits = [("update_config", key) for key in MAX_UNAVAILABLE_KEYS]
-        unchanged = [path for path in limits if not findings.changes(*path)]
+        count_and_percentage = [("update_config", key) for key in MAX_UNAVAILABLE_KEYS]
+        unchanged = [path for path in count_and_percentage if not findings.changes(*path)]
         if len(unchanged) == 1:  # AWS holds only one of the two, so the new one ousts the other.
             after = without(after, unchanged[0])
-        # With a new version, AWS picks the AMI release, unless a file or an undo pins that. The
-        # editor's text always has the old release, which is no pin.
+        # With a new version, AWS picks the AMI release, unless a file or an undo names one. An
+        # edit of the live group (`is_edit`) always holds the old release, so that does not count.
         is_pinned = "release_version" in state.body and (state.is_undo or not state.is_edit)
         picks_release = findings.changes("version") and not findings.changes("release_version")
         if picks_release and not is_pinned and "release_version" in before:
@@ -236,6 +239,7 @@ class Nodegroup(ClusterPart, EksResourceType):
         check_sizes(findings)
         check_max_unavailable(findings)
         if findings.is_create:
+            # First settle, in the plan, which launch template and version the new group gets.
             findings.set_after(_template_named_only_by("name", findings.after))
             await launch_templates.follow_latest_version(findings)
             role, caller = findings.after["node_role"], trust.service_principal("ec2.amazonaws.com")
@@ -260,7 +264,7 @@ class Nodegroup(ClusterPart, EksResourceType):
             self.require_consent_unless_cluster_is_deleted(
                 findings, f"EKS drains and terminates its {nodes}"
             )
-            _refuse_if_others_are_degraded(findings)
+            _refuse_if_others_are_degraded(findings)  # Those groups would have to take its pods.
         elif findings.before and findings.changes_any(AMI_ARGUMENTS):
             with findings.warn_if_cannot_check("disruption budgets"):
                 name = findings.after["cluster_name"]
@@ -268,6 +272,7 @@ class Nodegroup(ClusterPart, EksResourceType):
                 is_upgraded = change and minor_version_change(change.before, change.after) > 0
                 cluster = await findings.read_as_planned(aws_kinds.CLUSTER, name)
                 if cluster and not is_upgraded:
+                    # Without a `target` version to upgrade to, only the budgets are checked.
                     await check_budgets_and_removed_apis(findings, cluster, target="")
 
     def timeout(self, change: Change[AwsWrite]) -> float:
@@ -276,6 +281,7 @@ class Nodegroup(ClusterPart, EksResourceType):
         return max(super().timeout(change), needed)
 
     def create_call(self, after: Body, options: Body) -> PendingCall:
+        """Build the create call. `options` has the one `write_only` argument, a request token."""
         names = [name for name in (*self.arguments, *self.write_only) if name != "resource_id"]
         if after.get("ami_type") == "CUSTOM":  # The launch template has these.
             names = [n for n in names if n not in ("ami_type", "version", "release_version")]

@@ -41,6 +41,7 @@ class RolePolicy(RolePart):
     def scope_and_name(self, body: Body) -> tuple[str, str]:
         """Return the role, and the policy's name, which is `resource_id` without `ROLE-`."""
         role, given = body["role_name"], body["resource_id"]
+        # An id that will be known only after the apply is a placeholder, and stays as it is.
         return role, given if has_unknown(given) else given.removeprefix(f"{role}-")
 
     def default_state_id(self, body: Body) -> str:

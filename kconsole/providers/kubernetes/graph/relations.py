@@ -73,7 +73,7 @@ def _edge(
     """Yield the edge to one object, or nothing where the body names none.
 
     `optional` means that the source works without the target. `path` is the field that holds the
-    reference, given where a controller may be the one that fills it in.
+    reference. Give it only if the cluster may fill that field in, so that an export can drop it.
     """
     if name and isinstance(name, str) and isinstance(namespace, str):
         yield Edge(
@@ -115,9 +115,8 @@ def _pod_template(obj: Body, source: ObjectRef) -> Iterator[Edge]:
         for holder in (*from_keys, *items(container, "envFrom")):
             yield from _config_references(holder, namespace)
     for claim in items(obj, "spec", "volumeClaimTemplates"):
-        yield from _class_and_volume(
-            claim, optional=True
-        )  # Each claim answers for itself once it is made.
+        # A missing StorageClass counts against the claims, once they are made, not their template.
+        yield from _class_and_volume(claim, optional=True)
     # A workload, unlike a bare pod, also selects its pods.
     if template_path(obj):
         yield from _selected_pods(obj, source)
@@ -152,8 +151,8 @@ def _selected_pods(obj: Body, source: ObjectRef) -> Iterator[Edge]:
 def _class_and_volume(claim: Body, path: FieldPath = (), *, optional: bool) -> Iterator[Edge]:
     """Follow a claim, or the template of one, to its StorageClass and its volume.
 
-    `optional` says whether the class may be missing. `path` is the field that names the volume,
-    given where a controller may be the one that fills it in.
+    `optional` says whether the class may be missing. `path`, if given, is the field that names the
+    volume, and marks it as one that the cluster may have filled in.
     """
     name = dig(claim, "spec", "storageClassName")
     yield from _edge(Verb.HAS_CLASS, gvk.STORAGE_CLASS, "", name, optional=optional)
@@ -161,23 +160,23 @@ def _class_and_volume(claim: Body, path: FieldPath = (), *, optional: bool) -> I
 
 
 def _pod(pod: Body, _: ObjectRef) -> Iterator[Edge]:
-    """Follow a pod to its node."""
+    """Follow a pod to its node. `path` marks the field as one that the cluster may fill in."""
     path = ("spec", "nodeName")
     yield from _edge(Verb.RUNS_ON, gvk.NODE, "", dig(pod, *path), path=path)
 
 
 def _pvc(claim: Body, _: ObjectRef) -> Iterator[Edge]:
     """Follow a claim to its StorageClass and its volume."""
-    # A class is needed only to provision a volume.
+    # A class is needed only to provision a volume. `path` marks a field that the cluster fills in.
     has_volume = bool(dig(claim, "spec", "volumeName"))
     yield from _class_and_volume(claim, path=("spec", "volumeName"), optional=has_volume)
 
 
 def _pv(volume: Body, _: ObjectRef) -> Iterator[Edge]:
     """Follow a volume to its StorageClass, and to the claim that it is reserved for."""
-    path = ("spec", "claimRef")
+    path = ("spec", "claimRef")  # The edge marks this field as one that the cluster may fill in.
     namespace, name = (dig(volume, *path, key) for key in ("namespace", "name"))
-    yield from _class_and_volume(volume, optional=True)
+    yield from _class_and_volume(volume, optional=True)  # A volume works without its class.
     yield from _edge(Verb.RESERVED_FOR, gvk.PVC, namespace, name, path=path)
 
 
@@ -189,7 +188,7 @@ def _secret(secret: Body, source: ObjectRef) -> Iterator[Edge]:
 
 def _service_account(account: Body, source: ObjectRef) -> Iterator[Edge]:
     """Follow a ServiceAccount to its token Secrets and its image pull Secrets."""
-    for secret in items(account, "secrets"):
+    for secret in items(account, "secrets"):  # `path` marks a field that the cluster may fill in.
         name = secret.get("name")
         yield from _edge(Verb.HAS_TOKEN, gvk.SECRET, source.namespace, name, path=("secrets",))
     for secret in items(account, "imagePullSecrets"):
@@ -231,7 +230,8 @@ def _service(service: Body, source: ObjectRef) -> Iterator[Edge]:
         yield selects
         for port in ports:
             target = str(port.get("targetPort") or port.get("port") or "")
-            # A number need not be declared; but a Service's only port usually is.
+            # Pods must declare a named port. A number works undeclared, so it is expected of them
+            # only if it is the Service's only port, which pods usually do declare.
             optional = target.isdecimal() and len(ports) > 1
             yield Edge(Verb.TARGETS_PORT, selects.target, target, optional)
 
@@ -320,10 +320,11 @@ def _produced_secret(
     source: ObjectRef, name: object, supplier: object = None, default_kind: str = ""
 ) -> Iterator[Edge]:
     """Follow an operator's object to the Secret that it makes, and to its issuer or store."""
+    # `supplier` is the object's issuerRef or secretStoreRef, if it has one.
     yield from _edge(Verb.PRODUCES, gvk.SECRET, source.namespace, name or source.name)
     kind = str(dig(supplier, "kind") or default_kind)
     group = str(dig(supplier, "group") or source.kind.group)
-    namespace = "" if "Cluster" in kind else source.namespace
+    namespace = "" if "Cluster" in kind else source.namespace  # As for a ClusterIssuer.
     yield from _edge(Verb.DRAWS_ON, GroupKind(group, kind), namespace, dig(supplier, "name"))
 
 

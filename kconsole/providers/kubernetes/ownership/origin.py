@@ -24,12 +24,13 @@ _ACCOUNT_SETTINGS = (
 def is_generated_or_terminating(obj: Body) -> bool:
     """Tell whether an object is being deleted, or was made by software rather than by people.
 
-    Some kinds have their own test. Any other counts if only Kubernetes itself has written it.
+    kconsole's records of an app count, as does an object with a controller, or an owned one that
+    no person wrote. Some kinds have their own test; the rest count if only Kubernetes wrote them.
     """
     if is_terminating(obj) or is_app_record(obj):
         return True
     if GroupKind.of(obj) == gvk.PVC:
-        # A StatefulSet would make its claims again, but not with their sizes or their volumes.
+        # A StatefulSet's claims do not count: it could not restore their sizes or their volumes.
         return any(owner.kind != gvk.STATEFUL_SET for owner in refs_from(obj, Verb.CONTROLLED_BY))
     if controller_of(obj) or (refs_from(obj, Verb.OWNED_BY) and not was_written_by_people(obj)):
         return True
@@ -48,9 +49,9 @@ def outlives_its_claim(volume: Body) -> bool:
 
 
 def why_left_out(obj: Body, *, rarely_hand_made: bool) -> str:
-    """Say why a snapshot leaves an object out; empty if it holds it.
+    """Say why an export of the cluster leaves an object out; empty if the object is exported.
 
-    With `rarely_hand_made`, for a kind such as Lease, it holds only what people alone wrote.
+    With `rarely_hand_made`, as for a Lease, an object is exported only if people alone wrote it.
     """
     if is_terminating(obj):
         return "being deleted"
@@ -67,10 +68,11 @@ def why_left_out(obj: Body, *, rarely_hand_made: bool) -> str:
 
 
 def may_be_missed(obj: Body) -> bool:
-    """Tell whether a snapshot should mention leaving an object out, as it may be hand-made.
+    """Tell whether an export should report that it left an object out, since people may want it.
 
-    That is what people wrote, any claim that no pod controls, and an owned, terminating or finished
-    object that neither a controller nor Kubernetes itself accounts for.
+    They may want what they wrote, except kconsole's own records of an app, and any PVC that no pod
+    controls. They may also have made an owned, terminating or finished object, unless it has a
+    controller or only Kubernetes wrote it.
     """
     if was_written_by_people(obj):
         return not is_app_record(obj)

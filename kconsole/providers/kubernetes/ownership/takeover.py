@@ -57,11 +57,11 @@ def manager_for(state: State) -> str:
 def claim_on(live: Body, desired: Body, state: State) -> Claim:
     """Work out under which field manager a file writes, and whose fields it takes as its own.
 
-    With `--adopt` it inherits those of the tools that deployed the object before. Without, such a
-    `tool` goes on managing it. A chart, which writes as Helm, always inherits kconsole's own
-    fields.
+    With `--adopt` it inherits the fields of the tools that deployed the object before. Without,
+    the result's `tool` names any other tool, such as Argo CD, that goes on managing the object.
     """
     own = manager_for(state)
+    # A chart writes as Helm. It then inherits from kconsole's own manager, if the object has that.
     inherited = {each.name for each in field_managers(live)} & ({APPLY_MANAGER} - {own})
     if state.options.adopt:
         return Claim(
@@ -75,8 +75,8 @@ def claim_on(live: Body, desired: Body, state: State) -> Claim:
 def predecessors(live: Body, desired: Body, own: str) -> dict[str, str]:
     """Map the other field managers that have deployed an object to the names of their tools.
 
-    One that is not known by name counts if it owns most of what the file sets. A controller, which
-    sets a field or two, does not.
+    `own` is the manager that we write as. Tools that people run by hand, such as kubectl, do not
+    count. An unknown manager counts if it owns most of what the file sets, as no controller would.
     """
     tools = {}
     for manager in field_managers(live):

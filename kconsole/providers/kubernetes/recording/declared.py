@@ -78,7 +78,7 @@ class Snapshot(NamedTuple):
 
     @classmethod
     def of(cls, obj: Body, api: APIResource) -> Self:
-        """Encode an object's declared content, and beside it what an undo would need."""
+        """Encode an object less its status and server-set fields, and what an undo would need."""
         metadata, kind = obj["metadata"], api.group_kind
         content = strip_server_fields(
             {"metadata": metadata} if kind in METADATA_ONLY_KINDS else obj, api
@@ -90,10 +90,10 @@ class Snapshot(NamedTuple):
             "uid": uid_of(obj),
             "version": metadata.get("resourceVersion", ""),
             "generation": metadata.get("generation", 0),
-            "owners": [manager.entry for manager in field_managers(obj)],
+            "owners": [manager.entry for manager in field_managers(obj)],  # Its managedFields.
             # kubectl's copy of the object holds whatever secrets the object does.
             "last_applied": None if has_secrets else dig(obj, *_ANNOTATIONS, LAST_APPLIED),
-            "status": outcome_of(obj),
+            "status": outcome_of(obj),  # Only its phase and its true conditions.
         }
         version = Version(_encoded(content), _encoded(undo_data))
         return cls(
@@ -147,7 +147,7 @@ def declared_change(
     summary = {Action.CREATE: "created", Action.DELETE: "deleted"}.get(action, "")
     if not summary:
         shown = changed
-        if is_masked:
+        if is_masked:  # Describe the same changed fields, but by their masked values.
             shown = [
                 each
                 for each in _declared_differences(kind, *versions.diff)
@@ -182,21 +182,25 @@ class _Parsed:
 
     @cached_property
     def undo_data(self) -> Body:
+        """Decode what is kept beside the content, such as the uid and the managedFields."""
         return msgspec.json.decode(self.snapshot.version.undo_data, type=dict)
 
     @cached_property
     def managers(self) -> list[FieldManager]:
-        return list(map(FieldManager, self.undo_data["owners"]))
+        managed_fields = self.undo_data["owners"]
+        return list(map(FieldManager, managed_fields))
 
     @cached_property
     def is_generated(self) -> bool:
-        """Tell whether the cluster or a controller made it."""
-        obj = put(self.content, ("metadata", "managedFields"), self.undo_data["owners"])
+        """Tell whether it is a Node, is being deleted, or was made by software, not by people."""
+        managed_fields = self.undo_data["owners"]  # They are stored apart from the content.
+        obj = put(self.content, ("metadata", "managedFields"), managed_fields)
         return GroupKind.of(obj) == gvk.NODE or is_generated_or_terminating(obj)
 
     @cached_property
     def last_written_at(self) -> float:
-        return latest_time(self.undo_data["owners"])
+        managed_fields = self.undo_data["owners"]
+        return latest_time(managed_fields)
 
     def owners_of(self, path: FieldPath) -> list[FieldManager]:
         return [each for each in self.managers if each.owns(path)]
@@ -226,7 +230,7 @@ def _create_or_delete(old: _Parsed | None, new: _Parsed | None) -> _ActionWriter
 
 
 def _update(kind: GroupKind, old: _Parsed, new: _Parsed) -> _ActionWritersFields | None:
-    """Return an update's action, its writers, and the fields that people changed; None if none did.
+    """Return UPDATE, the writers, and the fields that people changed; None if no person wrote.
 
     Whoever changes a value becomes its only owner in managedFields, which tells who it was.
     """
@@ -237,11 +241,13 @@ def _update(kind: GroupKind, old: _Parsed, new: _Parsed) -> _ActionWritersFields
     writers: list[FieldManager] = []
     changed = []
     for each in _declared_differences(kind, old.content, new.content):
-        # A removal leaves no owner, and a part of an atomic value has none of its own.
+        # A removal leaves no owner, and a part of an atomic value has none of its own. Then credit
+        # the one manager whose time is new, if there is just one and it is not Kubernetes' own.
         owners = new.owners_of(each.path) if each.new is not MISSING else []
         owners = owners or (
             fresh_writers if len(fresh_writers) == 1 and not fresh_writers[0].is_system else []
         )
+        # Failing that, judge a removal by those who owned the field before.
         if new.may_be_by_person(
             owners or (old.owners_of(each.path) if each.new is MISSING else [])
         ):
@@ -260,26 +266,27 @@ def _update(kind: GroupKind, old: _Parsed, new: _Parsed) -> _ActionWritersFields
 
 
 def _has_unseen_write(old: _Parsed, new: _Parsed) -> bool:
-    """Tell whether the data of an object of which only metadata is read, as of a Secret, changed.
+    """Tell whether a Secret's or a CRD's data has changed, although only its metadata is read.
 
-    Without a generation to go by, a new version with the same metadata means that the data did.
+    Go by `metadata.generation`, which `undo_data` keeps. Without one, a new resourceVersion with
+    the same metadata (`content`) means that the data changed.
     """
     if new.undo_data["generation"]:
         return bool(old.undo_data["generation"] != new.undo_data["generation"])
-    # Except after kconsole's undo, whose last request only hands fields back to earlier managers.
+    # Except at the end of an undo, which only hands EDIT_MANAGER's fields back to earlier managers.
     had_edit, has_edit = (any(m.name == EDIT_MANAGER for m in e.managers) for e in (old, new))
     is_handed_back = had_edit and not has_edit and new.last_written_at <= old.last_written_at
     return old.content == new.content and not is_handed_back
 
 
 def _declared_differences(kind: GroupKind, old: Body | None, new: Body | None) -> list[Difference]:
-    """Compare two contents, less the fields in which controllers keep their books."""
+    """Compare two versions of an object, less the fields that controllers write."""
 
     def declared(content: Body) -> Body:
         """Drop the fields that controllers write, such as finalizers and owner references."""
-        own = _BOOKKEEPING_BY_KIND.get(kind, ())
-        for path in (*_BOOKKEEPING, *own, *controller_bookkeeping_paths(content)):
-            content = without(content, path, tidy=True)
+        of_this_kind = _BOOKKEEPING_BY_KIND.get(kind, ())
+        for path in (*_BOOKKEEPING, *of_this_kind, *controller_bookkeeping_paths(content)):
+            content = without(content, path, tidy=True)  # `tidy` drops emptied parents too.
         return content
 
     found = differences(declared(old or {}), declared(new or {}))
@@ -288,7 +295,7 @@ def _declared_differences(kind: GroupKind, old: Body | None, new: Body | None) -
 
 
 def _covers_any(masked: Difference, changed: Sequence[Difference]) -> bool:
-    """Tell whether a difference between masked bodies is at or above a field that has changed."""
+    """Tell whether the path of `masked` is that of a changed field, or of one of its parents."""
     return any(each.path[: len(masked.path)] == masked.path for each in changed)
 
 
@@ -300,7 +307,8 @@ def _masked(kind: GroupKind, old: _Parsed | None, new: _Parsed | None) -> Versio
     """Return two versions of an object, with whatever is secret in either masked in both."""
     contents = [each.content if each else None for each in (old, new)]
     paths = list(find_secret_paths(kind, *contents))
-    if kind == gvk.SECRET:  # Many tools keep a copy of an object in an annotation of their own.
+    # A Secret's annotations may hold a copy of it, so mask all but those that name its deploy tool.
+    if kind == gvk.SECRET:
         names = (name for each in contents for name in dig(each, *_ANNOTATIONS, default=()))
         paths += (path for name in names if not is_tool_mark(path := (*_ANNOTATIONS, name)))
     if not paths:
@@ -330,13 +338,12 @@ def _why_irreversible(
         return f"a {kind.kind}'s values are never recorded"
     if not is_masked or action is Action.CREATE:
         return ""
-    before, after = versions.diff
+    before, after = versions.diff  # The two bodies, decoded, with any secrets masked.
     needed = [[each.old, each.new] for each in differences(before or {}, after or {})]
     has_mask = any(value in (HIDDEN, HIDDEN_CHANGED) for _, value in leaves(needed))
     return "its secret values are never recorded" if has_mask else ""
 
 
 def _encoded(body: Body | None) -> bytes:
-    # Copied to its exact size: the encoder's own buffers, if they are kept, riddle the heap.
-    """Encode a body as JSON."""
+    """Encode a body as JSON, copied to its exact size: the encoder's buffers fragment the heap."""
     return bytes(memoryview(msgspec.json.encode(body)))

@@ -49,20 +49,20 @@ class RecordingWriter:
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
-        self._id = secrets.token_hex(4)
+        self._id = secrets.token_hex(4)  # Tells this recorder's files from those of others.
         self._file: FileIO | None = None
         self._opened_at = 0.0
-        self._open_spans: dict[int, Span] = {}
-        self._alive_at = 0.0
-        self._has_failed = False
+        self._open_spans: dict[int, Span] = {}  # The periods of watching that still go on.
+        self._alive_at = 0.0  # The time up to which everything has been written.
+        self._has_failed = False  # After a failed write, nothing more is written.
 
     def append(
         self, entries: Sequence[Recordable], spans: Sequence[tuple[int, Span]], now: float
     ) -> None:
-        """Write entries and numbered spans, and that all is known until `now`, and fsync them.
+        """Write and fsync entries, spans, and an `Alive` line that says all is known until `now`.
 
-        Raise NotStoredError if the disk fails. Nothing more is written then, since a later line
-        would claim that none is missing.
+        A span is a numbered period in which a watch missed nothing. Raise NotStoredError if the
+        disk fails. Nothing more is written then: a later line would claim that none is missing.
         """
         if self._has_failed:
             return
@@ -74,6 +74,7 @@ class RecordingWriter:
             self._has_failed = True
             raise NotStoredError(self._folder, error) from error
         self._alive_at = now
+        # The next file will begin by repeating the spans that have not ended, from this time on.
         self._open_spans = {
             number: span
             for number, span in (self._open_spans | dict(spans)).items()
@@ -98,7 +99,8 @@ class RecordingWriter:
         self.close()
         self._file, self._opened_at = file, now
         _make_room(self._folder)
-        # Open spans are repeated, so that each file can be read without the others.
+        # So that each file can be read by itself, repeat the periods of watching (spans) that still
+        # go on, from the time of the last write.
         spans = (
             lines.span_line(number, span._replace(start=max(span.start, self._alive_at)))
             for number, span in self._open_spans.items()
@@ -161,7 +163,7 @@ class _File:
     """For each damaged line, the times between which it was written."""
 
     def read_more(self, path: Path, target: str) -> None:
-        """Parse the whole lines added since the last read, and note any that is damaged."""
+        """Parse the whole lines added since the last read, as the cluster `target`'s recording."""
         with path.open("rb") as file:
             file.seek(self.offset)
             for text in file:
@@ -171,16 +173,16 @@ class _File:
                 try:
                     self._add(text, target)
                 except (ValueError, RecursionError, msgspec.MsgspecError):
-                    # The damage lasts from the last Alive line to the next. If the header itself is
-                    # damaged, a stand-in lets the other lines be read.
+                    # Distrust the time from the last sign of life to the next, which is not known
+                    # yet (OPEN). A damaged header gets a stand-in, to read the rest.
                     self.header = self.header or Header(FORMAT, path.name)
                     self.damaged_periods.append((self.alive_at, OPEN))
 
     def _add(self, text: bytes, target: str) -> None:
-        """Take in one line: the header, a span, a sign of life, or an entry."""
+        """Take in a line: the header, a period of watching (span), a sign of life, or an entry."""
         if self.header is None:
             self.header = msgspec.json.decode(text, type=Header)
-        elif isinstance(line := lines.parsed(text, target), SpanLine):
+        elif isinstance(line := lines.parsed(text, target), SpanLine):  # `target` is the cluster.
             # A later line for the same span gives its end, and leaves its start as it was.
             earlier = self.spans.get(line.number, line.span)
             self.spans[line.number] = line.span._replace(start=earlier.start)
@@ -198,11 +200,11 @@ class RecordingReader:
     """Reads a folder again and again, each time only what has been added to it."""
 
     def __init__(self, folder: Path, target: str) -> None:
-        self._folder, self._target = folder, target
-        self._files: dict[Path, _File] = {}
+        self._folder, self._target = folder, target  # `target` names the recorded cluster.
+        self._files: dict[Path, _File] = {}  # What has been read of each so far.
 
     def read(self) -> Records:
-        """Return all files' entries and covered spans, with a caveat for each unreadable file."""
+        """Return the unexpired entries, the periods watched (spans), and a caveat per bad file."""
         caveats = []
         paths = sorted(self._folder.glob(f"*{_SUFFIX}"))
         self._files = {path: self._files.get(path) or _File() for path in paths}
@@ -225,7 +227,7 @@ class RecordingReader:
         return Records(entries, spans, caveats=caveats)
 
     def _spans(self) -> Iterator[Span]:
-        """Yield what each file covers: up to its last sign of life, and not where it is damaged."""
+        """Yield the periods in which a watch missed nothing, less those of damaged lines."""
         # A watch's end is often known only after the next file has begun.
         ends = {
             (file.header and file.header.recorder, number): span.end
@@ -233,6 +235,7 @@ class RecordingReader:
             for number, span in file.spans.items()
         }
         for path, file in self._files.items():
+            # A file vouches only up to its last sign of life, unless its recorder is still running.
             is_fresh = time.time() - file.alive_at <= 2 * ALIVE_SECONDS
             until = OPEN if is_fresh and _is_being_written(path) else file.alive_at
             for number, span in file.spans.items():

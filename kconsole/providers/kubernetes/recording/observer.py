@@ -52,12 +52,12 @@ class Observer:
     def __init__(self, cluster: Cluster, recording: Recording) -> None:
         self._cluster, self._recording = cluster, recording
         self._open_problems: dict[Address, _OpenProblem] = {}
-        """The problems that have not been seen to end, by their subjects."""
-        self._ended_at: dict[Address, float] = {}
+        """The problems that have not been seen to end, by the resource at the root of each."""
+        self._ended_at: dict[Address, float] = {}  # When each recent problem ended.
         self._deaths: dict[object, float] = {}
-        """The time of the last recorded death, by workload, container and image."""
+        """When a container's crash was last recorded, by workload, container and image."""
         self._log_tasks: set[asyncio.Task[None]] = set()
-        self._one_at_a_time = asyncio.Semaphore()
+        self._one_at_a_time = asyncio.Semaphore()  # For reading crashed containers' logs.
 
     def close(self) -> None:
         for task in self._log_tasks:
@@ -74,12 +74,13 @@ class Observer:
     def note_report(
         self, report: ProblemReport, scope: str, *, light: bool, is_current: bool
     ) -> None:
-        """Record the problems that have begun, and those that have ended, in a scan of `scope`.
+        """Record the problems that have begun or ended in the namespace `scope`; "" is all.
 
         A problem ends only in a report that would have shown it: the watches are up (`is_current`),
         and its objects and namespace were checked. A `light` scan reads fewer kinds and no logs,
         and so ends only problems that a light scan has seen.
         """
+        # A problem is known by its `subject`, the resource at fault. Keep the first for each.
         now, reported = time.time(), {each.subject: each for each in reversed(report.found)}
         self._ended_at = {a: t for a, t in self._ended_at.items() if now - t < _RECENT_SECONDS}
         for subject, problem in reported.items():
@@ -108,6 +109,7 @@ class Observer:
         """Start to record, with its last log lines, each container that has just died.
 
         A crash loop is recorded only now and then, and the number of recent deaths is capped.
+        `clock_offset` is the seconds by which the server's clock is ahead of ours.
         """
         if is_terminating(pod):
             return
@@ -168,7 +170,8 @@ def _start_of(problem: Problem, now: float, last_ended: float) -> Observation:
     It is dated by the problem's own start. If that is unknown, or from before the problem last
     ended, the entry says only that it was seen now.
     """
-    if last_ended < problem.since:
+    if last_ended < problem.since:  # `since` is 0 if unknown.
+        # Server times are whole seconds, so the end of that second sorts it after its cause.
         return _observation_of(
             problem, min(problem.since + _END_OF_SECOND, now), Sign.PROBLEM_BEGAN
         )
@@ -178,6 +181,7 @@ def _start_of(problem: Problem, now: float, last_ended: float) -> Observation:
 def _observation_of(problem: Problem, time: float, sign: Sign, prefix: str = "") -> Observation:
     """Build the entry for a problem's start or end, with its effects and the change before it."""
     change, preceded_by = problem.change, None
+    # `change` is what someone changed just before the problem. A create goes unmentioned.
     if change and change.action is not Action.CREATE:
         by = f", by {change.writer}" if change.writer else ""
         preceded_by = change.time, f"{change.subject}{by}: {change.summary}"
@@ -190,7 +194,7 @@ def _observation_of(problem: Problem, time: float, sign: Sign, prefix: str = "")
         tuple(f"{each.address} {each.symptom}" for each in problem.affects[:_MAX_AFFECTED]),
         problem.evidence,
         preceded_by,
-        may_be_stored=False,  # Evidence quotes logs, which are masked only as far as rights allow.
+        may_be_stored=False,  # Keeps the evidence off the disk: it may not be fully masked.
     )
 
 

@@ -55,29 +55,30 @@ def scalings(
 ) -> Iterator[RecentChange]:
     """Yield each change of a Deployment's `replicas` that is certain, and no autoscaler's.
 
-    `kept` are its revisions, and `events` its ScalingReplicaSet events.
+    `kept` are its revisions, one for each ReplicaSet. Its ScalingReplicaSet `events` give the
+    steps: each is one resize of a ReplicaSet, and counts only if no rollout can have caused it.
     """
     if api.group_kind != gvk.DEPLOYMENT or not events:
         return
     # An event's name ends in the nanosecond of its first time.
     ordered = sorted(events, key=lambda each: each["metadata"]["name"])
     steps = sorted((s for event in ordered for s in _steps(event)), key=lambda each: each.time)
-    uses = authorship.uses(workload, kept)
+    rollouts = authorship.uses(workload, kept)
     for step in steps:
-        use = _rollout_at(step, uses)
-        if use is None or any(
+        rollout = _rollout_at(step, rollouts)
+        if rollout is None or any(
             _is_by_autoscaler(event, step, address.scope) for event in autoscaler_events
         ):
             continue
         if step.new == 0 and _may_be_recreate(step, steps, workload):
             continue
         writer = _writer(workload, step, is_last=step is steps[-1])
-        others = [each for each in kept if each is not use.revision]
+        others = [each for each in kept if each is not rollout.revision]
         if any(_had_pods(each, step.time, steps) for each in others):
             # The replicas were shared out, so this ReplicaSet's numbers are not the Deployment's.
             if step.new == 0:
                 yield RecentChange(step.time, address, writer, "replicas scaled to 0")
-        elif step.new < step.old or not _may_end_a_rollout(step, use, steps):
+        elif step.new < step.old or not _may_end_a_rollout(step, rollout, steps):
             old, new = (Snapshot.of(put(workload, _REPLICAS, n), api) for n in (step.old, step.new))
             # None where Kubernetes itself has the last word on `replicas`, as an autoscaler does.
             if change := declared_change(api.group_kind, old, new):
@@ -93,7 +94,8 @@ def _steps(event: Body) -> Iterator[_Step]:
         pattern.search(message) for pattern in (_REPLICA_SET_NAME, _OLD_REPLICAS, _NEW_REPLICAS)
     )
     if name and new:
-        # A prefix marks a combination of different messages, whose first time is another resize's.
+        # Text before the match, "(combined from similar events)", means that the first time is
+        # another resize's. 0 stands for no time.
         first = (
             time_in(event, "firstTimestamp") if times_seen(event) > 1 and not name.start() else 0
         )
@@ -104,10 +106,11 @@ def _steps(event: Body) -> Iterator[_Step]:
 def _rollout_at(step: _Step, uses: Sequence[TemplateUse]) -> TemplateUse | None:
     """Return the rollout that was the latest at a resize, if the resized ReplicaSet is its own.
 
-    Return None if the resize may belong to another rollout. One whose time is not exact began
-    between `earliest` and its write's time.
+    Return None if the resize may belong to another rollout. `uses` are the rollouts, oldest first.
+    Each began at `write.time`, or if it has an `earliest` time, somewhere between the two.
     """
     begun = [use for use in uses if (use.earliest or use.write.time) <= step.time]
+    # A revision's `holder` is its ReplicaSet.
     if not begun or begun[-1].revision.holder["metadata"]["name"] != step.replica_set:
         return None
     use, later = begun[-1], uses[len(begun) :]
@@ -119,24 +122,25 @@ def _rollout_at(step: _Step, uses: Sequence[TemplateUse]) -> TemplateUse | None:
 
 
 def _may_be_recreate(step: _Step, steps: Sequence[_Step], workload: Body) -> bool:
-    """Tell whether a step to 0 may be that of a Recreate, which comes before the new ReplicaSet."""
+    """Tell whether a ReplicaSet's resize to 0 may be the first half of a Recreate rollout."""
     if dig(workload, "spec", "strategy", "type") != "Recreate":
         return False
     following = steps[steps.index(step) + 1 :]
-    if following:
+    if following:  # It may if the next resize is of another ReplicaSet.
         return following[0].replica_set != step.replica_set
-    return bool(dig(workload, *_REPLICAS))
+    return bool(dig(workload, *_REPLICAS))  # With none yet, it may if pods are still wanted.
 
 
 def _had_pods(revision: KeptTemplate, time: float, steps: Sequence[_Step]) -> bool:
     """Tell whether a ReplicaSet wanted any pod at a time, or within a second of it.
 
-    Its next resize tells how many it had before. Without one, its present `replicas` does.
+    Its next resize among `steps` tells how many it had before. Without one, its `replicas` does.
     """
-    own = [each for each in steps if each.replica_set == revision.holder["metadata"]["name"]]
+    replica_set = revision.holder
+    own = [each for each in steps if each.replica_set == replica_set["metadata"]["name"]]
     if following := next((each for each in own if each.time >= time - 1), None):
         return following.old > 0 or following.time <= time + 1
-    return bool(dig(revision.holder, *_REPLICAS)) and revision.created <= time
+    return bool(dig(replica_set, *_REPLICAS)) and revision.created <= time
 
 
 def _may_end_a_rollout(step: _Step, use: TemplateUse, steps: Sequence[_Step]) -> bool:
@@ -145,9 +149,10 @@ def _may_end_a_rollout(step: _Step, use: TemplateUse, steps: Sequence[_Step]) ->
     It may if it comes with the rollout's start, or soon after another ReplicaSet was resized in
     that rollout. Once its own ReplicaSet has been scaled down, the rollout is over.
     """
-    if step.time - use.write.time <= SAME_MOMENT_SECONDS:
+    rollout_start = use.write.time
+    if step.time - rollout_start <= SAME_MOMENT_SECONDS:
         return True
-    earlier = [each for each in steps[: steps.index(step)] if each.time >= use.write.time - 1]
+    earlier = [each for each in steps[: steps.index(step)] if each.time >= rollout_start - 1]
     own = [each for each in earlier if each.replica_set == step.replica_set]
     if any(each.new < each.old for each in own):
         return False
@@ -156,7 +161,7 @@ def _may_end_a_rollout(step: _Step, use: TemplateUse, steps: Sequence[_Step]) ->
 
 
 def _is_by_autoscaler(autoscaler_event: Body, step: _Step, namespace: str) -> bool:
-    """Tell whether an autoscaler's event accounts for a resize: the same size, at the same time."""
+    """Tell whether an autoscaler's event explains a resize, `step`, by its size and its time."""
     size = _NEW_SIZE.search(str(autoscaler_event.get("message")))
     first = time_in(autoscaler_event, "firstTimestamp") or last_time(autoscaler_event)
     return (
@@ -168,7 +173,7 @@ def _is_by_autoscaler(autoscaler_event: Body, step: _Step, namespace: str) -> bo
 
 
 def _writer(workload: Body, step: _Step, *, is_last: bool) -> str:
-    """Name the owner of `replicas`, if the value that it owns is this step's; else nobody."""
+    """Name the only owner of `replicas`, if that still has the value from this resize; else ''."""
     owners = [each for each in field_managers(workload) if each.owns(_REPLICAS)]
     is_current_value = is_last and dig(workload, *_REPLICAS) == step.new
     return owners[0].name if is_current_value and len(owners) == 1 else ""

@@ -20,10 +20,10 @@ class RecordStore:
     def __init__(self, cluster: Cluster) -> None:
         self.cluster = cluster
         self._loaded: dict[tuple[str, str], ReleaseRecord] = {}
-        """By uid and resourceVersion. A chart's render and its plan read the same ones."""
+        """A cache by uid and resourceVersion: a chart's render and plan need the same revisions."""
 
     async def of_app(self, app: AppRef) -> list[ReleaseRecord]:
-        """List an app's revisions, Helm's and ours, the oldest first, without documents."""
+        """List an app's revisions, Helm's and ours, the oldest first, by their metadata alone."""
         query = {"labelSelector": f"name={app.name},owner in (helm,kconsole)"}
         found = await self.cluster.objects(SECRET_API, app.namespace, query, STRICTLY_METADATA)
         return sorted(filter(None, map(ReleaseRecord.of, found)), key=lambda record: record.number)

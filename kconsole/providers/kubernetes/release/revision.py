@@ -32,7 +32,8 @@ def _as_released(change: Change) -> Iterator[ReleasedObject]:
     its secret fields are annotated, so that they stay masked.
     """
     state = change.state
-    if not (state.options.app and state.present and state.task.is_given):
+    is_from_the_files = state.task.is_given  # Not added to the plan by kconsole itself.
+    if not (state.options.app and state.present and is_from_the_files):
         return
     with suppress(StateError):  # Then the plan has an error, and the revision fails anyway.
         body = with_live_secrets(state, change.before)
@@ -62,6 +63,7 @@ def described(record: ReleaseRecord, history: AppHistory, catalog: Catalog) -> A
     with suppress(InputError):
         objects = history.with_namespaces(record.objects, catalog) if document else None
     secrets = history.secrets_in(record)
+    # A rollback to this revision of a chart is planned as an upgrade that `follows` the latest one.
     rendering = Rendering(
         name=history.app.name,
         record=document,
@@ -84,6 +86,7 @@ def described(record: ReleaseRecord, history: AppHistory, catalog: Catalog) -> A
         chart_version=str(chart.get("version", "")),
         app_version=str(chart.get("appVersion", "")),
         values=document.get("config") or {},
+        # A Secret's `stringData` moves into its `data`, as on the server.
         objects=[each._replace(body=with_data_only(each.body)) for each in objects or ()],
         rendering=rendering if record.is_helm else None,
         notes=str(dig(document, "info", "notes", default="")),

@@ -51,7 +51,7 @@ def requested(pod: Body) -> Amounts:
 
 
 def allowance(obj: Body) -> Allowance:
-    """Read what an object's use is compared with: a pod's requests and limits, or allocatable."""
+    """Read what usage is compared with: a node's allocatable, or one pod's requests and limits."""
     if GroupKind.of(obj) == gvk.NODE:
         return Allowance(
             requests=Amounts(), limits=_cpu_and_memory(dig(obj, "status", "allocatable"))
@@ -60,10 +60,11 @@ def allowance(obj: Body) -> Allowance:
     sidecars = [each for each in items(spec, "initContainers") if each.get("restartPolicy")]
     running = [*items(spec, "containers"), *sidecars]
     limits = [_cpu_and_memory(dig(each, "resources", "limits")) for each in running]
-    # One container without a limit leaves its pod without one.
+    # One container without a limit leaves its pod without one, which is written as 0.
     summed = Amounts(*(sum(each) if all(each) else 0 for each in zip(*limits, strict=True)))
     pod_level = _cpu_and_memory(dig(spec, "resources", "limits"))
     limit = Amounts(pod_level.cpu or summed.cpu, pod_level.memory or summed.memory)
+    # For a workload, the selector finds the pods whose usage is added up.
     return Allowance(_cpu_and_memory(requests_of(spec or {})), limit, pod_selector(obj))
 
 

@@ -16,8 +16,8 @@ from kconsole.workspace import answers
 
 
 async def open_who_can(app: Host, context: str, verb: str, resource: str, scope: str) -> None:
-    """Open the page of the subjects that RBAC lets use a verb on a resource."""
-    from kconsole.display.answers import grant_sheet  # The first rows do not need these.
+    """Open the page of those whom RBAC lets use a verb on a resource, in a namespace or in any."""
+    from kconsole.display.answers import grant_sheet  # Late, for a quick start.
     from kconsole.tui.screens.answers import AnswerScreen
 
     ask = partial(answers.who_can, app.workspace.targets.on(context), verb, resource, scope)

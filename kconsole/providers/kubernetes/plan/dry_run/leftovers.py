@@ -42,25 +42,25 @@ async def without_leftovers(
         try:
             return await dry_run(without(final, leftover))
         except ApiError as error:
-            if 0 < len(error.causes) < len(latest.causes):
+            if 0 < len(error.causes) < len(latest.causes):  # Fewer faults, so leave that field out.
                 final, latest = without(final, leftover), error
                 leftovers = _leftovers_behind(latest, final, desired)
     raise first
 
 
 def _leftovers_behind(error: ApiError, merged: Body, desired: Body) -> list[FieldPath]:
-    """List the fields that the file lacks and may have caused an error, the likeliest first.
+    """List the fields that may have made the `merged` object invalid, the likeliest first.
 
-    Raise the error itself if it is not one that removing a field could cure.
+    A field counts only if the file, `desired`, lacks it. Raise the error if no removal can cure it.
     """
     if error.code != 422 or rejections.immutable_fields(error):
         raise error
 
     def around(path: FieldPath) -> Iterator[FieldPath]:
-        """Yield a rejected field's ancestors, and then the fields in and beside it."""
+        """Yield a field's ancestors, then its children, its siblings and its parent's siblings."""
         while path and not has_path(merged, path):
             path = path[:-1]
-        path = managed_fields.with_item_keys(merged, path)
+        path = managed_fields.with_item_keys(merged, path)  # An index becomes, say, name=web.
         yield from (path[:n] for n in range(1, len(path) + 1))
         for parent in (path, path[:-1], path[:-2]):
             if parent:

@@ -33,11 +33,12 @@ def once_written(_: Body) -> Status:
 
 
 def autoscaler(obj: Body) -> Status:
-    """Judge a HorizontalPodAutoscaler. Metrics come only some time after its pods, if at all."""
+    """Judge a HorizontalPodAutoscaler. No run waits for its metrics: they come late, or never."""
     for name in ("AbleToScale", "ScalingActive"):
         if unable := condition_if(obj, name, "False"):
             status = not_waited(f"it is not scaling: {reason_of(unable)}")
             is_at_zero = unable.get("reason") == "ScalingDisabled"
+            # Report that only if it lasts. The cause may lie in the workload that it scales.
             symptom = Symptom.from_condition(
                 unable, "cannot scale", explained_by=(Verb.SCALES,)
             ).shown_after_grace()
@@ -46,7 +47,7 @@ def autoscaler(obj: Body) -> Status:
     has_cpu_metric = dig(obj, "status", "currentCPUUtilizationPercentage") is not None
     if not (condition_if(obj, "ScalingActive") or has_cpu_metric):
         return not_waited("it has no metrics yet")
-    if status_is_stale(obj, must_report=False):
+    if status_is_stale(obj, must_report=False):  # It may have no observedGeneration.
         return AWAITS_CONTROLLER
     least, most = dig(obj, "spec", "minReplicas", default=1), dig(obj, "spec", "maxReplicas")
     if not least <= count(obj, "desiredReplicas") <= most:
@@ -70,17 +71,15 @@ def disruption_budget(obj: Body) -> Status:
     allowed, expected = condition(obj, "DisruptionAllowed"), count(obj, "expectedPods")
     if allowed.get("reason") == "SyncFailed":
         return undetermined(reason_of(allowed))
-    status, never_allows = (
-        AWAITS_CONTROLLER if status_is_stale(obj) else READY,
-        can_never_allow(obj),
-    )
+    status = AWAITS_CONTROLLER if status_is_stale(obj) else READY
+    never_allows = can_never_allow(obj)
     if count(obj, "disruptionsAllowed") or not expected:
         return status
     blocking = Symptom(
         allowed.get("reason") or "InsufficientPods",
         "allows no disruption",
         cause=f"it wants {count(obj, 'desiredHealthy')} of its {expected} pods healthy",
-        explained_by=() if never_allows else (Verb.SELECTS,),
+        explained_by=() if never_allows else (Verb.SELECTS,),  # By the pods that it selects.
         can_be_root_cause=never_allows,
     )
     return status.with_symptom(blocking.as_warning())
