@@ -172,6 +172,7 @@ def _misnamed_file() -> Path | None:
         stem, *suffixes = re.findall(r"[a-z]+", name) or [""]
         if _BACKUP_OR_SAMPLE.search(name) or not os.path.isfile(path):
             return False
+        # Without a config.toml, any TOML file here counts. Else it takes a name much like it.
         if not proper.exists() and "toml" in suffixes:
             return True
         return (
@@ -270,7 +271,7 @@ def _aliases(file: "TomlFile", table: dict[str, Any]) -> dict[str, str]:
 
 
 def _favourites(file: "TomlFile", context: str, rule: dict[str, Any]) -> tuple[str, ...]:
-    """Check and return a context's favourite namespaces, of which there may be nine."""
+    """Check and return the favourite namespaces in a context's table, for the keys 1 to 9."""
     names = rule.get(_FAVOURITES, [])
     wrong = [
         each for each in names if not (isinstance(each, str) and NAMESPACE_NAME.fullmatch(each))
@@ -313,7 +314,7 @@ class TomlFile:
         for key, value in table.items():
             if key not in types:
                 hint = did_you_mean(key, types) or f" Known here: {', '.join(types)}."
-                # TOML reads an unquoted [contexts.a.b] as a table within [contexts.a].
+                # TOML reads an unquoted [contexts.a.b] as the key b under ("contexts", "a").
                 if isinstance(value, dict) and len(under) > 1 and not did_you_mean(key, types):
                     hint = f' A name with dots needs quotes: [{under[0]}."{under[1]}.{key}"].'
                 raise self.error(key, f"unknown setting '{key}'.{hint}", *under)

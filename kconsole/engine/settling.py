@@ -34,28 +34,30 @@ class Settling:
         seconds: float,
         end: Callable[[RunStep, Outcome, str], None],
     ) -> None:
-        """`stop` is set on a cancel. `end` reports a new result for a step, with its reason."""
+        """Watch for `seconds`. `stop` is set on a cancel, and `end` reports a step's new result."""
         self._steps = steps
         self._waits = waits
         self._stop = stop
         self._seconds = seconds
         self._report_result = end
-        self._ready: dict[Address, tuple[RunStep, Applied]] = {}
+        self._ready: dict[Address, tuple[RunStep, Applied]] = {}  # With the answer to its write.
         self._seen_ready_at: dict[Address, float] = {}
-        self._watched_in_full: set[Address] = set()
-        self._first_relapsed: State | None = None
-        self._check_before_prunes: asyncio.Future[None] | None = None
+        self._watched_in_full: set[Address] = set()  # Those seen well for all the seconds.
+        self._first_relapsed: State | None = None  # The first that was ready, and then failed.
+        self._check_before_prunes: asyncio.Future[None] | None = None  # All prunes share it.
 
     def add(self, step: RunStep, applied: Applied) -> None:
         """Remember a step that has turned ready, if it could turn unwell again and is no hook."""
         state = step.change.state
         self._ready.pop(state.address, None)  # A later step on the same resource takes over.
         if step.health and step.health.may_relapse and not state.task.is_hook:
+            # `was_ready` makes later waits read afresh, and not go by the write's old answer.
             self._ready[state.address] = step, replace(applied, was_ready=True)
             self._seen_ready_at[state.address] = time.monotonic()
 
     async def check_before_prunes(self) -> State | None:
-        """Check, once for all prunes, that what is ready stays well; else return its state."""
+        """Check that what is ready stays well. Return the first state that does not, or None."""
+        # All prunes share one check, which is shielded so that cancelling one does not end it.
         self._check_before_prunes = self._check_before_prunes or asyncio.ensure_future(
             self._settle()
         )
@@ -64,7 +66,7 @@ class Settling:
 
     async def check_at_the_end(self) -> None:
         """Check every ready resource once more, after the run's last change has ended."""
-        if self._check_before_prunes:
+        if self._check_before_prunes:  # The earlier check is shielded, and may still be running.
             await self._check_before_prunes
         await self._settle()
 
@@ -74,6 +76,7 @@ class Settling:
             await self._check_all(self._look_once)  # The run has failed, so nothing is waited for.
             return
         await self._check_all(self._wait_again)
+        # Do not watch if one has just turned unwell, or if the run has written nothing.
         if self._seconds and not self._first_relapsed and any(step.written for step in self._steps):
             await self._check_all(self._watch, stops_at_a_failure=True)
 
@@ -108,10 +111,11 @@ class Settling:
     async def _check_one(
         self, check: Callable[[RunStep, Applied], Awaitable[None]], step: RunStep, applied: Applied
     ) -> None:
-        """Run one check on a ready step. Fail the step if it is unwell; else renew its result.
+        """Run a check on a step that has ended ready. Fail it if its resource is now unwell.
 
-        A check that is cancelled or cannot read fails the step if a settling time was asked for. A
-        cancel also does if the step has been reported as in progress again.
+        If a settling time (`_seconds`) was asked for, a check that is cancelled or cannot read
+        fails it too. `needs_new_result` means that something was reported of the step after its
+        result, so it must get another, even on a cancel. `applied` is the answer to its write.
         """
         earlier_health, result = step.health, step.result
         try:
@@ -129,7 +133,7 @@ class Settling:
                 step.comments.append(f"It was ready, and could not be looked at again: {error}")
                 step.needs_new_result = True
         finally:
-            if step.succeeded:
+            if step.succeeded:  # Keep a good health, and repeat the result if it is out of date.
                 step.health = step.health if step.health and step.health.ok else earlier_health
                 if result and (step.needs_new_result or result.health != step.health):
                     self._report_result(step, result.outcome, result.reason)
@@ -156,11 +160,11 @@ class Settling:
 
         If it is merely unready at the end, as in a scale-up, wait for it.
         """
-        if step.change.state.address in self._watched_in_full:
+        if step.change.state.address in self._watched_in_full:  # It was, before the prunes.
             return
         ready = latest = step.health or Health.ready()
         message = f"ready, and has to stay well for {self._seconds:g} s"
-        step.deadline = time.monotonic() + self._seconds
+        step.deadline = time.monotonic() + self._seconds  # For the countdown that the user sees.
         if step.written:
             self._waits.report(
                 step, replace(ready, readiness=Readiness.PROGRESSING, message=message)
@@ -172,7 +176,7 @@ class Settling:
             ):
                 async for latest in health_updates:
                     _raise_if_failing(step, latest)
-        step.health = ready
+        step.health = ready  # Take back the PROGRESSING that was reported above.
         if not latest.ok:
             await self._waits.wait_until_ready(step, step.change, applied)
         self._watched_in_full.add(step.change.state.address)
@@ -182,5 +186,5 @@ class Settling:
 def _raise_if_failing(step: RunStep, health: Health) -> None:
     """End a step as failed if its resource has failed, or is unready for a known cause."""
     if health.readiness is Readiness.FAILED or (health.cause and not health.ok):
-        step.health = health
+        step.health = health  # The step's result will show it.
         raise StepEndedError(Outcome.FAILED, health.message)

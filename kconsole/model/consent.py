@@ -87,8 +87,8 @@ class Consent:
     def approvals(self) -> list[Approval]:
         """List the options, with their arguments, of which any one accepts this risk, best first.
 
-        A risk without an option of its own takes `--confirm KIND`. The others take one of the names
-        of what is at stake, or no argument.
+        A kind with no option of its own (`is_risk`) takes `--confirm KIND`. Any other kind is
+        itself the option, and takes one of the `names` of what is at stake, if it has any.
         """
         if self.kind.is_risk:
             return [Approval(_CONFIRM, self.kind)]
@@ -115,7 +115,8 @@ def consent_to_delete(
 ) -> Consent:
     """Build the consent that `--confirm-delete [KIND/][NAMESPACE/]NAME` gives.
 
-    `aliases` are other names for KIND, such as pvc. `lost` names what goes with the resource.
+    Any of those spellings will do, with `aliases` as other words for KIND, such as pvc. `lost`
+    names what the delete takes with it, so that a run can tell if that has grown since the plan.
     """
     names = address.scoped_name, address.name
     with_kind = (f"{kind}/{name}" for kind in (address.kind.lower(), *aliases) for name in names)

@@ -70,24 +70,25 @@ def load(
 ) -> list[State]:
     """Load the states in files, folders, charts and standard input, and in `texts` by their names.
 
-    `drafts` are unsaved texts that replace their files'. `params` and `values` files are skipped.
-    `note_lacks` is told what the snapshots among the input could not read when exported.
+    `drafts` are unsaved texts that replace their files'. The files in `params` (for Jinja) and
+    `values` (for Helm) are not loaded as states. If the input is an export, `note_lacks` is told
+    what it failed to read from its cluster.
     """
     charts = charts or ChartSources()
-    packed = list(filter(charts.is_packed, dict.fromkeys(paths)))
-    paths = [path for path in paths if path not in packed]
+    chart_archives = list(filter(charts.is_packed, dict.fromkeys(paths)))
+    paths = [path for path in paths if path not in chart_archives]
     roots = [Path(p) if os.path.isdir(p) else Path(p).parent for p in paths if p != "-"]
     skipped = {os.path.realpath(path) for path in (*params, *values) if isinstance(path, str)}
     parameters = read_params(params)
-    decrypted = set(parameters.secrets)
+    decrypted = set(parameters.secrets)  # The loader adds to these, and errors mask them all.
     with (
         closing(Renderer()) as renderer,
         rewording_input_errors(lambda message: redact(message, decrypted)),
     ):
         loader = _Loader(renderer, parameters, roots, drafts or {}, charts, decrypted)
-        loader.declared += (sls.SlsDeclaration(charts.from_archive(path)) for path in packed)
+        loader.declared += (sls.SlsDeclaration(charts.from_archive(p)) for p in chart_archives)
         files = files_in(paths, loader.warnings.append)
-        loader.add_files([each for each in files if os.path.realpath(each[0]) not in skipped])
+        loader.add_files([(p, root) for p, root in files if os.path.realpath(p) not in skipped])
         if "-" in paths:
             data = sys.stdin.buffer.read(MAX_BYTES + 1)
             loader.add_piped(decode_text(data, STDIN))
@@ -165,10 +166,10 @@ class _Loader:
     ) -> None:
         self.declared: list[sls.SlsDeclaration] = []
         self.modules: dict[str, list[int]] = {}
-        """The keys of each file's states, under the names that `require: [sls: ...]` may use."""
+        """The keys (unique numbers) of each file's states, by its name in `require: [sls: ...]`."""
         self.warnings: list[str] = []
-        """What was given, and is not read."""
-        self.unread_parts: list[UnreadPart] = []
+        """Each names some input that was given, and is not read."""
+        self.unread_parts: list[UnreadPart] = []  # What exports among the input failed to read.
         self._blank_inputs: list[str] = []
         """The names of the files and texts that held nothing at all."""
         self._renderer = renderer
@@ -178,11 +179,11 @@ class _Loader:
         """Gathers the values that were encrypted."""
         self._search_path = SearchPath(roots)
         self._drafts = {os.path.realpath(path): text for path, text in drafts.items()}
-        self._loaded: dict[str, list[int]] = {}
-        self._ids: dict[tuple[str, str], Source] = {}
+        self._loaded: dict[str, list[int]] = {}  # The same keys, by each loaded file's real path.
+        self._ids: dict[tuple[str, str], Source] = {}  # Where each (type, id) was first declared.
 
     def states(self) -> list[State]:
-        """Return the loaded states, each with its requisites resolved and all the load's warnings.
+        """Return the loaded states, each linked to those it requires, and with all the warnings.
 
         Raise InputError for a blank file among others, whose objects would look removed, and if
         there are warnings but no state to carry them.
@@ -198,22 +199,23 @@ class _Loader:
 
     def add_files(self, files: Sequence[tuple[Path, Path]]) -> None:
         """Load these files, each paired with the given folder that it was found through."""
+        # Other files may include these, even where a symbolic link leads out of the given folders.
         self._search_path.given_files.update(os.path.realpath(path) for path, _ in files)
         # State files go first, since they may name a manifest that must then not be loaded again.
         for path, root in sorted(files, key=lambda found: found[0].suffix.lower() != ".sls"):
             self.add_file(path, root)
 
     def add_file(self, path: Path, root: Path) -> list[int]:
-        """Load a file unless it is already loaded, and return the keys of its states.
+        """Load a file unless it is already loaded, and return its states' unique numbers (keys).
 
         A draft, the editor's unsaved text, replaces the file's. The keys are also kept under the
-        file's dotted module name from `root`, by which SLS can require it.
+        name by which Salt states require it: `a.b` for `a/b.sls` or `a/b/init.sls` in `root`.
         """
         real = os.path.realpath(path)
         if real not in self._loaded and is_build_file(path):
             self._loaded[real] = self._add_build_file(path)
         elif real not in self._loaded:
-            keys = self._loaded[real] = []
+            keys = self._loaded[real] = []  # Noted first, so that a cycle of includes ends.
             keys += self.add_text(
                 self._drafts[real] if real in self._drafts else read_text(path), str(path), path
             )
@@ -230,12 +232,14 @@ class _Loader:
             self._blank_inputs.append(STDIN)
 
     def add_text(self, stored: str, name: str, path: Path | None) -> list[int]:
-        """Load a text as SLS or as manifests, by its shebang, name and keys.
+        """Load a text as Salt states (SLS) or manifests, and return its states' unique numbers.
 
-        It is decrypted and rendered first, where that is needed. Return the keys of its states.
+        sops decrypts it and Jinja renders it, where needed. A `#!` first line (`header`) may ask
+        for Jinja, or declare manifests. Only SLS keeps a number's spelling, such as 1.10. An export
+        has `records` of its format, and of what it failed to read.
         """
         text, secrets = self._decrypt(stored, name)
-        # A snapshot's record of its format and gaps comes first: a newer format may not parse.
+        # Check an export's format before parsing, since a newer one may not parse.
         records = list(records_in_comments(text, name))
         header = shebang.parse(text, name)
         is_sls = _is_sls(text, name)
@@ -274,9 +278,9 @@ class _Loader:
         header: shebang.Shebang | None,
         path: Path | None,
     ) -> list[sls.SlsDeclaration]:
-        """Turn manifests into states, for the cluster and presence that a shebang may give."""
+        """Turn manifests into states. A `#!` line may name their cluster, or have them deleted."""
         states = manifests.from_documents(documents, source, self.warnings.append)
-        if header and header.manifests:
+        if header and header.manifests:  # Only a line that declares manifests can do either.
             target_ref = header.target_ref(path)
             states = [replace(s, present=not header.absent, target_ref=target_ref) for s in states]
         return list(map(sls.SlsDeclaration, states))
@@ -288,13 +292,14 @@ class _Loader:
         return text, secrets
 
     def _add_unread_parts(self, unread_parts: Sequence[UnreadPart], name: str) -> None:
-        """Note what an export could not read into a snapshot; warn, unless controllers make it."""
+        """Note what the export in the file `name` failed to read, and warn unless it is minor."""
         self.unread_parts += unread_parts
+        # A minor part is a kind that controllers make, and that is rarely exported anyway.
         if major := [lack for lack in unread_parts if not lack.minor]:
             self.warnings.append(lack_warning(major, name))
 
     def _add_build_file(self, path: Path) -> list[int]:
-        """Load a kustomization or a Chart.yaml, and return the keys of its states.
+        """Load a kustomization or a Chart.yaml, and return its states' unique numbers.
 
         A chart can be rendered only once its cluster is known, so one state stands for it.
         """
@@ -340,7 +345,7 @@ class _Loader:
     def _declare_sls(
         self, document: Any, source: Source, path: Path | None
     ) -> list[sls.SlsDeclaration]:
-        """Load what an SLS document includes, then return its own states. Refuse a reused id."""
+        """Load what a Salt state file includes, then return its own states. Refuse a reused id."""
         if document is None:
             return []
         if not isinstance(document, dict):
@@ -353,10 +358,11 @@ class _Loader:
                 raise InputError(
                     f"{at}cannot include '{module}': no such file within the given folders"
                 )
+            # Let `require: [sls: NAME]` find the included states by the name that was used here.
             self.modules.setdefault(module.lstrip("."), self.add_file(*found))
 
         def expand(state: State, function: str) -> Sequence[State]:
-            """Turn a MetalK8s state into a state for each manifest that it gives."""
+            """Turn a MetalK8s object_present or object_absent into a state for each manifest."""
             return metalk8s.expand(
                 state,
                 function,
@@ -365,6 +371,7 @@ class _Loader:
                 self.warnings.append,
             )
 
+        # `expand` handles the states whose type is RENDERER, that is `metalk8s_kubernetes`.
         declared = list(sls.declarations(document, source, {shebang.RENDERER: expand}))
         self._claim_ids([each.state for each in declared])
         return declared
@@ -379,7 +386,8 @@ class _Loader:
                 raise InputError(f"{source.at()}the id '{state_id}' is also used at {place}")
 
     def _read_named_manifests(self, state: State, path: Path | None) -> list[State]:
-        """Read the manifests in the file that a MetalK8s state's `name` gives."""
+        """Read the manifest file that a MetalK8s Salt state gives as `name`, if none is inline."""
+        # It is looked for beside `path`, the state's own file, and then in the given folders.
         named = self._search_path.find_file(state.name, path)
         if named is None:
             raise InputError(

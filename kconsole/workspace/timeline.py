@@ -55,21 +55,25 @@ class TimelineReader:
     ) -> None:
         self._workspace, self._scope, self._target_ref = workspace, scope, target_ref
         self._inferred: Records | None = None
+        """The changes that ReplicaSets and the like tell of; None until they are first read."""
         self._from_runs: Sequence[RecentChange] = ()
+        """What kconsole's own runs wrote in `scope`, which is a namespace, or empty for all."""
 
     async def read(self, *, refresh: bool = False, since: float = 0) -> Timeline:
-        """Build the timeline after a Unix time, from the recording as it is now.
+        """Build a namespace's timeline after a Unix time: its changes, problems and crashes.
 
-        What the cluster keeps, and kconsole's history, are read only at first and on `refresh`.
+        `recorded` is what watches saw, in periods called spans, and is read each time. `kept` is
+        inferred from what the cluster keeps, such as ReplicaSets, and `ours` is from kconsole's
+        history. Those two are read only at first and on `refresh`.
         """
         target, scope = await self._workspace.targets.open(self._target_ref), self._scope
-        past = cluster_with_history(target)
+        cluster = cluster_with_history(target)
         if refresh or self._inferred is None:
-            kept, identity = await asyncio.gather(past.kept_changes(scope), target.identity())
+            kept, identity = await asyncio.gather(cluster.kept_changes(scope), target.identity())
             own_changes = _own_changes(self._workspace.history.runs(), target, identity, scope)
             self._from_runs = await asyncio.to_thread(lambda: list(own_changes))
             self._inferred = kept
-        kept, ours, recorded = self._inferred, self._from_runs, await past.recorded()
+        kept, ours, recorded = self._inferred, self._from_runs, await cluster.recorded()
 
         def joined() -> Timeline:
             """Merge the recording, what the cluster keeps and our own runs into one timeline."""
@@ -101,13 +105,14 @@ async def read_versions(target: Target, address: Address) -> Timeline:
     """Gather the recorded changes of one resource, and the periods when its kind was watched."""
     recorded = await cluster_with_history(target).recorded()
     own = (each for each in _changes_in(recorded, scope="") if each.address == address)
+    # A span is one such period. It covers a cluster-scoped resource whatever namespace it names.
     spans = [
         each if address.scope else each._replace(scope="")
         for each in recorded.spans
         if (each.group, each.kind) == (address.group, address.kind)
     ]
-    coverage = coverage_of(spans, address.scope, ())
-    changes = merged(own, (), spans)
+    coverage = coverage_of(spans, address.scope, kinds=())
+    changes = merged(own, kept=(), spans=spans)  # Only drops repeats: none is inferred here.
     return Timeline(
         target.label,
         address.scope,
@@ -124,14 +129,16 @@ def with_own_runs(
 ) -> list[RecentChange]:
     """Merge the cluster's changes with those of kconsole's runs, each once, the latest first.
 
-    A write that was recorded keeps that entry, which then names its run. For any other write, the
-    run's own entry stands.
+    A write that a watch recorded keeps that entry, which then names its run. For any other write,
+    the run's own entry stands, in place of one that was only inferred from the cluster. `spans` are
+    the periods that were watched.
     """
     # By address, less its first field: a cluster may be known under several contexts.
     written: dict[object, list[RecentChange]] = defaultdict(list)
     for change in sorted(from_runs, key=lambda each: each.time):
         written[change.address[1:]].append(change)
-    was_recorded: set[tuple[str, Address]] = set()
+    was_recorded: set[tuple[str, Address]] = set()  # By run id: the writes that a watch saw.
+    # Each write is matched once for each action, since a replace is seen as a delete and a create.
     matched: set[tuple[str, Address, Action]] = set()
     changes, watched = [], RecordedPeriods(spans)
     for change in reversed(from_cluster):
@@ -169,9 +176,10 @@ def _changes_in(records: Records, scope: str) -> Iterator[RecentChange]:
 
 
 def _is_inferred_write_of(run: RecentChange, kept: RecentChange) -> bool:
-    """Tell whether a change that was inferred from the cluster is this write of a kconsole run.
+    """Tell whether a change inferred from the cluster (`kept`) is this write of a kconsole run.
 
-    An app's release never is. Without kconsole's name on it, the times must be nearly the same.
+    One with an `app` is a whole release, and no single write. Its values must agree, if it has any.
+    If its field manager is Helm or unknown, and not kconsole, the times must be nearly the same.
     """
     delay = kept.time - run.time
     if kept.app or run.action not in (kept.action, Action.REPLACE):
@@ -186,10 +194,11 @@ def _is_inferred_write_of(run: RecentChange, kept: RecentChange) -> bool:
 def _is_recorded_write_of(
     run: RecentChange, recorded: RecentChange, watched: RecordedPeriods
 ) -> bool:
-    """Tell whether a recorded change is a run's write, by its action, time, writer and values.
+    """Tell whether a change that a watch recorded is the write that a kconsole run made.
 
     `run` is that write as the history has it, timed at the run's start. A replace shows as a delete
-    and a create. Across a gap, only a create or a delete can be matched.
+    and a create. A net change is only the difference across a gap in the recording, from `earliest`
+    to `time`. An update there may sum up several writes, and so is never matched.
     """
     if run.action not in (recorded.action, Action.REPLACE):
         return False
@@ -200,7 +209,7 @@ def _is_recorded_write_of(
         return False
     if recorded.writer.startswith(_KCONSOLE_WRITER):
         return _set_same_value(run, recorded)
-    # An unknown writer, or Helm, whose name kconsole uses for charts, is no proof. So there must
+    # An unknown manager, or Helm, whose name kconsole uses for charts, is no proof. So there must
     # be no gap in the recording since the run began.
     return (
         recorded.writer in ("", _HELM_WRITER)
@@ -210,14 +219,15 @@ def _is_recorded_write_of(
 
 
 def _set_same_value(run: RecentChange, recorded: RecentChange) -> bool:
-    """Tell whether a run's write and a change in the cluster set some field to the same value.
+    """Tell whether a kconsole run's write and a change in the cluster set some field alike.
 
-    Creates and deletes always agree. If the change's values are not known, only its time counts.
+    A create or a delete always counts. An update whose values are not known counts unless it came
+    long after the run began.
     """
     if recorded.action is not Action.UPDATE:
         return True
     ours, theirs = (each.differences() for each in (run, recorded))
-    if not theirs:  # Its values were not read, so only its time can tell.
+    if not theirs:
         return recorded.time - run.time <= _CLOCK_SKEW_SECONDS
     return any(one.path == other.path and one.new == other.new for one in ours for other in theirs)
 
@@ -235,6 +245,7 @@ def _own_changes(
             if entry.identity != identity or scope not in ("", record.address.scope):
                 continue
             diff = Diff(record.before, record.after)
+            # A write that was sent, with no answer in the history, may or may not have been made.
             doubt = "" if entry.stage is WriteStage.WRITTEN else ", perhaps"
             yield RecentChange(
                 run.time.timestamp(),

@@ -12,6 +12,7 @@ _SOURCE = re.compile(r"^---\r?\n# Source: (.*?)\r?\n", re.MULTILINE)
 
 def pieces(text: str) -> Iterator[tuple[str, str]]:
     """Yield each template's name with its output. What comes before any has an empty name."""
+    # Splitting at Helm's `# Source: NAME` lines keeps each NAME, so names and texts alternate.
     parts = ["", *_SOURCE.split(text)]
     return zip(parts[::2], parts[1::2], strict=True)
 

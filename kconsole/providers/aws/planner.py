@@ -29,10 +29,11 @@ class AwsPlanner:
     """The `Planner` for one account and region."""
 
     def __init__(self, types: Mapping[str, ResourceType], reads: AccountReads) -> None:
-        self._label = reads.label
+        self._label = reads.label  # Names the profile and region in each address.
         self._types = types
         self._reads = reads
         self._early_attributes: dict[int, Body] = {}
+        """By each state's unique number: what is known before the plan, such as an ARN."""
         self._live_by_address: dict[Address, Body | AwsError | None] = {}
         """Each resource as it was first read, or why it could not be."""
 
@@ -42,6 +43,7 @@ class AwsPlanner:
         body = resource_type.replace_aliases(normalize_arguments(state, resource_type))
         with _rejections_as_state_errors():
             body |= await resource_type.identifying_arguments(replace(state, body=body))
+        # An argument that is needed to identify the resource, and was not given, is None here.
         if lacking := [name for name, value in body.items() if value is None]:
             raise StateError(f"{state.source.at()}{state.type} needs {' and '.join(lacking)}")
         address = self._address(state, body)
@@ -56,7 +58,7 @@ class AwsPlanner:
             id=state.id or resource_type.default_state_id(body),
             name=state.name or address.name,
         )
-        # Where files use ${...} references, find the attributes, such as an ARN, to offer them.
+        # Keep what other states can refer to by ${...} before the plan, such as this one's ARN.
         if state.options.references and not has_unknown(list(address)):
             with suppress(AwsError):  # `plan` reports the error later.
                 read = partial(self._read, resolved)
@@ -66,13 +68,13 @@ class AwsPlanner:
         return resolved
 
     async def dependencies(self, states: Sequence[State]) -> Sequence[Dependencies]:
-        """Return the dependency keys that each state provides and needs, to order the plan."""
+        """Say what each state provides and needs: it runs after those that provide its needs."""
         answers = await asyncio.gather(*map(self._read_or_error, states))
         lives = {
-            s.key: None if isinstance(f, AwsError) else f
-            for s, f in zip(states, answers, strict=True)
+            state.key: None if isinstance(answer, AwsError) else answer
+            for state, answer in zip(states, answers, strict=True)
         }
-        with_secrets = []
+        with_secrets = []  # A masked argument may name another resource, so use its real value.
         for state in states:
             try:
                 with_secrets.append(self._with_live_secrets(state, lives[state.key]))
@@ -86,6 +88,7 @@ class AwsPlanner:
         Attributes that an export has copied into the body, such as `latest_version`, are left out.
         """
         resource_type = self._types[state.type]
+        # Where AWS has no name for it, as for a subnet, take the one that the file gives.
         name = state.address.name if resource_type.has_name else state.name
         given = {k: v for k, v in state.body.items() if k not in resource_type.exported_attributes}
         return {"name": name, **self._early_attributes.get(state.key, {}), **given}
@@ -95,15 +98,16 @@ class AwsPlanner:
         return secrets.find_secret_paths(state.body)
 
     async def plan(self, state: State, upstream: Sequence[Change]) -> Change[AwsWrite]:
-        """Compare a state with its live resource, and check the write that would make it so."""
+        """Plan the change that a state asks for. `upstream` are the changes that run before it."""
         # The name may come from a change that has been applied since the state was loaded.
         if self._types[state.type].name_may_be_unknown:
             state = replace(state, address=self._address(state, state.body))
         with _rejections_as_state_errors():
+            # It may name, by id, a deleted subnet that this plan creates again under a new id.
             with_new_ids = await self._with_replaced_ids(state)
         change = await self._plan(with_new_ids, upstream)
         # Return the state with its old ids, so that they are looked up again just before the write,
-        # when the replacements exist.
+        # when the new ones exist. Keep the write options that planning has chosen for it.
         if with_new_ids is state:
             return change
         return replace(change, state=replace(state, options=change.state.options))
@@ -111,8 +115,9 @@ class AwsPlanner:
     async def _plan(self, state: State, upstream: Sequence[Change]) -> Change[AwsWrite]:
         """Compare a state with its resource, and run its type's checks if that gives a write.
 
-        An undo that meets an argument which cannot go back (`OneWayError`) is planned again with
-        that argument left as it is.
+        An undo that meets an argument which cannot go back (`OneWayError`) is planned again, with
+        that argument as it is in `edit_base`: the resource as the undo found it. `upstream` are the
+        changes that run before this one.
         """
         resource_type = self._types[state.type]
         try:
@@ -142,22 +147,24 @@ class AwsPlanner:
     async def _compare(
         self, state: State, live: Body | None, upstream: Sequence[Change]
     ) -> Findings:
-        """Work out what a state changes, with withheld values filled in and secret ones tagged."""
+        """Work out a state's change, and wrap it for the checks that add their notes to it."""
         resource_type, state = self._types[state.type], self._with_live_secrets(state, live)
+        # What a failed create left is compared as if missing, so that the create is sent again.
         retries_failed_create = (
             live and state.present and not state.is_edit and resource_type.is_failed_create(live)
         )
         change = await compare(state, resource_type, None if retries_failed_create else live)
         findings = Findings(change, self._reads, upstream)
-        secrets.update_secrets_tag(findings, resource_type, live)
+        secrets.update_secrets_tag(findings, resource_type, live)  # It lists the secret arguments.
         if findings.change.action is Action.UPDATE:
-            await adjust_update(findings, resource_type)
+            await adjust_update(findings, resource_type)  # It may refuse it, or leave no change.
         return findings
 
     async def review(
         self, changes: Sequence[Change[AwsWrite]], plan: Sequence[Change]
     ) -> Sequence[Change[AwsWrite]]:
-        """Let each write's type check it against the whole plan."""
+        """Return the changes that write, each checked by its type against the whole plan."""
+        # A type may skip a change that only prepares for one of these, which have errors.
         refused = [each.state.address for each in plan if each.error]
 
         async def reviewed(change: Change[AwsWrite]) -> Change[AwsWrite]:
@@ -186,7 +193,8 @@ class AwsPlanner:
     async def _with_replaced_ids(self, state: State) -> State:
         """Replace each id of a deleted resource in a state with that of its replacement.
 
-        If the replacement is yet to be made, the id becomes a placeholder.
+        `address_by_deleted_id` says where another state creates such a resource again. If it is yet
+        to be made, the id becomes a placeholder.
         """
         named = {name.name for name in self._types[state.type].referenced_resources(state.body)}
         ids = {}
@@ -199,12 +207,14 @@ class AwsPlanner:
         if not ids:
             return state
         state = replace(state, body=map_text(state.body, lambda text: ids.get(text, text)))
+        # Normalize again, since a sorted list of ids may now be out of order.
         return replace(state, body=normalize_arguments(state, self._types[state.type]))
 
     def _with_live_secrets(self, state: State, live: Body | None) -> State:
         """Replace the placeholders that stand for secrets in a state with their real values.
 
-        An edit or an undo takes them from its `edit_base`; any other state from the live resource.
+        An edit or an undo takes them from `edit_base`, the resource as its author saw it, with the
+        tag that lists them, which the editor hides. Any other state takes the live values.
         """
         if not state.present:
             return state
@@ -252,10 +262,11 @@ def _secrets_cut_from_errors(state: State, live: Body | None) -> Iterator[None]:
 
 
 def _with_write_options(change: Change[AwsWrite], resource_type: ResourceType) -> Change[AwsWrite]:
-    """Add to a change its timeout, and the options that say how to write it.
+    """Add to a change its timeout, and the options that its write will be given.
 
-    Those are its write-only arguments, such as a request token, the kinds of confirmation that it
-    asks for, and the switches that the plan screen offers, such as `preserve`.
+    Those are the arguments that AWS takes but never returns, such as a request token; the risks
+    that the user must confirm (`consents`); and the switches that the plan screen offers, such as
+    `preserve`. Each switch is also listed on the change, with a note on its effect.
     """
     body = change.state.body
     options = {name: body[name] for name in resource_type.write_only if name in body}

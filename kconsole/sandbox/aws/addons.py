@@ -53,7 +53,7 @@ class AddonCalls(AccessCalls):
         return addon
 
     def create_addon(self, params: Body) -> Body:
-        """Start a create, which ends two steps later. A failed add-on may be created again."""
+        """Start a create, which ends after a simulated delay. A failed add-on may be made again."""
         cluster, name = self.cluster_of(params), params["addonName"]
         if name in cluster.addons and cluster.addons[name]["status"] != "CREATE_FAILED":
             raise in_use("Addon already exists.")
@@ -105,7 +105,7 @@ class AddonCalls(AccessCalls):
         )
 
     def delete_addon(self, params: Body) -> Body:
-        """Start a delete, which ends a step or two later, unless the tag `sandbox` fails it."""
+        """Start a delete, which ends after a delay, or fails if tagged `sandbox: delete-fails`."""
         cluster, addon = self.cluster_of(params), self._addon(params)
         self.check_idle(cluster, addon)
         addon["status"] = "DELETING"
@@ -117,9 +117,11 @@ class AddonCalls(AccessCalls):
                 time_steps=2,
             )
         else:
+            # Its pod identity associations are deleted with it.
             self._store_settings(addon, {"podIdentityAssociations": []})
             if not params.get("preserve"):
-                _resolve_conflicts(cluster, addon, mode="OVERWRITE")  # Its changed fields go too.
+                # The software goes, and with it any edits that a later create would conflict with.
+                _resolve_conflicts(cluster, addon, mode="OVERWRITE")
             # With preserve there is no software to remove, so it is quicker.
             steps = 1 if params.get("preserve") else 2
             self.schedule(lambda: cluster.addons.pop(addon["addonName"], None), time_steps=steps)
@@ -136,6 +138,8 @@ class AddonCalls(AccessCalls):
         return page(params, "addons", described)
 
     def describe_addon_configuration(self, params: Body) -> Body:
+        """Return the one schema that all add-ons share here, for any version that exists."""
+        # With an empty Kubernetes version, all of the add-on's versions are listed.
         if params["addonVersion"] not in catalogue.compatible_versions(params["addonName"], ""):
             raise not_found(f"version {params['addonVersion']} of {params['addonName']}")
         return params | {"configurationSchema": json.dumps(catalogue.SCHEMA)}
@@ -171,11 +175,12 @@ def refresh_addon_health(cluster: EmulatedCluster) -> None:
     """Set each idle add-on to ACTIVE or DEGRADED anew, now that nodes have come or gone."""
     for addon in cluster.addons.values():
         if addon["status"] in ("ACTIVE", "DEGRADED"):
+            # With no issue, nothing fails, and so `failed_status` is not used.
             _set_final_status(cluster, addon, failed_status="", issue=None)
 
 
 def _validate_request(payload: Body, name: str, kubernetes_version: str) -> str:
-    """Reject a create or update as EKS would, or return the version to install."""
+    """Reject a create or update as EKS would; else return its version, by default the newest."""
     compatible_versions = catalogue.compatible_versions(name, kubernetes_version)
     version = payload.get("addonVersion") or next(iter(compatible_versions), "")
     if version not in compatible_versions:
@@ -184,6 +189,7 @@ def _validate_request(payload: Body, name: str, kubernetes_version: str) -> str:
         raise invalid_parameter("The service account role is not valid")
     try:
         text = payload.get("configurationValues") or "{}"
+        # With the `---`, the text is read as YAML, and always has a first document.
         values = load_documents(f"---\n{text}", "values", last_key_wins=True)[0]
         jsonschema.validate(values, catalogue.SCHEMA)
     except (InputError, jsonschema.ValidationError) as error:
@@ -194,9 +200,10 @@ def _validate_request(payload: Body, name: str, kubernetes_version: str) -> str:
 
 
 def _resolve_conflicts(cluster: EmulatedCluster, addon: Body, mode: str) -> Body | None:
-    """Apply a call's `resolveConflicts` mode to an add-on that is tagged as having a conflict.
+    """Return the conflict that fails a write in this `resolveConflicts` mode; None if none does.
 
-    Return the health issue that fails the write; None if the write goes ahead.
+    The tag `sandbox: conflict` stands for fields that someone has edited in the cluster. NONE fails
+    on them, PRESERVE leaves them, and OVERWRITE discards them, so that they conflict no more.
     """
     name = addon["addonName"]
     if addon["tags"].get("sandbox") != "conflict" or name in cluster.overwritten:
@@ -218,12 +225,13 @@ def _set_final_status(
     has_nodes = any(
         each["status"] in ("ACTIVE", "UPDATING") for each in cluster.node_groups.values()
     )
+    # Only a cluster made without the default add-ons is strict about having nodes first.
     lacks_nodes = addon["addonName"] in _ADDONS_THAT_NEED_NODES and not (
         has_nodes or cluster.has_default_addons
     )
     if issue:
         addon.update(status=failed_status, health={"issues": [issue]})
-    elif lacks_nodes or addon["tags"].get("sandbox") == "degraded":
+    elif lacks_nodes or addon["tags"].get("sandbox") == "degraded":  # The tag asks for the fault.
         addon.update(status="DEGRADED", health={"issues": [_TOO_FEW_REPLICAS]})
     else:
         addon.update(status="ACTIVE", health={"issues": []})

@@ -73,5 +73,5 @@ class BackgroundRun:
 
 
 def _is_written(event: RunEvent) -> bool:
-    """Tell whether an event shows that its change was written, or ended well without a write."""
+    """Tell whether a change has nothing left to write: it was written, or ended well anyway."""
     return event.written or (isinstance(event, Result) and event.ok)

@@ -21,39 +21,40 @@ class _FoldedDocument(WrappedDocument):
     def __init__(self, document: DocumentBase, hidden_rows: Callable[[], Set[int]]) -> None:
         self._hidden_rows = hidden_rows
         self._unfolded_line_info: list[tuple[int, int]] = []
+        """For each screen line, as if nothing were hidden: its row, and which wrapped part."""
         self._hidden_screen_lines: list[int] = []
         """Where the hidden rows would be drawn, in order."""
         super().__init__(document)
 
     @property
     def height(self) -> int:
-        """Count the screen lines of the unfolded rows, plus room to scroll past the end."""
+        """Count the screen lines of the rows that are not hidden, plus room to scroll past them."""
         return len(self._offset_to_line_info) + SPARE_ROWS
 
     def wrap(self, width: int, tab_width: int | None = None) -> None:
         """Wrap the whole document as Textual does, and then take the hidden rows out."""
         super().wrap(width, tab_width)
+        # Keep Textual's whole table of screen lines, since `refold` swaps in a shorter one.
         self._unfolded_line_info = self._offset_to_line_info
         self.refold()
 
     def wrap_range(self, start: Location, old_end: Location, new_end: Location) -> None:
-        """Wrap an edited range against the unfolded layout, and then hide rows again."""
+        """Wrap an edited range as Textual does, and then take the hidden rows out again."""
+        # Textual updates its table of screen lines in place, so give it back the whole one.
         self._offset_to_line_info = self._unfolded_line_info
         super().wrap_range(start, old_end, new_end)
         self.refold()
 
     def refold(self) -> None:
         """Rebuild Textual's table of screen lines without those of the hidden rows."""
-        hidden, all_lines, offsets = (
-            self._hidden_rows(),
-            self._unfolded_line_info,
-            self._line_index_to_offsets,
-        )
+        hidden, all_lines = self._hidden_rows(), self._unfolded_line_info
+        offsets = self._line_index_to_offsets  # For each row of text, the screen lines it wraps to.
         self._hidden_screen_lines = sorted(
             y for row in hidden if row < len(offsets) for y in offsets[row]
         )
         self._offset_to_line_info = all_lines
         if self._hidden_screen_lines:
+            # Copy the stretches between one hidden line and the next.
             between = pairwise([-1, *self._hidden_screen_lines, len(all_lines)])
             self._offset_to_line_info = list(chain(*(all_lines[a + 1 : b] for a, b in between)))
 
@@ -76,7 +77,7 @@ class FoldingTextArea(TextArea):
     def redraw(self) -> None:
         """Draw every row again, after a change of what is hidden or of what `get_line` returns."""
         self.wrapped_document.refold()
-        self._line_cache.clear()
+        self._line_cache.clear()  # Textual caches the drawn lines, the size and the cursor's place.
         self._refresh_size()
         self._cursor_offset = self.wrapped_document.location_to_offset(self.cursor_location)
         self.refresh()

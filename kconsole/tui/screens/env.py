@@ -45,11 +45,13 @@ class EnvScreen(ListPage):
     is_editor = True
 
     def __init__(self, located: Sequence[tuple[ClusterTarget, Resource]], *, reveal: bool) -> None:
+        """Open on these workloads, each with its cluster. `reveal` unmasks secret values."""
         resources = [resource for _, resource in located]
         several = f"{len(resources)} {resources[0].kind.plural}, each changed alike"
         workloads = resources[0].address if len(resources) == 1 else several
         super().__init__(f"Variables of {workloads}")
         self._plan_title = f"env {workloads}"
+        # The header shows these clusters and namespaces.
         self.target_labels = list(dict.fromkeys(target.label for target, _ in located))
         self.namespace_label = join_truncated(sorted({each.address.scope for each in resources}))
         self._target_and_resource = {each.address: (target, each) for target, each in located}
@@ -58,7 +60,7 @@ class EnvScreen(ListPage):
         }
         self._pending_changes: dict[tuple[Address, str], dict[str, str | None]] = {}
         """The new values, by workload and container; None removes a variable."""
-        self._variables: dict[Address, _Variable] = {}
+        self._variables: dict[Address, _Variable] = {}  # By the address of each row.
         self.table.scope_title, self.table.has_age = "CONTAINER", False
 
     @property
@@ -132,7 +134,7 @@ class EnvScreen(ListPage):
 
     @property
     def _current_variable(self) -> _Variable:
-        """Return the variable under the cursor; with no row shown, just the first container."""
+        """Return the cursor's variable; with no row, a nameless one in the first container."""
         if row := self.table.current:
             return self._variables[row.address]
         return _Variable(next(iter(self._variables.values())).container)
@@ -162,8 +164,8 @@ class EnvScreen(ListPage):
         for owner, containers in self._live_variables.items():
             for container, live in containers.items():
                 changes = self._pending_changes.get((owner, container), {})
-                scope = f"{owner.name}/{container}" if len(self._live_variables) > 1 else container
-                scope = f"{owner.target}: {scope}" if len(self.target_labels) > 1 else scope
+                where = f"{owner.name}/{container}" if len(self._live_variables) > 1 else container
+                where = f"{owner.target}: {where}" if len(self.target_labels) > 1 else where
                 # A container without variables still gets one row, to add to.
                 for name, value in {**live, **changes}.items() or [("", "")]:
                     if name not in changes:
@@ -173,9 +175,11 @@ class EnvScreen(ListPage):
                     else:
                         change = "changed" if name in live else "added"
                     shown = live.get(name, "") if value is None else value
+                    # The CONTAINER column shows `scope`. The namespace just keeps rows apart.
                     address = Address(
-                        owner.scope, group="", kind="", scope=scope, name=name or "(none)"
+                        owner.scope, group="", kind="", scope=where, name=name or "(none)"
                     )
+                    # A row's health only picks its icon: busy if it has a change, else a plain one.
                     health = Health.progressing("") if name in changes else Health.not_waited()
                     rows.append(Row(address, (shown, change), health))
                     self._variables[address] = _Variable(container, name, shown)

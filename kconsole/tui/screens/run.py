@@ -57,6 +57,7 @@ class RunScreen(Page):
         super().__init__()
         self._draft = draft
         self.background_run = background_run
+        # The header shows these clusters or accounts, and these namespaces.
         self.target_labels = list(
             dict.fromkeys(change.target for change in background_run.run.plan.changes)
         )
@@ -76,6 +77,7 @@ class RunScreen(Page):
         """The line to which the screen itself last moved the cursor; or `_MOVED_BY_USER`."""
 
     def body(self) -> Iterable[Widget]:
+        """Yield the framed list of changes, and below it the cursor's pods, events and log."""
         yield self.pane.around(self._view)
         yield self._activity
 
@@ -103,13 +105,13 @@ class RunScreen(Page):
             last_run = self.app.key_label("last_run", default="R")
             self.app.show_toast(f"The run goes on in the background. Press {last_run} to see it.")
         self.app.pop_screen()
-        # If the write did not land, the user is back in their text.
+        # `applied_editor` is None while anything is unwritten, so the user gets their text back.
         if self.app.screen is self.applied_editor:
             self.app.pop_screen()
 
     @property
     def applied_editor(self) -> Page | None:
-        """Return the editor that this run came from, once all its changes have been written."""
+        """Return the editor page that this run came from, if any; None until all is written."""
         return self._draft if self.background_run.all_written else None
 
     def action_cancel(self) -> None:
@@ -127,7 +129,7 @@ class RunScreen(Page):
                 await asyncio.wait([background_run.task])
             await self.app.open_plan(
                 partial(self.app.workspace.plan_undo, background_run.run.id),
-                on_apply=background_run.run.cancel,
+                on_apply=background_run.run.cancel,  # It may still be waiting when the undo starts.
             )
 
         self.spawn(undo, block_keys=True)
@@ -150,9 +152,9 @@ class RunScreen(Page):
         return changes[min(self._view.line_number, len(changes) - 1)] if changes else None
 
     def _diagnosed_changes(self) -> list[tuple[Change, Health]]:
-        """Return the changes whose trouble is traced to a resource, such as a failing pod.
+        """Return the changes whose health names a `cause`: a resource at fault, such as a pod.
 
-        Each comes with its health. The change under the cursor is first.
+        Each comes with its health. The change under the cursor is put first, and so may come twice.
         """
         changes = [self._selected_change, *self._changes] if self._selected_change else []
         events = (
@@ -171,6 +173,7 @@ class RunScreen(Page):
 
         if self._selected_change is None:
             return
+        # Take the cursor's change if its cause is known, else any whose is, else the cursor's.
         change, health = next(iter(self._diagnosed_changes()), (self._selected_change, None))
         address = health.cause if health and health.cause else change.state.address
         target = await self.app.workspace.targets.open(change.state.target_ref)
@@ -195,8 +198,9 @@ class RunScreen(Page):
         def is_worth_listing(change: Change) -> bool:
             """Tell whether a change writes, or has started and not ended well."""
             event = latest.get(change.state.key)
+            # A success that kconsole could not wait for is listed, so that the reason shows.
             ended_well = isinstance(event, Result) and event.ok and not why_not_waited(event)
-            # In a plan of several apps, a no-op change that was skipped with its app is fine.
+            # In a plan of several apps (`parts`), a skipped change with nothing to do is fine.
             ended_well |= bool(plan.parts) and isinstance(event, Result) and is_idle(event)
             return change.writes or (event is not None and not ended_well)
 
@@ -207,7 +211,7 @@ class RunScreen(Page):
             event_line(change, latest.get(change.state.key), width=width, with_target=with_target)
             for change in self._changes
         )
-        if self._auto_cursor_line == self._view.line_number:
+        if self._auto_cursor_line == self._view.line_number:  # It is where this screen put it.
             self._auto_cursor_line = self._line_to_watch()
             self._view.go_to_line(self._auto_cursor_line)
         else:
@@ -219,7 +223,7 @@ class RunScreen(Page):
         events = list(enumerate(latest.get(change.state.key) for change in self._changes))
         troubled = (n for n, event in events if event and _is_in_trouble(event))
         awaited = (n for n, event in events if isinstance(event, Progress) and event.written)
-        return next(chain(troubled, awaited), self._auto_cursor_line)
+        return next(chain(troubled, awaited), self._auto_cursor_line)  # With neither, stay put.
 
     def _cursor_moved(self) -> None:
         """Show the activity of the cursor's change. If the user moved it, stop steering it."""

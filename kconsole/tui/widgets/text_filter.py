@@ -18,9 +18,10 @@ class TextFilter:
         self.typed = typed
         self.problem = ""
         """Why it is invalid, in which case nothing matches."""
-        words = [word for word in typed.split() if word != "!"]
+        words = [word for word in typed.split() if word != "!"]  # A lone `!` excludes nothing.
         self.is_empty = not words
         try:
+            # Each term is whether a text must match (or, after `!`, must not), and the test.
             self._terms = [(w[0] != "!", _matcher(w.removeprefix("!"))) for w in words]
         except InputError as error:
             self._terms, self.problem = [(True, lambda _: False)], str(error)

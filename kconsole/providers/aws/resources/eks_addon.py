@@ -62,8 +62,9 @@ def _parse_values(values: Any) -> Any:
     try:
         parsed = (load_document(values, "the text") or {}) if isinstance(values, str) else values
     except InputError as error:
-        # If only the strict parser fails, a key is repeated. That is wrong for certain, unless the
-        # key holds a placeholder (UNKNOWN), whose two values may yet differ.
+        # A plain ValueError may pass once placeholders (UNKNOWN) have their real values. But if the
+        # lenient parser reads the text, a key is repeated: that stays wrong, unless the key itself
+        # holds a placeholder.
         is_certain = UNKNOWN not in str(error) and isinstance(_parse_live_values(values), dict)
         raise (WrongDespitePlaceholdersError if is_certain else ValueError)(str(error)) from None
     if not isinstance(parsed, dict):
@@ -141,7 +142,8 @@ class Addon(ClusterPart, EksResourceType):
         live = from_eks_description(
             found["addon"], keep=(*self.arguments, *self.read_only), ignore=made_by_aws
         )
-        # `not_carried` names the settings that an export would lose. The default is no loss.
+        # `not_carried` names the fields that are set, and neither kept nor ignored above: an export
+        # would lose them. The default namespace is no loss.
         if dig(found["addon"], "namespaceConfig", "namespace") == "kube-system":
             live["not_carried"].remove("namespace_config")
         # EKS returns pod identities only as ARNs, some perhaps of deleted ones: look each up.
@@ -155,7 +157,7 @@ class Addon(ClusterPart, EksResourceType):
         ]
         return live | {
             "name": name,
-            "resource_id": name,
+            "resource_id": name,  # The argument by which files name an add-on.
             "configuration_values": _parse_live_values(live["configuration_values"]),
             "pod_identity_associations": [
                 {key: each["association"][key] for key in ("serviceAccount", "roleArn")}
@@ -172,10 +174,11 @@ class Addon(ClusterPart, EksResourceType):
         ]
 
     def order(self, state: State, live: Body | None) -> Order:
-        """Add the dependency keys that order an add-on against its cluster's nodes."""
+        """Put an add-on after its cluster's nodes; or, if nodes need it, before any new ones."""
         return order.of_addon(state, live, super().order(state, live))
 
     def create_call(self, after: Body, options: Body) -> PendingCall:
+        """Build CreateAddon from the planned arguments, and options such as resolve_conflicts."""
         parameters = without_empty(
             **_write_parameters(after, after, options),
             tags=after.get("tags"),
@@ -184,7 +187,8 @@ class Addon(ClusterPart, EksResourceType):
         return PendingCall("eks.create_addon", parameters)
 
     def updates(self, before: Body, after: Body, changed: Body, options: Body) -> Iterator[Update]:
-        """Yield the one UpdateAddon call, unless only tags have changed."""
+        """Yield the one UpdateAddon call for the `changed` arguments; none for tags alone."""
+        # `before` and `after` hold all its arguments, and `options` has resolve_conflicts.
         if not changed.keys().isdisjoint(_UPDATE_ADDON_ARGUMENTS):
             # Resend unchanged arguments, since EKS drops a role that is left out; but not the pod
             # identities, which it would create anew.
@@ -199,6 +203,7 @@ class Addon(ClusterPart, EksResourceType):
             yield Update(PendingCall("eks.update_addon", parameters), changed)
 
     async def delete(self, writer: AwsWriter, live: Body, options: Body) -> None:
+        """Start to delete an add-on. With `preserve`, its software keeps running in the cluster."""
         await writer.call(
             "eks.delete_addon", **_name_parameters(live), preserve=options["preserve"]
         )
@@ -210,7 +215,7 @@ class Addon(ClusterPart, EksResourceType):
         self-managed installation. A create or an UpdateAddon has `resolve_conflicts`.
         """
         state = change.state
-        chosen = {**state.body, **state.options.write_options}
+        chosen = {**state.body, **state.options.write_options}  # The screen outranks the file.
         if change.action is Action.DELETE:
             is_self_managed = addon_conflicts.create_failed_on_conflict(change.live or {})
             preserve = bool(chosen.get("preserve", is_self_managed))
@@ -236,21 +241,24 @@ class Addon(ClusterPart, EksResourceType):
         return addon_conflicts.with_advice(message, codes, is_create=is_create)
 
     async def review(self, findings: Findings, refused: Sequence[Address]) -> None:
-        """Also warn if the add-on's pods could not assume the role that it is given."""
+        """Review a change as the base class does, and warn of a role that its pods cannot use."""
+        # `findings` holds the change and gathers its notes. `refused` have errors in the plan.
         await super().review(findings, refused)
         if not findings.is_delete and findings.changes("service_account_role_arn"):
             await identities.warn_if_addon_cannot_assume_role(findings)
 
     async def check(self, findings: Findings) -> None:
-        """Check the version and values against AWS's catalogue, or note that it is unreadable."""
+        """Check a planned change's roles, version and values, and fill in AWS's default version."""
+        # If the same plan creates the cluster, resolve_conflicts defaults to OVERWRITE.
         addon_conflicts.overwrite_in_new_cluster(findings)
         after, name = findings.after, findings.change.state.address.name
-        # A delete, or a change of tags alone, needs no check.
+        # Skip a delete (no `after`) or a change of tags alone. A create sets `resource_id`.
         if not (after and findings.changes_any((*_UPDATE_ADDON_ARGUMENTS, "resource_id"))):
             return None
         await identities.check_addon_roles(findings)
         try:
-            kubernetes = known_text((await self.require_cluster(findings)).get("version"))
+            cluster = await self.require_cluster(findings)
+            kubernetes = known_text(cluster.get("version"))  # Empty if known only after the apply.
             version = _choose_version(
                 findings, await catalogue.addon_versions(self.account, name, kubernetes)
             )
@@ -262,7 +270,7 @@ class Addon(ClusterPart, EksResourceType):
         return await self._check_values(findings, name, version)
 
     async def _check_values(self, findings: Findings, name: str, version: str) -> None:
-        """Refuse configuration values that break the schema of the add-on's version."""
+        """Refuse a change whose planned configuration values break the schema of this version."""
         values = findings.after.get("configuration_values")
         if not (values and isinstance(values, dict)) or has_unknown([values, version]):
             return None
@@ -271,19 +279,21 @@ class Addon(ClusterPart, EksResourceType):
         except AwsError as error:
             return findings.note(f"the values were not checked: {error}")
         if violation:
-            path = ("configuration_values", *violation[0])
-            findings.refuse(f"{format_path(path)}: {violation[1]}", field=path)
+            path_in_values, complaint = violation
+            path = ("configuration_values", *path_in_values)
+            findings.refuse(f"{format_path(path)}: {complaint}", field=path)
         return None
 
     def lowers_version(self, findings: Findings) -> bool:
         """Tell whether a change takes an add-on to an older version."""
+        # A version that is missing, or known only after the apply, reads as empty.
         old, new = (
             known_text(each.get("addon_version")) for each in (findings.before, findings.after)
         )
         return bool(new) and version_numbers(new) < version_numbers(old)
 
     def describe_update_parameters(self, live: Body) -> Body:
-        """Return the parameters by which EKS's DescribeUpdate names this add-on."""
+        """Return DescribeUpdate's parameters for an add-on, whose name is its `resource_id`."""
         return {"name": live["cluster_name"], "addonName": live["resource_id"]}
 
     async def table_cells(self, live: Body) -> tuple[str, ...]:
@@ -323,12 +333,12 @@ class Addon(ClusterPart, EksResourceType):
     async def _fetch_versions(self, live: Body) -> Sequence[str]:
         """Fetch the versions that fit an installed add-on's cluster, the newest first."""
         response = await self.account.call("eks.describe_cluster", name=live["cluster_name"])
-        version = response["cluster"]["version"]
-        return list(await catalogue.addon_versions(self.account, live["resource_id"], version))
+        addon_name, kubernetes = live["resource_id"], response["cluster"]["version"]
+        return list(await catalogue.addon_versions(self.account, addon_name, kubernetes))
 
 
 def _name_parameters(body: Body) -> Body:
-    """Return the parameters by which EKS calls name an add-on."""
+    """Return the parameters by which EKS calls name an add-on. Its `resource_id` is its name."""
     return {"clusterName": body["cluster_name"], "addonName": body["resource_id"]}
 
 
@@ -351,10 +361,10 @@ def _write_parameters(addon: Body, arguments: Body, options: Body) -> Body:
 
 
 def _choose_version(findings: Findings, compatible: dict[str, bool]) -> str:
-    """Return the add-on version that the user asks for, or else AWS's default, or else UNKNOWN.
+    """Return the add-on version that the change asks for, or else AWS's default, or else UNKNOWN.
 
-    `compatible` maps each version that the cluster supports to whether it is the default. Refuse
-    any other version, and a jump over one that vpc-cni must pass through.
+    `compatible` maps each version that the cluster supports to whether it is the default. `refuse`
+    raises for any other version, and for a jump over one that vpc-cni must pass through.
     """
     name = findings.change.state.address.name
     desired: str = findings.after.get("addon_version", "")
@@ -371,11 +381,8 @@ def _choose_version(findings: Findings, compatible: dict[str, bool]) -> str:
             field="addon_version",
         )
     installed = findings.before.get("addon_version", "")
-    if (
-        intermediate := catalogue.required_intermediate_version(
-            name, installed, desired, compatible
-        )
-    ) is not None:
+    intermediate = catalogue.required_intermediate_version(name, installed, desired, compatible)
+    if intermediate is not None:  # It is empty if one is needed, but none fits the cluster.
         rule = f"AWS moves {name} by one minor version at a time"
         if intermediate:
             findings.refuse(f"{rule}: go to {intermediate} first", field="addon_version")

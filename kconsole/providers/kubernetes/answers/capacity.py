@@ -38,6 +38,7 @@ async def capacity(cluster: Cluster, scope: str) -> Answer[Footprint]:
     `scope` is a namespace, or empty for all. Nodes are reported only for all.
     """
     reader = Reader(cluster)
+    # `asyncio.sleep(0, x)` just gives x, in place of a read that one namespace does not need.
     pods, quotas, nodes, pod_use, node_use = await asyncio.gather(
         _pods(cluster, scope),
         reader.objects(gvk.RESOURCE_QUOTA, scope),
@@ -139,15 +140,16 @@ def _node_footprint(
     reader: Reader, node: Body, pods: Sequence[_Pod], measured: _Measured
 ) -> Footprint:
     """Set what a node's pods request, and what it uses, against its allocatable."""
-    schedulable, requested = Offer.of(node), usage.total(pod.requests for pod in pods)
-    used = measured.get(("", schedulable.name))  # A node has no namespace.
+    offer = Offer.of(node)  # Its name, its allocatable, and the taints that keep pods off it.
+    requested = usage.total(pod.requests for pod in pods)
+    used = measured.get(("", offer.name))  # A node has no namespace.
     cpu, memory = (
         Load(
             getattr(requested, resource),
             None if used is None else getattr(used, resource),
-            limit=schedulable.allocatable.get(resource, 0),
+            limit=offer.allocatable.get(resource, 0),
         )
-        for resource in Amounts._fields
+        for resource in Amounts._fields  # These are "cpu" and "memory".
     )
     return Footprint(
         reader.address(ObjectRef.of(node)),
@@ -155,8 +157,8 @@ def _node_footprint(
         len(pods),
         cpu,
         memory,
-        taints=sorted(map(str, schedulable.taints)),
-        max_pods=int(schedulable.allocatable.get("pods", 0)),
+        taints=sorted(map(str, offer.taints)),
+        max_pods=int(offer.allocatable.get("pods", 0)),
     )
 
 

@@ -43,9 +43,9 @@ class Cascades:
 
     def __init__(self, cluster: Cluster) -> None:
         self._cluster = cluster
-        self._start_time = time.monotonic()
+        self._start_time = time.monotonic()  # A discovery of kinds from before this is done again.
         self._cache = SingleFlightCache()
-        self._request_slots = asyncio.Semaphore(16)
+        self._request_slots = asyncio.Semaphore(16)  # Limits the lists that are in flight at once.
 
     async def of(self, live: Body) -> Cascade:
         """List what goes with an object: a CRD's objects, a namespace's contents, its claims."""
@@ -54,7 +54,7 @@ class Cascades:
             if api := next(apis_defined_by(live), None):
                 return await self._list(api, "")
             return Cascade(unreadable=["its objects (it serves no version)"])
-        if kind in NAMESPACES_AND_CRDS:
+        if kind in NAMESPACES_AND_CRDS:  # What is left is a Namespace, or OpenShift's Project.
             return await self._namespace_contents(live["metadata"]["name"])
         namespace = dig(live, "metadata", "namespace", default="")
         # A pod's own claims are scratch space, and built-in cluster-scoped kinds own none.
@@ -78,9 +78,10 @@ class Cascades:
     async def _namespace_contents(self, namespace: str) -> Cascade:
         """List all that a person may have put into a namespace, and name what cannot be listed.
 
-        Of kinds that controllers generate, only what people wrote and apps' own records count. The
-        metrics API stores nothing, so its failure is ignored.
+        Of kinds that Kubernetes makes itself (`generated`), only what people wrote counts, and
+        kconsole's own records of apps. The metrics API stores nothing, so its failure is ignored.
         """
+        # Discover the kinds afresh, unless that has been done since this object was made.
         catalog = await self._cluster.catalog(since=self._start_time)
         apis = [
             api

@@ -41,17 +41,19 @@ def with_references_moved(body: Body, old: str, new: str) -> Body:
 
     def names_namespace(holder: Body, key: str, parent: str) -> bool:
         """Tell whether a key of a map holds a namespace's name; `parent` is that map's own key."""
-        if key == "values":
+        if key == "values":  # Those of a label selector's matchExpressions.
             return holder.get("key") == _NAMESPACE_NAME_LABEL
         if key == "namespace" and parent not in _FREE_FORM_MAPS:
+            # With no name, kind or selector beside it, it may be another system's, as Vault's.
             return parent == "metadata" or any(sign in holder for sign in _KEYS_OF_A_REFERENCE)
+        # In labels, annotations and the like, a key with no prefix may mean anything.
         is_plain_label = parent in _FREE_FORM_MAPS and "/" not in key
         return fold_key(key) in _NAMESPACE_KEYS and not is_plain_label
 
     def moved_field(holder: Body, key: str, parent: str) -> Any:
         """Return a map's value for a key, with the old namespace replaced where it is meant."""
         value = holder[key]
-        if fold_key(key) in _DATA_KEYS:
+        if fold_key(key) in _DATA_KEYS:  # A ConfigMap's or a Secret's data is never rewritten.
             return value
         if names_namespace(holder, key, parent):
             if isinstance(value, list):
@@ -63,7 +65,7 @@ def with_references_moved(body: Body, old: str, new: str) -> Body:
         if isinstance(value, str) and key == "name":
             account = rf"^(system:serviceaccounts?:){re.escape(old)}(?=:|$)"
             return re.sub(account, rf"\g<1>{new}", value)
-        return moved(value, fold_key(key))
+        return moved(value, fold_key(key))  # Folded, so that snake case matches camel case.
 
     def moved(node: Any, parent: str) -> Any:
         """Rewrite every map at or below a node; `parent` is the key that the node is under."""
@@ -80,10 +82,10 @@ def mentions(obj: Body, namespace: str) -> Iterator[FieldPath]:
     """Yield the fields whose text seems to mean a namespace: a host name, a flag, a setting."""
     name = re.escape(namespace)
     in_text = re.compile(
-        rf"[\w}}]\.{name}(\.(svc|pod)\b|(?![\w.-]))"
-        rf"|serviceaccounts?:{name}(?![\w-])"
-        rf"|namespaces?\W{{1,6}}{name}(?![\w-])"
-        rf"|^{name}/[a-z0-9.-]+$",
+        rf"[\w}}]\.{name}(\.(svc|pod)\b|(?![\w.-]))"  # web.NAME, or web.NAME.svc
+        rf"|serviceaccounts?:{name}(?![\w-])"  # system:serviceaccount:NAME:web
+        rf"|namespaces?\W{{1,6}}{name}(?![\w-])"  # --namespace=NAME, or namespace: "NAME"
+        rf"|^{name}/[a-z0-9.-]+$",  # NAME/web
         re.IGNORECASE,
     )
     for path, value in leaves(obj):

@@ -50,10 +50,10 @@ def _holders_of(role: ObjectRef, graph: Graph) -> Iterator[ObjectRef]:
 
 
 def _custom_resources_named_by(role: Body) -> Iterator[GroupResource]:
-    """Read a role's rules. The group `*` names nothing, or every admin would be an operator."""
+    """Yield the custom resources that a role's rules name, each without its subresource."""
     for rule in items(role, "rules"):
         for group in _texts(rule.get("apiGroups")):
-            if not is_built_in(group):
+            if not is_built_in(group):  # `*` counts as built in, or admins would be operators.
                 for resource in _texts(rule.get("resources")):
                     yield GroupResource(group, resource.partition("/")[0])
 

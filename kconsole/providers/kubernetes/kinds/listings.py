@@ -80,7 +80,7 @@ _MADE_BY_KUBERNETES = {
 
 def kind_of(api: APIResource) -> Kind:
     """Describe an API resource to the console, with every name that kubectl accepts for it."""
-    listing = LISTINGS.get(api.group_kind, Listing())
+    listing = LISTINGS.get(api.group_kind, Listing())  # What is set by hand for a well-known kind.
     names = (api.plural, api.kind.lower(), *api.short_names, *listing.nicknames)
     suffixes = ("", f".{api.group}", f".{api.version}.{api.group}") if api.group else ("",)
     scaling = ("scale",) if api.has_scale else ()
@@ -91,14 +91,15 @@ def kind_of(api: APIResource) -> Kind:
         api.plural,
         aliases=tuple(dict.fromkeys(name + suffix for suffix in suffixes for name in names)),
         scoped=api.namespaced,
-        section=listing.section,
+        section=listing.section,  # Its heading in the sidebar.
         actions=frozenset((*listing.actions, *_ANY_KINDS_ACTIONS, *scaling)),
         title=listing.title or _plural_title(api),
         scope_title="NAMESPACE" if api.namespaced else "",
         is_custom=not (gvk.is_built_in(api.group) or api.group_kind in _MADE_BY_KUBERNETES),
         is_pod=api.group_kind == gvk.POD,
         is_event=api.group_kind == gvk.EVENT,
-        is_scope=api.group_kind == gvk.NAMESPACE,
+        is_scope=api.group_kind == gvk.NAMESPACE,  # A scope is what the console calls a namespace.
+        # The cluster makes these itself, so that an export by pattern takes only hand-made ones.
         generated=api.group_kind in _MADE_BY_KUBERNETES or "create" not in api.verbs,
     )
 

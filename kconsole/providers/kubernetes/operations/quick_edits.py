@@ -64,7 +64,7 @@ def _metadata(field: str, _: Body) -> list[QuickEdit]:
             words = shlex.split(typed)
         except ValueError:
             raise InputError("A quote is not closed") from None
-        for word in words or [""]:
+        for word in words or [""]:  # So that typing nothing gets the error below.
             key, is_set, value = word.partition("=")
             if not is_set and not key.endswith("-"):
                 raise InputError("Write key=value to set one, or key- to remove one")
@@ -73,6 +73,7 @@ def _metadata(field: str, _: Body) -> list[QuickEdit]:
             if problem:
                 raise InputError(problem)
             path = ("metadata", field, key)
+            # `tidy` also removes the map itself, once its last key has gone.
             body = put(body, path, value) if is_set else without(body, path, tidy=True)
         return body
 

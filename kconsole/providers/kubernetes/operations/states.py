@@ -14,8 +14,8 @@ from kconsole.providers.kubernetes.objects.gvk import APIResource
 def edit(resource: Resource, body: Body, *notes: NoteOrConsent, **options: Any) -> ExplainedState:
     """Build the state that changes a live object to this body, with notes for its plan.
 
-    Only what differs from `edit_base`, the object as it was read, is written. The keywords are
-    fields of `Options`, such as `wait`.
+    The state keeps the object as it was read (`edit_base`), so that only the fields which differ
+    from that are written. The keywords are fields of `Options`, such as `wait`.
     """
     state = State(
         resource.kind.type,
@@ -46,7 +46,7 @@ def remove(
         present=False,
         name=obj["metadata"]["name"],
         options=Options(removal=how),
-        edit_base=EditBase(body=None, uid=uid_of(obj)),
+        edit_base=EditBase(body=None, uid=uid_of(obj)),  # Only the uid must still be the same.
         requires=after,
         address=cluster.address_of(api, obj),
     )

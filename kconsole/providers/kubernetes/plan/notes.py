@@ -86,10 +86,11 @@ def server_warnings(texts: Iterable[str]) -> Iterator[Note]:
 
 
 def ineffective_fields(desired: Body, after: Body) -> Iterator[Note]:
-    """Warn of the fields that a state sets, and that the previewed object has otherwise."""
+    """Name the `desired` fields to which the dry run's answer, `after`, gives another value."""
     if _has_all_of(after, desired):
         return
     unmet = list(_unmet_paths(desired, after, ()))
+    # A value that survives in another form, as an image with a mirror's host, is no warning.
     rewritten = [p for p in unmet if _is_rewritten(p, dig(desired, *p), dig(after, *p))]
     if rewritten:
         yield Note(f"the server rewrites {format_paths(rewritten)}")
@@ -111,7 +112,8 @@ def _has_all_of(actual: Any, wanted: Any) -> bool:
 def _is_rewritten(path: FieldPath, wanted: Any, actual: Any) -> bool:
     """Tell whether the server's `actual` text still holds the `wanted` one, in another form.
 
-    An image may have gained a mirror's host or a digest. A value that is not known counts too.
+    An image may have gained a mirror's host, or a digest, which may also replace its tag. A value
+    that the server decides only at the real write (`Unknown`) may still hold it, and so counts.
     """
     if isinstance(actual, Unknown):
         return True
@@ -125,9 +127,10 @@ def _is_rewritten(path: FieldPath, wanted: Any, actual: Any) -> bool:
 
 
 def removed_as_drift(change: Change, desired: Body) -> Iterator[Note]:
-    """Name the fields added by hand that `--strict` removes, or that a merge type makes it keep."""
+    """Name the fields that were added by hand, and that `--strict` removes as not in the file."""
     before = change.before or {}
     added = managed_fields.unmanaged_fields(change.live or {}, before, desired)
+    # With `--merge-type`, a patch is sent in place of an apply, and it leaves them there.
     if added and change.state.options.merge_types:
         yield Note(
             f"a merge type overrules --strict, and keeps {format_paths(added)}", warning=True
@@ -144,18 +147,19 @@ def defaulted_again(before: Body, edited: Body, after: Body) -> Iterator[Note]:
 
 
 def unexpanded_variables(state: State, before: Body, after: Body) -> Iterator[Note]:
-    """Warn of each `$(NAME)` that an `env` state leaves as plain text in a variable's value."""
+    """Warn of each `$(NAME)` that Kubernetes will not expand, if this change brings it about."""
+    # Only for a change that sets variables, itself or by a patch that is merged into it.
     if not any(each.syntax is Syntax.ENV for each in (state, *state.patches)):
         return
-    known = set(env.unexpanded_references(before))
+    already_there = set(env.unexpanded_references(before))
     for problem in env.unexpanded_references(after):
-        if problem not in known:
+        if problem not in already_there:
             yield Note(problem, warning=True)
 
 
 def hidden_by_version(live: Body) -> Iterator[Note]:
     """Warn of fields that a person set through another API version, and that this one lacks."""
-    versions = api_versions.other_versions(live)
+    versions = api_versions.other_versions(live)  # From managedFields; none for a built-in kind.
     for manager in managed_fields.field_managers(live):
         version = manager.entry.get("apiVersion")
         if version not in versions or not manager.is_user_tool:
@@ -189,6 +193,7 @@ def _pods_restarted(live: Body, before: Body, after: Body) -> int:
         return value if isinstance(value, int) else 0  # A custom resource may have any type here.
 
     staying = min(number(before, "spec", "replicas"), number(after, "spec", "replicas"))
+    # A DaemonSet has no replicas, and counts its pods in its status.
     running = number(live, "status", "currentNumberScheduled") or staying
     return running - number(after, "spec", "updateStrategy", "rollingUpdate", "partition")
 
@@ -198,6 +203,7 @@ def _unmet_paths(wanted: Any, actual: Any, path: FieldPath) -> Iterator[FieldPat
 
     Empty values, which the server drops, and equal quantities such as 0.5 and 500m count as met.
     """
+    # A false or a 0 is met only where the field is absent; an empty text, list or map always is.
     is_dropped_empty = not wanted and (actual is None or not isinstance(wanted, bool | int))
     if wanted == actual or is_dropped_empty:
         return

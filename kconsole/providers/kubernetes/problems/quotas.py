@@ -82,6 +82,7 @@ def _largest_consumers(quota_resource: str, namespace: str, index: ScanIndex) ->
     resource = quota_resource.removeprefix("requests.").removeprefix("count/")
     requested: Counter[str] = Counter()
     for pod in index.of_kind(gvk.POD):
+        # Only an unfinished pod that is on a node has a `placed_demand`.
         if pod.placed_demand and pod.ref.namespace == namespace:
             requests = {**pod.placed_demand.requests, "pods": 1}
             requested.update({index.workload_or_self(pod.ref).name: requests.get(resource, 0)})

@@ -31,13 +31,15 @@ _KIND_NEEDED_TO_JUDGE = {gvk.SERVICE: gvk.POD, gvk.INGRESS: gvk.SERVICE, gvk.CRO
 def report_on(scanned: ScannedObjects, target: str, now: float) -> ProblemReport:
     """List a scan's problems, the most pressing first, and what it could not check.
 
-    `target` names the cluster.
+    `target` names the cluster. The scan is judged by the server's clock, which is `clock_offset`
+    seconds ahead of ours.
     """
     index = ScanIndex(scanned, now + scanned.clock_offset)
     roots = [root for root in find_root_causes(index) if _concerns(root, scanned.namespace)]
     roots.sort(key=lambda root: _rank(root, index))
     fixes = FixFinder(index)
     problems = [_as_problem(root, target, scanned.clock_offset, index, fixes) for root in roots]
+    # A listed kind counts as checked only if what it is judged by was too, as pods for a Service.
     checked = frozenset(
         (*kind, namespace)
         for kind, namespace in scanned.lists
@@ -62,10 +64,12 @@ def _rank(root: Root, index: ScanIndex) -> tuple[bool, int, bool, int, ObjectRef
 
 def _message(root: Root, index: ScanIndex) -> str:
     """Return a root cause's message, with "2 of 5 pods" where only some of a workload's fail."""
+    # Pods that have finished, or are being deleted, are not in use.
     pods = [each for each in index.controlled_by(root.subject) if each.vertex.is_in_use]
     unwell = sum(each.ref in root.affected for each in pods if each.ref.kind == gvk.POD)
     if root.symptom is None or not 0 < unwell < len(pods):
         return root.message
+    # A symptom's facts end its sentence, in brackets: "(container app, 4 restarts)".
     facts = ", ".join(filter(None, (f"{unwell} of {len(pods)} pods", root.symptom.facts)))
     return f"{root.subject} {replace(root.symptom, facts=facts).sentence}"
 
@@ -85,6 +89,8 @@ def _as_problem(
     def address(ref: ObjectRef) -> Address:
         return Address(target, *ref.kind, ref.namespace, ref.name)
 
+    # `distance` counts the references between it and the cause. An origin's symptom is the one that
+    # the message tells. `index.summaries` has every object that the scan listed.
     affected = [
         Affected(
             address(ref), _presentable(text), distance, is_origin, exists=ref in index.summaries
@@ -111,8 +117,8 @@ def _as_problem(
         # A symptom, or a missing key or port, shows that it exists even if it was not listed.
         or bool(root.symptom)
         or root.reason in (EdgeFault.KEY, EdgeFault.PORT),
-        named_by=root.named_by and address(root.named_by),
-        suggestion=fixes.suggestion(root),
+        named_by=root.named_by and address(root.named_by),  # Where a broken reference is written.
+        suggestion=fixes.suggestion(root),  # What that reference may have meant.
         fix=fix and replace(fix, target=target),
         fields=fields_at_fault(root),
     )
@@ -126,13 +132,14 @@ def _presentable(text: str, limit: int = _MAX_MESSAGE) -> str:
 def _not_checked(scanned: ScannedObjects, target: str) -> Iterator[Problem]:
     """Yield one warning for each reason why something could not be read."""
     unreadable = dict(scanned.unreadable)
+    # A namespace that may not exist is reported too, so that a typo does not look healthy.
     if doubt := _doubt_about_namespace(scanned):
         unreadable[str(ObjectRef(gvk.NAMESPACE, "", scanned.namespace))] = Unread(doubt)
     by_reason: dict[str, list[str]] = defaultdict(list)
     for resource, unread in sorted(unreadable.items()):
         by_reason[unread.why].append(resource)
     for why, resources in sorted(by_reason.items()):
-        # Only a few are named, so those that leave the verdict open go first.
+        # Only a few are named, so those in which an error could lie unseen go first.
         resources.sort(key=lambda name: not unreadable[name].may_hide_errors)
         named = join_truncated(sorted(resources[:_MAX_NAMED]) + resources[_MAX_NAMED:], _MAX_NAMED)
         yield Problem(

@@ -38,19 +38,21 @@ class Recorder:
     def __init__(self, cluster: Cluster) -> None:
         self._cluster = cluster
         self._recording = Recording()
-        self.observer = Observer(cluster, self._recording)
+        self.observer = Observer(cluster, self._recording)  # Records problems and crashes.
         self._state_by_kind_and_version: dict[tuple[GroupKind, str], KindState] = defaultdict(
             KindState
         )
-        self._reader: RecordingReader | None = None
+        """Each kind's objects as they were last seen, for the next watch to compare with."""
+        self._reader: RecordingReader | None = None  # Reads the disk; made at the first use.
         self._reader_lock = asyncio.Lock()
-        self._is_storing = False
+        self._is_storing = False  # Whether this process itself writes the recording to disk.
 
     def feed(self, source: FeedSource, clock_offset: Callable[[], float]) -> Feed:
-        """Make the recorder of one kind's list and watch, going on from its last known objects."""
+        """Make what records one kind's list and watch, going on from the objects last seen."""
         # An object looks different in another API version, though nobody has changed it.
-        state = self._state_by_kind_and_version[source.api.group_kind, source.api.version]
-        return Feed(self._recording, state, source, clock_offset)
+        last_seen = self._state_by_kind_and_version[source.api.group_kind, source.api.version]
+        # `clock_offset` gives the seconds by which the server's clock is ahead of ours.
+        return Feed(self._recording, last_seen, source, clock_offset)
 
     async def records(self) -> Records:
         """Return what this process has recorded, and what `kconsole record` has stored on disk."""
@@ -64,7 +66,8 @@ class Recorder:
     async def stored(self, scan: AsyncGenerator[object]) -> AsyncGenerator[Sequence[Recordable]]:
         """Run a scan, store what it records, and yield each batch once it is safe on the disk.
 
-        The first comes when the scan has listed everything, and may be empty.
+        The first comes when the scan has listed everything, and may be empty. An entry is a change
+        or a problem. A span is a period in which a kind was watched, with a number to update it by.
         """
         writer = RecordingWriter(_recordings_folder() / await self._cluster.identity())
         entries: list[Recordable] = []
@@ -107,6 +110,7 @@ class Recorder:
                 await asyncio.shield(writing := asyncio.ensure_future(write))
                 if batch or is_fully_listed:
                     yield batch
+                # Write even with no news, so that readers can tell that the recording goes on.
                 await wait_at_most(news, ALIVE_SECONDS)
                 await asyncio.sleep(_BATCH_SECONDS)
             scanning.result()

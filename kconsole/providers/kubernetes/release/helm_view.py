@@ -33,14 +33,14 @@ class HelmView:
         self.release: ReleaseRecord | None = None
         """The revision that Helm upgrades; with None, it installs."""
         self.marks_objects_as_helms = False
-        """Whether every object is shown with the marks of this release."""
+        """Whether looked-up objects get Helm's ownership label and annotations for this release."""
         self.hidden: set[str] = set()
-        """The paths of the objects that a lookup does not find."""
-        self.secrets_read: set[str] = set()
+        """The URL paths of the objects that a chart's `lookup` is told do not exist."""
+        self.secrets_read: set[str] = set()  # The Secrets' values that lookups got, to be masked.
         self._client = client
         self._app = app
-        self._version = version
-        self.allows_lookup = allows_lookup
+        self._version = version  # The cluster's answer to /version.
+        self.allows_lookup = allows_lookup  # If not, every lookup finds nothing.
         self._apis: dict[str, dict[str, APIResource]] = {}
         """By API version and kind. A group's preferred version comes first."""
 
@@ -66,14 +66,15 @@ class HelmView:
     async def _handle(self, request: web.Request) -> web.Response:
         """Answer a GET of Helm's: discovery and its release from here, a lookup from the cluster.
 
-        The values of Secrets that a lookup returns are remembered, to be masked. If asked, objects
-        are shown with this release's ownership marks, so that Helm accepts those of other tools.
+        A chart's lookup finds nothing if it is not allowed, or asks for a hidden object. The values
+        of Secrets that it returns are remembered, to be masked. If asked, an object is shown with
+        this release's label and annotations, so that Helm accepts those of other tools.
         """
         path = "/" + request.rel_url.raw_path.split("/", 2)[2]  # Less the secret prefix.
-        is_storage = "owner=helm" in request.query.get("labelSelector", "")
+        lists_releases = "owner=helm" in request.query.get("labelSelector", "")
         if (answer := self._discovery(path)) is not None:
             return web.json_response(answer)
-        if is_storage and path == SECRET_API.path(self._app.namespace):
+        if lists_releases and path == SECRET_API.path(self._app.namespace):
             items = [self.release.secret()] if self.release else []
             return web.json_response({"apiVersion": "v1", "kind": "SecretList", "items": items})
         if path in self.hidden or not self.allows_lookup:

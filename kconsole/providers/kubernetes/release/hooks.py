@@ -46,20 +46,22 @@ ON_DELETE: Events = {
 
 def hook_of(state: State) -> hooks.Hook:
     """Read a state's Helm or Argo CD hook annotations; with no events if it is no hook."""
+    # Where it has both, an object from a chart goes by Helm's, and any other by Argo CD's.
     return hooks.read_hook(state.body, from_chart=state.chart is not None)
 
 
 def is_hook(state: State) -> bool:
     """Tell whether a state is a whole, valid object from a file, with a hook annotation."""
+    # A delete is not `present`. An `edit_base` shows that it comes from the console or an undo.
     is_from_file = state.present and not (state.is_patch or state.error or state.edit_base)
     return is_from_file and bool(hooks.hook_events(state.body))
 
 
 def warrants_a_release(changes: Sequence[Change]) -> bool:
-    """Tell whether these changes are enough to run hooks and make a revision.
+    """Tell whether some write among these changes is enough to run hooks and make a revision.
 
-    A prune that an earlier release had put off is not, nor is changing only tools' ownership
-    labels.
+    Two sorts are not: a prune left over from an earlier release (`Origin.EARLIER_RELEASE`), and an
+    update of only the labels and annotations by which tools own objects.
     """
     return any(
         change.writes
@@ -80,14 +82,16 @@ def _changes_only_tool_marks(change: Change) -> bool:
 def arranged(states: Sequence[State], events: Events) -> Iterator[State]:
     """Yield each hook with its phase and wave in the run, or marked as not run.
 
-    `events` says which hook events, such as pre-install, run in which phase. A Job or Pod that is a
-    hook in several phases is yielded for each, as a copy that runs again.
+    `events` says which hook events, such as pre-install, run in which phase; waves order the hooks
+    within one. A Job or Pod that is a hook in several phases is yielded for each, as a copy that
+    the release adds, and that runs it again. A hook of no such event is not written, with a note
+    only if no apply would ever run it.
     """
     placed: set[int] = set()
     for phase, names in events.items():
         of_phase = [state for state in states if not set(names).isdisjoint(hook_of(state).events)]
         annotations = list(map(hook_of, of_phase))
-        # The main phase has the sync waves of the other objects too.
+        # The main phase shares its sync waves with other objects. Elsewhere, number the turns.
         waves = (
             [hook.weight for hook in annotations]
             if phase is RunPhase.MAIN
@@ -100,7 +104,7 @@ def arranged(states: Sequence[State], events: Events) -> Iterator[State]:
             elif hook.runs_to_an_end:
                 again = _as_hook(state.copied(), Turn(phase, wave))
                 yield again.with_task(rerun=Rerun.AGAIN, origin=Origin.RELEASE)
-    is_apply = RunPhase.MAIN in events
+    is_apply = RunPhase.MAIN in events  # A rollback or a delete has no hooks in that phase.
     for state in (each for each in states if each.key not in placed):
         is_worth_a_note = is_apply and hook_of(state).is_never_applied
         why = never_run(state) if is_worth_a_note else NOT_DUE
@@ -123,8 +127,8 @@ def hash_of(states: Sequence[State]) -> str:
 def revised(hook_changes: Sequence[Change], *, due: bool) -> Iterator[State]:
     """Yield the hooks whose plan must change, now that it is known whether hooks are to run.
 
-    If they are not `due`, none is written. If they are, a Job or Pod that exists already, and would
-    be replaced only on a change, is marked to run again now.
+    If they are not `due`, each is marked as not to be written. If they are, a Job or Pod that
+    exists already, and would be replaced only on a change (`ON_CHANGE`), is to be replaced `NOW`.
     """
     for change in hook_changes:
         state, would_not_rerun = change.state, change.action in (Action.NONE, Action.UPDATE)
@@ -154,6 +158,7 @@ def clean_ups(changes: Sequence[Change]) -> Iterator[Change]:
     Only Jobs, Pods and what this run creates are deleted, and never what holds data or has a keep
     annotation. An outcome is True for the hook's success, and False for its failure.
     """
+    # A hook that runs in several phases has a change for each, but gets only one delete.
     for hook in {c.state.address: c for c in changes if c.state.task.is_hook and c.writes}.values():
         state, body = hook.state, hook.state.body
         is_new = hook.action is Action.CREATE and GroupKind.of(body) not in data_loss.HOLDS_DATA
@@ -161,11 +166,12 @@ def clean_ups(changes: Sequence[Change]) -> Iterator[Change]:
         outcomes = [each for each in words if each in hook_of(state).deleted_after]
         if not (outcomes and (is_new or hooks.runs_to_an_end(body))) or keep_mark(body):
             continue
+        # `implied_by` drops the delete from the plan if the user leaves the hook itself out.
         task = Task(Turn(RunPhase.CLEAN_UP), implied_by=state.key, is_hook=True)
         delete = replace(
             state.copied(),
             present=False,
-            id=state.id.replace("Apply", "Clean up", 1),
+            id=state.id.replace("Apply", "Clean up", 1),  # A default id starts with its verb.
             options=Options(app=state.options.app, wait=False, removal=Removal.BACKGROUND),
             requires=(),
             task=replace(task, cleans_up_after=frozenset(outcomes)),
@@ -175,11 +181,11 @@ def clean_ups(changes: Sequence[Change]) -> Iterator[Change]:
             delete,
             Action.DELETE,
             before={"metadata": {"name": state.address.name}},
-            verified=False,
+            verified=False,  # It has had no dry run.
             notes=(note,),
             target=hook.target,
             secret_paths=hook.secret_paths,
-            write=Write(hook.previewed_write.api),
+            write=Write(hook.previewed_write.api),  # It goes to the hook's own API resource.
         )
 
 
@@ -187,10 +193,12 @@ def _as_hook(state: State, turn: Turn) -> State:
     """Mark a state as a hook that runs at `turn`, a phase of the run and a wave within it.
 
     A Job or Pod is awaited, and replaced when it changes. Helm's other hooks are not awaited, since
-    they may need the rest. What runs pods `keeps_turn`: it is never moved ahead for a dependent.
+    they may need the rest. A hook that runs pods gets `keeps_turn`, so that it is not moved ahead
+    even if an earlier object refers to it.
     """
     hook = hook_of(state)
-    # Without --wait, Helm starts these at once, and so a chart's pods may well wait for them.
+    # Without --wait, Helm starts its post hooks at once, and so a chart's pods may well wait for
+    # them. So these may start early, if the main phase stalls.
     is_early = turn.phase is RunPhase.POST_HOOKS and not hook.is_argo
     state = state.with_task(is_hook=True, turn=turn, may_start_early=is_early)
     if hook.runs_to_an_end:

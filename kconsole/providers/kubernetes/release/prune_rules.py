@@ -31,7 +31,7 @@ def is_partial(states: Sequence[State]) -> str:
     """
     if any(state.error for state in states):
         return "a state has an error"  # It may have no address, and would seem to have left.
-    if any(state.warnings for state in states):
+    if any(state.warnings for state in states):  # Each tells of something that was not read.
         return "not all of the files were read"
     return "" if states else "the files hold no states"
 
@@ -71,6 +71,7 @@ def why_no_longer_a_member(live: Body, member: Member, app_id: str) -> str:
         or has_lost_the_label(live, app_id)
         or has_a_controller(live)
         or is_marked_to_keep(live)
+        # `member` is its inventory entry, which is `shared` for a CRD from a chart's `crds/`.
         or ("other releases may use a CRD from crds/" if member.shared else "")
     )
 
@@ -88,10 +89,11 @@ class Reader(NamedTuple):
 
 
 def is_still_read(readers: Iterable[Reader], going: Collection[ObjectRef]) -> str:
-    """Name the readers of a ConfigMap or Secret that are not `going` too; empty if none stays."""
+    """Name the pods and workloads that will still read a ConfigMap or Secret; empty if none."""
     names = [
         f"{reader.ref.kind.kind.lower()} {reader.ref.name}"
         for reader in readers
+        # A reader does not count if it, or its workload, is `going`: deleted by the same prune.
         if reader.ref not in going and reader.workload not in going
     ]
     return f"it is still read by {join_truncated(list(dict.fromkeys(names)))}" if names else ""

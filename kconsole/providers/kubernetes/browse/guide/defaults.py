@@ -13,25 +13,28 @@ from kconsole.providers.kubernetes.objects.schema import Schema
 
 def _pull_policy(place: FieldPlace) -> str:
     """Return the default imagePullPolicy: Always for `latest` or no tag, else IfNotPresent."""
-    name, _, digest = str(place.near(1, "image") or "").partition("@")
+    sibling_image = place.near(1, "image")  # One level up from this field is its container.
+    name, _, digest = str(sibling_image or "").partition("@")
     tag = name.rpartition("/")[2].partition(":")[2]
     return "Always" if tag == "latest" or not (tag or digest) else "IfNotPresent"
 
 
 def _restart_policy(place: FieldPlace) -> str | None:
     """Return the default restartPolicy; None for a Job's pods, which must state theirs."""
+    # Know a Job by the backoffLimit in the object's own spec, and a CronJob by the field's path.
     is_of_job = place.read(("spec", "backoffLimit")) is not None or "jobTemplate" in place.path
     return None if is_of_job else "Always"
 
 
 def _traffic_policy(place: FieldPlace) -> str | None:
     """Return the default externalTrafficPolicy; None for a Service that has no node ports."""
-    return "Cluster" if place.near(1, "type") in ("NodePort", "LoadBalancer") else None
+    service_type = place.near(1, "type")  # One level up from this field is the Service's spec.
+    return "Cluster" if service_type in ("NodePort", "LoadBalancer") else None
 
 
 def _ip_families(place: FieldPlace) -> list[str] | None:
     """Return the default ipFamilies, by the Service's clusterIP; None if it has no address."""
-    address = str(place.near(1, "clusterIP"))
+    address = str(place.near(1, "clusterIP"))  # One level up from this field is the spec.
     return ["IPv4"] if "." in address else ["IPv6"] if ":" in address else None
 
 
@@ -123,8 +126,9 @@ def default_of(
 ) -> Callable[[FieldPlace], Any]:
     """Return a function that gives the default of the field `key` in a `parent` schema.
 
-    A default may depend on the fields near it. A Job's spec has some that a CronJob's template
-    lacks.
+    A default may depend on other fields, so the function takes the field's place in its object.
+    Only a CRD's schema has all its defaults; a built-in kind's are mostly in our tables. A Job's
+    spec has some that a CronJob's template lacks.
     """
     if not is_built_in(api.group):
         value = schema.node.get("default")

@@ -24,6 +24,7 @@ def claim(obj: Body) -> Status:
     """Judge a PersistentVolumeClaim: bound, with the size and the attributes that it asks for."""
     phase = dig(obj, "status", "phase")
     if phase == "Lost":
+        # If the volume that it binds is found at fault, that is reported as the cause.
         return failed(Symptom("ClaimLost", "has lost its volume", explained_by=(Verb.BINDS,)))
     if phase != "Bound":
         return progressing("waiting for a volume").with_symptom(_pending(obj))
@@ -31,7 +32,7 @@ def claim(obj: Body) -> Status:
 
 
 def _pending(obj: Body) -> Symptom:
-    """Describe a pending claim. One that may only be waiting for its first pod is no root cause."""
+    """Describe a pending claim, as trouble that is shown only once a grace period has passed."""
     provisioner = dig(obj, "metadata", "annotations", "volume.kubernetes.io/storage-provisioner")
     storage_class, volume = (dig(obj, "spec", key) for key in ("storageClassName", "volumeName"))
     # With a class that binds on first use, nobody is asked for a volume until a pod comes.
@@ -41,19 +42,22 @@ def _pending(obj: Body) -> Symptom:
         "is pending",
         detail=f"the provisioner {provisioner} has made no volume" if provisioner else "",
         since=created(obj),
-        explained_by=(Verb.HAS_CLASS, Verb.BINDS),
-        can_be_root_cause=not may_wait_for_a_pod,
+        explained_by=(Verb.HAS_CLASS, Verb.BINDS),  # A faulty class or volume would be the cause.
+        can_be_root_cause=not may_wait_for_a_pod,  # That wait is normal, and no problem by itself.
+        # Events with these reasons say more about it.
         event_reasons=("ProvisioningFailed", "FailedBinding", "VolumeMismatch"),
     ).shown_after_grace()
 
 
 def _refused(error: Body | None, stage: str, text: str) -> Status:
-    """Report a resize or a change of class that a volume refuses. It goes on working as it is."""
+    """Report a resize or change of class that has failed, though its controller may try again."""
+    # Without an error condition, the reason is the status's own word (`stage`), as Infeasible. It
+    # is only a warning among problems, since the volume goes on working as it is.
     return failed_for_now(Symptom.from_condition(error or {"reason": stage}, text).as_warning())
 
 
 def _unfinished_growth(obj: Body) -> Status | None:
-    """Judge a claim that is smaller than it asks to be; None if it is not."""
+    """Say how the resize of a claim stands; None if it is as large as it asks to be."""
     wanted = dig(obj, "spec", "resources", "requests", "storage")
     actual = dig(obj, "status", "capacity", "storage", default=wanted)
     if actual == wanted or (parse_quantity(actual) or 0) >= (parse_quantity(wanted) or 0):
@@ -64,9 +68,10 @@ def _unfinished_growth(obj: Body) -> Status | None:
     if error or stage.endswith(("Infeasible", "Failed")):
         return _refused(error, stage, f"cannot grow {growth}")
     if condition_if(obj, "FileSystemResizePending") or stage == "NodeResizePending":
-        return AWAITS_MOUNT
+        return AWAITS_MOUNT  # Its file system grows only once a pod mounts it.
     if condition_if(obj, "Resizing") or stage:
         return progressing(f"growing {growth}")
+    # There is nothing to judge by yet, so a wait gives a controller only a moment to speak.
     return undetermined(f"no controller has begun to grow it {growth}")
 
 
@@ -95,6 +100,7 @@ def volume(obj: Body) -> Status:
         return undetermined("released: no claim can bind it while its claimRef has the old uid")
     if phase == "Failed":
         symptom = Symptom.from_condition({"type": phase} | obj["status"], "has failed")
+        # Once it is freed, the controller will move it on, so a wait goes on and does not fail.
         return failed_for_now(symptom) if is_claimed else AWAITS_CONTROLLER.with_symptom(symptom)
     return AWAITS_CONTROLLER
 
