@@ -120,7 +120,9 @@ def _ended_problems(timeline: Timeline, all_observations: Sequence[Observation])
     ends = [each for each in reversed(timeline.observations) if each.sign is Sign.PROBLEM_ENDED]
     if ends:
         yield f"## No longer wrong: {pluralize(len(ends), 'problem')}"
-    for end in ends[-_MAX_DIFFS:]:  # Show only the latest ones, by the same limit as for diffs.
+    if len(ends) > _MAX_DIFFS:
+        yield f"Only the last {_MAX_DIFFS} are shown."
+    for end in ends[-_MAX_DIFFS:]:
         start = _problem_start(end.address, all_observations, end.time)
         # Take the evidence from the problem's end, but the change that came just before it
         # (`preceded_by`) from its start.

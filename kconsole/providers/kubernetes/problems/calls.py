@@ -290,23 +290,25 @@ class Calls:
         return bool(ports and call.address.port and call.address.port not in ports)
 
     def _denying_policy(self, caller: ObjectRef, call: ServiceCall) -> ObjectRef | None:
-        """Return a NetworkPolicy that keeps a caller from a Service's pods; None if unsure."""
+        """Return a NetworkPolicy that keeps a caller from a Service's pods, if all are cut off."""
         if not self._index.of_kind(gvk.NETWORK_POLICY):
             return None
-        # The call must go to one known port. Only the first workload behind the Service is judged,
-        # and of several policies that isolate a pod, the first is named.
         ports = items(self._index.body_of(call.service), "spec", "ports")
         called = [each for each in ports if call.address.port in (None, each["port"])]
-        target = called[0].get("targetPort") if len(called) == 1 else None
-        behind = self._index.workloads_behind(call.service)
-        if not (target and behind and behind[0] in self._index.summaries):
+        if len(called) != 1 or not called[0].get("targetPort"):  # The pods' port is not known.
             return None
-        server = self._endpoint(behind[0])
-        port = server.port_behind(called[0])
-        if port is None:
-            return None
-        verdict = self._policies.judge(self._endpoint(caller), server, port)
-        return verdict.policies[0] if verdict.passage is Passage.DENIED else None
+        policies: list[ObjectRef] = []
+        for workload in self._index.workloads_behind(call.service):
+            if workload not in self._index.summaries:
+                return None
+            server = self._endpoint(workload)
+            if (port := server.port_behind(called[0])) is None:
+                return None
+            verdict = self._policies.judge(self._endpoint(caller), server, port)
+            if verdict.passage is not Passage.DENIED:
+                return None
+            policies += verdict.policies
+        return next(iter(policies), None)
 
     def _blame_database(self, calls: list[ServiceCall], log: LogFinding) -> Iterator[Cause]:
         """Blame the database for a logged error that only it can cause, such as being read-only.
