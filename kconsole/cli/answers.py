@@ -20,7 +20,7 @@ _TOP_WORKLOADS = 20
 _OPTIONS = (options.TEXT_OR_JSON, *options.ONE_CLUSTER)
 
 
-@click.command("who-can", cls=Command, heeds=_OPTIONS)
+@click.command("who-can", cls=Command, shared_options=_OPTIONS)
 @click.argument("verb", shell_complete=completion.verbs)
 @click.argument("resource", metavar="RESOURCE[/NAME]", shell_complete=completion.kinds_or_objects)
 def who_can(flags: Flags, verb: str, resource: str) -> int:
@@ -40,7 +40,7 @@ def who_can(flags: Flags, verb: str, resource: str) -> int:
     )
 
 
-@click.command(cls=Command, heeds=_OPTIONS)
+@click.command(cls=Command, shared_options=_OPTIONS)
 @click.argument("subject", shell_complete=completion.subjects)
 @click.option(
     "--group", "groups", multiple=True, metavar="NAME", help="One of its groups; repeatable."
@@ -62,7 +62,7 @@ def rights(flags: Flags, subject: str, groups: tuple[str, ...]) -> int:
     return _print_answer(flags, answer, answer.entries, permission_json, sheet.lines)
 
 
-@click.command(cls=Command, heeds=_OPTIONS)
+@click.command(cls=Command, shared_options=_OPTIONS)
 @click.argument("source", metavar="FROM", shell_complete=completion.endpoints)
 @click.argument("destination", metavar="TO:PORT", shell_complete=completion.endpoints)
 def reach(flags: Flags, source: str, destination: str) -> int:
@@ -90,7 +90,7 @@ def reach(flags: Flags, source: str, destination: str) -> int:
     return 0
 
 
-@click.command(cls=Command, heeds=_OPTIONS)
+@click.command(cls=Command, shared_options=_OPTIONS)
 @click.option(
     "--by", type=click.Choice(["node", "namespace", "workload"]), help="Show one table, in full."
 )

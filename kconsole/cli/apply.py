@@ -17,7 +17,7 @@ _FILES_AND_TARGETS = (*options.FILES, *options.ONE_CLUSTER, *options.AWS)
 
 @click.command(
     cls=Command,
-    heeds=(
+    shared_options=(
         options.ENVIRONMENT,
         options.APP,
         options.TEXT_JSON_OR_MARKDOWN,
@@ -38,7 +38,7 @@ def plan(flags: Flags, paths: tuple[str, ...]) -> int:
 
 @click.command(
     cls=WritingCommand,
-    heeds=(
+    shared_options=(
         options.ENVIRONMENT,
         options.APP,
         *options.OF_EVERY_WRITER,
@@ -58,8 +58,8 @@ def apply(flags: Flags, paths: tuple[str, ...]) -> int:
 
 @click.command(
     cls=WritingCommand,
-    heeds=(*options.OF_EVERY_WRITER, options.EXPECT, *_FILES_AND_TARGETS),
-    also_accepts=(*options.EKS_CONSENTS, options.SETTLE),
+    shared_options=(*options.OF_EVERY_WRITER, options.EXPECT, *_FILES_AND_TARGETS),
+    ignored_options=(*options.EKS_CONSENTS, options.SETTLE),
 )
 @_paths
 @click.option(

@@ -7,7 +7,7 @@ from kconsole.cli.command import Command
 from kconsole.cli.options import Flags
 
 
-@click.command(cls=Command, heeds=(options.TEXT_OR_JSON, *options.SEVERAL_CLUSTERS))
+@click.command(cls=Command, shared_options=(options.TEXT_OR_JSON, *options.SEVERAL_CLUSTERS))
 def apps(flags: Flags) -> int:
     """List the apps and Helm's releases, with their revisions and charts.
 

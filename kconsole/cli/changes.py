@@ -16,7 +16,8 @@ if TYPE_CHECKING:
 
 
 @click.command(
-    cls=Command, heeds=(options.SINCE, options.TEXT_JSON_OR_MARKDOWN, *options.SEVERAL_CLUSTERS)
+    cls=Command,
+    shared_options=(options.SINCE, options.TEXT_JSON_OR_MARKDOWN, *options.SEVERAL_CLUSTERS),
 )
 def changes(flags: Flags, since: float | None) -> int:
     """Print what anyone changed, and say what that covers.
@@ -56,7 +57,7 @@ def changes(flags: Flags, since: float | None) -> int:
     return 1 if failures else 0
 
 
-@click.command(cls=Command, heeds=(options.TEXT_OR_JSON, *options.ONE_CLUSTER))
+@click.command(cls=Command, shared_options=(options.TEXT_OR_JSON, *options.ONE_CLUSTER))
 def record(flags: Flags) -> int:
     """Record what anyone changes to the disk, until it is stopped.
 

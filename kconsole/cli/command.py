@@ -20,21 +20,21 @@ class Command(click.Command):
     def __init__(
         self,
         *,
-        heeds: Sequence[click.Option],
-        also_accepts: Sequence[click.Option] = (),
+        shared_options: Sequence[click.Option],
+        ignored_options: Sequence[click.Option] = (),
         **settings: Any,
     ) -> None:
-        """Add the shared options: `heeds` are those that the command uses, and that --help lists.
+        """Add the `shared_options` that the command uses, which --help lists.
 
-        The rest of the global options, and those in `also_accepts`, are accepted but hidden, and
+        The rest of the global options, and the `ignored_options`, are accepted but hidden, and
         only cause a warning that they have no effect.
         """
         super().__init__(**settings)
-        self.params += heeds
+        self.params += shared_options
         heeded = {parameter.name for parameter in self.params}
         self._unused = [
             _hidden(option)
-            for option in (*options.ACCEPTED_EVERYWHERE, *also_accepts)
+            for option in (*options.ACCEPTED_EVERYWHERE, *ignored_options)
             if option.name not in heeded
         ]
         self.params += self._unused

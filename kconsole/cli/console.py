@@ -12,7 +12,7 @@ from kconsole.model.errors import InputError, did_you_mean
 
 @click.command(
     cls=Command,
-    heeds=(
+    shared_options=(
         options.ENVIRONMENT,
         options.APP,
         options.CREATE_NAMESPACE,

@@ -11,7 +11,9 @@ from kconsole.model.errors import InputError
 from kconsole.model.text import pluralize
 
 
-@click.command(cls=Command, heeds=(options.SHOW_SECRETS, *options.ONE_CLUSTER, *options.AWS))
+@click.command(
+    cls=Command, shared_options=(options.SHOW_SECRETS, *options.ONE_CLUSTER, *options.AWS)
+)
 @click.argument("types", nargs=-1, required=True, shell_complete=completion.types)
 @click.option(
     "-o",

@@ -18,14 +18,14 @@ _MOST_NAMED = 20
 
 @click.command(
     cls=Command,
-    heeds=(
+    shared_options=(
         options.TEXT_JSON_OR_MARKDOWN,
         options.FULL,
         options.SHOW_SECRETS,
         options.EXIT_CODE,
         *options.FILES_OFFLINE,
     ),
-    also_accepts=(options.RESET_VALUES, options.TRUST_KUBECONFIG),
+    ignored_options=(options.RESET_VALUES, options.TRUST_KUBECONFIG),
 )
 @click.argument("old", type=click.Path(allow_dash=True))
 @click.argument("new", type=click.Path(allow_dash=True))
@@ -74,7 +74,7 @@ def diff(flags: Flags, old: str, new: str) -> int:
         if not side.states:
             print_message(f"{path} holds no states.")
     # The reports show the plan's hash. Here it has no servers to identify, and no risks to accept.
-    review = Review(digest_of(plan, {}), consents={})
+    review = Review(digest_of(plan, identities={}), consents={})
     if flags.output == "markdown":
         text = comparison_markdown(
             plan,

@@ -16,8 +16,8 @@ if TYPE_CHECKING:
 
 @click.command(
     cls=WritingCommand,
-    heeds=(*options.OF_EVERY_WRITER, options.SETTLE, *options.ONE_CLUSTER),
-    also_accepts=options.EKS_CONSENTS,
+    shared_options=(*options.OF_EVERY_WRITER, options.SETTLE, *options.ONE_CLUSTER),
+    ignored_options=options.EKS_CONSENTS,
 )
 @click.argument("workload", metavar="KIND/NAME", shell_complete=completion.workloads_with_variables)
 @click.argument("changes", nargs=-1, metavar="[KEY=VALUE]... [KEY-]...")

@@ -9,7 +9,7 @@ from kconsole.cli.writing import WritingCommand
 
 
 @click.command(
-    cls=Command, heeds=(options.TEXT_OR_JSON, options.SHOW_SECRETS, *options.ONE_CLUSTER)
+    cls=Command, shared_options=(options.TEXT_OR_JSON, options.SHOW_SECRETS, *options.ONE_CLUSTER)
 )
 @click.option(
     "--app",
@@ -69,7 +69,7 @@ def history(flags: Flags, revision: int | None, show: str | None, against: int |
 
 @click.command(
     cls=WritingCommand,
-    heeds=(
+    shared_options=(
         *options.OF_EVERY_WRITER,
         *options.EKS_CONSENTS,
         options.SETTLE,

@@ -9,7 +9,12 @@ from kconsole.cli.options import Flags
 
 @click.command(
     cls=Command,
-    heeds=(options.TEXT_JSON_OR_MARKDOWN, options.SINCE, *options.SEVERAL_CLUSTERS, *options.AWS),
+    shared_options=(
+        options.TEXT_JSON_OR_MARKDOWN,
+        options.SINCE,
+        *options.SEVERAL_CLUSTERS,
+        *options.AWS,
+    ),
 )
 @click.option(
     "--exit-code",

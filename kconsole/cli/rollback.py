@@ -10,14 +10,14 @@ from kconsole.cli.writing import WritingCommand
 
 @click.command(
     cls=WritingCommand,
-    heeds=(
+    shared_options=(
         options.NO_PRUNE,
         *options.OF_EVERY_WRITER,
         options.SETTLE,
         *options.ONE_CLUSTER,
         *options.AWS,
     ),
-    also_accepts=options.EKS_CONSENTS,
+    ignored_options=options.EKS_CONSENTS,
 )
 @click.argument(
     "workload",

@@ -18,7 +18,9 @@ _FOR_THE_CONSOLE = (
 
 
 @click.command(
-    cls=Command, heeds=_FOR_THE_CONSOLE, context_settings={"allow_interspersed_args": False}
+    cls=Command,
+    shared_options=_FOR_THE_CONSOLE,
+    context_settings={"allow_interspersed_args": False},
 )
 @click.argument("command", nargs=-1, type=click.UNPROCESSED, metavar="[-- COMMAND...]")
 @click.option("--empty", is_flag=True, help="Leave the samples out.")

@@ -138,7 +138,7 @@ def _without_common_ends(old: str, new: str) -> tuple[str, str]:
     start = _common_prefix_length(old, new)
     end = _common_prefix_length(old[start:][::-1], new[start:][::-1])
     before = _elided(old[:start], _CONTEXT_CHARACTERS, _CONTEXT_CHARACTERS)
-    after = _elided(old[len(old) - end :], _CONTEXT_CHARACTERS, 0)
+    after = _elided(old[len(old) - end :], _CONTEXT_CHARACTERS, tail=0)
     old_middle, new_middle = (text[start : len(text) - end] for text in (old, new))
     return before + old_middle + after, before + new_middle + after
 

@@ -182,7 +182,7 @@ class Executor:
         if not (step.change.state.is_prune and step.change.writes):
             return
         # A prune that makes room for a write runs in an earlier phase, with nothing to check yet.
-        is_in_prune_phase = step.change.state.task.turn.phase is RunPhase.PRUNE
+        is_in_prune_phase = step.change.state.run_phase is RunPhase.PRUNE
         if is_in_prune_phase and (relapsed := await self.settling.check_before_prunes()):
             raise StepEndedError(Outcome.SKIPPED, f"follows {relapsed}, which failed")
         self._waits.stop_if_cancelled()

@@ -175,7 +175,7 @@ def _needs(plan: Plan, rules: Rules) -> Iterator[Need]:
 
     An undo that can reverse only a part of its change needs one too, even if it writes nothing.
     """
-    yield from (Need(consent, None) for consent in plan.consents)
+    yield from (Need(consent, change=None) for consent in plan.consents)
     for change in plan.changes:
         if change.state.is_undo and not change.error and change.incomplete_reason:
             yield Need(Consent(ConsentKind.PARTIAL_UNDO, change.incomplete_reason), change)

@@ -110,7 +110,9 @@ class History:
     def runs(self) -> Iterator[PastRun]:
         """Yield each run, and each command that came to none, damaged or not, the latest first."""
         for path in self._files(self._folder, self._attempts):
-            yield read_run(path, {})  # No real values are passed in, so secrets stay masked.
+            yield read_run(
+                path, unmasked={}
+            )  # No real values are passed in, so secrets stay masked.
 
     def run(self, run_id: str) -> PastRun:
         """Read the run whose id ends in `run_id`, with its secrets if this process made it.

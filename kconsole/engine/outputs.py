@@ -84,7 +84,7 @@ class Outputs:
         def value_of(reference: Reference) -> Any:
             """Look a value up. A missing one is UNKNOWN, or an error if no more can be learnt."""
             key, path = self._split(reference)
-            nothing = _Known((), self._final)  # It has no `bodies` in which to look.
+            nothing = _Known(bodies=(), final=self._final)  # It has no `bodies` in which to look.
             known = nothing if key is None else self._known.get(key, nothing)
             values = (references.look_up(b, references.parse_path(path)) for b in known.bodies)
             value = next((value for value in values if value is not MISSING), MISSING)

@@ -25,7 +25,7 @@ _MOST_SUGGESTIONS = 200
 _MAX_NAME_LENGTH = 253
 _IN_BRACKETS = re.compile(rf"{QUOTED}|[\[\]{{}},]|:(?: +|$)|(?:[^\s\[\]{{}},:]|:(?! |$))+")
 _ANY_MANIFEST = DocumentType()
-_STATE_TYPES_QUERY = NameQuery("k8s", "", "")
+_STATE_TYPES_QUERY = NameQuery("k8s", group="", kind="")
 """Stands for the types of state that the cluster has."""
 
 
@@ -256,7 +256,9 @@ def _jump_to_existing(node: Node, row: int, lines: Sequence[str]) -> TextEdit:
     is_replaceable = node.value[:1] not in ("", "{", "[", "|", ">", "&")
     field_row = node.row - (node.row > row)  # It moves up if the deleted row is above it.
     selection = (field_row, start if is_replaceable else end), (field_row, end)
-    return TextEdit((row - 1, len(lines[row - 1])), (row, len(lines[row])), "", selection)
+    return TextEdit(
+        (row - 1, len(lines[row - 1])), (row, len(lines[row])), text="", selection=selection
+    )
 
 
 def _starter_order(field: Field) -> tuple[bool, bool, bool]:

@@ -232,7 +232,7 @@ class Node:
         """Parse the value on this node's line as YAML; None if it has none, or a broken one."""
         with suppress(InputError):
             # Errors are dropped, so they need no file name. A repeated key in `{...}` is allowed.
-            return load_document(self.value, "", last_key_wins=True)
+            return load_document(self.value, name="", last_key_wins=True)
         return None
 
 

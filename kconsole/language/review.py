@@ -101,7 +101,7 @@ def _parse(lines: Sequence[str], first_row: int, *, is_whole: bool) -> tuple[Any
     working, errors = list(lines), list[Mistake]()
     for _ in range(_MOST_SYNTAX_ERRORS):
         try:
-            documents = load_documents("\n".join(working), "", last_key_wins=not is_whole)
+            documents = load_documents("\n".join(working), name="", last_key_wins=not is_whole)
             return next(iter(documents), None), errors
         except ParseError as error:
             row, message, mended = _diagnose_syntax_error(

@@ -172,7 +172,7 @@ class Change(Generic[WriteT]):
         if not state.address.name:
             return state.source.at(), state.id, self.target
         # A hook may run both before and after the rest, so its phase is a part of its key.
-        return state.address, state.task.is_hook and state.task.turn.phase
+        return state.address, state.task.is_hook and state.run_phase
 
     @property
     def incomplete_reason(self) -> str:

@@ -21,7 +21,7 @@ class Difference:
 
 def differences(old: Body, new: Body) -> list[Difference]:
     """Return every difference, in a stable order. A list whose items have no key is one value."""
-    return [] if same(old, new) else list(_differences(old, new, ()))
+    return [] if same(old, new) else list(_differences(old, new, path=()))
 
 
 def _differences(old: Any, new: Any, path: FieldPath) -> Iterator[Difference]:

@@ -64,7 +64,9 @@ class Target(Provider, Protocol):
     # Preparing edits
 
     syntaxes: tuple[Syntax, ...]
-    """The syntaxes that this target's states can have, the one for editing first."""
+    """The syntaxes that this target's states can have."""
+    default_syntax: Syntax
+    """The one in which the editor opens a resource."""
 
     async def editable(
         self, resource: Resource, syntax: Syntax, *, reveal: bool, typed: bool = False

@@ -13,7 +13,7 @@ def rebase(base: Body, mine: Body, theirs: Body) -> tuple[Body, list[FieldPath]]
     In such a conflict, my value wins.
     """
     conflicts: list[FieldPath] = []
-    return _merge(base, mine, theirs, (), conflicts), conflicts
+    return _merge(base, mine, theirs, path=(), conflicts=conflicts), conflicts
 
 
 def rebase_edit(

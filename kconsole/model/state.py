@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from kconsole.model.body import Body, FieldPath, Step
 from kconsole.model.chart import FromChart
-from kconsole.model.task import Origin, Task
+from kconsole.model.task import Origin, RunPhase, Task
 from kconsole.model.value_class import value_class
 
 MERGE_TYPES = ("strategic-merge", "merge", "json")
@@ -222,6 +222,11 @@ class State:
     def is_undo(self) -> bool:
         """Tell whether it reverses a change of an earlier run, and so has that one's undo data."""
         return self.edit_base is not None and self.edit_base.undo_data is not None
+
+    @property
+    def run_phase(self) -> RunPhase:
+        """Return the stage of a run in which it is written, such as the hooks or the prune."""
+        return self.task.turn.phase
 
     @property
     def is_prune(self) -> bool:

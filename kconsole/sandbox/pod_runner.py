@@ -149,7 +149,7 @@ class PodRunner:
             ):
                 message = f'MountVolume.SetUp failed for volume "{volume["name"]}" : {error}'
                 return PodEvent("Warning", "FailedMount", message)
-        if error := await self._first_missing_reference(put(pod, ("spec", "volumes"), [])):
+        if error := await self._first_missing_reference(put(pod, ("spec", "volumes"), value=[])):
             return PodEvent("Warning", "Failed", f"Error: {error}")
         return None
 

@@ -123,7 +123,7 @@ async def _serve(
         await restarts.get()
         plane.start_api_server()
         await retry_until_success(lambda: client.request("GET", "/readyz"))
-        _reply({})  # Tells the parent that the API server has restarted.
+        _reply(message={})  # Tells the parent that the API server has restarted.
 
 
 def _reply(message: dict[str, str]) -> None:

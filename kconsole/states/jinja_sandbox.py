@@ -177,7 +177,7 @@ def _set_limit(which: int, value: int) -> None:
 def _serve() -> None:
     """Answer each line of JSON on standard input with one that has the text, or the error."""
     _set_limit(resource.RLIMIT_AS, MAX_MEMORY)
-    _set_limit(resource.RLIMIT_CORE, 0)
+    _set_limit(resource.RLIMIT_CORE, value=0)
     for line in sys.stdin.buffer:
         try:
             template = _Template(**json.loads(line, object_hook=jinja_values.decode))

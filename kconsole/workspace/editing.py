@@ -49,7 +49,7 @@ class Draft:
     @classmethod
     async def of(cls, target: Target, *resources: Resource, reveal: bool = False) -> Self:
         """Make a draft of live resources, with secret values withheld unless `reveal` is set."""
-        syntax = target.syntaxes[0]  # Manifests for a cluster, SLS for AWS.
+        syntax = target.default_syntax
         states = [await target.editable(each, syntax, reveal=reveal) for each in resources]
         return cls(
             target, resources[0].kind, resources, syntax, revealed=reveal, text=_editor_text(states)
@@ -280,7 +280,7 @@ def _state_for(target: Target, resource: Resource, body: Body, edit_base: EditBa
     return State(
         resource.kind.type,
         body,
-        syntax=target.syntaxes[0],
+        syntax=target.default_syntax,
         name=address.name,
         target_ref=target.target_ref,
         edit_base=edit_base,

@@ -36,7 +36,7 @@ async def identity_section(targets: Targets, target: Target, resource: Resource)
     It is empty for other resources. Unless AWS is in use, it shows only the role's annotation.
     """
     if not is_cluster(target):
-        return Section(_TITLE, [])
+        return Section(_TITLE, facts=[])
     # Of several selected clusters, keep only the resource's own.
     targets = targets.on(target.label) if target.label in targets.fleet else targets
     try:
@@ -94,11 +94,15 @@ async def find_problems(targets: Targets, scope: str) -> ProblemReport:
     for use in (each for each in uses.entries if each.fault):
         by_fault[use.role, use.fault].append(use)
     problems = [await _problem(cluster, group) for group in by_fault.values()]
-    problems += (not_checked("", f"roles of pods: {e}") for e in (*accounts.unread, *uses.unread))
+    problems += (
+        not_checked(target="", what=f"roles of pods: {e}") for e in (*accounts.unread, *uses.unread)
+    )
     # A role that could not be judged makes the report inconclusive (`may_hide_errors`), unless
     # it is in another account. The "" says that a warning is of no one cluster or account.
     for use in (each for each in uses.entries if each.unchecked):
-        unchecked = not_checked("", f"the role {use.role_arn} of {use.subject}: {use.unchecked}")
+        unchecked = not_checked(
+            target="", what=f"the role {use.role_arn} of {use.subject}: {use.unchecked}"
+        )
         problems.append(replace(unchecked, may_hide_errors=not use.is_in_other_account))
     return ProblemReport(list(dict.fromkeys(problems)))
 
@@ -109,7 +113,7 @@ async def unchecked_roles(targets: Targets, scope: str) -> ProblemReport:
     if not any(each.role_arn for each in (await cluster.service_accounts(scope)).entries):
         return ProblemReport()
     what = "the IAM roles of ServiceAccounts: pass --profile or --region"
-    unchecked = not_checked("", what)  # The warning names no one cluster or account.
+    unchecked = not_checked(target="", what=what)  # The warning names no one cluster or account.
     # Unlike most things that go unchecked, this still lets the report count as conclusive.
     return ProblemReport([replace(unchecked, may_hide_errors=False)])
 

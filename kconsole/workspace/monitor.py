@@ -44,7 +44,7 @@ class Monitor:
         self._workspace = workspace
         self._paths = paths
         self._params = params
-        self._plan = Plan(())
+        self._plan = Plan(changes=())
         self._watched_health: dict[int, Health | None] = {}
         self._stale_keys: set[int] = set()
         """The states whose live object has changed since they were planned."""

@@ -13,7 +13,7 @@ from kconsole.model.errors import KconsoleError
 from kconsole.model.plan import Part, Plan
 from kconsole.model.state import State, TargetRef
 
-UNPLANNED = Plan(())
+UNPLANNED = Plan(changes=())
 MakePart = Callable[[Sequence[Change]], Awaitable[Plan]]
 """Plans a part, given the writes of the parts that it needs, directly or not."""
 

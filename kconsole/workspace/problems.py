@@ -60,7 +60,7 @@ async def _role_problems(targets: Targets, target_ref: TargetRef, scope: str) ->
         return await identity.find_problems(targets.on(target_ref.context), scope)
     except KconsoleError as error:
         # The warning is about no one resource, so its target's name is left empty.
-        return ProblemReport([not_checked("", f"roles of pods: {error}")])
+        return ProblemReport([not_checked(target="", what=f"roles of pods: {error}")])
 
 
 class _Scan(NamedTuple):
@@ -285,4 +285,4 @@ def _context_of(target_ref: TargetRef) -> str:
 def _not_checked_report(target_ref: TargetRef, cause: KconsoleError | str) -> ProblemReport:
     """Make a report whose one problem, tied to no resource, is that a target was not checked."""
     what = "the cluster" if target_ref.provider == "k8s" else "AWS"
-    return ProblemReport([not_checked("", f"{what}: {cause}")])
+    return ProblemReport([not_checked(target="", what=f"{what}: {cause}")])

@@ -212,7 +212,7 @@ def _without_needless_waits(parts: Sequence[Part], placed: Sequence[Placed]) -> 
     namespace_creators = {
         (part.stage, part.name)
         for part in parts
-        if any(c.state.task.turn.phase is RunPhase.APP_NAMESPACE for c in part.plan.pending)
+        if any(c.state.run_phase is RunPhase.APP_NAMESPACE for c in part.plan.pending)
     }
     return [
         replace(

@@ -60,7 +60,7 @@ def _parse_outline(text: str) -> _Node:
             if isinstance(event, yaml.DocumentStartEvent):
                 first = next(stream)
                 node = root.children[len(root.children)] = _Node(first.start_mark.line + 1)
-                _fill(node, first, stream, 0)  # A document starts at a nesting depth of 0.
+                _fill(node, first, stream, depth=0)  # A document starts at a nesting depth of 0.
     return root
 
 

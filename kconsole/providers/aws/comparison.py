@@ -36,7 +36,7 @@ async def compare(state: State, resource_type: ResourceType, live: Body | None) 
         health=resource_type.health(live) if live else None,
         to_source_syntax=lambda body: {"name": state.name, **body},  # As a file would write it.
         attributes=resource_type.read_only,  # No state sets these, but results show them.
-        write=AwsWrite(resource_type, {}),  # What the apply needs; it has no options yet.
+        write=AwsWrite(resource_type, options={}),  # What the apply needs; it has no options yet.
     )
     if state.present and before:
         return _plan_update(change, resource_type, before)

@@ -53,6 +53,7 @@ class AwsExplorer:
     """
 
     syntaxes: tuple[Syntax, ...] = (Syntax.IDEM,)
+    default_syntax = Syntax.IDEM
 
     def __init__(self, account: Account, cluster_apis: ClusterApis) -> None:
         self.label = f"aws:{account.profile}/{account.region}"

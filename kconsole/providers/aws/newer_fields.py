@@ -57,11 +57,11 @@ def _find_in_reply(
     if not (shape and text and response_dict["status_code"] < 300):
         return
     if operation_model.service_model.protocol == "rest-json":
-        found = _unmodelled_json(json.loads(text), shape, ())
+        found = _unmodelled_json(json.loads(text), shape, path=())
     else:
         root, wrapper = ElementTree.fromstring(text), shape.serialization.get("resultWrapper")
         results = [each for each in root if _tag(each) == wrapper] if wrapper else [root]
-        found = (path for each in results for path in _unmodelled_xml(each, shape, ()))
+        found = (path for each in results for path in _unmodelled_xml(each, shape, path=()))
     customized_response_dict[_DROPPED_FIELDS_KEY] = list(found)
 
 

@@ -140,7 +140,9 @@ class AddonCalls(AccessCalls):
     def describe_addon_configuration(self, params: Body) -> Body:
         """Return the one schema that all add-ons share here, for any version that exists."""
         # With an empty Kubernetes version, all of the add-on's versions are listed.
-        if params["addonVersion"] not in catalogue.compatible_versions(params["addonName"], ""):
+        if params["addonVersion"] not in catalogue.compatible_versions(
+            params["addonName"], kubernetes_version=""
+        ):
             raise not_found(f"version {params['addonVersion']} of {params['addonName']}")
         return params | {"configurationSchema": json.dumps(catalogue.SCHEMA)}
 

@@ -185,7 +185,7 @@ class ClusterCalls(AccessCalls):
     def list_identity_provider_configs(self, params: Body) -> Body:
         """List none, once it is certain that the cluster exists."""
         self.cluster_of(params)
-        return page(params, "identityProviderConfigs", [])
+        return page(params, "identityProviderConfigs", items=[])
 
 
 def _check_rollback(cluster: EmulatedCluster, version: str) -> None:

@@ -44,7 +44,7 @@ def trail(
     room -= sum(len(_SEPARATOR) + cell_len(page) for page in shown)
     namespace_step = []
     if namespace:
-        left_by_target = room - least_width(targets, "") - len(_SEPARATOR)
+        left_by_target = room - least_width(targets, namespace="") - len(_SEPARATOR)
         namespace_step = [cut_middle(namespace, max(left_by_target, _LEAST_NAMESPACE // 2))]
         room -= len(_SEPARATOR) + cell_len(namespace_step[0])
     # Several clusters share the room equally, less two cells for each ", " between them.

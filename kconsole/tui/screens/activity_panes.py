@@ -56,7 +56,10 @@ class ActivityPanes(Vertical):
         """Empty the panes for another change, hide the log, and watch its pods and events."""
         if change is not self._change:
             self._change = change
-            self._show(change, Activity(parts=Section("", []), events=Section("Events", [])))
+            self._show(
+                change,
+                Activity(parts=Section(title="", facts=[]), events=Section("Events", facts=[])),
+            )
             self._follow_log(target=None, source=None)
             self.app.spawn(self, partial(self._watch, change), cancel_earlier="activity")
 

@@ -44,7 +44,7 @@ class AnswerScreen(PreviewListPage):
         self.table.has_age, self.table.rows.order = False, SORT_BY_ROW_KEY
         self._ask, self._to_table = ask, to_sheet
         self._answer: Answer[Any] = Answer(crumb, ())
-        self._sheet = Sheet((), ())
+        self._sheet = Sheet(columns=(), entries=())
         self._entries: dict[Address, AnswerRow] = {}
 
     @property
@@ -74,7 +74,7 @@ class AnswerScreen(PreviewListPage):
             for c, t in cells
             if t and (len(t) > _NEVER_CUT_LENGTH or c.title not in shown)
         ]
-        lines = [text for text, _ in fact_lines(Section("", facts), arrows=False)]
+        lines = [text for text, _ in fact_lines(Section(title="", facts=facts), arrows=False)]
         return row.address.name, [*lines, *caveat_lines(self._answer)]
 
     def footnote(self) -> Line:

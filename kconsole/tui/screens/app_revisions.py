@@ -64,7 +64,7 @@ class AppRevisionsScreen(PreviewListPage):
         self._workspace = self.app.workspace.on(app.context)
         self._installed = app
         self._revisions: dict[Address, AppRevision] = {}
-        self._secret_mask = RevisionMask(())
+        self._secret_mask = RevisionMask(revisions=())
         self.table.name_title = ""
         # Sort by the column of revision numbers, the newest first.
         self.table.rows.order, self.table.rows.descending = "REV", True

@@ -56,7 +56,7 @@ class EditScreen(Page):
         ),
         key("go_to_field", "ctrl+g", "go_to_field", "field", "Go to a field by its path"),
         *(
-            key(id, keys, id, "", help, show=False)
+            key(id, keys, id, hint="", help=help, show=False)
             for id, keys, help in (
                 (
                     "explain_field",

@@ -27,7 +27,7 @@ class FleetChangesScreen(ChangesScreen):
     def __init__(self, scope: str) -> None:
         super().__init__(scope)
         self._timelines: dict[str, Timeline] = {}
-        self._connections = FleetConnections(())
+        self._connections = FleetConnections(contexts=())
 
     def load(self) -> None:
         """Start a loop for each context that reads its timeline, and run the scan for problems."""

@@ -80,7 +80,7 @@ class LogsScreen(TextPage):
         self._details = LinkedView() if with_details else None
         self._of_failed_run = of_failed_run  # If set, a pod opens on the run that has just crashed.
         self._options, self._time_range = start, "tail"
-        self._buffer = LogBuffer(TextFilter(""))
+        self._buffer = LogBuffer(TextFilter(typed=""))
         self._last_batch = LogBatch(lines=(), sources=0, left_out=0)
         self._received_at_scroll_back = 0  # How many lines had come when the user scrolled up.
         self._containers: set[str] = set()
@@ -114,7 +114,7 @@ class LogsScreen(TextPage):
     def action_back(self) -> None:
         """Clear the filter or, if there is none, leave the page."""
         if self._buffer.text_filter.typed:
-            self._filter("")
+            self._filter(text="")
         else:
             super().action_back()
 

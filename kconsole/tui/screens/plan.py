@@ -70,7 +70,7 @@ class PlanScreen(Page):
         self._requested_plan: Plan | None = None
         """The plan as it was asked for, with no restarts added."""
         self._full_plan: Plan | None = None  # With any restarts added; None while loading.
-        self._plan = Plan(())
+        self._plan = Plan(changes=())
         """The full plan without the changes that the user has left out; empty while loading."""
         self._with_restarts = False  # Whether to restart what reads changed configuration.
         self._left_out_identities: set[Hashable] = set()
@@ -119,7 +119,7 @@ class PlanScreen(Page):
 
     def _start_loading(self) -> None:
         """Empty the page, and make the plan in the background."""
-        self._full_plan, self._plan, self._list_items = None, Plan(()), []
+        self._full_plan, self._plan, self._list_items = None, Plan(changes=()), []
         self._warnings_pane.display = self._list_pane.display = False
         self.pane.show(line(("Plan", TextStyle.STRONG)))
         self.pane.show_footnote(())

@@ -251,7 +251,7 @@ class ProblemsScreen(ProblemPage):
     def action_back(self) -> None:
         """Clear the filter or, if there is none, leave the page."""
         if self._filter_text:
-            self._filter("")
+            self._filter(text="")
         else:
             super().action_back()
 

@@ -21,7 +21,7 @@ class Editor(MarkedArea):
     """The YAML editor, with a list of suggestions and keys that respect indentation."""
 
     BINDINGS = [
-        key(id, keys, action, "", help, show=False)
+        key(id, keys, action, hint="", help=help, show=False)
         for id, keys, action, help in (
             ("indent", "tab", "tab", "Accept a suggestion, go to the next blank, or indent"),
             ("outdent", "shift+tab", "shift(-1)", "Shift the selected lines to the left"),

@@ -102,7 +102,7 @@ class LogView(TextView):
         self._move_by(_WHEEL_ROWS)
 
     def action_top(self) -> None:
-        self._freeze_at(_RowPosition(0))
+        self._freeze_at(_RowPosition(line=0))
 
     def action_bottom(self) -> None:
         self.follow(self._live_lines)

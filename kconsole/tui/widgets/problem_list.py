@@ -88,7 +88,7 @@ class ProblemList(Scrolling):
             return render_strip(self, notice[y - 1] if 0 < y <= len(notice) else ())
         number = self.scroll_offset.y + y
         if number >= len(self._rows):
-            return render_strip(self, ())
+            return render_strip(self, line=())
         under_cursor = (
             self._problem_at_row(number) == self.index and number not in self._heading_rows
         )

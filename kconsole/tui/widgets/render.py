@@ -39,7 +39,7 @@ def cut_line(line: Line, width: int) -> Line:
     text = text_of(line)
     if cell_len(text) <= width:
         return line
-    kept = slice_line(line, 0, len(cut_end(text, width)) - 1)
+    kept = slice_line(line, start=0, end=len(cut_end(text, width)) - 1)
     return (*kept, ("…", kept[-1][1] if kept else TextStyle.MUTED))
 
 

@@ -117,7 +117,7 @@ class TextView(Scrolling):
         """Draw a row, with the cursor's pointer and the search's matches highlighted."""
         index = self.scroll_offset.y + y
         if index >= len(self._rows):
-            return render_strip(self, ())
+            return render_strip(self, line=())
         _line_number, row = self._rows[index]
         under_cursor = self.has_cursor and index == self.cursor
         if self.has_cursor:

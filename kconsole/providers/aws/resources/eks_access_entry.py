@@ -218,7 +218,7 @@ class AccessEntry(ClusterPart):
 
     async def create(self, writer: AwsWriter, after: Body, options: Body) -> None:
         await super().create(writer, after, options)
-        await _set_policies(writer, after, [], after.get("access_policies", []))
+        await _set_policies(writer, after, old=[], new=after.get("access_policies", []))
 
     async def update(self, writer: AwsWriter, live: Body, changed: Body, options: Body) -> None:
         """Set an entry's groups and username, then its access policies, then its tags."""

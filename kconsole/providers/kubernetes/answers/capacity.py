@@ -44,7 +44,7 @@ async def capacity(cluster: Cluster, scope: str) -> Answer[Footprint]:
         reader.objects(gvk.RESOURCE_QUOTA, scope),
         asyncio.sleep(0, []) if scope else reader.objects(gvk.NODE),
         _measured_use(cluster, gvk.POD_METRICS_API, scope),
-        asyncio.sleep(0, {}) if scope else _measured_use(cluster, gvk.NODE_METRICS_API, ""),
+        asyncio.sleep(0, {}) if scope else _measured_use(cluster, gvk.NODE_METRICS_API, scope=""),
     )
     by_workload, by_namespace, by_node = (defaultdict[object, list[_Pod]](list) for _ in range(3))
     for pod in pods:
@@ -63,7 +63,11 @@ async def capacity(cluster: Cluster, scope: str) -> Answer[Footprint]:
         return Footprint(reader.address(ref), grouping, len(its_pods), cpu, memory, fullest_first)
 
     namespaces = [
-        footprint(ObjectRef(gvk.NAMESPACE, "", name), Grouping.NAMESPACE, by_namespace[name])
+        footprint(
+            ObjectRef(gvk.NAMESPACE, namespace="", name=name),
+            Grouping.NAMESPACE,
+            by_namespace[name],
+        )
         for name in {pod.namespace for pod in pods} | quota_usage.keys()
     ]
     workloads = [

@@ -55,5 +55,7 @@ async def pod_group_of(
 
 async def namespace_labels(reader: Reader, name: str) -> Mapping[str, str] | None:
     """Return a namespace's labels; None if it may not be read."""
-    found = await reader.get_as_list(ObjectRef(gvk.NAMESPACE, "", name), report_forbidden=False)
+    found = await reader.get_as_list(
+        ObjectRef(gvk.NAMESPACE, namespace="", name=name), report_forbidden=False
+    )
     return None if found is None else dig(found, 0, "metadata", "labels", default={})

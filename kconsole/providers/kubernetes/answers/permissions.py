@@ -202,7 +202,7 @@ async def _parse_right(cluster: Cluster, verb: str, text: str) -> tuple[Right, A
     Rules can name resources that discovery lacks, such as `users`, `*` or one with a dotted group.
     """
     if text.startswith("/"):
-        return Right(verb, "", text), None
+        return Right(verb, group="", resource=text), None
     word, _, rest = text.partition("/")
     word = word.lower()
     apis = common_first((await cluster.catalog()).apis)

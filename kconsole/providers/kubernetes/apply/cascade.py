@@ -52,7 +52,7 @@ class Cascades:
         kind = GroupKind.of(live)
         if kind == gvk.CRD:
             if api := next(apis_defined_by(live), None):
-                return await self._list(api, "")
+                return await self._list(api, namespace="")
             return Cascade(unreadable=["its objects (it serves no version)"])
         if kind in NAMESPACES_AND_CRDS:  # What is left is a Namespace, or OpenShift's Project.
             return await self._namespace_contents(live["metadata"]["name"])

@@ -101,7 +101,9 @@ async def find_obstacle(cluster: Cluster, state: State, error: ApiError) -> Obst
             for kind, name in zip(
                 (gvk.ADMISSION_POLICY, _POLICY_BINDING), policy.groups(), strict=True
             ):
-                body = await _read(cluster, ObjectRef(kind, "", name)) if name else None
+                body = (
+                    await _read(cluster, ObjectRef(kind, namespace="", name=name)) if name else None
+                )
                 enforcers.append(dig(body, "spec", default={}))
     with suppress(TargetError):
         if ref := _webhook_service(Refusal(state, error, tuple(enforcers))):
@@ -221,7 +223,7 @@ def _relabels_namespace(refusal: Refusal, change: Change) -> bool:
 
     `refusal.enforcers` has the refusing webhook's entry, or the specs of the policy and binding.
     """
-    if ref_of(change) != ObjectRef(gvk.NAMESPACE, "", refusal.state.address.scope):
+    if ref_of(change) != ObjectRef(gvk.NAMESPACE, namespace="", name=refusal.state.address.scope):
         return False
     keys = []
     for enforcer in refusal.enforcers:
@@ -278,7 +280,7 @@ def _creates_namespace(refusal: Refusal, change: Change) -> bool:
 
 def _relaxes_pod_security(refusal: Refusal, change: Change) -> bool:
     """Tell whether a change lowers the namespace's Pod Security level, or changes its version."""
-    if ref_of(change) != ObjectRef(gvk.NAMESPACE, "", refusal.state.address.scope):
+    if ref_of(change) != ObjectRef(gvk.NAMESPACE, namespace="", name=refusal.state.address.scope):
         return False
     # A stricter level has a higher number. "privileged", or no label, is 0.
     was, will = (
@@ -355,7 +357,7 @@ def _allows_expansion(refusal: Refusal, change: Change) -> bool:
     ref = ref_of(change)
     # If the refused write names no class, any StorageClass may be the one.
     named = dig(refusal.state.body, "spec", "storageClassName", default=ref.name)
-    return ref == ObjectRef(gvk.STORAGE_CLASS, "", named) and _alters(
+    return ref == ObjectRef(gvk.STORAGE_CLASS, namespace="", name=named) and _alters(
         change, "allowVolumeExpansion"
     )
 

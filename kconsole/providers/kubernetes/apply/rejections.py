@@ -108,7 +108,7 @@ def explain(state: State, error: ApiError, *bodies: Body | None) -> StateError:
     message = str(error).rpartition("strict decoding error: ")[2]
     secret_paths = find_secret_paths(GroupKind.at(state.address), *bodies)
     secrets = values_at(secret_paths, state.body, *bodies)
-    errors = errors or [FieldError((), _without_quoted_object(message))]
+    errors = errors or [FieldError(path=(), cause=_without_quoted_object(message))]
     return state_error(state, (FieldError(f.path, redact(f.cause, secrets)[:600]) for f in errors))
 
 

@@ -107,7 +107,9 @@ def _reversed(record: RecordedChange) -> State:
         if controller and record.action is Action.DELETE:
             edit_base = replace(edit_base, undo_data=record.undo_data | {"controller": controller})
         # History keeps managedFields and status apart from the content; a restore reads both.
-        as_it_was = put({}, ("metadata", "managedFields"), record.undo_data["owners_before"])
+        as_it_was = put(
+            node={}, path=("metadata", "managedFields"), value=record.undo_data["owners_before"]
+        )
         as_it_was["status"] = record.undo_data.get("status")
         # A claim keeps naming its volume. The plan checks whether that is really still there.
         body = for_restore(record.before, as_it_was, volume_lasts=True)
@@ -189,7 +191,7 @@ def consents_to_delete(state: State, live: Body, api: APIResource) -> Iterator[C
         and edit_base.undo_data["version"] != _resource_version(live)
     ):
         recorded, now = (
-            for_export(b, {}) for b in (edit_base.body, strip_server_fields(live, api))
+            for_export(b, live={}) for b in (edit_base.body, strip_server_fields(live, api))
         )
         changed = [
             each

@@ -7,12 +7,12 @@ from kconsole.providers.kubernetes.kinds.rbac import Right
 from kconsole.providers.kubernetes.objects.gvk import APIResource
 
 _RIGHTS_OF_ACTIONS = {
-    "logs": Right("get", "", "pods/log"),
-    "shell": Right("get", "", "pods/exec"),
-    "forward": Right("get", "", "pods/portforward"),
-    "attach": Right("get", "", "pods/attach"),
-    "node_shell": Right("create", "", "pods"),
-    "debug": Right("patch", "", "pods/ephemeralcontainers"),
+    "logs": Right("get", group="", resource="pods/log"),
+    "shell": Right("get", group="", resource="pods/exec"),
+    "forward": Right("get", group="", resource="pods/portforward"),
+    "attach": Right("get", group="", resource="pods/attach"),
+    "node_shell": Right("create", group="", resource="pods"),
+    "debug": Right("patch", group="", resource="pods/ephemeralcontainers"),
     "run_now": Right("create", "batch", "jobs"),
 }
 

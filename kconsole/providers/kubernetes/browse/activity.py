@@ -46,7 +46,7 @@ async def watch_activity(
             # None means that it cannot be watched, and an empty list that it does not exist.
             obj = await cluster.read(api, address) if found is None else next(iter(found), None)
             if obj is None:
-                yield Activity(Section("", []), Section("Events", []))
+                yield Activity(Section(title="", facts=[]), Section("Events", facts=[]))
             else:
                 yield await _activity(cluster, subscription, obj)
 

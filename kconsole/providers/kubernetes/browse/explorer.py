@@ -82,11 +82,12 @@ class KubernetesExplorer:
     """
 
     syntaxes: tuple[Syntax, ...] = (Syntax.MANIFEST, Syntax.IDEM)
+    default_syntax = Syntax.MANIFEST
 
     def __init__(self, cluster: Cluster) -> None:
         self._cluster = cluster
         self._informers = InformerPool(cluster.client)
-        self._catalog = Catalog(())
+        self._catalog = Catalog(apis=())
         self._reviews = SelfReviews(cluster.client)
         self._usage = UsagePoller(cluster)
         self._problem_scanners: WeakSet[Scanner] = WeakSet()
@@ -360,7 +361,9 @@ class KubernetesExplorer:
             else with_secrets_withheld(resource.body, resource.secret_paths)
         )
         if reveal and typed:
-            body = with_live_secrets(State("", body, address=resource.address), resource.live)
+            body = with_live_secrets(
+                State(type="", body=body, address=resource.address), resource.live
+            )
         return await self._to_state(resource, with_string_data(body), syntax)
 
     async def template(self, kind: Kind, scope: str) -> State:

@@ -152,7 +152,9 @@ class _Trees:
         elif summary and summary.symptom and summary.is_under_way:
             health = Health.progressing(summary.symptom.text)
         exists = summary is not None or not self._graph.has_listed(ref.kind, ref.namespace)
-        return Related(relation, Row(self._address(ref), (), health, tells_health=False), exists)
+        return Related(
+            relation, Row(self._address(ref), cells=(), health=health, tells_health=False), exists
+        )
 
     def uses(self, ref: ObjectRef, is_root: bool) -> Iterator[_Link]:
         """Yield links to what an object needs or owns.

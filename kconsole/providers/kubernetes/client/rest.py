@@ -146,7 +146,9 @@ class Client:
         async with AsyncExitStack() as stack:
 
             async def open_stream() -> aiohttp.ClientResponse:
-                opening = self._open("GET", path, query, None, {"Accept": accept}, timeout)
+                opening = self._open(
+                    "GET", path, query, data=None, headers={"Accept": accept}, limits=timeout
+                )
                 return await stack.enter_async_context(opening)
 
             response = await self._with_retries(

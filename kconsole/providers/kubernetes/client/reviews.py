@@ -30,7 +30,7 @@ class SelfReviews:
 
     async def user(self) -> User | None:
         """Find out whom the server takes this client for."""
-        info = dig(await self._review("authentication", "SelfSubjectReview", {}), "userInfo")
+        info = dig(await self._review("authentication", "SelfSubjectReview", fields={}), "userInfo")
         if not info:
             return None
         arn = dig(info, "extra", "canonicalArn", 0) or dig(info, "extra", "arn", 0, default="")

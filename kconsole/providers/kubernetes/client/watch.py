@@ -280,7 +280,7 @@ async def _watch(
         position.failures = 0
         if time.monotonic() - began >= _WATCH_SECONDS - 1:  # So it had nothing more to send.
             position.version = version_to_adopt or position.version
-            yield EventBatch([], position.version)
+            yield EventBatch(events=[], resource_version=position.version)
         _log.debug("watch of %s ended; resuming from %s", path, position.version)
         # Open at most one watch a second.
         await asyncio.sleep(max(0, began + 1 - time.monotonic()))

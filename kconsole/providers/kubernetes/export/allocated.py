@@ -14,7 +14,7 @@ def allocated_paths(obj: Body) -> list[FieldPath]:
     return list(rule(obj)) if rule else []
 
 
-def with_unknowns(predicted: Body, *known: Body) -> Body:
+def with_allocated_values_unknown(predicted: Body, *known: Body) -> Body:
     """Mark what a dry run allocated, such as a cluster IP, as unknown until the real write."""
     # The `known` bodies are the desired and the live one. A field that either has is settled.
     for path in allocated_paths(predicted):

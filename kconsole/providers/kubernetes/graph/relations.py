@@ -101,8 +101,12 @@ def _pod_template(obj: Body, source: ObjectRef) -> Iterator[Edge]:
     yield from _edge(
         Verb.RUNS_AS, gvk.SERVICE_ACCOUNT, namespace, account, optional=account == "default"
     )
-    yield from _edge(Verb.HAS_CLASS, gvk.PRIORITY_CLASS, "", dig(spec, "priorityClassName"))
-    yield from _edge(Verb.HAS_CLASS, gvk.RUNTIME_CLASS, "", dig(spec, "runtimeClassName"))
+    yield from _edge(
+        Verb.HAS_CLASS, gvk.PRIORITY_CLASS, namespace="", name=dig(spec, "priorityClassName")
+    )
+    yield from _edge(
+        Verb.HAS_CLASS, gvk.RUNTIME_CLASS, namespace="", name=dig(spec, "runtimeClassName")
+    )
     for secret in items(spec, "imagePullSecrets"):
         yield from _edge(Verb.PULLS_WITH, gvk.SECRET, namespace, secret.get("name"), optional=True)
     for volume in items(spec, "volumes"):
@@ -155,14 +159,16 @@ def _class_and_volume(claim: Body, path: FieldPath = (), *, optional: bool) -> I
     volume, and marks it as one that the cluster may have filled in.
     """
     name = dig(claim, "spec", "storageClassName")
-    yield from _edge(Verb.HAS_CLASS, gvk.STORAGE_CLASS, "", name, optional=optional)
-    yield from _edge(Verb.BINDS, gvk.PV, "", dig(claim, "spec", "volumeName"), path=path)
+    yield from _edge(Verb.HAS_CLASS, gvk.STORAGE_CLASS, namespace="", name=name, optional=optional)
+    yield from _edge(
+        Verb.BINDS, gvk.PV, namespace="", name=dig(claim, "spec", "volumeName"), path=path
+    )
 
 
 def _pod(pod: Body, _: ObjectRef) -> Iterator[Edge]:
     """Follow a pod to its node. `path` marks the field as one that the cluster may fill in."""
     path = ("spec", "nodeName")
-    yield from _edge(Verb.RUNS_ON, gvk.NODE, "", dig(pod, *path), path=path)
+    yield from _edge(Verb.RUNS_ON, gvk.NODE, namespace="", name=dig(pod, *path), path=path)
 
 
 def _pvc(claim: Body, _: ObjectRef) -> Iterator[Edge]:
@@ -201,7 +207,7 @@ def _role_binding(binding: Body, source: ObjectRef) -> Iterator[Edge]:
     if dig(binding, "roleRef", "kind") == gvk.ROLE.kind:
         yield from _edge(Verb.GRANTS, gvk.ROLE, source.namespace, name)
     else:
-        yield from _edge(Verb.GRANTS, gvk.CLUSTER_ROLE, "", name)
+        yield from _edge(Verb.GRANTS, gvk.CLUSTER_ROLE, namespace="", name=name)
     for subject in items(binding, "subjects"):
         if subject.get("kind") == gvk.SERVICE_ACCOUNT.kind:
             namespace = subject.get("namespace") or source.namespace
@@ -248,7 +254,9 @@ def _ingress(ingress: Body, source: ObjectRef) -> Iterator[Edge]:
             )
     for tls in items(ingress, "spec", "tls"):
         yield from _edge(Verb.READS, gvk.SECRET, source.namespace, tls.get("secretName"))
-    yield from _edge(Verb.USES, gvk.INGRESS_CLASS, "", dig(ingress, "spec", "ingressClassName"))
+    yield from _edge(
+        Verb.USES, gvk.INGRESS_CLASS, namespace="", name=dig(ingress, "spec", "ingressClassName")
+    )
 
 
 def _gateway(gateway: Body, source: ObjectRef) -> Iterator[Edge]:

@@ -11,7 +11,7 @@ from kconsole.providers.kubernetes.objects.fields import items
 
 AUTHENTICATED, UNAUTHENTICATED = "system:authenticated", "system:unauthenticated"
 ALL_ACCOUNTS = "system:serviceaccounts"
-MASTERS = Subject(SubjectKind.GROUP, "", "system:masters")
+MASTERS = Subject(SubjectKind.GROUP, namespace="", name="system:masters")
 """The server allows this group everything, before it looks at any binding."""
 _SUBJECT_KINDS = {str(kind): kind for kind in SubjectKind}
 
@@ -127,8 +127,8 @@ class User:
 
     def is_subject_of(self, binding: Body | None) -> bool:
         """Tell whether a binding names this user, one of its groups or its account."""
-        own = {_subject(SubjectKind.USER, "", self.name)}
-        own.update(Subject(SubjectKind.GROUP, "", group) for group in self.groups)
+        own = {_subject(SubjectKind.USER, namespace="", name=self.name)}
+        own.update(Subject(SubjectKind.GROUP, namespace="", name=group) for group in self.groups)
         return not own.isdisjoint(subjects_of(binding))
 
 
@@ -154,7 +154,11 @@ def identities_of(subject: Subject, groups: Iterable[str] = ()) -> list[Subject]
         names.append(ALL_ACCOUNTS)
     is_anonymous = subject.name in ("system:anonymous", UNAUTHENTICATED)
     names.append(UNAUTHENTICATED if is_anonymous else AUTHENTICATED)
-    return list(dict.fromkeys([subject, *(Subject(SubjectKind.GROUP, "", each) for each in names)]))
+    return list(
+        dict.fromkeys(
+            [subject, *(Subject(SubjectKind.GROUP, namespace="", name=each) for each in names)]
+        )
+    )
 
 
 def _subject(kind: SubjectKind, namespace: str, name: str) -> Subject:

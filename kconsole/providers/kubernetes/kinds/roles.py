@@ -25,7 +25,7 @@ class Binding(NamedTuple):
         ref, name = ObjectRef.of(body), str(dig(body, "roleRef", "name"))
         if dig(body, "roleRef", "kind") == gvk.ROLE.kind:
             return cls(ref, ObjectRef(gvk.ROLE, ref.namespace, name), body)
-        return cls(ref, ObjectRef(gvk.CLUSTER_ROLE, "", name), body)
+        return cls(ref, ObjectRef(gvk.CLUSTER_ROLE, namespace="", name=name), body)
 
     @property
     def subjects(self) -> list[Subject]:

@@ -99,7 +99,7 @@ def _concurrency_notes(
 async def run_again(_: Cluster, job: Resource, __: str) -> list[ExplainedState]:
     """Copy a Job under a new name, so that the first keeps its status and its logs."""
     # Drop all that the cluster filled in (`{}`: whoever manages it), and don't start suspended.
-    body = without(for_export(job.body, {}), ("spec", "suspend"))
+    body = without(for_export(job.body, live={}), ("spec", "suspend"))
     if dig(body, "spec", "manualSelector"):
         raise InputError(f"{job.address} has a selector of its own, which a copy must not share.")
     # The server generates a new selector, and the labels that go with it.

@@ -51,7 +51,7 @@ def later_writes(obj: Body) -> Iterator[tuple[ManagerWrite, str]]:
     """
     for manager in _writers(obj):
         if (write := _write_of(manager)).time > created(obj):
-            owned = [path for path in _leaves(manager.fields, ()) if path[-1] != LAST_APPLIED]
+            owned = [path for path in _leaves(manager.fields, path=()) if path[-1] != LAST_APPLIED]
             fields = (
                 format_paths(owned).replace(", ", " or ")
                 if len(owned) <= _MOST_FIELDS_NAMED
@@ -153,7 +153,7 @@ def template_changes(
     earlier: Body, later: Body, secret_paths: Sequence[FieldPath] = ()
 ) -> list[Difference]:
     """Compare two pod templates, secrets masked, by the paths of their fields in a workload."""
-    old, new = put({}, TEMPLATE, earlier), put({}, TEMPLATE, later)
+    old, new = put(node={}, path=TEMPLATE, value=earlier), put(node={}, path=TEMPLATE, value=later)
     return differences(
         mask_secrets(old, secret_paths) or {}, mask_secrets(new, secret_paths, old) or {}
     )

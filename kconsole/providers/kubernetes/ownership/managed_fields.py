@@ -197,7 +197,7 @@ def fields_taken(live: Body, answer: Body) -> Iterator[tuple[FieldManager, list[
     """
     afterwards = {manager.key: manager for manager in field_managers(answer)}
     for manager in field_managers(live):
-        later = afterwards.get(manager.key, FieldManager({}))
+        later = afterwards.get(manager.key, FieldManager(entry={}))
         lost: list[FieldPath] = [("data", key) for key in manager.fields.get("stringData", ())]
         # kubectl's last-applied annotation is its own bookkeeping, and so is no loss.
         lost += (

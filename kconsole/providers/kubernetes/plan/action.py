@@ -17,7 +17,7 @@ from kconsole.providers.kubernetes.apply import rejections, undo
 from kconsole.providers.kubernetes.apply.cascade import NAMESPACES_AND_CRDS
 from kconsole.providers.kubernetes.apply.requests import Write
 from kconsole.providers.kubernetes.client.answers import ApiError
-from kconsole.providers.kubernetes.export.allocated import with_unknowns
+from kconsole.providers.kubernetes.export.allocated import with_allocated_values_unknown
 from kconsole.providers.kubernetes.export.export import for_export
 from kconsole.providers.kubernetes.graph.edges import ObjectRef
 from kconsole.providers.kubernetes.kinds import env
@@ -90,9 +90,9 @@ class ChangeBuilder:
         change = replace(
             self._unchanged,
             action=Action.CREATE,
-            after=with_unknowns(preview.after, desired),
+            after=with_allocated_values_unknown(preview.after, desired),
             # If this undoes a delete, `restore` puts the old managedFields back afterwards.
-            write=replace(preview.write, restore=undo.ownership_patches(self._state, None)),
+            write=replace(preview.write, restore=undo.ownership_patches(self._state, live=None)),
         )
         ineffective = notes.ineffective_fields(desired, preview.after)
         return _with_server_warnings(change, preview).with_notes(*ineffective)
@@ -109,7 +109,7 @@ class ChangeBuilder:
         )
         preview = await self._previewer.delete(self._live)
         change = _with_server_warnings(change, preview).with_notes(
-            *notes.given_up(self._live, None)
+            *notes.given_up(self._live, after=None)
         )
         # That its controller makes another is the very aim of an eviction or a forced delete.
         is_plain = self._state.options.removal is Removal.DELETE
@@ -124,7 +124,9 @@ class ChangeBuilder:
         set.
         """
         if why := self._why_run_again():
-            return await self._replace(await self._previewer.recreate(self._live, desired), why, ())
+            return await self._replace(
+                await self._previewer.recreate(self._live, desired), why, consents=()
+            )
         try:
             preview = await self._preview_update(desired)
         except ApiError as error:
@@ -143,7 +145,7 @@ class ChangeBuilder:
             if await self._impact.autoscaler(self._unchanged, fresh.after, self._upstream):
                 desired = put(desired, ("spec", "replicas"), self._live["spec"]["replicas"])
                 fresh = await self._previewer.recreate(self._live, desired)
-            return await self._replace(fresh, _cannot_change(fields), ())
+            return await self._replace(fresh, _cannot_change(fields), consents=())
         return await self._update_from_file(preview, desired)
 
     def _why_run_again(self) -> str:
@@ -259,7 +261,7 @@ class ChangeBuilder:
                 raise
             if not undo.reverses_replace(state):
                 raise StateError(f"{state.source.at()}{self._why_not_editable(fields)}") from None
-            fresh = await self._previewer.recreate(self._live, for_export(final, {}))
+            fresh = await self._previewer.recreate(self._live, for_export(final, live={}))
             return await self._replace(fresh, _cannot_change(fields), consents)
         # For an undo, `restore` puts the old managedFields back after the write.
         write = replace(preview.write, restore=undo.ownership_patches(state, self._live))
@@ -315,7 +317,7 @@ class ChangeBuilder:
         return replace(
             change,
             action=Action.UPDATE,
-            after=with_unknowns(preview.after, self._before, desired),
+            after=with_allocated_values_unknown(preview.after, self._before, desired),
             write=preview.write,
             consents=tuple(consents),
         ).with_notes(

@@ -89,7 +89,7 @@ def ineffective_fields(desired: Body, after: Body) -> Iterator[Note]:
     """Name the `desired` fields to which the dry run's answer, `after`, gives another value."""
     if _has_all_of(after, desired):
         return
-    unmet = list(_unmet_paths(desired, after, ()))
+    unmet = list(_unmet_paths(desired, after, path=()))
     # A value that survives in another form, as an image with a mirror's host, is no warning.
     rewritten = [p for p in unmet if _is_rewritten(p, dig(desired, *p), dig(after, *p))]
     if rewritten:
@@ -141,7 +141,7 @@ def removed_as_drift(change: Change, desired: Body) -> Iterator[Note]:
 
 def defaulted_again(before: Body, edited: Body, after: Body) -> Iterator[Note]:
     """Name the fields that an edit removes, and that the server puts back."""
-    removed = (path for path in _unmet_paths(before, edited, ()) if not has_path(edited, path))
+    removed = (path for path in _unmet_paths(before, edited, path=()) if not has_path(edited, path))
     if back := [path for path in removed if has_path(after, path)]:
         yield Note(f"the server sets a default for what was removed: {format_paths(back)}")
 
@@ -164,7 +164,7 @@ def hidden_by_version(live: Body) -> Iterator[Note]:
         version = manager.entry.get("apiVersion")
         if version not in versions or not manager.is_user_tool:
             continue
-        if paths := list(_paths_missing(manager.fields, live, ())):
+        if paths := list(_paths_missing(manager.fields, live, path=())):
             text = f"{format_paths(paths)}, set through {version}, is not in this API version"
             yield Note(
                 f"{text}: the write may reset it, and undo cannot set it again", warning=True

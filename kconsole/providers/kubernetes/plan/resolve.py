@@ -289,7 +289,9 @@ def _stand_in_for_unserved(
         raise StateError(
             f"{first.source.at('kind')}the server has no kind '{kind}'{where}.{hint}{count}"
         )
-    return APIResource(group, version, kind, "", bool(dig(state.body, "metadata", "namespace")))
+    return APIResource(
+        group, version, kind, plural="", namespaced=bool(dig(state.body, "metadata", "namespace"))
+    )
 
 
 def _hint_for_missing_kind(group: str, kind: str, apis: Sequence[APIResource]) -> str:

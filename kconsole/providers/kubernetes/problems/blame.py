@@ -12,7 +12,7 @@ from kconsole.providers.kubernetes.scheduling.demand import CORDON
 from kconsole.providers.kubernetes.scheduling.fit import Misfit
 from kconsole.providers.kubernetes.status.symptom import Symptom, Trouble
 
-_METRICS_API = ObjectRef(gvk.API_SERVICE, "", "v1beta1.metrics.k8s.io")
+_METRICS_API = ObjectRef(gvk.API_SERVICE, namespace="", name="v1beta1.metrics.k8s.io")
 _SCHEDULER_PODS = Selector(gvk.POD, "kube-system", "component=kube-scheduler")
 _NEW_CORDON_SECONDS = 3600
 _WEBHOOK = re.compile(r'failed calling webhook "([^"]+)"')
@@ -34,7 +34,7 @@ def suspects_named(symptom: Symptom, index: ScanIndex) -> Iterator[ObjectRef]:
     if webhook := _WEBHOOK.search(message):
         yield from index.configurations_of(webhook[1])
     for group, version in _UNDISCOVERED_API.findall(message):
-        yield ObjectRef(gvk.API_SERVICE, "", f"{version}.{group}")
+        yield ObjectRef(gvk.API_SERVICE, namespace="", name=f"{version}.{group}")
     if "pods.metrics.k8s.io" in message:
         yield _METRICS_API
     # UNSCHEDULED is a pod that no scheduler has looked at. Its `facts` is its schedulerName.
@@ -102,5 +102,5 @@ def shared_cause_named(
     if is_missing and "pods.metrics.k8s.io" in symptom.detail:
         return _METRICS_API, f"{_METRICS_API} does not exist, so there are no metrics of pods"
     if not index.of_kind(gvk.NODE) and symptom.detail.startswith("no nodes available"):
-        return ObjectRef(gvk.NODE, "", ""), "The cluster has no nodes"
+        return ObjectRef(gvk.NODE, namespace="", name=""), "The cluster has no nodes"
     return None

@@ -341,7 +341,7 @@ class Calls:
 
     def _endpoint(self, ref: ObjectRef) -> Endpoint:
         """Describe a workload or a pod as NetworkPolicies see it: namespace, labels and ports."""
-        namespace = self._index.body_of(ObjectRef(gvk.NAMESPACE, "", ref.namespace))
+        namespace = self._index.body_of(ObjectRef(gvk.NAMESPACE, namespace="", name=ref.namespace))
         labels = dig(namespace, "metadata", "labels")
         summary = self._index.summaries[ref]
         return Endpoint(

@@ -84,7 +84,7 @@ class SymptomContext:
             volumes = (v for claim in claims for v in self._graph.targets(claim, Verb.BINDS))
             demand = symptom.demand.with_volumes(map(index.body_of, volumes))
             self._why_pending_cache[key] = why_pending(demand, symptom.detail, index.nodes)
-        return self._why_pending_cache.get(key, WhyPending("", {}))
+        return self._why_pending_cache.get(key, WhyPending(cause="", nodes={}))
 
     def _pod(self, pod: Summary, symptom: Symptom) -> Symptom:
         """Add to a pod's symptom why it fits on no node, or else what its log says."""

@@ -76,7 +76,7 @@ def _message(root: Root, index: ScanIndex) -> str:
 
 def _concerns(root: Root, namespace: str) -> bool:
     """Tell whether a cause, which may be a node or a class, touches the namespace asked about."""
-    if not namespace or root.subject == ObjectRef(gvk.NAMESPACE, "", namespace):
+    if not namespace or root.subject == ObjectRef(gvk.NAMESPACE, namespace="", name=namespace):
         return True
     return any(ref.namespace == namespace for ref in (root.subject, *root.affected))
 
@@ -134,7 +134,9 @@ def _not_checked(scanned: ScannedObjects, target: str) -> Iterator[Problem]:
     unreadable = dict(scanned.unreadable)
     # A namespace that may not exist is reported too, so that a typo does not look healthy.
     if doubt := _doubt_about_namespace(scanned):
-        unreadable[str(ObjectRef(gvk.NAMESPACE, "", scanned.namespace))] = Unread(doubt)
+        unreadable[str(ObjectRef(gvk.NAMESPACE, namespace="", name=scanned.namespace))] = Unread(
+            doubt
+        )
     by_reason: dict[str, list[str]] = defaultdict(list)
     for resource, unread in sorted(unreadable.items()):
         by_reason[unread.why].append(resource)
@@ -158,7 +160,7 @@ def _doubt_about_namespace(scanned: ScannedObjects) -> str:
     if not scanned.namespace:
         return ""
     if (namespaces := scanned.lists.get((gvk.NAMESPACE, ""))) is not None:
-        exists = ObjectRef(gvk.NAMESPACE, "", scanned.namespace) in namespaces
+        exists = ObjectRef(gvk.NAMESPACE, namespace="", name=scanned.namespace) in namespaces
         return "" if exists else "it does not exist"
     # The lists of a missing namespace succeed, empty. A real one has at least a ServiceAccount.
     has_objects = any(found for (_, scope), found in scanned.lists.items() if scope)

@@ -76,7 +76,7 @@ class _Tracer:
         # The API server's default bindings name accounts that need not exist.
         if (summary.ref.kind == gvk.POD and summary.controller) or summary.is_default_rbac:
             return False
-        namespace = ObjectRef(gvk.NAMESPACE, "", summary.ref.namespace)
+        namespace = ObjectRef(gvk.NAMESPACE, namespace="", name=summary.ref.namespace)
         return summary.vertex.is_in_use and not self._index.is_terminating(namespace)
 
     def _trace(self, ref: ObjectRef) -> list[Root]:
@@ -223,7 +223,10 @@ class _Tracer:
         """
         why = self._context.why_pending(pod, symptom)
         # The nodes are grouped by their misfit: the reason why each does not take the pod.
-        nodes = {m: [ObjectRef(gvk.NODE, "", n) for n in names] for m, names in why.nodes.items()}
+        nodes = {
+            m: [ObjectRef(gvk.NODE, namespace="", name=n) for n in names]
+            for m, names in why.nodes.items()
+        }
         if causes := [cause for n in nodes.get(Misfit.UNWELL, ()) for cause in self._roots_of(n)]:
             yield from causes
         elif cordon := blame.cordon(nodes, self._index):

@@ -15,7 +15,7 @@ from kconsole.providers.kubernetes.problems.index import ScanIndex
 from kconsole.providers.kubernetes.problems.quotas import full_quota_behind, hint_at_quota
 from kconsole.providers.kubernetes.status.symptom import Symptom, Trouble
 
-REGISTRY, SCHEDULER = GroupKind("", "Registry"), GroupKind("", "Scheduler")
+REGISTRY, SCHEDULER = GroupKind(group="", kind="Registry"), GroupKind(group="", kind="Scheduler")
 """Causes that are no objects."""
 _NOTHING_DOWN_NOW = (Trouble.ENDED, Trouble.EVICTED, Trouble.TERMINATING)
 
@@ -228,14 +228,14 @@ def is_undeclared_port_number(edge: Edge, broken: Break) -> bool:
 def _outside_cause(symptom: Symptom) -> tuple[ObjectRef, str] | None:
     """Return the registry, scheduler or nodes behind a symptom, and a message; None for others."""
     if symptom.registry:  # It is set only where any pull from that registry would fail alike.
-        registry = ObjectRef(REGISTRY, "", symptom.registry)
+        registry = ObjectRef(REGISTRY, namespace="", name=symptom.registry)
         return registry, f"{registry} serves no images: {symptom.cause}"
     if symptom.trouble is Trouble.UNSCHEDULED:
         scheduler_name = symptom.facts  # For such a pod, this holds its spec.schedulerName.
-        scheduler = ObjectRef(SCHEDULER, "", scheduler_name)
+        scheduler = ObjectRef(SCHEDULER, namespace="", name=scheduler_name)
         return scheduler, f"{scheduler} has not looked at new pods, and may not be running"
     if symptom.trouble is Trouble.UNSCHEDULABLE and symptom.cause:
-        all_nodes = ObjectRef(gvk.NODE, "", "")
+        all_nodes = ObjectRef(gvk.NODE, namespace="", name="")
         return all_nodes, f"No node takes these pods: {symptom.cause}"
     return None
 

@@ -403,7 +403,7 @@ class Scanner:
             kind in essential or not is_built_in(kind.group) for kind, _ in self.scanned.lists
         ):
             # The reason why pods could not be listed stands for all.
-            why = self.scanned.unreadable.get("pods", Unread("")).why
+            why = self.scanned.unreadable.get("pods", Unread(why="")).why
             where = self.scanned.namespace or self._cluster.client.context.namespace
             if why == _FORBIDDEN:
                 raise ForbiddenError(

@@ -28,7 +28,10 @@ _FILTERS: dict[GroupKind, QueryParams] = {
     # A Deployment answers for its ReplicaSets, of which it keeps ten.
     gvk.REPLICA_SET: {"labelSelector": "!pod-template-hash"},
 }
-_SKIPPED_KINDS = {GroupKind("", "Endpoints"), GroupKind("discovery.k8s.io", "EndpointSlice")}
+_SKIPPED_KINDS = {
+    GroupKind(group="", kind="Endpoints"),
+    GroupKind("discovery.k8s.io", "EndpointSlice"),
+}
 """A Service is judged by its selector and the pods."""
 
 

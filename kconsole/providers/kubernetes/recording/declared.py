@@ -322,7 +322,9 @@ def _masked(kind: GroupKind, old: _Parsed | None, new: _Parsed | None) -> Versio
         if parsed is None:
             return None
         content = mask_secrets(parsed.content, paths, earlier)
-        return Version(_encoded(content), _encoded(put(parsed.undo_data, ("last_applied",), None)))
+        return Version(
+            _encoded(content), _encoded(put(parsed.undo_data, ("last_applied",), value=None))
+        )
 
     return Versions(masked(old, earlier=None), masked(new, earlier=contents[0]))
 

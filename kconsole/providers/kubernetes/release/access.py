@@ -200,5 +200,8 @@ class ReleaseAccess:
             request.namespace or self._default_namespace,
         )
         rights = () if request.is_helm else ("create", "update")
-        asked = (reviews.is_denied(Right(verb, "", "secrets"), namespace) for verb in rights)
+        asked = (
+            reviews.is_denied(Right(verb, group="", resource="secrets"), namespace)
+            for verb in rights
+        )
         return any(await asyncio.gather(*asked))

@@ -147,7 +147,7 @@ def has_changed_in_place(hook: Change) -> bool:
 def explained(hook: Change) -> Change:
     """Put a note first on a hook's change, saying that it runs before, with or after the rest."""
     verb = "runs" if hooks.runs_to_an_end(hook.state.body) else "is written"
-    phase = hook.state.task.turn.phase
+    phase = hook.state.run_phase
     when = "before" if phase < RunPhase.MAIN else "with" if phase is RunPhase.MAIN else "after"
     return replace(hook, notes=(Note(f"a hook: it {verb} {when} the rest"), *hook.notes))
 

@@ -99,9 +99,7 @@ class Pruning:
         return [
             prune.state.with_task(turn=other.state.task.turn)
             for prune in changes
-            if prune.state.is_prune
-            and prune.writes
-            and prune.state.task.turn.phase is RunPhase.PRUNE
+            if prune.state.is_prune and prune.writes and prune.state.run_phase is RunPhase.PRUNE
             for other in blocked
             if other.obstacle and other.obstacle.is_lifted_by(prune)
         ]
@@ -124,7 +122,7 @@ class Pruning:
             yield Note("pruned: it has left the files")
             if most:
                 yield Consent(ConsentKind.DELETE_BY_NAME, most, (f"app/{self._request.name}",))
-            if change.state.task.turn.phase < RunPhase.PRUNE:
+            if change.state.run_phase < RunPhase.PRUNE:
                 reason = "it holds what its successor needs, such as a port, so it must go first"
                 yield Consent(ConsentKind.REPLACE, reason)
 

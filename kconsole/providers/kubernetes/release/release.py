@@ -189,7 +189,7 @@ class KubernetesRelease:
         """
         is_whole_object = state.present and not (state.error or state.is_patch or state.edit_base)
         # A namespace that `--create-namespace` makes is no member.
-        is_only_namespace = state.task.turn.phase is RunPhase.APP_NAMESPACE
+        is_only_namespace = state.run_phase is RunPhase.APP_NAMESPACE
         if not is_whole_object or is_only_namespace or state.target_ref != self._target_ref:
             return state
         if lacks_namespace and self._inventory.is_its_namespace(ObjectRef.at(state.address)):

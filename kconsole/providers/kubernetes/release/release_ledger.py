@@ -45,7 +45,7 @@ class ReleaseLedger:
         a phase of its own, since nothing can be recorded before it. The prune judge tells whether
         an object that has left the app is still needed by one that is not pruned.
         """
-        namespaces = (c for c in changes if c.state.task.turn.phase is RunPhase.APP_NAMESPACE)
+        namespaces = (c for c in changes if c.state.run_phase is RunPhase.APP_NAMESPACE)
         self.namespace_change = next(
             (c.state.key for c in namespaces if c.action is Action.CREATE), None
         )

@@ -37,10 +37,10 @@ class Taint(NamedTuple):
         return f"{self.key}{'=' if self.value else ''}{self.value}:{self.effect}"
 
 
-CORDON = Taint("node.kubernetes.io/unschedulable", "", "NoSchedule")
+CORDON = Taint("node.kubernetes.io/unschedulable", value="", effect="NoSchedule")
 _NOT_READY = {
-    "False": Taint("node.kubernetes.io/not-ready", "", "NoSchedule"),
-    "Unknown": Taint("node.kubernetes.io/unreachable", "", "NoSchedule"),
+    "False": Taint("node.kubernetes.io/not-ready", value="", effect="NoSchedule"),
+    "Unknown": Taint("node.kubernetes.io/unreachable", value="", effect="NoSchedule"),
 }
 
 

@@ -34,4 +34,4 @@ def why_pending(pod: Demand, message: str, nodes: Nodes | None) -> WhyPending:
     asks = [requested(pod, _SHORT_OF.findall(message))]  # From "Insufficient cpu" and the like.
     asks += [wanted_labels(pod)] if "node affinity/selector" in message else []
     asked = " and ".join(filter(None, asks))
-    return WhyPending(f"it asks for {asked}, and {message.rstrip('.')}" if asked else "", {})
+    return WhyPending(f"it asks for {asked}, and {message.rstrip('.')}" if asked else "", nodes={})

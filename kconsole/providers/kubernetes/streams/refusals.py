@@ -32,7 +32,9 @@ async def missing_verbs(client: Client, pod: Address, subresource: str) -> str:
     missing = [
         f"'{verb}'"
         for verb in (("get", "create") if needs_create else ("get",))
-        if await reviews.is_denied(Right(verb, "", resource, pod.name), pod.scope)
+        if await reviews.is_denied(
+            Right(verb, group="", resource=resource, name=pod.name), pod.scope
+        )
     ]
     if not missing:
         return ""

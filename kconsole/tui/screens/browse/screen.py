@@ -50,7 +50,14 @@ class BrowseScreen(ListPage):
             "all_namespaces", "0", "all_namespaces", "all", "Show all namespaces, or go back to one"
         ),
         *(
-            key(f"namespace_{n}", str(n), f"namespace({n})", "", _NUMBERED * (n == 1), show=False)
+            key(
+                f"namespace_{n}",
+                str(n),
+                f"namespace({n})",
+                hint="",
+                help=_NUMBERED * (n == 1),
+                show=False,
+            )
             for n in range(1, NUMBER_KEYS + 1)
         ),
         *(action.binding for action in ROW_ACTIONS if not action.in_footer),

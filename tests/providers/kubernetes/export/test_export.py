@@ -2,7 +2,7 @@
 
 from kconsole.model.body import dig, put
 from kconsole.model.unknown import UNKNOWN
-from kconsole.providers.kubernetes.export.allocated import with_unknowns
+from kconsole.providers.kubernetes.export.allocated import with_allocated_values_unknown
 from kconsole.providers.kubernetes.export.export import for_export
 from kconsole.providers.kubernetes.ownership.origin import (
     is_generated_or_terminating,
@@ -143,8 +143,8 @@ def test_generated_objects_are_told_from_peoples(body, generated):
 
 def test_a_dry_runs_allocation_is_unknown_unless_the_file_or_the_live_object_has_it():
     predicted = service(clusterIP="10.0.0.1")
-    assert with_unknowns(predicted, service()) == service(clusterIP=UNKNOWN)
-    assert with_unknowns(predicted, service(), predicted) == predicted
+    assert with_allocated_values_unknown(predicted, service()) == service(clusterIP=UNKNOWN)
+    assert with_allocated_values_unknown(predicted, service(), predicted) == predicted
 
 
 def owned_by(kind, *, controller):

@@ -138,6 +138,7 @@ TLS_ROUTE = route("edge", tls=[{"secretName": "tls"}])
 GRPC, REFUSED = {"grpc": {"port": 9555}}, "dial tcp 10.0.0.1:9555: connect: connection refused"
 NO_DB = "dial tcp 10.96.0.7:5432: connect: connection refused"
 DENY_ALL = obj("networking.k8s.io/v1", "NetworkPolicy", "deny", spec={"podSelector": {}})
+UNLESS_OPEN = {"key": "open", "operator": "DoesNotExist"}
 PENDING_CLAIM = with_status(claim(), phase="Pending")
 
 SAYS = {
@@ -348,6 +349,16 @@ ENTRIES = {
         [*app("db", port=5432), *app("a", "crash", env=DB), DENY_ALL],
         {"a": "dial tcp 10.96.0.7:5432: i/o timeout"},
         "error deny Denied: a",
+    ),
+    "a policy in the way of only some of a Service's pods": (
+        [
+            *app("db", port=5432),
+            with_metadata(pod(READY), name="standby", labels={"app": "db", "open": "yes"}),
+            *app("a", "crash", env=DB),
+            DENY_ALL | {"spec": {"podSelector": {"matchExpressions": [UNLESS_OPEN]}}},
+        ],
+        {"a": "dial tcp 10.96.0.7:5432: i/o timeout"},
+        "error a CrashLoopBackOff",
     ),
     "one that opens the Service's port, and not the pod's named one": (
         [*behind_a_named_port(80), *app("a", "crash", env={"URL": "http://web"})],

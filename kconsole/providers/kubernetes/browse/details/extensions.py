@@ -95,7 +95,9 @@ def route_facts(route: DescribedObject) -> Iterator[Fact]:
 def _referenced_objects(subject: DescribedObject, label: str, verb: Verb) -> Iterator[Fact]:
     """List under one label, as links, the subject's references of one sort, such as ROUTES_TO."""
     refs = dict.fromkeys(refs_from(subject.body, verb))
-    return under_label(label, (fact("", str(ref), link=subject.address_of(ref)) for ref in refs))
+    return under_label(
+        label, (fact(label="", value=str(ref), link=subject.address_of(ref)) for ref in refs)
+    )
 
 
 def _webhook_rule(rule: Body) -> str:

@@ -40,7 +40,7 @@ class DescribedObject:
 
     def cluster_scoped_address(self, kind: GroupKind, name: object) -> Address:
         """Return the address of an object that has no namespace."""
-        return self.address_of(ObjectRef(kind, "", str(name)))
+        return self.address_of(ObjectRef(kind, namespace="", name=str(name)))
 
     def spec(self, *path: str) -> object:
         return dig(self.body, "spec", *path)

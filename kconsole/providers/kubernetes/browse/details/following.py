@@ -95,7 +95,7 @@ async def _usage_section(poller: UsagePoller, subject: DescribedObject) -> Secti
         async with asyncio.timeout(_USAGE_WAIT_SECONDS):
             if samples := await poller.samples(GroupKind.at(address), address.scope):
                 return usage_section(subject.body, address, samples)
-    return Section("", [])
+    return Section(title="", facts=[])
 
 
 def _health_facts(obj: Body, health: Health, symptom: Symptom | None) -> list[Fact]:

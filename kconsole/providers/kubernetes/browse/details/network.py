@@ -69,17 +69,21 @@ def _route(ingress: DescribedObject, request: str, backend: object) -> list[Fact
     if name := dig(backend, "service", "name"):
         port = dig(backend, "service", "port", "number") or dig(backend, "service", "port", "name")
         return fact(
-            "", f"{request} → {name}:{port}", link=ingress.address_in_namespace(gvk.SERVICE, name)
+            label="",
+            value=f"{request} → {name}:{port}",
+            link=ingress.address_in_namespace(gvk.SERVICE, name),
         )
     resource = joined(dig(backend, "resource", "kind"), dig(backend, "resource", "name"), by=" ")
-    return fact("", f"{request} → {resource}")
+    return fact(label="", value=f"{request} → {resource}")
 
 
 def _tls(ingress: DescribedObject, tls: Body) -> list[Fact]:
     """Write one TLS entry as its hosts and its certificate, in a row with an empty label."""
     hosts, name = joined(*tls.get("hosts", ())) or "*", tls.get("secretName")
     if not name:
-        return fact("", f"{hosts}, with the controller's certificate")
+        return fact(label="", value=f"{hosts}, with the controller's certificate")
     return fact(
-        "", f"{hosts}, with secret {name}", link=ingress.address_in_namespace(gvk.SECRET, name)
+        label="",
+        value=f"{hosts}, with secret {name}",
+        link=ingress.address_in_namespace(gvk.SECRET, name),
     )

@@ -189,10 +189,12 @@ def _variable(subject: DescribedObject, variable: Body) -> list[Fact]:
             what = f"{name}: key {reference.get('key')} of" if name else "all of"
             text = f"{what} {kind.kind.lower()} {reference.get('name')}"
             text += " (optional)" if reference.get("optional") else ""
-            return fact("", text, link=subject.address_in_namespace(kind, reference.get("name")))
+            return fact(
+                label="", value=text, link=subject.address_in_namespace(kind, reference.get("name"))
+            )
     if own := dig(source, "fieldRef", "fieldPath") or dig(source, "resourceFieldRef", "resource"):
-        return fact("", f"{name}: its {own}")
-    return fact("", f"{name}={variable.get('value', '')}")
+        return fact(label="", value=f"{name}: its {own}")
+    return fact(label="", value=f"{name}={variable.get('value', '')}")
 
 
 def _mount(mount: Body) -> str:
@@ -226,7 +228,8 @@ def _placement(subject: DescribedObject, spec: Body) -> Iterator[Fact]:
     )
     names = (each.get("name") for each in items(spec, "imagePullSecrets"))
     secrets = (
-        fact("", name, link=subject.address_in_namespace(gvk.SECRET, name)) for name in names
+        fact(label="", value=name, link=subject.address_in_namespace(gvk.SECRET, name))
+        for name in names
     )
     yield from under_label("Pull secrets", secrets)
     yield from fact("Priority class", spec.get("priorityClassName"))

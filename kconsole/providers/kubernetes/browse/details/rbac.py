@@ -28,7 +28,8 @@ def role_facts(role: DescribedObject) -> Iterator[Fact]:
     labels = dig(role.body, "metadata", "labels", default={})
     names = [key.removeprefix(_AGGREGATE_TO) for key in labels if key.startswith(_AGGREGATE_TO)]
     aggregating_roles = (
-        fact("", name, link=role.cluster_scoped_address(gvk.CLUSTER_ROLE, name)) for name in names
+        fact(label="", value=name, link=role.cluster_scoped_address(gvk.CLUSTER_ROLE, name))
+        for name in names
     )
     yield from under_label("Part of", aggregating_roles)
 
@@ -47,15 +48,15 @@ def binding_facts(subject: DescribedObject) -> Iterator[Fact]:
     yield from fact("Holds in", binding.ref.namespace or "the whole cluster")
     subjects = [
         fact(
-            "",
-            f"{each.kind} {each.scoped_name}",
+            label="",
+            value=f"{each.kind} {each.scoped_name}",
             link=subject.address_of(ObjectRef(gvk.SERVICE_ACCOUNT, each.namespace, each.name))
             if each.kind is SubjectKind.SERVICE_ACCOUNT
             else None,
         )
         for each in binding.subjects
     ]
-    yield from under_label("Subjects", subjects or [fact("", "none")])
+    yield from under_label("Subjects", subjects or [fact(label="", value="none")])
 
 
 def bound_rules(binding: DescribedObject) -> Section:
@@ -76,7 +77,11 @@ def account_facts(account: DescribedObject) -> Iterator[Fact]:
     for label, field in (("Pull secrets", "imagePullSecrets"), ("Secrets", "secrets")):
         names = (each.get("name") for each in items(account.body, field))
         yield from under_label(
-            label, (fact("", n, link=account.address_in_namespace(gvk.SECRET, n)) for n in names)
+            label,
+            (
+                fact(label="", value=n, link=account.address_in_namespace(gvk.SECRET, n))
+                for n in names
+            ),
         )
 
 

@@ -71,7 +71,10 @@ def cron_job_facts(cron_job: DescribedObject) -> Iterator[Fact]:
     yield from fact("Last run", ago(status, "lastScheduleTime") or "never")
     yield from fact("Last success", ago(status, "lastSuccessfulTime") or "never")
     names = (each.get("name") for each in items(status, "active"))
-    jobs = (fact("", name, link=cron_job.address_in_namespace(gvk.JOB, name)) for name in names)
+    jobs = (
+        fact(label="", value=name, link=cron_job.address_in_namespace(gvk.JOB, name))
+        for name in names
+    )
     yield from under_label("Running", jobs)
 
 

@@ -96,7 +96,7 @@ def _file(name: str, value: Any, _: FieldPlace) -> Doubt | None:
         elif ending == "toml":
             tomllib.loads(value)
         elif ending in ("yaml", "yml"):
-            load_documents(value, "", last_key_wins=True)
+            load_documents(value, name="", last_key_wins=True)
     except json.JSONDecodeError as error:
         line = min(error.lineno, value.rstrip().count("\n") + 1)
         return doubt(f"broken JSON: {error.msg.removesuffix(' at')}", line=line)

@@ -42,7 +42,7 @@ def usage_section(obj: Body, address: Address, samples: Sequence[Sample]) -> Sec
     allowance = usage.allowance(obj)
     uses = [sample.use_of(address, allowance.selector) for sample in samples]
     if not uses or (now := uses[-1]) is None:
-        return Section("Usage", [])
+        return Section("Usage", facts=[])
     bounds = {"its request": allowance.requests, "its limit": allowance.limits}
     if GroupKind.of(obj) == gvk.NODE:
         bounds = {"allocatable": allowance.limits}  # For a node, `limits` holds its allocatable.

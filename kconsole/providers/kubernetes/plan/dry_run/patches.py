@@ -19,7 +19,7 @@ def merge_patch(old: Body, new: Body) -> Body:
     pod = pod_spec_path(old)
     if pod and dig(patch, *pod, default={}).get("serviceAccountName", True) in (None, ""):
         # The name is being removed, and the server would restore it from its deprecated alias.
-        patch = put(patch, (*pod, "serviceAccount"), None)
+        patch = put(patch, (*pod, "serviceAccount"), value=None)
     return patch
 
 

@@ -159,14 +159,14 @@ class Previewer:
             how = self._state.options.removal
             response = await requests.delete(self._client, self._api, live, how, dry_run=True)
         except BusyError:  # A PodDisruptionBudget refuses the eviction for now; the run will wait.
-            return Preview(Write(self._api), {})
+            return Preview(Write(self._api), after={})
         except ApiError as error:
             if unverified := await self._why_unverifiable(error):
-                return Preview(Write(self._api), {}, why_unverified=unverified.why)
+                return Preview(Write(self._api), after={}, why_unverified=unverified.why)
             if rejections.is_gone_or_replaced(error) or rejections.is_conflict(error):
-                return Preview(Write(self._api), {})  # The real delete will find that too.
+                return Preview(Write(self._api), after={})  # The real delete will find that too.
             raise
-        return Preview(Write(self._api), {}, warnings=response.warnings)
+        return Preview(Write(self._api), after={}, warnings=response.warnings)
 
     async def edit(self, live: Body, final: Body, manager: str = EDIT_MANAGER) -> Preview:
         """Preview a merge patch of just the fields in which `final` differs from `live`."""
@@ -325,7 +325,9 @@ class Previewer:
                 before,
                 desired,
                 preview.after,
-                dry_run_nothing=partial(dry_run, self._merge_request({}, request.manager)),
+                dry_run_nothing=partial(
+                    dry_run, self._merge_request(patch={}, manager=request.manager)
+                ),
                 dry_run_again=partial(dry_run, request),
             )
             return replace(preview, after=after)
@@ -350,7 +352,7 @@ class Previewer:
     async def _dry_run_apply(self, live: Body, desired: Body) -> Preview | None:
         """Dry-run server-side apply; None if the server cannot be asked, or finds it invalid."""
         try:
-            preview = await self._dry_run(self._apply_request(desired), None)
+            preview = await self._dry_run(self._apply_request(desired), expected=None)
         except ApiError as error:
             # Apply fails with a 500 if a custom object no longer converts to an API version that
             # its managedFields name.
@@ -465,7 +467,7 @@ class Previewer:
         async def dry_run(body: Body) -> Preview:
             patch = patches.merge_patch(strip_server_fields(live, self._api), body)
             for name in stale_copies:  # It would mislead the next plan, and may hold an old secret.
-                patch = put(patch, ("metadata", "annotations", name), None)
+                patch = put(patch, ("metadata", "annotations", name), value=None)
             return await self._dry_run_patch(live, self._merge_request(patch, self._manager), body)
 
         return await without_leftovers(self._state, final, desired, dry_run)

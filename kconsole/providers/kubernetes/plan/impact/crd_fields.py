@@ -37,7 +37,7 @@ def narrowings(before: Body, after: Body) -> Iterator[Narrowing]:
             dig(v, "schema", "openAPIV3Schema", default={})
             for v in (old[old_version], new[new_version])
         )
-        if fields := list(dict.fromkeys(_no_longer_allowed(old_schema, new_schema, ""))):
+        if fields := list(dict.fromkeys(_no_longer_allowed(old_schema, new_schema, path=""))):
             yield Narrowing(str(old_version), new_schema, fields)
 
 

@@ -187,5 +187,5 @@ class CutOffs:
 
     def _labels_of(self, namespace: str) -> Mapping[str, str] | None:
         """Return a namespace's labels; None if it was not read."""
-        body = self._objects.get(ObjectRef(gvk.NAMESPACE, "", namespace))
+        body = self._objects.get(ObjectRef(gvk.NAMESPACE, namespace="", name=namespace))
         return None if body is None else dig(body, "metadata", "labels", default={})

@@ -64,7 +64,7 @@ def finalizer_notes(prediction: PredictedGraph) -> Iterator[tuple[ObjectRef, Not
         cause = next(filter(None, map(prediction.deleted_by, parts)))
         workload = parts[0]
         for (group, plural), objects in with_finalizers.items():
-            if ObjectRef(gvk.CRD, "", f"{plural}.{group}") in prediction.deleted:
+            if ObjectRef(gvk.CRD, namespace="", name=f"{plural}.{group}") in prediction.deleted:
                 continue
             for obj in (o for o in objects if scope.covers(group, plural, o.namespace)):
                 has_another_operator = any(

@@ -261,7 +261,7 @@ class OwnAccess:
             """Read the bindings, and keep those that name the user."""
             rbac = [ref for ref in self._planned if ref.kind in gvk.RBAC]
             bindings = [self._planned[ref].before for ref in rbac if ref.kind in gvk.BINDINGS]
-            bindings += await self._list(gvk.CLUSTER_ROLE_BINDING, "")
+            bindings += await self._list(gvk.CLUSTER_ROLE_BINDING, namespace="")
             for namespace in {ref.namespace for ref in rbac}:
                 bindings += await self._list(gvk.ROLE_BINDING, namespace)
             grants = (_Grant.of(each) for each in bindings if each and user.is_subject_of(each))

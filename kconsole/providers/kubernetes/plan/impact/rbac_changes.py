@@ -81,7 +81,7 @@ class RbacChanges:
                 source = role if changed == binding else changed
                 if role not in having.rbac.roles:
                     if role not in roles_on_other_side:
-                        yield RightsShift(is_gain, subject, binding.namespace, role, None)
+                        yield RightsShift(is_gain, subject, binding.namespace, role, rights=None)
                     continue
                 key = is_gain, source, roles_on_other_side, bool(binding.namespace)
                 if key not in self._rights_cache:
@@ -99,7 +99,7 @@ def _rights_of_role(side: _RbacSnapshot, role: ObjectRef, *, with_urls: bool) ->
         # A Right holds a URL as its resource, with no group, so "*" would read as all resources.
         urls = rule_values(rule, "nonResourceURLs")
         yield from (
-            Right(verb, "", url)
+            Right(verb, group="", resource=url)
             for verb in rule_values(rule, "verbs")
             for url in urls
             if url != "*"

@@ -66,7 +66,10 @@ def _notes(
     def is_worth_noting(shift: RightsShift) -> bool:
         """Rule out a role that does not exist, and an account that the plan deletes anyway."""
         account = ObjectRef(gvk.SERVICE_ACCOUNT, shift.subject.namespace, shift.subject.name)
-        is_gone = account in deleted or ObjectRef(gvk.NAMESPACE, "", account.namespace) in deleted
+        is_gone = (
+            account in deleted
+            or ObjectRef(gvk.NAMESPACE, namespace="", name=account.namespace) in deleted
+        )
         # `rights` is None for a role that was not found. If all were read, it does not exist.
         return not is_gone and (shift.rights is not None or not has_read_all)
 

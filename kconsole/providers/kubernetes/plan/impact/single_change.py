@@ -145,7 +145,7 @@ class Impact:
         ]
         claims = await self._lookups.objects(gvk.PVC_API, address.scope)
         denied = await self._reviews.is_denied(
-            Right("patch", "", gvk.PVC_API.plural), address.scope
+            Right("patch", group="", resource=gvk.PVC_API.plural), address.scope
         )
         return claim_growth.with_claim_growth(change, claims, declared, may_patch=not denied)
 

@@ -14,7 +14,7 @@ from kconsole.providers.kubernetes.objects.fields import pod_spec_path
 from kconsole.providers.kubernetes.objects.gvk import GroupKind
 from kconsole.providers.kubernetes.plan.order.operator_order import Operators
 
-_NO_OPERATORS = Operators({})
+_NO_OPERATORS = Operators(kinds={})
 _VERBS_WITH_TARGET_FIRST = frozenset(
     {
         Verb.READS,

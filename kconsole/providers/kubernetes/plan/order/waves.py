@@ -19,15 +19,13 @@ def in_waves(states: Sequence[State]) -> Iterator[State]:
     Writes go from the lowest wave up, and deletes in reverse. A workload `keeps_turn` even if an
     earlier object refers to it. A namespace in which post-delete hooks run is deleted after them.
     """
-    ordinary = [s for s in states if not s.task.is_hook and s.task.turn.phase in _PHASES_WITH_WAVES]
+    ordinary = [s for s in states if not s.task.is_hook and s.run_phase in _PHASES_WITH_WAVES]
     waves = {s.key: argo_cd.wave(s.body) * (1 if s.present else -1) for s in ordinary}
     has_waves = any(waves.values())
     last_delete = max((waves[state.key] for state in ordinary if not state.present), default=0)
-    hook_namespaces = {
-        s.address.scope for s in states if s.task.turn.phase is RunPhase.POST_DELETE_HOOKS
-    }
+    hook_namespaces = {s.address.scope for s in states if s.run_phase is RunPhase.POST_DELETE_HOOKS}
     for state in ordinary:
-        kind, phase = GroupKind.at(state.address), state.task.turn.phase
+        kind, phase = GroupKind.at(state.address), state.run_phase
         if state.present:
             if has_waves:
                 is_workload = pod_spec_path(state.body) is not None

@@ -69,7 +69,7 @@ def random_fields(first: Body, second: Body) -> Iterator[RandomField]:
     A value that is no text (`_Form.JSON`) is one random part, with no `fixed` text on either side.
     Each field gets two paths: one with list indexes, and one with the items' keys, as name=web.
     """
-    for path, values in _differences(first, second, ()):
+    for path, values in _differences(first, second, path=()):
         form = _form_of(first, path, values)
         one, other = (_as_text(value, form) or "" for value in values)
         text = (
