@@ -85,6 +85,7 @@ def reach(flags: Flags, source: str, destination: str) -> int:
     else:
         title = line((answer.question, TextStyle.STRONG))
         print_lines([title, *(text for text, _ in reach_lines(answer))])
+    # A hop is one thing that traffic must get past. The deciding one stops it, or is in doubt.
     if hop := deciding_hop(answer.entries):
         return 3 if hop.outcome is HopOutcome.STOPS else 1
     return 0
@@ -114,9 +115,9 @@ def capacity(flags: Flags, by: str | None) -> int:
         shown: list[Line] = []
         for grouping in Grouping:
             sheet = capacity_sheet(chosen, grouping)
-            table, more = sheet.lines(), len(sheet.entries) - _TOP_WORKLOADS
-            if grouping is Grouping.WORKLOAD and not by and more > 0:
-                table[-more:] = [line(f"and {more} more: --by workload lists them all")]
+            table, excess = sheet.lines(), len(sheet.entries) - _TOP_WORKLOADS
+            if grouping is Grouping.WORKLOAD and not by and excess > 0:
+                table[-excess:] = [line(f"and {excess} more: --by workload lists them all")]
             shown += [EMPTY_LINE, *table] if shown and table else table
         return shown
 

@@ -36,10 +36,11 @@ def print_revision(
 ) -> None:
     """Print one revision, by default the latest: its values, notes and diff, or only one part.
 
-    `revisions` has the latest first; with none, asking for 1 raises the error that says so. The
-    diff starts from the revision `against`, by default the one before.
+    `revisions` has the latest first. The diff starts from the revision numbered `against`, by
+    default the one before.
     """
     app, reveal, secret_mask = flags.app or "", flags.show_secrets, RevisionMask(revisions)
+    # With no revisions at all, asking for the first raises the error that says so.
     revision = numbered(app, revisions, number or (revisions[0].number if revisions else 1))
     earlier = numbered(app, revisions, against) if against else one_before(revisions, revision)
     shown = secret_mask.shown(revision, reveal=reveal)

@@ -73,6 +73,7 @@ def delete(flags: Flags, paths: tuple[str, ...]) -> int:
     if not paths and flags.app is None:
         raise click.UsageError("Missing argument 'PATHS...', or else --app NAME.")
     if not paths:
+        # With no files, --into-namespace still says where the app is.
         unused = (option for option in options.FILES if option.name != "into_namespace")
         warn_of_no_effect(unused, "delete without a PATH")
     return _run_on_files("delete", paths, flags)
@@ -112,8 +113,9 @@ def _run_on_files(command: str, paths: tuple[str, ...], flags: Flags) -> int:
     with open_session(flags) as session:
         charts = session.workspace.charts
         charts.check_options(paths)
-        is_missing = paths and paths[0] != "-" and not os.path.lexists(paths[0])
-        if command == "delete" and is_missing and not charts.is_remote(paths[0]):
+        first_path_is_missing = paths and paths[0] != "-" and not os.path.lexists(paths[0])
+        # The user may have typed kubectl's form, as in `delete pod web`.
+        if command == "delete" and first_path_is_missing and not charts.is_remote(paths[0]):
             raise InputError(
                 f"{paths[0]}: no such file or folder. 'delete' takes files of states; "
                 "for one live object, use ctrl+d in the console."

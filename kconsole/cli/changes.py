@@ -73,7 +73,7 @@ def record(flags: Flags) -> int:
 
 
 async def _read_timeline(workspace: "Workspace", namespace: str, since: float) -> "Timeline":
-    """Read what has changed since a Unix time. If nothing has, the namespace must exist."""
+    """Read what has changed since a Unix time. If nothing has, check for a mistyped namespace."""
     from kconsole.workspace.timeline import read_timeline
 
     timeline = await read_timeline(workspace, namespace, since=since)
@@ -117,7 +117,8 @@ async def _record(session: "Session") -> None:
     recorder, last_status = cluster_with_history(target), ""
     async with aclosing(recorder.record(namespace)) as batches:
         async for entries in batches:
-            # A span is a time in which a kind was watched. `kinds` only serves to name the rest.
+            # A span is a period in which a kind was watched. The coverage sums those up, and
+            # here need not name the kinds that were not watched.
             watched_spans = (await recorder.recorded()).spans
             coverage = coverage_of(watched_spans, namespace, kinds=())
             if not (coverage or last_status):  # Nothing is watched, even at the start.

@@ -32,16 +32,16 @@ class Command(click.Command):
         super().__init__(**settings)
         self.params += shared_options
         heeded = {parameter.name for parameter in self.params}
-        self._unused = [
+        self._options_without_effect = [
             _hidden(option)
             for option in (*options.ACCEPTED_EVERYWHERE, *ignored_options)
             if option.name not in heeded
         ]
-        self.params += self._unused
+        self.params += self._options_without_effect
 
     def invoke(self, ctx: click.Context) -> Any:
         """Say which of the given options have no effect, then call the command's function."""
-        warn_of_no_effect(self._unused, str(self.name))
+        warn_of_no_effect(self._options_without_effect, str(self.name))
         # The options that commands share are the fields of `Flags`, and go as that one argument.
         shared = {name: value for name, value in ctx.params.items() if name in _FLAG_NAMES}
         own = {name: value for name, value in ctx.params.items() if name not in _FLAG_NAMES}
@@ -62,7 +62,7 @@ def given_among(candidates: Iterable[click.Option]) -> list[str]:
 def warn_of_no_effect(unused: Iterable[click.Option], command_form: str) -> None:
     """Print a warning for each of these options that is on the present command line."""
     for name in given_among(unused):
-        if name != "--readonly":  # What never writes does just what that asks.
+        if name != "--readonly":  # A command that never writes already honours it.
             click.echo(f"{name} has no effect on {command_form}.", err=True)
 
 

@@ -92,7 +92,7 @@ def apps(ctx: Context, parameter: Parameter, typed: str) -> list[str]:
 
 
 def types(ctx: Context, parameter: Parameter, typed: str) -> list[str]:
-    """Offer the kinds of the cluster and of AWS, and after KIND/, its objects' names."""
+    """Offer the cluster's and AWS's kinds, or KIND/NAME, as the last item of a comma list."""
     from kconsole.model.aws_kinds import KINDS
 
     last = typed.rpartition(",")[2]
@@ -166,7 +166,10 @@ async def subjects(cluster: "Targets", typed: str) -> list[str]:
 
 
 async def _as_namespaced_path(cluster: "Targets", typed: str, with_action: str) -> list[str]:
-    """Complete [NAMESPACE/]KIND/NAME, for the kinds that support the console's `with_action`."""
+    """Complete [NAMESPACE/]KIND/NAME, for the kinds that support the console's `with_action`.
+
+    The first segment may be a namespace or a kind, so both are offered until that is clear.
+    """
     from contextlib import suppress
 
     from kconsole.model.errors import KconsoleError
@@ -176,12 +179,12 @@ async def _as_namespaced_path(cluster: "Targets", typed: str, with_action: str) 
         namespace_names = await _object_names(cluster, "namespaces")
     first, slash, rest = typed.partition("/")
     if not slash:
-        fitting = [name for name in namespace_names if name.startswith(typed)]
-        words = await _as_kind_and_name(cluster, typed, with_action)
-        if words or len(fitting) != 1:
-            return [*words, *(f"{name}/" for name in fitting)]
-        first = fitting[0]  # Go on at once, since a shell would put a space after NAMESPACE/.
-    elif first not in namespace_names and "/" not in rest:
+        as_namespace = [name for name in namespace_names if name.startswith(typed)]
+        as_kind = await _as_kind_and_name(cluster, typed, with_action)
+        if as_kind or len(as_namespace) != 1:
+            return [*as_kind, *(f"{name}/" for name in as_namespace)]
+        first = as_namespace[0]  # Go on at once, since a shell would put a space after NAMESPACE/.
+    elif first not in namespace_names and "/" not in rest:  # So `first` is a kind.
         return await _as_kind_and_name(cluster, typed, with_action)
     in_namespace = cluster.on(cluster.context().name, namespace=first)
     return [f"{first}/{word}" for word in await _as_kind_and_name(in_namespace, rest, with_action)]
@@ -231,6 +234,6 @@ def _one_name_each(kinds: Iterable["Kind"], typed: str) -> list[str]:
 
 
 def _as_next_in_list(typed: str, names: Iterable[str]) -> list[str]:
-    """Put before each name what is typed up to the last comma, and leave out those in that part."""
+    """Offer each name as the next item of a typed list such as `a,b,`, unless already listed."""
     earlier, comma, _ = typed.rpartition(",")
     return [f"{earlier}{comma}{name}" for name in names if name not in earlier.split(",")]

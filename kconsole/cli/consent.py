@@ -1,4 +1,7 @@
-"""Gets consent to a plan: from the options, and by asking the guard's questions on the terminal."""
+"""Gets the user's consent to a plan and its risks: from the options, or by asking on the terminal.
+
+A confirmation is one question. Agreeing to it grants approvals, each of which accepts one risk.
+"""
 
 import click
 

@@ -51,6 +51,6 @@ def console(flags: Flags, paths: tuple[str, ...], view: str) -> int:
             )
     if flags.environment is None:
         charts.check_options(paths)
-    if launch.run_console(flags, paths, view) == "sandbox":
+    if launch.run_console(flags, paths, view) == "sandbox":  # The user asked for one on leaving.
         return launch.run_sandbox(flags)
     return 0

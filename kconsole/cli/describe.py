@@ -54,13 +54,15 @@ def describe(
     from kconsole.states.snapshots import Format
     from kconsole.workspace.exporting import Export, format_of
 
-    implied = format_of(out) if out else None
-    if format_name and implied and implied.syntax is not Format(format_name).syntax:
-        raise InputError(f"{out} is no name for {format_name}: it would be read back as {implied}.")
+    by_suffix = format_of(out) if out else None
+    if format_name and by_suffix and by_suffix.syntax is not Format(format_name).syntax:
+        raise InputError(
+            f"{out} is no name for {format_name}: it would be read back as {by_suffix}."
+        )
     with open_session(flags) as session:
         export = Export(
             session.workspace.targets,
-            Format(format_name or implied or "sls"),
+            Format(format_name or by_suffix or "sls"),
             reveal=flags.show_secrets,
         )
         namespace = "" if all_namespaces else flags.namespace
@@ -70,7 +72,7 @@ def describe(
             if out
             else export.write(states, sys.stdout.write)
         )
-    for warning in dict.fromkeys(export.server_warnings):
+    for warning in dict.fromkeys(export.server_warnings):  # Each only once.
         print_message(f"The server warns: {warning}")
     for note in export.notes():
         print_message(note)

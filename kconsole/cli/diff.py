@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from kconsole.states.chart_sources import ChartSources
     from kconsole.workspace.comparing import Side
 
-_MOST_NAMED = 20
+_MAX_NAMES_SHOWN = 20
 
 
 @click.command(
@@ -59,12 +59,12 @@ def diff(flags: Flags, old: str, new: str) -> int:
     charts.check_options([old, new])
     sides = [_read_side(path, flags, charts) for path in (old, new)]
     plan, not_compared = compare(*sides)
-    # Loading puts its warnings about a snapshot on every state, so one is enough.
+    # Loading copies a snapshot's warnings onto each of its states, so the first state has them all.
     why_incomplete = [
         text for side in sides for state in side.states[:1] for text in state.warnings
     ]
     if not_compared:
-        names = join_truncated(list(map(str, not_compared)), _MOST_NAMED)
+        names = join_truncated(list(map(str, not_compared)), _MAX_NAMES_SHOWN)
         why_incomplete.append(
             f"Not compared, since the other snapshot could not read them: {names}"
         )

@@ -40,8 +40,8 @@ def env(flags: Flags, workload: str, changes: tuple[str, ...], container: str) -
             warn_of_no_effect(for_writes, "env with nothing to set")
             return _print_variables(session, kind, name, container)
         selector = {"kind": kind, "name": name, "container": container}
-        # A state is a wish for the plan to fulfil. One sets variables, and one with present=False
-        # removes others. Syntax.ENV says that its body lists variables, and is no manifest.
+        # A state declares what should be so. One sets variables, and one with present=False removes
+        # others. Syntax.ENV says that its body lists variables, and is no manifest.
         states = [
             State(
                 "k8s.env",
@@ -55,8 +55,8 @@ def env(flags: Flags, workload: str, changes: tuple[str, ...], container: str) -
             if variables
         ]
         plan = session.plan(lambda: session.workspace.plan(states, f"env {workload}"))
-        # `before` is None if the workload does not exist. A file may remove variables from such a
-        # one without an error, but here it is likely a typo.
+        # `before` is None if the workload does not exist. Planning accepts the removal of variables
+        # from a missing workload, but on the command line the name is likely a typo.
         if missing := [c for c in plan.changes if not c.error and c.before is None]:
             raise StateError(f"{missing[0].state} does not exist")
         return preview_or_run(session, plan)

@@ -1,4 +1,8 @@
-"""Takes a plan through the steps that every writing command shares: show, ask, run and report."""
+"""Takes a plan through the steps that every writing command shares: show, ask, run and report.
+
+A plan has a change for each resource, and if it spans apps or clusters, a part for each of those.
+Its review has its digest, which --expect takes, and the options still needed to accept its risks.
+"""
 
 import sys
 
@@ -30,7 +34,7 @@ def preview_or_run(session: Session, plan: Plan) -> int:
     runnable = plan = with_approvals(plan, approvals)
     if session.flags.skip_errors and plan.errors:
         runnable, plan = plan.skipping_errors()
-    if session.flags.test:
+    if session.flags.test:  # Set by --test, and by `kconsole plan`.
         return _preview(plan, review, session.flags)
     return _confirm_and_run(session, plan, runnable, review)
 
@@ -61,13 +65,12 @@ def _preview(plan: Plan, review: Review, flags: Flags) -> int:
 def _confirm_and_run(session: Session, plan: Plan, runnable: Plan, review: Review) -> int:
     """Print a plan, ask the user, run it, print the results, and return the exit code.
 
-    `runnable` is the plan less what --skip-errors leaves out. `review` has the plan's digest, and
-    the options that are still needed to accept its risks. The exit code is 130 after Ctrl+C.
+    `runnable` is the plan less what --skip-errors leaves out. The exit code is 130 after Ctrl+C.
     """
     flags = session.flags
     if session.can_ask or flags.output != "json":
         _print_plan(plan, review, flags)
-    else:
+    else:  # A script finds the changes in the JSON, so print only what concerns the whole plan.
         print_lines(plans.plan_wide_lines(plan), err=True)
     _print_errors(plan)
     run, refusal = None, ""
@@ -88,7 +91,7 @@ def _confirm_and_run(session: Session, plan: Plan, runnable: Plan, review: Revie
         refusal = str(error)
         raise
     finally:
-        _report(plan, run, review, flags, refusal)
+        _print_report(plan, run, review, flags, refusal)
     has_written = any(result.written for result in run.results)
     if run.cancelled:
         if flags.undo_on_failure and has_written and not run.undoing:  # No undo had started.
@@ -115,20 +118,22 @@ def _print_chart_notes(plan: Plan, *, err: bool) -> None:
             print_lines([EMPTY_LINE, title, *map(line, notes.split("\n"))], err=err)
 
 
-def _report(plan: Plan, run: AnyRun | None, review: Review, flags: Flags, refusal: str) -> None:
+def _print_report(
+    plan: Plan, run: AnyRun | None, review: Review, flags: Flags, refusal: str
+) -> None:
     """Print what became of each change. `refusal` is the error that stopped the run, if one did.
 
     JSON has an entry for each change even if nothing ran.
     """
-    ended = run.results if run else []
-    results = _result_for_each_change(plan, ended, refusal or "left out")
+    run_results = run.results if run else []
+    results = _result_for_each_change(plan, run_results, why_not_run=refusal or "left out")
     if flags.output == "json":
         print_json(as_json(results, review, reveal=flags.show_secrets))
         with_target = plans.spans_targets(plan)
-        for failure in (result for result in ended if not result.ok):
+        for failure in (result for result in run_results if not result.ok):
             print_lines(runs.result_lines(failure, with_target=with_target), err=True)
-    elif ended or not refusal:
-        _print_results(plan, results, run.undone if run else [])
+    elif run_results or not refusal:  # If it was refused before it began, the error says it all.
+        _print_results(plan, results, undone=run.undone if run else [])
 
 
 def _result_for_each_change(plan: Plan, results: list[Result], why_not_run: str) -> list[Result]:

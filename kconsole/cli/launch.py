@@ -17,9 +17,9 @@ from kconsole.model.errors import InputError, TargetError
 def run_console(flags: Flags, paths: tuple[str, ...] = (), view: str = "") -> str | None:
     """Run the console until the user leaves it; return "sandbox" if they asked for one."""
     _require_terminal()
-    # What is made during start-up lives until exit. The console enables the collector again.
+    # Start-up makes little garbage, so collecting only slows it. The console enables it again.
     gc.disable()
-    # Keys are read, and the screen is written, by threads that must not wait 5 ms for their turn.
+    # Threads read the keys and write the screen, and must not wait the default 5 ms for the GIL.
     sys.setswitchinterval(0.0005)
     from kconsole.tui.app import Console
     from kconsole.workspace.workspace import Workspace
@@ -39,11 +39,12 @@ def run_console(flags: Flags, paths: tuple[str, ...] = (), view: str = "") -> st
         reveal=flags.show_secrets,
         debug_log=flags.debug,
     )
-    # If it exits while the terminal is lent, Textual leaves its own streams in place of ours.
+    # Restore our streams afterwards. Textual leaves its own in place if it exits while suspended
+    # for another program, such as $EDITOR.
     with redirect_stdout(sys.stdout), redirect_stderr(sys.stderr):
         next_command = app.run()
     if not os.isatty(0):  # The terminal has gone, and writing to it would fail.
-        for descriptor in (1, 2):
+        for descriptor in (1, 2):  # Standard output and error.
             os.dup2(os.open(os.devnull, os.O_WRONLY), descriptor)
     for exit_message in app.exit_messages:
         click.echo(exit_message, err=True)
@@ -98,6 +99,7 @@ def run_sandbox(
         if command:
             return sandbox.run(command)
         namespace = flags.namespace or ("" if empty else samples.NAMESPACE)
+        # Drop the options that name the user's own cluster or account.
         run_console(
             replace(
                 flags,

@@ -40,7 +40,8 @@ class _ConsoleByDefault(click.Group):
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         """Parse a command line, with `console` put first unless it starts with a command."""
         first_words = (*self.commands, "-h", "--help", "--version")
-        if not ctx.resilient_parsing and (not args or args[0] not in first_words):
+        is_completing = ctx.resilient_parsing
+        if not is_completing and (not args or args[0] not in first_words):
             args = ["console", *args]
         return super().parse_args(ctx, args)
 
@@ -80,8 +81,8 @@ for _command in (
 
 
 def main() -> None:
-    """Run the process's command line and exit; report a crash without quoting any message."""
-    # Bodies are large trees without cycles; collecting as often as the default does is wasted.
+    """Run the command line and exit. Report a crash without its message, which may hold secrets."""
+    # Kubernetes objects are large trees without cycles, so frequent garbage collection is wasted.
     gc.set_threshold(100_000, 20, 100)
     output = open_standard_streams()
     # A shell sets this variable to ask for completions, or for the script that installs them.
@@ -91,7 +92,7 @@ def main() -> None:
         if instruction.endswith("_complete"):
             shells.limit_time_and_drop_errors()
         code = shells.answer_shell(kconsole, instruction)
-        gc.freeze()
+        gc.freeze()  # Spares the last collection at exit.
         sys.exit(code)
     try:
         code = execute(sys.argv[1:])
@@ -113,7 +114,7 @@ def complete_for_kubectl() -> None:
     """Be `kubectl_complete-kconsole`, which kubectl runs for Tab after `kubectl kconsole`."""
     from kconsole.cli import shells
 
-    gc.disable()
+    gc.disable()  # The process is too brief to need garbage collection.
     shells.limit_time_and_drop_errors()
     shells.answer_kubectl(kconsole, sys.argv[1:])
     gc.freeze()  # Spares the last collection at exit.

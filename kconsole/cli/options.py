@@ -79,22 +79,22 @@ DURATION = _Duration()
 
 
 def time_ago(seconds: float | None) -> float:
-    """Return the Unix time that many seconds ago, at least 1; for None, 0, meaning no limit."""
+    """Return the Unix time that many seconds ago. Only None gives 0, which means no limit."""
     return 0 if seconds is None else max(1, time.time() - seconds)
 
 
 def _text(names: str, metavar: str, help: str, **more: Any) -> Option:
-    """Define an option whose value is empty unless it is given. Spaces part its names."""
+    """Define an option whose value is empty unless it is given. `names` is space-separated."""
     return Option(names.split(), default="", metavar=metavar, help=help, **more)
 
 
 def _repeatable(names: str, metavar: str, help: str, **more: Any) -> Option:
-    """Define an option whose values are gathered in a tuple. Spaces part its names."""
+    """Define an option whose values are gathered in a tuple. `names` is space-separated."""
     return Option(names.split(), multiple=True, metavar=metavar, help=help, **more)
 
 
 def _flag(names: str, help: str) -> Option:
-    """Define an option that takes no value. Spaces part its names."""
+    """Define an option that takes no value. `names` is space-separated."""
     return Option(names.split(), is_flag=True, help=help)
 
 

@@ -53,8 +53,8 @@ class Session:
         loaded = loading.load(
             paths, self.flags.params, values=self.flags.values, charts=self.workspace.charts
         )
-        # Render any chart, and apply options such as --into-namespace. No states at all is an
-        # error.
+        # `as_selected` renders any chart, and applies options such as --into-namespace.
+        # `nonempty` raises if there are no states.
         states = self.run_async(self.workspace.as_selected(loading.nonempty(loaded, paths)))
         states = loading.nonempty(states, paths)  # A chart may render nothing.
         files_read = {*paths, *self.flags.params, *self.flags.values}

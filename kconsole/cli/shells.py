@@ -44,7 +44,10 @@ class _Completions(ShellComplete):
         return []
 
     def _of_command_or_console(self, args: list[str], typed: str) -> list[CompletionItem[str]]:
-        """Complete a line that starts with no command as one of `console`, which is the default."""
+        """Complete a command's line. If it names no command, complete it as one for `console`.
+
+        For the first word, the commands' names come first, and an option may be the group's own.
+        """
         assert isinstance(self.cli, click.Group)
         if args and args[0] in self.cli.commands:
             return super().get_completions(args, typed)
@@ -60,13 +63,14 @@ class _Bash(_Completions, BashComplete):
 
     def get_completions(self, args: list[str], incomplete: str) -> list[CompletionItem[str]]:
         """Complete whole words, and return of each completion the part that bash will replace."""
-        *words, whole = _rejoined([*args, incomplete])
+        *words, whole_word = _rejoined([*args, incomplete])
         # Bash replaces an @ along with what follows it, and leaves : and = where they are.
         replaced = incomplete.lstrip(":=")
-        if whole.endswith(f"@{replaced}") and args and args[-1].endswith("@"):
+        follows_at_sign = whole_word.endswith(f"@{replaced}") and args and args[-1].endswith("@")
+        if follows_at_sign:
             replaced = f"@{replaced}"
-        kept_length = len(whole) - len(replaced)
-        found = super().get_completions(words, whole)
+        kept_length = len(whole_word) - len(replaced)
+        found = super().get_completions(words, whole_word)
         return [CompletionItem(item.value[kept_length:], item.type) for item in found]
 
 
@@ -138,7 +142,7 @@ def limit_time_and_drop_errors() -> None:
     """Keep this process from ever printing an error, or running for more than a few seconds.
 
     The user is in the middle of a line, and the command will report the same fault when it runs.
-    Only an exit can end the read of a pipe or the lookup of a host.
+    The limit is a hard exit, since a blocked read of a pipe or a DNS lookup cannot be cancelled.
     """
     os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
     signal.signal(signal.SIGALRM, lambda *_: os._exit(0))

@@ -29,7 +29,8 @@ def open_standard_streams() -> Output:
     """Replace standard output and error with UTF-8 streams that never raise; return the first."""
     for descriptor, stream in enumerate((sys.stdin, sys.stdout, sys.stderr)):
         if stream is None:
-            # It was closed. This keeps a socket from getting its number, and still fails a write.
+            # The process began with it closed. Fill the descriptor, or a socket would get it. Being
+            # read-only, it still fails a write.
             os.dup2(os.open(os.devnull, os.O_RDONLY), descriptor)
     sys.stdin = sys.stdin or open(0, closefd=False)  # noqa: SIM115 - open until exit
     output = Output(1, "w", closefd=False)

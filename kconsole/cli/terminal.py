@@ -22,7 +22,7 @@ class Terminal:
     """Lends the terminal to one program at a time, and keeps the live display off it meanwhile."""
 
     def __init__(self) -> None:
-        self._lent = asyncio.Lock()  # Held while another program has the terminal.
+        self._lending_lock = asyncio.Lock()  # Held while another program has the terminal.
         self._display: LiveDisplay | None = None
 
     def login_prompt(self) -> LoginPrompt:
@@ -33,7 +33,7 @@ class Terminal:
     def showing(self, display: LiveDisplay) -> Iterator[None]:
         """Run a live display for the length of the block, except while the terminal is lent."""
         self._display = display
-        if not self._lent.locked():
+        if not self._lending_lock.locked():
             display.start()
         try:
             yield
@@ -44,7 +44,7 @@ class Terminal:
     @asynccontextmanager
     async def lend(self) -> AsyncIterator[None]:
         """Leave the terminal to another program for the length of the block."""
-        async with self._lent:
+        async with self._lending_lock:
             if self._display:
                 self._display.stop()
             try:

@@ -13,7 +13,7 @@ from kconsole.model.selection import Selection
 class WritingCommand(Command):
     """A command that records its attempt in the history before anything can go wrong.
 
-    Otherwise the undo in `apply || undo` would take the run before for the one that failed.
+    Otherwise, if the apply in `apply || undo` failed early, the undo would reverse an older run.
     """
 
     def invoke(self, ctx: click.Context) -> Any:

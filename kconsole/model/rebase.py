@@ -1,4 +1,7 @@
-"""Carries an edit over to a resource that has changed since, by a three-way merge."""
+"""Carries an edit over to a resource that has changed since, by a three-way merge.
+
+`base` is the body that the user began to edit, `mine` is their edit, and `theirs` is the live body.
+"""
 
 from typing import Any
 
@@ -41,11 +44,11 @@ def _merge(base: Any, mine: Any, theirs: Any, path: FieldPath, conflicts: list[F
     if same(base, theirs) or same(mine, theirs):
         return mine
     sides = (base, mine, theirs)
-    # Removing the last label, or adding the first, is about that label and not about the map.
-    # A list item that they removed is not brought back in part, though.
-    may_merge_entries = theirs is not MISSING or base is MISSING
-    if mine is MISSING and path and not isinstance(path[-1], str):
-        may_merge_entries = False
+    # An absent map or list counts as empty, so that adding the first label or removing the last
+    # concerns only that label. These two removals stay whole, or a part of the value would return.
+    they_removed_it = theirs is MISSING and base is not MISSING
+    i_removed_list_item = mine is MISSING and path and not isinstance(path[-1], str)
+    may_merge_entries = not (they_removed_it or i_removed_list_item)
     if may_merge_entries and (maps := _all_of_type(dict, sides)):
         return _merge_maps(maps, path, conflicts) or (MISSING if mine is MISSING else {})
     if (
@@ -71,7 +74,7 @@ def _merge_maps(
     """Merge maps key by key, in the order of `theirs` unless `mine` reordered the keys."""
     base, mine, theirs = sides
     # A union has the key order of its left side. Keys that I only appended are no reordering.
-    kept_order = list(mine)[: len(base)] == list(base)
+    mine_keeps_order = list(mine)[: len(base)] == list(base)
     merged = {
         step: _merge(
             base.get(step, MISSING),
@@ -80,6 +83,6 @@ def _merge_maps(
             (*path, step),
             conflicts,
         )
-        for step in (theirs | mine if kept_order else mine | theirs)
+        for step in (theirs | mine if mine_keeps_order else mine | theirs)
     }
     return {step: value for step, value in merged.items() if value is not MISSING}

@@ -2,7 +2,8 @@
 
 A *recorded* change was seen by a watch, and *spans* are the periods that were watched. A *kept* one
 is inferred from what the cluster keeps, such as ReplicaSets. A *net* one is only the difference
-across a gap in a recording. A change's *writer* is its field manager.
+across a gap in a recording. A change's *writer* is its field manager. A *scope* is a namespace; an
+empty one means all namespaces.
 """
 
 import asyncio
@@ -31,7 +32,7 @@ _HELM_WRITER = "helm"
 _CLOCK_SKEW_SECONDS = 60
 _SAME_MOMENT_SECONDS = 3
 _LONGEST_RUN_SECONDS = 3600
-_SHORT_VALUE = 100
+_MAX_SHOWN_VALUE_LENGTH = 100
 _PAST_TENSE = {Action.CREATE: "created", Action.DELETE: "deleted", Action.REPLACE: "replaced"}
 
 
@@ -54,30 +55,30 @@ class TimelineReader:
         self, workspace: Workspace, scope: str, target_ref: TargetRef = TargetRef()
     ) -> None:
         self._workspace, self._scope, self._target_ref = workspace, scope, target_ref
-        self._inferred: Records | None = None
+        self._kept: Records | None = None
         """The changes that ReplicaSets and the like tell of; None until they are first read."""
         self._from_runs: Sequence[RecentChange] = ()
-        """What kconsole's own runs wrote in `scope`, which is a namespace, or empty for all."""
+        """What kconsole's own runs wrote in the scope."""
 
     async def read(self, *, refresh: bool = False, since: float = 0) -> Timeline:
         """Build a namespace's timeline after a Unix time: its changes, problems and crashes.
 
-        `recorded` is what watches saw, in periods called spans, and is read each time. `kept` is
-        inferred from what the cluster keeps, such as ReplicaSets, and `ours` is from kconsole's
-        history. Those two are read only at first and on `refresh`.
+        The recording is read on each call. What the cluster keeps, and the history of kconsole's
+        own runs, are read only on the first call and on `refresh`.
         """
         target, scope = await self._workspace.targets.open(self._target_ref), self._scope
         cluster = cluster_with_history(target)
-        if refresh or self._inferred is None:
+        if refresh or self._kept is None:
             kept, identity = await asyncio.gather(cluster.kept_changes(scope), target.identity())
             own_changes = _own_changes(self._workspace.history.runs(), target, identity, scope)
             self._from_runs = await asyncio.to_thread(lambda: list(own_changes))
-            self._inferred = kept
-        kept, ours, recorded = self._inferred, self._from_runs, await cluster.recorded()
+            self._kept = kept
+        kept, from_runs, recorded = self._kept, self._from_runs, await cluster.recorded()
 
         def joined() -> Timeline:
             """Merge the recording, what the cluster keeps and our own runs into one timeline."""
             changes = merged(_changes_in(recorded, scope), _changes_in(kept, scope), recorded.spans)
+            # An observation is no write, but something seen to happen, such as a crash.
             observations = observed_once(
                 each
                 for each in recorded.entries
@@ -89,7 +90,7 @@ class TimelineReader:
                 time(),
                 [
                     each
-                    for each in with_own_runs(changes, ours, recorded.spans)
+                    for each in with_own_runs(changes, from_runs, recorded.spans)
                     if each.time >= since
                 ],
                 [each for each in observations if each.time >= since],
@@ -104,7 +105,7 @@ class TimelineReader:
 async def read_versions(target: Target, address: Address) -> Timeline:
     """Gather the recorded changes of one resource, and the periods when its kind was watched."""
     recorded = await cluster_with_history(target).recorded()
-    own = (each for each in _changes_in(recorded, scope="") if each.address == address)
+    its_changes = (each for each in _changes_in(recorded, scope="") if each.address == address)
     # A span is one such period. It covers a cluster-scoped resource whatever namespace it names.
     spans = [
         each if address.scope else each._replace(scope="")
@@ -112,7 +113,7 @@ async def read_versions(target: Target, address: Address) -> Timeline:
         if (each.group, each.kind) == (address.group, address.kind)
     ]
     coverage = coverage_of(spans, address.scope, kinds=())
-    changes = merged(own, kept=(), spans=spans)  # Only drops repeats: none is inferred here.
+    changes = merged(its_changes, kept=(), spans=spans)  # With none kept, this only drops repeats.
     return Timeline(
         target.label,
         address.scope,
@@ -133,35 +134,35 @@ def with_own_runs(
     the run's own entry stands, in place of one that was only inferred from the cluster. `spans` are
     the periods that were watched.
     """
-    # By address, less its first field: a cluster may be known under several contexts.
-    written: dict[object, list[RecentChange]] = defaultdict(list)
-    for change in sorted(from_runs, key=lambda each: each.time):
-        written[change.address[1:]].append(change)
-    was_recorded: set[tuple[str, Address]] = set()  # By run id: the writes that a watch saw.
+
+    def resource_of(change: RecentChange) -> tuple[str, ...]:
+        """Return a change's address without its context, since a cluster may have several."""
+        return change.address[1:]
+
+    writes_by_resource: dict[object, list[RecentChange]] = defaultdict(list)
+    for write in sorted(from_runs, key=lambda each: each.time):
+        writes_by_resource[resource_of(write)].append(write)
     # Each write is matched once for each action, since a replace is seen as a delete and a create.
     matched: set[tuple[str, Address, Action]] = set()
     changes, watched = [], RecordedPeriods(spans)
     for change in reversed(from_cluster):
-        runs = written.get(change.address[1:], ())
+        own_writes = writes_by_resource.get(resource_of(change), ())
         if not change.is_recorded:
-            changes += [] if any(_is_inferred_write_of(each, change) for each in runs) else [change]
+            if not any(_is_inferred_write_of(each, change) for each in own_writes):
+                changes.append(change)
             continue
-        unmatched = (
-            each for each in runs if (each.run_id, each.address, change.action) not in matched
+        # Try the latest run first: an earlier one may have made the same write unrecorded.
+        candidates = (
+            each
+            for each in reversed(own_writes)
+            if (each.run_id, each.address, change.action) not in matched
+            and _is_recorded_write_of(each, change, watched)
         )
-        # The latest run that had begun: an earlier one may have made the same write unrecorded.
-        if run := next(
-            (
-                each
-                for each in reversed(list(unmatched))
-                if _is_recorded_write_of(each, change, watched)
-            ),
-            None,
-        ):
-            was_recorded.add((run.run_id, run.address))
-            matched.add((run.run_id, run.address, change.action))
-            change = replace(change, writer=_KCONSOLE_WRITER, run_id=run.run_id, title=run.title)
+        if own := next(candidates, None):
+            matched.add((own.run_id, own.address, change.action))
+            change = replace(change, writer=_KCONSOLE_WRITER, run_id=own.run_id, title=own.title)
         changes.append(change)
+    was_recorded = {(run_id, address) for run_id, address, _action in matched}
     unrecorded = (each for each in from_runs if (each.run_id, each.address) not in was_recorded)
     return sorted((*reversed(changes), *unrecorded), key=lambda each: -each.time)
 
@@ -176,15 +177,18 @@ def _changes_in(records: Records, scope: str) -> Iterator[RecentChange]:
 
 
 def _is_inferred_write_of(run: RecentChange, kept: RecentChange) -> bool:
-    """Tell whether a change inferred from the cluster (`kept`) is this write of a kconsole run.
+    """Tell whether a change inferred from the cluster is the write that a kconsole run made.
 
-    One with an `app` is a whole release, and no single write. Its values must agree, if it has any.
-    If its field manager is Helm or unknown, and not kconsole, the times must be nearly the same.
+    `run` is that write as the history has it, timed at the run's start. A change by kconsole's
+    field manager may come at any time in the run. An unknown manager, or Helm, whose name kconsole
+    uses for charts, is no proof, so then the times must be nearly the same.
     """
     delay = kept.time - run.time
-    if kept.app or run.action not in (kept.action, Action.REPLACE):
+    is_whole_release = bool(kept.app)
+    # A replace shows in the cluster as other actions, so it may match any.
+    if is_whole_release or run.action not in (kept.action, Action.REPLACE):
         return False
-    if kept.values and not _set_same_value(run, kept):
+    if kept.values and not _agree_on_a_value(run, kept):
         return False
     if kept.writer.startswith(_KCONSOLE_WRITER):
         return -_CLOCK_SKEW_SECONDS <= delay <= _LONGEST_RUN_SECONDS
@@ -208,21 +212,21 @@ def _is_recorded_write_of(
     if not -_SAME_MOMENT_SECONDS <= recorded.time - run.time <= _LONGEST_RUN_SECONDS:
         return False
     if recorded.writer.startswith(_KCONSOLE_WRITER):
-        return _set_same_value(run, recorded)
+        return _agree_on_a_value(run, recorded)
     # An unknown manager, or Helm, whose name kconsole uses for charts, is no proof. So there must
     # be no gap in the recording since the run began.
     return (
         recorded.writer in ("", _HELM_WRITER)
         and watched.throughout(recorded.address, run.time, recorded.time)
-        and _set_same_value(run, recorded)
+        and _agree_on_a_value(run, recorded)
     )
 
 
-def _set_same_value(run: RecentChange, recorded: RecentChange) -> bool:
-    """Tell whether a kconsole run's write and a change in the cluster set some field alike.
+def _agree_on_a_value(run: RecentChange, recorded: RecentChange) -> bool:
+    """Tell whether a kconsole run's write and a change in the cluster give a field the same value.
 
-    A create or a delete always counts. An update whose values are not known counts unless it came
-    long after the run began.
+    Only an update has fields to compare, so any other action agrees. An update whose values are
+    not known agrees if it came soon after the run began.
     """
     if recorded.action is not Action.UPDATE:
         return True
@@ -252,7 +256,7 @@ def _own_changes(
                 # It may have been written through another context of the same cluster.
                 record.address._replace(target=target.target_ref.name),
                 _KCONSOLE_WRITER,
-                (_PAST_TENSE.get(record.action) or _in_words(diff.differences())) + doubt,
+                (_PAST_TENSE.get(record.action) or _update_summary(diff.differences())) + doubt,
                 action=record.action,
                 values=diff,
                 run_id=run.id,
@@ -260,12 +264,13 @@ def _own_changes(
             )
 
 
-def _in_words(changed: Sequence[Difference]) -> str:
-    """Write a lone short value before and after, as in "replicas 2 → 3"; else name the fields."""
+def _update_summary(changed: Sequence[Difference]) -> str:
+    """Sum an update up: as "replicas 2 → 3" if one short value changed, else by naming fields."""
     if len(changed) == 1:
         only = changed[0]
-        shown = (without_likely_secrets(each, only.path) for each in (only.old, only.new))
-        values = [str(v) for v in shown if isinstance(v, str | int) and v != ""]
-        if len(set(values)) == 2 and all(len(each) <= _SHORT_VALUE for each in values):
+        masked = (without_likely_secrets(each, only.path) for each in (only.old, only.new))
+        values = [str(v) for v in masked if isinstance(v, str | int) and v != ""]
+        shows_a_difference = len(set(values)) == 2  # Not if one is absent, or both are masked.
+        if shows_a_difference and all(len(each) <= _MAX_SHOWN_VALUE_LENGTH for each in values):
             return f"{format_path(only.path[-1:])} {' → '.join(values)}"
     return f"changed {format_paths(each.path for each in changed)}"

@@ -5,7 +5,7 @@ bare undo names no run. A rollout is the runs of one plan for several clusters o
 label is its name, and its identity is the id of the cluster or account.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import takewhile
 
@@ -29,9 +29,9 @@ async def default_runs(
 ) -> tuple[list[PastRun], list[NoteOrConsent]]:
     """Choose what an undo that names no run reverses, and say why that may not be what is meant.
 
-    It is the last run. A plan for several apps or clusters makes several runs, which share a
-    `rollout` id; those on the last run's targets or the selected contexts (`fleet`) come with it.
-    `provider`, `namespace` and `context` each narrow the choice, unless empty.
+    That is the last run and, if it was part of a rollout, the rollout's other runs on the same
+    targets or on the selected contexts (`fleet`). `provider`, `namespace` and `context` each narrow
+    the choice, unless empty.
     """
     last = await last_run(history.runs(), targets.on(context), provider, namespace)
     doubts = notes_on_later_runs(last, history.runs(), namespace, targets.selection.context)
@@ -46,13 +46,13 @@ async def last_run(
 ) -> PastRun:
     """Find the latest run that wrote to the selected target, and to the namespace if one is given.
 
-    A target's name (`label`) is not enough, since a recreated cluster may reuse it, so its id must
-    match too. A run whose damaged record leaves that open is returned or refused, never skipped.
-    `fleet` has the selected contexts, if there are several.
+    A target's label is not enough, since a recreated cluster may reuse it, so its identity must
+    match too. Raise RefusedError rather than skip a run whose record is too damaged to tell.
+    `targets.fleet` has the selected contexts, if there are several.
     """
     reused_label = ""
     for run in (each for each in runs if not each.aim):  # One with just an `aim` never ran.
-        entries = run.entries if run.damage else run.written
+        entries = _possible_writes(run)
         written_to = {
             (entry.target_ref.provider, entry.target, entry.identity)
             for entry in entries
@@ -61,15 +61,16 @@ async def last_run(
         if namespace and not _touches(run, entries, namespace):
             written_to = set()
         for provider, label, identity in sorted(written_to, reverse=True):
-            if targets.fleet and provider == "k8s" and label not in targets.fleet:
+            is_unselected_cluster = provider == "k8s" and label not in targets.fleet
+            if targets.fleet and is_unselected_cluster:
                 continue
             on_context = targets.on(label) if label in targets.fleet else targets
-            # For AWS, try both the region of the EKS context and the default one.
+            # For AWS, the selected target may be in the EKS context's region or the default one.
             for target_ref in dict.fromkeys((on_context.browsed(provider), TargetRef(provider))):
                 with suppress(NoTargetError):
-                    target = await on_context.open(target_ref)
-                    if target.label == label:
-                        if await target.identity() == identity:
+                    selected = await on_context.open(target_ref)
+                    if selected.label == label:
+                        if await selected.identity() == identity:
                             return run
                         reused_label = label
         if run.damage and (run.lost_changes or not run.entries):
@@ -105,7 +106,7 @@ def within(runs: Iterable[PastRun], targets: set[str], namespace: str) -> list[P
         run
         for run in runs
         if targets.issuperset(run.targets)
-        and (not namespace or _touches(run, run.entries if run.damage else run.written, namespace))
+        and (not namespace or _touches(run, _possible_writes(run), namespace))
     ]
 
 
@@ -115,7 +116,7 @@ def notes_on_later_runs(
     """Ask for consent if there is a later run or attempt than the one chosen for a plain undo.
 
     The user may have meant that one. If it was plainly for another namespace, it is only mentioned.
-    An attempt that never ran has an `aim`: where it meant to write.
+    `runs` has the latest first. An automatic run is the undo that a failed run starts by itself.
     """
     if chosen.is_automatic:
         text = (
@@ -127,13 +128,14 @@ def notes_on_later_runs(
     for run in takewhile(lambda run: run.id != chosen.id, runs):
         if run.rollout and run.rollout == chosen.rollout:  # They are runs of one plan.
             continue
-        # A bare undo named no run. If it wrote nothing, it meant the same run as this undo does.
-        if not _may_share_target(run, chosen, context) or (run.is_bare_undo and not run.written):
+        # A bare undo that wrote nothing meant the same run as this undo does.
+        is_same_undo = run.is_bare_undo and not run.written
+        if not _may_share_target(run, chosen, context) or is_same_undo:
             continue
         later = f"the later run {run.id} ({run.title})"
         namespaces = set(run.aim.namespaces) if run.aim else _namespaces(run.entries)
         is_elsewhere = namespace and namespaces and namespace not in {*namespaces, run.namespace}
-        if is_elsewhere:
+        if is_elsewhere:  # Only the latest such run is mentioned.
             notes = notes or [Note(f"{later} did not touch the namespace '{namespace}', and stays")]
             continue
         if not run.written:
@@ -167,7 +169,7 @@ def notes_on(run: PastRun, namespace: str) -> Iterator[NoteOrConsent]:
 
 
 def _may_share_target(run: PastRun, chosen: PastRun, context: str) -> bool:
-    """Tell whether a run was, or for all that is known may have been, for the same target."""
+    """Tell whether a run may have been for a target of `chosen`; `context` is the selected one."""
     if run.aim:  # It never ran, so all that is known is the names of the targets it meant.
         return not run.targets or not {*chosen.targets, context}.isdisjoint(run.targets)
     # An `identity` is the id of a cluster or account, whatever its context is called.
@@ -175,13 +177,18 @@ def _may_share_target(run: PastRun, chosen: PastRun, context: str) -> bool:
     return not identities.isdisjoint(entry.identity for entry in run.entries)
 
 
+def _possible_writes(run: PastRun) -> Sequence[PastChange]:
+    """Return the changes that a run wrote; if its record is damaged, all that it planned."""
+    return run.entries if run.damage else run.written
+
+
 def _touches(run: PastRun, entries: Iterable[PastChange], namespace: str) -> bool:
-    """Tell whether a run's changes are in a namespace; if in none, whether `-n` named it."""
+    """Tell whether any of a run's changes is in a namespace. If none has one, go by its `-n`."""
     return namespace in (_namespaces(entries) or {run.namespace})
 
 
 def _namespaces(entries: Iterable[PastChange]) -> set[str]:
-    """Return the Kubernetes namespaces that these changes are in, or are made to."""
+    """Return the namespaces that these changes are in; a Namespace counts as in itself."""
     addresses = (entry.record.address for entry in entries if entry.target_ref.provider == "k8s")
     return {
         each.scope or each.name

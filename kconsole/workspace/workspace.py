@@ -47,7 +47,8 @@ class Workspace:
     """The settings, targets and history of one process, and the operations on them.
 
     A state declares one resource. A release is one apply of an app, such as a Helm chart. A fleet
-    is several selected contexts; a plan for several clusters or apps has a part for each.
+    is several selected contexts; a plan for several clusters or apps has a part for each. A
+    target is a cluster or an AWS account, and the selection holds the options of the command line.
     """
 
     def __init__(
@@ -63,11 +64,11 @@ class Workspace:
         self.settings: Settings = settings.load_settings()
         self.targets = Targets(selection, login, self.settings.ready_when)
         self.history = history or open_history(selection.namespace)
-        self._rendering = asyncio.Semaphore(_CHARTS_AT_ONCE)
+        self._chart_render_slots = asyncio.Semaphore(_CHARTS_AT_ONCE)
         self.environment = ""
-        """PROJECT/ENVIRONMENT in a copy that plans one app of a kconsole.toml; else empty."""
+        """Empty, except in a copy made to plan one app of a kconsole.toml: PROJECT/ENVIRONMENT."""
         self.earlier: Callable[[], Sequence[Change]] = tuple
-        """In such a copy, returns what the apps that it needs will write first; else nothing."""
+        """In such a copy, returns the changes of the apps that must be applied before its own."""
 
     def on(self, context: str, namespace: str | None = None) -> Self:
         """Return a copy that can reach only this context, with `namespace` in place of `-n`."""
@@ -104,7 +105,7 @@ class Workspace:
         # A project's apps load side by side, so fail on a dead cluster before taking a render slot.
         if self.environment:  # It is set only for an app of a project.
             await (await self.targets.open()).kinds()
-        async with self._rendering:
+        async with self._chart_render_slots:
             # `earlier` gives what the apps that this one needs will have written by then.
             rendered = await releases.with_chart_rendered(
                 states, self.targets, self.chart_options, self.earlier()
@@ -123,8 +124,9 @@ class Workspace:
         if request := releases.request_for(states, self.targets.selection):
             request = replace(request, environment=self.environment, earlier=earlier)
             request = await releases.with_commit(replace(request, is_whole=whole), states)
-            # Some of an app's files may lack its chart. None asks the cluster whether it is Helm's.
-            request = request if whole or request.is_helm else replace(request, is_helm=None)
+            if not whole and not request.is_helm:
+                # The chart may be among the files left out. None lets the cluster's record decide.
+                request = replace(request, is_helm=None)
         plan = await self.plan(
             await releases.with_namespace_created(states, self.targets, earlier), title, request
         )
@@ -133,7 +135,7 @@ class Workspace:
         return plan
 
     async def plan_delete(self, states: Sequence[State], title: str) -> Plan:
-        """Plan the uninstall of an app or installed chart; else the delete of what is declared.
+        """Plan the uninstall of an app or an installed chart, or else the delete of the states.
 
         A chart that has no release in the cluster is deleted as plain objects, bar its `crds/`.
         """
@@ -190,16 +192,17 @@ class Workspace:
         With a `request`, they are a release of that app. Otherwise, states for several clusters of
         a fleet give a plan with a part for each, in the fleet's order.
         """
-        # Connecting resolves "the selected cluster". `source.at` gives an error's file and line.
-        target_refs: dict[TargetRef, TargetRef] = {}
+        # Pin each state to its actual target: opening one resolves "the selected cluster" to a
+        # context. `source.at` gives the file and line for an error.
+        resolved_refs: dict[TargetRef, TargetRef] = {}
         for state in states:
-            if state.target_ref not in target_refs:
-                target_refs[state.target_ref] = (
+            if state.target_ref not in resolved_refs:
+                resolved_refs[state.target_ref] = (
                     await self.targets.open(state.target_ref, state.source.at)
                 ).target_ref
-        pinned = [replace(state, target_ref=target_refs[state.target_ref]) for state in states]
-        contexts = [c for c in self.targets.fleet if TargetRef("k8s", c) in target_refs.values()]
-        is_for_several_of_fleet = 1 < len(contexts) == len(set(target_refs.values()))
+        pinned = [replace(state, target_ref=resolved_refs[state.target_ref]) for state in states]
+        contexts = [c for c in self.targets.fleet if TargetRef("k8s", c) in resolved_refs.values()]
+        is_for_several_of_fleet = 1 < len(contexts) == len(set(resolved_refs.values()))
         if is_for_several_of_fleet and not request:
             return await self._plan_in_turn(pinned, contexts, title)
         release = await releases.open_release(request, pinned, self.targets) if request else None
@@ -258,16 +261,19 @@ class Workspace:
             raise InputError("A run that does not wait cannot settle.")
         providers = self.targets.pinned()
 
-        def make_run(part_plan: Plan, has_next: bool, on_failure: PrepareUndo | None = None) -> Run:
+        def make_run(
+            part_plan: Plan, later_stage_writes: bool, on_failure: PrepareUndo | None = None
+        ) -> Run:
             """Build the run of one plan or part.
 
-            By default it settles if it may undo itself, or if a later stage writes (`has_next`).
+            Unless `settle` is given, it settles only if a failure would start an undo, or would
+            keep a later stage from writing.
             """
             # An undo is urgent, so it does not settle between clusters.
-            gates_next_stage = has_next and not any(
+            gates_next_stage = later_stage_writes and not any(
                 change.state.is_undo for change in part_plan.changes
             )
-            by_default = SETTLE_SECONDS if wait and (undo_on_failure or gates_next_stage) else 0
+            default_settle = SETTLE_SECONDS if wait and (undo_on_failure or gates_next_stage) else 0
             return Run(
                 part_plan,
                 providers,
@@ -276,28 +282,28 @@ class Workspace:
                 rules=self.rule,
                 wait=wait,
                 timeout=timeout,
-                settle=by_default if settle is None else settle,
+                settle=default_settle if settle is None else settle,
                 on_failure=on_failure,
             )
 
         async def prepare_undo(failed: Run) -> tuple[Plan, Run]:
             """Plan a failed run's undo. Return that, and a run of the part that needs no review."""
-            whole = await self._plan_reverse(self.history.run(failed.id), unattended=True)
-            # It may replace, since it replaces only what the failed run did, and may skip changes.
-            # Of the user's own approvals, only that of a protected context carries over.
+            whole_undo = await self._plan_reverse(self.history.run(failed.id), unattended=True)
+            # The undo may recreate objects, as it does so only where the failed run did, and may be
+            # partial. Of the user's own approvals, only that of a protected context carries over.
             granted = frozenset(
                 {Approval(ConsentKind.REPLACE), Approval(ConsentKind.PARTIAL_UNDO)}
                 | {each for each in approvals if each.option == ConsentKind.CONTEXT}
             )
-            part = replace(undo.without_what_needs_asking(whole), is_automatic=True)
-            undoing = self.run(part, granted, timeout=timeout)
+            safe_part = replace(undo.without_what_needs_asking(whole_undo), is_automatic=True)
+            undoing = self.run(safe_part, granted, timeout=timeout)
             assert isinstance(undoing, Run)
-            return whole, undoing
+            return whole_undo, undoing
 
         on_failure = prepare_undo if undo_on_failure else None
         if not plan.parts:
-            return make_run(plan, has_next=False, on_failure=on_failure)
-        guard.check(plan, approvals, self.rule)
+            return make_run(plan, later_stage_writes=False, on_failure=on_failure)
+        guard.check(plan, approvals, self.rule)  # Refuse it whole, before any part writes.
         return Rollout(guard.with_approvals(plan, approvals), make_run, on_failure)
 
     async def plan_undo(
@@ -331,7 +337,8 @@ class Workspace:
             return UnplannedPart(part, lambda _: self._plan_undo_of(run, namespace))
 
         planners = list(starmap(planner, enumerate(runs)))
-        title = f"undo {rollout if runs[0].mark else runs[0].title}"
+        released_an_app = bool(runs[0].mark)
+        title = f"undo {rollout if released_an_app else runs[0].title}"
         return Plan.joined(await plan_parts(planners), title).with_notes(*doubts)
 
     async def _plan_undo_of(self, run: PastRun, namespace: str) -> Plan:
@@ -357,7 +364,10 @@ class Workspace:
         return await self.plan([*states, *hooks], f"undo {run.title}", request)
 
     async def plan_with_next_option(self, plan: Plan, option: WriteOption) -> Plan:
-        """Plan the same states again, with a write option at its next value for all of them."""
+        """Plan the same states again, with a write option switched to its next value in each.
+
+        A write option is a choice of how to write, whose values the user steps through with a key.
+        """
 
         def with_next_value(state: State) -> State:
             write_options = {**state.options.write_options, option.name: option.next_value}
@@ -366,13 +376,14 @@ class Workspace:
 
         # Planning has folded each patch into its resource's state, so take them apart again.
         states = [each for state in plan.declared.values() for each in state.with_patches_apart()]
-        return await self._plan_like(plan, [with_next_value(state) for state in states])
+        return await self._replan(plan, [with_next_value(state) for state in states])
 
     async def plan_with_restarts(self, plan: Plan, left_out: Collection[int] = ()) -> Plan:
         """Plan again, adding the restart of each workload that would keep a change's old config.
 
-        Each restart follows the changes that cause it. `left_out` has the state keys of changes
-        that cause none.
+        Planning has put those restarts, as states, in the notes of the changes that cause them.
+        Each is made to run after its causes. `left_out` has the state keys of the changes that the
+        user has excluded, which cause no restart.
         """
         restarts: dict[int, State] = {}
         causes: dict[int, list[int]] = defaultdict(list)
@@ -380,29 +391,30 @@ class Workspace:
             for restart in (each for note in change.notes for each in note.restarts):
                 restarts[restart.key] = restart
                 causes[restart.key].append(change.state.key)
-        given = filter(None, (plan.declared.get(change.state.key) for change in plan.changes))
+        as_loaded = filter(None, (plan.declared.get(change.state.key) for change in plan.changes))
         # Planning has folded each patch into its resource's state, so take them apart again.
-        states = [each for state in given for each in state.with_patches_apart()]
+        states = [each for state in as_loaded for each in state.with_patches_apart()]
         states += [replace(state, requires=tuple(causes[key])) for key, state in restarts.items()]
-        return await self._plan_like(plan, states)
+        return await self._replan(plan, states)
 
-    async def _plan_like(self, earlier: Plan, states: Sequence[State]) -> Plan:
-        """Plan these states with an earlier plan's title, app and parts, and its overall notes.
+    async def _replan(self, original: Plan, states: Sequence[State]) -> Plan:
+        """Plan these states with the original plan's title, app and parts, and its overall notes.
 
-        A part gets the states that it had, and those that require one of them. With none, it stays.
+        Each part is planned again with the states that it declared, and those that require one of
+        them, such as restarts. A part that gets no states is left as it is.
         """
-        if earlier.parts:
-            parts = [
-                replace(part, plan=await self._plan_like(part.plan, own))
-                if (own := [s for s in states if part.plan.declared.keys() & {s.key, *s.requires}])
-                else part
-                for part in earlier.parts
-            ]
-            plan = Plan.joined(parts, earlier.title)
+        if original.parts:
+            parts = []
+            for part in original.parts:
+                declared_keys = part.plan.declared.keys()
+                if its_states := [s for s in states if declared_keys & {s.key, *s.requires}]:
+                    part = replace(part, plan=await self._replan(part.plan, its_states))
+                parts.append(part)
+            plan = Plan.joined(parts, original.title)
         else:
-            request = earlier.release.request if earlier.release else None
-            plan = await self.plan(states, earlier.title, request)
-        return plan.with_notes(*earlier.notes, *earlier.consents)
+            request = original.release.request if original.release else None
+            plan = await self.plan(states, original.title, request)
+        return plan.with_notes(*original.notes, *original.consents)
 
     async def plan_fix(self, fix: Fix) -> Plan:
         """Plan a problem's fix on the problem's cluster, from its resources as they are now."""

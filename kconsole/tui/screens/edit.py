@@ -44,7 +44,11 @@ def _reword_line_prefix(message: str) -> str:
 
 
 class EditScreen(Page):
-    """The YAML editor beside a server-side dry run of its text. Subclasses supply the text."""
+    """The YAML editor beside a server-side dry run of its text. Subclasses supply the text.
+
+    The preview is that dry run, shown as a diff. `guidance` shows suggestions, mistakes and help on
+    fields, which it gets from the `assistant`, the holder of the cluster's schemas.
+    """
 
     AUTO_FOCUS = "Editor"
     BINDINGS = [
@@ -91,6 +95,7 @@ class EditScreen(Page):
     def __init__(self, title: str, text: str, file_name: str, assistant: Assistant) -> None:
         super().__init__()
         self.editor, self._diff = Editor(text, assistant.knowledge), TextView(id="diff")
+        # The top border has the title on the left, and a status from `guidance` on the right.
         show_status = partial(self.pane.show, line((title, TextStyle.STRONG)))
         self.guidance = Guidance(self, self.editor, assistant, show_status, self._is_template)
         self._search = Search(self, self.editor)
@@ -99,12 +104,14 @@ class EditScreen(Page):
         self._diff_pane = Pane("What the server predicts", id="prediction")
         self._diff.can_focus = False
         self._title = title
-        self._error_location = re.compile(rf"^{re.escape(file_name)}:(\d+): ?(.*)", re.MULTILINE)
+        self._file_line_error_pattern = re.compile(
+            rf"^{re.escape(file_name)}:(\d+): ?(.*)", re.MULTILINE
+        )
         self._preview_awaits_suggestions = False
         """Whether a dry run of the text is put off until the list of suggestions closes."""
         self._last_edit_at = 0.0  # A monotonic time, which tells typing from a single edit.
         self._diff_is_outdated = False  # While it is, the diff is dimmed.
-        show_status(())
+        show_status(())  # Draws the title, with no status yet.
 
     @property
     def original_text(self) -> str:
@@ -153,9 +160,9 @@ class EditScreen(Page):
 
     def _schedule_preview(self) -> None:
         """Start a dry run of the text: at once after a single edit, or after a pause in typing."""
-        earlier, self._last_edit_at = self._last_edit_at, time.monotonic()
+        previous_edit_at, self._last_edit_at = self._last_edit_at, time.monotonic()
         # Two edits within a second count as typing.
-        is_typing = self._last_edit_at - earlier < 4 * _DEBOUNCE_SECONDS
+        is_typing = self._last_edit_at - previous_edit_at < 4 * _DEBOUNCE_SECONDS
         self._preview_awaits_suggestions = False
         self.spawn(
             partial(self._preview, _DEBOUNCE_SECONDS if is_typing else 0), cancel_earlier="preview"
@@ -168,10 +175,10 @@ class EditScreen(Page):
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         """Switch off the editor's keys, all but `to_plan`, while a find or go-to prompt is open."""
-        is_for_the_text = action != "to_plan" and any(
+        is_editing_action = action != "to_plan" and any(
             action == each.action for each in vars(EditScreen)["BINDINGS"]
         )
-        return not (is_for_the_text and self.prompt.display)
+        return not (is_editing_action and self.prompt.display)
 
     async def parse(self, text: str) -> None:
         """Raise InputError if this text cannot be parsed as manifests or SLS states."""
@@ -225,6 +232,7 @@ class EditScreen(Page):
         app = self.app
 
         def report_rescue(message: str) -> None:
+            """Say where the text of a failed $EDITOR was saved: now, and again on exit."""
             app.exit_messages.append(message)
             app.show_toast(message, error=True)
 
@@ -257,7 +265,7 @@ class EditScreen(Page):
         The old diff dims meanwhile. If the server gives no answer, try again.
         """
         self._diff_is_outdated = True
-        dimming = self.set_timer(0.1, self._update_dimming)
+        dimming_timer = self.set_timer(0.1, self._update_dimming)  # The delay avoids flicker.
         await asyncio.sleep(pause)
         await self.guidance.wait_for_suggestions()
         if self.editor.completions:  # A word that is half typed is not worth a request.
@@ -273,12 +281,13 @@ class EditScreen(Page):
             lines = [line(("✖ error", TextStyle.BAD)), line((errors, TextStyle.BAD))]
         if errors:  # Wait for a pause in typing: the next key may well mend the error.
             await asyncio.sleep(self._last_edit_at + _DEBOUNCE_SECONDS - time.monotonic())
-        located = self._error_location.findall(errors)
-        self.guidance.show_plan_errors({max(0, int(number) - 1): why for number, why in located})
+        located = self._file_line_error_pattern.findall(errors)
+        errors_by_row = {max(0, int(line_number) - 1): message for line_number, message in located}
+        self.guidance.show_plan_errors(errors_by_row)
         self._diff.show(
             tuple((_reword_line_prefix(text), style) for text, style in each) for each in lines
         )
-        dimming.stop()
+        dimming_timer.stop()
         self._diff_is_outdated = False
         self._update_dimming()
         if is_unanswered:
