@@ -16,14 +16,14 @@ def with_copies_masked(changes: Sequence[Change]) -> tuple[Change, ...]:
     """Mask in every change the secret values that any change or chart of the plan holds."""
     changes = [_with_error_redacted(change) for change in changes]
     renderings = {change.state.chart.rendering for change in changes if change.state.chart}
-    known = {value for each in renderings for value in each.secrets}
+    known = {value for rendering in renderings for value in rendering.secrets}
     known.update(*(change.secrets | change.state.secrets for change in changes))
     # Seek each value in its encodings too, such as base64. A short one would match by chance.
     forms = {form for form in encodings(known - {HIDDEN}) if len(form) >= MIN_SECRET_LENGTH}
     if not forms:
         return tuple(changes)
     pattern = re.compile("|".join(map(re.escape, forms)))
-    copies = [list(_copies(change, pattern)) for change in changes]
+    copies = [list(_fields_with_copies(change, pattern)) for change in changes]
     # A value that is part of some name, such as an image's, is no secret, and is left unmasked.
     names = {text for fields in copies for path, text in fields if path[-1] in NAME_FIELDS}
     secrets = {form for form in forms if not any(form in name for name in names)}
@@ -36,8 +36,10 @@ def _with_error_redacted(change: Change) -> Change:
     return replace(change, error=redact(change.error, change.state.secrets))
 
 
-def _copies(change: Change, pattern: re.Pattern[str]) -> Iterator[tuple[FieldPath, str]]:
-    """Yield the texts of a change that hold a secret, and are not masked whole anyway."""
+def _fields_with_copies(
+    change: Change, pattern: re.Pattern[str]
+) -> Iterator[tuple[FieldPath, str]]:
+    """Yield the path and text of each field that holds a secret, unless it is masked already."""
     bodies: list[Body | None] = [change.after]
     bodies += [change.before] if change.before is not change.after else []
 
@@ -53,13 +55,13 @@ def _copies(change: Change, pattern: re.Pattern[str]) -> Iterator[tuple[FieldPat
 def _masked(change: Change, copies: list[tuple[FieldPath, str]], secrets: set[str]) -> Change:
     """Mark a change's fields that contain any of `secrets`; `copies` are paths with their texts."""
     # Being in `partly_secret_paths`, such a field is shown with only the secret itself hidden.
-    inside = {each for _, text in copies for each in secrets if each in text}
-    paths = tuple(dict.fromkeys(path for path, text in copies if any(s in text for s in inside)))
+    found = {each for _, text in copies for each in secrets if each in text}
+    paths = tuple(dict.fromkeys(path for path, text in copies if any(s in text for s in found)))
     if not paths:
         return change
     return replace(
         change,
-        secrets=change.secrets | inside,
+        secrets=change.secrets | found,
         secret_paths=(*change.secret_paths, *paths),
         partly_secret_paths=paths,
     )

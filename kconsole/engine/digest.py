@@ -19,15 +19,15 @@ _LENGTH = 32
 def digest_of(plan: Plan, identities: dict[TargetRef, str]) -> str:
     """Hash a plan's targets, its app, and each change that writes or has an error.
 
-    `identities` has each cluster's or account's id. A plan of several has `parts`, whose `stage`
-    orders their runs. A digest is shown in public, so masked values count only by their keys.
+    `identities` has each cluster's or account's id. A plan for several apps or clusters is hashed
+    from its `parts`. A digest is shown in public, so masked values count only by their keys.
     """
     if plan.parts:
         parts = [[p.stage, p.name, _digest_of_part(p.plan, identities)] for p in plan.split()]
         return hashlib.sha256(_canonical(parts).encode()).hexdigest()[:_LENGTH]
     app = plan.release.request.name if plan.release else ""
     changes = (
-        [identities.get(change.state.target_ref, ""), *_facts(change)]
+        [identities.get(change.state.target_ref, ""), *_reviewed_facts(change)]
         for change in (*plan.pending, *plan.errors)
     )
     text = _canonical([app, sorted(set(identities.values())), sorted(map(_canonical, changes))])
@@ -49,7 +49,7 @@ def _digest_of_part(plan: Plan, identities: dict[TargetRef, str]) -> str:
 
 
 def check_expected(digest: str, expected: str | None) -> None:
-    """Raise RefusedError unless the digest is the expected one. None, but not "", expects any."""
+    """Raise RefusedError unless the digest is the expected one. Only None skips the check."""
     if expected is not None and expected.strip().lower() != digest:
         raise RefusedError(
             f"Nothing was written: the plan's digest is {digest}, and '{expected}' was expected. "
@@ -57,7 +57,7 @@ def check_expected(digest: str, expected: str | None) -> None:
         )
 
 
-def _facts(change: Change) -> Iterable[object]:
+def _reviewed_facts(change: Change) -> Iterable[object]:
     """List what a reviewer approves in a change: its address, action, manner and masked diff.
 
     The address's first field, the target, is left out: it may have another name on another machine.
@@ -68,21 +68,24 @@ def _facts(change: Change) -> Iterable[object]:
     before, after = change.for_display()
     # Patches merged in from other states ask for fields that `state.body` lacks, which must count.
     if change.action in (Action.CREATE, Action.REPLACE) and not state.patches:
-        after = _asked_for(after, state.body)
+        after = _declared_part(after, state.body)
     changed = [[format_path(d.path), d.old, d.new] for d in differences(before or {}, after or {})]
     # Whether a dry run checked it, whether it takes over from another tool, and how it deletes.
     how = [change.verified, change.takes_over, state.options.removal]
     return [*state.address[1:], change.action, how, sorted(map(_canonical, changed))]
 
 
-def _asked_for(made: Any, wanted: Any) -> Any:
-    """Keep of a dry run's object (`made`) only the file's fields, as it may invent the others."""
+def _declared_part(made: Any, wanted: Any) -> Any:
+    """Keep of a dry run's object (`made`) only the fields that the manifest (`wanted`) sets.
+
+    The server may fill in the others differently each time, which would change the digest.
+    """
     if made == wanted or not (isinstance(wanted, dict | list) and isinstance(made, type(wanted))):
         return made
     # Find each wanted field's key or list index in `made`; None if it is not there.
     positions = ((position(made, step), child) for step, child in children(wanted))
-    asked = {at: _asked_for(dig(made, at), child) for at, child in positions if at is not None}
-    return asked if isinstance(made, dict) else list(asked.values())
+    kept = {at: _declared_part(dig(made, at), child) for at, child in positions if at is not None}
+    return kept if isinstance(made, dict) else list(kept.values())
 
 
 def _canonical(value: object) -> str:

@@ -1,7 +1,9 @@
 """Takes each change of a run to its result: writes it in its order, and waits for it.
 
 A prune deletes what has left an app's files. A hook is a Helm or Argo CD hook. A ledger is an app's
-lock and record in its cluster. The journal is the run's record on disk, for undo.
+lock and record in its cluster. The journal is the run's record on disk, for undo. A state's `task`
+says when it runs; one with a `no_write_reason` is only listed, and is neither read nor written.
+A consent is a risk that the user has accepted. A change is `verified` if it had a dry run.
 """
 
 import asyncio
@@ -74,25 +76,26 @@ class Executor:
         self._plan = plan
         self._providers = providers
         self._emit = emit
-        self._wait = wait
+        self._waits_for_readiness = wait
         # The values for `${...}` references; `final` makes an unknown one an error.
         self._outputs = Outputs(plan.declared.values(), final=True)
         self._phases = Phases(plan.changes)
         # Other writes are rejected until these are ready, so even --no-wait waits for them.
-        self._must_be_ready = {
+        self._keys_needed_ready = {
             edge.key
             for edges in plan.prerequisites.values()
             for edge in edges
             if edge.until is Until.USABLE
         }
-        self._slots = asyncio.Semaphore(CONCURRENCY)
-        self._not_in_service: list[RunStep] = []
+        self._request_slots = asyncio.Semaphore(CONCURRENCY)
+        self._steps_not_in_service: list[RunStep] = []
         """The steps that were written, and are waited for no longer although not in service."""
-        asked = {consent.kind for change in plan.pending for consent in change.consents}
-        self._gives_up_access = ConsentKind.OWN_ACCESS in asked
+        accepted_risks = {consent.kind for change in plan.pending for consent in change.consents}
+        self._removes_own_access = ConsentKind.OWN_ACCESS in accepted_risks
         self._has_prunes = any(change.state.is_prune for change in plan.pending)
         self._waits = Waits(plan, providers, self._phases, emit, self.stop, timeout)
         self.settling = Settling(self.steps.values(), self._waits, self.stop, settle, self._end)
+        """Checks that the resources that were seen ready stay so."""
 
     @property
     def cancelled(self) -> bool:
@@ -114,7 +117,7 @@ class Executor:
         `write_ended` releases those that need only its write, and `_phases.note` the next phase.
         """
         outcome, reason, state = Outcome.FAILED, "an unexpected error", step.change.state
-        step.interruptible = True  # From here on, a cancel may cancel its task.
+        step.interruptible = True  # From here on, cancelling the run cancels this coroutine.
         try:
             self._waits.stop_if_cancelled()
             await self._await_prerequisites(step)
@@ -153,8 +156,8 @@ class Executor:
     async def _await_prerequisites(self, step: RunStep) -> None:
         """Wait for the earlier phases and this change's prerequisites; skip it if one fails.
 
-        A hook may start while an earlier write is stalled short of ready, and then says so. A wait
-        for a prerequisite to be ready is shown as progress; one for its mere write is not.
+        A hook may start early if an earlier resource is stalled, and gets a comment that says so.
+        Waiting for a prerequisite to be ready is shown as progress; waiting for its write is not.
         """
         if failed := await self._phases.failure_before(step.change.state):
             self._waits.stop_if_cancelled()
@@ -186,7 +189,7 @@ class Executor:
         if is_in_prune_phase and (relapsed := await self.settling.check_before_prunes()):
             raise StepEndedError(Outcome.SKIPPED, f"follows {relapsed}, which failed")
         self._waits.stop_if_cancelled()
-        if pending := next(iter(self._not_in_service), None):
+        if pending := next(iter(self._steps_not_in_service), None):
             why = f"{pending.change.state} is not in service yet, so a later run prunes this"
             step.change = step.change.without_write(
                 NoWriteReason(verdict="kept", reason=why, warning=True)
@@ -221,12 +224,12 @@ class Executor:
         second time, or had no dry run. A hook's clean-up never has one, and needs no new plan.
         """
         previewed = step.change
-        referents = self._outputs.referents(self._plan.declared[previewed.state.key])
-        runs_again = previewed.state.task.rerun is Rerun.AGAIN
-        must_plan = bool(referents or previewed.destructive or runs_again) or (
-            previewed.writes and not (previewed.verified or previewed.state.task.is_clean_up)
-        )
-        if previewed.state.task.no_write_reason:
+        task = previewed.state.task
+        has_references = bool(self._outputs.referents(self._plan.declared[previewed.state.key]))
+        runs_again = task.rerun is Rerun.AGAIN
+        needs_dry_run = previewed.writes and not (previewed.verified or task.is_clean_up)
+        must_plan = has_references or previewed.destructive or runs_again or needs_dry_run
+        if task.no_write_reason:
             return Applied(after=None)
         return await self._write_with_retries(step, previewed, must_plan=must_plan)
 
@@ -259,9 +262,9 @@ class Executor:
     def _as_busy(self, step: RunStep, blocked: BlockedError) -> BusyError:
         """Turn a refused write into a reason to retry, if another change may lift the refusal.
 
-        Raise StateError if none can, or if it outlasts the end of those changes by more than
-        `settle_seconds`. Those are infinite where the refusal lasts until something has started up;
-        a run with --no-wait does not wait for that, and raises at once.
+        The `obstacle` is the refusal's cause, such as a quota that another change raises. Raise
+        StateError if no change can lift it, or if it lasts `settle_seconds` after they have ended.
+        That limit is infinite while something starts up, so a run with --no-wait raises at once.
         """
         obstacle, now = blocked.obstacle, time.monotonic()
         lifting = [
@@ -272,29 +275,29 @@ class Executor:
         ]
         lifting = [other for other in lifting if other.result is None or other.result.ok]
         # Restart the clock for as long as one of the other changes is under way.
-        if step.refused_since is None or any(
-            other is not step and not other.ended.is_set() for other in lifting
-        ):
+        is_being_lifted = any(other is not step and not other.ended.is_set() for other in lifting)
+        if step.refused_since is None or is_being_lifted:
             step.refused_since = now
-        is_skipped_wait = math.isinf(obstacle.settle_seconds) and not self._wait
-        if not lifting or is_skipped_wait or now - step.refused_since > obstacle.settle_seconds:
+        is_skipped_wait = math.isinf(obstacle.settle_seconds) and not self._waits_for_readiness
+        is_overdue = now - step.refused_since > obstacle.settle_seconds
+        if not lifting or is_skipped_wait or is_overdue:
             raise StateError(str(blocked))
         return BusyError(str(blocked))
 
     async def _plan_again(self, previewed: Change) -> Change:
         """Preview a change afresh. Raise StateError if it would now do more than was shown."""
         key = previewed.state.key
-        async with self._slots:
+        async with self._request_slots:
             planning = Planning([previewed.state], self._providers, self._outputs)
             # Its prerequisites are written by now, so there are no `upstream` previews to add.
-            fresh = await planning.plan(self._plan.declared[key], previewed.state, upstream={})
-            if previewed.destructive or fresh.action in (Action.DELETE, Action.REPLACE):
+            replanned = await planning.plan(self._plan.declared[key], previewed.state, upstream={})
+            if previewed.destructive or replanned.action in (Action.DELETE, Action.REPLACE):
                 # The review works out what else would be lost, and so which consents it needs.
-                (fresh,) = await planning.review([fresh], self._plan.changes)
-        if fresh.error and fresh.obstacle:
-            raise BlockedError(fresh.error, fresh.obstacle)
-        if fresh.error:
-            raise StateError(fresh.error)
+                (replanned,) = await planning.review([replanned], self._plan.changes)
+        if replanned.error and replanned.obstacle:
+            raise BlockedError(replanned.error, replanned.obstacle)
+        if replanned.error:
+            raise StateError(replanned.error)
         prerequisites = (
             self.steps[edge.key].change for edge in self._plan.prerequisites.get(key, ())
         )
@@ -302,16 +305,17 @@ class Executor:
         in_new_parent = not previewed.verified and any(
             c.action is Action.CREATE for c in prerequisites
         )
-        if reason := why_stale(previewed, fresh, in_new_parent=in_new_parent):
+        if reason := why_stale(previewed, replanned, in_new_parent=in_new_parent):
             not_written = self.steps[key].not_written
             raise StateError(f"{not_written}, because the plan is stale: {reason}. Plan again.")
+        # Keep the preview's masks, notes and consents, which came from seeing the whole plan.
         return replace(
-            fresh,
-            secret_paths=tuple({*fresh.secret_paths, *previewed.secret_paths}),
-            secrets=fresh.secrets | previewed.secrets,
+            replanned,
+            secret_paths=tuple({*replanned.secret_paths, *previewed.secret_paths}),
+            secrets=replanned.secrets | previewed.secrets,
             partly_secret_paths=previewed.partly_secret_paths,
             notes=previewed.notes,
-            consents=previewed.consents if fresh.writes else (),
+            consents=previewed.consents if replanned.writes else (),
         )
 
     async def _apply(self, step: RunStep, change: Change, previewed: Change) -> Applied:
@@ -351,7 +355,7 @@ class Executor:
         ledger may veto the write first. A cancel cannot interrupt a write in flight.
         """
         provider = self._providers(change.state.target_ref)
-        async with self._slots:
+        async with self._request_slots:
             for ledger in self.ledgers:
                 await ledger.confirm(change)
             self._waits.stop_if_cancelled()
@@ -393,33 +397,38 @@ class Executor:
         state = change.state
         if state.task.no_write_reason:
             return
-        waits = (self._wait or state.task.is_hook) and state.options.wait
-        if waits or state.key in self._must_be_ready:
+        should_wait = (self._waits_for_readiness or state.task.is_hook) and state.options.wait
+        if should_wait or state.key in self._keys_needed_ready:
             try:
                 await self._waits.wait_until_ready(step, change, applied)
                 self.settling.add(step, applied)  # To check later that it stays ready.
             except ForbiddenError:
-                if not self._gives_up_access:
+                if not self._removes_own_access:
                     raise
                 step.health = Health.not_waited("you have given up the right to look")
         elif not change.writes and change.health and change.health.ends_wait:
-            # It is unchanged, and the plan saw it ready or failed: trust that, bar a passing fault.
+            # It is unchanged, so take the health that the plan saw, except a failure that may pass.
             failure_may_pass = change.health.may_yet_change and not change.health.ok
             unproven = Health.not_waited(change.health.message)
             self._waits.accept(step, unproven if failure_may_pass else change.health)
         elif change.writes and state.present and self._has_prunes and state.options.wait:
-            step.health = await self._look_once(change, applied)
+            step.health = await self._health_if_not_in_service(change, applied)
         else:
             step.health = Health.not_waited()
         # A pending one, such as a load balancer with no address, holds back the prunes.
         if change.writes and step.health and step.health.pending:
-            self._not_in_service.append(step)
+            self._steps_not_in_service.append(step)
+        await self._learn_referenced_values(change)
+
+    async def _learn_referenced_values(self, change: Change) -> None:
+        """Read a resource's values, if a `${...}` reference names its state or a patch to it."""
+        state = change.state
         if any(each.key in self._outputs.referenced for each in (state, *state.patches)):
             provider = self._providers(state.target_ref)
             self._outputs.learn_declared(state, provider.planner([state]).outputs(state))
             self._outputs.learn_live(change, await provider.current(change))
 
-    async def _look_once(self, change: Change, applied: Applied) -> Health:
+    async def _health_if_not_in_service(self, change: Change, applied: Applied) -> Health:
         """Read a resource's health once, in a run that prunes but does not wait.
 
         Return it only if the resource is pending, as a load balancer with no address is, since that

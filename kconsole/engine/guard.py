@@ -88,11 +88,13 @@ def check(plan: Plan, approvals: Approvals, rules: Rules) -> None:
     reasons = [*_unliftable_refusals(plan, rules), *_reasons_for(needs)]
     if not reasons:
         return
-    first, *others = reasons
-    lines = ["Nothing was written:", *(f"  {r}." for r in reasons)] if others else []
+    if len(reasons) == 1:
+        lines = [f"Nothing was written: {reasons[0]}."]
+    else:
+        lines = ["Nothing was written:", *(f"  {reason}." for reason in reasons)]
     options = " ".join(dict.fromkeys(str(need.approval) for need in needs))
     advice = [f"To consent, add: {options}"] if options else []
-    raise RefusedError("\n".join([*(lines or [f"Nothing was written: {first}."]), *advice]))
+    raise RefusedError("\n".join([*lines, *advice]))
 
 
 def confirmations(plan: Plan, approvals: Approvals, rules: Rules) -> list[Confirmation]:
@@ -193,14 +195,16 @@ def _unambiguous_approvals(approvals: Approvals, needs: list[Need], plan: Plan) 
     A consent's `approvals` are the spellings that give it. The first has the full name, and always
     counts. Every delete is a resource that a name may fit, even one that needs no consent.
     """
-    by_full_name = {need.approval: need.consent.approvals for need in needs}
+    spellings_by_full_name = {need.approval: need.consent.approvals for need in needs}
     for change in plan.pending if approvals else ():
         if change.action is Action.DELETE:
             spellings = consent_to_delete(change.state.address, reason="").approvals
-            by_full_name.setdefault(spellings[0], spellings)
-    fit_count = Counter(approval for spellings in by_full_name.values() for approval in spellings)
+            spellings_by_full_name.setdefault(spellings[0], spellings)
+    resources_matched = Counter(
+        approval for spellings in spellings_by_full_name.values() for approval in spellings
+    )
     return frozenset(
-        approval for approval in approvals if approval in by_full_name or fit_count[approval] == 1
+        each for each in approvals if each in spellings_by_full_name or resources_matched[each] == 1
     )
 
 

@@ -34,15 +34,15 @@ class History:
     def __init__(self, folder: Path, namespace: str = "") -> None:
         """Take `namespace` as what `-n` says, to be noted in each new record."""
         self._folder = folder
-        # What never came to a run is kept apart, so that many of those push no run out.
-        self._attempts = folder.with_name("attempts")
+        # Attempts are kept apart, so that they do not count against the limit on runs.
+        self._attempts_folder = folder.with_name("attempts")
         self._namespace = namespace
         # Secrets never reach the disk, so they can be put back only while this object lives.
-        self._unmasked: dict[str, dict[int, Fields]] = {}
+        self._secrets_by_run: dict[str, dict[int, Fields]] = {}
         self._last_begun = datetime.fromtimestamp(0, UTC)
         # The writing command that is under way: its record (none yet), where it is to write, and
         # the outcome to record if it ends without a run.
-        self._attempt = Journal()
+        self._attempt_journal = Journal()
         self._aim, self._attempt_verdict = Aim(), AttemptOutcome.REFUSED
 
     @contextmanager
@@ -54,12 +54,14 @@ class History:
         # It counts as refused, unless it gets as far as starting a run.
         self._aim, self._attempt_verdict = aim, AttemptOutcome.REFUSED
         with suppress(RefusedError):
-            self._attempt = self._new_record(self._attempts, title, aim=aim._asdict())
+            self._attempt_journal = self._new_record(
+                self._attempts_folder, title, aim=aim._asdict()
+            )
         try:
             yield
         finally:
-            self._attempt.record_end(self._attempt_verdict)
-            self._attempt, self._aim = Journal(), Aim()
+            self._attempt_journal.record_end(self._attempt_verdict)
+            self._attempt_journal, self._aim = Journal(), Aim()
 
     def record_attempt_scope(self, targets: Sequence[str], namespaces: Sequence[str]) -> None:
         """Add to the record of the command under way where it means to write, which is its `aim`.
@@ -71,13 +73,13 @@ class History:
             namespaces=tuple(namespaces) or self._aim.namespaces,
         )
         with suppress(RefusedError):
-            self._attempt.append({"aim": aim._asdict()})
+            self._attempt_journal.append({"aim": aim._asdict()})
 
     async def begin(self, plan: Plan, providers: Providers) -> Journal:
         """Start the record of a run, with everything that its plan is about to write.
 
-        `plan.pending` are its writes. This record replaces the one made when the command began
-        (`_attempt`). With no writes that one stays: as UNCHANGED, or as PARTIAL after errors.
+        This record replaces that of the attempt. If the plan has no writes (`pending`), no run is
+        recorded, and the attempt will end as UNCHANGED, or as PARTIAL if something was left undone.
         """
         if not plan.pending:
             self._attempt_verdict = (
@@ -95,7 +97,7 @@ class History:
         journal = self._new_record(
             self._folder, plan.title, **{k: v for k, v in header_fields.items() if v}
         )
-        self._unmasked[journal.id] = journal.unmasked  # Secrets for an undo stay in memory only.
+        self._secrets_by_run[journal.id] = journal.unmasked  # For an undo; never put on disk.
         required = _required_numbers(plan)
         try:
             for change in plan.pending:
@@ -104,31 +106,30 @@ class History:
         except RefusedError:
             journal.discard()  # Half a record would stand in the way of the next undo.
             raise
-        self._attempt.discard()
+        self._attempt_journal.discard()
         return journal
 
     def runs(self) -> Iterator[PastRun]:
         """Yield each run, and each command that came to none, damaged or not, the latest first."""
-        for path in self._files(self._folder, self._attempts):
-            yield read_run(
-                path, unmasked={}
-            )  # No real values are passed in, so secrets stay masked.
+        for path in self._files(self._folder, self._attempts_folder):
+            yield read_run(path, unmasked={})  # Secrets stay masked.
 
     def run(self, run_id: str) -> PastRun:
         """Read the run whose id ends in `run_id`, with its secrets if this process made it.
 
         Raise InputError if no run matches, or if several do.
         """
-        files = self._files(self._folder, self._attempts)
+        files = self._files(self._folder, self._attempts_folder)
         paths = [path for path in files if path.stem.endswith(run_id)]
         if len(paths) != 1:
             raise InputError(f"No single run '{run_id}' in the history. See 'kconsole history'.")
-        return read_run(paths[0], self._unmasked.get(paths[0].stem, {}))
+        return read_run(paths[0], self._secrets_by_run.get(paths[0].stem, {}))
 
     def runs_of(self, rollout: str) -> list[PastRun]:
         """Read the runs of one plan for several apps or clusters, by their shared `rollout` id."""
-        # The latest comes first. `_unmasked` has the secrets of the runs that this process made.
-        runs = (read_run(p, self._unmasked.get(p.stem, {})) for p in self._files(self._folder))
+        # The latest comes first. Only the runs that this process made still have their secrets.
+        paths = self._files(self._folder)
+        runs = (read_run(path, self._secrets_by_run.get(path.stem, {})) for path in paths)
         members = [run for run in runs if run.rollout == rollout]
         if not members:
             raise InputError(f"No run of '{rollout}' is in the history. See 'kconsole history'.")
@@ -143,7 +144,7 @@ class History:
         journal = Journal(run_id, folder / f"{run_id}.jsonl")
         with refusing_on_disk_errors():
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-            self._delete_oldest(folder)  # Only what is beyond the history's limits.
+            self._delete_beyond_limits(folder)
         header = {"format": FORMAT, "time": now.isoformat(), "title": title}
         try:
             journal.append(header | {"namespace": self._namespace} | more)
@@ -155,10 +156,10 @@ class History:
     def _files(self, *folders: Path) -> list[Path]:
         """List the record files in these folders, the latest first, bar the running command's."""
         paths = (path for folder in folders for path in folder.glob("*.jsonl"))
-        past = (path for path in paths if path != self._attempt.path)
+        past = (path for path in paths if path != self._attempt_journal.path)
         return sorted(past, key=lambda path: path.name, reverse=True)  # Names start with the time.
 
-    def _delete_oldest(self, folder: Path) -> None:
+    def _delete_beyond_limits(self, folder: Path) -> None:
         """Delete the oldest records beyond MAX_RUNS and MAX_BYTES, but never the latest."""
         size = 0
         for number, path in enumerate(self._files(folder), 1):
@@ -171,7 +172,7 @@ class History:
 def _required_numbers(plan: Plan) -> dict[int, list[int]]:
     """Map each state's key to the indexes, among the plan's writes, of those that it requires.
 
-    A change that writes nothing is not recorded, so it passes on what it requires itself.
+    A required change that writes nothing has no index, so the writes that it requires stand in.
     """
     numbers = {change.state.key: number for number, change in enumerate(plan.pending)}
     required: dict[int, list[int]] = {}

@@ -10,9 +10,9 @@ from kconsole.model.plan import Plan, Prerequisite, Until
 def with_implied(plan: Plan, previews: Mapping[int, Change]) -> Plan:
     """Add the changes that others imply: a StatefulSet's larger claim template grows its claims.
 
-    `previews` has their dry runs, by state key. Each gets the phase and prerequisites of the change
-    that implies it, and is written before that one, so that if a run stops in between, the next
-    plan still implies the rest. One that cannot be made becomes a warning, and holds nothing up.
+    `previews` has the implied changes, by state key. Each gets the `turn` (phase and wave) and the
+    prerequisites of the change that implies it. It is written before that change, so that if a run
+    stops in between, the next plan still implies the rest. One with an error becomes a warning.
     """
     changes: list[Change] = []
     prerequisites, declared = dict(plan.prerequisites), dict(plan.declared)

@@ -70,11 +70,11 @@ class Journal:
     path: Path | None = None
     unmasked: dict[int, Fields] = field(default_factory=dict)
     """The bodies that hold secrets, by the number of their change. They never reach the disk."""
-    _numbers: dict[int, int] = field(default_factory=dict)
+    _number_by_key: dict[int, int] = field(default_factory=dict)
     """Each change's number `n` in the file, by the key of its state."""
-    _stored: dict[int, Fields] = field(default_factory=dict)
+    _stored_by_number: dict[int, Fields] = field(default_factory=dict)
     """What the file says so far of each change, by its number."""
-    _size: int = 0
+    _appended_size: int = 0
     """The bytes in the file's whole lines."""
     _synced_size: int = 0
     _syncing: asyncio.Lock = field(default_factory=asyncio.Lock)
@@ -87,12 +87,9 @@ class Journal:
         `identity` is the id of its cluster or account, "route" how to reach that, and "target" its
         name for people. `requires` has the numbers, in this file, of the changes that it needs.
         """
-        self._numbers[change.state.key] = len(self._numbers)
-        address, options, target_ref = (
-            change.state.address,
-            change.state.options,
-            provider.target_ref,
-        )
+        self._number_by_key[change.state.key] = len(self._number_by_key)
+        address, options = change.state.address, change.state.options
+        target_ref = provider.target_ref
         fields = {
             "type": change.state.type,
             "address": {
@@ -126,13 +123,13 @@ class Journal:
         Writes that start together share one fsync, so that the record outlasts a power cut cheaply.
         """
         self._update(change, self._fields_at(WriteStage.SENT, change, provider, applied=None))
-        size_to_sync = self._size
+        size_to_sync = self._appended_size
         async with self._syncing:
             if self.path and self._synced_size < size_to_sync:
                 await asyncio.sleep(_SYNC_WINDOW_SECONDS)  # Let other writes add their lines.
                 # The first time, sync the folder too, since it holds the new file's name.
                 paths = [self.path] if self._synced_size else [self.path, self.path.parent]
-                size = self._size
+                size = self._appended_size
                 with refusing_on_disk_errors():
                     await asyncio.to_thread(_sync, paths)
                 self._synced_size = size
@@ -150,7 +147,7 @@ class Journal:
 
     def record_result(self, result: Result) -> None:
         """Record how a change ended, if it is one that writes."""
-        if result.change.state.key in self._numbers:
+        if result.change.state.key in self._number_by_key:
             with suppress(RefusedError):
                 self._update(result.change, {"outcome": result.outcome})
 
@@ -173,10 +170,11 @@ class Journal:
         if self.path:
             data = json.dumps(line, separators=(",", ":")).encode() + b"\n"
             with refusing_on_disk_errors(), open(self.path, "ab", opener=_open_private) as file:
-                if file.tell() > self._size:
-                    file.truncate(self._size)  # An append that failed has left a part of its line.
+                if file.tell() > self._appended_size:
+                    # An append that failed has left a part of its line.
+                    file.truncate(self._appended_size)
                 file.write(data)
-            self._size += len(data)
+            self._appended_size += len(data)
 
     def _fields_at(
         self, stage: WriteStage, change: Change, provider: Provider, applied: Applied | None
@@ -189,7 +187,7 @@ class Journal:
         """
         after = applied.after if applied else change.after
         if change.secret_paths:
-            number = self._numbers[change.state.key]
+            number = self._number_by_key[change.state.key]
             self.unmasked[number] = {"before": change.before, "after": after, "masked": False}
         return {
             "stage": stage,
@@ -204,8 +202,8 @@ class Journal:
 
     def _update(self, change: Change, fields: Fields) -> None:
         """Append a line with a change's number `n`, and those of its fields that have changed."""
-        number = self._numbers[change.state.key]
-        stored = self._stored.setdefault(number, {})
+        number = self._number_by_key[change.state.key]
+        stored = self._stored_by_number.setdefault(number, {})
         changed = {key: value for key, value in fields.items() if stored.get(key, MISSING) != value}
         self.append({"n": number, **changed})
         stored.update(changed)

@@ -25,7 +25,7 @@ def lifted_by(
         and obstacle.is_lifted_by(change)
         # The run's phases must allow that order, and it must make no cycle of prerequisites.
         and can_precede(change, blocked.state)
-        and blocked.state.key not in _all_before(change.state.key, prerequisites)
+        and blocked.state.key not in _transitive_prerequisites(change.state.key, prerequisites)
     ]
 
 
@@ -42,9 +42,9 @@ def follow_what_lifts(
         if change.obstacle is None:
             continue
         key = change.state.key
-        known = {key, *(edge.key for edge in prerequisites[key])}
+        already_followed = {key, *(edge.key for edge in prerequisites[key])}
         for other in lifted_by(change.obstacle, change, changes, prerequisites):
-            if other.state.key not in known:
+            if other.state.key not in already_followed:
                 prerequisites[key] += (Prerequisite(other.state.key, Until.WRITTEN),)
                 moved.add(key)
     followers = defaultdict(list)
@@ -59,7 +59,7 @@ def follow_what_lifts(
     return moved
 
 
-def _all_before(key: int, prerequisites: Prerequisites) -> set[int]:
+def _transitive_prerequisites(key: int, prerequisites: Prerequisites) -> set[int]:
     """Return the keys of the changes that one follows, directly or not."""
     found: set[int] = set()
     unvisited = [key]

@@ -1,4 +1,7 @@
-"""Orders states by what they `require`, and by what their providers say they depend on."""
+"""Orders states by what they `require`, and by what their providers say they depend on.
+
+A state asks that one resource be present or absent, and is known by its `key`.
+"""
 
 import heapq
 from collections import defaultdict
@@ -32,14 +35,21 @@ def order(
     edges = implied_edges(states, dependencies)
     # Where the user requires an edge that is also implied, the longer wait holds. USABLE is the
     # longest: it waits for readiness even in a run that otherwise does not.
-    for key, others in required.items():
-        edges[key] = others | {
-            o: u for o, u in edges[key].items() if u is Until.USABLE or o not in others
+    for key, explicit in required.items():
+        edges[key] = explicit | {
+            other: until
+            for other, until in edges[key].items()
+            if until is Until.USABLE or other not in explicit
         }
+
+    def needs_usable(edge: tuple[int, int]) -> bool:
+        first, then = edge
+        return edges[then][first] is Until.USABLE
+
     # Break each cycle at an implied edge, and if possible at one that is not USABLE.
     while cycle := _find_cycle(edges):
         implied = [(first, then) for first, then in pairwise(cycle) if first not in required[then]]
-        first, then = min(implied, key=lambda edge: edges[edge[1]][edge[0]] is Until.USABLE)
+        first, then = min(implied, key=needs_usable)
         del edges[then][first]
 
     def rank(state: State, number: int) -> tuple[int, int]:
@@ -87,33 +97,37 @@ def as_absent(states: Sequence[State]) -> list[State]:
 def implied_edges(states: Sequence[State], dependencies: Mapping[int, Dependencies]) -> Edges:
     """Map each state's key to those that it follows, and to how long it waits for each (`Until`).
 
-    A write follows what provides its needs, and a delete precedes it. A delete also follows the
-    deletes that it `outlasts`, as an operator does its objects, and the writes in `after_writes`,
-    as a pod's does that of its workload.
+    A write follows the writes that provide what it needs; deletes go the other way round. A delete
+    also follows the deletes that it `outlasts` (an operator goes after its objects), and the writes
+    in `after_writes` (a pod is deleted after its workload is updated).
     """
 
     def stays(state: State) -> bool:
         """Tell whether the state's object exists after the run. A patch never deletes one."""
         return state.present or state.is_patch
 
-    provided_by: dict[Hashable, list[int]] = defaultdict(list)
+    # Both map a target, and something that is provided there, to the keys of its providers.
+    written: dict[Hashable, list[int]] = defaultdict(list)
+    deleted: dict[Hashable, list[int]] = defaultdict(list)
     for state in states:
+        provided_by = written if stays(state) else deleted
         for provided in dependencies[state.key].provides:
-            provided_by[state.address.target, stays(state), provided].append(state.key)
+            provided_by[state.address.target, provided].append(state.key)
     edges: Edges = {state.key: {} for state in states}
     for state in states:
+        provided_by = written if stays(state) else deleted
         for need in dependencies[state.key].needs:
-            for other in provided_by.get((state.address.target, stays(state), need), ()):
+            for other in provided_by.get((state.address.target, need), ()):
                 first, then = (other, state.key) if stays(state) else (state.key, other)
                 if first != then:
                     edges[then][first] = dependencies[state.key].until
     for state in (each for each in states if not stays(each)):
         for outlasted in dependencies[state.key].outlasts:
-            for other in provided_by.get((state.address.target, False, outlasted), ()):
+            for other in deleted.get((state.address.target, outlasted), ()):
                 if other != state.key:
                     edges[state.key][other] = Until.USABLE  # Until it is gone, even with --no-wait.
         for need in dependencies[state.key].after_writes:
-            for other in provided_by.get((state.address.target, True, need), ()):
+            for other in written.get((state.address.target, need), ()):
                 edges[state.key][other] = dependencies[state.key].until
     return edges
 

@@ -33,14 +33,14 @@ class Outputs:
         """Index the references between states. With `final`, an unknown value is an error."""
         self._final = final
         # A patch is a further state on the same resource, with an id and references of its own.
-        everyone = [each for state in states for each in (state, *state.patches)]
-        self._keys = {(state.type, state.id): state.key for state in everyone}
-        self._to_expand = {
+        with_patches = [each for state in states for each in (state, *state.patches)]
+        self._key_by_type_and_id = {(state.type, state.id): state.key for state in with_patches}
+        self._keys_to_expand = {
             state.key
-            for state in everyone
+            for state in with_patches
             if state.options.references and references.may_occur_in(state.body)
         }
-        self._referents = {state.key: self._referred_to(state) for state in everyone}
+        self._referents = {state.key: self._referred_to(state) for state in with_patches}
         self.referenced = {key for keys in self._referents.values() for key in keys}
         """The keys of the states that some reference names."""
         self._declared: dict[int, Body] = {}  # Each state's values as its file has them.
@@ -48,8 +48,8 @@ class Outputs:
 
     def referents(self, state: State) -> set[int]:
         """Return the keys of the states named by `${...}` in a state, or in the patches to it."""
-        everyone = (state, *state.patches)
-        return {key for each in everyone for key in self._referents.get(each.key, ())}
+        with_patches = (state, *state.patches)
+        return {key for each in with_patches for key in self._referents.get(each.key, ())}
 
     def learn_declared(
         self, state: State, outputs: Body, secret_paths: Iterable[FieldPath] = ()
@@ -77,24 +77,24 @@ class Outputs:
 
     def expand(self, state: State) -> tuple[State, set[str]]:
         """Fill in a state's `${type:id:path}` references. Also return the secrets filled in."""
-        if state.key not in self._to_expand:
+        if state.key not in self._keys_to_expand:
             return state, set()
-        taken: set[str] = set()
+        secrets_used: set[str] = set()
 
         def value_of(reference: Reference) -> Any:
             """Look a value up. A missing one is UNKNOWN, or an error if no more can be learnt."""
-            key, path = self._split(reference)
+            key, path = self._key_and_path(reference)
             nothing = _Known(bodies=(), final=self._final)  # It has no `bodies` in which to look.
             known = nothing if key is None else self._known.get(key, nothing)
             values = (references.look_up(b, references.parse_path(path)) for b in known.bodies)
             value = next((value for value in values if value is not MISSING), MISSING)
             if value is MISSING and known.final:
                 raise StateError(f"{state.source.at()}{reference}: that state has no '{path}'")
-            taken.update(known.secrets & {str(leaf) for _, leaf in leaves(value)})
+            secrets_used.update(known.secrets & {str(leaf) for _, leaf in leaves(value)})
             return UNKNOWN if value is MISSING else value
 
         body = references.expand(state.body, state.target_ref.provider, value_of)
-        return replace(state, body=body), taken
+        return replace(state, body=body), secrets_used
 
     def _learn(self, change: Change, bodies: tuple[Body, ...], *, final: bool) -> None:
         """Store where references to a change's state or patches look for values, the best first.
@@ -110,11 +110,14 @@ class Outputs:
 
     def _referred_to(self, state: State) -> set[int]:
         """Find the keys of the states that this state's own body refers to."""
-        found = references.find(state.body) if state.key in self._to_expand else ()
-        return {key for _, each in found if (key := self._split(each)[0]) is not None}
+        found = references.find(state.body) if state.key in self._keys_to_expand else ()
+        named = (self._key_and_path(reference) for _, reference in found)
+        return {key for key, _ in named if key is not None}
 
-    def _split(self, reference: Reference) -> tuple[int | None, str]:
+    def _key_and_path(self, reference: Reference) -> tuple[int | None, str]:
         """Split a reference into the key of the state that it names, if any, and a path."""
         # Ids and paths may both hold colons, so try each way to part them, the longest id first.
-        readings = ((self._keys.get((reference.type, i)), path) for i, path in reference.readings())
-        return next(((key, path) for key, path in readings if key is not None), (None, ""))
+        for state_id, path in reference.readings():
+            if (key := self._key_by_type_and_id.get((reference.type, state_id))) is not None:
+                return key, path
+        return None, ""

@@ -1,7 +1,7 @@
 """Puts a plan's changes into phases, each of which starts once all before it have succeeded.
 
-Hooks and prunes follow everything else, which edges between single changes could say only in
-numbers that grow with the square of the plan.
+A state's `task.turn` is its place in the run: a phase, such as the pre-hooks, and a wave within it.
+Hooks and prunes follow everything else; saying so by prerequisites would take one for each pair.
 """
 
 import asyncio
@@ -20,9 +20,8 @@ Prerequisites = dict[int, tuple[Prerequisite, ...]]
 def can_precede(change: Change, state: State) -> bool:
     """Tell whether a change may come before a state that needs it, whatever their phases.
 
-    A turn is a place in the run's order: a phase and a wave. A create of a later turn may be moved
-    ahead, unless it `keeps_turn`, as a workload does. An update may not, so that a hook which fails
-    leaves the resource as it was.
+    A create of a later turn may be moved ahead, unless it `keeps_turn`, as a workload does. An
+    update may not, so that a hook which fails leaves the resource as it was.
     """
     task = change.state.task
     return task.turn <= state.task.turn or (change.action is Action.CREATE and not task.keeps_turn)
@@ -33,8 +32,8 @@ def in_phases(
 ) -> tuple[list[Change], Prerequisites]:
     """Sort ordered changes by phase and wave, and return them with their remaining prerequisites.
 
-    A `turn` is a phase and a wave. A prerequisite of a later turn moves up to that of the change
-    that needs it, if that one's `require` names it or it `can_precede` it. Else it is dropped.
+    Where a change needs one of a later turn, the needed change moves up to the same turn, if it is
+    explicitly required or `can_precede` allows it. Otherwise that prerequisite is dropped.
     """
     if len({change.state.task.turn for change in changes}) < 2:
         return list(changes), prerequisites
@@ -56,42 +55,44 @@ def in_phases(
 
 
 class Phases:
-    """Holds each change of a run back until every earlier turn, a phase or a wave, has ended."""
+    """Holds each change of a run back until every earlier turn has ended.
+
+    A change is stalled if it is written but comes no nearer to ready, perhaps for want of a hook.
+    """
 
     def __init__(self, changes: Sequence[Change]) -> None:
-        """Count the changes of each turn (a phase and a wave), bar those that are never written."""
-        self._unended = Counter(
+        """Count the changes of each turn, except those that the plan only lists."""
+        self._unended_count = Counter(
             c.state.task.turn for c in changes if not c.state.task.no_write_reason
         )
-        self._ended = {turn: asyncio.Event() for turn in sorted(self._unended)}
-        self._at_rest = {turn: asyncio.Event() for turn in self._ended}
-        """Set once each change of a turn has ended, or is stalled."""
+        self._ended = {turn: asyncio.Event() for turn in sorted(self._unended_count)}
+        self._ended_or_stalled = {turn: asyncio.Event() for turn in self._ended}
         self._stalled: dict[Turn, dict[int, State]] = defaultdict(dict)
-        self._failed: dict[Turn, State] = {}
+        self._first_failed: dict[Turn, State] = {}
 
     def note(self, state: State, *, succeeded: bool) -> None:
         """Record that a state's change has ended; the last of a phase and wave opens the next."""
         if state.task.no_write_reason:  # It is only listed in the plan, and was never counted.
             return
         if not succeeded:
-            self._failed.setdefault(state.task.turn, state)
-        self._unended[state.task.turn] -= 1
-        if not self._unended[state.task.turn]:
+            self._first_failed.setdefault(state.task.turn, state)
+        self._unended_count[state.task.turn] -= 1
+        if not self._unended_count[state.task.turn]:
             self._ended[state.task.turn].set()
         self.note_stall(state, is_stalled=False)
 
     def note_stall(self, state: State, *, is_stalled: bool) -> None:
         """Record whether a state's change is stalled: written, but coming no nearer to ready."""
-        turn = state.task.turn  # Its phase and wave.
+        turn = state.task.turn
         if is_stalled:
             self._stalled[turn][state.key] = state
         else:
             self._stalled[turn].pop(state.key, None)
         # Once all that is left of a turn is stalled, the hooks that may start early go ahead.
-        if len(self._stalled[turn]) == self._unended[turn]:
-            self._at_rest[turn].set()
+        if len(self._stalled[turn]) == self._unended_count[turn]:
+            self._ended_or_stalled[turn].set()
         else:
-            self._at_rest[turn].clear()
+            self._ended_or_stalled[turn].clear()
 
     def stalled_before(self, state: State) -> State | None:
         """Return a state of an earlier phase or wave that is written, but no nearer to ready.
@@ -106,16 +107,16 @@ class Phases:
         """Wait for each earlier turn (phase and wave); return the first state that failed, if any.
 
         A state that writes nothing does not wait. A hook that may start early goes ahead once all
-        that is left of the main phase is stalled (`_at_rest`). The delete that cleans up a hook
-        runs even after a failure.
+        that is left of the main phase is stalled. The delete that cleans up a hook runs
+        even after a failure.
         """
         for turn in self._ended:
             if turn >= state.task.turn or state.task.no_write_reason:
                 break
             is_early = state.task.may_start_early and turn.phase is RunPhase.MAIN
-            await (self._at_rest if is_early else self._ended)[turn].wait()
+            await (self._ended_or_stalled if is_early else self._ended)[turn].wait()
             # A turn that was only stalled may have failed since.
-            failed = [each for each in self._failed if each <= turn]
-            if failed and not state.task.is_clean_up:
-                return self._failed[min(failed)]
+            failed_turns = [each for each in self._first_failed if each <= turn]
+            if failed_turns and not state.task.is_clean_up:
+                return self._first_failed[min(failed_turns)]
         return None

@@ -2,6 +2,8 @@
 
 A state is the wish that one resource be present or absent; a patch sets only a part of one. To
 resolve a state is to fill in its address, and convert its body to what the target's API takes.
+A target is a cluster or account, and its planner makes the previews. A state's `task` says when it
+runs, or with a `no_write_reason` that it is only listed. A `release` is a new revision of an app.
 """
 
 import asyncio
@@ -60,8 +62,9 @@ async def plan(
         declared, merged = _merge_patches(planning.states, resolved)
         previews = _Previews(planning, declared, merged, await planning.dependencies(merged))
         await previews.make(merged)
+        # Given the previews, an arranger may change whether and when states run, such as hooks.
         for arranger in arrangers:
-            while revised := previews.differing(await arranger.revise(previews.changes)):
+            while revised := previews.with_changed_task(await arranger.revise(previews.changes)):
                 await previews.make(revised)
     except* KconsoleError as failures:
         raise failures.exceptions[0] from None
@@ -73,8 +76,8 @@ async def plan(
     whole = whole.with_foreseen_notes(whole.changes).with_general_notes_on_top()
     whole = with_implied(whole, await _plan_implied(whole, providers))
     # A state's `warnings` say what loading could not read, which the user must accept as a risk.
-    unread = (Consent(ConsentKind.PARTIAL_INPUT, text) for s in states for text in s.warnings)
-    return replace(whole, changes=with_copies_masked(whole.changes)).with_notes(*unread)
+    risks = (Consent(ConsentKind.PARTIAL_INPUT, text) for s in states for text in s.warnings)
+    return replace(whole, changes=with_copies_masked(whole.changes)).with_notes(*risks)
 
 
 def _finished_by_release(plan: Plan, release: Release) -> Plan:
@@ -109,17 +112,17 @@ class _Previews:
         """Order the resolved `states`. `declared` has the same states as loaded, by key."""
         self._ordered, self.edges = order(states, dependencies)
         # `edges` are each state's prerequisites. These are the inferred ones, like its namespace.
-        self._implied = implied_edges(states, dependencies)
+        self._inferred = implied_edges(states, dependencies)
         self._planning = planning
         self._declared = declared
-        self._tasks: dict[int, asyncio.Task[Change]] = {}
+        self._previewing: dict[int, asyncio.Task[Change]] = {}
 
     @property
     def changes(self) -> list[Change]:
         """Return each state's finished preview, prerequisites first."""
-        return [self._tasks[state.key].result() for state in self._ordered]
+        return [self._previewing[state.key].result() for state in self._ordered]
 
-    def differing(self, states: Sequence[State]) -> list[State]:
+    def with_changed_task(self, states: Sequence[State]) -> list[State]:
         """Pick the states whose `task` (whether and when each runs) changed since their preview."""
         tasks = {state.key: state.task for state in self._ordered}
         return [state for state in states if state.task != tasks[state.key]]
@@ -137,7 +140,7 @@ class _Previews:
             async with asyncio.TaskGroup() as group:
                 for state in self._ordered:
                     if state.key in unplanned:
-                        self._tasks[state.key] = group.create_task(self._make_one(state))
+                        self._previewing[state.key] = group.create_task(self._make_one(state))
             # This adds to `edges`, and returns the keys of the moved changes and their followers.
             if unplanned := follow_what_lifts(self.changes, self.edges):
                 self._ordered = sort_again(self._ordered, self.edges)
@@ -145,28 +148,30 @@ class _Previews:
     async def _make_one(self, state: State) -> Change:
         """Preview a state, given the previews of its prerequisites.
 
-        It does not wait for those that only order the run, or a chain of `depends-on` would take
-        a round trip for each link. If it or one of those fails, it is previewed again with all.
+        The preview starts without the prerequisites that only order the run, or else a chain of
+        `depends-on` would take a round trip for each link. If the preview or any prerequisite then
+        has an error, the preview is repeated with all of them.
         """
         declared, edges = self._declared[state.key], self.edges[state.key]
-        needed = {e: await self._tasks[e.key] for e in edges if not self._only_orders(state, e.key)}
+        needed_edges = (edge for edge in edges if not self._is_order_only(state, edge.key))
+        needed = {edge: await self._previewing[edge.key] for edge in needed_edges}
         change = await self._planning.plan(declared, state, needed)
         if len(needed) < len(edges):
-            upstream = {edge: await self._tasks[edge.key] for edge in edges}
-            if any(each.error for each in (change, *upstream.values())):
-                change = await self._planning.plan(declared, state, upstream)
+            all_prerequisites = {edge: await self._previewing[edge.key] for edge in edges}
+            if any(each.error for each in (change, *all_prerequisites.values())):
+                change = await self._planning.plan(declared, state, all_prerequisites)
         _log.debug("planned %s: %s", change.state, "error" if change.error else change.action)
         self._planning.outputs.learn_planned(change)  # For the states that refer to its values.
         return change
 
-    def _only_orders(self, state: State, prerequisite: int) -> bool:
+    def _is_order_only(self, state: State, prerequisite: int) -> bool:
         """Tell whether a state follows another only for an annotation such as `depends-on`."""
         # Annotations add to `requires` after loading. A state that has a `require` of its own, a
         # patch or a `${...}` reference may truly need its prerequisites, so for it say no.
         declared = self._declared[state.key]
         if declared.requires or state.patches or self._planning.outputs.referents(declared):
             return False
-        return prerequisite in state.requires and prerequisite not in self._implied[state.key]
+        return prerequisite in state.requires and prerequisite not in self._inferred[state.key]
 
 
 async def _plan_implied(whole: Plan, providers: Providers) -> dict[int, Change]:
@@ -193,12 +198,12 @@ class Planning:
         earlier: Sequence[Change] = (),
     ) -> None:
         """Take in `earlier` the writes that other plans will have made before this one runs."""
-        self._earlier = earlier
+        self._earlier_writes = earlier
         self.outputs = outputs or Outputs(states)  # The values for `${type:id:path}` references.
         self.states = list(states)
         self._providers = providers
         self._planners: dict[Provider, Planner] = {}
-        self._slots = asyncio.Semaphore(CONCURRENCY)
+        self._request_slots = asyncio.Semaphore(CONCURRENCY)
 
     async def resolve_all(self) -> list[State]:
         """Fill in each state's address and references. A failure becomes its `error`."""
@@ -284,11 +289,11 @@ class Planning:
                 )
         secrets: set[str] = set()
         try:
-            async with self._slots:
+            async with self._request_slots:
                 if self.outputs.referents(declared) and (state.present or state.is_patch):
                     state, secrets = await self._resolve_again(declared, state)
                 change = await self._planner(state).plan(
-                    state, [*self._earlier_on(state), *upstream.values()]
+                    state, [*self._earlier_writes_for(state), *upstream.values()]
                 )
         except (StateError, ForbiddenError) as error:
             for each in (state, *state.patches):
@@ -316,21 +321,21 @@ class Planning:
     async def impact_check(self, changes: Sequence[Change]) -> ImpactCheck | None:
         """Build the function that says what these changes would break; None if they cannot.
 
-        It takes those that are to run, since some may be left out, and returns notes by state key.
-        Each planner's part of it sees its own target's changes, after those of earlier plans.
+        That function takes the changes that are to run, since some may be left out, and returns
+        notes by state key. Each planner checks its own target's changes, after earlier plans' ones.
         """
         impact_checks: list[tuple[ImpactCheck, list[Change], set[int]]] = []
         for planner in self._planners.values():
             resolved = (change for change in changes if _affects_others(change.state))
             own = [change for change in resolved if self._planner(change.state) is planner]
-            first = self._earlier_on(own[0].state) if any(c.writes for c in own) else []
-            if check := await planner.impact_check([*first, *own]):
-                impact_checks.append((check, first, {change.state.key for change in own}))
+            earlier = self._earlier_writes_for(own[0].state) if any(c.writes for c in own) else []
+            if check := await planner.impact_check([*earlier, *own]):
+                impact_checks.append((check, earlier, {change.state.key for change in own}))
 
         def foresee(running: Sequence[Change]) -> dict[int, Sequence[Note]]:
             notes: dict[int, Sequence[Note]] = {}
-            for impact_check, first, keys in impact_checks:
-                notes.update(impact_check([*first, *(c for c in running if c.state.key in keys)]))
+            for impact_check, earlier, keys in impact_checks:
+                notes.update(impact_check([*earlier, *(c for c in running if c.state.key in keys)]))
             return notes
 
         return foresee if impact_checks else None
@@ -341,14 +346,14 @@ class Planning:
         if provider not in self._planners:
             own = [each for each in self.states if self._providers(each.target_ref) is provider]
             # It must also know what earlier plans will have made by then, such as CRDs.
-            first = [change.state for change in self._earlier_on(state)]
-            self._planners[provider] = provider.planner([*first, *own])
+            earlier = [change.state for change in self._earlier_writes_for(state)]
+            self._planners[provider] = provider.planner([*earlier, *own])
         return self._planners[provider]
 
-    def _earlier_on(self, state: State) -> list[Change]:
+    def _earlier_writes_for(self, state: State) -> list[Change]:
         """Return the writes to a state's target by the plans that are to run before this one."""
         label = self._providers(state.target_ref).label
-        return [change for change in self._earlier if change.target == label]
+        return [change for change in self._earlier_writes if change.target == label]
 
     async def _resolve(self, declared: State) -> tuple[State, set[str]]:
         """Expand a state's references and resolve it. Also return the secrets that they gave."""
@@ -358,13 +363,13 @@ class Planning:
         try:
             state = await self._planner(declared).resolve(expanded)
         except StateError as error:
-            own = values_at(sensitive_paths(expanded, expanded.body), expanded.body)
-            raise StateError(redact(str(error), secrets | own)) from None
-        # Mark for masking the fields that hold those secrets, and the top-level ones that the
-        # state calls `sensitive`, if the resolved body still has them.
-        named = dict.fromkeys(sensitive_paths(state, expanded.body, state.body))
-        marked = (*(p for p in named if p[0] in state.body), *paths_containing(state.body, secrets))
-        if marked:
+            own_secrets = values_at(sensitive_paths(expanded, expanded.body), expanded.body)
+            raise StateError(redact(str(error), secrets | own_secrets)) from None
+        # Mark for masking the fields that hold those secrets, and those that the state calls
+        # `sensitive`, if the resolved body still has their top-level field.
+        sensitive = dict.fromkeys(sensitive_paths(state, expanded.body, state.body))
+        still_sensitive = (path for path in sensitive if path[0] in state.body)
+        if marked := (*still_sensitive, *paths_containing(state.body, secrets)):
             state = replace(state, options=replace(state.options, marked_paths=marked))
         return state, secrets
 
@@ -419,20 +424,22 @@ def _merge_patches(
             not state.address.name or state.task.no_write_reason or not state.task.is_given
         )
         groups[state.key if stands_alone else state.address].append(state)
-    heads: dict[int, int] = {}
+    head_key_of: dict[int, int] = {}
     for group in groups.values():
         group.sort(key=lambda state: state.is_patch)
-        heads.update((state.key, group[0].key) for state in group)
+        head_key_of.update((state.key, group[0].key) for state in group)
         _refuse_duplicates(*group)
     as_declared = {state.key: state for state in declared}
-    originals, merged = {}, []
+    merged_as_declared, merged = {}, []
     for head, *patches in groups.values():
-        requires = {heads[k] for s in (head, *patches) for k in s.requires if k in heads}
+        # Requiring a patch now means requiring the state into which it is merged.
+        required_keys = (key for state in (head, *patches) for key in state.requires)
+        requires = {head_key_of[key] for key in required_keys if key in head_key_of}
         merged.append(replace(head, patches=tuple(patches), requires=tuple(requires - {head.key})))
-        originals[head.key] = replace(
+        merged_as_declared[head.key] = replace(
             as_declared[head.key], patches=tuple(as_declared[patch.key] for patch in patches)
         )
-    return originals, merged
+    return merged_as_declared, merged
 
 
 def _refuse_duplicates(head: State, *others: State) -> None:

@@ -105,8 +105,8 @@ class PastRun:
     @property
     def outcome(self) -> str:
         """Sum the run up in a word: `damaged`, `unfinished`, its first failure, or its verdict."""
-        # The verdict is the recorded outcome of the whole, and comes first if it is refused or
-        # partial. A last line cut short, as a crash leaves it, does not count as damage.
+        # The `verdict` is the outcome that was recorded for the run as a whole.
+        # A last line cut short, as a crash leaves it, does not count as damage.
         if self.damage and not self.only_end_is_cut:
             return "damaged"
         if not self.finished:
@@ -167,6 +167,7 @@ def read_run(path: Path, unmasked: dict[int, Fields]) -> PastRun:
         return replace(run, damage="it was written by a newer kconsole")
     entries, lost = _entries(lines, unmasked)
     finished, aim = {"finished": True} in lines.readable, _aim(lines)
+    only_last_line_is_damaged = list(lines.damaged) == [len(texts)]
     unreadable = [*(f"line {n}" for n in sorted(lines.damaged)), *(f"change {n + 1}" for n in lost)]
     return replace(
         run,
@@ -181,7 +182,7 @@ def read_run(path: Path, unmasked: dict[int, Fields]) -> PastRun:
         rollout=str(header.get("rollout", "")),  # An id shared by all the runs of one plan.
         lost_changes=lost,
         damage=f"{join_truncated(unreadable)} cannot be read" if unreadable else "",
-        only_end_is_cut=list(lines.damaged) == [len(texts)] and bool(entries) and not finished,
+        only_end_is_cut=only_last_line_is_damaged and bool(entries) and not finished,
     )
 
 

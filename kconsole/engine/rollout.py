@@ -19,7 +19,7 @@ class Rollout:
     """Runs a plan's parts, one for each cluster or app, each as an ordinary `Run`.
 
     Stages go one after the other, and the parts of a stage side by side. Where a part's run breaks
-    off or never begins, the rollout gives the results itself.
+    off or never begins, the rollout gives substitute results for its changes.
     """
 
     def __init__(
@@ -36,20 +36,20 @@ class Rollout:
         parts = plan.split()
         last_writing_stage = max((part.stage for part in parts if part.plan.pending), default=0)
         # Each run gets the id that all share in the history, and whether a later stage will write.
-        self._runs = [
+        self._parts_and_runs = [
             (part, make_run(replace(part.plan, rollout=self.id), part.stage < last_writing_stage))
             for part in parts
         ]
-        self._on_failure = on_failure
+        self._prepare_undo = on_failure
         self._started: list[Run] = []
-        self._own_results: dict[int, Result] = {}
+        self._substitute_results: dict[int, Result] = {}
         """By state key, the results that no run has given, since it broke off or never began."""
         self._events: asyncio.Queue[RunEvent | None] = asyncio.Queue()
 
     async def events(self) -> AsyncGenerator[RunEvent]:
         """Carry out the parts, yielding progress as it happens and a result for every change."""
         work = asyncio.create_task(self._run_stages(), name="the rollout")
-        work.add_done_callback(lambda _: self._events.put_nowait(None))
+        work.add_done_callback(lambda _: self._events.put_nowait(None))  # None ends the loop.
         try:
             while event := await self._events.get():
                 yield event
@@ -62,7 +62,7 @@ class Rollout:
     def results(self) -> list[Result]:
         """Return the results of the changes that have ended, in the plan's order."""
         ended = {each.change.state.key: each for run in self._started for each in run.results}
-        ended |= self._own_results  # Those given here, where a run broke off or never began.
+        ended |= self._substitute_results
         return [ended[c.state.key] for c in self.plan.changes if c.state.key in ended]
 
     @property
@@ -80,8 +80,9 @@ class Rollout:
     def unsent(self) -> int:
         """Count the changes that a cancel would now keep from being written."""
         # Of a run that has not begun, every write counts that is not yet skipped or cancelled.
-        waiting = (part.plan for part, run in self._runs if run not in self._started)
-        unstarted = sum(c.state.key not in self._own_results for p in waiting for c in p.pending)
+        waiting = (part for part, run in self._parts_and_runs if run not in self._started)
+        writes = (change for part in waiting for change in part.plan.pending)
+        unstarted = sum(change.state.key not in self._substitute_results for change in writes)
         return unstarted + sum(run.unsent for run in self._started)
 
     def cancel(self) -> None:
@@ -95,7 +96,7 @@ class Rollout:
         # A part is one cluster's or app's share of the plan. It waits for the parts of its stage
         # that it `needs`. After a failure, the later stages only report their changes as skipped.
         failed: Part | None = None
-        for _, stage in groupby(self._runs, key=lambda each: each[0].stage):
+        for _, stage in groupby(self._parts_and_runs, key=lambda part_run: part_run[0].stage):
             tasks: dict[str, asyncio.Task[Part | None]] = {}
             for part, run in stage:
                 needed = [tasks[name] for name in part.needs if name in tasks]
@@ -106,8 +107,8 @@ class Rollout:
                 self.cancel()
                 await asyncio.wait(tasks.values())
                 raise
-        if failed and self._on_failure:
-            await self._undo(self._on_failure)
+        if failed and self._prepare_undo:
+            await self._undo(self._prepare_undo)
 
     async def _run_part(
         self, part: Part, run: Run, needed: list[asyncio.Task[Part | None]], failed: Part | None
@@ -120,16 +121,16 @@ class Rollout:
         for task in needed:
             failed = await task or failed
         if self.cancelled:
-            self._end_the_rest(run, Outcome.CANCELLED, "not written")
+            self._end_remaining_changes(run, Outcome.CANCELLED, "not written")
             return failed or part
         if failed:
-            self._end_the_rest(run, Outcome.SKIPPED, f"follows {failed}, which failed")
+            self._end_remaining_changes(run, Outcome.SKIPPED, f"follows {failed}, which failed")
             return failed
         self._started.append(run)
         try:
             await self._forward_events(run.events())
         except KconsoleError as error:
-            self._end_the_rest(run, Outcome.FAILED, str(error))
+            self._end_remaining_changes(run, Outcome.FAILED, str(error))
             if run.results and all(result.ok for result in run.results):
                 # Lest it pass for a success, pin the error on one change: a written one, if any.
                 blamed = max(run.results, key=lambda result: result.written)
@@ -142,10 +143,11 @@ class Rollout:
         for run in reversed(self._started):
             if run.has_written and not self.cancelled:
                 await self._forward_events(run.undo(prepare))
-                # The undo has added comments, which a result that replaces the run's must show too.
+                # The undo has added comments to the run's results; copy them to any substitutes.
                 for result in run.results:
-                    if overriding := self._own_results.get(key := result.change.state.key):
-                        self._own_results[key] = replace(overriding, comments=result.comments)
+                    key, comments = result.change.state.key, result.comments
+                    if substitute := self._substitute_results.get(key):
+                        self._substitute_results[key] = replace(substitute, comments=comments)
 
     async def _forward_events(self, events: AsyncGenerator[RunEvent]) -> None:
         """Put the events of one run, or of its undo, into the queue that all runs share."""
@@ -153,7 +155,7 @@ class Rollout:
             async for event in events:
                 self._events.put_nowait(event)
 
-    def _end_the_rest(self, run: Run, outcome: Outcome, reason: str) -> None:
+    def _end_remaining_changes(self, run: Run, outcome: Outcome, reason: str) -> None:
         """Give this outcome to each change of a run that has no result yet.
 
         In a run that has writes, a change that would not have written counts as skipped.
@@ -167,7 +169,7 @@ class Rollout:
 
     def _report_result(self, result: Result) -> None:
         """Report a result that no run has given, in place of any earlier one of its change."""
-        self._own_results[result.change.state.key] = result
+        self._substitute_results[result.change.state.key] = result
         self._events.put_nowait(result)
 
 

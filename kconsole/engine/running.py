@@ -56,7 +56,7 @@ class Run:
         """The run that reverses this one, once this one has failed."""
         self._providers = providers
         self._history = history
-        self._on_failure = on_failure
+        self._prepare_undo = on_failure
         # Progress and results wait here to be yielded; a None ends them.
         self._events: asyncio.Queue[RunEvent | None] = asyncio.Queue()
         self._executor = Executor(
@@ -68,8 +68,7 @@ class Run:
     async def events(self) -> AsyncGenerator[RunEvent]:
         """Carry out the plan, yielding progress as it happens and one result for every change.
 
-        If it fails, and `_on_failure` is there to plan an undo, it then undoes itself. The apps'
-        locks are released last.
+        A run that fails then undoes itself, if that was asked. The apps' locks are released last.
         """
         async with AsyncExitStack() as until_the_end:
             for ledger in self._ledgers:
@@ -77,8 +76,8 @@ class Run:
             async with aclosing(self._write_and_record()) as events:
                 async for event in events:
                     yield event
-            if self._on_failure and self._needs_undo:
-                async with aclosing(self.undo(self._on_failure)) as events:
+            if self._prepare_undo and self._needs_undo:
+                async with aclosing(self.undo(self._prepare_undo)) as events:
                     async for event in events:
                         yield event
 
@@ -137,8 +136,8 @@ class Run:
             await self._open_ledgers()
             verdict = AttemptOutcome.FAILED  # From here on, until every step has succeeded.
             self._start(key for key in self._executor.steps if key not in self._tasks)
-            # Once all have ended, this checks that they are still ready; its None ends the loop.
-            final_check = asyncio.create_task(self._look_again(), name="the last look")
+            # The final check ends last, and then queues a None, which ends the loop below.
+            final_check = asyncio.create_task(self._recheck_when_all_ended(), name="the last look")
             final_check.add_done_callback(lambda _: self._events.put_nowait(None))
             while event := await self._events.get():
                 yield event
@@ -149,21 +148,20 @@ class Run:
             await asyncio.gather(*tasks)
             try:
                 for ledger in self._executor.ledgers:
-                    with gating_writes(self._closing_gate):
+                    with gating_writes(self._gate_ignoring_cancel):
                         await ledger.record_results(self.results)
-                if verdict is AttemptOutcome.FAILED and all(
-                    s.succeeded for s in self._executor.steps.values()
-                ):
+                has_started = verdict is AttemptOutcome.FAILED
+                if has_started and all(step.succeeded for step in self._executor.steps.values()):
                     verdict = AttemptOutcome.PARTIAL if self.plan.falls_short else AttemptOutcome.OK
             finally:
                 journal.record_end(verdict)
 
-    async def _look_again(self) -> None:
+    async def _recheck_when_all_ended(self) -> None:
         """Wait until every change has ended, and then check that what was ready still is."""
         await asyncio.gather(*self._tasks.values(), return_exceptions=True)
         await self._executor.settling.check_at_the_end()
 
-    async def _closing_gate(self, seconds: float) -> None:
+    async def _gate_ignoring_cancel(self, seconds: float) -> None:
         """Delay a write of the run's final record; raise on a lost lock, but not on a cancel."""
         await asyncio.sleep(seconds)
         for ledger in self._executor.ledgers:

@@ -1,4 +1,8 @@
-"""Checks that a change, planned again just before its write, is still the one previewed."""
+"""Checks that a change, planned again just before its write, is still the one previewed.
+
+`previewed` is what the user approved, and `fresh` is the new plan. A change is `verified` if it had
+a dry run. A consent is a risk that the user must accept.
+"""
 
 import json
 
@@ -68,7 +72,7 @@ def _runs_anyway(previewed: Change, fresh: Change) -> bool:
     That is so if this run has made the resource itself, as for a hook's second run or its clean-up,
     or if a Job that was to be replaced for a rerun is gone already.
     """
-    # `rerun` says if it may be replaced to run anew; AGAIN, that this plan runs it earlier too.
+    # `rerun` says whether a Job may be replaced to run anew. AGAIN marks a plan's second run of it.
     rerun = previewed.state.task.rerun
     is_gone = previewed.action is Action.REPLACE and fresh.action is Action.CREATE
     was_made_by_this_run = rerun is Rerun.AGAIN or previewed.state.task.is_clean_up
@@ -89,11 +93,12 @@ def moved_references(previewed: Change, fresh: Change) -> list[FieldPath]:
     ):
         if shown.body is now.body:
             continue
-        # An item whose own name was unknown comes back as an addition.
+        # A list item whose name was unknown in the preview shows up as an added field.
         may_gain_fields = has_unknown(shown.body)
         # Without `options.references`, a `${...}` in the body is only text.
         for each in differences(shown.body, now.body) if shown.options.references else ():
-            if not has_unknown(each.old) and not (may_gain_fields and each.old is MISSING):
+            was_unknown = has_unknown(each.old) or (may_gain_fields and each.old is MISSING)
+            if not was_unknown:
                 moved.append(each.path)
     return moved
 
@@ -101,7 +106,7 @@ def moved_references(previewed: Change, fresh: Change) -> list[FieldPath]:
 def _was_previewed(fresh: Difference, previewed: Change) -> bool:
     """Tell whether the preview showed a difference that a fresh plan has.
 
-    A preview with no dry run, or with an unknown value, also covers the fields within its own.
+    A previewed difference that had no dry run, or an unknown value, also covers those under it.
     """
     if isinstance(fresh.new, Unknown):
         return True  # The target picks this value, whatever is written.

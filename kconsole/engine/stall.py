@@ -11,7 +11,7 @@ class StallTimer:
 
     def __init__(self, timeout: float) -> None:
         # A stall starts later hooks early, and they need time to help before the wait's timeout.
-        self._seconds = min(STALL_SECONDS, timeout / 2)
+        self._stall_seconds = min(STALL_SECONDS, timeout / 2)
         self._most_ready = -1  # So that the first health counts as progress, and starts the clock.
         self._last_progress_at = 0.0
 
@@ -23,4 +23,4 @@ class StallTimer:
         """
         if health.done > self._most_ready or health.lacks_image:
             self._most_ready, self._last_progress_at = health.done, now
-        return not health.lacks_image and now - self._last_progress_at >= self._seconds
+        return not health.lacks_image and now - self._last_progress_at >= self._stall_seconds

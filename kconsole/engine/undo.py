@@ -39,16 +39,16 @@ async def reverse(run: PastRun, providers: Providers, *, unattended: bool = Fals
         )
     await check_targets(run, providers)
     states = {entry.number: _reverse(entry, providers, unattended) for entry in entries}
-    # Errors become warnings, so that the rest can be undone; unless there is no rest.
+    # If some changes can be undone, turn the others' errors into warnings, so that the undo runs.
     if not all(state.error for state in states.values()):
-        states |= {number: _left_alone(state) for number, state in states.items() if state.error}
+        states |= {number: _as_skipped(state) for number, state in states.items() if state.error}
     requires = _requirements(entries)
     return [
         *(
             replace(state, requires=tuple(states[other].key for other in requires[number]))
             for number, state in states.items()
         ),
-        *(_lost_state(number, entries[0]) for number in run.lost_changes),
+        *(_state_for_unreadable(number, entries[0]) for number in run.lost_changes),
     ]
 
 
@@ -72,7 +72,7 @@ def without_what_needs_asking(plan: Plan) -> Plan:
 def what_became_of(plan: Plan, results: Sequence[Result]) -> Callable[[Change], str]:
     """Return a function that says whether an undo has reversed a change, and if not, why.
 
-    `plan` is the whole undo. A change of it has no result if it was left out for want of a review.
+    `plan` is the whole undo. Its changes that need a review were not run, and so have no result.
     """
     planned = {change.state.address: change for change in plan.changes}
     result_by_key = {result.change.state.key: result for result in results}
@@ -89,8 +89,8 @@ def what_became_of(plan: Plan, results: Sequence[Result]) -> Callable[[Change], 
         if result.reason and result.reason == undo.incomplete_reason:
             return f"Not wholly undone: {undo.incomplete_reason}."
         if not result.ok:
-            state = "Undone, but not ready" if result.written else "Not undone"
-            return f"{state}: {result.reason}."
+            verdict = "Undone, but not ready" if result.written else "Not undone"
+            return f"{verdict}: {result.reason}."
         # An INEFFECTIVE note names something that was asked for, and that the server will not keep.
         ineffective = [undo.redact(n.text) for n in undo.notes if n.kind is NoteKind.INEFFECTIVE]
         return f"Not wholly undone: {'; '.join(ineffective)}." if ineffective else "Undone."
@@ -110,7 +110,7 @@ def _why_review_is_needed(change: Change) -> str:
     return change.error or change.redact(next(others, ""))
 
 
-def _lost_state(number: int, neighbour: PastChange) -> State:
+def _state_for_unreadable(number: int, neighbour: PastChange) -> State:
     """Make a failing state for an unreadable change, so that the undo does not pass for whole.
 
     It borrows its target from `neighbour`, a readable change of the same run.
@@ -132,17 +132,17 @@ def _requirements(entries: Sequence[PastChange]) -> dict[int, list[int]]:
     pairs = [
         (e.number, required) for e in entries for required in e.requires if required in was_updated
     ]
-    both_updated = [pair for pair in pairs if was_updated[pair[0]] and was_updated[pair[1]]]
+    both_updated = [pair for pair in pairs if all(was_updated[number] for number in pair)]
     requires: dict[int, list[int]] = defaultdict(list)
     for dependent, required in sorted(set(pairs) - set(both_updated)):
         requires[required].append(dependent)
     for dependent, required in both_updated:
-        if not _leads_to(requires, required, dependent):
+        if not _requires_transitively(requires, required, dependent):
             requires[dependent].append(required)
     return requires
 
 
-def _leads_to(requires: dict[int, list[int]], start: int, goal: int) -> bool:
+def _requires_transitively(requires: dict[int, list[int]], start: int, goal: int) -> bool:
     """Tell whether one change requires another, directly or not."""
     seen, waiting = {start}, [start]
     while waiting:
@@ -152,7 +152,7 @@ def _leads_to(requires: dict[int, list[int]], start: int, goal: int) -> bool:
     return goal in seen
 
 
-def _left_alone(state: State) -> State:
+def _as_skipped(state: State) -> State:
     """Skip a state with its error as a warning: the rest can run, but the undo counts as failed."""
     why = NoWriteReason(verdict="not undone", reason=state.error, warning=True, fails=True)
     return state.with_task(no_write_reason=why)

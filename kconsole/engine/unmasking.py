@@ -17,7 +17,8 @@ def with_secrets_from(
     `earlier` are the objects of the revision before the run, and `own` those of the run's revision.
     """
     old_bodies, new_bodies = (
-        {_key(each.body): each.body for each in objects} for objects in (earlier, own)
+        {_kind_namespace_name(each.body): each.body for each in objects}
+        for objects in (earlier, own)
     )
 
     def filled(entry: PastChange) -> PastChange:
@@ -44,23 +45,16 @@ def _filled(entry: PastChange, old_body: Body | None, new_body: Body | None) -> 
         )
         # The mask says whether the run changed the value, and the revisions must agree with that.
         is_changed = dig(entry.record.after, *path) == HIDDEN_CHANGED
-        needed = [
-            value
-            for value, is_there in ((old, is_masked_before), (new, is_masked_after))
-            if is_there
-        ]
-        if (
-            MISSING in needed
-            or WITHHELD in needed
-            or (is_masked_before and is_masked_after and is_changed == (old == new))
-        ):
+        contradicts_record = is_masked_before and is_masked_after and is_changed == (old == new)
+        lacks_old = is_masked_before and old in (MISSING, WITHHELD)
+        lacks_new = is_masked_after and new in (MISSING, WITHHELD)
+        if lacks_old or lacks_new or contradicts_record:
             continue
         before = put(before, path, old) if is_masked_before else before
         after = put(after, path, new) if is_masked_after else after
     return replace(entry, record=replace(entry.record, before=before, after=after))
 
 
-def _key(body: Body) -> tuple[str, ...]:
-    """Return an object's kind, namespace and name."""
+def _kind_namespace_name(body: Body) -> tuple[str, ...]:
     metadata = body.get("metadata", {})
     return str(body.get("kind")), metadata.get("namespace", ""), metadata.get("name", "")

@@ -57,12 +57,13 @@ def by_rule(obj: Body, rule: ReadyWhen) -> Health:
         return Health.progressing("waiting for the controller")
     if rule.condition:
         unmet = [each for each in conditions if not _equals(each.get("status"), rule.value.title())]
-        is_met, why = bool(conditions) and not unmet, reason_of(unmet[0]) if unmet else ""
+        is_met = bool(conditions) and not unmet
+        reason = reason_of(unmet[0]) if unmet else ""
     else:
-        is_met, why = _equals(look_up(obj, rule.path), rule.value), ""
+        is_met, reason = _equals(look_up(obj, rule.path), rule.value), ""
     if is_met:
         return READY_FOR_NOW.health  # The status may turn again, so a run looks once more.
-    return Health.progressing(": ".join(filter(None, (f"waiting for {rule.text}", why))))
+    return Health.progressing(": ".join(filter(None, (f"waiting for {rule.text}", reason))))
 
 
 def _equals(found: object, wanted: str) -> bool:

@@ -74,16 +74,14 @@ def describe_revisions(
         (revision for revision in reversed(kept) if revision.is_template_of(workload)), None
     )
     described = []
-    # A use is one time that the workload took on a template; a rollback is a further use.
     latest_use = {use.revision.number: use for use in authorship.uses(workload, kept)}
     for revision in kept:
-        own_marks = find_secret_paths(api.group_kind, revision.holder)
-        body = annotate_secret_paths(revision.restored_in(content), own_marks)
+        own_secret_paths = find_secret_paths(api.group_kind, revision.holder)
+        body = annotate_secret_paths(revision.restored_in(content), own_secret_paths)
         own_pods = [pod for pod in pods or () if revision.made(pod)]
         use = latest_use.get(revision.number)
-        unknown = authorship.ManagerWrite(time=0, manager="")
-        # `earliest` is set where only a range is known for the time.
-        write = use.write if use and not use.earliest else unknown
+        unknown_write = authorship.ManagerWrite(time=0, manager="")
+        write = use.write if use and not use.earliest else unknown_write
         replaced = use.replaced if use else None
         summary = (
             _summary(replaced, revision, secret_paths)
@@ -150,9 +148,8 @@ def rollouts(
     paths = find_secret_paths(api.group_kind, workload, *(each.holder for each in kept))
     changes = []
     for use in authorship.uses(workload, kept):
-        old, new = (
-            put(content, TEMPLATE, k.template) if k else None for k in (use.replaced, use.revision)
-        )
+        old = put(content, TEMPLATE, use.replaced.template) if use.replaced else None
+        new = put(content, TEMPLATE, use.revision.template)
         after = mask_secrets(new, paths, old)  # A mask says whether it differs from `old`.
         if use.replaced:
             summary = _summary(use.replaced, use.revision, paths)
@@ -190,8 +187,8 @@ def deletes_of_stuck_pods(
 ) -> Iterator[State]:
     """Yield the deletes of the pods that would block a StatefulSet's rollback to `wanted`.
 
-    Going in order, it never replaces an unready pod of another revision. Pods below its partition
-    are left alone.
+    An OrderedReady StatefulSet waits for an unready pod of another revision, and never replaces it.
+    Pods below its partition are not rolled, so they are left alone.
     """
     strategy = dig(workload, "spec", "updateStrategy", default={})
     if (
@@ -199,10 +196,10 @@ def deletes_of_stuck_pods(
         or strategy.get("type") != "RollingUpdate"
     ):
         return
-    first = dig(workload, "spec", "ordinals", "start", default=0)
-    held_back = first + dig(strategy, "rollingUpdate", "partition", default=0)
+    first_ordinal = dig(workload, "spec", "ordinals", "start", default=0)
+    lowest_rolled = first_ordinal + dig(strategy, "rollingUpdate", "partition", default=0)
     for pod in pods:
         ordinal = pod["metadata"]["name"].rpartition("-")[2]
-        is_rolled = ordinal.isdecimal() and int(ordinal) >= held_back
+        is_rolled = ordinal.isdecimal() and int(ordinal) >= lowest_rolled
         if is_rolled and not (is_serving(pod) or wanted.made(pod)):
             yield pod_deletion(pod)

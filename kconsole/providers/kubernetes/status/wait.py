@@ -64,7 +64,7 @@ class Waiter:
                     last_version = obj
                 elif last_version is not None and change.action is not Action.DELETE:
                     last_version = await self._final_version(
-                        subscription, api, address, last_version
+                        subscription, api, address, known=last_version
                     )
                 health = health_of_change(
                     change, applied, obj, last_version, self._cluster.ready_when
@@ -80,7 +80,7 @@ class Waiter:
                         break
                     except ForbiddenError:
                         raise
-                    except TargetError as error:
+                    except TargetError as error:  # It may pass: show it, and read again.
                         yield replace(health, message=str(error))
 
     async def explain(self, api: APIResource, obj: Body, health: Health) -> Health:
