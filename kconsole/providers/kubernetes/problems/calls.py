@@ -51,7 +51,7 @@ class Calls:
     """Checks the calls from workloads to Services, for one scan of a cluster.
 
     A `Root` is a root cause; its distance from an object is the number of links between them.
-    `trace` returns the root causes that keep an object from working.
+    `_index.summaries` has every object that the scan found, and `_roots` the root causes so far.
     """
 
     def __init__(
@@ -61,11 +61,13 @@ class Calls:
         roots: Roots,
         trace: Callable[[ObjectRef], list[Root]],
     ) -> None:
-        """Keep a scan's objects, their calls (`traffic`), and the root causes found so far."""
+        """Keep a scan's objects, their calls (`traffic`), and the root causes found so far.
+
+        `trace` returns the root causes that keep an object from working.
+        """
         self._index, self._graph = index, index.graph
-        self._traffic, self._roots, self._trace = traffic, roots, trace
-        # `trace` finds what keeps an object from working. A blamed call explains a failing pod.
-        self._blamed_calls: set[tuple[ObjectRef, ServiceCall]] = set()
+        self._traffic, self._roots, self._root_causes_of = traffic, roots, trace
+        self._calls_blamed_for_pods: set[tuple[ObjectRef, ServiceCall]] = set()
 
     def causes(self, pod: Summary, symptom: Symptom) -> Iterator[Cause]:
         """Yield each root cause that explains a failing pod by a Service that it calls.
@@ -82,18 +84,19 @@ class Calls:
             return
 
         has_own_error = log and log.errors and log.known_error not in CONNECTION_ERRORS
-        may_be_a_call = symptom.can_be_root_cause and not (
-            has_own_error or symptom.is_misconfigured
-        )
+        has_own_fault = has_own_error or symptom.is_misconfigured
+        # A state that is still normal, such as starting up, is no reason to suspect a call.
+        may_suspect_any_call = symptom.can_be_root_cause and not has_own_fault
         logged_calls = [call for call in calls if log and _log_mentions(log, call)]
-        for call in logged_calls or filter(self._may_be_to_blame, calls if may_be_a_call else ()):
+        plausible_calls = filter(self._may_be_to_blame, calls if may_suspect_any_call else ())
+        for call in logged_calls or plausible_calls:
             if root := self._root_cause_in_call(
                 caller, call, caller_suffers=True, is_logged=bool(logged_calls)
             ):
-                self._blamed_calls.add((caller, call))  # `check_all` then skips it.
+                self._calls_blamed_for_pods.add((caller, call))
                 yield Cause(root, distance=0)
             else:
-                for root in self._trace(call.service):
+                for root in self._root_causes_of(call.service):
                     yield Cause(root, root.distance_of(call.service))
 
     def _may_be_to_blame(self, call: ServiceCall) -> bool:
@@ -114,7 +117,8 @@ class Calls:
         """Check each call that may fail, except those already found to explain a failing pod."""
         for caller, calls in self._traffic.calls.items():
             for call in calls:
-                if (caller, call) not in self._blamed_calls and self._is_in_doubt(caller, call):
+                is_already_blamed = (caller, call) in self._calls_blamed_for_pods
+                if not is_already_blamed and self._is_in_doubt(caller, call):
                     self._check_call_of_healthy(caller, call)
 
     def _check_call_of_healthy(self, caller: ObjectRef, call: ServiceCall) -> None:
@@ -126,16 +130,18 @@ class Calls:
         """
         log = self._log_of(caller)
         is_logged = bool(log and _log_mentions(log, call))
-        in_call = self._root_cause_in_call(
+        fault_in_call = self._root_cause_in_call(
             caller, call, caller_suffers=is_logged, is_logged=is_logged
         )
+        roots = [fault_in_call] if fault_in_call else []
         # What is wrong behind the Service concerns this caller only if it logs errors about it.
-        roots = [in_call] if in_call else self._trace(call.service) if is_logged else []
+        if is_logged and not fault_in_call:
+            roots = self._root_causes_of(call.service)
         for root in roots:
             if is_logged and log:
                 # Only the log's one chosen line can be quoted, so that line must be about the call.
                 if _log_mentions(log._replace(errors=log.line.lower()), call):
-                    root.quote(caller, log.line, is_first_hand=root is in_call)
+                    root.quote(caller, log.line, is_first_hand=root is fault_in_call)
                 root.urgency = max(root.urgency, Urgency.FLAPPING)
             if caller != root.subject:
                 text = "logs errors about it" if is_logged else f"calls it ({call.where})"
@@ -148,7 +154,7 @@ class Calls:
         return bool(
             self._lacks_port(call)
             or self._traffic.scaled_to_zero_behind(call.service)
-            or self._trace(call.service)  # The root causes that keep the Service from working.
+            or self._root_causes_of(call.service)
             or any(self._graph.broken_edges(self._graph.vertices[call.service]))
             or self._denying_policy(caller, call)
         )
@@ -198,6 +204,7 @@ class Calls:
             ObjectRef(kind, service.namespace, service.name) in self._index.summaries
             for kind in (gvk.DEPLOYMENT, gvk.STATEFUL_SET)
         )
+        # A bare host with the caller's own name need not be a Service at all.
         is_own_name = service.name == caller.name and not call.is_qualified
         if has_namesake and not is_own_name:
             missing = Break(EdgeFault.OBJECT, service, f"{service} does not exist")
@@ -233,7 +240,8 @@ class Calls:
         )
         called_ports = (each.address.port for _, each in self._traffic.callers[service])
         only_ports = f"has only port {', '.join(offered)}"
-        if pods_have_port and not any(str(each) in offered for each in called_ports):
+        is_offered_port_called = any(str(each) in offered for each in called_ports)
+        if pods_have_port and not is_offered_port_called:
             message = f"{service} {only_ports}, and {caller.name} calls port {port} ({call.where})"
             return self._roots.get_or_add(
                 (service, port), Root(service, EdgeFault.PORT, message, severity)
@@ -282,7 +290,7 @@ class Calls:
         return alike[0] if len(alike) == 1 else None
 
     def _lacks_port(self, call: ServiceCall) -> bool:
-        """Tell whether a Service does not pass a port on. A headless one passes all."""
+        """Tell whether a Service lacks the called port. Headless and ExternalName ones take any."""
         spec = self._index.body_of(call.service).get("spec") or {}
         if spec.get("type") == "ExternalName" or spec.get("clusterIP") == "None":
             return False
@@ -290,7 +298,10 @@ class Calls:
         return bool(ports and call.address.port and call.address.port not in ports)
 
     def _denying_policy(self, caller: ObjectRef, call: ServiceCall) -> ObjectRef | None:
-        """Return a NetworkPolicy that keeps a caller from a Service's pods, if all are cut off."""
+        """Return a NetworkPolicy that keeps a caller from a Service's pods.
+
+        Return None unless every workload behind the Service is known to be cut off from the caller.
+        """
         if not self._index.of_kind(gvk.NETWORK_POLICY):
             return None
         ports = items(self._index.body_of(call.service), "spec", "ports")

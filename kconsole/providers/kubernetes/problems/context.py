@@ -48,7 +48,7 @@ class SymptomContext:
         """Return an object's present symptom, refined by its events and its kind; None if none."""
         index, kind = self._index, summary.ref.kind
         symptom = summary.symptom.at(index.now) if summary.symptom else None
-        # A budget with no fault of its own may still share pods with another, and block a drain.
+        # A PDB with no fault of its own may still share pods with another, and so block a drain.
         if kind == gvk.PDB and not (symptom and symptom.can_be_root_cause):
             symptom = self._overlapping_budgets.get(summary.ref, symptom)
         if symptom is None or index.is_superseded_job(summary):  # A CronJob has run again since.
@@ -105,11 +105,9 @@ class SymptomContext:
         if not has_run or symptom.trouble not in (*_EXITS_BY_ITSELF, *_MAY_SHOW_IN_THE_LOG):
             return symptom
         node_troubles = map(self._index.trouble_of, self._graph.targets(pod.ref, Verb.RUNS_ON))
-        log = (
-            None
-            if Trouble.NODE_DOWN in node_troubles
-            else self._index.request_log_finding(pod, symptom)
-        )
+        if Trouble.NODE_DOWN in node_troubles:
+            return symptom
+        log = self._index.request_log_finding(pod, symptom)
         if log is None or not (log.known_error or symptom.trouble in _EXITS_BY_ITSELF):
             return symptom
         causes = (symptom.cause, log.known_error.value if log.known_error else "")
@@ -117,10 +115,8 @@ class SymptomContext:
 
     def _job(self, job: Summary, symptom: Symptom) -> Symptom:
         """Say how the last pod of a failed Job ended, or that none is left to tell."""
-        # ENDED means that it has failed for good. If pods were not listed, nothing can be said.
-        if symptom.trouble is not Trouble.ENDED or not self._graph.has_listed(
-            gvk.POD, job.ref.namespace
-        ):
+        has_failed_for_good = symptom.trouble is Trouble.ENDED
+        if not has_failed_for_good or not self._graph.has_listed(gvk.POD, job.ref.namespace):
             return symptom
         pods = [pod for pod in self._index.controlled_by(job.ref) if pod.symptom]
         last = max(pods, key=lambda pod: pod.created, default=None)
@@ -143,7 +139,7 @@ class SymptomContext:
         return replace(symptom, cause=why_unbound(body, self._index.bodies(gvk.PV)))
 
     def _being_deleted(self, summary: Summary, symptom: Symptom) -> Symptom:
-        """Add to a stuck delete which pods mount the object, unless it awaits other deletes."""
+        """Name the pods that mount an object stuck in Terminating, unless other deletes hold it."""
         if any(self._index.deletes_awaited_by(summary.vertex)):
             return replace(symptom, can_be_root_cause=False)  # Those are reported as the cause.
         users = [each.name for each in self._pods_that_mount(summary.ref)]

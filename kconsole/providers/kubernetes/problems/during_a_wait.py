@@ -1,4 +1,4 @@
-"""Gives a wait that is stuck the diagnosis that `problems` would give."""
+"""Explains why a wait for an object to become ready is stuck, as `kconsole problems` would."""
 
 import asyncio
 import time

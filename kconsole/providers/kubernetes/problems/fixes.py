@@ -153,15 +153,15 @@ class FixFinder:
     def fix(self, root: Root) -> Fix | None:
         """Return the fix for a root cause; None if none is known."""
         finders = (
-            self._finalizer,
-            self._blocking_pod,
-            self._correction,
-            self._address,
-            self._cordon,
+            self._finalizer_removal,
+            self._blocking_pod_deletion,
+            self._reference_correction,
+            self._address_correction,
+            self._uncordon,
         )
         return next(filter(None, (find(root) for find in finders)), None)
 
-    def _address(self, root: Root) -> Fix | None:
+    def _address_correction(self, root: Root) -> Fix | None:
         """Offer to correct a misspelt host or port in the variable or key where it is written.
 
         That is the `setting`; a container's argument has none, and gets no fix. Nor does an object
@@ -174,14 +174,14 @@ class FixFinder:
         description = f"change '{misspelt.wrong}' to '{misspelt.right}' in {misspelt.setting}"
         return CorrectAddress(description, ((holder.ref, holder.uid),), misspelt)
 
-    def _cordon(self, root: Root) -> Fix | None:
+    def _uncordon(self, root: Root) -> Fix | None:
         """Offer to uncordon the node that keeps pods pending; None for any other cause."""
         node = self._scanned_object(root.subject) if root.reason == "Cordoned" else None
         if node is None:
             return None
         return Uncordon(f"uncordon node {node.ref.name}", ((node.ref, node.uid),))
 
-    def _finalizer(self, root: Root) -> Fix | None:
+    def _finalizer_removal(self, root: Root) -> Fix | None:
         """Offer to remove the finalizer that keeps a deleted object from going; else None."""
         terminating = self._scanned_object(root.subject) if root.reason == "Terminating" else None
         if terminating is None or (finalizer := lasting_finalizer(terminating.finalizers)) is None:
@@ -189,7 +189,7 @@ class FixFinder:
         description = f"remove the finalizer {finalizer}, skipping its clean-up"
         return RemoveFinalizer(description, ((root.subject, terminating.uid),), finalizer)
 
-    def _blocking_pod(self, root: Root) -> Fix | None:
+    def _blocking_pod_deletion(self, root: Root) -> Fix | None:
         """Offer to delete an unready pod of an old revision, which a StatefulSet never replaces."""
         for pod in filter(None, map(self._scanned_object, root.affected)):
             ref = pod.vertex.ref
@@ -198,12 +198,13 @@ class FixFinder:
             if ref.kind != gvk.POD or pod.is_ready_pod or not pod.vertex.is_in_use or owner is None:
                 continue
             revision = (pod.vertex.pod_labels or {}).get("controller-revision-hash")
-            if owner.update_revision not in ("", revision):  # Only a StatefulSet has one.
+            # `update_revision` is empty for any owner but a StatefulSet.
+            if owner.update_revision not in ("", revision):
                 description = f"delete pod {ref.name}, whose old revision blocks the rollout"
                 return DeletePod(description, ((ref, pod.uid),))
         return None
 
-    def _correction(self, root: Root) -> Fix | None:
+    def _reference_correction(self, root: Root) -> Fix | None:
         """Offer to correct a misspelt reference, in objects that no controller would put back."""
         misspelling = self._misspelling(root)
         # `broken_edges` pairs each object that makes the bad reference with that reference.

@@ -81,7 +81,7 @@ class ScanIndex:
         return [each.body for each in self.of_kind(kind) if each.body]
 
     def body_of(self, ref: ObjectRef) -> Body:
-        """Return an object that the scan keeps whole; empty if it has none such."""
+        """Return an object's full body; empty if the scan lacks it, or keeps only its summary."""
         return (self.summaries[ref].body or {}) if ref in self.summaries else {}
 
     @cached_property
@@ -132,7 +132,11 @@ class ScanIndex:
         return self.trouble_of(ref) is Trouble.TERMINATING
 
     def deletes_awaited_by(self, vertex: Vertex) -> Iterator[ObjectRef]:
-        """Yield the deleted objects that must be gone before this deleted one can go."""
+        """Yield the terminating objects that must be gone before this terminating one can go.
+
+        A namespace waits for its contents, a CRD for its instances, an owner for its children, a
+        claim for the pods that mount it, and a volume for its claim.
+        """
         for edge in vertex.edges:
             if edge.verb in (Verb.CONTAINS, Verb.DEFINES) and isinstance(edge.target, Selector):
                 yield from self._terminating_by_selector.get(edge.target, ())
@@ -144,7 +148,7 @@ class ScanIndex:
         yield from filter(self.is_terminating, users)
 
     def is_superseded_job(self, job: Summary) -> bool:
-        """Tell whether a CronJob's run has ended, and been followed by another that has too."""
+        """Tell whether a CronJob's Job has ended, and a later Job of that CronJob has ended too."""
         ref, owner = job.ref, self._controller.get(job.ref)
         if (
             ref.kind != gvk.JOB
@@ -172,8 +176,8 @@ class ScanIndex:
         workload, Service.
         """
         owner = self._controller.get(selected.ref) if selected.ref.kind == gvk.POD else None
-        is_workload = owner in self.summaries and self.summaries[owner].symptom is not None
-        return owner if owner and is_workload else selected.ref
+        owner_has_symptom = owner in self.summaries and self.summaries[owner].symptom is not None
+        return owner if owner and owner_has_symptom else selected.ref
 
     def selected_by(self, service: ObjectRef) -> list[Vertex] | None:
         """Return the pods and workloads that a Service selects; None if that cannot be said."""

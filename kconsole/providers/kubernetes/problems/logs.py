@@ -42,7 +42,8 @@ _WorkloadAndContainer = tuple[ObjectRef, str]
 class Logs:
     """What pods' logs have said about their failures, by workload and container name.
 
-    A search for causes cannot wait for I/O. So it requests logs, and they are read for its next go.
+    A search for causes cannot wait for I/O. So it requests logs, and the next search finds them
+    read. A finding is the line of a log that best says why its program fails.
     """
 
     def __init__(self) -> None:
@@ -66,8 +67,9 @@ class Logs:
         """
         asked, self._requested = self._requested, {}
         self._read_at = {key: at for key, at in self._read_at.items() if key in asked}
-        before = self.findings = {key: f for key, f in self.findings.items() if key in asked}
-        self.findings, stale_from = dict(before), time.monotonic() - _FRESH_SECONDS
+        self.findings = {key: found for key, found in self.findings.items() if key in asked}
+        findings_before = dict(self.findings)
+        stale_from = time.monotonic() - _FRESH_SECONDS
         due = [key for key in asked if key not in self._read_at or self._read_at[key] < stale_from]
         # Unread logs go first, and then failing containers: only a healthy pod's has no `run`.
         due.sort(key=lambda key: (key in self._read_at, asked[key].run is None))
@@ -83,7 +85,7 @@ class Logs:
         with suppress(TimeoutError):
             async with asyncio.timeout(_TIMEOUT_SECONDS):
                 await asyncio.gather(*(read(key, asked[key]) for key in due[:MAX_LOGS]))
-        return self.findings != before
+        return self.findings != findings_before
 
     async def _read(
         self, cluster: Cluster, key: _WorkloadAndContainer, request: LogRequest

@@ -36,8 +36,8 @@ class Misspelling:
     def corrected(self, body: Body) -> Body:
         """Return a manifest with the misspelt reference corrected.
 
-        Each field that has the wrong value is tried, and kept only if it changes this reference
-        alone.
+        Other fields may hold the same text by chance. So each field with the wrong value is edited
+        on trial, and the edit is kept only if it corrects this reference and changes no other.
         """
         for path, value in list(leaves(body)):
             if str(value) == self.wrong:
@@ -82,7 +82,7 @@ class Speller:
         return found.pop() if len(found) == 1 else None
 
     def near_names(self, ref: ObjectRef) -> list[str]:
-        """Return the names of its kind and namespace that are one slip from a reference's."""
+        """List the existing names, in a reference's kind and namespace, one typo from its name."""
         key = ref.kind, ref.namespace
         if key not in self._by_stem:
             self._by_stem[key] = _by_stem(self._names_by_kind_and_namespace.get(key, ()))
@@ -137,7 +137,7 @@ class Speller:
 
 
 def _stems(word: str) -> set[str]:
-    """Return a word, and it less each letter in turn. Words one slip apart share one of these."""
+    """Return a word without case or punctuation, and each form of that with one letter left out."""
     folded = fold_key(word)
     return {folded, *(folded[:n] + folded[n + 1 :] for n in range(len(folded)))}
 
@@ -185,8 +185,10 @@ def is_one_slip_apart(typed: str, meant: str) -> bool:
         return False
     # Strip the common prefix and reverse, twice, which leaves only the part that differs.
     for _ in ("start", "end"):
-        shared = sum(takewhile(bool, map(str.__eq__, typed, meant)))
-        typed, meant = typed[shared:][::-1], meant[shared:][::-1]
+        prefix_length = sum(takewhile(bool, map(str.__eq__, typed, meant)))
+        typed, meant = typed[prefix_length:][::-1], meant[prefix_length:][::-1]
     if (typed + meant).isdecimal():
         return False
-    return max(len(typed), len(meant)) == 1 or (len(typed) == 2 and typed == meant[::-1])
+    is_one_letter = max(len(typed), len(meant)) == 1
+    is_swap = len(typed) == 2 and typed == meant[::-1]
+    return is_one_letter or is_swap

@@ -65,35 +65,35 @@ class PrecedingChanges:
             if isinstance(entry, RecentChange):
                 recorded[entry.address].append(entry)
 
-        may_read_revisions = _worth_reading(report.problems)
+        with_revisions = _indexes_worth_reading_revisions(report.problems)
 
         async def with_change(number: int, problem: Problem) -> Problem:
             """Add to a problem the likeliest of the changes to its objects just before it."""
             began = problem.since or self._recorder.observer.first_seen(problem) or now
-            since = began - (_JUST_BEFORE_SECONDS if problem.since else _UNKNOWN_START_SECONDS)
+            # Look further back if the problem's true start (`since`) is not known.
+            look_back = _JUST_BEFORE_SECONDS if problem.since else _UNKNOWN_START_SECONDS
+            window_start = began - look_back
             suspects = _suspects(problem, scanned)
             in_cluster = []
             for address in suspects:
                 summary = scanned.find(ObjectRef.at(address))
                 write = summary.last_write if summary else None
-                if summary and write and write.time - scanned.clock_offset >= since:
+                if summary and write and write.time - scanned.clock_offset >= window_start:
                     changes = await self._changes_in_cluster(
-                        address, summary, may_read_revisions=number in may_read_revisions
+                        address, summary, may_read_revisions=number in with_revisions
                     )
                     in_cluster += [by_our_clock(each, scanned.clock_offset) for each in changes]
             in_recording = [each for address in suspects for each in recorded.get(address, ())]
-            # A change whose time is not exact lies between `earliest` and `time`.
-            before = [
+            watched_periods = records.spans if in_recording or in_cluster else ()
+            preceding = [
                 each
-                for each in merged(
-                    in_recording, in_cluster, records.spans if in_recording or in_cluster else ()
-                )
-                if since <= each.time
+                for each in merged(in_recording, in_cluster, watched_periods)  # The latest first.
+                if window_start <= each.time
                 and (each.earliest or each.time) <= began + SAME_MOMENT_SECONDS
             ]
-            # Clocks differ, so one from a moment later counts too, but only after all others.
-            before.sort(key=lambda each: (each.earliest or each.time) >= began + 1)
-            return replace(problem, change=_likeliest(before[:_MAX_COMPARED], problem))
+            # Clocks differ, so a change from a moment after the start counts too, but goes last.
+            preceding.sort(key=lambda each: (each.earliest or each.time) >= began + 1)
+            return replace(problem, change=_likeliest(preceding[:_MAX_COMPARED], problem))
 
         problems = await asyncio.gather(*(with_change(*e) for e in enumerate(report.problems)))
         return replace(report, problems=problems)
@@ -127,7 +127,7 @@ class PrecedingChanges:
         return changes_of(self._cluster, api, workload, holders)
 
 
-def _worth_reading(problems: Sequence[Problem]) -> set[int]:
+def _indexes_worth_reading_revisions(problems: Sequence[Problem]) -> set[int]:
     """Choose the indexes of the problems whose revisions are read: the first, and the newest.
 
     On a cluster with many old faults, a new one is still the one that a change explains.
@@ -144,7 +144,6 @@ def _suspects(problem: Problem, scanned: ScannedObjects) -> list[Address]:
     or else the ConfigMaps and Secrets that it reads.
     """
     suspects = [problem.subject, *([problem.named_by] if problem.named_by else [])]
-
     summary = None if problem.named_by else scanned.find(ObjectRef.at(problem.subject))
     read = (
         (edge.target for edge in summary.vertex.edges if edge.verb is Verb.READS) if summary else ()

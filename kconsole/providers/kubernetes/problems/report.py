@@ -50,7 +50,7 @@ def report_on(scanned: ScannedObjects, target: str, now: float) -> ProblemReport
 
 
 def _rank(root: Root, index: ScanIndex) -> tuple[bool, int, bool, int, ObjectRef]:
-    """Put errors first; then what is down now; then what is new; then what breaks the most."""
+    """Return a sort key: errors first, then what is down now, is new, or breaks most workloads."""
     is_old = 0 < root.since < index.now - _OLD_SECONDS
     workloads_affected = len({index.workload_or_self(ref) for ref in root.affected})
     return (
@@ -103,6 +103,8 @@ def _as_problem(
     )
     evidence = list(dict.fromkeys((*root.evidence, *references)))[:_MAX_EVIDENCE]
     fix = fixes.fix(root)
+    # A symptom, or a missing key or port, shows that the object exists even if it was not listed.
+    is_shown_to_exist = bool(root.symptom) or root.reason in (EdgeFault.KEY, EdgeFault.PORT)
     return Problem(
         root.severity,
         _presentable(root.reason),
@@ -113,10 +115,7 @@ def _as_problem(
         tuple(_presentable(line, _MAX_EVIDENCE_LINE) for line in evidence),
         is_down=root.urgency is Urgency.DOWN,
         log=_presentable(root.log),
-        subject_exists=root.subject in index.summaries
-        # A symptom, or a missing key or port, shows that it exists even if it was not listed.
-        or bool(root.symptom)
-        or root.reason in (EdgeFault.KEY, EdgeFault.PORT),
+        subject_exists=root.subject in index.summaries or is_shown_to_exist,
         named_by=root.named_by and address(root.named_by),  # Where a broken reference is written.
         suggestion=fixes.suggestion(root),  # What that reference may have meant.
         fix=fix and replace(fix, target=target),

@@ -43,29 +43,34 @@ class _Tracer:
         self._roots = Roots(index)  # The root causes that have been found so far.
         self._context = SymptomContext(index, traffic)  # Adds what events and logs say.
         self._calls = Calls(index, traffic, self._roots, self._trace)  # Checks calls to Services.
-        self._traced: dict[ObjectRef, list[Root]] = {}  # The results of `_trace`, by object.
+        self._roots_by_object: dict[ObjectRef, list[Root]] = {}  # The results of `_trace`.
 
     def roots(self) -> list[Root]:
         """Trace each symptom, broken reference and doubtful call, and return the root causes.
 
-        An object with a broken reference is listed as affected, one link further from the cause
-        than its target. Causes with a common outside origin, such as a registry, are joined.
+        Causes with a common outside origin, such as a registry, are joined.
         """
         for ref in self._index.summaries:
             self._trace(ref)
         for summary in filter(self._must_have_valid_references, self._index.summaries.values()):
             for edge, broken in self._graph.broken_edges(summary.vertex):
-                # Kubernetes deletes the pods of a node that is gone, so that needs a symptom.
+                # Kubernetes deletes the pods of a node that is gone, so that is no fault by itself.
                 if edge.verb is not Verb.RUNS_ON:
-                    # The text for the referring object, as in "reads it" or "mounts secret tls".
-                    verb = "names" if edge.verb is Verb.HAS_CLASS else edge.verb
-                    for root, distance in self._causes_of_break(summary.ref, edge, broken):
-                        what = f"{broken.subject.kind.kind.lower()} {broken.subject.name}"
-                        text = f"{verb} {'it' if root.subject == broken.subject else what}"
-                        if summary.ref != root.subject:
-                            root.affected.setdefault(summary.ref, Effect(text, distance + 1))
+                    self._record_broken_reference(summary.ref, edge, broken)
         self._calls.check_all()
         return self._roots.joined()
+
+    def _record_broken_reference(self, source: ObjectRef, edge: Edge, broken: Break) -> None:
+        """List `source` as affected by whatever breaks its reference, one link beyond the target.
+
+        The text beside it says how it refers to the target, as in "reads it" or "reads secret tls".
+        """
+        verb = "names" if edge.verb is Verb.HAS_CLASS else edge.verb
+        for root, distance in self._causes_of_break(source, edge, broken):
+            target = f"{broken.subject.kind.kind.lower()} {broken.subject.name}"
+            text = f"{verb} {'it' if root.subject == broken.subject else target}"
+            if source != root.subject:
+                root.affected.setdefault(source, Effect(text, distance + 1))
 
     def _must_have_valid_references(self, summary: Summary) -> bool:
         """Tell whether an object's broken reference is a problem even before anything fails.
@@ -85,9 +90,9 @@ class _Tracer:
         Return them only if the symptom is an error: a mere warning cannot explain another object's.
         `distance` counts the links from a cause, and is 0 for one that hits this object directly.
         """
-        if ref in self._traced or ref not in self._index.summaries:
-            return self._traced.get(ref, [])
-        self._traced[ref] = []  # Ends any cycle.
+        if ref in self._roots_by_object or ref not in self._index.summaries:
+            return self._roots_by_object.get(ref, [])
+        self._roots_by_object[ref] = []  # Ends any cycle.
         summary = self._index.summaries[ref]
         if (symptom := self._context.symptom_of(summary)) is None:
             return []
@@ -108,8 +113,8 @@ class _Tracer:
         for root, effect in effects.items():
             self._roots.record(root, ref, symptom, effect)
         if symptom.severity is Severity.ERROR:
-            self._traced[ref] = list(effects)
-        return self._traced[ref]
+            self._roots_by_object[ref] = list(effects)
+        return self._roots_by_object[ref]
 
     def _causes(self, summary: Summary, symptom: Symptom) -> list[Cause]:
         """Return the root causes that explain a symptom.
@@ -223,13 +228,14 @@ class _Tracer:
         """
         why = self._context.why_pending(pod, symptom)
         # The nodes are grouped by their misfit: the reason why each does not take the pod.
-        nodes = {
-            m: [ObjectRef(gvk.NODE, namespace="", name=n) for n in names]
-            for m, names in why.nodes.items()
+        nodes_by_misfit = {
+            misfit: [ObjectRef(gvk.NODE, namespace="", name=name) for name in names]
+            for misfit, names in why.nodes.items()
         }
-        if causes := [cause for n in nodes.get(Misfit.UNWELL, ()) for cause in self._roots_of(n)]:
+        unwell_nodes = nodes_by_misfit.get(Misfit.UNWELL, ())
+        if causes := [cause for node in unwell_nodes for cause in self._roots_of(node)]:
             yield from causes
-        elif cordon := blame.cordon(nodes, self._index):
+        elif cordon := blame.cordon(nodes_by_misfit, self._index):
             subject, message = cordon
             new = Root(subject, "Cordoned", message, Severity.ERROR)
             yield Cause(self._roots.get_or_add(subject, new), distance=0)

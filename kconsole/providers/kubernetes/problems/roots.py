@@ -194,20 +194,20 @@ class Roots:
                 root.urgency = max(root.urgency, Urgency.FLAPPING if is_up else Urgency.DOWN)
 
     def joined(self) -> list[Root]:
-        """Return the root causes, merging two or more with one outside cause, like a registry."""
-        alike: dict[tuple[ObjectRef, str], list[Root]] = defaultdict(list)
+        """Return the root causes, merging those that share an outside cause, such as a registry."""
+        by_outside_cause: dict[tuple[ObjectRef, str], list[Root]] = defaultdict(list)
         for root in self._roots.values():
             if outside := root.symptom and _outside_cause(root.symptom):
-                alike[outside].append(root)
-        joined: dict[Root, Root] = {}
-        for (subject, message), roots in alike.items():
+                by_outside_cause[outside].append(root)
+        merged_into: dict[Root, Root] = {}
+        for (subject, message), roots in by_outside_cause.items():
             if len(roots) > 1:
                 # They all fail in the same way, so the first one's reason stands for all.
                 common = Root(subject, roots[0].reason, message, Severity.ERROR)
                 for root in roots:
                     common.take_in(root)
-                    joined[root] = common
-        return list(dict.fromkeys(joined.get(root, root) for root in self._roots.values()))
+                    merged_into[root] = common
+        return list(dict.fromkeys(merged_into.get(root, root) for root in self._roots.values()))
 
     def __iter__(self) -> Iterator[Root]:
         return iter(self._roots.values())

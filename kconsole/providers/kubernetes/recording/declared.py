@@ -141,32 +141,15 @@ def declared_change(
     change = _update(kind, old, new) if old and new else _create_or_delete(old, new)
     if change is None:
         return None
-    action, writers, changed = change
     versions = _masked(kind, old, new)
     is_masked = versions != _unmasked_versions(old, new)
-    summary = {Action.CREATE: "created", Action.DELETE: "deleted"}.get(action, "")
-    if not summary:
-        shown = changed
-        if is_masked:  # Describe the same changed fields, but by their masked values.
-            shown = [
-                each
-                for each in _declared_differences(kind, *versions.diff)
-                if _covers_any(each, changed)
-            ]
-        summary = summarize(shown) or ("changed" if changed else "written")
-        summary += "; its values are not read" if kind in METADATA_ONLY_KINDS else ""
-    earlier = [each.entry for each in old.managers] if old else []
-    written_at = latest_time(each.entry for each in writers if each.entry not in earlier)
-    # A copied or restored object may bring old managedFields times along. 0 stands for unknown.
-    if not new or written_at < max(new.snapshot.created, old.last_written_at if old else 0):
-        written_at = 0
     return Declared(
-        action,
-        sorted({each.name for each in writers}),
-        summary,
+        change.action,
+        sorted({each.name for each in change.writers}),
+        _summary(kind, change, versions, is_masked=is_masked),
         versions,
-        _why_irreversible(kind, action, versions, is_masked=is_masked),
-        written_at,
+        _why_irreversible(kind, change.action, versions, is_masked=is_masked),
+        _written_at(change.writers, old, new),
     )
 
 
@@ -216,53 +199,78 @@ class _Parsed:
         return not writers or not all(each.is_system for each in writers)
 
 
-_ActionWritersFields = tuple[Action, list[FieldManager], list[Difference]]
+class _Change(NamedTuple):
+    action: Action
+    writers: list[FieldManager]
+    fields: list[Difference]
 
 
-def _create_or_delete(old: _Parsed | None, new: _Parsed | None) -> _ActionWritersFields | None:
+def _create_or_delete(old: _Parsed | None, new: _Parsed | None) -> _Change | None:
     """Describe a create (only `new` is given) or a delete (only `old`) that a person has made.
 
-    Return its action, its field managers and no changed fields; None if it was the cluster's doing.
+    Return None if it was the cluster's doing. Nothing on an object shows who deleted it.
     """
     if new and not new.is_generated and new.may_be_by_person(new.managers):
-        return Action.CREATE, [each for each in new.managers if not each.is_system], []
-    return (Action.DELETE, [], []) if old and not old.is_generated else None
+        writers = [each for each in new.managers if not each.is_system]
+        return _Change(Action.CREATE, writers, fields=[])
+    return _Change(Action.DELETE, writers=[], fields=[]) if old and not old.is_generated else None
 
 
-def _update(kind: GroupKind, old: _Parsed, new: _Parsed) -> _ActionWritersFields | None:
-    """Return UPDATE, the writers, and the fields that people changed; None if no person wrote.
+def _update(kind: GroupKind, old: _Parsed, new: _Parsed) -> _Change | None:
+    """Find which fields people changed in an update, and who they were; None if no person wrote.
 
     Whoever changes a value becomes its only owner in managedFields, which tells who it was.
     """
-    earlier = {each.key: each.entry.get("time") for each in old.managers}
-    fresh_writers = [
-        each for each in new.managers if earlier.get(each.key, "") != each.entry.get("time")
+    old_times = {each.key: each.entry.get("time") for each in old.managers}
+    managers_that_wrote = [
+        each for each in new.managers if old_times.get(each.key, "") != each.entry.get("time")
     ]
+    has_sole_writer = len(managers_that_wrote) == 1 and not managers_that_wrote[0].is_system
     writers: list[FieldManager] = []
     changed = []
     for each in _declared_differences(kind, old.content, new.content):
-        # A removal leaves no owner, and a part of an atomic value has none of its own. Then credit
-        # the one manager whose time is new, if there is just one and it is not Kubernetes' own.
-        owners = new.owners_of(each.path) if each.new is not MISSING else []
-        owners = owners or (
-            fresh_writers if len(fresh_writers) == 1 and not fresh_writers[0].is_system else []
-        )
+        is_removal = each.new is MISSING
+        owners = [] if is_removal else new.owners_of(each.path)
+        # A removal leaves no owner, and a part of an atomic value has none of its own.
+        if not owners and has_sole_writer:
+            owners = managers_that_wrote
         # Failing that, judge a removal by those who owned the field before.
-        if new.may_be_by_person(
-            owners or (old.owners_of(each.path) if each.new is MISSING else [])
-        ):
+        likely_writers = owners or (old.owners_of(each.path) if is_removal else [])
+        if new.may_be_by_person(likely_writers):
             writers += (owner for owner in owners if not owner.is_system)
             changed.append(each)
     if changed:
-        return Action.UPDATE, writers, changed
+        return _Change(Action.UPDATE, writers, changed)
     # A Secret's or a CRD's contents are not read, so a write to them shows no changed field.
     if (
         kind in METADATA_ONLY_KINDS
         and _has_unseen_write(old, new)
-        and new.may_be_by_person(fresh_writers)
+        and new.may_be_by_person(managers_that_wrote)
     ):
-        return Action.UPDATE, fresh_writers, []
+        return _Change(Action.UPDATE, managers_that_wrote, fields=[])
     return None
+
+
+def _summary(kind: GroupKind, change: _Change, versions: Versions, *, is_masked: bool) -> str:
+    """Describe a change in a few words, taking values from the masked `versions` if it has any."""
+    if word := {Action.CREATE: "created", Action.DELETE: "deleted"}.get(change.action):
+        return word
+    shown = change.fields
+    if is_masked:
+        masked_differences = _declared_differences(kind, *versions.diff)
+        shown = [each for each in masked_differences if _covers_any(each, change.fields)]
+    summary = summarize(shown) or ("changed" if change.fields else "written")
+    return summary + ("; its values are not read" if kind in METADATA_ONLY_KINDS else "")
+
+
+def _written_at(writers: Sequence[FieldManager], old: _Parsed | None, new: _Parsed | None) -> float:
+    """Date a change by its writers' new or updated managedFields entries; 0 if they cannot tell."""
+    old_entries = [each.entry for each in old.managers] if old else []
+    written_at = latest_time(each.entry for each in writers if each.entry not in old_entries)
+    # A copied or restored object may bring old managedFields times along.
+    if not new or written_at < max(new.snapshot.created, old.last_written_at if old else 0):
+        return 0
+    return written_at
 
 
 def _has_unseen_write(old: _Parsed, new: _Parsed) -> bool:
@@ -309,8 +317,9 @@ def _masked(kind: GroupKind, old: _Parsed | None, new: _Parsed | None) -> Versio
     paths = list(find_secret_paths(kind, *contents))
     # A Secret's annotations may hold a copy of it, so mask all but those that name its deploy tool.
     if kind == gvk.SECRET:
-        names = (name for each in contents for name in dig(each, *_ANNOTATIONS, default=()))
-        paths += (path for name in names if not is_tool_mark(path := (*_ANNOTATIONS, name)))
+        keys = (key for each in contents for key in dig(each, *_ANNOTATIONS, default=()))
+        annotation_paths = ((*_ANNOTATIONS, key) for key in keys)
+        paths += (path for path in annotation_paths if not is_tool_mark(path))
     if not paths:
         return _unmasked_versions(old, new)
 
@@ -341,8 +350,8 @@ def _why_irreversible(
     if not is_masked or action is Action.CREATE:
         return ""
     before, after = versions.diff  # The two bodies, decoded, with any secrets masked.
-    needed = [[each.old, each.new] for each in differences(before or {}, after or {})]
-    has_mask = any(value in (HIDDEN, HIDDEN_CHANGED) for _, value in leaves(needed))
+    changed_values = [[each.old, each.new] for each in differences(before or {}, after or {})]
+    has_mask = any(value in (HIDDEN, HIDDEN_CHANGED) for _, value in leaves(changed_values))
     return "its secret values are never recorded" if has_mask else ""
 
 

@@ -42,7 +42,6 @@ _LATE_SECONDS = 5
 """An event that arrives within so long of its write is given the time of its arrival."""
 
 _NamespaceAndName = tuple[str, str]
-"""A namespace and a name."""
 _END_OF_SECOND = 0.999
 """Added to a time that the server has cut to whole seconds, for the latest that it can be."""
 
@@ -89,9 +88,15 @@ class FeedSource(NamedTuple):
 class Feed:
     """Records the changes that one kind's list and its watch deliver.
 
-    It also records spans: periods in which it is certain that no change was missed. Where the watch
-    takes over from that of an earlier scan, a bridge span covers the time between the two,
-    provisionally, since a 410 may show that those events are lost. `OPEN` is an infinite time.
+    It also records spans: periods in which it is certain that no change was missed. The recording
+    gives each span a number, by which its end is set later. `OPEN` is an infinite time.
+
+    A watch may take over from that of an earlier scan, by starting at the resourceVersion where
+    that one stopped. The server then replays the events in between, and until it has, the watch is
+    catching up. A bridge is the span for that gap. It stays unconfirmed while the watch catches up,
+    since a 410 Gone may show that the events are lost.
+
+    `_state` holds each object as it was last seen. An empty namespace or scope stands for all.
     """
 
     def __init__(
@@ -110,15 +115,14 @@ class Feed:
         """The resourceVersion up to which every event has been seen."""
         self._taken_over_from: _WatchEnd | None = None
         """Where an earlier watch of the kind stopped, if this one goes on from there."""
-        self._complete_until = 0.0
-        """The last moment at which nothing had been missed."""
+        self._nothing_missed_until = 0.0
         self._listed_at = self._last_heard_at = 0.0
         self._catching_up_until = 0.0
         """Until when missed events may still be replayed; OPEN, or infinite, before the watch."""
-        self._span_number: int | None = None
-        """Identifies the current span: a period that is recorded as missing no change."""
-        self._bridge_number: int | None = None
-        """The span from the earlier watch's end to this one's list, while a 410 may undo it."""
+        self._current_span: int | None = None
+        """The number of the span that has not ended yet."""
+        self._unconfirmed_bridge: int | None = None
+        """The number of the span from the earlier watch's end to this one's list."""
 
     def resume_from(self) -> str:
         """Return the resourceVersion at which an earlier watch stopped, to go on from there."""
@@ -137,9 +141,8 @@ class Feed:
             case WatchFailed():
                 if time.time() >= self._catching_up_until:
                     # A 410 would have come by now, so nothing was missed since the earlier watch.
-                    # The bridge records that, and is withdrawn unless its number is dropped.
-                    self._bridge_number = None
-                self._end_span()  # Ends the period that is recorded as missing no change.
+                    self._confirm_bridge()
+                self._end_span()
             case WatchExpired():
                 self._end_span()
             case WatchResumed():
@@ -157,35 +160,31 @@ class Feed:
     def end_list(self, version: str) -> None:
         """Record how a finished list differs from what was known, and open a span if it is watched.
 
-        A span is a period recorded as missing no change. If an earlier watch stopped only just now,
-        this one takes over from its resourceVersion. The namespaces that it covered are then not
-        compared, since their events will be replayed.
+        If an earlier watch stopped only just now, this one takes over from it. The namespaces that
+        the earlier one covered are then not compared, since their events will be replayed.
         """
         now, source, state = time.time(), self._source, self._state
         self._seen_version = self._list_version = version_number(version)
         last_watch, state.stopped_at = state.stopped_at, None
         if last_watch and source.is_watched and now - last_watch.time <= _HAND_OVER_SECONDS:
             namespaces_overlap = len({last_watch.namespace, source.namespace} - {""}) <= 1
-            self._taken_over_from = (
-                last_watch
-                if namespaces_overlap and 0 < last_watch.version <= self._seen_version
-                else None
-            )
-        known_names = [name for name in state.objects if source.namespace in ("", name[0])]
-        for name in dict.fromkeys((*known_names, *self._listed_objects)):
-            if not self._replays(name[0]):
-                self._record_net_change(name, now)
+            stopped_before_list = 0 < last_watch.version <= self._list_version
+            can_take_over = namespaces_overlap and stopped_before_list
+            self._taken_over_from = last_watch if can_take_over else None
+        known_names = [(ns, name) for ns, name in state.objects if source.namespace in ("", ns)]
+        for namespace, name in dict.fromkeys((*known_names, *self._listed_objects)):
+            if not self._replays(namespace):
+                self._record_net_change((namespace, name), now)
         self._listed_objects = {}
-        self._listed_at = self._complete_until = self._last_heard_at = now
+        self._listed_at = self._nothing_missed_until = self._last_heard_at = now
         self._catching_up_until = OPEN  # Until the watch opens.
         if self._taken_over_from:
-            # A "bridge" span covers the gap between the watches, unless a 410 withdraws it. Its
-            # scope is the namespace that both were about, where empty stands for all.
-            narrower = self._taken_over_from.scope or source.scope
-            self._bridge_number = self._open_span(narrower, self._taken_over_from.time, now)
+            shared_scope = self._taken_over_from.scope or source.scope
+            gap_start = self._taken_over_from.time
+            self._unconfirmed_bridge = self._open_span(shared_scope, gap_start, end=now)
         else:
             state.known_at[source.namespace] = now  # The next list's differences date from here.
-        self._span_number = self._open_span(source.scope, now) if source.is_watched else None
+        self._current_span = self._open_span(source.scope, now) if source.is_watched else None
 
     def _add_events(self, events: Iterable[tuple[str, Body]], version: str) -> None:
         """Record a batch of watch events, each a type and an object, up to a resourceVersion.
@@ -207,46 +206,48 @@ class Feed:
             if self._replays(namespace) or not is_in_the_list:
                 self._record_event(name, event_type, self._snapshot_if_recorded(obj), now)
         self._seen_version = max(self._seen_version, version_number(version))
-        # Once caught up, nothing is missing until now, nor in the gap (bridge) between watches.
         if version and now >= self._catching_up_until:
-            self._complete_until, self._bridge_number = now, None
+            self._nothing_missed_until = now
+            self._confirm_bridge()
+
+    def _confirm_bridge(self) -> None:
+        """Keep the bridge in the recording for good: `_end_span` withdraws an unconfirmed one."""
+        self._unconfirmed_bridge = None
 
     def _end_span(self) -> None:
-        """End the span, a period recorded as missing no change, at its last certain moment.
+        """End the current span at the last moment when nothing had been missed.
 
-        A bridge, which claims the same for the gap since an earlier watch, is withdrawn if it is
-        still unconfirmed. Without one, `known_at` notes when the kind's objects were last current.
+        An unconfirmed bridge is withdrawn. If there is none, that moment is also kept in
+        `known_at`, as the time from which the next list's differences date.
         """
-        if self._span_number is not None:
+        if self._current_span is not None:
             # A span of no length is dropped, so keep a short one if the watch was open but idle.
-            watch_has_opened = self._bridge_number is None and self._catching_up_until != OPEN
-            end = max(
-                self._complete_until,
-                self._listed_at + _SHORTEST_SPAN_SECONDS if watch_has_opened else 0,
-            )
-            self._recording.end_span(self._span_number, end)
-            if self._bridge_number is None:
-                self._state.known_at[self._source.namespace] = self._complete_until
-        if self._bridge_number is not None:
-            self._recording.end_span(self._bridge_number, end=0)  # It then covers nothing.
-        self._span_number = self._bridge_number = None
+            watch_has_opened = self._unconfirmed_bridge is None and self._catching_up_until != OPEN
+            earliest_end = self._listed_at + _SHORTEST_SPAN_SECONDS if watch_has_opened else 0
+            end = max(self._nothing_missed_until, earliest_end)
+            self._recording.end_span(self._current_span, end)
+            if self._unconfirmed_bridge is None:
+                self._state.known_at[self._source.namespace] = self._nothing_missed_until
+        if self._unconfirmed_bridge is not None:
+            self._recording.end_span(self._unconfirmed_bridge, end=0)  # It then covers nothing.
+        self._current_span = self._unconfirmed_bridge = None
 
     def _resume(self) -> None:
-        """Record a new period in which no change is missed, from where the last one ended."""
-        if self._span_number is None:  # No such period, or span, is open.
+        """Open a new span from where the last one ended, unless a span is open already."""
+        if self._current_span is None:
             self._last_heard_at = time.time()
             # A resumed watch replays what it missed. Events until this time count as replayed.
             self._catching_up_until = self._last_heard_at + CATCH_UP_SECONDS
-            self._span_number = self._open_span(self._source.scope, self._complete_until)
+            self._current_span = self._open_span(self._source.scope, self._nothing_missed_until)
 
     def stop(self) -> None:
         """End the period recorded as missing no change, and let the next watch go on from here."""
         now, source = time.time(), self._source
         # The next may do so only if this one has caught up, and has not been silent for too long.
         is_current = self._catching_up_until <= now <= self._last_heard_at + _MAX_SILENCE_SECONDS
-        if self._span_number is not None and is_current:
-            # Nothing is missing until now, nor in the gap (bridge) since an earlier watch.
-            self._complete_until, self._bridge_number = now, None
+        if self._current_span is not None and is_current:
+            self._nothing_missed_until = now
+            self._confirm_bridge()
             self._state.stopped_at = _WatchEnd(
                 source.namespace, source.scope, self._seen_version, now
             )
@@ -283,7 +284,7 @@ class Feed:
         # An unknown object that is not ADDED has lost its controller, and was not just created.
         if known or event_type == "ADDED":
             # A replayed event happened at some time since `earliest`. 0 means just now.
-            earliest = self._complete_until if now < self._catching_up_until else 0
+            earliest = self._nothing_missed_until if now < self._catching_up_until else 0
             # An event older than the list is a replay, from after the earlier watch stopped.
             if self._taken_over_from and seen.resource_version <= self._list_version:
                 earliest = self._taken_over_from.time
@@ -297,30 +298,27 @@ class Feed:
     def _record_net_change(self, name: _NamespaceAndName, now: float) -> None:
         """Record how an object differs between the new list and when its kind was last known.
 
-        That was at `since`: 0 for a first list, which records nothing. A new uid gives a delete and
-        a create. `seen` is None if the object is gone, or if, like a controller's pod, it is of a
-        sort whose changes are not recorded.
+        A first list has nothing to be compared with, and only remembers the object. A new uid gives
+        a delete and a create. Objects that are not recorded, such as a controller's pods, are
+        listed with None for their snapshot.
         """
+        namespace, _ = name
         known, seen = self._state.objects.pop(name, None), self._listed_objects.get(name)
-        since = max(self._state.known_at.get(scope, 0) for scope in ("", name[0]))
+        last_known_at = max(self._state.known_at.get(scope, 0) for scope in ("", namespace))
         changed_at = known.changed_at if known else 0
-        before, after = (
-            _unless_terminating(known.snapshot if known else None),
-            _unless_terminating(seen),
-        )
-        if (
-            not known
-            and after
-            and after.created - self._clock_offset() < since - _MAX_SILENCE_SECONDS
-        ):
-            after = None  # It is old, and was only not recorded while it had a controller.
-        # An object that is listed but no longer recorded has not been deleted.
-        if since and (seen or name not in self._listed_objects):
+        before = _unless_terminating(known.snapshot if known else None)
+        after = _unless_terminating(seen)
+        creation_cutoff = last_known_at - _MAX_SILENCE_SECONDS
+        if not known and after and after.created - self._clock_offset() < creation_cutoff:
+            after = None  # It is not new: it was only left out while it had a controller.
+        is_listed_but_unrecorded = seen is None and name in self._listed_objects  # Not a delete.
+        if last_known_at and not is_listed_but_unrecorded:
             is_the_same = before and after and before.uid == after.uid
             steps = [(before, after)] if is_the_same else [(before, None), (None, after)]
-            earliest = max(since, changed_at)
+            earliest = max(last_known_at, changed_at)
             # Each step needs a positive resourceVersion to sort by. The last gets the list's own.
-            for sequence, step in enumerate(steps, max(self._list_version, 2) + 1 - len(steps)):
+            first_sequence = max(self._list_version, 2) + 1 - len(steps)
+            for sequence, step in enumerate(steps, first_sequence):
                 if self._record(name, *step, sequence, earliest, now, is_net=True):
                     changed_at = now
         if seen:
@@ -346,21 +344,11 @@ class Feed:
         declared = declared_change(api.group_kind, before, after)  # What a person changed, if any.
         if declared is None:
             return False
-        # When managedFields say that it was written, by our clock; 0 if that is not known.
-        written = (
-            declared.written_at - self._clock_offset() if declared.written_at and not is_net else 0
-        )
-        just_now = now - _LATE_SECONDS
-        # It is late if it came well after that time, unless that is too long ago to believe.
-        arrived_late = (
-            (earliest or now - _MAX_SILENCE_SECONDS) - _LATE_SECONDS <= written < just_now
-        )
-        if arrived_late:  # Then go by managedFields, whose times are in whole seconds.
-            now, earliest = max(written + _END_OF_SECOND, earliest), 0
-        elif not is_net and max(written, earliest) >= just_now:
-            earliest = 0  # It is recent enough for `now` to count as exact.
+        has_write_time = declared.written_at and not is_net  # It comes from managedFields.
+        written_at = declared.written_at - self._clock_offset() if has_write_time else 0
+        changed_at, earliest = _date_change(written_at, earliest, now, is_net=is_net)
         change = RecentChange(
-            now,
+            changed_at,
             Address(self._source.target, api.group, api.kind, *name),
             ", ".join(declared.writers),
             declared.summary,
@@ -373,6 +361,23 @@ class Feed:
         )
         self._recording.add(change)
         return True
+
+
+def _date_change(
+    written_at: float, earliest: float, arrived_at: float, *, is_net: bool
+) -> tuple[float, float]:
+    """Return the latest and the earliest time of a change. An earliest of 0 means an exact time.
+
+    `written_at` is the time in managedFields by our clock, or 0. `earliest` is set for a replayed
+    event, and for a difference between two lists (`is_net`).
+    """
+    just_now = arrived_at - _LATE_SECONDS
+    oldest_believable = (earliest or arrived_at - _MAX_SILENCE_SECONDS) - _LATE_SECONDS
+    if oldest_believable <= written_at < just_now:
+        # The event arrived late, so go by managedFields, whose times are in whole seconds.
+        return max(written_at + _END_OF_SECOND, earliest), 0
+    is_arrival_exact_enough = not is_net and max(written_at, earliest) >= just_now
+    return arrived_at, 0 if is_arrival_exact_enough else earliest
 
 
 def _unless_terminating(snapshot: Snapshot | None) -> Snapshot | None:

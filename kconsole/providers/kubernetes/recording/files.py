@@ -228,7 +228,7 @@ class RecordingReader:
 
     def _spans(self) -> Iterator[Span]:
         """Yield the periods in which a watch missed nothing, less those of damaged lines."""
-        # A watch's end is often known only after the next file has begun.
+        # A span is repeated in each of its recorder's files, and the latest file has its true end.
         ends = {
             (file.header and file.header.recorder, number): span.end
             for file in self._files.values()
@@ -236,11 +236,11 @@ class RecordingReader:
         }
         for path, file in self._files.items():
             # A file vouches only up to its last sign of life, unless its recorder is still running.
-            is_fresh = time.time() - file.alive_at <= 2 * ALIVE_SECONDS
-            until = OPEN if is_fresh and _is_being_written(path) else file.alive_at
+            is_recent = time.time() - file.alive_at <= 2 * ALIVE_SECONDS
+            vouched_until = OPEN if is_recent and _is_being_written(path) else file.alive_at
             for number, span in file.spans.items():
                 recorder = file.header and file.header.recorder
-                start, end = span.start, min(ends[recorder, number], until)
+                start, end = span.start, min(ends[recorder, number], vouched_until)
                 for lost_from, lost_until in file.damaged_periods:
                     yield span._replace(start=start, end=min(end, lost_from))
                     start = max(start, lost_until)

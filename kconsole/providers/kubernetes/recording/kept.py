@@ -41,11 +41,11 @@ async def read_kept_changes(
     slots, unreadable = asyncio.Semaphore(_LISTS_AT_ONCE), set()
 
     async def objects(api: APIResource, query: QueryParams | None = None) -> list[Body]:
-        """List a kind, whole only if its contents are needed. Note one that cannot be read."""
-        is_whole = api.group_kind in (*KEPT_IN, gvk.EVENT) or api in KEPT_IN.values()
+        """List workloads, revisions or events in full, and only the metadata of any other kind."""
+        needs_contents = api.group_kind in (*KEPT_IN, gvk.EVENT) or api in KEPT_IN.values()
         try:
             async with slots:
-                accept = JSON if is_whole else STRICTLY_METADATA
+                accept = JSON if needs_contents else STRICTLY_METADATA
                 return await cluster.objects(api, namespace, query, accept)
         except UnreachableError:
             raise
@@ -67,9 +67,9 @@ async def read_kept_changes(
         *(objects(gvk.EVENT_API, {"fieldSelector": f"reason={each}"}) for each in scalings.REASONS),
         *map(objects, apis),
     )
-    events: dict[str, list[Body]] = defaultdict(list)
+    scalings_by_uid: dict[str, list[Body]] = defaultdict(list)
     for event in scaling_events:
-        events[involved_uid(event)].append(event)
+        scalings_by_uid[involved_uid(event)].append(event)
     offset = await cluster.clock_offset()
 
     def latest_changes() -> Records:
@@ -77,24 +77,25 @@ async def read_kept_changes(
         objects_with_api = [
             (api, obj) for api, listed in zip(apis, lists, strict=True) for obj in listed
         ]
-        written = [
-            (max(write.time, *map(scalings.last_time, events[uid_of(obj)]), 0), api, obj)
+        # Date each object by its last write or its last scaling, whichever is later.
+        candidates = [
+            (max(write.time, *map(scalings.last_time, scalings_by_uid[uid_of(obj)]), 0), api, obj)
             for api, obj in objects_with_api
             if is_recorded(obj) and not controller_uid(obj)  # Only what people may write.
             if (write := authorship.last_write(obj))
         ]
         # Describing revisions is the costly part, so only the latest written objects get that far.
-        written.sort(key=lambda each: -each[0])
+        candidates.sort(key=lambda time_api_and_object: -time_api_and_object[0])
         changes = list(
             _releases(cluster, [obj for _, obj in objects_with_api if app_recorded_by(obj)])
         )
-        for _, api, obj in written[:MAX_OBJECTS]:
+        for _, api, obj in candidates[:MAX_OBJECTS]:
             uid = uid_of(obj)
             changes += changes_of(
-                cluster, api, obj, revision_objects[uid], events[uid], autoscaler_events
+                cluster, api, obj, revision_objects[uid], scalings_by_uid[uid], autoscaler_events
             )
         caveats = [f"Could not read {join_truncated(sorted(unreadable), 6)}."] if unreadable else []
-        if len(written) > MAX_OBJECTS:
+        if len(candidates) > MAX_OBJECTS:
             caveats.append(f"Of what was not recorded, only {MAX_OBJECTS} objects were looked at.")
         return Records([by_our_clock(each, offset) for each in changes], caveats=caveats)
 
@@ -112,25 +113,27 @@ def changes_of(
     """List an object's creation, rollouts and scalings, and its other writes in managedFields.
 
     `revision_objects` are its ReplicaSets or ControllerRevisions. A write is left out if a rollout
-    or scaling with an exact time, and no other writer, came just after it.
+    or scaling already reports it, by coming just after it and naming no other writer.
     """
     address = cluster.address_of(api, obj)
-    known = []
+    rollouts_and_scalings = []
     if api.group_kind in KEPT_IN:
         kept = kept_templates(obj, revision_objects)
-        known = rollouts(address, api, obj, kept)
-        known += scalings.scalings(address, api, obj, kept, scaling_events, autoscaler_events)
+        rollouts_and_scalings = rollouts(address, api, obj, kept)
+        rollouts_and_scalings += scalings.scalings(
+            address, api, obj, kept, scaling_events, autoscaler_events
+        )
     creator = " or ".join(authorship.creators(obj))
     changes = [
-        *known,
+        *rollouts_and_scalings,
         RecentChange(created(obj), address, creator, "created", action=Action.CREATE),
     ]
     for write, summary in authorship.later_writes(obj):
         if not any(
             0 <= each.time - write.time <= SAME_MOMENT_SECONDS
             and each.writer in ("", write.manager)
-            and not each.earliest  # That is set only where the time is a range.
-            for each in known
+            and not each.earliest  # One whose time is only a range cannot be matched.
+            for each in rollouts_and_scalings
         ):
             changes.append(RecentChange(write.time, address, write.manager, summary))
     return changes[::-1]  # The timeline sorts by time, and keeps this order for equal times.
@@ -157,7 +160,7 @@ def _releases(cluster: Cluster, records: Sequence[Body]) -> Iterator[RecentChang
         for obj, labels in labelled
         if str(labels.get("version")).isdecimal()
     ]
-    kept = {(obj["metadata"]["namespace"], app, number) for obj, app, number, _ in numbered}
+    stored = {(obj["metadata"]["namespace"], app, number) for obj, app, number, _ in numbered}
     for obj, app, number, status in numbered:
         address = cluster.address_of(gvk.SECRET_API, obj)
         yield RecentChange(
@@ -165,6 +168,6 @@ def _releases(cluster: Cluster, records: Sequence[Body]) -> Iterator[RecentChang
             address,
             "kconsole" if is_app_record(obj) else "helm",
             f"revision {number}: {status}",
-            earlier_revision=number - 1 if (address.scope, app, number - 1) in kept else None,
+            earlier_revision=number - 1 if (address.scope, app, number - 1) in stored else None,
             app=app,
         )

@@ -33,8 +33,7 @@ _RECENT_SECONDS = 15 * 60
 """A container that died longer ago than this is no news."""
 _SECONDS_BETWEEN_DEATHS = 10 * 60
 """After one death of a workload's container, the next ones go unrecorded for so long."""
-_MAX_DEATHS = 50
-"""In each such time."""
+_MAX_RECENT_DEATHS = 50
 _MAX_AFFECTED = 10
 _END_OF_SECOND = 0.999
 """The server cuts times to whole seconds. Adding this sorts an effect after its cause."""
@@ -54,7 +53,7 @@ class Observer:
         self._open_problems: dict[Address, _OpenProblem] = {}
         """The problems that have not been seen to end, by the resource at the root of each."""
         self._ended_at: dict[Address, float] = {}  # When each recent problem ended.
-        self._deaths: dict[object, float] = {}
+        self._last_recorded_deaths: dict[object, float] = {}
         """When a container's crash was last recorded, by workload, container and image."""
         self._log_tasks: set[asyncio.Task[None]] = set()
         self._one_at_a_time = asyncio.Semaphore()  # For reading crashed containers' logs.
@@ -92,13 +91,13 @@ class Observer:
             )
             if not known:
                 self._recording.add(_start_of(problem, now, self._ended_at.get(subject, 0)))
-        for subject in (
-            [each for each in self._open_problems if each not in reported] if is_current else ()
-        ):
-            problem, _, by_light_scan = self._open_problems[subject]
+        if not is_current:
+            return
+        for subject in [each for each in self._open_problems if each not in reported]:
+            problem, _, seen_by_light_scan = self._open_problems[subject]
             scopes = _scopes_of(problem)
-            is_covered = all(map(report.covers, problem.resources)) and scope in ("", *scopes)
-            if is_covered and (by_light_scan or not light):
+            was_checked = all(map(report.covers, problem.resources)) and scope in ("", *scopes)
+            if was_checked and (seen_by_light_scan or not light):
                 del self._open_problems[subject]
                 self._ended_at[subject] = now
                 # A node, say, may be as broken as before, and only touch this namespace no more.
@@ -116,17 +115,17 @@ class Observer:
         for container in containers_with_status(pod):
             if not container.last_termination.get("exitCode"):
                 continue
-            now, died = (
-                time.time(),
-                time_in(container.last_termination, "finishedAt") - clock_offset,
-            )
+            now = time.time()
+            died = time_in(container.last_termination, "finishedAt") - clock_offset
             if now - died > _RECENT_SECONDS:
                 continue
             key = workload_of(pod), container.name, container.spec.get("image")
-            self._deaths = {k: t for k, t in self._deaths.items() if now - t <= _RECENT_SECONDS}
-            is_news = died - self._deaths.get(key, 0) >= _SECONDS_BETWEEN_DEATHS
-            if is_news and len(self._deaths) < _MAX_DEATHS:
-                self._deaths[key] = died
+            recent_deaths = self._last_recorded_deaths = {
+                k: at for k, at in self._last_recorded_deaths.items() if now - at <= _RECENT_SECONDS
+            }
+            is_repeat = died - recent_deaths.get(key, 0) < _SECONDS_BETWEEN_DEATHS
+            if not is_repeat and len(recent_deaths) < _MAX_RECENT_DEATHS:
+                recent_deaths[key] = died
                 task = start_task(self._record_death(pod, container, died), "reading a last log")
                 self._log_tasks.add(task)
                 task.add_done_callback(self._log_tasks.discard)

@@ -66,28 +66,28 @@ class Recorder:
     async def stored(self, scan: AsyncGenerator[object]) -> AsyncGenerator[Sequence[Recordable]]:
         """Run a scan, store what it records, and yield each batch once it is safe on the disk.
 
-        The first comes when the scan has listed everything, and may be empty. An entry is a change
+        Empty batches are yielded too, once the scan has listed everything. An entry is a change
         or a problem. A span is a period in which a kind was watched, with a number to update it by.
         """
         writer = RecordingWriter(_recordings_folder() / await self._cluster.identity())
         entries: list[Recordable] = []
         spans: list[tuple[int, Span]] = []
-        news, has_listed = asyncio.Event(), asyncio.Event()
+        wake_writer, has_listed = asyncio.Event(), asyncio.Event()
 
         def note_entry(entry: Recordable) -> None:
             entries.append(entry)
-            news.set()
+            wake_writer.set()
 
         def note_span(number: int, span: Span) -> None:
             spans.append((number, span))
-            news.set()
+            wake_writer.set()
 
-        def take() -> tuple[list[Recordable], list[tuple[int, Span]], float]:
+        def take_unwritten() -> tuple[list[Recordable], list[tuple[int, Span]], float]:
             """Hand over the entries and spans that are not yet written, with the present time."""
             taken = list(entries), list(spans), time.time()
             entries.clear()
             spans.clear()
-            news.clear()
+            wake_writer.clear()
             return taken
 
         async def run_scan() -> None:
@@ -95,9 +95,9 @@ class Recorder:
             try:
                 async for _ in scan:
                     has_listed.set()
-                    news.set()
+                    wake_writer.set()
             finally:
-                news.set()
+                wake_writer.set()
 
         self._recording.on_entry, self._recording.on_span = note_entry, note_span
         self._is_storing = True
@@ -105,20 +105,21 @@ class Recorder:
         writing: asyncio.Future[None] | None = None
         try:
             while not scanning.done():
-                (batch, new_spans, now), is_fully_listed = take(), has_listed.is_set()
+                (batch, new_spans, now), is_fully_listed = take_unwritten(), has_listed.is_set()
                 write = asyncio.to_thread(writer.append, batch, new_spans, now)
+                # A thread cannot be cancelled, so `finally` waits for it before the last write.
                 await asyncio.shield(writing := asyncio.ensure_future(write))
                 if batch or is_fully_listed:
                     yield batch
                 # Write even with no news, so that readers can tell that the recording goes on.
-                await wait_at_most(news, ALIVE_SECONDS)
+                await wait_at_most(wake_writer, ALIVE_SECONDS)
                 await asyncio.sleep(_BATCH_SECONDS)
-            scanning.result()
+            scanning.result()  # Raises the error, if any, that ended the scan.
         finally:
             scanning.cancel()
             await asyncio.gather(scanning, *filter(None, [writing]), return_exceptions=True)
             try:
-                writer.append(*take())
+                writer.append(*take_unwritten())
             finally:
                 writer.close()
 

@@ -53,7 +53,7 @@ def scalings(
     events: Sequence[Body],
     autoscaler_events: Sequence[Body],
 ) -> Iterator[RecentChange]:
-    """Yield each change of a Deployment's `replicas` that is certain, and no autoscaler's.
+    """Yield each change of a Deployment's `replicas`, except doubtful ones and an autoscaler's.
 
     `kept` are its revisions, one for each ReplicaSet. Its ScalingReplicaSet `events` give the
     steps: each is one resize of a ReplicaSet, and counts only if no rollout can have caused it.
@@ -66,19 +66,20 @@ def scalings(
     rollouts = authorship.uses(workload, kept)
     for step in steps:
         rollout = _rollout_at(step, rollouts)
-        if rollout is None or any(
-            _is_by_autoscaler(event, step, address.scope) for event in autoscaler_events
-        ):
+        if rollout is None:  # The resize may be part of another rollout.
+            continue
+        if any(_is_by_autoscaler(event, step, address.scope) for event in autoscaler_events):
             continue
         if step.new == 0 and _may_be_recreate(step, steps, workload):
             continue
         writer = _writer(workload, step, is_last=step is steps[-1])
-        others = [each for each in kept if each is not rollout.revision]
-        if any(_had_pods(each, step.time, steps) for each in others):
+        other_revisions = [each for each in kept if each is not rollout.revision]
+        if any(_had_pods(each, step.time, steps) for each in other_revisions):
             # The replicas were shared out, so this ReplicaSet's numbers are not the Deployment's.
             if step.new == 0:
                 yield RecentChange(step.time, address, writer, "replicas scaled to 0")
         elif step.new < step.old or not _may_end_a_rollout(step, rollout, steps):
+            # Rebuild the Deployment as it was before and after, to describe it like any edit.
             old, new = (Snapshot.of(put(workload, _REPLICAS, n), api) for n in (step.old, step.new))
             # None where Kubernetes itself has the last word on `replicas`, as an autoscaler does.
             if change := declared_change(api.group_kind, old, new):
@@ -94,11 +95,10 @@ def _steps(event: Body) -> Iterator[_Step]:
         pattern.search(message) for pattern in (_REPLICA_SET_NAME, _OLD_REPLICAS, _NEW_REPLICAS)
     )
     if name and new:
-        # Text before the match, "(combined from similar events)", means that the first time is
-        # another resize's. 0 stands for no time.
-        first = (
-            time_in(event, "firstTimestamp") if times_seen(event) > 1 and not name.start() else 0
-        )
+        # After a prefix, "(combined from similar events)", firstTimestamp is another resize's.
+        is_combined = name.start() > 0
+        is_same_resize_repeated = times_seen(event) > 1 and not is_combined
+        first = time_in(event, "firstTimestamp") if is_same_resize_repeated else 0  # 0 is no time.
         for time in sorted({first, last_time(event)} - {0}):
             yield _Step(time, name[1], int(old[1]) if old else 0, int(new[1]))
 
@@ -113,12 +113,14 @@ def _rollout_at(step: _Step, uses: Sequence[TemplateUse]) -> TemplateUse | None:
     # A revision's `holder` is its ReplicaSet.
     if not begun or begun[-1].revision.holder["metadata"]["name"] != step.replica_set:
         return None
-    use, later = begun[-1], uses[len(begun) :]
-    if later and later[0].number != use.number + 1:
+    current = begun[-1]
+    following = next(iter(uses[len(begun) :]), None)
+    if following and following.number != current.number + 1:
         return None  # A revision that is no longer kept may have been rolling out.
     # A rollout's first step may come a moment before the write that is taken for its start.
-    is_next_rollout = later and later[0].write.time - step.time <= SAME_MOMENT_SECONDS
-    return use if use.write.time <= step.time and not is_next_rollout else None
+    may_start_next = following and following.write.time - step.time <= SAME_MOMENT_SECONDS
+    has_surely_begun = current.write.time <= step.time
+    return current if has_surely_begun and not may_start_next else None
 
 
 def _may_be_recreate(step: _Step, steps: Sequence[_Step], workload: Body) -> bool:
