@@ -36,17 +36,17 @@ from kconsole.tasks import wait_at_most
 _LISTS_AT_ONCE = 4
 _RELIST_SECONDS = 30
 """Between lists of the kinds that are not watched."""
-_REPORT_SECONDS = 2
+_MIN_REPORT_SECONDS = 2
 _IDLE_REPORT_SECONDS = 4
 """Between reports while nothing changes: a symptom may still come of age."""
-_FORBIDDEN = "you may not list them"
+_MAY_NOT_LIST = "you may not list them"
 LIGHT_SCAN_LIMIT = 2000
 """The most objects that are watched without the user asking for problems."""
 
 T = TypeVar("T")
 View = Callable[[ScannedObjects, str, float], T]
 """Makes something of a scan, given the server's URL and the Unix time."""
-_Reduced = Summary | tuple[ObjectRef, Event]
+_SummaryOrEvent = Summary | tuple[ObjectRef, Event]
 
 
 class Scanner:
@@ -58,16 +58,16 @@ class Scanner:
     """
 
     def __init__(self, cluster: Cluster, namespace: str, recorder: Recorder | None = None) -> None:
-        """Prepare a scan. A recorder keeps what `watch` sees, to name what preceded a problem."""
+        """Prepare a scan. A recorder stores the changes seen, to name what preceded a problem."""
         self._cluster = cluster
-        self._slots = asyncio.Semaphore(_LISTS_AT_ONCE)
+        self._list_slots = asyncio.Semaphore(_LISTS_AT_ONCE)
         self._whole_objects = WholeObjects(cluster)
         self._served_resources: set[str] = set()
-        self._changed = asyncio.Event()  # Set when an object has changed since the last report.
+        self._objects_changed = asyncio.Event()  # Cleared as each report begins.
         self._recorder = recorder
         self._preceding_changes = PrecedingChanges(cluster, recorder) if recorder else None
         self._is_recording = False
-        self._watches_all = False  # Whether every kind is watched, and not just the essential ones.
+        self._watches_all_kinds = False
         self._lost_watches: set[ScannedList] = set()
 
         self.scanned = ScannedObjects(namespace)
@@ -75,12 +75,12 @@ class Scanner:
     async def scan(self) -> ProblemReport:
         """List every kind once, and report. Raise TargetError if nothing at all can be read."""
         await self._list_once(await self._discover_sources())
-        return await self._with_changes(await self._run_view(report_on))
+        return await self._with_preceding_changes(await self._run_view(report_on))
 
     async def scan_if_small(self) -> ProblemReport:
         """Report once on the kinds in which most problems lie; empty if they have many objects."""
         essential = [source for source in await self._discover_sources() if source.is_essential]
-        if await self._count(essential) > LIGHT_SCAN_LIMIT:
+        if await self._count_objects(essential) > LIGHT_SCAN_LIMIT:
             return ProblemReport()
         await self._list_once(essential)
         return await self._run_view(report_on)  # Compute the report from what was listed.
@@ -101,12 +101,12 @@ class Scanner:
         yields nothing if there are too many objects.
         """
         assert self._recorder is not None
-        self._is_recording, self._watches_all = True, all_kinds
+        self._is_recording, self._watches_all_kinds = True, all_kinds
         async with aclosing(
             self.follow(report_on, also_list=lambda _: not light, light=light)
         ) as reports:
             async for found in reports:
-                report = await self._with_changes(found)
+                report = await self._with_preceding_changes(found)
                 # This records when each problem begins and ends; none ends while a watch is down.
                 self._recorder.observer.note_report(
                     report, self.scanned.namespace, light=light, is_current=not self._lost_watches
@@ -124,20 +124,19 @@ class Scanner:
         """
         sources = await self._discover_sources()
         essential = [source for source in sources if source.is_essential]
-        if light and await self._count(essential) > LIGHT_SCAN_LIMIT:
+        if light and await self._count_objects(essential) > LIGHT_SCAN_LIMIT:
             return
         first_lists = [asyncio.Event() for _ in essential]
-        readers = [self._watch_list(*pair) for pair in zip(essential, first_lists, strict=True)]
+        readers = [self._watch_list(s, e) for s, e in zip(essential, first_lists, strict=True)]
         if not light:
             first_lists.append(asyncio.Event())
-            readers.append(self._relist(sources, also_list, first_lists[-1]))
+            readers.append(self._keep_other_kinds_current(sources, also_list, first_lists[-1]))
         tasks = [asyncio.create_task(reader) for reader in readers]
         reading = asyncio.gather(*tasks)
         listed = asyncio.gather(*(each.wait() for each in first_lists))
-        # Begin once every kind has had its first list, or a reader has failed.
-        either: list[asyncio.Future[Any]] = [reading, listed]
+        failed_or_all_listed: list[asyncio.Future[Any]] = [reading, listed]
         try:
-            await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
+            await asyncio.wait(failed_or_all_listed, return_when=asyncio.FIRST_COMPLETED)
             last = None
             while not reading.done():
                 if light and sum(map(len, self.scanned.lists.values())) > 2 * LIGHT_SCAN_LIMIT:
@@ -146,9 +145,9 @@ class Scanner:
                 if (current := await self._run_view(view, light=light)) != last:
                     yield (last := current)
                 # On a large cluster, a report may use a tenth of the time.
-                await asyncio.sleep(max(_REPORT_SECONDS, 10 * (time.monotonic() - began)))
-                await wait_at_most(self._changed, _IDLE_REPORT_SECONDS)
-            reading.result()
+                await asyncio.sleep(max(_MIN_REPORT_SECONDS, 10 * (time.monotonic() - began)))
+                await wait_at_most(self._objects_changed, _IDLE_REPORT_SECONDS)
+            reading.result()  # A reader ends only by an error, which this raises.
         finally:
             listed.cancel()
             for task in tasks:
@@ -174,7 +173,7 @@ class Scanner:
         scanned.clock_offset = await self._cluster.clock_offset()
         return sources
 
-    async def _with_changes(self, report: ProblemReport) -> ProblemReport:
+    async def _with_preceding_changes(self, report: ProblemReport) -> ProblemReport:
         """Name in each problem the recorded change to the cluster that came before it."""
         if self._preceding_changes is None:  # There is no recorder, and so no history of changes.
             return report
@@ -187,7 +186,7 @@ class Scanner:
         has asked for pod logs, and those say something new. A `light` scan, which runs unasked,
         fetches fewer Secrets and no logs.
         """
-        self._changed.clear()  # Any change from now on calls for another run.
+        self._objects_changed.clear()  # Any change from now on calls for another run.
         await self._whole_objects.read(self.scanned, self._served_resources, light=light)
         target = self._cluster.name
         made = await asyncio.to_thread(view, self.scanned.copy(), target, time.time())
@@ -197,11 +196,11 @@ class Scanner:
 
     async def _list(self, source: ScannedList) -> None:
         """List one kind into the scanned objects, or note why that cannot be done."""
-        summaries: list[_Reduced] = []
+        summaries: list[_SummaryOrEvent] = []
         # The feed, if there is one, records how the objects differ from those last listed.
         feed, accept = self._feed_and_accept_header(source, is_watched=False)
         try:
-            async with self._slots:
+            async with self._list_slots:
                 pages = self._cluster.pages(source.api, source.namespace, source.query, accept)
                 async for page, _ in pages:
                     if feed:
@@ -217,31 +216,31 @@ class Scanner:
             if feed:
                 feed.end_list(version="")  # No watch follows, so it needs no resourceVersion.
 
-    async def _relist(
+    async def _keep_other_kinds_current(
         self,
         sources: list[ScannedList],
         is_wanted: Callable[[ScannedList], bool],
         first_list: asyncio.Event,
     ) -> None:
-        """Keep the wanted kinds current, bar the essential ones, which are watched elsewhere."""
-        # Each is listed every round, or watched if all kinds are to be. Discovery is redone between
-        # rounds, as CRDs come and go. `first_list` tells the caller that one round is done.
+        """Relist the wanted non-essential kinds in rounds, or watch them if all kinds are watched.
+
+        Set `first_list` after the first round. Redo discovery between rounds, as CRDs come and go.
+        """
         watches: dict[ScannedList, asyncio.Task[None]] = {}
         async with asyncio.TaskGroup() as group:
             while True:
                 wanted = [
                     source for source in sources if not source.is_essential and is_wanted(source)
                 ]
-                watched = {s for s in wanted if self._watches_all and "watch" in s.api.verbs}
+                watched = {s for s in wanted if self._watches_all_kinds and "watch" in s.api.verbs}
                 for source in watches.keys() - watched:
                     watches.pop(source).cancel()
-                started = {source: asyncio.Event() for source in watched - watches.keys()}
-                watches |= {
-                    s: group.create_task(self._watch_list(s, e)) for s, e in started.items()
-                }
+                newly_watched = {source: asyncio.Event() for source in watched - watches.keys()}
+                for source, is_listed in newly_watched.items():
+                    watches[source] = group.create_task(self._watch_list(source, is_listed))
                 with suppress(UnreachableError):  # The watches report that.
                     await asyncio.gather(*(self._list(s) for s in wanted if s not in watched))
-                await asyncio.gather(*(each.wait() for each in started.values()))
+                await asyncio.gather(*(is_listed.wait() for is_listed in newly_watched.values()))
                 first_list.set()
                 await asyncio.sleep(_RELIST_SECONDS)
                 with suppress(TargetError):
@@ -249,7 +248,7 @@ class Scanner:
 
     async def _watch_list(self, source: ScannedList, first_list: asyncio.Event) -> None:
         """Keep one kind current by a watch; set `first_list` once it is listed, or has failed."""
-        summaries: list[_Reduced] = []
+        summaries: list[_SummaryOrEvent] = []
         listed_version = 0
         # A feed records the changes. It may have the watch resume where an earlier scan's stopped.
         feed, accept = self._feed_and_accept_header(source, is_watched=True)
@@ -279,9 +278,9 @@ class Scanner:
                     case EventBatch(events):
                         self._clear_failure(source)
                         for event, obj in zip(events, objects, strict=True):
-                            # A watch may replay events from before its list, for the recording.
-                            # The list already includes those.
-                            if not 0 < resource_version_of(obj) <= listed_version:
+                            # A resumed watch replays events from before the list, for the feed.
+                            is_already_listed = 0 < resource_version_of(obj) <= listed_version
+                            if not is_already_listed:
                                 reduced = self._reduce(source, obj)
                                 self._store(source, reduced, deleted=event.type == "DELETED")
                     case WatchFailed(ForbiddenError() as error) if not first_list.is_set():
@@ -290,7 +289,7 @@ class Scanner:
                         first_list.set()
                         await asyncio.Future()  # Idle, since a task that ends would end the scan.
                     case WatchFailed(ForbiddenError()):
-                        pass  # It may be listed but not watched, and so is listed again and again.
+                        pass  # Only the watch is forbidden, so `list_and_watch` keeps relisting.
                     case WatchFailed():
                         self.scanned.unreadable[source.name] = Unread(
                             "the connection to it is lost"
@@ -335,28 +334,29 @@ class Scanner:
                 f"the list failed ({error})", may_hide_errors=not kind_is_gone
             )
         elif source.api.namespaced and not source.namespace:
-            own = self._cluster.client.context.namespace
-            why = f"you may list them only in '{own}'"
+            own_namespace = self._cluster.client.context.namespace
+            why = f"you may list them only in '{own_namespace}'"
             unreadable[source.name] = Unread(why, may_hide_errors=source.can_have_errors)
-            return ScannedList(source.api, own)
+            return ScannedList(source.api, own_namespace)
         else:
             # A scan of one namespace is still complete without cluster-scoped kinds, such as nodes.
             is_asked_about = source.api.namespaced or not self.scanned.namespace
             unreadable[source.name] = Unread(
-                _FORBIDDEN, may_hide_errors=is_asked_about and source.can_have_errors
+                _MAY_NOT_LIST, may_hide_errors=is_asked_about and source.can_have_errors
             )
         return None
 
     def _clear_failure(self, source: ScannedList) -> None:
         """Forget that a list has failed, now that it has been read."""
         self._lost_watches.discard(source)
-        # Any other namespace is only the fallback after a list of all was forbidden, so the report
-        # must still say that the rest could not be read.
-        if not source.namespace or source.namespace == self.scanned.namespace:
+        # When a list of all namespaces is forbidden, the user's own namespace is listed instead.
+        # The report must then still say that the other namespaces could not be read.
+        is_fallback = source.namespace not in ("", self.scanned.namespace)
+        if not is_fallback:
             self.scanned.unreadable.pop(source.name, None)
 
-    def _replace_list(self, source: ScannedList, summaries: Iterable[_Reduced]) -> None:
-        """Make these the only objects of a list."""
+    def _replace_list(self, source: ScannedList, summaries: Iterable[_SummaryOrEvent]) -> None:
+        """Replace all that the scan holds of one source with the result of a complete new list."""
         self._clear_failure(source)
         if source.api.group_kind == gvk.EVENT:
             self.scanned.events.clear()
@@ -365,9 +365,9 @@ class Scanner:
         for each in summaries:
             self._store(source, each, deleted=False)
 
-    def _store(self, source: ScannedList, reduced: _Reduced, *, deleted: bool) -> None:
+    def _store(self, source: ScannedList, reduced: _SummaryOrEvent, *, deleted: bool) -> None:
         """Store an object's summary or an Event in the scan, or take a deleted one out."""
-        self._changed.set()  # Wake the loop that makes the next report.
+        self._objects_changed.set()  # Wake the loop that makes the next report.
         if isinstance(reduced, Summary):
             objects = self.scanned.lists.setdefault(source.key, {})
             objects[reduced.vertex.ref] = reduced
@@ -379,13 +379,13 @@ class Scanner:
             if deleted:
                 del self.scanned.events[ref]
 
-    async def _count(self, sources: Iterable[ScannedList]) -> int:
+    async def _count_objects(self, sources: Iterable[ScannedList]) -> int:
         """Count the objects of these lists with one small request each; skip filtered lists."""
 
         async def count(source: ScannedList) -> int:
             """Count one list's objects by asking for the first; 0 if that is forbidden."""
             with suppress(ForbiddenError):
-                async with self._slots:
+                async with self._list_slots:
                     path = source.api.path(source.namespace)
                     page = await self._cluster.client.get(path, {"limit": 1}, STRICTLY_METADATA)
                 more: int = dig(page, "metadata", "remainingItemCount", default=0)
@@ -397,7 +397,7 @@ class Scanner:
         return sum(await asyncio.gather(*map(count, counted)))
 
     def _check_something_was_read(self, sources: list[ScannedList]) -> None:
-        """Raise TargetError unless a custom kind, or a main (essential) built-in one, was read."""
+        """Raise TargetError unless a custom kind or an essential built-in one was read."""
         essential = {source.api.group_kind for source in sources if source.is_essential}
         if not any(
             kind in essential or not is_built_in(kind.group) for kind, _ in self.scanned.lists
@@ -405,13 +405,13 @@ class Scanner:
             # The reason why pods could not be listed stands for all.
             why = self.scanned.unreadable.get("pods", Unread(why="")).why
             where = self.scanned.namespace or self._cluster.client.context.namespace
-            if why == _FORBIDDEN:
+            if why == _MAY_NOT_LIST:
                 raise ForbiddenError(
                     f"Nothing could be checked: you may list nothing in '{where}'."
                 )
             raise TargetError(f"Nothing could be checked: {why}.")
 
-    def _reduce(self, source: ScannedList, obj: Body) -> _Reduced:
+    def _reduce(self, source: ScannedList, obj: Body) -> _SummaryOrEvent:
         """Keep what a scan needs of an object, so that its body can be freed.
 
         While recording, a pod is also shown to the observer, which notes containers that have died.
@@ -426,12 +426,12 @@ class Scanner:
 
 
 def _objects_in(update: WatchUpdate, source: ScannedList) -> list[Body]:
-    """Parse the objects of a list's chunk or of a batch of events, each saying what it is."""
+    """Parse the objects of a list's chunk or of a batch of events, and set their kind on each."""
     objects: list[Body] = []
     if isinstance(update, ListChunk):
         objects = update.objects()
     elif isinstance(update, EventBatch):
         objects = [event.body() for event in update.events]
-    for obj in objects:
+    for obj in objects:  # A list's items may lack a kind, or be PartialObjectMetadata.
         obj["apiVersion"], obj["kind"] = source.api.api_version, source.api.kind
     return objects

@@ -94,13 +94,13 @@ class Summary:
         health, symptom = status_of(obj, by_kind=by_kind)
         certificate = certificate_in(obj) if kind == gvk.SECRET else None
         if metadata_only and not is_terminating(obj):
-            symptom = None  # Its status was not read.
+            symptom = None  # Its status was not read, and only a delete shows in the metadata.
         elif certificate and not symptom:
             symptom = expiry(certificate)
         is_workload_or_bare_pod = vertex.pod_labels is not None and not (is_pod and controller)
-        has_addresses = is_workload_or_bare_pod or kind in (gvk.CONFIG_MAP, gvk.SECRET)
+        may_hold_service_addresses = is_workload_or_bare_pod or kind in (gvk.CONFIG_MAP, gvk.SECRET)
         has_node = is_pod and dig(obj, "spec", "nodeName")
-        is_placed = has_node and dig(obj, "status", "phase") not in ("Succeeded", "Failed")
+        occupies_node = has_node and dig(obj, "status", "phase") not in ("Succeeded", "Failed")
         return cls(
             vertex,
             uid_of(obj),
@@ -116,14 +116,14 @@ class Summary:
             update_revision=_update_revision(obj) if kind == gvk.STATEFUL_SET else "",
             last_write=None if controller else last_write(obj),
             body=_without_managed_fields(obj) if kind in KEPT_WHOLE else None,
-            addresses=addresses_in(obj) if has_addresses else (),
+            addresses=addresses_in(obj) if may_hold_service_addresses else (),
             probed_ports=_probed_ports(obj) if is_workload_or_bare_pod else frozenset(),
             named_ports=tuple(Endpoint.of(obj).named_ports.items())
             if is_workload_or_bare_pod
             else (),
             certificate=certificate,
             node_offer=Offer.of(obj) if kind == gvk.NODE else None,
-            placed_demand=Demand.of_placed(obj) if is_placed else None,
+            placed_demand=Demand.of_placed(obj) if occupies_node else None,
         )
 
 
@@ -194,7 +194,7 @@ class ScannedObjects:
                     yield ref.name
 
     def graph(self) -> Graph:
-        """Index the objects. The graph knows which lists it has, and so what is missing."""
+        """Build the graph of references, in which an object absent from a read list is missing."""
         graph = Graph()
         graph.fully_listed.update(self.lists)
         for summary in self.summaries():

@@ -73,7 +73,7 @@ class ScannedList:
 
     @property
     def is_recorded(self) -> bool:
-        """Tell whether changes to this kind are recorded: people write it, or it is Node."""
+        """Tell whether the timeline of changes covers this kind: Node, or one that people write."""
         kind = self.api.group_kind
         return kind == gvk.NODE or not kind_of(self.api).generated
 
@@ -96,6 +96,7 @@ class ScannedList:
 
     @property
     def name(self) -> str:
+        """Return the resource's name for a report: its plural, with its group if it is custom."""
         return self.api.plural + ("" if is_built_in(self.api.group) else f".{self.api.group}")
 
 

@@ -20,8 +20,8 @@ _NO_READY_POD = Symptom(
     "NoReadyPods", "has no ready pod", explained_by=(Verb.SELECTS,), can_be_root_cause=False
 )
 _ROUTES = (gvk.INGRESS, *gvk.GATEWAY_ROUTES)
-_NEEDS_TCP = re.compile(r"(tcp|grpc|http|mysql|postgres(ql)?|redis|mongo(db)?|amqp)(-|$)")
-"""Finds a port's name that says so. That a container declares TCP does not: it is the default."""
+_TCP_PORT_NAME = re.compile(r"(tcp|grpc|http|mysql|postgres(ql)?|redis|mongo(db)?|amqp)(-|$)")
+"""Matches a port name that implies TCP. A container's `protocol: TCP` is only the default."""
 _JUST_STOPPED_SECONDS = 15 * 60
 
 
@@ -56,7 +56,7 @@ class Traffic:
 
     @cached_property
     def callers(self) -> dict[ObjectRef, list[tuple[ObjectRef, ServiceCall]]]:
-        """Return who may call each Service."""
+        """Map each Service to the workloads and bare pods that have its address, with each call."""
         callers = defaultdict(list)
         for caller, calls in self.calls.items():
             for call in calls:
@@ -82,7 +82,7 @@ class Traffic:
     def service(self, service: Summary, symptom: Symptom) -> Symptom:
         """Refine a Service's symptom: it has no ready pod, or a port has the wrong protocol."""
         selected = self._index.selected_by(service.ref)
-        # Keep the symptom if the pods are not known, or if it is a fault already, and no stand-in.
+        # Keep the symptom if the pods are not known, or if it is a real fault and no placeholder.
         if selected is None or symptom.can_be_root_cause:
             return symptom
         behind = [self._index.summaries[each.ref] for each in selected]
@@ -96,14 +96,12 @@ class Traffic:
         That is an error if a route leads there, and a warning if a workload may call it or if it
         has only just been scaled. Otherwise it is normal, and the symptom is returned as it is.
         """
-        services = (
-            self._services_by_stopped_workload.get(workload.ref)
-            if not workload.vertex.is_in_use
-            else ()
-        )
+        if workload.vertex.is_in_use:
+            return symptom
+        services = self._services_by_stopped_workload.get(workload.ref)
         if not services:
             return symptom
-        since = self._stopped_at(workload)
+        since = self._last_scaled_at(workload)
         stopped = Symptom("ScaledToZero", "is scaled to zero", since=since)  # An error by default.
         routes = (r for each in services for r in self._graph.sources(Verb.ROUTES_TO, each))
         if names := [f"{r.kind.kind} {r.name}" for r in routes if r.kind in _ROUTES]:
@@ -121,13 +119,14 @@ class Traffic:
         if symptom.can_be_root_cause:  # Its own status shows a fault already, which comes first.
             return symptom
         body, classes = ingress.body or {}, self._index.of_kind(gvk.INGRESS_CLASS)
-        name, names = dig(body, "spec", "ingressClassName"), [each.ref.name for each in classes]
+        wanted, defined = dig(body, "spec", "ingressClassName"), [each.ref.name for each in classes]
+        lacks_class = wanted and defined and wanted not in defined
         # Some controllers serve a class that no object defines, and then give an address.
-        if name and names and name not in names and not dig(body, "status", "loadBalancer"):
-            cause = f"its class {name} does not exist, only {join_truncated(names)}"
+        if lacks_class and not dig(body, "status", "loadBalancer"):
+            cause = f"its class {wanted} does not exist, only {join_truncated(defined)}"
             return Symptom("MissingClass", "has no controller", cause=cause)
         for route in _routes_of(body):
-            if (first := self._first_with_route[route]) != ingress.ref:
+            if (first := self._oldest_ingress_by_route[route]) != ingress.ref:
                 text = f"has the same host and path as the older {first}"
                 _, host, path, _ = route  # They are shown after the text, in brackets, as `facts`.
                 return Symptom("RouteConflict", text, facts=host + path).as_warning()
@@ -137,7 +136,10 @@ class Traffic:
         )
 
     def _wrong_certificate(self, ingress: Summary) -> Symptom | None:
-        """Find a TLS host that its certificate is not for. A proxy in front may not mind."""
+        """Find a TLS host of an Ingress that the unexpired certificate in its Secret omits.
+
+        That is only a warning, since a proxy in front may not check the name.
+        """
         for tls in items(ingress.body or {}, "spec", "tls"):
             ref = ObjectRef(gvk.SECRET, ingress.ref.namespace, tls.get("secretName", ""))
             secret = self._index.summaries.get(ref)
@@ -160,7 +162,7 @@ class Traffic:
                 return replace(symptom, detail=f"{service} has no pods", can_be_root_cause=True)
         return symptom
 
-    def _stopped_at(self, workload: Summary) -> float:
+    def _last_scaled_at(self, workload: Summary) -> float:
         """Return when a workload was last scaled, as a Unix time; 0 if that is not known."""
         events = self._index.events_about(workload)
         return max((e.last_seen for e in events if e.reason == "ScalingReplicaSet"), default=0)
@@ -175,7 +177,7 @@ class Traffic:
         return services
 
     @cached_property
-    def _first_with_route(self) -> dict[tuple[str, ...], ObjectRef]:
+    def _oldest_ingress_by_route(self) -> dict[tuple[str, ...], ObjectRef]:
         """Map each class, host and path to the oldest Ingress that has it."""
         # A later entry overwrites an earlier one, so the oldest must come last.
         newest_first = sorted(self._index.of_kind(gvk.INGRESS), key=lambda i: (-i.created, i.ref))
@@ -200,13 +202,13 @@ def _routes_of(ingress: Body) -> Iterator[tuple[str, ...]]:
 def _wrong_protocol(service: Body, behind: list[Summary]) -> Symptom | None:
     """Find a port that a Service offers only by UDP or SCTP, while its pods plainly serve TCP."""
     ports = items(service, "spec", "ports")
-    by_tcp = {each["port"] for each in ports if each.get("protocol", "TCP") == "TCP"}
-    for port in (each for each in ports if each["port"] not in by_tcp):
+    tcp_port_numbers = {each["port"] for each in ports if each.get("protocol", "TCP") == "TCP"}
+    for port in (each for each in ports if each["port"] not in tcp_port_numbers):
         target = port.get("targetPort", port["port"])
         # The pods serve TCP if a probe connects to the port, or if it is named like "http".
         is_probed = any(target in each.probed_ports for each in behind)
         names = (port.get("name"), port.get("appProtocol"), target)
-        if is_probed or any(_NEEDS_TCP.match(str(name)) for name in names):
+        if is_probed or any(_TCP_PORT_NAME.match(str(name)) for name in names):
             text = f"offers port {port['port']} by {port['protocol']} alone, and its pods serve TCP"
             return Symptom("WrongProtocol", text)
     return None

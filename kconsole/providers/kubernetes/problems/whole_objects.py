@@ -1,4 +1,4 @@
-"""Reads whole the few Secrets and CRDs whose metadata, which is all that is listed, is too little.
+"""Fetches whole the few Secrets and CRDs that a scan needs; it lists only their metadata.
 
 Of a Secret, only its keys, its addresses and its certificate's names and dates are kept.
 """
@@ -23,8 +23,7 @@ class WholeObjects:
     def __init__(self, cluster: Cluster) -> None:
         self._cluster = cluster
         self._slots = asyncio.Semaphore(_AT_ONCE)
-        self._fetched_for: dict[ObjectRef, Summary] = {}
-        """Each object's summary as of its last fetch, so that it is not fetched twice."""
+        self._summary_at_last_fetch: dict[ObjectRef, Summary] = {}
 
     async def read(
         self, scanned: ScannedObjects, served_crds: Collection[str], *, light: bool
@@ -48,16 +47,16 @@ class WholeObjects:
         """
         objects = scanned.list_of(ref)  # The scan's own map of this kind, which is changed below.
         listed = objects.get(ref)
-        if listed is None or self._fetched_for.get(ref) is listed:
+        if listed is None or self._summary_at_last_fetch.get(ref) is listed:
             return
-        self._fetched_for[ref] = listed
+        self._summary_at_last_fetch[ref] = listed
         api = gvk.SECRET_API if ref.kind == gvk.SECRET else gvk.CRD_API
         with suppress(TargetError):
             async with self._slots:
                 whole = await self._cluster.client.find(api.path(ref.namespace, ref.name))
             # A watch may have brought a newer version in the meantime.
             if whole and objects.get(ref) is listed:
-                objects[ref] = self._fetched_for[ref] = Summary.of(whole)
+                objects[ref] = self._summary_at_last_fetch[ref] = Summary.of(whole)
 
 
 def _needed_whole(
@@ -72,13 +71,14 @@ def _needed_whole(
     kind, symptom = summary.ref.kind, summary.symptom
     if kind == gvk.CRD and (symptom or summary.ref.name not in served_crds):
         yield summary.ref
-    is_unwell = kind == gvk.POD and symptom and symptom.shows_at(now)
+    is_failing_pod = kind == gvk.POD and symptom and symptom.shows_at(now)
     # These are the kinds of reference that may explain the fault: what the pod READS or CALLS.
-    possible_causes = symptom.explained_by if is_unwell and symptom else ()
+    possible_causes = symptom.explained_by if is_failing_pod and symptom else ()
     has_certificates = kind in (gvk.INGRESS, gvk.GATEWAY)
     for edge in summary.vertex.edges if possible_causes or has_certificates else ():
         is_secret = edge.verb is Verb.READS and edge.target.kind == gvk.SECRET
-        for_a_key = Verb.READS in possible_causes and edge.key_or_port and not edge.optional
-        for_its_values = not light and (has_certificates or Verb.CALLS in possible_causes)
-        if is_secret and isinstance(edge.target, ObjectRef) and (for_a_key or for_its_values):
+        needs_its_keys = Verb.READS in possible_causes and edge.key_or_port and not edge.optional
+        needs_its_values = not light and (has_certificates or Verb.CALLS in possible_causes)
+        is_needed = needs_its_keys or needs_its_values
+        if is_secret and is_needed and isinstance(edge.target, ObjectRef):
             yield edge.target

@@ -85,23 +85,24 @@ class Diagnosis:
                 return await self._unless_restarting(obj, health)
             if health.readiness is Readiness.TERMINATING:
                 # Namespaces, CRDs and claims have checks of their own.
-                why_not_gone = _WHY_NOT_GONE.get(kind, Diagnosis._why_pods_remain)
+                why_not_gone = _WHY_NOT_GONE_BY_KIND.get(kind, Diagnosis._why_pods_remain)
                 why = self._held_by_finalizer(self._api, obj) or await why_not_gone(self, obj)
                 return why or replace(health, message="terminating")
-            if why_not_ready := _WHY_NOT_READY.get(kind):  # Pods and claims.
+            if why_not_ready := _WHY_NOT_READY_BY_KIND.get(kind):  # Pods and claims.
                 return await why_not_ready(self, obj, health)
             if template_path(obj):  # Anything with a pod template.
                 return await self._explain_workload(obj, health)
         return health
 
     async def _unless_restarting(self, workload: Body, health: Health) -> Health:
-        """Hold a ready workload back while a pod of its present revision is between two crashes.
+        """Report a ready workload as progressing while a pod of its current template is failing.
 
-        Only built-in workloads are checked, if their readiness can turn again (`may_relapse`) and
-        the user has no readiness rule for them.
+        A pod between two crashes counts as Ready in the workload's status. Only built-in workloads
+        that may turn unready again are checked, unless the user has a readiness rule for them.
         """
-        keeps_pods = self._api.group_kind in RULES_BY_KIND and template_path(workload)
-        if not (health.may_relapse and keeps_pods) or rule_for(workload, self._cluster.ready_when):
+        is_built_in_workload = self._api.group_kind in RULES_BY_KIND and template_path(workload)
+        can_turn_unready = health.may_relapse and is_built_in_workload
+        if not can_turn_unready or rule_for(workload, self._cluster.ready_when):
             return health
         pods = await rollout.pods_of(self._subscription, workload)
         failing = [pod for pod in pods if not is_terminating(pod) and failure_of(pod)]
@@ -111,7 +112,7 @@ class Diagnosis:
             return health
         done = max(0, health.done - sum(map(is_serving, failing)))
         unready = Health.progressing("", done, health.total)
-        return await self._blame(workload, unready, failing[0]) or health
+        return await self._blame_pod(workload, unready, failing[0]) or health
 
     async def _explain_pod(self, pod: Body, health: Health) -> Health:
         """Mark a pod that is stuck as its own cause, so that its events and log are offered."""
@@ -119,7 +120,8 @@ class Diagnosis:
         # A status that names an older generation is ignored; one that names none is trusted.
         if symptom is None or status_is_stale(pod, must_report=False):
             return health
-        return self._caused_by(pod, symptom, replace(health, message=symptom_message(symptom)))
+        explained = replace(health, message=symptom_message(symptom))
+        return self._with_pod_as_cause(pod, symptom, explained)
 
     async def _explain_workload(self, workload: Body, health: Health) -> Health:
         """Blame the newest pod that is stuck, or else the event that says why none was created."""
@@ -133,7 +135,7 @@ class Diagnosis:
         pods.sort(key=created, reverse=True)
         unready = [pod for pod in pods if not is_serving(pod) or failure_of(pod)]
         for pod in unready:
-            if blamed := await self._blame(workload, health, pod):
+            if blamed := await self._blame_pod(workload, health, pod):
                 return blamed
         # Only a Deployment puts a rejected pod, as by a quota, in its own status.
         lacks_pods = not unready and health.done < health.total
@@ -146,15 +148,15 @@ class Diagnosis:
                 return replace(health, message=rejection.detail)
         return health
 
-    async def _blame(self, workload: Body, health: Health, pod: Body) -> Health | None:
-        """Name a pod as the cause; None if it is only starting.
+    async def _blame_pod(self, workload: Body, health: Health, pod: Body) -> Health | None:
+        """Return a workload's health with a stuck pod as its cause; None if the pod is not stuck.
 
-        Suggest its delete if it blocks a StatefulSet's rollout.
+        Suggest deleting the pod if it blocks a StatefulSet's rollout.
         """
         symptom, name = await self._symptom_if_stuck(pod), pod["metadata"]["name"]
         if symptom is None:
             return None
-        health = self._caused_by(pod, symptom, health)
+        health = self._with_pod_as_cause(pod, symptom, health)
         revision = dig(pod, "metadata", "labels", "controller-revision-hash")
         wanted = dig(workload, "status", "updateRevision", default=revision)
         if self._api.group_kind == gvk.STATEFUL_SET and revision != wanted and not is_serving(pod):
@@ -169,7 +171,7 @@ class Diagnosis:
         verdict = f"; {health.message}" if health.readiness is Readiness.FAILED else ""
         return replace(health, message=f"pod {name}: {symptom_message(symptom)}{verdict}")
 
-    def _caused_by(self, pod: Body, symptom: Symptom, health: Health) -> Health:
+    def _with_pod_as_cause(self, pod: Body, symptom: Symptom, health: Health) -> Health:
         """Name a pod as the health's cause, and note whether its image cannot be pulled."""
         # A pod that has not plainly failed is spared while its symptom is within its grace period.
         if not (failure_of(pod) or symptom.shows_at(time.time())):
@@ -179,16 +181,16 @@ class Diagnosis:
 
     async def _symptom_if_stuck(self, pod: Body) -> Symptom | None:
         """Return a pod's symptom as its events explain it; None while it seems to start well."""
-        # A plain failure, such as a crash or a failed pull, always counts. Another error counts if
-        # it is no normal step of starting, and has evidence or is past its grace period.
+        # A `failure`, such as a crash or a failed pull, always counts. Another error counts if it
+        # is no normal step of starting (`can_be_root_cause`), and has evidence or has lasted.
         failure, symptom = failure_of(pod), status_of(pod).symptom
         symptom = failure or (symptom and symptom.at(time.time()))  # None once it has expired.
         if symptom is None or not (failure or symptom.severity is Severity.ERROR):
             return None
         explained = await self._with_events(pod, symptom)
         has_evidence = explained.detail or explained.is_misconfigured
-        is_overdue = explained.shows_from <= time.time()
-        is_stuck = explained.can_be_root_cause and (has_evidence or is_overdue)
+        is_past_grace_period = explained.shows_from <= time.time()
+        is_stuck = explained.can_be_root_cause and (has_evidence or is_past_grace_period)
         return explained if failure or is_stuck else None
 
     async def _with_events(self, obj: Body, symptom: Symptom) -> Symptom:
@@ -216,8 +218,8 @@ class Diagnosis:
         events = await events_about(self._subscription, claim, field_selector=of_claims) or []
         latest: Body = max(events, key=last_seen, default={})
         waits_for_pod = self._binds_on_first_use or latest.get("reason") == "WaitForFirstConsumer"
-        has_pod = dig(claim, "metadata", "annotations", "volume.kubernetes.io/selected-node")
-        if waits_for_pod and not has_pod and not rule_for(claim, self._cluster.ready_when):
+        node_of_pod = dig(claim, "metadata", "annotations", "volume.kubernetes.io/selected-node")
+        if waits_for_pod and not node_of_pod and not rule_for(claim, self._cluster.ready_when):
             return Health.not_waited("it binds once a pod uses it")
         return replace(health, message=latest.get("message", health.message))
 
@@ -232,7 +234,7 @@ class Diagnosis:
         return False
 
     async def _why_pods_remain(self, workload: Body) -> Health | None:
-        """Say that a deleted workload waits for its pods; None if it has none."""
+        """Say that a deleted workload waits for its pods, or one's finalizer; None without pods."""
         pods = (
             await rollout.pods_of(self._subscription, workload) if template_path(workload) else []
         )
@@ -300,11 +302,11 @@ class Diagnosis:
         )
 
 
-_WHY_NOT_READY: dict[GroupKind, Callable[[Diagnosis, Body, Health], Awaitable[Health]]] = {
+_WHY_NOT_READY_BY_KIND: dict[GroupKind, Callable[[Diagnosis, Body, Health], Awaitable[Health]]] = {
     gvk.POD: Diagnosis._explain_pod,
     gvk.PVC: Diagnosis._explain_pvc,
 }
-_WHY_NOT_GONE: dict[GroupKind, Callable[[Diagnosis, Body], Awaitable[Health | None]]] = {
+_WHY_NOT_GONE_BY_KIND: dict[GroupKind, Callable[[Diagnosis, Body], Awaitable[Health | None]]] = {
     gvk.NAMESPACE: Diagnosis._why_namespace_remains,
     gvk.CRD: Diagnosis._why_crd_remains,
     gvk.PVC: Diagnosis._why_pvc_remains,

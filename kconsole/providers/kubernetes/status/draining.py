@@ -14,7 +14,7 @@ async def pods_on(cluster: Cluster, node: str) -> list[Body]:
 
 
 async def health_of_cordon(cluster: Cluster, node: str, known_uids: frozenset[str]) -> Health:
-    """Fail if a pod has arrived since the plan, since the drain would leave it behind."""
+    """Fail if a cordoned node has a pod that the drain's plan (`known_uids`) would leave behind."""
     arrived = [
         pod["metadata"]["name"]
         for pod in await pods_on(cluster, node)

@@ -50,8 +50,8 @@ def health_of_change(
 ) -> Health:
     """Judge whether a change's object is ready, and still as written.
 
-    `obj` is what has its name now, if anything. `last` is the last version of the object itself.
-    `by_kind` has the user's own readiness rules. A wait does not end at once on `may_yet_change`.
+    `obj` is whatever has the object's name now: it may be None, or a new object with another uid.
+    `last` is the last version seen of the changed object, by which it is judged once deleted.
     """
     gone = obj is None or uid_of(obj) != (uid_of(applied.live) or change.uid)
     if change.action is Action.DELETE:
@@ -68,35 +68,33 @@ def health_of_change(
         return Health.failed(f"superseded: {overwritten} was changed again before it was ready")
     if not change.writes and (drifted := _drifted_field(change, obj)):
         return Health.failed(f"the plan is stale: {drifted} has changed since. Plan again.")
-    if debugger := _added_debugger(change):
+    if debugger := _added_debug_container(change):
         return _health_of_debugger(container_status(obj, debugger))
-    health = health_of(obj, change.previewed_write.api, by_kind)
+    return _health_by_status(change, applied, obj, by_kind)
+
+
+def _health_by_status(
+    change: Change, applied: Applied, obj: Body, by_kind: ReadyWhenByKind
+) -> Health:
+    """Judge a change's object by its status, allowing for a status that lags behind the write."""
+    health, kind = health_of(obj, change.previewed_write.api, by_kind), GroupKind.of(obj)
     # A pod that is run as a hook, like Helm's, is done only once it has succeeded.
-    if (
-        change.state.task.is_hook
-        and GroupKind.of(obj) == POD
-        and health.ok
-        and not _has_succeeded(obj)
-    ):
+    if change.state.task.is_hook and kind == POD and health.ok and not _has_succeeded(obj):
         return Health.progressing("running")
     if health.readiness is not Readiness.NOT_WAITED and _awaits_restart_for_image(change, obj):
         rule = rule_for(obj, by_kind)
         if rule is None or rule.reads_status:  # A user's rule may ask for no more than the write.
             return Health.progressing("waiting for the container to restart")
-    if health.readiness is Readiness.FAILED and _is_earlier_failure(change, obj):
+    if health.readiness is Readiness.FAILED and _is_failure_of_earlier_rollout(change, obj):
         return Health.progressing("waiting for the controller", health.done, health.total)
     if health.readiness is Readiness.READY:
-        return _unless_status_predates_write(change, applied, obj, health, by_kind)
+        return _ready_unless_status_predates_write(change, applied, obj, health, by_kind)
     asks_something_new = _changes_spec(change) or change.action is Action.CREATE
     # An old object whose spec is left alone will get no news from its controller.
     if health.ok and not asks_something_new and _age(obj) > _NEW_OBJECT_SECONDS:
         return replace(health, may_yet_change=False)
-    if (
-        health.readiness is Readiness.FAILED
-        and GroupKind.of(obj) == gvk.CRD
-        and _changes_spec(change)
-    ):
-        # The refusal may be of the names that this very change has replaced.
+    if health.readiness is Readiness.FAILED and kind == gvk.CRD and _changes_spec(change):
+        # Until its status changes, NamesAccepted=False may be about the names before this change.
         return replace(health, may_yet_change=obj["status"] == dig(change.live, "status"))
     return health
 
@@ -122,7 +120,7 @@ def _has_succeeded(pod: Body) -> bool:
     return bool(dig(pod, "status", "phase") == "Succeeded")
 
 
-def _added_debugger(change: Change) -> str:
+def _added_debug_container(change: Change) -> str:
     """Name the ephemeral container that a change adds; empty if it adds none."""
     was, now = (items(body, *EPHEMERAL_CONTAINERS) for body in (change.before, change.after))
     return str(now[-1]["name"]) if len(now) > len(was) else ""
@@ -146,14 +144,14 @@ def _health_once_deleted(change: Change, last: Body, by_kind: ReadyWhenByKind) -
         return Health.failed(f"{health.message}; it has since been deleted")
     if health.readiness is Readiness.READY and says_it_has_ended(last):
         return replace(health, message="finished, and since deleted")
-    # Else the delete fails the change, unless a custom kind was written and reported itself ready.
+    # Any other delete fails the change, unless a custom resource was written and said it was ready.
     is_custom = not has_built_in_rule(api.group_kind)
     if health.readiness is Readiness.READY and is_custom and change.writes and last.get("status"):
         return Health.not_waited("it was ready, and has since been deleted")
     return Health.failed("someone else has deleted it")
 
 
-def _unless_status_predates_write(
+def _ready_unless_status_predates_write(
     change: Change, applied: Applied, obj: Body, ready: Health, by_kind: ReadyWhenByKind
 ) -> Health:
     """Return `ready`, unless the object's status may still describe the spec before this change.
@@ -164,6 +162,7 @@ def _unless_status_predates_write(
     if not _changes_spec(change):
         return proven_health(obj, change.previewed_write.api, by_kind)
     kind, rule = GroupKind.of(obj), rule_for(obj, by_kind)
+    # A status that names its observedGeneration has been checked against the spec already.
     status_is_unchanged = (
         change.previewed_write.api.has_status
         and bool(obj.get("status"))
@@ -179,8 +178,8 @@ def _unless_status_predates_write(
     if keeps_old_pods and _changes_template(change) and count(change.live or {}, "replicas"):
         return Health.not_waited("its pods keep the old template until they are deleted")
     # Pods that were misscheduled before do not count: a taint can strand them for good.
-    stranded = count(change.live or {}, "numberMisscheduled") if kind == gvk.DAEMON_SET else None
-    if stranded is not None and count(obj, "numberMisscheduled") > stranded:
+    misscheduled_before = count(change.live or {}, "numberMisscheduled")
+    if kind == gvk.DAEMON_SET and count(obj, "numberMisscheduled") > misscheduled_before:
         return probably_progressing("waiting for its pods on other nodes to stop").health
     return ready
 
@@ -251,7 +250,7 @@ def _awaits_restart_for_image(change: Change, pod: Body) -> bool:
     return any(dig(pod, *path, default="") == dig(change.live, *path) for path in ids)
 
 
-def _is_earlier_failure(change: Change, obj: Body) -> bool:
+def _is_failure_of_earlier_rollout(change: Change, obj: Body) -> bool:
     """Tell whether a Deployment's failure is left over from the rollout before this change."""
     # A Deployment keeps the last rollout's verdict for a moment after it has seen a new template.
     verdict = condition(obj, "Progressing")

@@ -25,19 +25,20 @@ from kconsole.providers.kubernetes.status.pod_log import (
     secrets_of,
 )
 
-_LINES = 20
-_SECONDS = 10
+_TAIL_LINES = 20
+_TIMEOUT_SECONDS = 10
 
 
 async def failed_hook_log(cluster: Cluster, hook: Body, plan: Sequence[Change]) -> list[str]:
     """Return each failed container's last lines under a heading, or why they cannot be read.
 
-    It is empty if no container has run.
+    The newest pod with a failed or running container is used; with none, the result is empty. The
+    secret values that the plan holds, or that the pod is given, are masked.
     """
     if not runs_to_an_end(hook):
         return []
     try:
-        async with asyncio.timeout(_SECONDS):
+        async with asyncio.timeout(_TIMEOUT_SECONDS):
             for pod in await _newest_pods_first(cluster, hook):
                 if runs := runs_to_blame(pod):
                     secrets = {*_secrets_in(plan), *await secrets_of(cluster, pod)}
@@ -49,7 +50,7 @@ async def failed_hook_log(cluster: Cluster, hook: Body, plan: Sequence[Change]) 
     except TargetError as error:
         return [f"Its log cannot be read: {error}"]
     except TimeoutError:
-        return [f"Its log cannot be read: no answer in {_SECONDS} s"]
+        return [f"Its log cannot be read: no answer in {_TIMEOUT_SECONDS} s"]
     return []
 
 
@@ -95,7 +96,7 @@ async def _quoted_log(
     name = pod["metadata"]["name"]
     whose = f"The log of container {run.name} in pod {name}"
     try:
-        lines = await read_tail(cluster, pod, run, _LINES)
+        lines = await read_tail(cluster, pod, run, _TAIL_LINES)
     except TargetError as error:
         return [f"{whose} cannot be read: {error}"]
     shown = masked_for_display(lines, secrets)

@@ -73,14 +73,14 @@ def status_of(
         rule = rule_for(obj, by_kind or {})
     except ValueError as error:  # With an unusable rule, do not wait, but still show any symptom.
         unusable = not_waited(f"its annotation {ANNOTATION} {error}")
-        return unusable.with_symptom(_by_kind(obj, api).symptom)
+        return unusable.with_symptom(_status_by_kind(obj, api).symptom)
     if rule is None:
-        return _by_kind(obj, api)
+        return _status_by_kind(obj, api)
     health = by_rule(obj, rule)
     if health.ok:
         return Status(health)
-    # The rule says what success is. A Job that has failed will still never meet it.
-    usual = _by_kind(obj, api)
+    # The user's rule says only what success is, so a built-in failure, as of a Job, still counts.
+    usual = _status_by_kind(obj, api)
     has_failed = usual.health.readiness is Readiness.FAILED and has_built_in_rule(GroupKind.of(obj))
     return usual if has_failed else Status(health, usual.symptom)
 
@@ -100,7 +100,7 @@ def has_built_in_rule(kind: GroupKind) -> bool:
     return kind in RULES_BY_KIND and kind not in gvk.GATEWAY_ROUTES
 
 
-def _by_kind(obj: Body, api: APIResource | None) -> Status:
+def _status_by_kind(obj: Body, api: APIResource | None) -> Status:
     """Judge an object by its kind's rule, or by conventions. A kind with no status is ready."""
     kind = GroupKind.of(obj)
     if judge := RULES_BY_KIND.get(kind):

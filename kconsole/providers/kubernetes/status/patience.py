@@ -19,18 +19,18 @@ class Patience:
 
     def __init__(self) -> None:
         self._failing_since: float | None = None
-        self._unchanged_since = 0.0
-        self._status: object = object()  # Unequal to any status, so the first counts as a change.
+        self._status_unchanged_since = 0.0
+        self._last_status: object = object()  # Unequal to any status, so the first is a change.
 
     def settle(self, health: Health, status: object, now: float) -> Health:
         """Return a health, made final if it has lasted long enough by `now`.
 
-        A health with `may_yet_change` is provisional, and holds the wait. A failure loses that flag
-        if it lasts. A guess at progress ends the wait with a warning if `status`, the object's own,
-        stops changing; `pending` then says that the object is not in service yet.
+        A failure becomes final after RECOVERY_SECONDS. A guess that work is under way ends the wait
+        with a warning once the object's `status` field has not changed for GUESS_SECONDS. `pending`
+        then says that the object is not in service yet.
         """
-        if (timeless_status := _without_times(status)) != self._status:
-            self._status, self._unchanged_since = timeless_status, now
+        if (timeless_status := _without_times(status)) != self._last_status:
+            self._last_status, self._status_unchanged_since = timeless_status, now
         if health.readiness is not Readiness.FAILED:
             self._failing_since = None
         elif self._failing_since is None:
@@ -38,7 +38,7 @@ class Patience:
         elif now - self._failing_since >= RECOVERY_SECONDS:
             return replace(health, may_yet_change=False)
         is_guess = health.may_yet_change and health.readiness is Readiness.PROGRESSING
-        if is_guess and now - self._unchanged_since >= GUESS_SECONDS:
+        if is_guess and now - self._status_unchanged_since >= GUESS_SECONDS:
             return Health.not_waited(
                 f"warning: it may not be ready ({health.message}), but nothing has changed for "
                 f"{GUESS_SECONDS:g} s. Say when it is ready with the annotation {ANNOTATION}, or "

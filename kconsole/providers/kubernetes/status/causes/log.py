@@ -65,14 +65,14 @@ _EXCEPTION_LINE = re.compile(
     r"|^(Unhandled exception\. |Exception in thread \S+ |Uncaught )?[\w.$]*(Error|Exception)\b"
     r"( \[\w+\]| \(\w+\))?(: |$)"
 )
-_PYTHON_CHAIN = ("The above exception was the direct cause", "During handling of the above")
+_PYTHON_CHAIN_LINKS = ("The above exception was the direct cause", "During handling of the above")
 _STACK_FRAME = re.compile(r"^\s+(at |File \"|\.\.\. \d+ )|^\t|^goroutine \d|^exit status \d")
 _ERROR_WORDS = re.compile(
     r"\b(errors?|fatal|panic|severe|emerg|fail(ed|ure)?|cannot|can't|unable|refused|denied)\b"
     r"(?!-)|Exception\b",
     re.IGNORECASE,
 )
-_TIME = re.compile(r"^\d{4}-\d\d-\d\dT[\d:.]+(Z|[+-]\d\d:\d\d) ")
+_LEADING_TIMESTAMP = re.compile(r"^\d{4}-\d\d-\d\dT[\d:.]+(Z|[+-]\d\d:\d\d) ")
 _TEXT_FIELDS = ("message", "msg", "error", "err", "exception", "cause")
 _LAST_LINES = 8
 """A program that gives up says why within its last few lines, stack frames apart."""
@@ -102,19 +102,18 @@ def find_cause(lines: Sequence[str]) -> LogFinding:
     texts = [part for each in lines for part in _message_of_line(each).splitlines() if part.strip()]
     texts = [text for text in texts if not _STACK_FRAME.match(text)]
     errors = [text for text in texts if _is_error(text)]
-    exceptions, after = _last_thrown(texts)
-    last_errors = [text for text in texts[after:][-_LAST_LINES:] if _is_error(text)]
+    exceptions, index_after_chain = _last_exception_chain(texts)
+    last_errors = [text for text in texts[index_after_chain:][-_LAST_LINES:] if _is_error(text)]
     candidates = [*exceptions, *reversed(last_errors)] or errors[-1:]
-    line = next(filter(_known_error_in, candidates), None) or next(
-        iter(candidates or texts[-1:]), ""
-    )
+    fallback = next(iter(candidates or texts[-1:]), "")
+    line = next(filter(_known_error_in, candidates), fallback)
     if _EXCEPTION_LINE.match(line) or line.startswith("Unhandled"):
         line = line.rpartition("---> ")[2]  # .NET puts inner exceptions on the same line.
     text_to_search = "\n".join(errors).lower()
     return LogFinding(line.strip(), _known_error_in(line), text_to_search)
 
 
-def _last_thrown(texts: list[str]) -> tuple[list[str], int]:
+def _last_exception_chain(texts: list[str]) -> tuple[list[str], int]:
     """Return a log's last chain of exceptions, innermost first, and the index of the line after.
 
     The chain is empty if there is none, or if the program has gone on to other errors since.
@@ -122,12 +121,15 @@ def _last_thrown(texts: list[str]) -> tuple[list[str], int]:
     thrown = [number for number, text in enumerate(texts) if _EXCEPTION_LINE.match(text)]
     if not thrown:
         return [], 0
-    chain = [thrown.pop()]
+    chain = [thrown.pop()]  # Line numbers, from the log's last exception backwards.
     is_python = False
-    while thrown:  # Walk back for as long as the log links each exception to the one before.
-        if texts[thrown[-1] + 1].startswith(_PYTHON_CHAIN):
+    # Walk back while the log links each exception to the one before. Python does so on the line
+    # after the earlier one, and other languages by starting the later one like "Caused by:".
+    while thrown:
+        line_after_earlier, later_exception = texts[thrown[-1] + 1], texts[chain[-1]]
+        if line_after_earlier.startswith(_PYTHON_CHAIN_LINKS):
             is_python = True
-        elif is_python or not _CAUSED_BY.match(texts[chain[-1]]):
+        elif is_python or not _CAUSED_BY.match(later_exception):
             break
         chain.append(thrown.pop())
     # Python prints the innermost error first, and the others print it last.
@@ -152,7 +154,7 @@ def _is_error(text: str) -> bool:
 
 def _message_of_line(line: str) -> str:
     """Drop a line's time, and reduce a JSON record to its level, message and error."""
-    line = _TIME.sub("", line)
+    line = _LEADING_TIMESTAMP.sub("", line)
     with suppress(ValueError, RecursionError):
         if line.startswith("{") and (record := json.loads(line)):
             level = record.get("level") or record.get("severity")

@@ -34,7 +34,7 @@ def allowed_seconds(probe: Body) -> int:
 
 
 def port_of(probe: object, container: Body) -> int | None:
-    """Return the number of the port that a probe asks; None if it runs a command."""
+    """Return the number of a probe's port, looking up a named one; None if it runs a command."""
     port = next(filter(None, (dig(probe, handler, "port") for handler in _HANDLERS)), None)
     named = (
         each["containerPort"] for each in items(container, "ports") if each.get("name") == port
@@ -56,12 +56,12 @@ def explained(symptom: Symptom, container: Container, probe_type: str, message: 
     return replace(
         symptom,
         detail=message,
-        cause=mistake or too_early or _answer(probe, port, message),
+        cause=mistake or too_early or _cause_in_message(probe, port, message),
         is_misconfigured=bool(mistake) or "malformed HTTP" in message,
     )
 
 
-def _answer(probe: Body, port: int | None, message: str) -> str:
+def _cause_in_message(probe: Body, port: int | None, message: str) -> str:
     """Put the kubelet's message about a failed probe into plain words; empty if it is unknown."""
     for words, cause in _CAUSE_BY_PATTERN.items() if port else ():
         if found := re.search(words, message):
@@ -80,10 +80,11 @@ def _wrong_port(container: Container, probe: Body, port: int) -> str:
     if is_rewritten or container.other_with_port(port):
         return ""
     # A container may listen where it declares nothing, so only a probe that passes is proof.
-    passing = port_of(container.spec.get("readinessProbe"), container.spec)
-    if container.status.get("ready") and passing:
-        is_same = passing == port
-        return "" if is_same else f"it asks port {port}, and the container listens on {passing}"
+    readiness_port = port_of(container.spec.get("readinessProbe"), container.spec)
+    if container.status.get("ready") and readiness_port:
+        if readiness_port == port:
+            return ""
+        return f"it asks port {port}, and the container listens on {readiness_port}"
     declared = ", ".join(map(str, container.ports))
     return f"it asks port {port}, and the container declares only {declared}"
 
@@ -108,11 +109,9 @@ def _too_early(container: Container, probe_type: str, probe: Body, message: str)
     if probe_type == "liveness" and "startupProbe" in container.spec:
         return ""
     grace = container.pod_spec.get("terminationGracePeriodSeconds", 30)
-    stopping = (
-        grace
-        if container.last_termination.get("exitCode") == _SIGKILL_EXIT_CODE
-        else _PROMPT_STOP_SECONDS
-    )
-    if lasted > allowed + probe.get("periodSeconds", 10) + stopping:
+    used_whole_grace = container.last_termination.get("exitCode") == _SIGKILL_EXIT_CODE
+    seconds_to_stop = grace if used_whole_grace else _PROMPT_STOP_SECONDS
+    # The first probe may come up to one period late.
+    if lasted > allowed + probe.get("periodSeconds", 10) + seconds_to_stop:
         return ""
     return f"that gives up after {allowed} s, before it has started"

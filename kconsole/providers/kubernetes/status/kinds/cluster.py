@@ -1,4 +1,8 @@
-"""Judges the built-in kinds that govern a cluster and its workloads."""
+"""Judges the built-in kinds that govern a cluster and its workloads.
+
+A `Status` says whether a wait after an apply may end; its symptom goes into the report of problems.
+`not_waited` ends a wait at once, and `undetermined` after a few seconds with no news.
+"""
 
 from dataclasses import replace
 
@@ -24,11 +28,11 @@ from kconsole.providers.kubernetes.status.verdicts import (
     undetermined,
 )
 
-_AT_MAXIMUM_SECONDS = OVERDUE_SECONDS / 5
+_AT_MAXIMUM_GRACE_SECONDS = OVERDUE_SECONDS / 5
 
 
 def once_written(_: Body) -> Status:
-    """Judge a kind whose status never says that something asked for is still to come."""
+    """Judge a kind, such as Namespace, that is ready as soon as it is written."""
     return READY
 
 
@@ -37,28 +41,31 @@ def autoscaler(obj: Body) -> Status:
     for name in ("AbleToScale", "ScalingActive"):
         if unable := condition_if(obj, name, "False"):
             status = not_waited(f"it is not scaling: {reason_of(unable)}")
-            is_at_zero = unable.get("reason") == "ScalingDisabled"
-            # Report that only if it lasts. The cause may lie in the workload that it scales.
+            is_scaled_to_zero = unable.get("reason") == "ScalingDisabled"  # That is on purpose.
+            # Report the condition only if it lasts. The cause may lie in the scaled workload.
             symptom = Symptom.from_condition(
                 unable, "cannot scale", explained_by=(Verb.SCALES,)
             ).shown_after_grace()
-            return status.with_symptom(None if is_at_zero else symptom)
+            return status.with_symptom(None if is_scaled_to_zero else symptom)
     # autoscaling/v1 has no conditions.
     has_cpu_metric = dig(obj, "status", "currentCPUUtilizationPercentage") is not None
     if not (condition_if(obj, "ScalingActive") or has_cpu_metric):
         return not_waited("it has no metrics yet")
     if status_is_stale(obj, must_report=False):  # It may have no observedGeneration.
         return AWAITS_CONTROLLER
-    least, most = dig(obj, "spec", "minReplicas", default=1), dig(obj, "spec", "maxReplicas")
-    if not least <= count(obj, "desiredReplicas") <= most:
+    minimum, maximum = dig(obj, "spec", "minReplicas", default=1), dig(obj, "spec", "maxReplicas")
+    if not minimum <= count(obj, "desiredReplicas") <= maximum:
         return probably_progressing(
-            f"waiting for it to scale to between {least} and {most} replicas"
+            f"waiting for it to scale to between {minimum} and {maximum} replicas"
         )
     limited = condition_if(obj, "ScalingLimited") or {}
-    if limited.get("reason") == "TooManyReplicas" and least < most:
-        at_maximum = Symptom.from_condition(limited, f"is held at its maximum of {most} replicas")
+    if limited.get("reason") == "TooManyReplicas" and minimum < maximum:
+        text = f"is held at its maximum of {maximum} replicas"
+        at_maximum = Symptom.from_condition(limited, text)
         at_maximum = replace(at_maximum.as_warning(), cause="its metrics ask for more")
-        return READY.with_symptom(at_maximum.shown_after_grace(more_seconds=_AT_MAXIMUM_SECONDS))
+        return READY.with_symptom(
+            at_maximum.shown_after_grace(more_seconds=_AT_MAXIMUM_GRACE_SECONDS)
+        )
     return READY
 
 
@@ -122,7 +129,7 @@ def definition(obj: Body) -> Status:
 
 
 def flow_schema(obj: Body) -> Status:
-    """Judge a FlowSchema. The priority level that it lacks may come later in the same run."""
+    """Judge a FlowSchema. Dangling is no failure: the same apply may yet add its priority level."""
     if condition_if(obj, "Dangling", "False"):
         return READY
     return undetermined(reason_of(condition(obj, "Dangling")) or "the server has not checked it")

@@ -21,8 +21,8 @@ _STEADY_SECONDS = 10 * _MINUTE
 """After a run of this length, the kubelet too forgets that a container has crashed."""
 _MANY_RESTARTS = 3
 _SIGNALS = {132: "SIGILL", 134: "SIGABRT", 137: "SIGKILL", 139: "SIGSEGV", 143: "SIGTERM"}
-_SHELL_CODES = {126: "its command cannot be executed", 127: "its command is not found"}
-_MARGIN_SECONDS = 15
+_CAUSE_BY_SHELL_EXIT_CODE = {126: "its command cannot be executed", 127: "its command is not found"}
+_STEADY_MARGIN_SECONDS = 15
 
 
 def symptom_if_down(container: Container, since: float) -> Symptom | None:
@@ -55,30 +55,23 @@ def symptom_if_down(container: Container, since: float) -> Symptom | None:
 def symptom_if_restarted(container: Container) -> Symptom | None:
     """Describe a container that is running again after a restart; None if that is no concern.
 
-    One in a crash loop is often running, and even Ready. So after a short run, its pod counts as
-    unready (`unsteady_until`) until it has clearly outlived that run: as a warning after one
-    restart, and as an error after more. OOM kills and many crashes then stay a warning for a while.
+    A container in a crash loop is often running, and even Ready. So if its last run was short, its
+    pod counts as unready (`unsteady_until`) until the new run has clearly lasted longer. That is a
+    warning after one restart, and an error after more.
     """
     if not (container.restarts and container.is_running):
         return None
     end, lasted = container.last_termination, container.last_run_seconds
     since = time_in(end, "finishedAt") or container.started_at
     symptom = replace(how_it_ended(container), since=since)
-    is_repeated = container.restarts >= _MANY_RESTARTS
-    # For how many seconds after the restart it is still a warning.
-    if symptom.trouble is Trouble.MEMORY:
-        warning_seconds = _DAY if is_repeated else _HOUR
-    else:
-        warning_seconds = _STEADY_SECONDS if is_repeated else 0
-    until = since + warning_seconds if since else math.inf
-    warning = replace(symptom.as_warning(), shows_until=until) if warning_seconds else None
-    longest_in_a_loop = _STEADY_SECONDS if container.restarts > 1 else _MINUTE
-    if not since or (lasted or 0) >= longest_in_a_loop:
+    warning = _lingering_warning(symptom, container.restarts)
+    longest_run_in_a_crash_loop = _STEADY_SECONDS if container.restarts > 1 else _MINUTE
+    if not since or (lasted or 0) >= longest_run_in_a_crash_loop:
         return warning
-    seconds_to_prove = (
-        _MINUTE if lasted is None else min(2 * lasted + _MARGIN_SECONDS, _STEADY_SECONDS)
+    seconds_to_prove_steady = (
+        _MINUTE if lasted is None else min(2 * lasted + _STEADY_MARGIN_SECONDS, _STEADY_SECONDS)
     )
-    steady_from = (container.started_at or since) + seconds_to_prove
+    steady_from = (container.started_at or since) + seconds_to_prove_steady
     # This is shown until the container has proved steady, and then the warning, if any, is.
     unsteady = replace(
         symptom, shows_until=steady_from, replaced_by=warning, unsteady_until=steady_from
@@ -87,6 +80,17 @@ def symptom_if_restarted(container: Container) -> Symptom | None:
         return unsteady
     # A single restart is reported as a problem of its own only if it was an OOM kill.
     return replace(unsteady.as_warning(), can_be_root_cause=warning is not None)
+
+
+def _lingering_warning(restart: Symptom, restarts: int) -> Symptom | None:
+    """Turn an OOM kill, or many restarts, into a warning that stays for a while; else None."""
+    is_repeated = restarts >= _MANY_RESTARTS
+    if restart.trouble is Trouble.MEMORY:
+        warning_seconds = _DAY if is_repeated else _HOUR
+    else:
+        warning_seconds = _STEADY_SECONDS if is_repeated else 0
+    until = restart.since + warning_seconds if restart.since else math.inf
+    return replace(restart.as_warning(), shows_until=until) if warning_seconds else None
 
 
 def how_it_ended(container: Container) -> Symptom:
@@ -113,6 +117,7 @@ def how_it_ended(container: Container) -> Symptom:
     else:
         signal = f" ({_SIGNALS[code]})" if code in _SIGNALS else ""
         text = f"crashes with exit code {code}{signal}" if code else "keeps exiting with code 0"
+    # A pod's containers share one network, so two of them cannot listen on the same port.
     clashes = ((port, container.other_with_port(port)) for port in container.ports)
     clash = next((f"container {name} has the same port, {n}" for n, name in clashes if name), "")
     return Symptom(
@@ -120,7 +125,7 @@ def how_it_ended(container: Container) -> Symptom:
         text,
         trouble=Trouble.CRASH,
         detail=message,
-        cause=clash or _SHELL_CODES.get(code or 0, ""),
+        cause=clash or _CAUSE_BY_SHELL_EXIT_CODE.get(code or 0, ""),
         facts=container.described(),
         explained_by=(Verb.CALLS,),  # If something that it calls is failing, that is the cause.
         is_misconfigured=bool(clash),  # The pod's own spec is seen to be wrong.

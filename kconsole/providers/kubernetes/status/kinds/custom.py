@@ -2,7 +2,8 @@
 
 Each condition, phase, flag and replica count in a status gives a verdict of its own, here called a
 sign. The gravest sign decides: an object is ready only if one says so and none says otherwise.
-A status is "summed up" if its Ready condition or the like, or else its own phase, says ready.
+A status is "summed up" if its `summary` (its Ready condition or the like), or else its own phase,
+says ready. Its `parts` are the status itself and then the maps nested in it.
 """
 
 import re
@@ -89,14 +90,13 @@ def by_conventions(obj: Body) -> Status:
     if not isinstance(status, dict):
         status = {"status": status}
         obj = {**obj, "status": status}
-    parts = list(maps_in(status))  # The status, and then the maps within it.
-    if any(is_behind(obj, each) for each in observed_generations(parts)) or _has_unhandled_request(
-        obj
-    ):
+    parts = list(maps_in(status))
+    is_of_older_generation = any(is_behind(obj, each) for each in observed_generations(parts))
+    if is_of_older_generation or _has_unhandled_reconcile_request(obj):
         return _NO_STATUS_YET if _has_only_defaults(obj) else AWAITS_CONTROLLER
     signs = list(_signs(obj, parts))
     if _JOB_LIKE_KIND.search(str(obj.get("kind"))):
-        signs = _signs_of_a_task(obj, parts, signs)
+        signs = _signs_of_job_like_kind(obj, parts, signs)
     verdict = min(
         signs, key=lambda s: _GRAVEST_FIRST.index(s.health.readiness), default=_STATUS_SAYS_NOTHING
     )
@@ -112,7 +112,7 @@ def by_conventions(obj: Body) -> Status:
     return verdict.with_symptom(symptom.shown_after_grace() if symptom and is_unready else symptom)
 
 
-def _has_unhandled_request(obj: Body) -> bool:
+def _has_unhandled_reconcile_request(obj: Body) -> bool:
     """Tell whether Flux or Argo CD has been asked to reconcile an object, and has yet to."""
     annotations = dig(obj, "metadata", "annotations", default={})
     if asked := annotations.get("reconcile.fluxcd.io/requestedAt"):
@@ -145,12 +145,11 @@ def _has_only_defaults(obj: Body) -> bool:
 
 
 def _signs(obj: Body, parts: list[Body]) -> Iterator[Status]:
-    """Yield a verdict, or sign, for each piece of a status. `parts` is it and the maps in it."""
+    """Yield a sign for each condition, phase, flag, count and error in the parts of a status."""
     status, *nested = parts
     conditions = conditions_by_type(status)
     summary = summary_condition(conditions)
     top_level_signs = [*_phase_signs(status, PHASE_KEYS), *_flag_signs(status)]
-    # "Summed up" means that its Ready condition or the like, or else a phase or flag, says ready.
     if summary:
         is_summed_up = bool(truth_of(summary))
     else:
@@ -163,52 +162,64 @@ def _signs(obj: Body, parts: list[Body]) -> Iterator[Status]:
     if not is_summed_up:
         yield from _error_signs(status)
     for part in (part for part in nested if "conditions" in part):
-        essential = {
+        counted = {
             name: found
             for name, found in conditions_by_type(part).items()
             if not is_summed_up or name in _TYPES_THAT_ALWAYS_COUNT
         }
-        yield from _condition_signs(essential, is_summed_up=is_summed_up)
-    # Other phases are about one component each. Once the status is summed up, only `health` counts.
-    # They prove it ready only near the top, and where the status has no phase or flag of its own.
-    top_two_levels = [status, *(value for value in status.values() if isinstance(value, dict))]
-    for part in (part for part in parts if "health" in part or not is_summed_up):
-        may_prove_ready = not top_level_signs and any(part is each for each in top_two_levels)
-        for sign in _phase_signs(part, keys=("health",) if is_summed_up else None):
-            is_ready_or_paused = sign.health.ok and not sign.health.may_yet_change
-            if may_prove_ready or not is_ready_or_paused:
-                yield sign
+        yield from _condition_signs(counted, is_summed_up=is_summed_up)
+    yield from _component_signs(
+        parts, is_summed_up=is_summed_up, has_top_level_sign=bool(top_level_signs)
+    )
     if is_summed_up:
-        yield from _doubts(parts)
+        yield from _signs_of_contradiction(parts)
     if not is_summed_up and not top_level_signs and _has_phase_field(status):
         yield _STATUS_SAYS_NOTHING  # Its phase is a word of no known meaning.
     if "atProvider" in status and not summary:
         yield probably_progressing("waiting for Ready")  # Crossplane reports Synced before it.
 
 
-def _doubts(parts: list[Body]) -> Iterator[Status]:
+def _component_signs(
+    parts: list[Body], *, is_summed_up: bool, has_top_level_sign: bool
+) -> Iterator[Status]:
+    """Yield signs for phases like `syncState` or nested ones, each of which is about one component.
+
+    Once the status is summed up, only `health` fields count. A component proves the whole object
+    ready or paused only if it is near the top, and no top-level phase or flag has given a sign.
+    """
+    status = parts[0]
+    top_two_levels = [status, *(value for value in status.values() if isinstance(value, dict))]
+    for part in (part for part in parts if "health" in part or not is_summed_up):
+        speaks_for_whole = not has_top_level_sign and any(part is each for each in top_two_levels)
+        for sign in _phase_signs(part, keys=("health",) if is_summed_up else None):
+            is_ready_or_paused = sign.health.ok and not sign.health.may_yet_change
+            if speaks_for_whole or not is_ready_or_paused:
+                yield sign
+
+
+def _signs_of_contradiction(parts: list[Body]) -> Iterator[Status]:
     """Yield "undetermined" for each failed phase in a status that otherwise calls itself ready."""
-    # `parts` is the status and the maps within it.
     for key, phase in (each for part in parts for each in phases_in(part)):
         if meaning_of(phase) is Meaning.FAILED:
             yield undetermined(f"it says that it is ready, but also that {key} is {phase}")
 
 
-def _signs_of_a_task(obj: Body, parts: list[Body], signs: list[Status]) -> list[Status]:
+def _signs_of_job_like_kind(obj: Body, parts: list[Body], signs: list[Status]) -> list[Status]:
     """Correct the verdicts (`signs`) on a kind like Job, whose goal is to finish, not to run."""
     if says_it_has_ended(obj):
         return [sign for sign in signs if sign.health.readiness is not Readiness.PROGRESSING]
     running = [found for found in conditions_named(obj, "Running") if truth_of(found)]
-    # `parts` is the status and the maps within it. "Running" in any of them outweighs "ready".
+    # For other kinds "Running" means ready. Here it adds a graver sign, which outweighs that one.
     phases = [phase.lower() for part in parts for _, phase in phases_in(part)]
     return [*signs, probably_progressing("running")] if running or "running" in phases else signs
 
 
 def _condition_signs(conditions: dict[str, Body], *, is_summed_up: bool) -> Iterator[Status]:
-    """Yield a verdict on each condition: the `summary`, such as Ready, first, for its reason."""
+    """Yield a sign for each condition, by what its type means when True and by its status (truth).
+
+    The summary comes first, so that its message is the one shown among equally grave signs.
+    """
     summary = summary_condition(conditions)
-    # A status is "summed up" if it calls itself ready as a whole. Lesser conditions then count
-    # for less. Below, `meaning` is what a type says when it is True, and `truth` is its status.
     is_summed_up = is_summed_up or bool(summary and truth_of(summary))
     for condition in sorted(conditions.values(), key=lambda each: each is not summary):
         # Some types have a prefix, as in ACK.Terminal or example.com/Ready.
@@ -223,12 +234,13 @@ def _condition_signs(conditions: dict[str, Body], *, is_summed_up: bool) -> Iter
                 yield _failure(condition, text)
             elif truth:
                 # Operator SDK's Running has this reason during a reconcile, and another after it.
-                if words_in(name)[-1] not in _TRUE_BEFORE_READY and not name == reason == "Running":
+                is_reconciling = name == reason == "Running"
+                if words_in(name)[-1] not in _TRUE_BEFORE_READY and not is_reconciling:
                     yield READY_FOR_NOW
             elif condition is summary:
-                yield _unmet(name, condition, text)
+                yield _sign_of_unmet_condition(name, condition, text)
             elif _counts_when_unmet(name, condition, is_summed_up=is_summed_up):
-                unmet = _unmet(name, condition, text)
+                unmet = _sign_of_unmet_condition(name, condition, text)
                 # A secondary condition is only a guess, and a symptom only if it has failed.
                 symptom = unmet.symptom if unmet.health.readiness is Readiness.FAILED else None
                 yield Status(replace(unmet.health, may_yet_change=True), symptom)
@@ -239,7 +251,7 @@ def _condition_signs(conditions: dict[str, Body], *, is_summed_up: bool) -> Iter
         elif truth and meaning is Meaning.BUSY:
             if meaning_of(reason) is Meaning.PAUSED:
                 yield not_waited(text)
-            elif not _reports_an_end(reason, is_summed_up=is_summed_up):
+            elif not _says_work_is_over(reason, is_summed_up=is_summed_up):
                 yield probably_progressing(text)
         elif truth is False and name == "Progressing" and states_failure(reason):
             yield _failure(condition, text)
@@ -247,11 +259,8 @@ def _condition_signs(conditions: dict[str, Body], *, is_summed_up: bool) -> Iter
 
 def _is_superseded(condition: Body, summary: Body | None) -> bool:
     """Tell whether a condition dates from before its object turned ready, as in a log of steps."""
-    # `summary` is the condition that speaks for the whole object, such as Ready.
-    if (
-        not (summary and truth_of(summary))
-        or str(condition["type"]).lower() in _TYPES_THAT_ALWAYS_COUNT
-    ):
+    always_counts = str(condition["type"]).lower() in _TYPES_THAT_ALWAYS_COUNT
+    if always_counts or not (summary and truth_of(summary)):
         return False
     since, ready_since = (
         str(each.get("lastTransitionTime") or "") for each in (condition, summary)
@@ -259,7 +268,7 @@ def _is_superseded(condition: Body, summary: Body | None) -> bool:
     return bool(since) and since < ready_since
 
 
-def _reports_an_end(reason: str, *, is_summed_up: bool) -> bool:
+def _says_work_is_over(reason: str, *, is_summed_up: bool) -> bool:
     """Tell whether the reason of a true condition like Progressing says that the work is over.
 
     NewReplicaSetAvailable does, if the status calls itself ready as a whole (`is_summed_up`).
@@ -286,12 +295,12 @@ def _counts_when_unmet(name: str, condition: Body, *, is_summed_up: bool) -> boo
     return truth_of(condition) is False and (is_essential or meaning_of(reason) is Meaning.FAILED)
 
 
-def _unmet(name: str, condition: Body, text: str) -> Status:
+def _sign_of_unmet_condition(name: str, condition: Body, text: str) -> Status:
     """Judge a condition such as Ready that is not True.
 
     Unknown is probably progress. False is not waited for if its reason is a pause, is a failure if
-    the spec is refused or the reason says so, and is otherwise progress. Succeeded=False on a task
-    that is still running is no symptom.
+    the spec is refused or the reason says so, and is otherwise progress. Succeeded=False on a
+    job-like object that is still running is not reported as a problem (a symptom).
     """
     reason = str(condition.get("reason") or "")
     if truth_of(condition) is None:
@@ -304,10 +313,10 @@ def _unmet(name: str, condition: Body, text: str) -> Status:
     symptom = Symptom.from_condition(
         condition, f"is not {name.lower()}", explained_by=_REFERENCES_THAT_MAY_EXPLAIN
     )
-    is_task = name.lower() == "succeeded"
+    is_unfinished_job = name.lower() == "succeeded"
     # `facts` puts the condition's reason in brackets after the symptom's sentence.
     return progressing(text).with_symptom(
-        None if is_task else replace(symptom, facts=symptom.reason)
+        None if is_unfinished_job else replace(symptom, facts=symptom.reason)
     )
 
 

@@ -74,7 +74,7 @@ def conditions_by_type(part: Body) -> dict[str, Body]:
 
 
 def truth_of(condition: Body) -> bool | None:
-    """Read a condition's status; None if it is Unknown. One with no status holds by being there."""
+    """Read a condition's status; None if it is Unknown. One without a status counts as True."""
     return {"true": True, "false": False}.get(str(condition.get("status", True)).lower())
 
 
@@ -90,21 +90,20 @@ def observed_generations(parts: list[Body]) -> Iterator[int]:
     counts, as a Gateway API route has for each parent.
     """
 
-    def observed(*nodes: Body) -> list[int]:
+    def generations_in(*nodes: Body) -> list[int]:
         """Read the observedGeneration of each map that has a real one."""
         texts = [str(node["observedGeneration"]) for node in nodes if "observedGeneration" in node]
         # Zero is what a controller leaves in a field that it never sets.
         return [int(text) for text in texts if text.removeprefix("-").isdecimal() and text != "0"]
 
-    yield from observed(parts[0])
+    yield from generations_in(parts[0])
     for part in parts:
         # Other nested parts may be copies of the statuses of other objects.
         if part is parts[0] or "controllerName" in part:
             conditions = conditions_by_type(part)
-            # Some controllers stamp a condition only when it changes.
-            if found := observed(summary_condition(conditions) or {}) or observed(
-                *conditions.values()
-            ):
+            of_summary = generations_in(summary_condition(conditions) or {})
+            # Some controllers stamp a condition only when it changes, so take the newest stamp.
+            if found := of_summary or generations_in(*conditions.values()):
                 yield max(found)
 
 

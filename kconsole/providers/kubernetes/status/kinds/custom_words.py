@@ -48,7 +48,9 @@ _READY = _set_of("""
     operational programmed provisioned published reachable ready reconciled registered resolved
     running serving stable sync synced synchronized up updated valid validated verified
 """)
-_QUALIFIERS = _set_of("awaiting cannot error failed partially pending unable wait waiting")
+_WORDS_THAT_UNDO_READY = _set_of(
+    "awaiting cannot error failed partially pending unable wait waiting"
+)
 """Words that undo a good last word, as in WaitingForReady."""
 _REASONS_OF_FAILURE = re.compile(r"NotFound|NotAllowed|NotPermitted|NoMatching|TooMany|TimedOut")
 
@@ -70,8 +72,9 @@ def meaning_of(text: str) -> Meaning:
     # A last word that says ready or finished decides alone: in ScalingActive or
     # FailureDomainsReady, the words before it only name the subject.
     # That is not so in WaitingForReady, nor in ScalingUp or FailingSync.
-    if words and not words & _QUALIFIERS and in_order[-1] not in ("up", "sync"):
-        words = {in_order[-1]} & (_READY | _FINISHED) or words
+    if words and not words & _WORDS_THAT_UNDO_READY and in_order[-1] not in ("up", "sync"):
+        good_last_word = {in_order[-1]} & (_READY | _FINISHED)
+        words = good_last_word or words
     for meaning, vocabulary in (  # The gravest meaning comes first, and wins.
         (Meaning.FAILED, _FAILED),
         (Meaning.PAUSED, _PAUSED),

@@ -47,17 +47,17 @@ def job(obj: Body) -> Status:
 def cron_job(obj: Body) -> Status:
     """Judge a CronJob: always ready, but with a symptom if its last run did not succeed.
 
-    Its own status tells that, even once the Job is cleaned away; ENDED says that the run is not
-    retried. Otherwise it gets a placeholder symptom, which shows only if one of its Jobs, or an
-    event such as InvalidSchedule, gives a cause.
+    A symptom is what the report of problems says. The times in the status tell of a failed run even
+    once its Job is deleted. Any other CronJob gets a placeholder symptom, which shows only if one
+    of its Jobs, or an event such as InvalidSchedule, gives a cause.
     """
     if dig(obj, "spec", "suspend"):
         return READY
     status, via_its_jobs = obj.get("status") or {}, (Verb.CONTROLLED_BY,)
-    began = time_in(status, "lastScheduleTime")
-    if not status.get("active") and time_in(status, "lastSuccessfulTime") < began:
+    last_scheduled = time_in(status, "lastScheduleTime")
+    if not status.get("active") and time_in(status, "lastSuccessfulTime") < last_scheduled:
         text = "did not succeed in its last run"
-        last = Symptom("LastRunFailed", text, trouble=Trouble.ENDED, since=began)
+        last = Symptom("LastRunFailed", text, trouble=Trouble.ENDED, since=last_scheduled)
         return READY.with_symptom(replace(last, explained_by=via_its_jobs).shown_after_grace())
     placeholder = Symptom(
         "FailedCreate", "cannot do its work", explained_by=via_its_jobs, can_be_root_cause=False

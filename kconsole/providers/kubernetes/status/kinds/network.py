@@ -40,14 +40,14 @@ _READY_SERVICE = READY.with_symptom(_PORT_PLACEHOLDER)
 
 
 def service(obj: Body) -> Status:
-    """Judge a Service. Its pods may come later in the same run, so they do not count.
+    """Judge a Service. Its pods may come later in the same apply, so they do not count.
 
     It carries a placeholder symptom, shown only if a scan finds its pods to lack a target port. A
     LoadBalancer that has no address after a while gets a warning, which is a problem in itself.
     """
     if dig(obj, "spec", "type") != "LoadBalancer":
         return _READY_SERVICE
-    status = _load_balancer(obj, _PORT_PLACEHOLDER)
+    status = _judge_load_balancer(obj, _PORT_PLACEHOLDER)
     if status.symptom and not dig(obj, "status", "loadBalancer", "ingress"):
         waiting = replace(status.symptom, since=created(obj))
         overdue = replace(waiting, reason="NoAddress", text="has no load balancer yet")
@@ -59,7 +59,7 @@ def service(obj: Body) -> Status:
 def ingress(obj: Body) -> Status:
     """Judge an Ingress by its address. Many controllers never give one, so none is no fault."""
     # The placeholder, "cannot serve", is shown only if a scan finds that a backend is broken.
-    return _load_balancer(obj, _BACKEND_PLACEHOLDER)
+    return _judge_load_balancer(obj, _BACKEND_PLACEHOLDER)
 
 
 def gateway_route(obj: Body) -> Status:
@@ -95,15 +95,12 @@ def service_cidr(obj: Body) -> Status:
     """Judge a ServiceCIDR by its Ready condition."""
     if condition_if(obj, "Ready"):
         return READY
+    why_not_ready = reason_of(condition(obj, "Ready"))
     # Both results mean "under way", and a wait gives up on them if nothing changes.
-    return (
-        probably_progressing(why)
-        if (why := reason_of(condition(obj, "Ready")))
-        else AWAITS_CONTROLLER
-    )
+    return probably_progressing(why_not_ready) if why_not_ready else AWAITS_CONTROLLER
 
 
-def _load_balancer(obj: Body, placeholder: Symptom) -> Status:
+def _judge_load_balancer(obj: Body, placeholder: Symptom) -> Status:
     """Judge an Ingress or a LoadBalancer Service by its address, which may never come."""
     # `placeholder` is a symptom that stays hidden unless a scan finds a cause for it.
     points = items(obj, "status", "loadBalancer", "ingress")

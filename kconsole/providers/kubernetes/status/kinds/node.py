@@ -41,16 +41,16 @@ def node(obj: Body) -> Status:
         down = replace(down, trouble=Trouble.NODE_DOWN, cause=cause, shows_from=shows_from)
         return failed_for_now(down, reason_of(ready) or "not ready")
     status = READY_FOR_NOW if ready else undetermined("no kubelet has reported on it")
-    return status.with_symptom(_fault(obj))
+    return status.with_symptom(_symptom_of_bad_conditions(obj))
 
 
 def is_bad(node_condition: Body) -> bool:
-    """Tell whether a node's condition reports a fault. Agents name theirs either way round."""
+    """Tell whether a node's condition reports a fault, as DiskPressure=True or Ready=False does."""
     bad = {"True": _BAD_WHEN_TRUE, "False": _BAD_WHEN_FALSE}.get(node_condition.get("status", ""))
     return bool(bad and bad.search(str(node_condition.get("type"))))
 
 
-def _fault(obj: Body) -> Symptom | None:
+def _symptom_of_bad_conditions(obj: Body) -> Symptom | None:
     """Describe a node's bad conditions, such as DiskPressure; None if it has none."""
     faults = [each for each in items(obj, "status", "conditions") if is_bad(each)]
     if not faults:

@@ -1,7 +1,8 @@
 """Judges a pod: its health, which a wait goes by, and its symptom, which says what is wrong.
 
 A symptom's `explained_by` lists the sorts of reference whose failure would cause it. Until its
-`unsteady_until`, a pod that has restarted may crash again, and does not count as ready.
+`unsteady_until`, a pod that has restarted may crash again, and does not count as ready. Without
+`can_be_root_cause`, a symptom is a normal state that is reported only if a cause for it is found.
 """
 
 import math
@@ -58,8 +59,8 @@ def pod(obj: Body) -> Status:
     containers = containers_with_status(obj)
     done = sum(bool(each.status.get("ready")) for each in containers if not each.is_init)
     if status.get("phase") == "Failed":
-        return failed(_failure(obj, containers)).with_counts(done, total)
-    verdict = _unfinished(obj, containers)
+        return failed(_symptom_of_failed_pod(obj, containers)).with_counts(done, total)
+    verdict = _judge_pending_or_running(obj, containers)
     # The status is of an older generation. A kubelet need not report one, and is then believed.
     if status_is_stale(obj, must_report=False):
         return (
@@ -103,7 +104,7 @@ def _is_untroubled(obj: Body, status: Body) -> bool:
     return not status_is_stale(obj, must_report=False)
 
 
-def _unfinished(obj: Body, containers: list[Container]) -> Status:
+def _judge_pending_or_running(obj: Body, containers: list[Container]) -> Status:
     """Judge a pod that is pending or running."""
     ready = condition(obj, "Ready")
     since = time_in(ready, "lastTransitionTime") or created(obj)
@@ -121,13 +122,15 @@ def _unfinished(obj: Body, containers: list[Container]) -> Status:
     # Of the containers that run again after a restart, take the one with the worst symptom.
     restarted = max(filter(None, map(symptom_if_restarted, containers)), key=_gravity, default=None)
     if dig(obj, "status", "phase", default="Pending") == "Pending":
-        pending = _pending(obj, containers)
-        return pending.with_symptom(_restart_or_else(pending.symptom, restarted, since))
+        pending = _judge_pending(obj, containers)
+        return pending.with_symptom(_symptom_preferring_restart(pending.symptom, restarted, since))
     if ready.get("status") == "True":
         return _unfinished_resize(obj) or READY_FOR_NOW.with_symptom(restarted)
-    if is_finishing or (not ready and all(each.status.get("ready") for each in containers)):
+    lacks_only_condition = not ready and all(each.status.get("ready") for each in containers)
+    if is_finishing or lacks_only_condition:  # Neither is a fault.
         return progressing("not ready").with_symptom(restarted)
-    symptom = _restart_or_else(_not_ready(obj, containers, since), restarted, since)
+    unready = _symptom_of_unready_pod(obj, containers, since)
+    symptom = _symptom_preferring_restart(unready, restarted, since)
     return progressing("not ready").with_symptom(symptom)
 
 
@@ -142,25 +145,25 @@ def _is_finishing(obj: Body, containers: list[Container]) -> bool:
     return has_ended and dig(obj, "spec", "restartPolicy", default="Always") != "Always"
 
 
-def _restart_or_else(
-    otherwise: Symptom | None, restarted: Symptom | None, since: float
+def _symptom_preferring_restart(
+    otherwise: Symptom | None, restarted: Symptom | None, unready_since: float
 ) -> Symptom | None:
     """Choose an unready pod's symptom: a recent restart while it may recur, then `otherwise`."""
     # `unsteady_until` is the time until which it may crash again; 0 if its last run was long.
     if restarted is None or not restarted.unsteady_until:
         return otherwise
-    # The pod has been unready `since` then, so even one restart is an error, until that time.
+    # The pod is not ready, so even a single restart is an error for as long as it may recur.
     return replace(
         restarted,
         severity=Severity.ERROR,
         can_be_root_cause=True,
-        since=min(since, restarted.since or since),
+        since=min(unready_since, restarted.since or unready_since),
         shows_until=restarted.unsteady_until,
         replaced_by=otherwise,
     )
 
 
-def _failure(obj: Body, containers: list[Container]) -> Symptom:
+def _symptom_of_failed_pod(obj: Body, containers: list[Container]) -> Symptom:
     """Describe a pod in the phase Failed. A Job's pod is no root cause: its Job tries again."""
     reason, owner = dig(obj, "status", "reason"), controller_of(obj)
     times = (time_in(each, "lastTransitionTime") for each in items(obj, "status", "conditions"))
@@ -186,7 +189,7 @@ def _failure(obj: Body, containers: list[Container]) -> Symptom:
     return replace(symptom.as_warning(), shows_until=until, unsteady_until=since + _MINUTE)
 
 
-def _pending(obj: Body, containers: list[Container]) -> Status:
+def _judge_pending(obj: Body, containers: list[Container]) -> Status:
     """Judge a pending pod: gated, unschedulable, unseen by its scheduler, or starting.
 
     A slow pull or a long init container is normal. So a starting pod's symptom counts only if a
@@ -210,7 +213,8 @@ def _pending(obj: Body, containers: list[Container]) -> Status:
         if time.time() > unplaced.shows_from:  # The grace period is over.
             return failed(unplaced)
         return progressing(symptom_message(unplaced)).with_symptom(unplaced)
-    if not (scheduled or containers or dig(obj, "spec", "nodeName")):
+    was_seen_by_scheduler = scheduled or containers or dig(obj, "spec", "nodeName")
+    if not was_seen_by_scheduler:
         scheduler = dig(obj, "spec", "schedulerName", default="default-scheduler")
         unseen = Symptom(
             "Pending",
@@ -222,7 +226,7 @@ def _pending(obj: Body, containers: list[Container]) -> Status:
             explained_by=(Verb.READS,),
         )
         return progressing("starting").with_symptom(unseen.shown_after_grace())
-    running = [each for each in containers if each.is_running]
+    running = [each for each in containers if each.is_running]  # While Pending: init containers.
     waiting = Symptom(
         "ContainerCreating" if containers else "Pending",
         f"still waits for its init container {running[-1].name}" if running else "has not started",
@@ -237,10 +241,10 @@ def _pending(obj: Body, containers: list[Container]) -> Status:
     )
 
 
-def _not_ready(obj: Body, containers: list[Container], since: float) -> Symptom:
+def _symptom_of_unready_pod(obj: Body, containers: list[Container], since: float) -> Symptom:
     """Describe a running pod that is not ready, allowing each probe the time that it asks for."""
     unready = [each for each in containers if each.is_running and not each.status.get("ready")]
-    if not unready:
+    if not unready:  # No probe is at fault, so it is a readiness gate, say, or a lost node.
         ready = condition(obj, "Ready") | {"reason": "NotReady"}
         symptom = Symptom.from_condition(ready, "is not ready", explained_by=(Verb.RUNS_ON,))
         return replace(symptom, since=since).shown_after_grace()

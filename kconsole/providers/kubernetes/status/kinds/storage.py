@@ -27,11 +27,11 @@ def claim(obj: Body) -> Status:
         # If the volume that it binds is found at fault, that is reported as the cause.
         return failed(Symptom("ClaimLost", "has lost its volume", explained_by=(Verb.BINDS,)))
     if phase != "Bound":
-        return progressing("waiting for a volume").with_symptom(_pending(obj))
+        return progressing("waiting for a volume").with_symptom(_symptom_of_pending_claim(obj))
     return _unfinished_growth(obj) or _unfinished_modification(obj) or READY
 
 
-def _pending(obj: Body) -> Symptom:
+def _symptom_of_pending_claim(obj: Body) -> Symptom:
     """Describe a pending claim, as trouble that is shown only once a grace period has passed."""
     provisioner = dig(obj, "metadata", "annotations", "volume.kubernetes.io/storage-provisioner")
     storage_class, volume = (dig(obj, "spec", key) for key in ("storageClassName", "volumeName"))
@@ -49,7 +49,7 @@ def _pending(obj: Body) -> Symptom:
     ).shown_after_grace()
 
 
-def _refused(error: Body | None, stage: str, text: str) -> Status:
+def _failed_resize_or_modification(error: Body | None, stage: str, text: str) -> Status:
     """Report a resize or change of class that has failed, though its controller may try again."""
     # Without an error condition, the reason is the status's own word (`stage`), as Infeasible. It
     # is only a warning among problems, since the volume goes on working as it is.
@@ -66,7 +66,7 @@ def _unfinished_growth(obj: Body) -> Status | None:
     stage = dig(obj, "status", "allocatedResourceStatuses", "storage", default="")
     error = condition_if(obj, "ControllerResizeError") or condition_if(obj, "NodeResizeError")
     if error or stage.endswith(("Infeasible", "Failed")):
-        return _refused(error, stage, f"cannot grow {growth}")
+        return _failed_resize_or_modification(error, stage, f"cannot grow {growth}")
     if condition_if(obj, "FileSystemResizePending") or stage == "NodeResizePending":
         return AWAITS_MOUNT  # Its file system grows only once a pod mounts it.
     if condition_if(obj, "Resizing") or stage:
@@ -83,7 +83,7 @@ def _unfinished_modification(obj: Body) -> Status | None:
     stage = dig(obj, "status", "modifyVolumeStatus", "status")
     error = condition_if(obj, "ModifyVolumeError")
     if error or stage == "Infeasible":
-        return _refused(error, stage, f"cannot take the class {wanted}")
+        return _failed_resize_or_modification(error, stage, f"cannot take the class {wanted}")
     if stage == "InProgress":
         return progressing(f"changing to the class {wanted}")
     return undetermined(f"no controller has begun to change it to the class {wanted}")

@@ -1,4 +1,7 @@
-"""Judges the kinds that keep pods running, by their counts. Their pods have the causes."""
+"""Judges the kinds that keep pods running, by their counts. Their pods have the causes.
+
+A `Status` has a health, which says when a wait may end, and a symptom for the report of problems.
+"""
 
 from dataclasses import replace
 
@@ -26,7 +29,7 @@ _WHAT_ADMISSION_NEEDS = (Verb.RUNS_AS, Verb.HAS_CLASS)
 _OLD_PODS_STAY_UNTIL_DELETED = not_waited(
     "OnDelete: pods keep the old template until they are deleted"
 )
-_FINISHING = progressing("finishing the rollout")
+_FINISHING_ROLLOUT = progressing("finishing the rollout")
 
 
 def deployment(obj: Body) -> Status:
@@ -44,7 +47,7 @@ def deployment(obj: Body) -> Status:
         text = f"has {count(obj, 'readyReplicas')}/{wanted} ready, and its rollout has stalled"
         symptom = Symptom.from_condition(progress, text, explained_by=(Verb.CONTROLLED_BY,))
         message = "the rollout has stalled"
-        if condition_if(obj, "ReplicaFailure") and status.symptom:
+        if condition_if(obj, "ReplicaFailure") and status.symptom:  # That says why it has stalled.
             symptom, message = status.symptom, status.health.message
         stalled = _with_counts_of(failed(symptom, f"{message} ({progress['reason']})"), status)
         # A stall from before the latest spec is no failure of this rollout.
@@ -52,12 +55,12 @@ def deployment(obj: Body) -> Status:
     # Even with the right counts, wait for the reason NewReplicaSetAvailable, if a reason is given.
     finished = str(progress.get("reason", "Available")).endswith("Available")
     if status.health.ok and wanted and (not finished or condition_if(obj, "Available", "False")):
-        return _with_counts_of(_FINISHING.with_symptom(status.symptom), status)
+        return _with_counts_of(_FINISHING_ROLLOUT.with_symptom(status.symptom), status)
     return status
 
 
 def stateful_set(obj: Body) -> Status:
-    """Judge a StatefulSet. Pods below its partition count as updated, since they are not to be."""
+    """Judge a StatefulSet. Pods below its partition count as updated: a rollout skips them."""
     wanted, total = _wanted_replicas(obj), count(obj, "replicas")
     partition = dig(obj, "spec", "updateStrategy", "rollingUpdate", "partition", default=0)
     updated = min(total, count(obj, "updatedReplicas") + partition)
@@ -66,7 +69,7 @@ def stateful_set(obj: Body) -> Status:
     is_ready = status.health.readiness is Readiness.READY
     # Even with the right counts, a full rollout is in progress until its revision is the current.
     if is_ready and current != update and not partition and not _updates_on_delete(obj):
-        return _with_counts_of(_FINISHING.with_symptom(status.symptom), status)
+        return _with_counts_of(_FINISHING_ROLLOUT.with_symptom(status.symptom), status)
     return status
 
 
@@ -123,9 +126,10 @@ def _judge_pod_counts(
         return (
             progressing("waiting for the controller").with_symptom(symptom).with_counts(0, wanted)
         )
-    counted_as_new = total if _updates_on_delete(obj) else updated
-    # Old pods count as ready too, so only the ready ones beyond them are known to be new.
-    done = max(0, min(wanted, counted_as_new, available - (total - counted_as_new)))
+    new_pods = total if _updates_on_delete(obj) else updated  # OnDelete replaces none by itself.
+    old_pods = total - new_pods
+    # `available` includes old pods, so only the available ones beyond those are known to be new.
+    done = max(0, min(wanted, new_pods, available - old_pods))
     if blocked := condition_if(obj, "ReplicaFailure"):
         status = progressing(reason_of(blocked))
     elif done < wanted:
