@@ -1,4 +1,9 @@
-"""Decides which action takes one object to its state, and what that needs of the user."""
+"""Decides which action takes one object to its state, and what that needs of the user.
+
+A state is what is asked of one object: a file's whole body, its absence, an edit (a change to the
+object as its author saw it, the `edit_base`), or a `k8s.env` change of container variables. A
+consent is a risk that the user must accept before the change may run.
+"""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -38,7 +43,11 @@ _KUBERNETES_SERVICE = ObjectRef(gvk.SERVICE, "default", "kubernetes")
 
 
 class ChangeBuilder:
-    """Builds the change for one state, starting from the change that leaves its object alone."""
+    """Builds the change for one state, from `_no_op`, the change that leaves its object alone.
+
+    A preview is a write with the result of its dry run. `_before` is the live object, and a
+    preview's `after` that result, both without status and server-set metadata.
+    """
 
     def __init__(
         self,
@@ -47,14 +56,14 @@ class ChangeBuilder:
         impact: Impact,
         upstream: Sequence[Change],
     ) -> None:
-        self._unchanged = unchanged  # The change that writes nothing. Others are built from it.
+        self._no_op = unchanged
         self._state = unchanged.state
         self._api = unchanged.previewed_write.api
         self._live = unchanged.live or {}
-        self._before = unchanged.before or {}  # The live object, less what the server sets.
+        self._before = unchanged.before or {}
         self._previewer = previewer
         self._impact = impact
-        self._upstream = upstream  # The plan's changes that must come before this one.
+        self._earlier_changes = upstream
 
     async def build(self) -> Change[Write]:
         """Choose between create, update, replace, delete and nothing, and preview that.
@@ -63,19 +72,20 @@ class ChangeBuilder:
         merged into this one, and `merge_types` asks for a patch in place of server-side apply.
         """
         state = self._state
-        if not self._live and not any(each.present for each in (state, *state.patches)):
+        should_exist = any(each.present for each in (state, *state.patches))
+        if not self._live and not should_exist:
             if state.syntax is Syntax.MANIFEST:
-                return self._unchanged
-            # SLS can name an object in several ways, so say which name was not found.
-            return self._unchanged.with_notes(Note(f"looked for {state.address}"))
+                return self._no_op
+            # A Salt state can name an object in several ways, so say which name was not found.
+            return self._no_op.with_notes(Note(f"looked for {state.address}"))
         if state.is_patch:
             return await self._edit()
         if not state.present:
             return await self._delete()
         if ObjectRef.at(state.address) == _KUBERNETES_SERVICE:
             note = Note("skipped: the API server keeps this Service itself")
-            return self._unchanged.with_notes(note)
-        desired = self._with_env_patches(desired_body(state, self._unchanged.before))
+            return self._no_op.with_notes(note)
+        desired = self._with_env_patches(desired_body(state, self._no_op.before))
         desired = without_idle_suspend(desired, self._live)  # Do not suspend a finished Job.
         # A null removes a field in a patch, but an apply would take it for an empty value.
         if not (self._live and state.options.merge_types):
@@ -88,7 +98,7 @@ class ChangeBuilder:
         """Preview the creation of the object, and note the fields that the server would drop."""
         preview = await self._previewer.create(desired)
         change = replace(
-            self._unchanged,
+            self._no_op,
             action=Action.CREATE,
             after=with_allocated_values_unknown(preview.after, desired),
             # If this undoes a delete, `restore` puts the old managedFields back afterwards.
@@ -98,9 +108,9 @@ class ChangeBuilder:
         return _with_server_warnings(change, preview).with_notes(*ineffective)
 
     async def _delete(self) -> Change[Write]:
-        """Preview the delete of the object, with what it gives up and who may make it again."""
+        """Preview the delete of the object, noting a lost address and what may recreate it."""
         change = replace(
-            self._unchanged,
+            self._no_op,
             action=Action.DELETE,
             after=None,
             # These take other objects with them, so the run looks again just before it deletes.
@@ -112,10 +122,9 @@ class ChangeBuilder:
             *notes.given_up(self._live, after=None)
         )
         # That its controller makes another is the very aim of an eviction or a forced delete.
-        is_plain = self._state.options.removal is Removal.DELETE
-        return (
-            change.with_notes(*takeover.managed_by(self._live, self._state)) if is_plain else change
-        )
+        if self._state.options.removal is not Removal.DELETE:
+            return change
+        return change.with_notes(*takeover.managed_by(self._live, self._state))
 
     async def _update_or_replace(self, desired: Body) -> Change[Write]:
         """Update the object to a file's body, or replace it where an immutable field changes.
@@ -123,34 +132,33 @@ class ChangeBuilder:
         A Job that is to run again is always replaced. A replace keeps the replicas that an HPA has
         set.
         """
-        if why := self._why_run_again():
-            return await self._replace(
-                await self._previewer.recreate(self._live, desired), why, consents=()
-            )
+        if rerun_reason := self._why_job_must_rerun():
+            recreated = await self._previewer.recreate(self._live, desired)
+            return await self._replace(recreated, rerun_reason, consents=())
         try:
             preview = await self._preview_update(desired)
         except ApiError as error:
             if not (fields := rejections.immutable_fields(error)):
                 raise
-            fresh = await self._previewer.recreate(self._live, desired)
-            # The field may be one that the server sets on creation, and would set just so again.
+            recreated = await self._previewer.recreate(self._live, desired)
+            # The immutable field may be one that the server sets on creation, and would set to the
+            # same value again. So try the update once more, filled in from the new object.
             with suppress(ApiError):
-                exported = for_export(fresh.after, fresh.predicted or {})
-                completed = await self._previewer.as_requested(
+                exported = for_export(recreated.after, recreated.predicted or {})
+                filled_in = await self._previewer.as_requested(
                     self._live, desired, exported, is_new=True
                 )
-                return await self._update_from_file(
-                    await self._preview_update(completed), completed
-                )
-            if await self._impact.autoscaler(self._unchanged, fresh.after, self._upstream):
+                preview = await self._preview_update(filled_in)
+                return await self._update_from_file(preview, filled_in)
+            if await self._impact.autoscaler(self._no_op, recreated.after, self._earlier_changes):
                 desired = put(desired, ("spec", "replicas"), self._live["spec"]["replicas"])
-                fresh = await self._previewer.recreate(self._live, desired)
-            return await self._replace(fresh, _cannot_change(fields), consents=())
+                recreated = await self._previewer.recreate(self._live, desired)
+            return await self._replace(recreated, _cannot_change(fields), consents=())
         return await self._update_from_file(preview, desired)
 
-    def _why_run_again(self) -> str:
+    def _why_job_must_rerun(self) -> str:
         """Say why a Job is replaced even if it could stay as it is; empty for any other object."""
-        rerun, health = self._state.task.rerun, self._unchanged.health
+        rerun, health = self._state.task.rerun, self._no_op.health
         # Both mean that the Job must run now; AGAIN, although an earlier change runs it too.
         if rerun in (Rerun.NOW, Rerun.AGAIN):
             return "it is due"
@@ -158,12 +166,12 @@ class ChangeBuilder:
         return "it has failed" if rerun is Rerun.ON_CHANGE and has_failed else ""
 
     async def _replace(
-        self, fresh: Preview, why: str, consents: Sequence[Consent]
+        self, recreated: Preview, why: str, consents: Sequence[Consent]
     ) -> Change[Write]:
-        """Build a replace from `fresh`, the preview of its create, and dry-run its delete too."""
+        """Build a replace from the preview of its create, and dry-run its delete too."""
         deleted = await self._previewer.delete(self._live)
-        change = as_replace(self._unchanged, fresh, why, consents)
-        return _with_server_warnings(change, fresh).with_notes(
+        change = as_replace(self._no_op, recreated, why, consents)
+        return _with_server_warnings(change, recreated).with_notes(
             *notes.server_warnings(deleted.warnings)
         )
 
@@ -174,10 +182,10 @@ class ChangeBuilder:
         file lacks: those that people added and, for a plain apply, those of an earlier deploy tool.
         """
         extra_notes = []
-        if scaler := await self._impact.autoscaler(self._unchanged, preview.after, self._upstream):
+        if hpa := await self._impact.autoscaler(self._no_op, preview.after, self._earlier_changes):
             desired = put(desired, ("spec", "replicas"), self._live["spec"]["replicas"])
             preview = await self._preview_update(desired)
-            extra_notes.append(Note(f"replicas are left alone: {scaler} controls them"))
+            extra_notes.append(Note(f"replicas are left alone: {hpa} controls them"))
         # A whole body has an `edit_base` only if it is meant to create: as new, or by an undo.
         expected_no_object = self._state.edit_base is not None
         consents = [Consent(ConsentKind.FORCE, "it exists already")] if expected_no_object else []
@@ -190,7 +198,9 @@ class ChangeBuilder:
             change = replace(change, unmanaged_paths=tuple(unmanaged))
             extra_notes.append(Note(f"not in the file, kept: {format_paths(unmanaged)}"))
         change = change.with_notes(*extra_notes)
-        if self._state.options.adopt or self._state.options.merge_types or self._state.patches:
+        options = self._state.options
+        is_plain_apply = not (options.adopt or options.merge_types or self._state.patches)
+        if not is_plain_apply:
             return change
         return await takeover.with_fields_left_behind(change, self._previewer, desired)
 
@@ -202,18 +212,18 @@ class ChangeBuilder:
         its fields. `as_requested` strips what the server chose in the dry run.
         """
         preview = await self._preview_file(desired)
-        if same(self._with_edits(preview.after), preview.after):
+        if same(self._with_other_edits(preview.after), preview.after):
             return preview
         if same(self._before, preview.after):  # The file changes nothing, so send only the edits.
-            return await self._previewer.edit(self._live, self._with_edits(self._before))
+            return await self._previewer.edit(self._live, self._with_other_edits(self._before))
         requested = await self._previewer.as_requested(self._live, desired, preview.after)
-        edited = await self._previewer.edit(self._live, self._with_edits(requested))
-        return (
-            edited if self._state.options.merge_types else self._with_owning_apply(edited, desired)
-        )
+        edited = await self._previewer.edit(self._live, self._with_other_edits(requested))
+        if self._state.options.merge_types:  # The user asked for a patch in place of any apply.
+            return edited
+        return self._with_owning_apply(edited, desired)
 
     def _with_owning_apply(self, patched: Preview, desired: Body) -> Preview:
-        """Have an apply follow a patch, to own the file's fields; not if Helm or the like does."""
+        """Add an apply after a patch, to own the file's fields, unless another tool owns them."""
         _, managing_tool, inherited = claim_on(self._live, desired, self._state)
         if managing_tool:
             return patched
@@ -231,7 +241,7 @@ class ChangeBuilder:
         preview = await self._previewer.apply(
             self._live, desired, claim_on(self._live, desired, self._state)
         )
-        # `desired` has their variables, but they may also remove some that the file never had.
+        # `desired` has the variables that those states set, but they may also remove live ones.
         if same(self._with_env_patches(preview.after), preview.after):
             return preview
         requested = await self._previewer.as_requested(self._live, desired, preview.after)
@@ -251,9 +261,9 @@ class ChangeBuilder:
         if not self._live:
             raise StateError(f"{state.source.at()}{state.address} does not exist")
         final, consents = self._edited_body()
-        final = self._with_edits(final)
+        final = self._with_other_edits(final)
         if same(final, self._before):
-            return self._unchanged
+            return self._no_op
         try:
             preview, final, not_undone_notes = await self._preview_edit(final)
         except ApiError as error:
@@ -261,16 +271,16 @@ class ChangeBuilder:
                 raise
             if not undo.reverses_replace(state):
                 raise StateError(f"{state.source.at()}{self._why_not_editable(fields)}") from None
-            fresh = await self._previewer.recreate(self._live, for_export(final, live={}))
-            return await self._replace(fresh, _cannot_change(fields), consents)
+            recreated = await self._previewer.recreate(self._live, for_export(final, live={}))
+            return await self._replace(recreated, _cannot_change(fields), consents)
         # For an undo, `restore` puts the old managedFields back after the write.
         write = replace(preview.write, restore=undo.ownership_patches(state, self._live))
         change = self._as_update(replace(preview, write=write), final, consents)
         change = change.with_notes(*not_undone_notes)
         if not_undone_notes and not change.writes:
-            # Nothing is written, so do not wait for what cannot be undone, as a claim's resize.
+            # Nothing is written, so do not wait for what stays, such as a claim's pending resize.
             return replace(change, state=replace(state, options=replace(state.options, wait=False)))
-        if hpa := await self._impact.autoscaler(change, preview.after, ()):
+        if hpa := await self._impact.autoscaler(change, preview.after, upstream=()):
             note = Note(f"{hpa} controls replicas, and will set them again", warning=True)
             change = change.with_notes(note)
         return change.with_notes(*notes.defaulted_again(self._before, final, preview.after))
@@ -285,7 +295,7 @@ class ChangeBuilder:
         if not (edit_base and edit_base.body):
             return self._with_env_patches(env.apply_env_state(self._before, state)), []
         edited = with_live_secrets(state, edit_base.body)
-        final, consents = rebase_edit(edit_base, edited, self._before, self._unchanged.uid)
+        final, consents = rebase_edit(edit_base, edited, self._before, self._no_op.uid)
         return self._with_env_patches(final), consents
 
     def _with_env_patches(self, body: Body) -> Body:
@@ -295,11 +305,12 @@ class ChangeBuilder:
                 body = env.apply_env_state(body, patch)
         return body
 
-    def _with_edits(self, body: Body) -> Body:
+    def _with_other_edits(self, body: Body) -> Body:
         """Repeat on a body the plan's edits of this same object, such as a restart."""
         for patch in self._state.patches:
             if patch.edit_base and (before_edit := patch.edit_base.body):
-                body, _conflicts = rebase(before_edit, patch.body, body)  # The edit wins these.
+                # This is a three-way merge, in which the edit wins any conflict.
+                body, _conflicts = rebase(before_edit, patch.body, body)
         return body
 
     def _as_update(
@@ -310,7 +321,7 @@ class ChangeBuilder:
         Taking fields over from earlier tools (`predecessors`) is an update even then, and needs no
         warning that those tools manage the object. `predicted` is the dry run's whole answer.
         """
-        change = _with_server_warnings(self._unchanged, preview)
+        change = _with_server_warnings(self._no_op, preview)
         change = change.with_notes(*notes.ineffective_fields(desired, preview.after))
         if same(self._before, preview.after) and not preview.write.predecessors:
             return change
@@ -348,10 +359,10 @@ class ChangeBuilder:
                 return await self._previewer.edit(self._live, final), final, left_out_notes
             except ApiError as error:
                 paths = irreversible.refused_paths(error)
-                rest = irreversible.with_current_values(final, self._before, paths)
-                if rest is None:
+                smaller_undo = irreversible.with_current_values(final, self._before, paths)
+                if smaller_undo is None:  # Leaving those fields out would change nothing.
                     raise
-                final = rest
+                final = smaller_undo
                 left_out_notes.append(not_undone(f"{format_paths(paths)} cannot change back"))
 
     def _why_not_editable(self, immutable_fields: Sequence[str]) -> str:

@@ -1,4 +1,4 @@
-"""Reads the annotation by which a manifest says what `ignore_changes` says in a state."""
+"""Reads the annotation in which a manifest lists the fields whose live values a plan keeps."""
 
 import re
 
@@ -12,8 +12,8 @@ from kconsole.providers.kubernetes.objects.schema import Schema
 IGNORE_CHANGES = ("metadata", "annotations", "kconsole/ignore-changes")
 
 _KEY = r"[^\s:\[\]'\"]+(\[(\d{1,9}|\*)\])*"
-_PATH = re.compile(rf"(?=\w+($|[:\[])){_KEY}(:{_KEY})*")
-_FORM = "Give paths such as spec:replicas, separated by commas."
+_PATH_SYNTAX = re.compile(rf"(?=\w+($|[:\[])){_KEY}(:{_KEY})*")
+_SYNTAX_HINT = "Give paths such as spec:replicas, separated by commas."
 
 
 def ignored_paths(state: State, schema: Schema) -> tuple[FieldPath, ...]:
@@ -25,7 +25,7 @@ def ignored_paths(state: State, schema: Schema) -> tuple[FieldPath, ...]:
     texts = re.findall(r"[^\s,]+", value) if isinstance(value, str) else []
     causes = [cause for text in texts if (cause := _why_invalid(text, schema))]
     if not texts:
-        causes.append(f"it must be text that names a field. {_FORM}")
+        causes.append(f"it must be text that names a field. {_SYNTAX_HINT}")
     if causes:
         errors = (FieldError(IGNORE_CHANGES, f"{IGNORE_CHANGES[-1]}: {each}") for each in causes)
         raise state_error(state, errors)
@@ -34,8 +34,8 @@ def ignored_paths(state: State, schema: Schema) -> tuple[FieldPath, ...]:
 
 def _why_invalid(text: str, schema: Schema) -> str:
     """Say why a path is ill-formed, or leads to no field of the kind; empty if it is good."""
-    if not _PATH.fullmatch(text):
-        return f"'{text}' is no path. {_FORM}"
+    if not _PATH_SYNTAX.fullmatch(text):
+        return f"'{text}' is no path. {_SYNTAX_HINT}"
     for step in parse_path(text):
         is_list = schema.node.get("type") == "array"
         if isinstance(step, int) or step == "*":

@@ -13,7 +13,7 @@ from kconsole.providers.kubernetes.client.rest import JSON
 from kconsole.providers.kubernetes.objects.gvk import NODE_API, APIResource
 from kconsole.providers.kubernetes.scheduling.demand import Offer
 
-_NODES_SECONDS = 30
+_NODES_MAX_AGE_SECONDS = 30
 
 
 class Lookups:
@@ -22,7 +22,7 @@ class Lookups:
     def __init__(self, cluster: Cluster) -> None:
         self._cluster = cluster
         self._cache = SingleFlightCache()
-        self._slots = asyncio.Semaphore(16)  # Limits the requests in flight.
+        self._request_slots = asyncio.Semaphore(16)  # Limits the requests in flight.
 
     async def objects(
         self, api: APIResource, namespace: str, accept: str = JSON, **query: str
@@ -32,7 +32,7 @@ class Lookups:
         async def fetch() -> list[Body] | None:
             """Send the list request; None if it fails."""
             try:
-                async with self._slots:
+                async with self._request_slots:
                     return await self._cluster.objects(api, namespace, query, accept)
             except TargetError:
                 return None
@@ -44,21 +44,21 @@ class Lookups:
     ) -> None:
         """Pass each page of a list to `visit`, and keep none. A list that fails just ends."""
         with suppress(TargetError):
-            async with self._slots:
+            async with self._request_slots:
                 async for page, _ in self._cluster.pages(api, namespace, SMALL_PAGES):
                     visit(page)
 
     async def nodes(self) -> list[Offer]:
         """Return what the nodes offer; none if they cannot be listed.
 
-        The answer outlives the plan, since the editor plans on every key.
+        The answer is cached across plans, since the editor plans again on every keystroke.
         """
 
         async def fetch() -> list[Offer]:
             """List the nodes, and reduce each to what it offers to pods."""
             return list(map(Offer.of, await self.objects(NODE_API, "") or ()))
 
-        oldest_usable = time.monotonic() - _NODES_SECONDS
+        oldest_usable = time.monotonic() - _NODES_MAX_AGE_SECONDS
         return await self._cluster.cached("nodes", fetch, oldest_usable)
 
     async def named(self, api: APIResource, namespace: str, name: str) -> list[Body] | None:
@@ -68,7 +68,7 @@ class Lookups:
         async def fetch() -> list[Body] | None:
             """Send the request: [object] if it exists, [] if not, and None if the request fails."""
             try:
-                async with self._slots:
+                async with self._request_slots:
                     found = await self._cluster.client.find(path)
             except TargetError:
                 return None

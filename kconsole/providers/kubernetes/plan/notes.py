@@ -27,11 +27,11 @@ from kconsole.providers.kubernetes.objects.gvk import GroupKind
 from kconsole.providers.kubernetes.ownership import managed_fields
 from kconsole.providers.kubernetes.ownership.managed_fields import FieldSet
 
-_DELETE_POLICIES = {
+_LOSS_BY_DELETE_POLICY_PATH = {
     ("spec", "persistentVolumeReclaimPolicy"): "its data is deleted with its claim",
     WHEN_DELETED: "its claims are deleted with it",
 }
-_NO_ROLLOUT = (gvk.REPLICA_SET, gvk.REPLICATION_CONTROLLER)
+_KINDS_WITHOUT_ROLLOUT = (gvk.REPLICA_SET, gvk.REPLICATION_CONTROLLER)
 
 
 def effect_on_pods(live: Body, before: Body, after: Body) -> Iterator[Note]:
@@ -44,7 +44,7 @@ def effect_on_pods(live: Body, before: Body, after: Body) -> Iterator[Note]:
     on_delete = dig(after, "spec", "updateStrategy", "type") == "OnDelete"
     if dig(after, "spec", "paused"):
         yield Note("it is paused: no pod restarts until it is resumed", warning=True)
-    elif on_delete or GroupKind.of(after) in _NO_ROLLOUT:
+    elif on_delete or GroupKind.of(after) in _KINDS_WITHOUT_ROLLOUT:
         yield Note("running pods keep the old template until they are deleted", warning=True)
     elif (restarted := _pods_restarted(live, before, after)) > 0:
         at_once = ", all at once" if dig(after, "spec", "strategy", "type") == "Recreate" else ""
@@ -75,8 +75,9 @@ def given_up(live: Body, after: Body | None) -> Iterator[Note]:
     stops_being_balancer = dig(live, "spec", "type") == "LoadBalancer" != dig(after, "spec", "type")
     if addresses and (after is None or stops_being_balancer):
         yield Note(f"it gives up the address {join_truncated(addresses)}", warning=True)
-    for path, what in _DELETE_POLICIES.items():
-        if dig(live, *path) != "Delete" == dig(after, *path):
+    for path, what in _LOSS_BY_DELETE_POLICY_PATH.items():
+        becomes_delete = dig(live, *path) != "Delete" == dig(after, *path)
+        if becomes_delete:
             yield Note(f"from now on, {what}", warning=True)
 
 

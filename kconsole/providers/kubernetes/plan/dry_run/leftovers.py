@@ -18,7 +18,7 @@ _log = logging.getLogger(__name__)
 
 T = TypeVar("T")
 
-_MAX_REPAIRS = 40
+_MAX_DRY_RUNS = 40
 """How many dry runs may go into finding what makes a merged object invalid."""
 
 
@@ -32,9 +32,9 @@ async def without_leftovers(
     try:
         return await dry_run(final)
     except ApiError as error:
-        first = latest = error
-    leftovers = _leftovers_behind(latest, final, desired)
-    for _ in range(_MAX_REPAIRS):
+        first_error = latest_error = error
+    leftovers = _suspect_fields(latest_error, final, desired)
+    for _ in range(_MAX_DRY_RUNS):
         if not leftovers:
             break
         leftover = leftovers.pop(0)
@@ -42,13 +42,13 @@ async def without_leftovers(
         try:
             return await dry_run(without(final, leftover))
         except ApiError as error:
-            if 0 < len(error.causes) < len(latest.causes):  # Fewer faults, so leave that field out.
-                final, latest = without(final, leftover), error
-                leftovers = _leftovers_behind(latest, final, desired)
-    raise first
+            if 0 < len(error.causes) < len(latest_error.causes):  # Fewer faults: keep it removed.
+                final, latest_error = without(final, leftover), error
+                leftovers = _suspect_fields(latest_error, final, desired)
+    raise first_error
 
 
-def _leftovers_behind(error: ApiError, merged: Body, desired: Body) -> list[FieldPath]:
+def _suspect_fields(error: ApiError, merged: Body, desired: Body) -> list[FieldPath]:
     """List the fields that may have made the `merged` object invalid, the likeliest first.
 
     A field counts only if the file, `desired`, lacks it. Raise the error if no removal can cure it.
@@ -67,5 +67,6 @@ def _leftovers_behind(error: ApiError, merged: Body, desired: Body) -> list[Fiel
                 yield from ((*parent, step) for step, _ in children(dig(merged, *parent)))
 
     nearby = (each for path in rejections.invalid_paths(error) for each in around(path))
+    # Take only the outermost field that the file lacks, since its children go with it.
     outermost = (p for p in nearby if not has_path(desired, p) and has_path(desired, p[:-1]))
     return list(dict.fromkeys(outermost))

@@ -1,4 +1,4 @@
-"""Tells what a mutating webhook does to every write from what one write in particular does."""
+"""Separates the changes that a mutating webhook makes on every write from a write's own."""
 
 from collections.abc import Awaitable, Callable
 
@@ -23,31 +23,32 @@ async def without_admission_noise(
     path that ends in ORDER stands for a reordered list.
     """
     changed = differences(before, after)
-    unexplained = [
+    unrequested = [
         each.path
         for each in changed
         if each.new is not MISSING
         and each.path[-1] != ORDER
         and not _is_asked_for(dig(desired, *each.path, default=MISSING), each.new)
     ]
-    if not unexplained:
+    if not unrequested:
         return after
     # What even an empty patch changes is admission's doing. If that gives other values than the
     # write did, repeat the write's dry run to see which fields vary from one time to the next.
     after_empty_patch = await dry_run_nothing()
-    set_by_empty_patch = [path for path in unexplained if _differ(before, after_empty_patch, path)]
+    set_by_empty_patch = [path for path in unrequested if _differ(before, after_empty_patch, path)]
     varying = []
     if any(_differ(after, after_empty_patch, path) for path in set_by_empty_patch):
-        again = await dry_run_again()
-        varying = [each.path for each in differences(after, again) if each.path[-1] != ORDER]
+        second_run = await dry_run_again()
+        varying = [each.path for each in differences(after, second_run) if each.path[-1] != ORDER]
     for path in varying:
         after, after_empty_patch = put(after, path, UNKNOWN), put(after_empty_patch, path, UNKNOWN)
     always_set = [
         path for path in set_by_empty_patch if not _differ(after, after_empty_patch, path)
     ]
-    if len(always_set) == len(changed):
+    if len(always_set) == len(changed):  # The write itself changes nothing.
         return before
-    # A clock that counts seconds may not have moved between the dry runs, and will by the write.
+    # A field that is overwritten on every write may be a timestamp in seconds, which was equal in
+    # the dry runs and will differ by the real write.
     for path in always_set:
         after = put(after, path, UNKNOWN) if has_path(before, path) else after
     return after

@@ -73,14 +73,14 @@ def apply_locally(live: Any, desired: Any, schema: Schema) -> Any:
         for k, item in zip(keys, desired, strict=True)
     ]
     # The file's items come in its order; the others stay after the item that they followed.
-    merged, after = list(wanted), 0
+    merged, insert_at = list(wanted), 0
     for item in live:
-        at = position(merged, ItemKey.of(item, schema.list_keys))
-        if isinstance(at, int):
-            after = at + 1
+        index = position(merged, ItemKey.of(item, schema.list_keys))
+        if isinstance(index, int):
+            insert_at = index + 1
         else:
-            merged.insert(after, item)
-            after += 1
+            merged.insert(insert_at, item)
+            insert_at += 1
     return merged
 
 
@@ -94,6 +94,7 @@ def restore_empty_values(merged: Any, desired: Any) -> Any:
         key: restore_empty_values(merged[key], desired[key])
         for key in desired.keys() & merged.keys()
     }
+    # Return the same object if nothing changed, since the caller tells that by identity.
     return merged if all(value is merged[key] for key, value in inner.items()) else merged | inner
 
 

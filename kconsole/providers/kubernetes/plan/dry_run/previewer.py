@@ -58,7 +58,7 @@ class Unverified(NamedTuple):
 _MAY_NOT_WRITE = Unverified(
     "you may not write it, and a dry run needs that right", is_forbidden=True
 )
-_DONE_TO = {
+_PAST_PARTICIPLES = {
     Action.CREATE: "made",
     Action.UPDATE: "changed",
     Action.REPLACE: "replaced",
@@ -84,7 +84,12 @@ class Preview:
 
 
 class Previewer:
-    """Makes the dry runs for one object. A body that the server rejects raises its ApiError."""
+    """Makes the dry runs for one object. A body that the server rejects raises its ApiError.
+
+    The state is what the user asks of the object, and `desired` is the body in their file. A
+    preview holds a write and the object that it would leave. It is unverified if the server could
+    not be asked. An obstacle is the cause of a refused dry run, such as a missing right.
+    """
 
     def __init__(
         self,
@@ -106,11 +111,11 @@ class Previewer:
         self._api = api
         self._state = state
         self._manager = manager_for(state)
-        self._written_first = [change for change in upstream if change.writes]
-        self._upstream = upstream
+        self._earlier_writes = [change for change in upstream if change.writes]
+        self._earlier_changes = upstream
         self.obstacle: Obstacle | None = None
         """Why the user may not write the object, if that has left a preview unverified."""
-        self._served = served
+        self._is_kind_served = served
         self._answered_versions: set[str] = set()  # The resourceVersions that dry runs returned.
 
     def saw_newer_than(self, live: Body) -> bool:
@@ -149,7 +154,8 @@ class Previewer:
                 why = "it is asked for through a ProjectRequest"
                 return replace(preview, write=write, why_unverified=why)
             return preview
-        if preview.why_unverified and self._served and self._plan_writes_first(gvk.NAMESPACE):
+        awaits_namespace = preview.why_unverified and self._plan_writes_first(gvk.NAMESPACE)
+        if awaits_namespace and self._is_kind_served:
             await self._validate_in_default_namespace(desired)
         return preview
 
@@ -190,7 +196,7 @@ class Previewer:
                 preview = await self._dry_run_patch(live, request, final)
                 return await self._without_admission_noise(live, final, preview)
             except ApiError as error:
-                if error.code != 415:
+                if error.code != 415:  # Unsupported Media Type, so try the next patch type.
                     raise
         raise StateError(
             f"{self._state.source.at('merge_type')}the server cannot patch a {self._api.kind} by "
@@ -202,13 +208,12 @@ class Previewer:
 
         Apply falls short where it must remove a field that another manager shares, where leftover
         fields make the result invalid, and where it would co-own the fields of a tool like Helm.
-        `claim` has our field manager, any other tool that goes on managing the object, and the
-        managers whose fields we take over. Without such a tool, an apply (`adopt`) follows the
-        patch, to own the fields and to drop those managers and kubectl from managedFields.
+        Unless such a tool goes on managing the object, an apply (`adopt`) follows the patch, to own
+        the fields and to drop kubectl and the inherited managers from managedFields.
         """
-        own, tool, inherited = claim
+        _, managing_tool, inherited_managers = claim
         from_kubectl = (
-            not tool
+            not managing_tool
             and self._state.syntax is Syntax.MANIFEST
             and managed_fields.was_kubectl_applied(live)
         )
@@ -222,9 +227,14 @@ class Previewer:
         else:
             merged = patches.apply_locally(before, desired, await self._resolver.schema(self._api))
         final = patches.restore_empty_values(merged, desired)
-        if not (applied and managed_fields.has_only_fields_of_file(live, applied.predicted, own)):
+        if not (
+            applied
+            and managed_fields.has_only_fields_of_file(live, applied.predicted, claim.manager)
+        ):
+            # Remove the fields that have left the file, and that apply would keep.
+            our_managers = {claim.manager, *inherited_managers}
             for path in managed_fields.fields_to_prune(
-                live, merged, desired, from_kubectl=from_kubectl, inherited={own, *inherited}
+                live, merged, desired, from_kubectl=from_kubectl, inherited=our_managers
             ):
                 final = without(final, path)
         if self._state.options.strict:  # Also remove the fields that people added by hand.
@@ -234,10 +244,11 @@ class Previewer:
             self._log_choice("a merge patch, since the server gave no result for apply")
         elif final is not merged:  # The steps above make a copy only if they change something.
             self._log_choice("a merge patch, since apply would keep what has left the file")
-        elif inherited:
+        elif inherited_managers:
             self._log_choice("a merge patch, and then an apply that takes its fields over")
-        elif (tool or from_kubectl) and not same(final, before):
-            self._log_choice(f"a merge patch, since {tool or 'kubectl apply'} owns its fields")
+        elif (managing_tool or from_kubectl) and not same(final, before):
+            owner = managing_tool or "kubectl apply"
+            self._log_choice(f"a merge patch, since {owner} owns its fields")
         else:
             self._log_choice("server-side apply")
             return await self._without_admission_noise(live, desired, applied)
@@ -245,14 +256,13 @@ class Previewer:
             final = await self.as_requested(live, desired, final)
         # kubectl and kapp keep a copy of the object in an annotation, which the patch removes.
         stale_copies = [LAST_APPLIED] if from_kubectl else []
-        stale_copies += [
-            c for c in KAPP_COPIES if inherited and dig(live, "metadata", "annotations", c)
-        ]
+        if inherited_managers:
+            stale_copies += [c for c in KAPP_COPIES if dig(live, "metadata", "annotations", c)]
         preview = await self._patch_to(live, final, desired, stale_copies)
         preview = await self._without_admission_noise(live, desired, preview)
-        adopt = None if tool else desired
+        adopt = None if managing_tool else desired
         write = replace(
-            preview.write, adopt=adopt, from_kubectl=from_kubectl, predecessors=inherited
+            preview.write, adopt=adopt, from_kubectl=from_kubectl, predecessors=inherited_managers
         )
         return replace(preview, write=write)
 
@@ -264,13 +274,14 @@ class Previewer:
         self._log_choice("a delete and a create, since an immutable field changes")
         write = Write(self._api, self._apply_request(desired))
         try:
-            made, warnings = await dry_run_replacement(self._client, self._api, live, desired)
+            created, warnings = await dry_run_replacement(self._client, self._api, live, desired)
         except ApiError as error:
-            if why := self._lifted_first(await find_obstacle(self._cluster, self._state, error)):
+            obstacle = await find_obstacle(self._cluster, self._state, error)
+            if why := self._lifted_by_earlier_change(obstacle):
                 return Preview(write, desired, why_unverified=why)
             raise
-        after = strip_server_fields(made, self._api) if made else desired
-        return Preview(write, after, made, warnings)
+        after = strip_server_fields(created, self._api) if created else desired
+        return Preview(write, after, predicted=created, warnings=warnings)
 
     async def as_requested(
         self, live: Body, desired: Body, answer: Body, *, is_new: bool = False
@@ -346,8 +357,8 @@ class Previewer:
         return Request(self._api, self._state.address, patch, MERGE, manager, subresource)
 
     def _plan_writes_first(self, kind: GroupKind) -> bool:
-        """Tell whether this object follows the write of one of this kind, in the same plan."""
-        return any(GroupKind.at(change.state.address) == kind for change in self._written_first)
+        """Tell whether the plan writes an object of the given kind before this object."""
+        return any(GroupKind.at(change.state.address) == kind for change in self._earlier_writes)
 
     async def _dry_run_apply(self, live: Body, desired: Body) -> Preview | None:
         """Dry-run server-side apply; None if the server cannot be asked, or finds it invalid."""
@@ -369,8 +380,8 @@ class Previewer:
         name. The patch is then tried again, with them rewritten to name its own version.
         """
         preview = await self._dry_run(request, expected)
-        is_dropped = preview.predicted and not dig(preview.predicted, "metadata", "managedFields")
-        if not (is_dropped and api_versions.other_versions(live)):
+        are_wiped = preview.predicted and not dig(preview.predicted, "metadata", "managedFields")
+        if not (are_wiped and api_versions.other_versions(live)):
             return preview
         entries = api_versions.entries_in(self._api.api_version, live["metadata"]["managedFields"])
         return await self._dry_run(request.with_metadata("managedFields", entries), expected)
@@ -381,11 +392,11 @@ class Previewer:
         expected: Body | None,
         send: Callable[[], Awaitable[Response]] | None = None,
     ) -> Preview:
-        """Send a request as a dry run. Where that cannot be done, preview `expected` locally.
+        """Send a request as a dry run. If that cannot be done, take `expected` for its result.
 
-        `send` makes the dry run, where that is not the request's own patch.
+        `send`, if given, makes the dry run in place of the request, as a POST does for an apply.
         """
-        if not self._served:
+        if not self._is_kind_served:
             return await self._unverified(request, expected, "its kind is defined by this plan")
         # A ${...} reference to a resource that the plan has yet to write has no value yet.
         if self._state.options.references and has_unknown(request.body):
@@ -410,21 +421,17 @@ class Previewer:
         """
         if error.code == 400 and "does not support dry run" in str(error):
             return Unverified("an admission webhook does not support dry runs")
-        # An obstacle is the refusal's cause, which another change of the plan may lift.
         obstacle = await find_obstacle(self._cluster, self._state, error)
         if rejections.is_rbac_denial(error):
             self.obstacle = obstacle  # The planner puts any change that lifts it before this one.
             return _MAY_NOT_WRITE
-        return Unverified(why) if (why := self._lifted_first(obstacle)) else None
+        return Unverified(why) if (why := self._lifted_by_earlier_change(obstacle)) else None
 
-    def _lifted_first(self, obstacle: Obstacle) -> str | None:
-        """Name the change, earlier in this plan, that removes `obstacle`; None if none does.
-
-        An obstacle is the cause for which the server refused a dry run, such as a missing right.
-        """
-        for change in self._upstream:
+    def _lifted_by_earlier_change(self, obstacle: Obstacle) -> str | None:
+        """Name the change, earlier in this plan, that removes `obstacle`; None if none does."""
+        for change in self._earlier_changes:
             if not change.error and obstacle.is_lifted_by(change):
-                return f"{change.state.address} is {_DONE_TO[change.action]} by this plan"
+                return f"{change.state.address} is {_PAST_PARTICIPLES[change.action]} by this plan"
         return None
 
     async def _unverified(self, request: Request, expected: Body | None, why: str) -> Preview:

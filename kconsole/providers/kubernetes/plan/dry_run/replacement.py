@@ -22,11 +22,12 @@ async def dry_run_replacement(
     object is gone. A second one, under a random name, gives the object; None if that fails.
     """
     # The server allocates before it asks admission, so a taken port would hide any denial.
-    trial = _without_allocations_of(live, desired)
+    without_taken_ports = _without_allocations_of(live, desired)
     try:
-        await requests.post(client, api, trial, dry_run=True)
+        await requests.post(client, api, without_taken_ports, dry_run=True)
     except ApiError as error:
-        if not rejections.is_conflict(error) and not _fits_once_gone(error, live):
+        # A taken name, or a quota that the old object fills, ends with the old object's delete.
+        if not rejections.is_conflict(error) and not _fits_quota_after_delete(error, live):
             raise
     name = live["metadata"]["name"]
     # Random, so that no object has this name, and no text of the user's holds it.
@@ -53,7 +54,7 @@ def _without_allocations_of(live: Body, desired: Body) -> Body:
     return desired
 
 
-def _fits_once_gone(error: ApiError, live: Body) -> bool:
+def _fits_quota_after_delete(error: ApiError, live: Body) -> bool:
     """Tell whether a quota refuses the new object only because the old one still counts."""
     excesses = quota_excesses(error)
     return bool(excesses) and all(

@@ -34,15 +34,16 @@ def as_requested(
     """
 
     def rebuild(answer: Any, live: Any, desired: Any, schema: Schema, path: FieldPath) -> Any:
+        """Rebuild the value at one path: maps by key, lists by merge key, and the rest whole."""
         if desired is MISSING and (live is MISSING or same(answer, live)):
             return live
         sides = (answer, live, desired)
 
         def child(step: Step) -> Any:
             answered, present, wanted = (_child(side, step) for side in sides)
-            at = position(live, step)
-            inner = (*path, step if at is None else at)
-            return rebuild(answered, present, wanted, schema.child(step), inner)
+            live_index = position(live, step)  # `left_to_server` names list items by live index.
+            child_path = (*path, step if live_index is None else live_index)
+            return rebuild(answered, present, wanted, schema.child(step), child_path)
 
         if answer is not MISSING and _are_all(dict, sides) and not schema.is_atomic_map:
             keys = answer | ({} if desired is MISSING else desired)
@@ -84,13 +85,16 @@ def _item_keys(
     if not schema.node:
         # This gives a map from key to item for each list; None if no field is a key in all three.
         keyed = index_by_key(answer, live, desired)
-        return list(keyed[0] | keyed[2]) if keyed else []  # The keys of `answer` and `desired`.
+        if not keyed:
+            return []
+        answered_by_key, _, desired_by_key = keyed
+        return list(answered_by_key | desired_by_key)
     if not schema.list_keys or not all(isinstance(item, dict) for item in (*answer, *desired)):
         return []
     answered, wanted = (
         [ItemKey.of(item, schema.list_keys) for item in side] for side in (answer, desired)
     )
-    # A key can repeat, as a variable's name may.
+    # Items cannot be matched by key if one repeats, as an environment variable's name may.
     if len(set(answered)) < len(answered) or len(set(wanted)) < len(wanted):
         return []
     return list(dict.fromkeys((*answered, *wanted)))

@@ -37,12 +37,16 @@ _MAX_HINTS = 20
 
 
 class BrokenEdges:
-    """Finds the references between objects, such as a pod's to its Secret, that a plan breaks."""
+    """Finds the references between objects, such as a pod's to its Secret, that a plan breaks.
+
+    In the graphs from before and after the plan, a vertex is an object and an edge is a reference,
+    from its source to its target. `why_broken` is None for a reference that holds.
+    """
 
     def __init__(self, prediction: PredictedGraph) -> None:
         self._prediction = prediction
-        self._now, self._after = prediction.now, prediction.after
-        self._hints: dict[ObjectRef, str] = {}  # The "Did you mean" for each missing object.
+        self._graph_now, self._graph_after = prediction.now, prediction.after
+        self._name_hints: dict[ObjectRef, str] = {}  # The "Did you mean" for each missing object.
 
     def notes(self) -> Iterator[tuple[ObjectRef, Note]]:
         """Yield each warning with the object whose change it belongs on."""
@@ -60,17 +64,16 @@ class BrokenEdges:
         it exists now and the plan breaks it.
         """
         prediction = self._prediction
-        for source in filter(None, map(self._after.vertices.get, prediction.written)):
+        for source in filter(None, map(self._graph_after.vertices.get, prediction.written)):
             for edge in prediction.new_edges(source):
                 if isinstance(edge.target, Selector):
                     continue
-                broken = prediction.why_broken(self._after, source, edge)
-                if broken and (
-                    edge.target in self._now.vertices or not self._made_by_controllers.covers(edge)
-                ):
-                    yield source.ref, self._why_broken(source.ref, edge, broken)
+                broken = prediction.why_broken(self._graph_after, source, edge)
+                exists_now = edge.target in self._graph_now.vertices
+                if broken and (exists_now or not self._made_by_controllers.covers(edge)):
+                    yield source.ref, self._describe_break(source.ref, edge, broken)
 
-    def _why_broken(self, source: ObjectRef, edge: Edge, broken: Break) -> str:
+    def _describe_break(self, source: ObjectRef, edge: Edge, broken: Break) -> str:
         """Say what a new reference's target lacks: existence, a key or a port. Suggest a near name.
 
         The search for a near name is slow, so only the first few missing objects get one.
@@ -81,15 +84,15 @@ class BrokenEdges:
             hint = ""
             if not edge.key_or_port.isdecimal():
                 hint = did_you_mean(
-                    edge.key_or_port, self._after.vertices[target].keys_and_ports or ()
+                    edge.key_or_port, self._graph_after.vertices[target].keys_and_ports or ()
                 )
             return _with_hint(f"{named} has no {_missing_part(broken)} {edge.key_or_port}", hint)
-        if target in self._now.vertices:
+        if target in self._graph_now.vertices:
             return f"{named} is deleted by this plan"
-        if target not in self._hints and len(self._hints) < _MAX_HINTS:
+        if target not in self._name_hints and len(self._name_hints) < _MAX_HINTS:
             names = self._names_after_plan[target.kind, target.namespace]
-            self._hints[target] = did_you_mean(target.name, names)
-        return _with_hint(f"{named} does not exist", self._hints.get(target, ""))
+            self._name_hints[target] = did_you_mean(target.name, names)
+        return _with_hint(f"{named} does not exist", self._name_hints.get(target, ""))
 
     def _removed_while_in_use(self) -> Iterator[tuple[ObjectRef, str]]:
         """Yield each object whose change removes something in use, with a warning of who uses it.
@@ -98,17 +101,19 @@ class BrokenEdges:
         break afterwards count, and not those of stopped or finished objects.
         """
         prediction = self._prediction
+        # The users' names (an ordered set), by the changed object and the two halves of its note.
         users: dict[tuple[ObjectRef, str, str], dict[str, None]] = defaultdict(dict)
-        for source in self._after.vertices.values():
+        for source in self._graph_after.vertices.values():
             workload = prediction.related.workload(source.ref)
-            if not source.is_in_use or (workload != source.ref and workload in self._now.vertices):
-                continue  # A workload answers for its pods.
+            has_known_workload = workload != source.ref and workload in self._graph_now.vertices
+            if not source.is_in_use or has_known_workload:
+                continue  # A pod's references are reported once, for its workload.
             for edge in source.edges:
                 target = edge.target
                 if edge.verb not in _ROLE_AND_EFFECT_BY_VERB or isinstance(target, Selector):
                     continue
-                broken = prediction.why_broken(self._after, source, edge)
-                if not broken or prediction.why_broken(self._now, source, edge):
+                broken = prediction.why_broken(self._graph_after, source, edge)
+                if not broken or prediction.why_broken(self._graph_now, source, edge):
                     continue
                 if cause := prediction.changed_by(target):
                     # Such as "bound to" and "the claim will have no volume".
@@ -116,7 +121,7 @@ class BrokenEdges:
                     subject = ""
                     if broken.fault is not EdgeFault.OBJECT:
                         subject = f"{_missing_part(broken)} {edge.key_or_port} is "
-                    elif cause != target:
+                    elif cause != target:  # It is deleted with its owner or its namespace.
                         subject = f"{label(target, target)} goes with it, and is "
                     # Only a pod or a workload has `pod_labels`.
                     effect = effect if source.pod_labels is None else _PODS_FAIL
@@ -131,7 +136,7 @@ class BrokenEdges:
         pods. Pods and workloads, which have `pod_labels`, and what is being deleted are skipped.
         """
         prediction = self._prediction
-        for source in self._after.vertices.values():
+        for source in self._graph_after.vertices.values():
             if source.pod_labels is not None or not source.is_in_use:
                 continue
             new_edges = prediction.new_edges(source)
@@ -157,39 +162,40 @@ class BrokenEdges:
         prediction = self._prediction
         if not prediction.related.knows(pods):
             return ""
-        if not is_new and prediction.why_broken(self._now, source, edge):
+        if not is_new and prediction.why_broken(self._graph_now, source, edge):
             return ""
-        broken = prediction.why_broken(self._after, source, edge)
+        broken = prediction.why_broken(self._graph_after, source, edge)
         if edge.verb is not Verb.SELECTS:  # It is a target port.
-            # `covers` tells whether a controller or an operator will probably make such pods.
-            is_certain = broken and not (is_new and self._made_by_controllers.covers(edge))
-            return broken.message.removeprefix(f"{source.ref} ") if broken and is_certain else ""
-        running = self._running_now(source.ref)
-        # A workload at zero is no fault in itself, but getting there stops a Service.
-        stops = source.ref.kind == gvk.SERVICE and running and not _active_pods(self._after, pods)
-        if not (broken or stops) or (
-            is_new and not running and self._made_by_controllers.covers(edge)
-        ):
+            if not broken or (is_new and self._made_by_controllers.covers(edge)):
+                return ""
+            return broken.message.removeprefix(f"{source.ref} ")
+        running = self._count_pods_running_now(source.ref)
+        # Selecting a workload at zero replicas is no fault, but scaling to zero stops a Service.
+        is_running_service = source.ref.kind == gvk.SERVICE and running
+        service_stops = is_running_service and not _active_pods(self._graph_after, pods)
+        if not (broken or service_stops):
+            return ""
+        if is_new and not running and self._made_by_controllers.covers(edge):
             return ""
         text = f"selects no pods ({running} now)" if running else f"selects no pods ({pods.labels})"
-        routers = self._after.sources(Verb.ROUTES_TO, source.ref)
+        routers = self._graph_after.sources(Verb.ROUTES_TO, source.ref)
         if names := [label(router, source.ref) for router in routers]:
             return f"{text}, and is the backend of {join_truncated(names)}"
         return text
 
-    def _running_now(self, source: ObjectRef) -> int:
+    def _count_pods_running_now(self, source: ObjectRef) -> int:
         """Count the running pods that a Service or a budget selects before the plan."""
-        edges = self._now.vertices[source].edges if source in self._now.vertices else ()
+        edges = self._graph_now.vertices[source].edges if source in self._graph_now.vertices else ()
         return sum(
             each.ref.kind == gvk.POD
             for edge in edges
             if edge.verb is Verb.SELECTS and isinstance(edge.target, Selector)
-            for each in _active_pods(self._now, edge.target)
+            for each in _active_pods(self._graph_now, edge.target)
         )
 
     def _changes_that_alter_pods(self, selector: Selector) -> list[ObjectRef]:
         """Return the objects whose changes alter or remove what a selector matches now."""
-        causes = (self._prediction.changed_by(each.ref) for each in self._now.selected(selector))
+        causes = (self._prediction.changed_by(v.ref) for v in self._graph_now.selected(selector))
         return list(dict.fromkeys(filter(None, causes)))
 
     @cached_property
@@ -204,7 +210,7 @@ class BrokenEdges:
     def _names_after_plan(self) -> dict[tuple[GroupKind, str], list[str]]:
         """Index the names of the objects that exist after the plan, by kind and namespace."""
         names = defaultdict(list)
-        for ref in self._after.vertices:
+        for ref in self._graph_after.vertices:
             names[ref.kind, ref.namespace].append(ref.name)
         return names
 

@@ -39,37 +39,37 @@ def with_claim_growth(
     if claims is None:
         text = "its existing claims cannot be listed, and keep their old size and settings"
         return change.with_notes(Note(text, warning=True))
-    growths: list[State] = []
-    texts: list[str] = []
+    resize_edits: list[State] = []
+    warnings: list[str] = []
     for name, (old, new) in changed_templates(change).items():
         its_claims = claims_from(name, change.state.address.name, claims)
         if not its_claims:
             continue
         if new is None:
-            texts.append(f"the claims of the removed template stay: {_joined_names(its_claims)}")
+            warnings.append(f"the claims of the removed template stay: {_joined_names(its_claims)}")
             continue
         if other_paths := [d.path for d in differences(old, new) if d.path != CLAIM_SIZE]:
-            texts.append(
+            warnings.append(
                 f"the change to {format_paths(other_paths)} does not reach existing claims: "
                 f"{_joined_names(its_claims)}"
             )
         if _requested_storage(old) == _requested_storage(new):
             continue
-        by_obstacle: dict[str, list[Body]] = {}
-        for claim in (
-            claim for claim in its_claims if _requested_storage(claim) != _requested_storage(new)
-        ):
+        not_grown_by_reason: dict[str, list[Body]] = {}
+        for claim in its_claims:
+            if _requested_storage(claim) == _requested_storage(new):
+                continue
             if why := next(_why_not_grown(claim, new, declared, may_patch=may_patch), ""):
-                by_obstacle.setdefault(why, []).append(claim)
+                not_grown_by_reason.setdefault(why, []).append(claim)
             else:
-                growths.append(_resize_state(change.state, claim, dig(new, *CLAIM_SIZE)))
-        texts += [
+                resize_edits.append(_resize_state(change.state, claim, dig(new, *CLAIM_SIZE)))
+        warnings += [
             f"the size of {_joined_names(each)} is left as it is: {why}"
-            for why, each in by_obstacle.items()
+            for why, each in not_grown_by_reason.items()
         ]
-    notes = (Note(text, warning=True) for text in texts)
+    notes = (Note(text, warning=True) for text in warnings)
     # `implied` states join the plan as changes of their own.
-    return replace(change, implied=tuple(growths)).with_notes(*notes)
+    return replace(change, implied=tuple(resize_edits)).with_notes(*notes)
 
 
 def _why_not_grown(

@@ -1,4 +1,8 @@
-"""Warns of what a copy in another namespace shares with its original, or takes from it."""
+"""Warns of what a copy in another namespace shares with its original, or takes from it.
+
+A copy is a manifest that `--into-namespace` moves from the namespace `move.old` to `move.new`. A
+consent is a risk that the user must accept before the change may run.
+"""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -37,7 +41,8 @@ def _conflicts_with_original(change: Change, move: NamespaceMove) -> Iterator[No
     """
     address, body = change.state.address, change.state.body
     kind = GroupKind.at(address)
-    if not address.scope and kind not in gvk.NAMESPACES and change.before:
+    is_cluster_scoped = not address.scope and kind not in gvk.NAMESPACES
+    if is_cluster_scoped and change.before:
         if change.writes:
             text = f"cluster-scoped, so there is only one: {move.old or 'the original'} loses it"
             yield Consent(ConsentKind.ORIGINAL, f"{text} as it is now")

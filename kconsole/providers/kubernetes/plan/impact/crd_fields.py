@@ -27,11 +27,13 @@ def narrowings(before: Body, after: Body) -> Iterator[Narrowing]:
     """
     old, new = ({v.get("name"): v for v in items(b, "spec", "versions")} for b in (before, after))
     pairs = [(name, name) for name in old if name in new]
-    if dig(after, "spec", "conversion", "strategy") != "Webhook":  # Which would move the fields.
-        stored = [
+    # A conversion webhook would move the fields from one storage version to the other.
+    if dig(after, "spec", "conversion", "strategy") != "Webhook":
+        old_storage, new_storage = (
             next((n for n, v in each.items() if v.get("storage")), None) for each in (old, new)
-        ]
-        pairs += [(stored[0], stored[1])] if all(stored) and stored[0] != stored[1] else []
+        )
+        if old_storage and new_storage and old_storage != new_storage:
+            pairs.append((old_storage, new_storage))
     for old_version, new_version in pairs:
         old_schema, new_schema = (
             dig(v, "schema", "openAPIV3Schema", default={})

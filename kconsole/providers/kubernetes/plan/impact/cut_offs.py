@@ -63,10 +63,8 @@ class CutOffs:
         """
         self._objects = {ObjectRef.of(each): each for each in objects}
         self._graph = Graph(self._objects.values())
-        self._policies_before, self._policies_after = (
-            NetworkPolicies(before),
-            NetworkPolicies(after),
-        )
+        self._policies_before = NetworkPolicies(before)
+        self._policies_after = NetworkPolicies(after)
         self._addresses: dict[ObjectRef, tuple[CalledAddress, ...]] = defaultdict(tuple)
         for ref, body in self._objects.items():
             with suppress(ValueError, TypeError):  # A file's Secret need not hold base64.
@@ -96,16 +94,16 @@ class CutOffs:
         """
         source = self._endpoint(caller)
         backends = self._backends(call.service, str(call.address.port or ""))
-        was_open = [
-            e
-            for e in backends
-            if self._policies_before.judge(source, *e).passage is not Passage.DENIED
+        open_before = [
+            backend
+            for backend in backends
+            if self._policies_before.judge(source, *backend).passage is not Passage.DENIED
         ]
-        verdicts = [self._policies_after.judge(source, *each) for each in was_open]
+        verdicts = [self._policies_after.judge(source, *backend) for backend in open_before]
         if verdicts and all(each.passage is Passage.DENIED for each in verdicts):
-            # All are denied, so the first stands for them, on the side (egress or ingress) that
-            # denies it.
-            earlier = self._policies_before.judge_side(verdicts[0].direction, source, *was_open[0])
+            # All are denied, so the first backend stands for the rest.
+            denying_side = verdicts[0].direction  # Egress or ingress.
+            earlier = self._policies_before.judge_side(denying_side, source, *open_before[0])
             policies = frozenset((*earlier.policies, *verdicts[0].policies))
             yield CutOff(caller, call.service, call, policies)
 
@@ -152,9 +150,8 @@ class CutOffs:
         Anything less cannot be judged, since the proxy's pods are not known.
         """
         for pod, pod_port in self._backends(service, port):
-            if self._policies_after.is_closed(
-                pod, pod_port
-            ) and not self._policies_before.is_closed(pod, pod_port):
+            is_closed = self._policies_after.is_closed(pod, pod_port)
+            if is_closed and not self._policies_before.is_closed(pod, pod_port):
                 # Name the policies that select the pod for ingress, before the plan and after it.
                 sides = (
                     side.isolating(pod, Direction.INGRESS)

@@ -1,4 +1,4 @@
-"""Tells by convention what a controller will make for a plan's objects, though no state does."""
+"""Predicts, by convention, the objects that controllers will make for those in a plan."""
 
 import re
 from collections import defaultdict
@@ -24,7 +24,7 @@ _NAMES_A_SECRET = re.compile(r"secret-?name$", re.IGNORECASE)
 
 
 class ExpectedObjects:
-    """The Secrets, claims and pods that are evidently on their way."""
+    """The Secrets, claims and pods that controllers will make, and so do not count as missing."""
 
     def __init__(self, objects: Iterable[Body]) -> None:
         """Collect what controllers will make for these objects.

@@ -15,7 +15,7 @@ from kconsole.providers.kubernetes.objects.fields import items
 from kconsole.providers.kubernetes.plan.impact.predicted_graph import PredictedGraph, label
 
 _CLEARING_VERBS = ("update", "patch", "*")
-_GARBAGE_COLLECTORS_OWN = {"foregroundDeletion", "orphan"}
+_GARBAGE_COLLECTOR_FINALIZERS = {"foregroundDeletion", "orphan"}
 
 
 class OperatorScope(NamedTuple):
@@ -33,7 +33,7 @@ class OperatorScope(NamedTuple):
 
 def has_finalizers(obj: Body) -> bool:
     """Tell whether an object's delete would wait for an operator."""
-    return bool(set(dig(obj, "metadata", "finalizers", default=())) - _GARBAGE_COLLECTORS_OWN)
+    return bool(set(dig(obj, "metadata", "finalizers", default=())) - _GARBAGE_COLLECTOR_FINALIZERS)
 
 
 def lost_operators(prediction: PredictedGraph) -> Iterator[tuple[OperatorScope, list[ObjectRef]]]:
@@ -57,20 +57,20 @@ def finalizer_notes(prediction: PredictedGraph) -> Iterator[tuple[ObjectRef, Not
     if not any(with_finalizers.values()):
         return
     bodies = prediction.related.bodies | prediction.bodies
-    remaining = {scope for scope, _ in _operators(prediction.after, bodies)}
+    still_served = {scope for scope, _ in _operators(prediction.after, bodies)}
     # For each deleted object that stops an operator, an ordered set of the objects left behind.
     stranded: dict[ObjectRef, dict[ObjectRef, None]] = defaultdict(dict)
     for scope, parts in lost_operators(prediction):
         cause = next(filter(None, map(prediction.deleted_by, parts)))
-        workload = parts[0]
+        workload, *_ = parts
         for (group, plural), objects in with_finalizers.items():
             if ObjectRef(gvk.CRD, namespace="", name=f"{plural}.{group}") in prediction.deleted:
                 continue
             for obj in (o for o in objects if scope.covers(group, plural, o.namespace)):
                 has_another_operator = any(
-                    r.covers(group, plural, obj.namespace) for r in remaining
+                    other.covers(group, plural, obj.namespace) for other in still_served
                 )
-                # The operator outlasts every deleted namespace but its own.
+                # In any deleted namespace but its own, the operator still runs to clear finalizers.
                 goes_first = obj in prediction.deleted or (
                     prediction.deleted_by(obj) and obj.namespace != workload.namespace
                 )

@@ -1,6 +1,7 @@
 """Finds what a change destroys for good, and asks for consent or lets a keep mark stop it.
 
-A loss belongs to the change, so a delete, a prune, an undo and the console all come through here.
+A consent is a risk that the user must accept before the change may run. A keep mark is an
+annotation that forbids an object's delete. Deletes, prunes and undos are all checked here.
 """
 
 from collections import Counter, defaultdict
@@ -41,16 +42,15 @@ class Losses:
     def __init__(
         self, cluster: Cluster, lookups: Lookups, planned: Mapping[ObjectRef, Change]
     ) -> None:
-        """Index the `planned` changes, which are all of the plan's on this cluster."""
+        """Index `planned`, the plan's changes on this cluster, by app and by ownerReference."""
         self._cascades = Cascades(cluster)
         self._lookups = lookups
         self._planned = planned
-        self._app_ids = {owner_id(change.before) for change in planned.values()}
-        self._owned: dict[str, list[Body]] = defaultdict(list)
-        """The plan's own objects, by the uids of their owners."""
+        self._planned_app_ids = {owner_id(change.before) for change in planned.values()}
+        self._planned_by_owner_uid: dict[str, list[Body]] = defaultdict(list)
         for live in filter(None, (change.live for change in planned.values())):
             for owner in items(live, "metadata", "ownerReferences"):
-                self._owned[str(owner.get("uid"))].append(live)
+                self._planned_by_owner_uid[str(owner.get("uid"))].append(live)
         # A claim counts as shown only if the plan deletes it, since that asks for its own consent.
         self._shown_in_plan = {
             ref for ref, c in planned.items() if ref.kind != gvk.PVC or c.action is Action.DELETE
@@ -82,16 +82,16 @@ class Losses:
             return change
         is_orphaning = change.previewed_write.orphan
         cascade = Cascade() if is_orphaning else await self._cascades.of(live)
-        owned = self._owned.get(change.uid, ())  # The plan's objects that name it as their owner.
-        if why := _why_kept(change, live, [*cascade.objects, *owned]):
+        owned = self._planned_by_owner_uid.get(change.uid, ())
+        if why := _keep_mark_reason(change, live, [*cascade.objects, *owned]):
             change = _heeding_keep_mark(change, why)
             if not change.writes:  # The mark has stopped the delete.
                 return change
         kind = GroupKind.of(live)
-        others = self._unplanned_among(kind, cascade.objects)
+        others = self._unplanned_losses(kind, cascade.objects)
         reasons = [_LOSS_BY_KIND[kind]] if kind in _LOSS_BY_KIND else []
         if others:
-            named = _names_or_counts(others, live)
+            named = _names_or_counts(others, holder=live)
             reasons.append(f"{pluralize(len(others), 'object')} will go with it: {named}")
         elif stateful_sets.deletes_its_claims(live) and not is_orphaning:
             reasons.append("its claims go with it, and their data cannot come back")
@@ -102,7 +102,7 @@ class Losses:
         lost = [*map(str, others), *cascade.unreadable]
         return _with_consent_by_name(change, "; ".join(reasons), lost) if reasons else change
 
-    def _unplanned_among(self, kind: GroupKind, objects: Sequence[Body]) -> list[ObjectRef]:
+    def _unplanned_losses(self, kind: GroupKind, objects: Sequence[Body]) -> list[ObjectRef]:
         """Pick, of the `objects` that a delete of this kind takes along, those to warn of.
 
         Those that the plan shows anyway, or that are terminating, are left out; in a namespace, so
@@ -117,7 +117,7 @@ class Losses:
 
     def _is_planned_apps_record(self, obj: Body) -> bool:
         """Tell whether an object is the inventory, Lease or revision of an app in the plan."""
-        return app_id(app_recorded_by(obj), ObjectRef.of(obj).namespace) in self._app_ids
+        return app_id(app_recorded_by(obj), ObjectRef.of(obj).namespace) in self._planned_app_ids
 
     async def _review_scaling(self, change: Change, names: Sequence[str]) -> Change:
         """Ask for consent to a scale-down by which a StatefulSet deletes the claims in `names`.
@@ -129,7 +129,7 @@ class Losses:
         if marked := _names_marked_to_keep(going):
             change = _heeding_keep_mark(change, f"its retention policy would delete {marked}")
         reason = f"its retention policy deletes the claims {join_truncated(names)}, with their data"
-        return _with_consent_by_name(change, reason, names) if change.writes else change
+        return _with_consent_by_name(change, reason, lost=names) if change.writes else change
 
     async def _review_schema(self, change: Change, before: Body, after: Body) -> Change:
         """Ask for consent if a CRD's new schema prunes fields that existing objects hold."""
@@ -160,13 +160,13 @@ class Losses:
         by_object = {}
         for obj in objects:
             planned = self._planned.get(ref := ObjectRef.of(obj))
-            wanted = planned.after if planned and planned.writes else obj
-            if fields := list(crd_fields.pruned_fields(wanted, schema)):
+            after_plan = planned.after if planned and planned.writes else obj
+            if fields := list(crd_fields.pruned_fields(after_plan, schema)):
                 by_object[ref] = fields
         return by_object
 
 
-def _why_kept(change: Change, live: Body, going_along: Sequence[Body]) -> str:
+def _keep_mark_reason(change: Change, live: Body, going_along: Sequence[Body]) -> str:
     """Say which keep mark, on the object or on what goes with it, forbids a delete; else empty."""
     if change.state.task.rerun is not Rerun.NEVER:
         return ""  # A hook, or a Job marked `kconsole/rerun`, is meant to be deleted and run anew.
@@ -203,8 +203,8 @@ def _heeding_keep_mark(change: Change, why: str) -> Change:
 def _with_consent_by_name(change: Change, reason: str, lost: Sequence[str] = ()) -> Change:
     """Add the consent for which the user types the object's name.
 
-    `lost` names what goes with it. For a replace, that consent takes the place of a plain
-    `--replace`.
+    `lost` names what goes with the object. A replace gets one consent, with the reasons of both,
+    in place of its plain `--replace` consent.
     """
     aliases = kind_of(change.previewed_write.api).aliases
     to_delete = consent_to_delete(change.state.address, reason, aliases=aliases, lost=lost)

@@ -23,16 +23,18 @@ def workload_losing_a_ready_pod(change: Change) -> ObjectRef | None:
 
 
 def outage_notes(prediction: PredictedGraph) -> Iterator[tuple[ObjectRef, Note]]:
-    """Yield a warning for each change after which, for a while, a workload has no ready pod."""
-    # That is a rollout that stops all its pods, or the delete of its last ready ones while it
-    # stays.
-    losing: dict[ObjectRef, list[ObjectRef]] = defaultdict(list)
+    """Yield a warning for each change after which, for a while, a workload has no ready pod.
+
+    That is a rollout that stops all its pods, or the delete of the last ready pods of a workload
+    that is not itself deleted.
+    """
+    deleted_ready_pods: dict[ObjectRef, list[ObjectRef]] = defaultdict(list)
     for ref, change in prediction.changes.items():
         if workload := workload_losing_a_ready_pod(change):
-            losing[workload].append(ref)
+            deleted_ready_pods[workload].append(ref)
         elif ref.kind in _REPLICATED and _stops_all_to_update(change):
             yield ref, Note("no pod is left to serve until a new one is ready", warning=True)
-    for workload, pods in losing.items():
+    for workload, pods in deleted_ready_pods.items():
         live = prediction.related.bodies.get(workload)  # The workload as it is now, if it was read.
         if live and not prediction.deleted_by(workload) and len(pods) >= _ready_replicas(live):
             what = "the last ready pod" if len(pods) == 1 else "among the last ready pods"
@@ -54,7 +56,7 @@ def _stops_all_to_update(change: Change) -> bool:
     wanted, spec = dig(after, "spec", "replicas", default=1), after.get("spec") or {}
     if dig(before, *TEMPLATE) == dig(after, *TEMPLATE) or spec.get("paused") or not wanted:
         return False
-    if dig(spec, "updateStrategy", "type") == "RollingUpdate":
+    if dig(spec, "updateStrategy", "type") == "RollingUpdate":  # It is a StatefulSet.
         return wanted == 1 and not dig(spec, "updateStrategy", "rollingUpdate", "partition")
     unavailable = dig(spec, "strategy", "rollingUpdate", "maxUnavailable")
     takes_all = unavailable == "100%" or (isinstance(unavailable, int) and unavailable >= wanted)

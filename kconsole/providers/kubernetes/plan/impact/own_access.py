@@ -1,6 +1,7 @@
 """Finds what a plan does to the access of the user who runs it.
 
-A replace that they could not finish is an error. Any other loss of access needs consent.
+A replace (a delete, then a create) that the user could not finish is an error. Any other loss of
+access needs their consent before the change may run.
 """
 
 import re
@@ -58,6 +59,7 @@ class OwnAccess:
     """Finds the changes of a plan that take access from the user who runs it.
 
     A grant is a binding of theirs with its role; the plan "cuts" it if it removes or narrows it.
+    `_planned` maps each object that the plan writes to its change.
     """
 
     def __init__(
@@ -75,7 +77,7 @@ class OwnAccess:
         It may do so through RBAC, EKS's aws-auth, or by deleting their ServiceAccount or its
         namespace.
         """
-        if change.action is Action.REPLACE and (verb := await self._verb_denied(change)):
+        if change.action is Action.REPLACE and (verb := await self._denied_replace_verb(change)):
             return _as_refused_replace(change, f"you may not {verb} it")
         if not _may_take_access(change) or not (user := await self._reviews.user()):
             return change
@@ -83,9 +85,8 @@ class OwnAccess:
         if ref.kind in gvk.RBAC:
             return await self._review_rbac(change, user)
         if ref == _AWS_AUTH:
-            if _is_mapped_in_aws_auth(change.before, user) and not _is_mapped_in_aws_auth(
-                change.after, user
-            ):
+            was_mapped = _is_mapped_in_aws_auth(change.before, user)
+            if was_mapped and not _is_mapped_in_aws_auth(change.after, user):
                 text = f"it lets {user.arn} in: without an access entry, you lose all access"
                 return _with_lockout_consent(change, text)
         elif user.service_account:
@@ -100,7 +101,7 @@ class OwnAccess:
                 return _with_lockout_consent(change, text)
         return change
 
-    async def _verb_denied(self, change: Change) -> str:
+    async def _denied_replace_verb(self, change: Change) -> str:
         """Name a verb that a replace takes and the user lacks; empty if there is none."""
         for verb in _VERBS_OF_A_REPLACE:
             if await self._reviews.is_denied(_right_on(change, verb), change.state.address.scope):
@@ -113,7 +114,7 @@ class OwnAccess:
         Refuse a replace that they could not finish once the old object is gone.
         """
         ref = ref_of(change)
-        if ref.kind in gvk.BINDINGS and not _unbinds(change, user):
+        if ref.kind in gvk.BINDINGS and not _unbinds_user(change, user):
             return change
         if await self._is_cluster_admin(user):
             return change
@@ -122,7 +123,7 @@ class OwnAccess:
                 continue
             namespace = grant.binding.namespace
             if await self._is_allowed_despite_plan(_ALL_RIGHTS, namespace, user):
-                continue
+                continue  # Another binding lets them do anything there.
             if change.action is Action.REPLACE and not await self._can_recreate(
                 change, grant, user
             ):
@@ -171,8 +172,8 @@ class OwnAccess:
         role = _Grant.of(change.after or {}).role
         if await keeps(Right("bind", _RBAC_GROUP, f"{role.kind.kind.lower()}s", role.name)):
             return True
-        # If the new role cannot be read, go by the old one's rights, which are what they lose: the
-        # dry run showed that they may grant the new role with the rights that they have now.
+        # If the new role cannot be read, ask for the old role's rights instead. The dry run showed
+        # that the user's present rights suffice, and the old role's are the ones that they lose.
         needed = await self._rights_of(role, after=True)
         if needed is None:
             needed = await self._rights_of(grant.role)
@@ -181,20 +182,19 @@ class OwnAccess:
     async def _rights_lost(self, grant: _Grant, user: User) -> str:
         """Describe what a grant gives now and nothing will after the plan; empty if nothing."""
         namespace = grant.binding.namespace
-        successors = [g for g in await self._grants_written(user) if g.holds_in(namespace)]
-        had, kept = (
-            await self._rights_of(grant.role),
-            await self._rights_left_by_plan(namespace, user),
-        )
-        gained = [await self._rights_of(each.role, after=True) for each in successors]
+        new_grants = [g for g in await self._grants_written(user) if g.holds_in(namespace)]
+        had = await self._rights_of(grant.role)
+        kept = await self._rights_left_by_plan(namespace, user)
+        gained = [await self._rights_of(each.role, after=True) for each in new_grants]
         if had is not None and kept is not None:
             lost = not_covered(had, [*kept, *(right for each in gained for right in each or ())])
             return f"the right to {join_truncated([str(r) for r in lost])}" if lost else ""
-        # The user may not read the role. What matters most is whether they could bind it again.
+        # The rights cannot be listed, so name the role, unless the user could bind it again or the
+        # plan does.
         to_bind = Right("create", _RBAC_GROUP, f"{grant.binding.kind.kind.lower()}s")
         if await self._is_allowed_despite_plan(to_bind, namespace, user):
             return ""
-        if any(each.role == grant.role for each in successors):
+        if any(each.role == grant.role for each in new_grants):
             return ""
         return f"the {grant.role.kind.kind} {grant.role.name}"
 
@@ -209,8 +209,8 @@ class OwnAccess:
         cut = await self._grants_cut_by_plan(user)
         if not any(grant.is_named_in(decision.reason) for grant in cut):
             return True
-        # The reason names only the first binding that allows it.
-        others = [g for g in await self._grants(user) if g not in cut and g.holds_in(namespace)]
+        # The reason names only the first binding that allows it, so check the user's other grants.
+        others = [g for g in await self._grants_now(user) if g not in cut and g.holds_in(namespace)]
         other_rights = [
             each for grant in others for each in await self._rights_of(grant.role) or ()
         ]
@@ -220,7 +220,7 @@ class OwnAccess:
         """List the user's rights less those of the grants that the plan cuts; None if unknown."""
         if (held := await self._reviews.rights(namespace)) is None:
             return None
-        kept = Counter(held)
+        kept = Counter(held)  # Counted, so that a right which two grants give outlasts one of them.
         for grant in await self._grants_cut_by_plan(user):
             if grant.holds_in(namespace):
                 if (given := await self._rights_of(grant.role)) is None:
@@ -229,9 +229,9 @@ class OwnAccess:
         return list(kept)
 
     async def _grants_cut_by_plan(self, user: User) -> list[_Grant]:
-        """List the user's grants whose role the plan cuts, or whose only binding it takes."""
-        grants = await self._grants(user)
-        staying = [g for g in grants if not _unbinds(self._planned.get(g.binding), user)]
+        """List the user's grants whose role the plan narrows, or leaves no binding to."""
+        grants = await self._grants_now(user)
+        staying = [g for g in grants if not _unbinds_user(self._planned.get(g.binding), user)]
 
         def is_cut(grant: _Grant) -> bool:
             """Tell whether the plan narrows a grant's role, or leaves no binding to it."""
@@ -249,12 +249,12 @@ class OwnAccess:
             for ref, change in self._planned.items()
             if ref.kind in gvk.BINDINGS and change.after and user.is_subject_of(change.after)
         ]
-        grants = await self._grants(user)
+        grants = await self._grants_now(user)
         return written + [
             g for g in grants if g.role in self._planned and g.binding not in self._planned
         ]
 
-    async def _grants(self, user: User) -> list[_Grant]:
+    async def _grants_now(self, user: User) -> list[_Grant]:
         """List the user's grants now, among the bindings that are planned or can be listed."""
 
         async def find() -> list[_Grant]:
@@ -317,7 +317,7 @@ def _is_mapped_in_aws_auth(aws_auth: Body | None, user: User) -> bool:
     return any(user.arn in each for each in words)
 
 
-def _unbinds(binding: Change | None, user: User) -> bool:
+def _unbinds_user(binding: Change | None, user: User) -> bool:
     """Tell whether a change takes a binding from the user, be it only for a moment."""
     if binding is None or not user.is_subject_of(binding.before):
         return False

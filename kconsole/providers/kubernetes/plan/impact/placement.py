@@ -14,7 +14,7 @@ from kconsole.providers.kubernetes.scheduling.demand import Demand, Offer
 from kconsole.providers.kubernetes.scheduling.explanation import by_misfit, explain
 from kconsole.providers.kubernetes.scheduling.fit import Misfit, Nodes
 
-_MOST_PLACED = 200
+_MAX_PODS_TO_PLACE = 200
 """Of the replicas that must each have a node or a zone of their own."""
 
 
@@ -42,8 +42,9 @@ def placement_notes(prediction: PredictedGraph) -> Iterator[tuple[ObjectRef, Not
             offers[ref.name] = replace(Offer.of(body), allocatable=offers[ref.name].allocatable)
     empty_nodes = Nodes(offers.values())
     for ref, change in prediction.changes.items() if offers else ():
-        is_judged = change.after and needs_scheduling(change) and not has_unknown(change.after)
-        if is_judged and change.after and (why := _why_pending(ref, change.after, empty_nodes)):
+        if not (change.after and needs_scheduling(change)) or has_unknown(change.after):
+            continue
+        if why := _why_pending(ref, change.after, empty_nodes):
             yield ref, Note(why, warning=True)
 
 
@@ -53,6 +54,7 @@ def _why_pending(ref: ObjectRef, workload: Body, empty_nodes: Nodes) -> str:
     For a DaemonSet only nodes that are too small count. Pods that exclude one another, by host
     ports or anti-affinity, are placed one by one, up to a limit; otherwise one pod stands for all.
     """
+    # A `demand` is what a pod needs of a node, and a misfit is why one node cannot take it.
     # Pod affinity and topology spread depend on pods that were not read, so they are dropped.
     demand = replace(Demand.of(workload), pod_affinity=(), spread=())
     if ref.kind == gvk.DAEMON_SET:
@@ -61,11 +63,9 @@ def _why_pending(ref: ObjectRef, workload: Body, empty_nodes: Nodes) -> str:
         return f"some pods will not fit: {explain(demand, empty_nodes, small)}" if small else ""
     keeps_apart = demand.host_ports or any(term.selects(demand) for term in demand.anti_affinity)
     # Placing a pod alters the nodes, so that is done on a copy.
-    nodes, wanted = (
-        Nodes(empty_nodes.offers.values()) if keeps_apart else empty_nodes,
-        _replicas(workload),
-    )
-    for placed in range(min(wanted, _MOST_PLACED) if keeps_apart else 1):
+    nodes = Nodes(empty_nodes.offers.values()) if keeps_apart else empty_nodes
+    wanted = _replicas(workload)
+    for placed in range(min(wanted, _MAX_PODS_TO_PLACE) if keeps_apart else 1):
         misfits = nodes.misfits(demand)
         node = next((name for name, misfit in misfits.items() if misfit is None), None)
         if node is None:

@@ -1,4 +1,7 @@
-"""Lays a plan's changes over the live objects, to give the graph as the plan will leave it."""
+"""Lays a plan's changes over the live objects, to give the graph as the plan will leave it.
+
+In a graph, a vertex summarizes one object, and an edge is its reference to another or to pods.
+"""
 
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
@@ -68,6 +71,7 @@ class RelatedObjects:
 class PredictedGraph:
     """The graph before and after some changes.
 
+    `now` is the live graph, and `written` has the vertex of each object that the changes write.
     A change with an error counts as what its state asks for: the plan runs only once that is
     mended, or once the change is left out, and then it is judged again.
     """
@@ -159,13 +163,13 @@ class PredictedGraph:
         old, new = self.now.vertices.get(workload), self.written.get(workload)
         if workload == pod.ref or old is None or new is None:
             return pod
-        own = {k: v for k, v in (pod.pod_labels or {}).items() if k not in (old.pod_labels or {})}
+        template_labels = old.pod_labels or {}
+        own_labels = {k: v for k, v in (pod.pod_labels or {}).items() if k not in template_labels}
+        has_same_ports = new.keys_and_ports == old.keys_and_ports
         return replace(
             pod,
-            pod_labels={**own, **(new.pod_labels or {})},
-            keys_and_ports=pod.keys_and_ports
-            if new.keys_and_ports == old.keys_and_ports
-            else new.keys_and_ports,
+            pod_labels={**own_labels, **(new.pod_labels or {})},
+            keys_and_ports=pod.keys_and_ports if has_same_ports else new.keys_and_ports,
             is_in_use=pod.is_in_use and new.is_in_use,
         )
 

@@ -66,26 +66,28 @@ class RbacChanges:
         """Yield the rights that each subject loses, and then gains, by one changed role or binding.
 
         `having` is the RBAC on the side of the plan that has the right, and `lacking` that on the
-        other. A grant that comes or goes is put down to its binding, and a change of rules to the
-        role. A role that cannot be read is reported with None for its rights.
+        other. A grant is a (subject, binding, role). One that comes or goes is reported for its
+        binding, and a change of rules for the role. An unreadable role has None for its rights.
         """
-        sides = (self._before, self._after)
-        for is_gain, (lacking, having) in ((False, sides[::-1]), (True, sides)):
+        before, after = self._before, self._after
+        for is_gain, having, lacking in ((False, before, after), (True, after, before)):
             grants_on_other_side = cache(lacking.grants)
             for subject, binding, role in having.grants(changed):
                 is_on_both_sides = (subject, binding, role) in grants_on_other_side(binding)
+                is_binding_change = changed == binding
                 # For a binding, skip the grants that stay; for a role, those that come or go.
-                if is_on_both_sides == (changed == binding):
+                if is_on_both_sides == is_binding_change:
                     continue
                 roles_on_other_side = lacking.roles_held(subject, binding.namespace)
-                source = role if changed == binding else changed
+                # A changed role may be just one of those that are aggregated into the bound role.
+                giving_role = role if is_binding_change else changed
                 if role not in having.rbac.roles:
                     if role not in roles_on_other_side:
                         yield RightsShift(is_gain, subject, binding.namespace, role, rights=None)
                     continue
-                key = is_gain, source, roles_on_other_side, bool(binding.namespace)
+                key = is_gain, giving_role, roles_on_other_side, bool(binding.namespace)
                 if key not in self._rights_cache:
-                    given = _rights_of_role(having, source, with_urls=not binding.namespace)
+                    given = _rights_of_role(having, giving_role, with_urls=not binding.namespace)
                     self._rights_cache[key] = _not_held(given, lacking, roles_on_other_side)
                 if rights := self._rights_cache[key]:
                     yield RightsShift(is_gain, subject, binding.namespace, role, rights)

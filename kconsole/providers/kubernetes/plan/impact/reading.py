@@ -27,13 +27,13 @@ from kconsole.providers.kubernetes.plan.impact.restarts import (
 )
 from kconsole.providers.kubernetes.plan.lookups import Lookups
 
-_MOST_SINGLE_READS = 5
+_MAX_SINGLE_READS = 5
 """Up to this many objects or selectors of a kind in a namespace are asked for one by one."""
 
 _WORKLOADS = (*LONG_RUNNING_WORKLOADS, gvk.CRON_JOB, gvk.JOB)
 _KINDS_WITH_SELECTORS = (gvk.SERVICE, gvk.PDB)
 _ROUTERS = (gvk.INGRESS, *gvk.GATEWAY_ROUTES, *gvk.CALLED_BY_THE_SERVER)
-_REFERRERS: dict[GroupKind, tuple[GroupKind, ...]] = {
+_REFERRING_KINDS: dict[GroupKind, tuple[GroupKind, ...]] = {
     gvk.CONFIG_MAP: (*_WORKLOADS, gvk.POD),
     gvk.SECRET: (*_WORKLOADS, gvk.POD, gvk.INGRESS, gvk.GATEWAY),
     gvk.PVC: (*_WORKLOADS, gvk.POD),
@@ -57,7 +57,9 @@ _Lists = Iterable[tuple[GroupKind, str]]
 class RelatedObjectsReader:
     """Reads the live objects that refer to a plan's objects, or that those refer to.
 
-    It reads enough to judge any part of the plan too. An edge is one such reference.
+    It reads enough to judge any part of the plan too. An edge is one such reference, and a vertex
+    summarizes one object. `_found` collects what has been read, and `_plan` has the vertices of
+    the live objects (`now`) and of those that the plan writes (`written`).
     """
 
     def __init__(self, lookups: Lookups, catalog: Catalog, changes: Sequence[Change]) -> None:
@@ -66,8 +68,7 @@ class RelatedObjectsReader:
         self._catalog = catalog
         self._found = RelatedObjects(changes)
         self._plan = PredictedGraph(self._found, changes)
-        """Graphs of objects (vertices) and their references (edges), before and after the plan.
-        The live graph `now` grows with each read, while `after` keeps to the plan's own objects."""
+        """Its graph `now` grows with each read, while `after` keeps to the plan's own objects."""
         self._writes = {ref: c for ref, c in self._plan.changes.items() if c.writes}
         self._new_edges = [
             (vertex, edge)
@@ -120,18 +121,18 @@ class RelatedObjectsReader:
         """Yield each kind and namespace to list, to find who needs what the plan takes away.
 
         That is a deleted object, a key or port, a ConfigMap's or Secret's old values, or the pods
-        behind a Service or budget. `_REFERRERS` maps a kind to those that may refer to it.
+        behind a Service or budget.
         """
         for ref, change in self._writes.items():
             old, new = self._plan.now.vertices.get(ref), self._plan.written.get(ref)
             kinds: list[GroupKind] = []
             if ref in self._plan.deleted:
-                kinds += _REFERRERS.get(ref.kind, ())
+                kinds += _REFERRING_KINDS.get(ref.kind, ())
                 if old and old.pod_labels is not None and ref.kind != gvk.POD:
                     kinds.append(gvk.HPA)  # It is a workload, which an autoscaler may scale.
-            elif old and new and (old.keys_and_ports or set()) - (new.keys_and_ports or set()):
+            elif old and new and _loses_keys_or_ports(old, new):
                 # Pods are too many to list here, since the editor plans again on every keystroke.
-                kinds += [kind for kind in _REFERRERS.get(ref.kind, ()) if kind != gvk.POD]
+                kinds += [kind for kind in _REFERRING_KINDS.get(ref.kind, ()) if kind != gvk.POD]
             if changes_values(change):
                 kinds += LONG_RUNNING_WORKLOADS
             if self._alters_pods(ref):
@@ -149,10 +150,8 @@ class RelatedObjectsReader:
             return False
         if new is None:
             return ref in self._plan.deleted
-        loses_ports = bool((old.keys_and_ports or set()) - (new.keys_and_ports or set()))
-        return (
-            loses_ports or old.pod_labels != new.pod_labels or (old.is_in_use and not new.is_in_use)
-        )
+        stops = old.is_in_use and not new.is_in_use
+        return _loses_keys_or_ports(old, new) or old.pod_labels != new.pod_labels or stops
 
     def _edges_into_deleted_namespaces(self) -> list[Edge]:
         """List the references by which objects that stay need something in a deleted namespace."""
@@ -178,34 +177,37 @@ class RelatedObjectsReader:
             # `bodies` has what was read whole, and `knows` tells if existence is settled.
             has_only_metadata = ref in self._found.graph.vertices
             if has_only_metadata or not self._found.knows(ref):
-                names = wanted[ref.kind, ref.namespace]
-                names[ref.name] = names.get(ref.name) or whole or bool(edge.key_or_port)
+                needs_body = wanted[ref.kind, ref.namespace]  # By the object's name.
+                needs_body[ref.name] = needs_body.get(ref.name) or whole or bool(edge.key_or_port)
         await asyncio.gather(*(self._read_named(*where, names) for where, names in wanted.items()))
 
-    async def _read_named(self, kind: GroupKind, namespace: str, names: dict[str, bool]) -> None:
+    async def _read_named(
+        self, kind: GroupKind, namespace: str, needs_body: dict[str, bool]
+    ) -> None:
         """Read objects by name: one by one, or by a list if they are many.
 
-        `names` says of each whether its contents matter, or only that it exists. Secrets are never
-        listed with their contents.
+        `needs_body` says for each name whether the contents matter, or only that the object exists.
+        Secrets are never listed with their contents.
         """
         api = self._catalog.find(kind)
         if api is None or api.namespaced != bool(namespace):
             return  # No such object can exist.
-        if len(names) > _MOST_SINGLE_READS and any(names.values()) and kind != gvk.SECRET:
+        are_many = len(needs_body) > _MAX_SINGLE_READS
+        if are_many and any(needs_body.values()) and kind != gvk.SECRET:
             await self._list([(kind, namespace)])
-        elif len(names) > _MOST_SINGLE_READS:
+        elif are_many:
             await self._list([(kind, namespace)], metadata_only=True)
 
         async def read_one(ref: ObjectRef) -> None:
             """Get one object, unless as much as matters of it is known already."""
             lacks_contents = ref in self._found.graph.vertices and ref not in self._found.bodies
-            if not self._found.knows(ref) or (names[ref.name] and lacks_contents):
+            if not self._found.knows(ref) or (needs_body[ref.name] and lacks_contents):
                 objects = await self._lookups.named(api, namespace, ref.name)
                 if objects is not None:
                     self._found.looked_up.add(ref)
                     self._found.add(objects)
 
-        refs = [ObjectRef(kind, namespace, name) for name in names]
+        refs = [ObjectRef(kind, namespace, name) for name in needs_body]
         await asyncio.gather(*map(read_one, refs))
         # An object is missing if the server has answered for it, and the graph still lacks it.
         if any(self._found.knows(ref) and ref not in self._found.graph.vertices for ref in refs):
@@ -281,7 +283,7 @@ class RelatedObjectsReader:
         if namespace in self._found.new_namespaces:
             return  # The plan creates it, so it has no pods yet.
         # If all its pods were listed before, ask for that list again, since answers are cached.
-        if len(selectors) > _MOST_SINGLE_READS or (gvk.POD, namespace) in self._found.listed:
+        if len(selectors) > _MAX_SINGLE_READS or (gvk.POD, namespace) in self._found.listed:
             await read(selectors)
         else:
             await asyncio.gather(*(read({each}, labelSelector=each.labels) for each in selectors))
@@ -291,7 +293,7 @@ class RelatedObjectsReader:
         nodes = [ref.name for ref, change in self._writes.items() if concerns_its_pods(change)]
         queries = [{"fieldSelector": f"spec.nodeName={name}"} for name in nodes]
         # For many nodes, one query without a filter lists the pods of the whole cluster instead.
-        for query in queries if len(nodes) <= _MOST_SINGLE_READS else [{}]:
+        for query in queries if len(nodes) <= _MAX_SINGLE_READS else [{}]:
             self._found.add(await self._lookups.objects(gvk.POD_API, "", JSON, **query) or ())
 
     async def _read_nodes(self) -> None:
@@ -305,19 +307,31 @@ class RelatedObjectsReader:
         return (Edge(Verb.CONTROLLED_BY, workload) for workload in workloads)
 
     async def _read_operators(self) -> None:
-        """Note in `finalized` the custom objects with finalizers whose operator the plan may stop.
+        """Record the custom objects with finalizers whose operator the plan may stop.
 
-        Starting from each deleted workload, account, role or binding, read the rest of its RBAC
-        chain, and then list the custom kinds which that chain may write.
+        An operator is a workload whose ServiceAccount may write a custom kind. So read the RBAC
+        around what is deleted, and then list the kinds that the stopped operators serve.
         """
-        plan, graph = self._plan, self._found.graph
-        custom = [api for api in self._catalog.preferred() if not is_built_in(api.group)]
-        kinds = (*LONG_RUNNING_WORKLOADS, gvk.SERVICE_ACCOUNT, *gvk.RBAC, *gvk.NAMESPACES)
-        deleted = [ref for ref in plan.deleted if ref.kind in kinds]
-        if not (custom and deleted):
+        custom_apis = [api for api in self._catalog.preferred() if not is_built_in(api.group)]
+        operator_parts = (*LONG_RUNNING_WORKLOADS, gvk.SERVICE_ACCOUNT, *gvk.RBAC, *gvk.NAMESPACES)
+        deleted = [ref for ref in self._plan.deleted if ref.kind in operator_parts]
+        if not (custom_apis and deleted):
             return
+        await self._read_rbac_around(deleted)
+        # A scope is a custom resource, and the namespace ("" for all), that an operator serves.
+        scopes = {scope for scope, _ in lost_operators(self._plan)}
+        for api in custom_apis:
+            served_in = {s.namespace for s in scopes if s.resource.covers(api.group, api.plural)}
+            for namespace in {""} if "" in served_in else served_in:
+                objects = await self._lookups.objects(api, namespace, METADATA_ONLY) or ()
+                finalized = self._found.finalized.setdefault((api.group, api.plural), [])
+                finalized += [ObjectRef.of(obj) for obj in objects if has_finalizers(obj)]
+
+    async def _read_rbac_around(self, deleted: Sequence[ObjectRef]) -> None:
+        """Read the bindings that these deletes affect, with their roles, accounts and workloads."""
+        graph = self._found.graph
         namespaces = {ref.namespace for ref in deleted if ref.namespace}
-        namespaces.update(plan.deleted_namespaces)
+        namespaces.update(self._plan.deleted_namespaces)
         await self._list((kind, namespace) for kind in gvk.BINDINGS for namespace in namespaces)
         accounts = {account for ref in deleted for account in graph.targets(ref, Verb.RUNS_AS)}
         edges = [
@@ -327,19 +341,11 @@ class RelatedObjectsReader:
             for edge in binding.edges
             if edge.verb in (Verb.GRANTS, Verb.GRANTS_TO)
         ]
-        of_accounts = {e.target.namespace for e in edges if e.verb is Verb.GRANTS_TO} - {""}
+        account_namespaces = {e.target.namespace for e in edges if e.verb is Verb.GRANTS_TO} - {""}
         await asyncio.gather(
             self._read_targets(edges, whole=True),
-            self._list((kind, ns) for kind in LONG_RUNNING_WORKLOADS for ns in of_accounts),
+            self._list((kind, ns) for kind in LONG_RUNNING_WORKLOADS for ns in account_namespaces),
         )
-        # Each is a custom resource, and the namespace ("" for all), that a stopped operator serves.
-        served = {each for each, _ in lost_operators(plan)}
-        for api in custom:
-            served_in = {s.namespace for s in served if s.resource.covers(api.group, api.plural)}
-            for namespace in {""} if "" in served_in else served_in:
-                objects = await self._lookups.objects(api, namespace, METADATA_ONLY) or ()
-                finalized = self._found.finalized.setdefault((api.group, api.plural), [])
-                finalized += [ObjectRef.of(obj) for obj in objects if has_finalizers(obj)]
 
     def _is_affected_binding(self, binding: Vertex, accounts: set[ObjectRef]) -> bool:
         """Tell whether the plan deletes a binding, its role or subject, or it binds `accounts`."""
@@ -368,6 +374,11 @@ class RelatedObjectsReader:
                 self._found.listed.add((api.group_kind, namespace))
 
 
+def _loses_keys_or_ports(old: Vertex, new: Vertex) -> bool:
+    """Tell whether an object's new version lacks a data key or a port that the old one has."""
+    return bool((old.keys_and_ports or set()) - (new.keys_and_ports or set()))
+
+
 def _selectors(source: Vertex) -> list[Selector]:
     """Return the pod selectors that an object has."""
     targets = (edge.target for edge in source.edges if edge.verb is Verb.SELECTS)
@@ -375,6 +386,6 @@ def _selectors(source: Vertex) -> list[Selector]:
 
 
 def _can_exist(ref: ObjectRef) -> bool:
-    """Tell whether a reference is known before the run, and can be the end of a URL."""
+    """Tell whether a reference's names are known before the run, and are valid in a URL's path."""
     parts = [ref.namespace, ref.name]
     return not has_unknown(parts) and not any(p in (".", "..") or "/" in p for p in parts)

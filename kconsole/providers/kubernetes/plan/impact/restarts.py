@@ -35,7 +35,7 @@ def restart_notes(prediction: PredictedGraph) -> Iterator[tuple[ObjectRef, Note]
         if not changes_values(change):
             continue
         readers = [
-            r for r in prediction.after.sources(Verb.READS, ref) if _keeps_pods(prediction, r)
+            r for r in prediction.after.sources(Verb.READS, ref) if _keeps_its_pods(prediction, r)
         ]
         # A paused workload would roll nothing out, so kubectl refuses to restart one too.
         restartable = [reader for reader in readers if not dig(live[reader], "spec", "paused")]
@@ -48,7 +48,7 @@ def restart_notes(prediction: PredictedGraph) -> Iterator[tuple[ObjectRef, Note]
             yield ref, Note(text, warning=True, restarts=offered)
 
 
-def _keeps_pods(prediction: PredictedGraph, workload: ObjectRef) -> bool:
+def _keeps_its_pods(prediction: PredictedGraph, workload: ObjectRef) -> bool:
     """Tell whether a workload runs pods before and after the plan, with the same pod template."""
     live = prediction.related.bodies.get(workload)
     if workload.kind not in LONG_RUNNING_WORKLOADS or live is None:
@@ -61,8 +61,8 @@ def _keeps_pods(prediction: PredictedGraph, workload: ObjectRef) -> bool:
     return not change.error and dig(change.before, *template) == dig(change.after, *template)
 
 
-def _restart_state(workload: ObjectRef, live: Body, beside: State) -> State:
-    """Build the edit that `kubectl rollout restart` makes, on the cluster of the state `beside`."""
+def _restart_state(workload: ObjectRef, live: Body, config: State) -> State:
+    """Build the edit that `kubectl rollout restart` makes, on the cluster of the state `config`."""
     group, kind = workload.kind
     # `api` only serves to strip the server's fields, which needs no plural.
     api = APIResource(
@@ -73,6 +73,6 @@ def _restart_state(workload: ObjectRef, live: Body, beside: State) -> State:
     return State(
         type="",  # Resolved from the manifest.
         body=restart.apply(content, restart.value),
-        target_ref=beside.target_ref,
+        target_ref=config.target_ref,
         edit_base=EditBase(content, uid_of(live)),  # So only what differs from this is written.
     )

@@ -25,7 +25,7 @@ from kconsole.providers.kubernetes.plan.lookups import Lookups
 
 _MAX_NOTES, _MAX_RESOURCES = 6, 6
 _EVERYONE = (AUTHENTICATED, UNAUTHENTICATED, ALL_ACCOUNTS, "system:anonymous")
-_LEAD_TO_MORE = ("*", "secrets", "pods/exec", "serviceaccounts/token", "nodes/proxy")
+_ESCALATING_RESOURCES = ("*", "secrets", "pods/exec", "serviceaccounts/token", "nodes/proxy")
 _ESCALATING_VERBS = ("bind", "escalate", "impersonate")
 
 
@@ -106,21 +106,23 @@ def _in_words(shifts: Sequence[RightsShift], has_read_all: bool) -> Iterator[Not
 
 def _summary(rights: Sequence[Right]) -> str:
     """Write rights as "get, list secrets; delete pods", those that lead to more access first."""
-    verbs: dict[str, list[str]] = defaultdict(list)
+    verbs_by_resource: dict[str, list[str]] = defaultdict(list)
     for right in sorted(rights, key=lambda each: not _allows_escalation(each)):
         resource = "everything" if right.qualified_resource == "*.*" else right.qualified_resource
         name = f"{resource} named {right.name}" if right.name else resource
-        verbs[name].append("do anything to" if right.verb == "*" else right.verb)
-    resources: dict[str, list[str]] = defaultdict(list)
-    for name, held in list(verbs.items())[:_MAX_RESOURCES]:
-        resources[", ".join(held)].append(name)
-    more = [f"and {len(verbs) - _MAX_RESOURCES} more"] if len(verbs) > _MAX_RESOURCES else []
-    return "; ".join([*(f"{held} {', '.join(names)}" for held, names in resources.items()), *more])
+        verbs_by_resource[name].append("do anything to" if right.verb == "*" else right.verb)
+    resources_by_verbs: dict[str, list[str]] = defaultdict(list)
+    for name, its_verbs in list(verbs_by_resource.items())[:_MAX_RESOURCES]:
+        resources_by_verbs[", ".join(its_verbs)].append(name)
+    phrases = [f"{verbs} {', '.join(names)}" for verbs, names in resources_by_verbs.items()]
+    if (left_out := len(verbs_by_resource) - _MAX_RESOURCES) > 0:
+        phrases.append(f"and {left_out} more")
+    return "; ".join(phrases)
 
 
 def _allows_escalation(right: Right) -> bool:
     """Tell whether a right can be used to get further rights, as reading Secrets can."""
-    return right.resource in _LEAD_TO_MORE or right.verb in _ESCALATING_VERBS
+    return right.resource in _ESCALATING_RESOURCES or right.verb in _ESCALATING_VERBS
 
 
 def _is_everyone(subject: Subject) -> bool:

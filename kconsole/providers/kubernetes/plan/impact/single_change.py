@@ -1,6 +1,7 @@
 """Finds what a change does to other objects, and what others do to it.
 
-The look-ups here only add notes: one that the user may not make adds none.
+A note informs the user, and a consent is a risk that they must accept before the change may run.
+The look-ups here only add notes, so one that is forbidden is no error.
 """
 
 import asyncio
@@ -50,10 +51,10 @@ class Impact:
     def __init__(
         self, cluster: Cluster, lookups: Lookups, waiter: Waiter, deleted: Collection[Address]
     ) -> None:
-        """`deleted` holds what the same plan deletes."""
+        """Prepare to review one plan, which deletes the objects in `deleted`."""
         self._cluster = cluster
         self._waiter = waiter
-        self._deleted = deleted
+        self._deleted_by_plan = deleted
         self._cache = SingleFlightCache()
         self._lookups = lookups
         self._reviews = SelfReviews(cluster.client)
@@ -70,9 +71,9 @@ class Impact:
             return ""
         address = change.state.address
         planned = Graph(other.after for other in upstream if other.after)
-        for graph in (planned, await self._graph((gvk.HPA,), address.scope)):
+        for graph in (planned, await self._live_graph((gvk.HPA,), address.scope)):
             for autoscaler in graph.sources(Verb.SCALES, ObjectRef.at(address)):
-                if _address_beside(address, autoscaler) not in self._deleted:
+                if _address_on_same_cluster(address, autoscaler) not in self._deleted_by_plan:
                     return f"the autoscaler {autoscaler.name}"
         return ""
 
@@ -100,9 +101,10 @@ class Impact:
     async def _with_notes(self, change: Change[Write], planned: _Planned) -> Change[Write]:
         """Add the notes that fit what a change does.
 
-        A create by an undo: the contents that cannot come back. No change: why the object is not
-        ready. An update: which pods stay. A delete or replace: what becomes of claims and volumes.
-        And any write: whether its undo would lack secret values.
+        An undo that recreates a namespace or a CRD says that its contents cannot come back. An
+        unchanged object says why it is not ready, an update which pods stay, and a delete or
+        replace what becomes of claims and volumes. These writes also say if their undo would need
+        secret values, which the history does not record.
         """
         kind = GroupKind.at(change.state.address)
         if change.live is None:
@@ -167,14 +169,14 @@ class Impact:
             policy = dig(volume, "spec", "persistentVolumeReclaimPolicy")
             fate = _VOLUME_FATES.get(policy, "may be deleted, with its data")
             change = change.with_notes(Note(f"the volume {ref.name} {fate}", warning=True))
-        pods = await self._graph((gvk.POD,), address.scope)
+        pods = await self._live_graph((gvk.POD,), address.scope)
         if users := [pod.name for pod in pods.sources(Verb.MOUNTS, ObjectRef.at(address))]:
             return change.with_notes(
                 Note(f"it stays until these pods stop: {join_truncated(users)}")
             )
         return change
 
-    async def _graph(self, kinds: tuple[GroupKind, ...], namespace: str) -> Graph:
+    async def _live_graph(self, kinds: tuple[GroupKind, ...], namespace: str) -> Graph:
         """Index the edges of a namespace's objects of these kinds, as far as they can be read."""
 
         async def build() -> Graph:
@@ -202,6 +204,6 @@ def _undo_needs_secret_values(change: Change) -> bool:
     )
 
 
-def _address_beside(address: Address, ref: ObjectRef) -> Address:
+def _address_on_same_cluster(address: Address, ref: ObjectRef) -> Address:
     """Return the address of an object on the same cluster as another."""
     return Address(address.target, *ref.kind, ref.namespace, ref.name)

@@ -23,7 +23,7 @@ _LISTED_CLUSTER_WIDE = (
 )
 """A caller may be in any namespace, and so may what a pod calls."""
 _ROUTES = (gvk.INGRESS, *gvk.GATEWAY_ROUTES)
-_CONFIG = (gvk.CONFIG_MAP, gvk.SECRET)
+_CONFIG_KINDS = (gvk.CONFIG_MAP, gvk.SECRET)
 _MAX_CONFIG_READS = 100
 
 
@@ -35,17 +35,17 @@ async def traffic_impact_check(
     Their ConfigMaps and Secrets are read too, for the addresses in them. Return None if the plan
     changes no NetworkPolicy.
     """
-    own_namespaces = {ref.namespace for ref in writes_to([gvk.NETWORK_POLICY], changes)}
-    if not own_namespaces:
+    policy_namespaces = {ref.namespace for ref in writes_to([gvk.NETWORK_POLICY], changes)}
+    if not policy_namespaces:
         return None
 
     async def listed(kind: GroupKind) -> list[Body]:
-        """List a kind in all namespaces where needed and allowed; else in the policies'."""
+        """List a kind cluster-wide if needed and allowed, or else in the policies' namespaces."""
         if (api := catalog.find(kind)) is None:
             return []
         if kind in _LISTED_CLUSTER_WIDE and (objects := await lookups.objects(api, "")) is not None:
             return objects
-        return [obj for ns in own_namespaces for obj in await lookups.objects(api, ns) or ()]
+        return [obj for ns in policy_namespaces for obj in await lookups.objects(api, ns) or ()]
 
     async def named(ref: ObjectRef) -> list[Body]:
         """Get one object, as a list that is empty if it is missing or cannot be read."""
@@ -59,13 +59,18 @@ async def traffic_impact_check(
     readers = (obj for obj in (*planned, *live.values()) if GroupKind.of(obj) not in _ROUTES)
     referenced = dict.fromkeys(r for obj in readers for r in refs_from(obj, Verb.READS))
     # A plan has no business with the Secrets of namespaces that it does not touch.
-    own = [ref for ref in referenced if ref.namespace in own_namespaces and ref.kind in _CONFIG]
-    others = [
+    own_config = [
         ref
         for ref in referenced
-        if ref.namespace not in own_namespaces and ref.kind == gvk.CONFIG_MAP
+        if ref.namespace in policy_namespaces and ref.kind in _CONFIG_KINDS
     ]
-    for objects in await asyncio.gather(*map(named, [*own, *others][:_MAX_CONFIG_READS])):
+    other_config_maps = [
+        ref
+        for ref in referenced
+        if ref.namespace not in policy_namespaces and ref.kind == gvk.CONFIG_MAP
+    ]
+    to_read = [*own_config, *other_config_maps][:_MAX_CONFIG_READS]
+    for objects in await asyncio.gather(*map(named, to_read)):
         live |= {ObjectRef.of(obj): obj for obj in objects}
     live |= {ref_of(c): c.before for c in changes if c.before}  # Planning has read these already.
     return partial(_notes, live)
