@@ -51,9 +51,9 @@ class Waits:
     async def wait_until_ready(self, step: RunStep, change: Change, applied: Applied) -> None:
         """Report a resource's health until it is ready or gone; raise if it fails or times out.
 
-        If a write stalls short of ready, `_phases` is told, so that a later hook may start early:
-        it may be what the resource is waiting for. That does not apply to a second wait, after the
-        step has ended. `health.cause` is a resource to blame, such as a pod that cannot start.
+        A hook is a task that runs in a set phase, such as a Helm hook's Job. A resource that stops
+        coming nearer to ready may be waiting for a later hook, so `_phases` is told of the stall,
+        and may start that hook early. This is not done when an ended step is waited for again.
         """
         health_updates = self.health_updates(change, applied)
         goal = "gone" if change.action is Action.DELETE else "ready"
@@ -76,24 +76,22 @@ class Waits:
                 self.stop_if_cancelled()
                 enforce_deadline()
                 # Read a hook's log at the first sign of trouble: a failed Job may delete its pod.
-                if health.cause and step.health != last_reported:
+                has_culprit = health.cause is not None  # Such as a pod that cannot start.
+                if has_culprit and step.health != last_reported:
                     await self.read_hook_log(step)
             raise StateError("the wait ended without an answer")
 
     def _ends_wait(
         self, change: Change, health: Health, ok_since: float | None, now: float
     ) -> bool:
-        """Tell whether a wait may end on this health, which has been a success since `ok_since`.
-
-        A final verdict ends it at once. A success that `may_yet_change`, as when no controller
-        answers, ends it after a few seconds, of which the run has a limited budget. A `pending`
-        one, such as a load balancer with no address, gets longer if the run would next prune the
-        old resources.
-        """
+        """Tell whether a wait may end on this health. `ok_since` is when it last turned OK."""
+        # `pending` health is OK but not in service yet, like a load balancer with no address. Give
+        # it time if the run will next prune the old resources, which may still be the ones serving.
         if health.pending and self._has_prunes and change.writes:
             return ok_since is not None and now - ok_since >= _PENDING_SECONDS
         if health.ends_wait and not health.may_yet_change:
             return True
+        # An OK that is only a guess, as when no controller answers, stands after a few seconds.
         return ok_since is not None and self._silence_budget.give_up(ok_since, now)
 
     @asynccontextmanager

@@ -63,14 +63,15 @@ def parse_subject(text: str, namespace: str) -> Subject:
     # This is the user name under which a ServiceAccount logs in, so take it as it is.
     if text.startswith("system:serviceaccount:"):
         return Subject(SubjectKind.USER, namespace="", name=text)
-    first, _, rest = text.partition("/")
-    second, _, name = rest.partition("/")
-    if _SUBJECT_KINDS.get(second.lower()) is SubjectKind.SERVICE_ACCOUNT and name:
-        return Subject(SubjectKind.SERVICE_ACCOUNT, first, name)
-    kind = _SUBJECT_KINDS.get(first.lower())
-    if kind is None or not rest or (kind is SubjectKind.SERVICE_ACCOUNT and name):
+    prefix, _, rest = text.partition("/")  # The prefix is a namespace, or else the subject's kind.
+    second, _, account_name = rest.partition("/")
+    if _SUBJECT_KINDS.get(second.lower()) is SubjectKind.SERVICE_ACCOUNT and account_name:
+        return Subject(SubjectKind.SERVICE_ACCOUNT, namespace=prefix, name=account_name)
+    kind = _SUBJECT_KINDS.get(prefix.lower())
+    is_account = kind is SubjectKind.SERVICE_ACCOUNT
+    if kind is None or not rest or (is_account and account_name):
         raise InputError(f"'{text}' is not user/NAME, group/NAME or [NAMESPACE/]sa/NAME.")
-    return Subject(kind, namespace if kind is SubjectKind.SERVICE_ACCOUNT else "", rest)
+    return Subject(kind, namespace=namespace if is_account else "", name=rest)
 
 
 def path_of(address: Address) -> str:

@@ -1,4 +1,8 @@
-"""Finds in an app's revisions the states that take it back: for a rollback, an undo or a delete."""
+"""Finds in an app's revisions the states that take it back: for a rollback, an undo or a delete.
+
+An app is a named set of objects, such as a Helm release, and a revision records one release of it.
+A state declares one resource. A run is one execution of a plan, which an undo reverses.
+"""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -109,21 +113,23 @@ async def undo_inputs(run: PastRun, targets: Targets, *, with_hooks: bool) -> Un
         revisions = await (await targets.cluster(app_cluster)).app_revisions(request) or ()
     if not revisions:
         return UndoInputs(run)
-    of_the_run = next((r for r in revisions if r.number == run.mark.number), None)
+    runs_revision = next((r for r in revisions if r.number == run.mark.number), None)
     latest = revisions[0]
-    if of_the_run is not latest and (
-        of_the_run is None or _contents(of_the_run) != _contents(latest)
-    ):
+    has_moved_on = runs_revision is not latest and (
+        runs_revision is None or _contents(runs_revision) != _contents(latest)
+    )
+    if has_moved_on:
         by = f" by {latest.author}" if latest.author else ""
         raise RefusedError(
             f"Nothing was written: the app '{request.name}' has moved on since run {run.id}, to "
             f"revision {latest.number}{by}. To go back all the same: kconsole rollback --app "
             f"{request.name} -n {request.namespace} --to-revision N"
         )
-    if of_the_run is None or not run.mark.is_own:  # The run made no revision of its own.
+    if runs_revision is None or not run.mark.is_own:  # The run made no revision of its own.
         return UndoInputs(run)
-    earlier = _last_good_before(revisions, of_the_run.number)
-    run = with_secrets_from(run, earlier.objects if earlier else (), of_the_run.objects)
+    earlier = _last_good_before(revisions, runs_revision.number)
+    # The history keeps a run's secrets masked, so take their values from the two revisions.
+    run = with_secrets_from(run, earlier.objects if earlier else (), runs_revision.objects)
     if earlier is None:
         return UndoInputs(run, request)
     hooks = states_of(earlier, _rollback_hooks(earlier) if with_hooks else ())

@@ -20,10 +20,10 @@ class Assistant:
     """
 
     def __init__(self, open_target: Callable[[str], Awaitable[Target]], scope: str) -> None:
-        """`open_target` takes a provider's name. `scope` is for objects that name no namespace."""
+        """Take a way to open a provider's cluster or account, and the default namespace."""
         self.knowledge = Knowledge()
         self._open_target = open_target
-        self._scope = scope
+        self._default_namespace = scope
         self._guides: dict[str, FieldGuide] = {}
         self._fetches: dict[DocumentType | NameQuery, asyncio.Task[None]] = {}
 
@@ -78,6 +78,5 @@ class Assistant:
             if isinstance(wanted, DocumentType):
                 self.knowledge.roots[wanted] = await guide.root(wanted)  # The schema's top field.
             else:
-                # If the query names no namespace (its scope), look in the default one.
-                scoped = wanted._replace(scope=wanted.scope or self._scope)
+                scoped = wanted._replace(scope=wanted.scope or self._default_namespace)
                 self.knowledge.names[wanted] = await guide.names(scoped)

@@ -19,12 +19,13 @@ def attempt(
 ) -> AbstractContextManager[None]:
     """Record, for the length of a `with` block, that a command sets out to write.
 
-    This keeps a later undo from reaching past a command that failed. There is no plan yet, so the
-    options tell where it writes, `--into-namespace` before `-n`. A bare undo names no run.
+    Without this record, an undo after a failed command would reverse the run before that command.
+    There is no plan yet, so the options tell where it writes. A bare undo is one that names no run.
     """
     namespace = selection.into_namespace or selection.namespace
-    targets = (selection.context,) if selection.context else ()
-    return history.attempt(title, Aim(targets, (namespace,) if namespace else (), is_bare_undo))
+    contexts = (selection.context,) if selection.context else ()
+    namespaces = (namespace,) if namespace else ()
+    return history.attempt(title, Aim(contexts, namespaces, is_bare_undo))
 
 
 def note_plan(history: History, plan: Plan) -> None:

@@ -1,4 +1,8 @@
-"""Compares two snapshots offline."""
+"""Compares two snapshots offline.
+
+A snapshot is an export of live resources. It holds a state for each: the resource's declaration, as
+a Kubernetes manifest or in SLS, the YAML format of the tool Idem.
+"""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -121,6 +125,7 @@ def _secret_paths(sides: Sequence[State]) -> Iterator[FieldPath]:
     ]
     if secret_fields:
         yield "metadata", "annotations", LAST_APPLIED
+        # Mask each leaf whose path may begin with that of a secret field, however that is spelt.
         for path, _ in (leaf for side in sides for leaf in leaves(side.body)):
             if any(all(map(_may_be_same_step, secret, path)) for secret in secret_fields):
                 yield path
@@ -133,4 +138,5 @@ def _may_be_same_step(left: Step, right: Step) -> bool:
         return left == right or dict(left.keys).keys() != dict(right.keys).keys()
     if isinstance(left, str) and isinstance(right, str):
         return fold_key(left) == fold_key(right)
+    # An index may mean any item of a list, but no item is the same as a named field.
     return isinstance(left, str) == isinstance(right, str)

@@ -1,4 +1,8 @@
-"""Turns what the user does by hand into states: an edit, a new object, a delete, a variable."""
+"""Turns what the user does by hand into states: an edit, a new object, a delete, a variable.
+
+A state declares what one resource should be, as a manifest or in SLS, the YAML format of the tool
+Idem. Its `edit_base` is the resource as the user saw it, for a three-way merge with the live one.
+"""
 
 import asyncio
 from collections import Counter
@@ -62,13 +66,14 @@ class Draft:
         Where several have the same namespace and name, the text shows only the first. The others
         become `twins`: drafts that are not shown, and get the same edits.
         """
-        shown: dict[str, Resource] = {}
+        first_by_name: dict[str, Resource] = {}
         twins = [
             await cls.of(target, each, reveal=reveal)
             for target, each in located
-            if shown.setdefault(each.address.scoped_name, each) is not each
+            if first_by_name.setdefault(each.address.scoped_name, each) is not each
         ]
-        draft = await cls.of(located[0][0], *shown.values(), reveal=reveal)
+        first_target, _ = located[0]
+        draft = await cls.of(first_target, *first_by_name.values(), reveal=reveal)
         return replace(draft, twins=tuple(twins))
 
     @classmethod
@@ -85,12 +90,9 @@ class Draft:
         )
 
     def states(self, text: str) -> list[State]:
-        """Parse an edited text into states. A resource that has left the text is left alone.
-
-        Each state's `edit_base` is its resource as it was opened, for a three-way merge.
-        """
+        """Parse an edited text into states. A resource that has left the text is left alone."""
         states = loading.load_text(text, EDITOR)
-        if not states or len(self.resources) == 1 < len(states):
+        if not states or (len(self.resources) == 1 and len(states) > 1):
             raise InputError(f"{EDITOR}:1: expected one object, and found {len(states)}")
         if not all(
             state.present and state.target_ref.provider == self.kind.provider for state in states
@@ -114,19 +116,18 @@ class Draft:
     def edited_states(self, text: str) -> list[State]:
         """Return the states that the user has changed, and the same changes for their twins.
 
-        A twin is the same object in another cluster, which the text does not show. If nothing has
-        changed, return the first state, so that there is a plan to show.
+        If nothing has changed, return the first state, so that there is a plan to show.
         """
         states = self.states(text)
         if len(self.resources) < 2 and not self.twins:
             return states
-        opened = {each.address: state.body for state, each in self._as_opened.values()}
-        edited = [s for s in states if not same(s.body, opened[s.address])] or states[:1]
+        unedited = {resource.address: state.body for state, resource in self._as_opened.values()}
+        edited = [s for s in states if not same(s.body, unedited[s.address])] or states[:1]
         for_twins = [
-            twin._with_changes(opened[state.address], state)
+            twin._with_changes(unedited[state.address], state)
             for twin in self.twins
             for state in edited
-            if twin.resources[0].address[1:] == state.address[1:]  # All but the cluster.
+            if twin.resources[0].address[1:] == state.address[1:]  # Equal in all but the cluster.
         ]
         return [*edited, *for_twins]
 
@@ -136,25 +137,27 @@ class Draft:
         Return the unedited draft in that form, and the edited text in that form.
         """
         states = self.states(text)
-        planner, opened = self.target.planner(states), {r.address: r for r in self.resources}
-        shown = []
+        planner, live_at = self.target.planner(states), {r.address: r for r in self.resources}
+        is_new_object = not self.resources
+        # Resolving only puts a body in the API's form, so the first cluster can do it for all.
+        first_cluster = "" if is_new_object else self.resources[0].address.target
+        converted = []
         for state in states:
-            # Resolving only puts the body in the API's form, so the first cluster does it for all.
-            here = state.address._replace(target=self.resources[0].address.target if opened else "")
-            resolved = await planner.resolve(replace(state, address=here))
-            if not opened and resolved.type != self.kind.type:
+            address = state.address._replace(target=first_cluster)
+            resolved = await planner.resolve(replace(state, address=address))
+            if is_new_object and resolved.type != self.kind.type:
                 raise InputError(f"{state.source.at()}only {self.kind.plural} can change form here")
             not_live_yet = Resource(self.kind, resolved.address, body={}, live={}, with_status={})
-            resource = opened.get(state.address, not_live_yet)
+            resource = live_at.get(state.address, not_live_yet)
             edited = replace(resource, body=resolved.body, address=resolved.address)
             # What the user typed is theirs to see; the live values stay withheld unless revealed.
-            shown.append(await self.target.editable(edited, syntax, reveal=reveal, typed=True))
+            converted.append(await self.target.editable(edited, syntax, reveal=reveal, typed=True))
         original = [await self.target.editable(r, syntax, reveal=reveal) for r in self.resources]
         twins = [(await each.convert(each.text, syntax, reveal=reveal))[0] for each in self.twins]
         draft = replace(
             self, syntax=syntax, revealed=reveal, text=_editor_text(original), twins=tuple(twins)
         )
-        return draft, _editor_text(shown)
+        return draft, _editor_text(converted)
 
     @property
     def resources_by_identity(self) -> dict[str, Resource]:
@@ -239,14 +242,15 @@ def env_of(
         "namespace": address.scope,
         "container": container,
     }
-    by_presence = {
+    # One state that is `present` sets variables, and one that is absent removes the others.
+    variables_by_presence = {
         present: {key: value for key, value in changes.items() if (value is not None) == present}
         for present in (True, False)
     }
     return [
         State(
             "k8s.env",
-            {**selector, "env_vars": part},
+            {**selector, "env_vars": variables},
             Syntax.ENV,
             present=present,
             id=str(address),
@@ -254,8 +258,8 @@ def env_of(
             target_ref=target.target_ref,
             address=address,
         )
-        for present, part in by_presence.items()
-        if part
+        for present, variables in variables_by_presence.items()
+        if variables
     ]
 
 
@@ -272,10 +276,7 @@ def env_text(states: Sequence[State]) -> str:
 
 
 def _state_for(target: Target, resource: Resource, body: Body, edit_base: EditBase) -> State:
-    """Make a state that gives a live resource this body.
-
-    `edit_base` is the resource as the user saw it, for a three-way merge.
-    """
+    """Make a state that gives a live resource this body."""
     address = resource.address
     return State(
         resource.kind.type,

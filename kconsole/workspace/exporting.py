@@ -11,6 +11,7 @@ from kconsole.model.explorer import Target
 from kconsole.model.resource import (
     Caveat,
     Exported,
+    Kind,
     Query,
     Resource,
     TargetWarning,
@@ -38,8 +39,8 @@ def _part_of(query: Query) -> SnapshotPart:
 class Caveats:
     """Gathers warnings of what a snapshot cannot bring back, while its resources stream past.
 
-    Some always hold. Others are needs: they hold only if the resource that they name is not
-    exported.
+    Some always hold. Others are needs: they say that an exported resource depends on another (the
+    warning's `subject`), and hold only if that one is not exported too.
     """
 
     def __init__(self) -> None:
@@ -93,39 +94,33 @@ class Export:
 
     @property
     def problems(self) -> list[str]:
-        """Say why the export fails: each failure to read, bar of kinds that controllers make."""
+        """List why reads failed, except `minor` ones, which are of kinds that controllers make."""
         return [lack.reason for lack in self.unread if not lack.minor]
 
     async def queries(self, types: Sequence[str], scope: str = "", labels: str = "") -> list[Query]:
         """Resolve names, KIND/NAME and patterns to the lists to fetch, with Namespaces first.
 
-        Record in `sought` what is looked for, by which a folder's stale files are told later, and
-        in `unread` the APIs that do not answer. Raise TargetError if the namespace does not exist.
+        Record in `sought` what is looked for, since only its files may later be removed from a
+        folder as stale. Raise TargetError if the namespace does not exist.
         """
-        found: dict[str, Query] = {}
+        found: dict[str, Query] = {}  # By TYPE/NAME, so that nothing is listed twice.
         names = [name for each in types for name in each.split(",") if name]
         if not names:
             raise InputError("Name a type to describe, such as deploy or 'k8s.*'.")
         for name in names:
-            if not set(name) & set("*?["):
+            is_pattern = any(sign in name for sign in "*?[")
+            if not is_pattern:
                 kind_name, _, object_name = name.partition("/")
                 kind = await find_kind(self.targets, kind_name)
                 if object_name and kind.provider != "k8s":
                     raise InputError(f"{kind.type} is described whole, not by name.")
                 found[f"{kind.type}/{object_name}"] = Query(kind, scope, labels, name=object_name)
                 continue
-            target = await self.targets.open(TargetRef("aws" if is_aws_type(name) else "k8s"))
-            kinds = [kind for kind in await target.kinds() if fnmatchcase(kind.type, name)]
-            if not kinds:
-                raise InputError(
-                    f"No type matches '{name}'. Types look like k8s.apps.v1.deployment."
-                )
-            undiscovered = discovery_warnings(target).items()
-            self.unread += (UnreadPart(pattern, reason=reason) for reason, pattern in undiscovered)
-            # The pattern also takes in a kind whose CRD has been deleted.
+            kinds = await self._kinds_matching(name)
+            # Record the pattern itself, which also covers a kind whose CRD has been deleted.
             self.sought.append(SnapshotPart(name, "" if is_aws_type(name) else scope))
             for kind in kinds:
-                # With a namespace, a pattern means that namespace and what is in it.
+                # With a namespace (`scope`), a pattern means that Namespace and what is in it.
                 if kind.scoped or not scope or kind.provider != "k8s":
                     found.setdefault(f"{kind.type}/", Query(kind, scope, labels, from_pattern=True))
                 elif kind.is_scope:  # The kind Namespace itself.
@@ -138,13 +133,25 @@ class Export:
             await cluster.check_scope(scope)
         return sorted(found.values(), key=lambda query: (not query.kind.is_scope, query.kind.type))
 
+    async def _kinds_matching(self, pattern: str) -> list[Kind]:
+        """Return the kinds whose type fits a glob; add to `unread` the APIs that do not answer."""
+        target = await self.targets.open(TargetRef("aws" if is_aws_type(pattern) else "k8s"))
+        kinds = [kind for kind in await target.kinds() if fnmatchcase(kind.type, pattern)]
+        if not kinds:
+            raise InputError(
+                f"No type matches '{pattern}'. Types look like k8s.apps.v1.deployment."
+            )
+        undiscovered = discovery_warnings(target).items()
+        self.unread += (UnreadPart(types, reason=reason) for reason, types in undiscovered)
+        return kinds
+
     async def states(self, queries: Sequence[Query]) -> AsyncGenerator[State]:
         """Yield the state of each listed resource; add what cannot be read to `unread`.
 
         Raise TargetError if a list breaks off, since nobody could tell what is missing from it.
         """
         for query in queries:
-            has_begun = False
+            has_yielded = False
             target = await self.targets.open(TargetRef(query.kind.provider))
             try:
                 async for found in target.list_for_export(query):
@@ -156,9 +163,9 @@ class Export:
                         self.caveats.add(found)
                     else:
                         yield await self.state(target, found)
-                        has_begun = True
+                        has_yielded = True
             except TargetError as error:
-                if has_begun:
+                if has_yielded:
                     raise TargetError(
                         f"The list of {query.kind.plural} broke off: {error}"
                     ) from error

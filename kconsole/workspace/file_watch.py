@@ -27,10 +27,11 @@ class FileWatch:
         if self._files is not None and not self._any_differs(self._files | self._folders):
             return False
         earlier, self._files = self._files, None  # If the walk raises, the next call walks again.
-        # A folder's time changes as files come or go, so watch the folders, and each file's too.
+        # A folder's time changes as files come or go, so watching the folders reveals new files.
         self._folders = _versions(folder for path in self._paths for folder in _folders_in(path))
         self._files = _versions(map(str, self._find_files()))
-        self._folders = _versions({os.path.dirname(f) or "." for f in self._files}) | self._folders
+        parent_folders = {os.path.dirname(file) or "." for file in self._files}
+        self._folders = _versions(parent_folders) | self._folders
         return self._files != earlier
 
     def add(self, files: Iterable[str]) -> None:

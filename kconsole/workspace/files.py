@@ -29,6 +29,7 @@ class FileText:
     """A state file that is open in the editor, and the bytes that it had when last read."""
 
     def __init__(self, path: Path) -> None:
+        """Read the file; raise InputError if it is one that the editor would damage."""
         self.path = path
         self._bytes_last_read = self._read()
         self.text = decode_text(self._bytes_last_read, str(path))
@@ -46,6 +47,7 @@ class FileText:
         """
         with atomic(self.path, encoding=json.detect_encoding(self._bytes_last_read)) as file:
             file.write(text)
+            # Check last, just before the temporary file takes the place of the real one.
             self._check_is_not_encrypted(self._read())
             if self.changed_on_disk() and not over_changes:
                 raise ChangedOnDiskError(f"{self.path} has changed on disk since you opened it.")

@@ -21,22 +21,22 @@ async def ask_each(
 ) -> tuple[dict[str, T], dict[str, KconsoleError]]:
     """Return each context's answer, and each one's failure. Without a fleet, a failure is raised.
 
-    `ask` is given the targets narrowed to one context, and its name, which is empty without a
-    fleet.
+    `ask` is given the targets narrowed to one context, and that context's name. Without a fleet,
+    the name is empty.
     """
     failures: dict[str, KconsoleError] = {}
 
-    async def one(context: str, view: Targets) -> list[tuple[str, T]]:
+    async def ask_one(context: str, view: Targets) -> list[tuple[str, T]]:
         """Return the context with its answer, in a list that is empty if it failed."""
         try:
             return [(context, await ask(view, context))]
         except KconsoleError as error:
-            if not context:
+            if not context:  # There is no fleet, and so no other cluster to answer.
                 raise
             failures[context] = error
             return []
 
-    answers = await asyncio.gather(*(one(*each) for each in targets.each().items()))
+    answers = await asyncio.gather(*(ask_one(*each) for each in targets.each().items()))
     return dict(pair for found in answers for pair in found), failures
 
 

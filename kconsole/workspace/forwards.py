@@ -21,8 +21,10 @@ def parse_ports(text: str) -> tuple[int, int]:
     """Read LOCAL:REMOTE as kubectl does: one number is both, and no LOCAL is any free port."""
     found = _PORTS.fullmatch(text.strip())
     if found:
-        # Group 2 is REMOTE. Group 1 is LOCAL: None without a colon, and empty in ":80".
-        local, remote = int(found[2] if found[1] is None else found[1] or 0), int(found[2])
+        local_text, remote_text = found.groups()
+        remote = int(remote_text)
+        # LOCAL is None without a colon. It is empty in ":80", and port 0 means any free one.
+        local = remote if local_text is None else int(local_text or 0)
         if local < 2**16 and 0 < remote < 2**16:
             return local, remote
     raise InputError("Write LOCAL:REMOTE, such as 8080:80, with ports up to 65535.")
@@ -59,7 +61,7 @@ class Forward:
         self._tasks: set[asyncio.Task[None]] = set()
 
     async def start(self, local: int, tell: Callable[[str], None]) -> None:
-        """Listen, or raise a KconsoleError. `tell` hears of each new failure of a connection."""
+        """Listen on port `local`, or raise a KconsoleError. `tell` reports failed connections."""
         self._report_failure = tell
         await self._forwarder.check_rights()
         self.pod = await self._forwarder.choose_pod()
@@ -106,7 +108,7 @@ class Forward:
             writer.close()
 
     async def _follow_pods(self) -> None:
-        """Keep current the `pod` for the next connection, and the `problem` if there is none."""
+        """Poll for the pod that gets the next connection; without one, say why in `problem`."""
         while True:
             await asyncio.sleep(_CHECK_SECONDS)
             try:
@@ -114,7 +116,8 @@ class Forward:
             except KconsoleError as error:
                 self.pod, self.problem = "", str(error)
             else:
-                self.pod, self.problem = pod, self.problem if pod == self.pod else ""
+                if pod != self.pod:  # The last failure says nothing about a new pod.
+                    self.pod, self.problem = pod, ""
 
 
 class Forwards:

@@ -42,23 +42,22 @@ async def read_incident(
 ) -> Incident:
     """Gather the present problems, the timeline that led to them, and kconsole's own runs.
 
-    Without `since`, the incident starts an hour before the first problem of the last day, or at the
-    `change` that came just before a present problem (`report.found`) if that is earlier.
+    `since` is when the incident starts. By default that is an hour before the first problem of the
+    last day, or the time of a change that may have caused a present problem, if that is earlier.
     """
     timeline, now = await read_timeline(workspace, scope, target_ref), time()
-    problem_starts = [each.since for each in report.found]
+    present_problems, a_day_ago = report.found, now - _LONGEST_SECONDS
+    problem_starts = [problem.since for problem in present_problems]
     # Past ones count too: an observation is a problem's start or end, or a container's death.
     problem_starts += (
         each.time for each in timeline.observations if each.sign is not Sign.PROBLEM_ENDED
     )
-    first_problem_at = min(
-        (each for each in problem_starts if each >= (since or now - _LONGEST_SECONDS)), default=0
-    )
-    cause_times = (each.change.time for each in report.found if each.change)
-    recent = [each for each in cause_times if each >= now - _LONGEST_SECONDS]
-    since = since or min([(first_problem_at or now) - _LEAD_SECONDS, *recent])
+    first_problem_at = min((at for at in problem_starts if at >= (since or a_day_ago)), default=0)
+    suspected_changes = (problem.change for problem in present_problems if problem.change)
+    recent_change_times = [change.time for change in suspected_changes if change.time >= a_day_ago]
+    since = since or min([(first_problem_at or now) - _LEAD_SECONDS, *recent_change_times])
     target = await workspace.targets.open(target_ref)
-    identity = await target.identity()
+    cluster_identity = await target.identity()
 
     def own_runs() -> list[OwnRun]:
         """List this machine's runs after `since` that wrote to this cluster and namespace."""
@@ -68,7 +67,7 @@ async def read_incident(
                 lambda run: run.time.timestamp() >= since, workspace.history.runs()
             )
             if any(
-                each.identity == identity
+                each.identity == cluster_identity
                 and (not scope or each.record.address.scope in ("", scope))
                 for each in run.written
             )

@@ -1,5 +1,9 @@
 """Follows identity from the selected cluster's ServiceAccounts to their roles in AWS.
 
+A role use is one way in which a ServiceAccount's pods get an IAM role: by the account's annotation
+(IRSA), or by an EKS pod identity `association`. If there are both, the annotation wins. A use's
+`subject` names the ServiceAccount, and its `fault` says why the role cannot be assumed.
+
 Nothing here loads or calls AWS unless that is in use already.
 """
 
@@ -26,7 +30,7 @@ from kconsole.model.resource import Fact, Resource, Section
 from kconsole.model.text import join_truncated
 from kconsole.workspace.targets import Targets
 
-_ROLE_PARTS = (aws_kinds.ATTACHMENT.type, aws_kinds.ROLE_POLICY.type)
+_ROLE_POLICY_TYPES = (aws_kinds.ATTACHMENT.type, aws_kinds.ROLE_POLICY.type)
 _TITLE = "AWS identity"
 
 
@@ -98,7 +102,7 @@ async def find_problems(targets: Targets, scope: str) -> ProblemReport:
         not_checked(target="", what=f"roles of pods: {e}") for e in (*accounts.unread, *uses.unread)
     )
     # A role that could not be judged makes the report inconclusive (`may_hide_errors`), unless
-    # it is in another account. The "" says that a warning is of no one cluster or account.
+    # it is in another account. An empty `target` ties a warning to no one cluster or account.
     for use in (each for each in uses.entries if each.unchecked):
         unchecked = not_checked(
             target="", what=f"the role {use.role_arn} of {use.subject}: {use.unchecked}"
@@ -121,9 +125,8 @@ async def unchecked_roles(targets: Targets, scope: str) -> ProblemReport:
 async def _problem(cluster: ClusterTarget, uses: Sequence[RoleUse]) -> Problem:
     """Build the problem for one fault of an IAM role, with the ServiceAccounts and pods it hits.
 
-    `uses` share that role and fault. Each is by a pod identity association or an annotation, which
-    is where the role is `named_by`. `distance` counts links from the role: first what names it,
-    then the pods. It is only a warning if no pod needs the role.
+    All `uses` have that role and fault. The problem is only a warning if no pod needs the role.
+    `distance` counts links from the role: first what names the role, then the pods.
     """
     first, affects, is_needed = uses[0], [], False
     for use in uses:
@@ -131,9 +134,11 @@ async def _problem(cluster: ClusterTarget, uses: Sequence[RoleUse]) -> Problem:
             affects.append(
                 Affected(use.association, "gives a role that cannot be assumed", distance=1)
             )
-        if use.account is None:  # Its ServiceAccount was not read, so pods may need it.
+        if use.account is None:  # Its ServiceAccount was not read, so pods may need the role.
             is_needed = True
-        elif not (use.association and use.account.role_arn):  # The annotation would outrank it.
+            continue
+        is_outranked_by_annotation = use.association and use.account.role_arn
+        if not is_outranked_by_annotation:
             pods = await cluster.pods_running_as(use.account.address)
             affects.append(Affected(use.account.address, "cannot assume its role", distance=1))
             affects += (Affected(pod, "gets no AWS credentials", distance=2) for pod in pods or ())
@@ -181,9 +186,9 @@ async def _check_planned_accounts(
             continue
         changes = (c for c in plan.changes if c.state.target_ref == target_ref and not c.error)
         key_by_account = {
-            a: c.state.key
-            for c in changes
-            if (a := cluster.planned_service_account(c)) and a.role_arn
+            account: change.state.key
+            for change in changes
+            if (account := cluster.planned_service_account(change)) and account.role_arn
         }
         if not key_by_account:
             continue
@@ -204,10 +209,9 @@ async def _check_planned_accounts(
 async def _check_live_accounts(
     plan: Plan, targets: Targets, notes: dict[int, list[NoteOrConsent]]
 ) -> None:
-    """Add to `notes` which live ServiceAccounts use the IAM roles that the plan takes from.
+    """Add to `notes` which live ServiceAccounts use the IAM roles that the plan takes access from.
 
-    The selected cluster is read only if it is one of EKS, or if the plan writes to a cluster
-    anyway.
+    The selected cluster is read only if it is an EKS cluster, or the plan is for a cluster anyway.
     """
     risky = [each for each in plan.changes if each.writes and _may_take_from_a_role(each)]
     has_cluster = any(each.state.target_ref.provider == "k8s" for each in plan.changes)
@@ -216,16 +220,16 @@ async def _check_live_accounts(
     cluster, eks = await targets.cluster(), targets.eks_cluster()
     listed = await cluster.service_accounts(scope="")
     planned = {each.state.address: each for each in plan.changes if not each.error}
-    # Only the accounts whose role annotation the plan leaves as it is.
-    accounts = []
+    accounts_keeping_role = []
     for live in listed.entries:
         change = planned.get(live.address)
         after_plan = cluster.planned_service_account(change) if change else live
         if live.role_arn and after_plan and after_plan.role_arn == live.role_arn:
-            accounts.append(live)
+            accounts_keeping_role.append(live)
     aws = await _aws(targets)
-    before, after = [await aws.role_uses(accounts, eks, each) for each in ((), plan.changes)]
-    # Of those, the ones whose annotated role is known to work before the plan.
+    before = await aws.role_uses(accounts_keeping_role, eks, changes=())
+    after = await aws.role_uses(accounts_keeping_role, eks, changes=plan.changes)
+    # Only an annotated role that is known to work now can be broken by the plan.
     working = {
         use.subject for use in before.entries if not (use.association or use.fault or use.unchecked)
     }
@@ -236,9 +240,10 @@ async def _check_live_accounts(
 
 
 def _notes_on_users(change: Change, uses: Sequence[RoleUse]) -> Iterator[NoteOrConsent]:
-    """Warn of the ServiceAccounts whose role a change narrows; ask if it takes a policy or role.
+    """Yield a warning or a question about the ServiceAccounts whose IAM role a change weakens.
 
-    `uses` are the annotated roles that work now, each judged as the plan will leave it.
+    A narrower policy gets a warning. Losing a policy, the role or its trust gets a Consent, which
+    the user must give before the run. `uses` work now, and are judged as the plan will leave them.
     """
     if narrowed := _narrowed_roles(change):
         for role in narrowed:
@@ -246,7 +251,7 @@ def _notes_on_users(change: Change, uses: Sequence[RoleUse]) -> Iterator[NoteOrC
                 text = f"the ServiceAccount {names} uses the role {role}, which may lose access"
                 yield Note(text, warning=True)
         return
-    is_policy_of_role, address = change.state.type in _ROLE_PARTS, change.state.address
+    is_policy_of_role, address = change.state.type in _ROLE_POLICY_TYPES, change.state.address
     # The scope of an inline or attached policy is its role.
     role = address.scope if is_policy_of_role else address.name
     if users := [u.subject for u in uses if u.role.name == role and (is_policy_of_role or u.fault)]:
@@ -271,14 +276,16 @@ def _may_take_from_a_role(change: Change) -> bool:
         return True
     if change.state.type == aws_kinds.ROLE.type and change.before:
         return any(each.path[0] == "assume_role_policy_document" for each in change.differences)
-    is_inline_or_attached_policy = change.state.type in _ROLE_PARTS
+    is_inline_or_attached_policy = change.state.type in _ROLE_POLICY_TYPES
     return is_inline_or_attached_policy and change.action is Action.DELETE
 
 
 async def _aws(targets: Targets) -> AwsTarget:
-    """Open the account in use; of several, one in the region of the selected cluster."""
-    cluster, accounts = targets.eks_cluster(), [await targets.open(e) for e in targets.aws_in_use()]
-    near = (e for e in accounts if cluster and e.target_ref.context.endswith(f"/{cluster.region}"))
-    aws = next(near, accounts[0])
+    """Open the AWS account in use; of several, prefer one in the selected cluster's region."""
+    eks = targets.eks_cluster()
+    accounts = [await targets.open(ref) for ref in targets.aws_in_use()]
+    # An AWS target's context is PROFILE/REGION.
+    in_region = (a for a in accounts if eks and a.target_ref.context.endswith(f"/{eks.region}"))
+    aws = next(in_region, accounts[0])
     assert isinstance(aws, AwsTarget)
     return aws

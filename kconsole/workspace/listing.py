@@ -1,4 +1,4 @@
-"""Watches a list: in one namespace or in several, on one cluster or on a fleet."""
+"""Watches a list: in one namespace or in several, on one cluster or on several (a fleet)."""
 
 import asyncio
 from collections.abc import AsyncGenerator, Hashable, Mapping
@@ -117,7 +117,8 @@ async def _watch_until_failure(
 ) -> AsyncGenerator[TableUpdate]:
     """Wait until a cluster has the query's kind, and then watch its list.
 
-    `shown` is kept current across connections, so that rows deleted in between are reported gone.
+    `shown` holds the addresses of the rows on screen. It outlives one connection, so that the next
+    can report as gone the rows that were deleted in between.
     """
     target = await targets.open()
     kind = await kind_on(target, query.kind)
@@ -128,12 +129,13 @@ async def _watch_until_failure(
         await asyncio.sleep(_ABSENT_SECONDS)
         target = await targets.open()
         kind = await kind_on(target, query.kind, refresh=True)
-    unconfirmed = set(shown)
+    unconfirmed = set(shown)  # Rows from the last connection that this one has not listed yet.
     async with aclosing(watch_list(target, replace(query, kind=kind))) as updates:
         async for update in updates:
             listed, gone = {row.address for row in update.rows}, update.gone
             unconfirmed -= listed
-            if unconfirmed and update.connection is ConnectionState.LIVE:
+            is_list_complete = update.connection is ConnectionState.LIVE
+            if unconfirmed and is_list_complete:
                 gone, unconfirmed = [*gone, *unconfirmed], set()
             shown.update(listed)
             shown.difference_update(gone)
@@ -164,13 +166,14 @@ class _SharedColumns:
                 c.title: c for c in own if c.title not in self._columns_by_title
             }
             columns = tuple(self._columns_by_title.values())
-        titles, shared = self._titles_by_context.get(context, []), list(self._columns_by_title)[1:]
-        if titles == shared:
+        own_titles = self._titles_by_context.get(context, [])
+        _context_title, *shared_titles = self._columns_by_title
+        if own_titles == shared_titles:  # The cells are in the right order already.
             rows = [row._replace(cells=(context, *row.cells)) for row in update.rows]
         else:
-            cells = (dict(zip(titles, row.cells, strict=False)) for row in update.rows)
-            rows = [
-                row._replace(cells=(context, *(own.get(title, "") for title in shared)))
-                for row, own in zip(update.rows, cells, strict=True)
-            ]
+            rows = []
+            for row in update.rows:
+                cell_by_title = dict(zip(own_titles, row.cells, strict=False))
+                cells = (cell_by_title.get(title, "") for title in shared_titles)
+                rows.append(row._replace(cells=(context, *cells)))
         return replace(update, rows=rows, columns=columns)

@@ -46,7 +46,7 @@ class Monitor:
         self._params = params
         self._plan = Plan(changes=())
         self._watched_health: dict[int, Health | None] = {}
-        self._stale_keys: set[int] = set()
+        self._keys_to_replan: set[int] = set()
         """The states whose live object has changed since they were planned."""
         self._watches: list[asyncio.Task[None]] = []
         self._is_watched: dict[Address, bool] = {}
@@ -74,9 +74,9 @@ class Monitor:
                         await self._reload(on_change)
                         files.add(self._source_files)  # Included files are known only by now.
                         on_change()
-                    elif self._stale_keys:  # The states whose live objects have changed.
-                        stale_keys, self._stale_keys = self._stale_keys, set()
-                        await self._replan(stale_keys)
+                    elif self._keys_to_replan:  # Their live objects have changed.
+                        keys, self._keys_to_replan = self._keys_to_replan, set()
+                        await self._replan(keys)
                         on_change()
                 except KconsoleError as error:
                     self.problem = error
@@ -162,10 +162,10 @@ class Monitor:
         It does if the app's inventory, the ConfigMap that lists its members, has changed. It also
         does if the plan has hooks or prunes, since only a whole plan can tell if those are due.
         """
-        if not self._stale_keys:
+        if not self._keys_to_replan:
             return False
         states = (change.state for change in self.changes.values())
-        return _INVENTORY_KEY in self._stale_keys or any(
+        return _INVENTORY_KEY in self._keys_to_replan or any(
             s.task.is_hook or s.is_prune for s in states
         )
 
@@ -186,13 +186,17 @@ class Monitor:
 
         Changes that others only imply, such as the growth of a StatefulSet's claims, are left out.
         """
-        self._stale_keys.clear()
+        self._keys_to_replan.clear()
         self._plan = (await self.plan()).without_implied()
         self._stop_watching()
         self.changes = {change.state.key: change for change in self._plan.changes}
-        self._stale_keys.clear()  # Again, since the old watches ran on during the planning.
+        self._keys_to_replan.clear()  # Again, since the old watches ran on during the planning.
         self._watched_health.clear()
         self.problem, self.loaded = None, True
+        self._start_watching(on_change)
+
+    def _start_watching(self, on_change: Callable[[], None]) -> None:
+        """Start a watch on each cluster or account, of the named resources that may be written."""
         by_target: dict[TargetRef, dict[Address, int]] = {}
         for key, change in self.changes.items():
             if change.state.address.name and not change.state.task.no_write_reason:
@@ -222,7 +226,8 @@ class Monitor:
     def _merge_health(self, key: int) -> None:
         """Give a change the health that its watch last saw.
 
-        The plan's own health stays if it agrees in readiness, and also names a cause.
+        The health that is shown stays if its readiness still holds and it names a `cause`, such as
+        a pod that cannot start, so that this diagnosis is not lost.
         """
         shown = self.changes[key].health
         watched = self._watched_health.get(key, shown)
@@ -236,16 +241,20 @@ class Monitor:
         """Return the states with these keys, and their prerequisites, as they were loaded."""
         needed = _with_prerequisites(keys, self._plan, self.changes)
         declared = (state for key, state in self._plan.declared.items() if key in needed)
-        # Planning has folded all the states for one resource into one; loading gives them apart.
+        # A patch is a state that changes part of another's resource. Planning has folded each patch
+        # into that other state, and expects to be given them apart again.
         return [each for state in declared for each in state.with_patches_apart()]
 
     async def _watch(
         self, target_ref: TargetRef, keys: dict[Address, int], on_change: Callable[[], None]
     ) -> None:
-        """Watch one target's objects for ever: mark changed ones stale, and keep health current."""
-        # `keys` maps addresses to state keys. An app's inventory, its list of members, is no state.
-        # Events are compared with the bodies as planned, bar a replace's, which lacks some fields.
+        """Watch one target's objects for ever: mark changed ones to replan, and follow health.
+
+        `keys` maps each address to its state's key. A TargetError, such as an outage, is retried.
+        """
         planned = (self.changes[key] for key in keys.values() if key != _INVENTORY_KEY)
+        # Events are compared with the live body that the plan saw. That of a replace lacks some
+        # fields, so its first event takes its place.
         bodies = {c.state.key: c.before for c in planned if c.action is not Action.REPLACE}
 
         async def follow_events() -> None:
@@ -278,7 +287,7 @@ class Monitor:
             return was_watched
         if not same(event.body, bodies.setdefault(key, event.body)):
             bodies[key] = event.body
-            self._stale_keys.add(key)
+            self._keys_to_replan.add(key)
         if key == _INVENTORY_KEY:  # The list of an app's members is no state, and has no health.
             return not was_watched
         shown = self.changes[key].health
@@ -302,6 +311,7 @@ def _with_prerequisites(
             continue
         for edge in plan.prerequisites[key]:
             other = changes[edge.key]
-            if edge.key in changes[key].state.requires or (other.writes and other.before is None):
+            is_yet_to_be_created = other.writes and other.before is None
+            if edge.key in changes[key].state.requires or is_yet_to_be_created:
                 needed.add(edge.key)
     return needed

@@ -91,10 +91,10 @@ def _with_difference(body: Body, difference: Difference) -> Body:
     """Return a body with one difference applied: a value set or removed, or a list reordered."""
     path, new = difference.path, difference.new
     if path[-1] == ORDER:  # Then `new` has the keys of the list's items, in their new order.
-        places = {key: number for number, key in enumerate(new)}
-        items = sorted(
-            children(dig(body, *path[:-1])), key=lambda i: places.get(str(i[0]), len(new))
-        )
-        path, new = path[:-1], [item for _, item in items]
+        rank_by_key = {key: rank for rank, key in enumerate(new)}
+        list_path, last_rank = path[:-1], len(new)  # An item that `new` does not name goes last.
+        keyed_items = children(dig(body, *list_path))
+        ordered = sorted(keyed_items, key=lambda pair: rank_by_key.get(str(pair[0]), last_rank))
+        path, new = list_path, [item for _key, item in ordered]
     changed: Body = without(body, path) if new is MISSING else put(body, path, new)
     return changed

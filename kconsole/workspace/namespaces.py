@@ -26,18 +26,20 @@ def into_namespace(states: Sequence[State], selection: Selection) -> list[State]
         raise InputError(
             f"'{new}' cannot be a namespace: use up to 63 lower-case letters, digits and dashes."
         )
-    first_in: dict[str, State] = {}
+    first_state_in: dict[str, State] = {}
     for state in filter(_is_kubernetes, states):
         for name in _namespace_named_by(state):
-            first_in.setdefault(name, state)
-    if len(first_in) > 1:
-        places = [f"{name} ({s.source.at().removesuffix(': ')})" for name, s in first_in.items()]
+            first_state_in.setdefault(name, state)
+    if len(first_state_in) > 1:
+        places = [
+            f"{name} ({s.source.at().removesuffix(': ')})" for name, s in first_state_in.items()
+        ]
         raise InputError(
             "--into-namespace moves one namespace, and the files name several: "
             f"{join_truncated(places)}."
         )
     # If the files name no namespace, the one that is moved is that of `-n`.
-    move = NamespaceMove(next(iter(first_in), selection.namespace), new)
+    move = NamespaceMove(next(iter(first_state_in), selection.namespace), new)
     return [_moved(state, move) if _is_kubernetes(state) else state for state in states]
 
 

@@ -12,7 +12,8 @@ from kconsole.workspace.workspace import Workspace
 async def remove_what_it_made(workspace: Workspace, run: AnyRun) -> None:
     """Delete the pod that a run has made for a node shell; raise a KconsoleError if that fails.
 
-    The user confirmed a protected context for that plan, and so is not asked again.
+    A write to a protected context needs the user's approval. They gave it when the pod was made, so
+    it is passed on here, and they are not asked again.
     """
     (made,) = run.plan.changes
     # With this `edit_base`, a pod of that name that kconsole did not make is not deleted unasked.

@@ -23,7 +23,8 @@ async def plan_operation(
     """Plan the action called `name`, such as a drain, on each resource.
 
     `answer` is what the user typed at its prompt. A resource of another cluster than `target` is
-    acted on in its own. The action's notes are added only if the plan writes something.
+    acted on in its own cluster. An action is a list of steps: each is a state to plan, with notes
+    that explain it. The notes are shown only if the plan writes something.
     """
     steps: list[ExplainedState] = []
     for resource in resources:

@@ -25,32 +25,39 @@ class UnplannedPart(NamedTuple):
     make_plan: MakePart
 
 
+class _PlannedPart(NamedTuple):
+    part: Part
+    writes: list[Change]
+    """Its own, and those of the parts that it needs, directly or not."""
+
+
 async def plan_parts(planners: Sequence[UnplannedPart]) -> list[Part]:
     """Plan the parts, one for each cluster or app, side by side, each after those that it needs.
 
-    A part names the ones that it `needs` within its `stage`, the group that runs together. One that
-    cannot be planned gets an error in place of its changes, and hides no other.
+    A part that cannot be planned gets an error in place of its changes, and the others go on.
     """
-    tasks: dict[tuple[int, str], asyncio.Task[tuple[Part, list[Change]]]] = {}
+    tasks: dict[tuple[int, str], asyncio.Task[_PlannedPart]] = {}  # By stage and name.
 
-    async def planned(planner: UnplannedPart) -> tuple[Part, list[Change]]:
-        """Plan one part. Also return its writes, with those of the parts that it needs."""
+    async def planned(planner: UnplannedPart) -> _PlannedPart:
+        """Plan one part, as if the parts that it needs had made their writes."""
         part = planner.part
         needed = [await tasks[part.stage, name] for name in part.needs]
-        earlier = list({c.state.key: c for _, writes in needed for c in writes}.values())
+        # Two needed parts may share a need of their own, so keep each write once.
+        earlier = list({c.state.key: c for each in needed for c in each.writes}.values())
         # The plan of a part that has failed holds only its error, and no `declared` states.
-        if unplanned := next((other for other, _ in needed if not other.plan.declared), None):
-            return _failed(part, f"needs {unplanned.name}, which has no plan", skipped=True), []
+        if unplanned := next((each.part for each in needed if not each.part.plan.declared), None):
+            error_text = f"needs {unplanned.name}, which has no plan"
+            return _PlannedPart(_failed(part, error_text, skipped=True), writes=[])
         try:
             plan = await planner.make_plan(earlier)
         except KconsoleError as error:
-            return _failed(part, str(error)), []
-        return replace(part, plan=plan), [*earlier, *lasting_writes(plan.changes)]
+            return _PlannedPart(_failed(part, str(error)), writes=[])
+        return _PlannedPart(replace(part, plan=plan), [*earlier, *lasting_writes(plan.changes)])
 
     async with asyncio.TaskGroup() as group:
         for each in planners:
             tasks[each.part.stage, each.part.name] = group.create_task(planned(each))
-    return [task.result()[0] for task in tasks.values()]
+    return [task.result().part for task in tasks.values()]
 
 
 def lasting_writes(changes: Iterable[Change]) -> list[Change]:

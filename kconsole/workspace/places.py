@@ -39,9 +39,9 @@ class Place(msgspec.Struct):
         self.kinds = [*(each for each in self.kinds if each != kind), kind][-_MAX_KINDS:]
 
     def visit_namespace(self, name: str, keys: int) -> None:
-        """Give a visited namespace a number key: a free one, or that of the longest unvisited.
+        """Give a visited namespace a digit shortcut: a free one, or the least recently visited's.
 
-        `keys` is how many there are to give. `numbered` has the namespaces in the order of their
+        `keys` is how many shortcuts exist. `numbered` has the namespaces in the order of their
         keys, and `visited` has the same ones with the latest visit last.
         """
         self.numbered = self.numbered[:keys]
@@ -84,8 +84,8 @@ class Places:
     def of(self, context: str, server: str, own_namespace: str) -> Place:
         """Return what is remembered of a context. `save` stores any changes made to it.
 
-        It starts afresh if the context now has another server, and forgets the last namespaces if
-        the kubeconfig's own has changed.
+        Start afresh if the context now points to another server. Forget the last list's namespaces
+        if `own_namespace`, the context's namespace in the kubeconfig, has changed.
         """
         place = self._remembered.contexts.get(context)
         if place is None or place.server != server:
@@ -108,7 +108,8 @@ class Places:
         if self.problem or self._changed_here == _File(FORMAT):
             return
         stored, own = self._read(), self._changed_here
-        others = [each for each in stored.contexts.items() if each[0] not in own.contexts]
+        others = [(key, place) for key, place in stored.contexts.items() if key not in own.contexts]
+        # The latest contexts come last, so the limit drops the oldest.
         contexts = dict([*others, *own.contexts.items()][-_MAX_CONTEXTS:])
         merged = _File(FORMAT, contexts, stored.sorts | own.sorts)
         if merged != stored:

@@ -29,7 +29,7 @@ async def find_problems(targets: Targets, namespace: str) -> ProblemReport:
     """Check each selected cluster once, in one namespace or in all, and AWS if it is in use.
 
     Raise a KconsoleError if the only selected cluster cannot be read. Any other failure becomes a
-    warning in the report. With several contexts, `on` labels each problem with its own.
+    warning in the report. In a fleet, `report.on` labels each problem with its context.
     """
 
     async def check(target_ref: TargetRef) -> ProblemReport:
@@ -74,22 +74,23 @@ class _Scan(NamedTuple):
 class ProblemTracker:
     """Runs the console's one scan for problems.
 
-    It is a full scan while the user asks for one, and otherwise a light one, to count them. A scope
-    is a namespace, or empty for all.
+    While the user has the problems screen open, it is a full scan, which lingers a while after they
+    leave. Otherwise it is a `light` background scan, to count the problems in the namespace of the
+    resource list that is shown. A scope is a namespace, or empty for all.
     """
 
     def __init__(self, targets: Targets, *, counts: bool) -> None:
-        """Start with no scan. Only with `counts` may one run unasked, to count problems."""
+        """Start with no scan. `counts` allows background scans, which the user did not ask for."""
         self.listeners: list[Callable[[], None]] = []
         """Each is called when the report or the state of the scan changes."""
         self._targets = targets
         self._may_scan_unasked = counts
         self._scan: _Scan | None = None
         self._task: asyncio.Task[None] | None = None
-        self._full_scan_timer: asyncio.TimerHandle | None = None
+        self._linger_timer: asyncio.TimerHandle | None = None
         self._reports: dict[TargetRef, ProblemReport] = {}
         self._unanswered: set[TargetRef] = set()
-        self._list_scope: str | None = None
+        self._shown_list_scope: str | None = None
         """The shown list's namespace (empty for all); None until a list has drawn its rows."""
 
     @property
@@ -117,7 +118,7 @@ class ProblemTracker:
 
     def leave_scope(self, new_scope: str) -> None:
         """Stop a scan that nobody is looking at, unless it covers the next list's namespace."""
-        self._list_scope = None  # Nothing is counted until the next list has drawn its rows.
+        self._shown_list_scope = None  # Nothing is counted until the next list has drawn its rows.
         if self._scan and not self._is_full_scan_shown and not self._scan_covers(new_scope):
             self._stop()
             # The reports stand in until the next background scan answers, if there will be one.
@@ -128,17 +129,17 @@ class ProblemTracker:
     def count(self, scope: str) -> None:
         """Scan a list's namespace (`scope`) in the background, to count its problems, if allowed.
 
-        That scan is `light`: it reads no custom kinds and no logs. A scan that the user is looking
-        at, or that covers the namespace, runs on. `_list_scope` is saved to count when that ends.
+        That scan is `light`: it reads no custom kinds and no logs. It does not replace a scan that
+        the user is looking at, or one that already covers the namespace.
         """
-        self._list_scope = scope
+        self._shown_list_scope = scope  # Where to count once a full scan has ended.
         if self._scans_unasked and not self._is_full_scan_shown and not self._scan_covers(scope):
             self._start(_Scan(scope, light=True, targets=_clusters(self._targets)))
 
     def check(self, scope: str) -> None:
         """Start the user's full scan of a namespace (empty for all), in place of any other."""
         # If the user has come back to a scan that was about to end, it simply goes on.
-        self._cancel_full_scan_timer()
+        self._cancel_linger_timer()
         scan = _Scan(scope, light=False, targets=_all_in_use(self._targets))
         if scan != self._scan:
             self._start(scan)
@@ -147,18 +148,18 @@ class ProblemTracker:
         """Note that the user has left the screen of the full scan, which they had asked for.
 
         The scan runs on a while, in case they come back. But it ends at once if it does not cover
-        the shown list's namespace (`_list_scope`), so that a background scan can count there.
+        the shown list's namespace, so that a background scan can count there.
         """
         if self._is_full_scan_shown:
             loop = asyncio.get_running_loop()
-            self._full_scan_timer = loop.call_later(_LINGER_SECONDS, self._end_full_scan)
-            if self._list_scope is not None and not self._scan_covers(self._list_scope):
+            self._linger_timer = loop.call_later(_LINGER_SECONDS, self._end_full_scan)
+            if self._shown_list_scope is not None and not self._scan_covers(self._shown_list_scope):
                 self._end_full_scan()
 
     def reset(self) -> None:
         """Stop scanning, and forget the problems and the list's namespace, as for a new context."""
         self._stop()
-        self._reports, self._list_scope = {}, None
+        self._reports, self._shown_list_scope = {}, None
         self._notify()
 
     async def close(self) -> None:
@@ -176,21 +177,22 @@ class ProblemTracker:
     @property
     def _is_full_scan_shown(self) -> bool:
         """Tell whether a full scan is running, and the user has not left its screen."""
-        return self._scan is not None and not self._scan.light and self._full_scan_timer is None
+        return self._scan is not None and not self._scan.light and self._linger_timer is None
 
     def _scan_covers(self, scope: str) -> bool:
         """Tell whether the running scan is of this namespace, or the user's full scan of all."""
-        scan = self._scan
-        # An empty scope means all namespaces. A `light` scan is the cheaper, background one.
-        return scan is not None and (scan.scope == scope or not (scan.light or scan.scope))
+        if self._scan is None:
+            return False
+        is_full_scan_of_all = not self._scan.light and not self._scan.scope
+        return self._scan.scope == scope or is_full_scan_of_all
 
     def _end_full_scan(self) -> None:
         """Stop the scan that the user asked for, and go back to counting in the background."""
         self._stop()
         if not self._scans_unasked:
             self._reports.clear()  # No background scan may run, so they would go stale.
-        elif self._list_scope is not None:  # A list is shown, and this is its namespace.
-            self.count(self._list_scope)
+        elif self._shown_list_scope is not None:  # A list is shown, and this is its namespace.
+            self.count(self._shown_list_scope)
         self._notify()
 
     def _start(self, scan: _Scan) -> None:
@@ -204,16 +206,16 @@ class ProblemTracker:
         self._notify()
 
     def _stop(self) -> None:
-        self._cancel_full_scan_timer()
+        self._cancel_linger_timer()
         if self._task:
             self._task.cancel()
         self._scan, self._task, self._unanswered = None, None, set()
 
-    def _cancel_full_scan_timer(self) -> None:
+    def _cancel_linger_timer(self) -> None:
         """Cancel the timer that would end a full scan which the user has left."""
-        if self._full_scan_timer:
-            self._full_scan_timer.cancel()
-        self._full_scan_timer = None
+        if self._linger_timer:
+            self._linger_timer.cancel()
+        self._linger_timer = None
 
     async def _run(self, scan: _Scan) -> None:
         """Watch all of a scan's targets side by side."""

@@ -60,7 +60,7 @@ class ChosenApps:
         params: Sequence[str] = (),
         contexts: str = "",
     ) -> None:
-        """`environments` and `contexts` are the texts of `-e` and `--context`, such as `A,B`."""
+        """Take the texts of `-e` and `--context`, such as `A,B`, and the files of `--params`."""
         self._contexts = contexts
         self._workspace = workspace
         self.environments = environments
@@ -68,20 +68,11 @@ class ChosenApps:
         _refuse_replaced_options(workspace)
         project = read_project(find_project())
         self.path = project.path
-        targets = workspace.targets
-        chosen = project.chosen(environments, targets.contexts())
-        # A stage is one context of one environment. Stages run one after the other.
-        self.stages = [
-            EnvironmentContext(each, context) for each in chosen for context in each.contexts
-        ]
-        if contexts:
-            wanted = targets.matching(contexts)
-            self.stages = [stage for stage in self.stages if stage.context in wanted]
-            for unknown in set(wanted) - {stage.context for stage in self.stages}:
-                raise InputError(f"{self.path} has no context '{unknown}' in '{environments}'.")
-        self.app_names = [app.name for app in chosen[0].apps]
-        if (names := targets.selection.app) is not None:
-            named = split_names(names, self.app_names, "app", self.path)
+        chosen = project.chosen(environments, workspace.targets.contexts())
+        self.stages = self._stages_of(chosen)
+        self.app_names = [app.name for app in chosen[0].apps]  # Each environment has the same apps.
+        if (app_option := workspace.targets.selection.app) is not None:
+            named = split_names(app_option, self.app_names, "app", self.path)
             self.app_names = [name for name in self.app_names if name in named]
         options = workspace.chart_options
         if (options.gives_values or options.regenerate) and len(self.app_names) > 1:
@@ -95,7 +86,6 @@ class ChosenApps:
 
     def placed(self, only: Collection[str] = ()) -> list[Placed]:
         """List each app on each chosen context, in order; with `only`, just the apps so named."""
-        # A stage is one context of one environment. `number` is its turn in the run.
         return [
             each
             for number, stage in enumerate(self.stages)
@@ -112,15 +102,27 @@ class ChosenApps:
         planners = [
             UnplannedPart(each.part, self._plan_function_for(each, title)) for each in placed
         ]
-        parts, strays = await asyncio.gather(plan_parts(planners), self.notes_on_strays())
+        parts, removed_app_notes = await asyncio.gather(
+            plan_parts(planners), self.notes_on_strays()
+        )
         parts = _with_clashes_refused(_without_needless_waits(parts, placed))
-        return Plan.joined(parts, title).with_notes(*strays)
+        return Plan.joined(parts, title).with_notes(*removed_app_notes)
 
     async def notes_on_strays(self) -> list[Note]:
         """Warn of each app that is still on a chosen context, but has left the project file."""
-        # A stage is one context of one environment.
         found = await asyncio.gather(*map(self._removed_apps_in, self.stages))
         return [Note(text, warning=True) for texts in found for text in texts]
+
+    def _stages_of(self, environments: Sequence[Environment]) -> list[EnvironmentContext]:
+        """List these environments' contexts in order; with `--context`, only those it names."""
+        stages = [EnvironmentContext(e, context) for e in environments for context in e.contexts]
+        if not self._contexts:
+            return stages
+        wanted = self._workspace.targets.matching(self._contexts)
+        stages = [stage for stage in stages if stage.context in wanted]
+        for unknown in set(wanted) - {stage.context for stage in stages}:
+            raise InputError(f"{self.path} has no context '{unknown}' in '{self.environments}'.")
+        return stages
 
     def _placed_in(
         self, number: int, stage: EnvironmentContext, names: Collection[str]
@@ -136,7 +138,8 @@ class ChosenApps:
             needs = [name for name in app.needs if name in names]
             if self._workspace.targets.selection.create_namespace:
                 first = first_in_namespace.setdefault(app.namespace, app.name)
-                needs += {first} - {app.name, *needs}
+                if first != app.name and first not in needs:
+                    needs.append(first)
             # This is the app's share of the joint plan. Its own plan is filled in later.
             part = Part(UNPLANNED, stage.context, stage=number, name=app.name, needs=tuple(needs))
             placed.append(Placed(app, part, self._workspace_of(app, stage)))
@@ -207,8 +210,7 @@ def _without_needless_waits(parts: Sequence[Part], placed: Sequence[Placed]) -> 
 
     Such a wait stays if that app does create it. The `needs` of the project file always stay.
     """
-    # A part is one app's plan on one context, which `stage` numbers. `needs` names the apps that
-    # it waits for. A change in the phase APP_NAMESPACE creates the app's namespace.
+    # A change in the phase APP_NAMESPACE creates the app's namespace.
     namespace_creators = {
         (part.stage, part.name)
         for part in parts
@@ -218,9 +220,9 @@ def _without_needless_waits(parts: Sequence[Part], placed: Sequence[Placed]) -> 
         replace(
             part,
             needs=tuple(
-                n
-                for n in part.needs
-                if n in each.app.needs or (part.stage, n) in namespace_creators
+                name
+                for name in part.needs
+                if name in each.app.needs or (part.stage, name) in namespace_creators
             ),
         )
         for part, each in zip(parts, placed, strict=True)
@@ -230,7 +232,8 @@ def _without_needless_waits(parts: Sequence[Part], placed: Sequence[Placed]) -> 
 def _with_clashes_refused(parts: Sequence[Part]) -> list[Part]:
     """Give an error to each write of an object that an earlier app writes too.
 
-    The later one's preview would not hold. Charts may well share a CRD from `crds/`.
+    The later app's preview would be wrong once the earlier has written. CRDs from a chart's `crds/`
+    folder are exempt, since charts often share them.
     """
     writers: dict[Address, Part] = {}
 

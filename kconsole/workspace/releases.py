@@ -32,6 +32,7 @@ CHARTS_AT_ONCE = 8
 
 def request_for(states: Sequence[State], selection: Selection) -> ReleaseRequest | None:
     """Describe the release of these states, by `--app` or their chart; None with neither."""
+    # Only a release with `--app` prunes: it deletes the objects that have left the app's files.
     chart = next((state.chart for state in states if state.chart), None)
     if selection.app is not None:
         request = app_request(selection.app, selection.into_namespace)
@@ -83,10 +84,12 @@ async def with_namespace_created(
     selection = targets.selection
     if not selection.create_namespace:
         return list(states)
+    # This is a state that creates the Namespace, or None if it exists or may not be read.
     missing = await (await targets.cluster()).missing_namespace(selection.into_namespace)
     known = [*states, *(change.state for change in earlier)]
-    is_needed = missing and not declares_namespace(known, missing.body["metadata"]["name"])
-    return [missing, *states] if missing and is_needed else list(states)
+    if missing and not declares_namespace(known, missing.body["metadata"]["name"]):
+        return [missing, *states]
+    return list(states)
 
 
 async def with_chart_rendered(

@@ -1,6 +1,8 @@
 """Plans the reverse of one change of the timeline, whoever made it.
 
-A change `has_own_reverse` if the object's versions before and after it were both recorded.
+A change `has_own_reverse` if the object's versions before and after it were both recorded. It has a
+`run_id` if kconsole made it. A reconciler is a tool, such as Argo CD, that would put the change
+back once it is reversed. Its `suspension` is the edit that stops it from doing so.
 """
 
 from collections.abc import Sequence
@@ -36,8 +38,8 @@ async def plan_reverse(
 ) -> Plan:
     """Plan the way back from a past change to an object, or from an app's release.
 
-    Use its recorded versions (`has_own_reverse`), else its run's undo, else a rollback. Tools such
-    as Argo CD that would put the change back get a warning, or with `suspend` are suspended first.
+    Use its recorded versions, else the undo of its run, else a rollback to its `earlier_revision`.
+    Reconcilers get a warning, or with `suspend` are suspended first.
     """
     if change.run_id and not change.has_own_reverse:
         return await workspace.plan_undo(change.run_id)
@@ -48,25 +50,26 @@ async def plan_reverse(
     target = await workspace.targets.open()
     reconcilers = await reconcilers_of(workspace, change)
     suspensions = [each.suspension for each in reconcilers if suspend and each.suspension]
-    first = [replace(each.state, target_ref=target.target_ref) for each in suspensions]
+    suspending = [replace(each.state, target_ref=target.target_ref) for each in suspensions]
     steps: Sequence[ExplainedState] = ()
     if change.earlier_revision is not None and not change.has_own_reverse:
-        plan = await plan_rollback(workspace, change.address, change.earlier_revision, first)
+        plan = await plan_rollback(workspace, change.address, change.earlier_revision, suspending)
     else:
         steps = await cluster_with_history(target).reverse_states(change)
-        requires = tuple(each.key for each in first)
+        requires = tuple(each.key for each in suspending)
         states = (replace(s.state, target_ref=target.target_ref, requires=requires) for s in steps)
-        plan = await workspace.plan([*first, *states], f"reverse the change of {change.subject}")
-    explained = {step.state.key: step.notes for step in (*suspensions, *steps)}
+        title = f"reverse the change of {change.subject}"
+        plan = await workspace.plan([*suspending, *states], title)
+    notes_by_key = {step.state.key: step.notes for step in (*suspensions, *steps)}
     warnings = [each.note for each in reconcilers if not (suspend and each.suspension)]
+    if change.is_net:  # It sums up whatever was written during a gap in the recording.
+        warnings.append(_GAP_WARNING)
     changes = []
     for each in plan.changes:
         is_same_object = each.state.address[1:] == change.address[1:]  # [0] names the context.
         if is_same_object and each.writes:
-            # The reconcilers' own warnings replace the general "managed by" note. A change that
-            # `is_net` sums up whatever was written during a gap in the recording.
+            # The reconcilers' own warnings replace the general "managed by" note.
             notes = (n for n in each.notes if not (reconcilers and n.kind is NoteKind.MANAGED))
-            each = replace(each, notes=tuple(notes))
-            each = each.with_notes(*warnings, *([_GAP_WARNING] if change.is_net else []))
-        changes.append(each.with_notes(*explained.get(each.state.key, ())))
+            each = replace(each, notes=tuple(notes)).with_notes(*warnings)
+        changes.append(each.with_notes(*notes_by_key.get(each.state.key, ())))
     return replace(plan, changes=tuple(changes))

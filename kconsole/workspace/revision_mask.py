@@ -35,16 +35,12 @@ class RevisionMask:
     """Knows the secrets of all an app's revisions, since one's password may turn up in another."""
 
     def __init__(self, revisions: Sequence[AppRevision]) -> None:
-        """Collect the revisions' secret values, and the fields of each object that hold any.
-
-        Secrets are Secrets' data, fields annotated as secret, and what a chart's rendering marked;
-        each also counts in base64 and quoted. `_secret_pattern` finds them in other texts, except
-        for short ones and those that are part of a name in the newest revision.
-        """
+        """Collect the revisions' secret values, their places, and a pattern to find copies."""
+        # Secrets are fields annotated as such, Secrets' data, and what a chart's rendering marked.
         bodies = [each.body for revision in revisions for each in revision.objects]
         secret_data = marked_values(bodies).union(*(own_values(GroupKind.of(b), b) for b in bodies))
         secret_data.update(*(each.rendering.secrets for each in revisions if each.rendering))
-        self._secret_forms = encodings(secret_data)
+        self._secret_forms = encodings(secret_data)  # Each as it is, in base64, and quoted.
         self._secret_paths: dict[Address, set[FieldPath]] = defaultdict(set)
         for address, body in (item for each in revisions for item in each.bodies.items()):
             self._secret_paths[address].update(find_secret_paths(GroupKind.of(body), body))
@@ -52,6 +48,8 @@ class RevisionMask:
         secrets = secret_data | {
             str(value) for path, value in chart_values if self._is_secret_value(path, value)
         }
+        # Masking every copy of a short secret, or of one that is part of a name in the newest
+        # revision, would garble ordinary text. So the pattern leaves those out.
         names = "\n".join(_names_in(revisions[0].objects if revisions else ()))
         forms = [f for f in encodings(secrets) if len(f) >= MIN_SECRET_LENGTH and f not in names]
         longest_first = sorted(forms, key=len, reverse=True)
@@ -69,14 +67,15 @@ class RevisionMask:
     def shown(
         self, revision: AppRevision, *, reveal: bool, earlier: AppRevision | None = None
     ) -> AppRevision:
-        """Return a revision with its secrets masked, or else decoded.
+        """Return a revision with its secrets masked; with `reveal`, with Secrets' data decoded.
 
-        A mask says so if `earlier` had another value in its place.
+        A secret that differs from that in the `earlier` revision gets a mask that says it changed.
+        `masked_parts` tells which of the values, notes and objects had anything hidden.
         """
         if reveal:
             objects = [each._replace(body=with_string_data(each.body)) for each in revision.objects]
             return replace(revision, objects=objects)
-        was = earlier.bodies if earlier else {}
+        old_bodies = earlier.bodies if earlier else {}
         masked = replace(
             self.summary(revision, reveal=False),
             values=self._masked(
@@ -85,7 +84,7 @@ class RevisionMask:
             notes=self._redacted(revision.notes),
             objects=[
                 ReleasedObject(
-                    self._masked_object(body, was.get(address), self._secret_paths[address])
+                    self._masked_object(body, old_bodies.get(address), self._secret_paths[address])
                 )
                 for address, body in revision.bodies.items()
             ],
@@ -109,7 +108,7 @@ class RevisionMask:
     def _masked_object(self, body: Body, earlier: Body | None, paths: set[FieldPath]) -> Any:
         """Mask an object at these paths, in fields named like secrets, and in copies of secrets.
 
-        `earlier` is the object in the revision before. A mask says so if it hides a change.
+        `earlier` is the object in the revision before, so that a changed secret is marked as such.
         """
         # The known paths go first. In the rest, a field counts by its own name, not its parents'.
         return self._masked(

@@ -35,7 +35,8 @@ async def plan_rollback(
 ) -> Plan:
     """Plan a workload's return to a revision; by default, the newest earlier one with ready pods.
 
-    The states in `first` are carried out before it. Pods that would block the rollout are deleted.
+    The rollback is one edit of the workload, which `requires` the states in `first` to go before
+    it. Unready pods that would block the rollout (`unblocking`) are deleted.
     """
     target, resource = await read_at(workspace.targets, address)
     revisions = await revisions_of(target, resource)
@@ -58,9 +59,10 @@ async def plan_rollback(
 
     def explained(change: Change) -> Change:
         """Add the rollback's notes to the workload's edit, and say why each pod is deleted."""
-        if change.state.key in edit.requires:
+        if change.state.key in edit.requires:  # One of the states in `first`.
             return change
-        if change.state.key != edit.key:
+        is_pod_delete = change.state.key != edit.key
+        if is_pod_delete:
             # Drop the warning that its controller will make the pod again: that is the aim.
             others = tuple(note for note in change.notes if note.kind is not NoteKind.CONTROLLED)
             return replace(

@@ -31,8 +31,8 @@ _UNREAD_FILE_STEM = "_lacks"
 class SnapshotFolder:
     """The files of one export, one for each resource. Nothing on disk changes before `write`.
 
-    Each file has a record, as a comment or in metadata, of its own path and the resource it
-    `holds`.
+    Each file has a record, as a comment or in metadata, of its own path and of the resource that it
+    `holds`. By that record, a later export can tell whether the file is its own to remove.
     """
 
     path: Path
@@ -42,8 +42,6 @@ class SnapshotFolder:
     def add(self, state: State) -> None:
         """Render one resource as the text of its own file, to be written later."""
         name = file_name(state, self.format)
-        # The file records its own name and which resource it holds, so that a later export can tell
-        # whether to remove it.
         holds = SnapshotPart(state.type, state.address.scope, state.address.name)
         snapshot = Snapshot(self.format, name, holds)
         self._new_texts[self.path / name] = snapshot.add(state) + snapshot.end()
@@ -84,11 +82,12 @@ class SnapshotFolder:
                     f"{self.path} was not written: it would lose {join_truncated(unread)}, which "
                     f"could not be read this time. {lack.reason}"
                 )
-        if others := [
-            f for f, part in resource_in.items() if not any(s.covers(part) for s in sought)
-        ]:
+        unsought = [
+            file for file, part in resource_in.items() if not any(s.covers(part) for s in sought)
+        ]
+        if unsought:
             raise InputError(
-                f"{self.path} was not written: it holds {join_truncated(others)}, which this "
+                f"{self.path} was not written: it holds {join_truncated(unsought)}, which this "
                 "export does not look for. Export those too, remove them, or use another folder."
             )
         if unmarked := self._unmarked_files():
@@ -106,7 +105,7 @@ class SnapshotFolder:
             self.path.mkdir(parents=True, exist_ok=True)
             for file in stale:
                 file.unlink()
-                with suppress(OSError):  # It holds something else.
+                with suppress(OSError):  # Stop at the first folder that is not empty.
                     for folder in file.relative_to(self.path).parents[:-1]:
                         (self.path / folder).rmdir()
         except OSError as error:

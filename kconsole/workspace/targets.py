@@ -41,7 +41,8 @@ class Targets:
     """The clusters and AWS accounts that this process has opened, and which is the default.
 
     The `selection` is the command line's options. A fleet is several contexts selected at once. A
-    view is a copy that can reach only one cluster. A `TargetRef` names a target.
+    view is a copy of this object that can reach only one cluster. A `TargetRef` names a cluster or
+    an account. Its empty fields mean the selected one, until resolving fills them in.
     """
 
     def __init__(
@@ -58,21 +59,21 @@ class Targets:
         With a fleet there is no default cluster, so whatever names none is refused.
         """
         self._ready_when = ready_when
-        self._namespace = selection.namespace  # The original `-n`, which copies keep.
+        self._original_namespace = selection.namespace  # A view keeps this, whatever its own.
         self._login_turns = LoginTurns()  # Keeps two logins from prompting at once.
         self._is_view = False
         """Whether it can reach no other cluster than that of its selection."""
         self._switched_context = ""  # One chosen since the start; it outranks --context.
         self._kubeconfigs: dict[str, Kubeconfig] = {}
         """By path, as read at the last switch: another terminal's `use-context` is not followed."""
-        self._open: dict[TargetRef, Target] = {}
+        self._open_targets: dict[TargetRef, Target] = {}
         self._connected_contexts: dict[TargetRef, Context] = {}
-        self._outdated: list[Target] = []
+        self._superseded_targets: list[Target] = []
         """Targets whose context has changed since. Runs that began on one still use it."""
 
     async def close(self) -> None:
         """Close every connection. A target that is used again opens new ones."""
-        for target in {*self._open.values(), *self._outdated}:
+        for target in {*self._open_targets.values(), *self._superseded_targets}:
             await target.close()
 
     def trust(self, kubeconfig: str) -> None:
@@ -122,8 +123,8 @@ class Targets:
     def on(self, context: str, namespace: str | None = None) -> Self:
         """Return a copy (a view) in which this context is selected, and no other can be reached.
 
-        It shares the connections, and drops any fleet of contexts or later switch. `namespace`
-        takes the place of `-n`. With no context, return this object itself.
+        The view shares this object's connections, but not its fleet, nor a context that the user
+        has switched to. `namespace` takes the place of `-n`. With no context, return this object.
         """
         if not context:
             return self
@@ -141,7 +142,7 @@ class Targets:
         """Return the cluster that an address is on; the selected one, if it names none."""
         # A cluster from another kubeconfig is named "CONTEXT of KUBECONFIG", which is no context's
         # name, so look among the open ones first.
-        known = (ref for ref in self._open if ref.provider == "k8s" and not ref.namespace)
+        known = (ref for ref in self._open_targets if ref.provider == "k8s" and not ref.namespace)
         named = next((ref for ref in known if ref.name == address.target), None)
         return await self.open(named or TargetRef("k8s", address.target))
 
@@ -164,17 +165,14 @@ class Targets:
     def browsed_eks_cluster(self) -> EksClusterRef | None:
         """Return the selected context's EKS cluster, if AWS's lists should follow it.
 
-        They do not if --profile or --region names another.
+        The lists do not follow it if --profile or --region differs from the cluster's own.
         """
-        cluster, chosen = self.lists_follow_context and self.eks_cluster(), self.selection
+        cluster = self.eks_cluster() if self.lists_follow_context else None
         if not cluster:
             return None
-        pairs = (chosen.region, cluster.region), (chosen.profile, cluster.profile)
-        return (
-            cluster
-            if all(option == of_cluster for option, of_cluster in pairs if option and of_cluster)
-            else None
-        )
+        pairs = (self.selection.region, cluster.region), (self.selection.profile, cluster.profile)
+        is_overridden = any(option and own and option != own for option, own in pairs)
+        return None if is_overridden else cluster
 
     def browsed(self, provider: str) -> TargetRef:
         """Return the target that a provider's lists show; an empty context means the default."""
@@ -197,20 +195,20 @@ class Targets:
     def select_fleet(self, contexts: Sequence[str]) -> None:
         """Select several contexts at once, as the kubeconfig has them now.
 
-        One whose settings have changed gets a new connection; the old one is kept in `_outdated`
-        for runs that still use it. An unusable context fails only when it is used. A login that has
-        failed does not prompt again, so as not to hide the others' prompts.
+        One whose settings have changed gets a new connection; the old one is kept for runs that
+        still use it. An unusable context fails only when it is used. A login that has failed does
+        not prompt again (`asks_once`), so as not to hide the others' prompts.
         """
         kubeconfig = self._kubeconfig(self.selection.kubeconfig).latest()
         self._kubeconfigs[self.selection.kubeconfig] = kubeconfig
         self.fleet, self._login_turns.asks_once = tuple(contexts), True
         self._login_turns.failed_contexts.clear()
-        for ref in [each for each in self._open if each.provider == "k8s"]:
+        for ref in [each for each in self._open_targets if each.provider == "k8s"]:
             if ref.context in contexts and not ref.kubeconfig:  # Not one of another kubeconfig.
                 with suppress(KconsoleError):
                     if self._connected_contexts[ref] == kubeconfig.context(ref.context):
                         continue
-                self._outdated.append(self._open.pop(ref))
+                self._superseded_targets.append(self._open_targets.pop(ref))
 
     async def open(
         self, target_ref: TargetRef = TargetRef(), at: Callable[[], str] = str
@@ -220,10 +218,10 @@ class Targets:
         `at` returns the prefix for an error, such as the file and line that named the target.
         """
         target_ref = self._resolve(target_ref, at)
-        if target_ref not in self._open:
+        if target_ref not in self._open_targets:
             # Do the provider's slow imports in a thread, to keep the console responsive.
             await asyncio.to_thread(import_after_aiohttp, _SLOW_IMPORTS[target_ref.provider])
-        return self._opened(target_ref)
+        return self._get_or_connect(target_ref)
 
     async def cluster(self, target_ref: TargetRef = TargetRef()) -> ClusterTarget:
         """Open a Kubernetes cluster; by default, the selected one."""
@@ -231,32 +229,36 @@ class Targets:
 
     def get(self, target_ref: TargetRef) -> Target:
         """Return a target that `open` has already returned."""
-        return self._open[target_ref]
+        return self._open_targets[target_ref]
 
     def aws_in_use(self) -> list[TargetRef]:
         """Return the open AWS targets, or else the one that --profile or --region picks."""
-        opened = {target: ref for ref, target in self._open.items() if ref.provider == "aws"}
+        opened = {
+            target: ref for ref, target in self._open_targets.items() if ref.provider == "aws"
+        }
         if not opened and (self.selection.profile or self.selection.region):
             return [TargetRef("aws")]
         return list(opened.values())
 
     def pinned(self) -> Callable[[TargetRef], Target]:
         """Return a lookup of the targets that are open now, which a later switch does not alter."""
-        return dict(self._open).__getitem__
+        return dict(self._open_targets).__getitem__
 
     async def _open_if_selected(self, cluster: EksClusterRef) -> ClusterTarget | None:
         """Open the selected context if it is this EKS cluster; else None. No other is tried."""
         selected = self.eks_cluster()
         return await self.cluster() if selected and selected.may_be(cluster) else None
 
-    def _opened(self, target_ref: TargetRef) -> Target:
+    def _get_or_connect(self, target_ref: TargetRef) -> Target:
         """Return the target of a resolved reference, building it on first use."""
-        if target_ref not in self._open:
+        if target_ref not in self._open_targets:
             target = self._connect(target_ref)
             # A target knows its full reference, as with AWS's default region filled in. If one is
             # already open under that, share it.
-            self._open[target_ref] = self._open.setdefault(target.target_ref, target)
-        return self._open[target_ref]
+            self._open_targets[target_ref] = self._open_targets.setdefault(
+                target.target_ref, target
+            )
+        return self._open_targets[target_ref]
 
     def _kubeconfig(self, path: str) -> Kubeconfig:
         """Return the kubeconfig at a path, reading it only once."""
@@ -267,25 +269,25 @@ class Targets:
     def _resolve(self, target_ref: TargetRef, at: Callable[[], str]) -> TargetRef:
         """Fill in the context; refuse an untrusted kubeconfig, or a clash with --context.
 
-        `at` returns the prefix for an error. A view is a copy confined to one cluster. A state
-        file's `#!` line may write a space in a context as `+`: `literal_context` keeps the `+`, and
-        wins if the kubeconfig has that name.
+        `at` returns the prefix for an error, such as the file and line that named the target.
         """
         if target_ref.provider == "k8s" and self._is_view:
             return self._cluster_of_view(target_ref, at)
-        if target_ref.provider != "k8s" or target_ref in self._open:
+        if target_ref.provider != "k8s" or target_ref in self._open_targets:
             return target_ref
         trusted = {os.path.realpath(os.path.expanduser(path)) for path in self.selection.trusted}
         if target_ref.kubeconfig and target_ref.kubeconfig not in trusted:
             raise UntrustedError(at(), target_ref.kubeconfig)
+        # A file's `#!` line writes a space in a context's name as `+`. `literal_context` keeps the
+        # `+`, and wins if the kubeconfig really has that name.
         if literal := target_ref.literal_context:
             known = self._kubeconfig(target_ref.kubeconfig or self.selection.kubeconfig).contexts
             name = literal if literal in known else target_ref.context
             target_ref = replace(target_ref, context=name, literal_context="")
         if not target_ref.context and not target_ref.kubeconfig:
             return replace(target_ref, context=self.context().name)
-        is_other = self.selection.context not in ("", target_ref.context)
-        if target_ref.context and is_other and target_ref.context not in self.fleet:
+        differs_from_option = self.selection.context not in ("", target_ref.context)
+        if target_ref.context and differs_from_option and target_ref.context not in self.fleet:
             raise InputError(
                 f"{at()}this is for the context '{target_ref.context}', and --context is "
                 f"'{self.selection.context}'"
@@ -306,11 +308,10 @@ class Targets:
         context. The result names a namespace only if this copy's differs from the original `-n`.
         """
         context, namespace = self.selection.context, self.selection.namespace
-        if wanted.kubeconfig or (
-            wanted.context and context not in (wanted.context, wanted.literal_context)
-        ):
+        is_other = wanted.context and context not in (wanted.context, wanted.literal_context)
+        if wanted.kubeconfig or is_other:
             raise InputError(f"{at()}this is for '{wanted.name}', and not for '{context}'")
-        is_default = namespace == self._namespace
+        is_default = namespace == self._original_namespace
         return TargetRef("k8s", context, namespace="" if is_default else namespace)
 
     def _connect(self, target_ref: TargetRef) -> Target:
@@ -338,13 +339,13 @@ class Targets:
         # Remember the settings, by which a later switch can tell that they have changed.
         context = self._connected_contexts[target_ref] = kubeconfig.context(target_ref.context)
         if target_ref.namespace:
-            shared = self._opened(replace(target_ref, namespace=""))
+            shared = self._get_or_connect(replace(target_ref, namespace=""))
             assert isinstance(shared, Kubernetes)
             return shared.in_namespace(target_ref.namespace)
         return Kubernetes(
             context.impersonating(selection.as_user, selection.as_groups),
             target_ref,
-            self._namespace,
+            self._original_namespace,
             self.login,
             selection.request_timeout,
             self._ready_when,
