@@ -1,4 +1,7 @@
-"""Refuses a release whose files, namespace or records are not what it takes them for."""
+"""Checks an app's files, namespace and records before it is released, and refuses what is wrong.
+
+An app's inventory is the ConfigMap that lists its objects (members). A state declares one object.
+"""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -38,23 +41,24 @@ def check_app_namespace(
 ) -> None:
     """Raise InputError if none of an app's objects goes to the namespace of its inventory.
 
-    The inventory is the ConfigMap that lists its members, so `-n` may then name another app. That
-    is judged only if all the files were read (`is_whole`), and never for Helm; deletes and patches
-    do not count. Also refuse a file that holds the inventory itself.
+    The user has then probably left out `-n`, or given the wrong one. A Helm release is exempt.
+    Also refuse a file that declares the inventory itself.
     """
     inventory = history.inventory
     inventory_ref = ObjectRef(gvk.CONFIG_MAP, inventory.namespace, inventory.object_name)
     for state in states:
         if ObjectRef.at(state.address) == inventory_ref:
             raise InputError(f"{state.source.at()}{state} is the app's own inventory")
-    used = sorted({s.address.scope for s in states if s.present and not s.is_patch} - {""})
-    is_known = request.is_whole and not any(state.error for state in states)
-    if used and is_known and inventory.namespace not in used and not history.is_helm:
-        move = f", or --into-namespace {inventory.namespace}" if len(used) == 1 else ""
+    whole_objects = (state for state in states if state.present and not state.is_patch)
+    namespaces = sorted({state.address.scope for state in whole_objects} - {""})
+    has_read_all_files = request.is_whole and not any(state.error for state in states)
+    all_go_elsewhere = namespaces and inventory.namespace not in namespaces
+    if all_go_elsewhere and has_read_all_files and not history.is_helm:
+        move = f", or --into-namespace {inventory.namespace}" if len(namespaces) == 1 else ""
         raise InputError(
             f"The app '{inventory.name}' would be recorded in the namespace "
             f"'{inventory.namespace}', and none of its objects goes there. "
-            f"Pass -n {used[0]}{move}."
+            f"Pass -n {namespaces[0]}{move}."
         )
 
 

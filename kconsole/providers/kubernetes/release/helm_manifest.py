@@ -22,15 +22,15 @@ def with_objects(record: Body, objects: Sequence[ReleasedObject]) -> Body:
 
     The YAML of a template whose objects are unchanged stays as it is.
     """
-    new = (each.body for each in objects)
+    replacements = (each.body for each in objects)
 
     def rewritten(source: str, text: str) -> tuple[str, Body]:
-        """Swap the objects of one template's YAML for the next new ones.
+        """Swap the objects of one template's YAML for as many of the remaining replacements.
 
-        Return the text, and its first object.
+        Return the new YAML, and its first object, from which a hook takes its name.
         """
         old = list(_bodies(source, text))
-        bodies = [next(new) for _ in old]
+        bodies = [next(replacements) for _ in old]
         new_text = text if bodies == old else "---\n".join(map(dump_yaml, bodies))
         return new_text, bodies[0] if bodies else {}
 

@@ -41,13 +41,13 @@ class HelmView:
         self._app = app
         self._version = version  # The cluster's answer to /version.
         self.allows_lookup = allows_lookup  # If not, every lookup finds nothing.
-        self._apis: dict[str, dict[str, APIResource]] = {}
-        """By API version and kind. A group's preferred version comes first."""
+        self._kinds_by_api_version: dict[str, dict[str, APIResource]] = {}
+        """A group's preferred version comes first."""
 
     def offer(self, apis: Iterable[APIResource]) -> None:
         """Add kinds to those that discovery reports to Helm."""
         for api in apis:
-            self._apis.setdefault(api.api_version, {}).setdefault(api.kind, api)
+            self._kinds_by_api_version.setdefault(api.api_version, {}).setdefault(api.kind, api)
 
     @asynccontextmanager
     async def served(self) -> AsyncIterator[str]:
@@ -80,18 +80,14 @@ class HelmView:
         if path in self.hidden or not self.allows_lookup:
             return _failure(HTTPStatus.NOT_FOUND, "not found")
         try:
-            answer_of_cluster = await self._client.get(path, dict(request.query))
+            found = await self._client.get(path, dict(request.query))
         except TargetError as error:
             code = error.code if isinstance(error, ApiError) else HTTPStatus.BAD_GATEWAY
             return _failure(code, str(error))
-        if answer_of_cluster.get("kind") in (SECRET.kind, "SecretList"):
-            self.secrets_read |= own_values(
-                SECRET, answer_of_cluster, *answer_of_cluster.get("items") or ()
-            )
-        is_claimed = self.marks_objects_as_helms and "items" not in answer_of_cluster
-        return web.json_response(
-            as_helm_member(answer_of_cluster, self._app) if is_claimed else answer_of_cluster
-        )
+        if found.get("kind") in (SECRET.kind, "SecretList"):
+            self.secrets_read |= own_values(SECRET, found, *found.get("items") or ())
+        must_mark = self.marks_objects_as_helms and "items" not in found
+        return web.json_response(as_helm_member(found, self._app) if must_mark else found)
 
     def _discovery(self, path: str) -> Any:
         """Answer a question about the server or its kinds; None for any other."""
@@ -102,18 +98,18 @@ class HelmView:
         if path == "/apis":
             return {"apiVersion": "v1", "kind": "APIGroupList", "groups": self._groups()}
         api_version = path.removeprefix("/apis/").removeprefix("/api/")
-        if api_version not in self._apis:
+        if api_version not in self._kinds_by_api_version:
             return None
         resources = [
             {"name": a.plural, "kind": a.kind, "namespaced": a.namespaced, "verbs": sorted(a.verbs)}
-            for a in self._apis[api_version].values()
+            for a in self._kinds_by_api_version[api_version].values()
         ]
         return {"kind": "APIResourceList", "groupVersion": api_version, "resources": resources}
 
     def _groups(self) -> list[Body]:
         """List the named API groups with their versions, as `/apis` does."""
         versions: dict[str, list[Body]] = {}
-        for api_version in self._apis:
+        for api_version in self._kinds_by_api_version:
             group, _, version = api_version.rpartition("/")
             versions.setdefault(group, []).append({"groupVersion": api_version, "version": version})
         return [

@@ -1,4 +1,7 @@
-"""Reads what a cluster keeps of one app: its inventory and its revisions."""
+"""Reads what a cluster keeps of one app: its inventory and its revisions.
+
+The inventory is a ConfigMap that lists the app's objects. Each revision is a Secret, as in Helm.
+"""
 
 import asyncio
 from collections.abc import Iterable, Sequence
@@ -64,10 +67,11 @@ class AppHistory:
         """Tell whether the records alone make the next release an upgrade, and not an install.
 
         A Helm release needs a revision that succeeded, or one that Helm itself made (not
-        `is_ours`); `helm_record` shows that it had revisions once. An app of plain files needs a
-        run that ended well, or a Helm release of the same name that it takes over.
+        `is_ours`). An app of plain files needs a run that ended well, or a Helm release of the same
+        name that it takes over.
         """
-        if self.is_helm and (self.records or self.inventory.helm_record):
+        has_had_revisions = self.records or self.inventory.helm_record
+        if self.is_helm and has_had_revisions:
             return any(record.is_good or not record.is_ours for record in self.since_last_good)
         return self.inventory.installed or self.helm_predecessor is not None
 
@@ -86,7 +90,8 @@ class AppHistory:
         """
         members = dict(self.inventory.members)
         for record in self.since_last_good if self.is_helm else ():
-            if not (record.is_ours and self.inventory.helm_record):
+            is_in_inventory = record.is_ours and self.inventory.helm_record
+            if not is_in_inventory:
                 bodies = (each.body for each in self.with_namespaces(record.objects, catalog))
                 members |= {ObjectRef.of(b): Member() for b in bodies if not is_helm_hook(b)}
         return members
@@ -143,20 +148,18 @@ async def read_history(store: RecordStore, app: AppRef, is_helm: bool | None) ->
             )
         return AppHistory(inventory, is_helm, why_no_records="you may not list Secrets")
     records = [record for record in listed if record.is_helm == is_helm]
-    taken_over = (
-        [] if is_helm or inventory.installed else _since_last_good([r for r in listed if r.is_helm])
-    )
+    may_take_over_helm = not (is_helm or inventory.installed)
+    helm_records = _since_last_good([r for r in listed if r.is_helm]) if may_take_over_helm else []
     # The list has only metadata. After an uninstall, the last revision alone is read in full.
-    wanted = [*(_since_last_good(records) or records[-1:]), *taken_over[-1:]]
-    loaded = {record.name: record for record in await asyncio.gather(*map(store.load, wanted))}
+    to_load = [*(_since_last_good(records) or records[-1:]), *helm_records[-1:]]
+    loaded = {record.name: record for record in await asyncio.gather(*map(store.load, to_load))}
     if damaged := [name for name, each in loaded.items() if each.is_helm and not each.document]:
         raise RefusedError(
             f"The Secret {app.namespace}/{damaged[0]} is no record that Helm can read."
         )
-    predecessor = loaded[taken_over[-1].name] if taken_over else None
-    return AppHistory(
-        inventory, is_helm, [loaded.get(each.name, each) for each in records], predecessor
-    )
+    records = [loaded.get(each.name, each) for each in records]
+    predecessor = loaded[helm_records[-1].name] if helm_records else None
+    return AppHistory(inventory, is_helm, records, helm_predecessor=predecessor)
 
 
 async def _list_if_allowed(store: RecordStore, app: AppRef) -> list[ReleaseRecord] | None:

@@ -1,4 +1,7 @@
-"""Gives each hook of a release its turn and its clean-up, and decides whether the hooks are due."""
+"""Schedules the Helm and Argo CD hooks of a release, and their deletion at the end of the run.
+
+A state declares one object. Its task says when a run writes it (its turn), or why the run does not.
+"""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -87,25 +90,25 @@ def arranged(states: Sequence[State], events: Events) -> Iterator[State]:
     the release adds, and that runs it again. A hook of no such event is not written, with a note
     only if no apply would ever run it.
     """
-    placed: set[int] = set()
-    for phase, names in events.items():
-        of_phase = [state for state in states if not set(names).isdisjoint(hook_of(state).events)]
-        annotations = list(map(hook_of, of_phase))
-        # The main phase shares its sync waves with other objects. Elsewhere, number the turns.
+    placed_keys: set[int] = set()
+    for phase, event_names in events.items():
+        in_phase = [state for state in states if set(event_names) & set(hook_of(state).events)]
+        annotations = list(map(hook_of, in_phase))
+        # The main phase shares its sync waves with other objects. Other phases count from 0.
         waves = (
             [hook.weight for hook in annotations]
             if phase is RunPhase.MAIN
             else hooks.in_turns(annotations)
         )
-        for state, hook, wave in zip(of_phase, annotations, waves, strict=True):
-            if state.key not in placed:
-                placed.add(state.key)
+        for state, hook, wave in zip(in_phase, annotations, waves, strict=True):
+            if state.key not in placed_keys:
+                placed_keys.add(state.key)
                 yield _as_hook(state, Turn(phase, wave))
             elif hook.runs_to_an_end:
-                again = _as_hook(state.copied(), Turn(phase, wave))
-                yield again.with_task(rerun=Rerun.AGAIN, origin=Origin.RELEASE)
+                rerun_copy = _as_hook(state.copied(), Turn(phase, wave))
+                yield rerun_copy.with_task(rerun=Rerun.AGAIN, origin=Origin.RELEASE)
     is_apply = RunPhase.MAIN in events  # A rollback or a delete has no hooks in that phase.
-    for state in (each for each in states if each.key not in placed):
+    for state in (each for each in states if each.key not in placed_keys):
         is_worth_a_note = is_apply and hook_of(state).is_never_applied
         why = never_run(state) if is_worth_a_note else NOT_DUE
         yield state.with_task(is_hook=True, no_write_reason=why)
@@ -156,15 +159,18 @@ def clean_ups(changes: Sequence[Change]) -> Iterator[Change]:
     """Yield a delete, for the end of the run, of each hook whose delete policy asks for one.
 
     Only Jobs, Pods and what this run creates are deleted, and never what holds data or has a keep
-    annotation. An outcome is True for the hook's success, and False for its failure.
+    annotation.
     """
+    verb_by_success = {True: "succeeds", False: "fails"}
     # A hook that runs in several phases has a change for each, but gets only one delete.
-    for hook in {c.state.address: c for c in changes if c.state.task.is_hook and c.writes}.values():
+    hook_by_address = {c.state.address: c for c in changes if c.state.task.is_hook and c.writes}
+    for hook in hook_by_address.values():
         state, body = hook.state, hook.state.body
-        is_new = hook.action is Action.CREATE and GroupKind.of(body) not in data_loss.HOLDS_DATA
-        words = {True: "succeeds", False: "fails"}
-        outcomes = [each for each in words if each in hook_of(state).deleted_after]
-        if not (outcomes and (is_new or hooks.runs_to_an_end(body))) or keep_mark(body):
+        is_new = hook.action is Action.CREATE
+        holds_data = GroupKind.of(body) in data_loss.HOLDS_DATA
+        is_disposable = (is_new and not holds_data) or hooks.runs_to_an_end(body)
+        outcomes = [each for each in verb_by_success if each in hook_of(state).deleted_after]
+        if not outcomes or not is_disposable or keep_mark(body):
             continue
         # `implied_by` drops the delete from the plan if the user leaves the hook itself out.
         task = Task(Turn(RunPhase.CLEAN_UP), implied_by=state.key, is_hook=True)
@@ -176,13 +182,13 @@ def clean_ups(changes: Sequence[Change]) -> Iterator[Change]:
             requires=(),
             task=replace(task, cleans_up_after=frozenset(outcomes)),
         )
-        note = Note(f"deleted at the end if it {' or '.join(map(words.__getitem__, outcomes))}")
+        condition = " or ".join(verb_by_success[each] for each in outcomes)
         yield Change(
             delete,
             Action.DELETE,
             before={"metadata": {"name": state.address.name}},
             verified=False,  # It has had no dry run.
-            notes=(note,),
+            notes=(Note(f"deleted at the end if it {condition}"),),
             target=hook.target,
             secret_paths=hook.secret_paths,
             write=Write(hook.previewed_write.api),  # It goes to the hook's own API resource.
@@ -199,8 +205,8 @@ def _as_hook(state: State, turn: Turn) -> State:
     hook = hook_of(state)
     # Without --wait, Helm starts its post hooks at once, and so a chart's pods may well wait for
     # them. So these may start early, if the main phase stalls.
-    is_early = turn.phase is RunPhase.POST_HOOKS and not hook.is_argo
-    state = state.with_task(is_hook=True, turn=turn, may_start_early=is_early)
+    is_helm_post_hook = turn.phase is RunPhase.POST_HOOKS and not hook.is_argo
+    state = state.with_task(is_hook=True, turn=turn, may_start_early=is_helm_post_hook)
     if hook.runs_to_an_end:
         return state.with_task(keeps_turn=True, rerun=Rerun.ON_CHANGE)
     state = state.with_task(keeps_turn=pod_spec_path(state.body) is not None)

@@ -32,7 +32,7 @@ FORMAT = "1"
 _MAX_BYTES = 1_000_000
 """What a ConfigMap holds, less room for the other keys."""
 _MAX_PLAIN_BYTES = 200_000
-_MEMBER_FIELDS = ("hook", "finished", "deferred", "shared")
+_OPTIONAL_MEMBER_FIELDS = ("hook", "finished", "deferred", "shared")
 
 
 class LastRun(StrEnum):
@@ -152,18 +152,15 @@ def from_config_map(config_map: Body) -> Inventory:
     name, namespace = app_of_inventory(config_map)
     subject = f"The ConfigMap {namespace}/{metadata['name']}"
     tooling = dig(metadata, "annotations", TOOLING, default="")
-    # The ApplySet id and tooling annotation must show it to be kconsole's, and this app's.
-    if dig(metadata, "labels", ID) != app_id(name, namespace) or not tooling.startswith(
-        "kconsole/"
-    ):
-        whose = f"belongs to {tooling}" if tooling.partition("/")[0] not in ("", "kconsole") else ""
-        raise RefusedError(
-            f"{subject} {whose or 'is not an inventory'}. Choose another name for the app."
-        )
+    has_apps_id = dig(metadata, "labels", ID) == app_id(name, namespace)
+    if not (has_apps_id and tooling.startswith("kconsole/")):
+        is_another_tools = tooling.partition("/")[0] not in ("", "kconsole")
+        problem = f"belongs to {tooling}" if is_another_tools else "is not an inventory"
+        raise RefusedError(f"{subject} {problem}. Choose another name for the app.")
     owners = metadata.get("ownerReferences", ())
-    written_as = data.get("format", "")
-    if written_as != FORMAT and written_as.isdecimal():
-        raise RefusedError(f"{subject} was written by a newer kconsole, in format {written_as}.")
+    stored_format = data.get("format", "")
+    if stored_format != FORMAT and stored_format.isdecimal():
+        raise RefusedError(f"{subject} was written by a newer kconsole, in format {stored_format}.")
     try:
         packed = dig(config_map, "binaryData", "members.gz")
         text = gzip.decompress(base64.b64decode(packed)).decode() if packed else data["members"]
@@ -193,7 +190,7 @@ def from_config_map(config_map: Body) -> Inventory:
 
 def _member_to_line(ref: ObjectRef, member: Member) -> str:
     """Write one member as a JSON array: group, kind, namespace, name, uid and any other fields."""
-    flags = {name: value for name in _MEMBER_FIELDS if (value := getattr(member, name))}
+    flags = {key: value for key in _OPTIONAL_MEMBER_FIELDS if (value := getattr(member, key))}
     fields = [*ref.kind, ref.namespace, ref.name, member.uid, *([flags] if flags else [])]
     return json.dumps(fields, separators=(",", ":"))
 
@@ -201,9 +198,8 @@ def _member_to_line(ref: ObjectRef, member: Member) -> str:
 def _member_from_line(line: str) -> tuple[ObjectRef, Member]:
     """Parse one line of an inventory's members; raise ValueError or TypeError if it is damaged."""
     group, kind, namespace, name, uid, *more = json.loads(line)
-    if not (
-        kind and name and all(isinstance(each, str) for each in (group, kind, namespace, name, uid))
-    ):
+    are_all_text = all(isinstance(each, str) for each in (group, kind, namespace, name, uid))
+    if not (kind and name and are_all_text):
         raise ValueError(line)
     flags = dict(*more[:1])  # An optional map follows the uid. Anything after it is ignored.
     member = Member(

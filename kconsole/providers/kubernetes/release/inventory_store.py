@@ -1,4 +1,7 @@
-"""Reads and writes apps' inventories in a cluster."""
+"""Reads and writes apps' inventories: the ConfigMaps that list their objects.
+
+An inventory's `version` is its ConfigMap's resourceVersion, and is empty if that does not exist.
+"""
 
 from collections.abc import Callable
 from contextlib import suppress

@@ -38,9 +38,8 @@ class Lease:
         user = os.environ.get("USER") or "kconsole"
         self._identity = f"{user}@{socket.gethostname()} (process {os.getpid()}, {token_hex(3)})"
         self._server_clock_offset = 0.0
-        self._stored: Body | None = None
-        """The Lease as this run last wrote it."""
-        self._safe_until = 0.0
+        self._last_written: Body | None = None
+        self._writes_safe_until = 0.0
         """Until when a write needs no renewal first; by the wall clock, which counts sleep too."""
         self._renewal_task: asyncio.Task[None] | None = None
         self._lock = asyncio.Lock()
@@ -59,12 +58,13 @@ class Lease:
             )
         spec = dig(lease, "spec", default={})
         renewed = parse_time(spec.get("renewTime") or spec.get("acquireTime"))
-        left = renewed + spec.get("leaseDurationSeconds", 0) - self._server_time()
-        if spec.get("holderIdentity", "") not in ("", self._identity) and left > 0:
+        seconds_left = renewed + spec.get("leaseDurationSeconds", 0) - self._server_time()
+        has_other_holder = spec.get("holderIdentity", "") not in ("", self._identity)
+        if has_other_holder and seconds_left > 0:
             raise RefusedError(
                 f"Nothing was written: another run of the app '{self._app}' is under way, by "
                 f"{spec['holderIdentity']}. If that run has died, its Lease expires in "
-                f"{left + 1:.0f} s."
+                f"{seconds_left + 1:.0f} s."
             )
         return lease
 
@@ -97,7 +97,8 @@ class Lease:
 
     async def check_held(self) -> None:
         """Raise WriteStoppedError if this run took the Lease and lost it; renew it if overdue."""
-        if self._renewal_task is None or time.time() < self._safe_until:
+        was_acquired = self._renewal_task is not None
+        if not was_acquired or time.time() < self._writes_safe_until:
             return
         try:
             await self._renew()
@@ -110,7 +111,7 @@ class Lease:
             return
         async with self._lock:  # A renewal in flight would outdate the version.
             self._renewal_task.cancel()
-        version = dig(self._stored, "metadata", "resourceVersion")
+        version = dig(self._last_written, "metadata", "resourceVersion")
         with suppress(TargetError):
             options = {"preconditions": {"resourceVersion": version}}
             await self._client.request("DELETE", self._path, body=options)
@@ -127,7 +128,7 @@ class Lease:
         async with self._lock:
             lease = await self._client.find(self._path)
             if lease is None or dig(lease, *_HOLDER) != self._identity:
-                self._safe_until = 0  # So the run's next write checks the Lease, and stops.
+                self._writes_safe_until = 0  # The run's next write then checks, and stops.
                 raise RefusedError(f"{dig(lease, *_HOLDER) or 'someone'} has taken it")
             await self._write(lease)
 
@@ -137,9 +138,9 @@ class Lease:
         method, path = ("PUT", self._path) if exists else ("POST", LEASE_API.path(self._namespace))
         body = put(lease, ("spec", "renewTime"), self._timestamp())
         response = await self._client.request(method, path, {"fieldManager": APPLY_MANAGER}, body)
-        self._stored = response.object_named(self._name)
+        self._last_written = response.object_named(self._name)
         # The run may start writes until then. The last third leaves time for them to land.
-        self._safe_until = began + DURATION_SECONDS * 2 / 3
+        self._writes_safe_until = began + DURATION_SECONDS * 2 / 3
 
     def _server_time(self) -> float:
         """Return the Unix time by the API server's clock."""

@@ -1,4 +1,8 @@
-"""Lists a cluster's apps and Helm's releases, with the health of their members."""
+"""Lists a cluster's apps and Helm's releases, with the health of their members.
+
+An app of plain files lists its objects (members) in a ConfigMap, its inventory. Each revision of an
+app or a Helm release is a Secret, its record.
+"""
 
 import asyncio
 from collections import defaultdict
@@ -52,7 +56,7 @@ _STATUS_AND_HEALTH_BY_LAST_RUN = {
     LastRun.UNFINISHED: ("unfinished", Health.progressing("a run is under way, or was killed")),
 }
 
-_Found = dict[ObjectRef, tuple[APIResource, Body]]
+_ApiAndBodyByRef = dict[ObjectRef, tuple[APIResource, Body]]
 
 
 class AppLister:
@@ -62,7 +66,7 @@ class AppLister:
         self._cluster = cluster
         self._namespace = scope  # Empty for all namespaces.
         self._request_slots = asyncio.Semaphore(16)  # Limits the requests in flight.
-        self._unreadable: set[GroupKind] = set()  # The kinds whose lists have failed.
+        self._unreadable_kinds: set[GroupKind] = set()
 
     async def listing(self, *, all_kinds: bool) -> AppListing:
         """List the apps of plain files, and then Helm's releases.
@@ -70,15 +74,15 @@ class AppLister:
         Without `all_kinds`, only the kinds that show a Helm release's health are searched for its
         members.
         """
-        plain, records = await asyncio.gather(self._plain_apps(), self._latest_records())
-        revisions = {record.app: record for record in records if not record.is_helm}
-        ours = [
-            _with_latest_revision(app, revisions.get(AppRef(app.name, app.namespace)))
-            for app in plain
+        plain_apps, records = await asyncio.gather(self._plain_apps(), self._latest_records())
+        plain_records = {record.app: record for record in records if not record.is_helm}
+        apps = [
+            _with_latest_revision(app, plain_records.get(AppRef(app.name, app.namespace)))
+            for app in plain_apps
         ]
-        latest = {record.app: record for record in records if record.is_helm}
-        helms = await self._helm_releases(latest, all_kinds=all_kinds)
-        return AppListing([*ours, *helms], sorted(kind.kind for kind in self._unreadable))
+        helm_records = {record.app: record for record in records if record.is_helm}
+        apps += await self._helm_releases(helm_records, all_kinds=all_kinds)
+        return AppListing(apps, sorted(kind.kind for kind in self._unreadable_kinds))
 
     async def _latest_records(self) -> list[ReleaseRecord]:
         """List each app's latest revision, by the labels of its Secret alone."""
@@ -118,11 +122,12 @@ class AppLister:
             )
         return apps
 
-    def _members_of(self, inventory: Inventory, labelled: _Found) -> Iterator[AppMember]:
+    def _members_of(self, inventory: Inventory, labelled: _ApiAndBodyByRef) -> Iterator[AppMember]:
         """Yield an app's members with their health, including those that have gone missing."""
         for ref, member in inventory.members.items():
-            if ref in labelled and app_id_of(labelled[ref][1]) == inventory.id:
-                yield self._member(*labelled[ref])._replace(is_hook=member.hook)
+            api, live = labelled.get(ref, (None, None))
+            if api and live and app_id_of(live) == inventory.id:
+                yield self._member(api, live)._replace(is_hook=member.hook)
             elif health := self._health_of_absent(ref, member):
                 address = Address(self._cluster.name, *ref.kind, ref.namespace, ref.name)
                 yield AppMember(address, health)
@@ -133,7 +138,7 @@ class AppLister:
         Return None where that is no fault: for a hook, a finished Job that its TTL may have
         removed, or an object with no recorded uid, which may not have been created yet.
         """
-        if ref.kind in self._unreadable:
+        if ref.kind in self._unreadable_kinds:
             return Health.not_waited("it cannot be read")
         if member.hook or member.finished or not member.uid:
             return None
@@ -143,7 +148,8 @@ class AppLister:
         self, latest: dict[AppRef, ReleaseRecord], *, all_kinds: bool
     ) -> list[InstalledApp]:
         """List Helm's releases, given their latest records, with the objects marked as theirs."""
-        if not latest and gvk.SECRET not in self._unreadable:
+        could_list_secrets = gvk.SECRET not in self._unreadable_kinds
+        if could_list_secrets and not latest:
             return []
         apis = (await self._cluster.catalog()).preferred()
         # Kinds that the cluster makes by itself (`generated`) are no members of a release.
@@ -160,10 +166,10 @@ class AppLister:
             if (release := helm_release_of(obj)) and not controller_of(obj):
                 members[release].append(self._member(api, obj))
         # Without the right to list Secrets, the members are all that shows a release.
-        names = members if gvk.SECRET in self._unreadable else latest
+        releases = list(latest if could_list_secrets else members)
         return [
             _helm_release(app, latest.get(app), members[app])
-            for app in list(names)
+            for app in releases
             if self._namespace in ("", app.namespace)
             and not (app in latest and latest[app].status == "uninstalled")
         ]
@@ -177,7 +183,9 @@ class AppLister:
             self._cluster.address_of(api, obj), health, created(obj), tells_health=tells_health
         )
 
-    async def _list_labelled(self, places: set[tuple[GroupKind, str]], selector: str) -> _Found:
+    async def _list_labelled(
+        self, places: set[tuple[GroupKind, str]], selector: str
+    ) -> _ApiAndBodyByRef:
         """List what matches a label selector, for each kind and namespace.
 
         No Secret's values are read.
@@ -214,7 +222,7 @@ class AppLister:
         except TargetError as error:
             if selector == ID and not isinstance(error, ForbiddenError):
                 raise
-            self._unreadable.add(api.group_kind)
+            self._unreadable_kinds.add(api.group_kind)
             return []
 
 
@@ -284,10 +292,10 @@ def _helm_release(
 
 
 def _with_latest_revision(app: InstalledApp, latest: ReleaseRecord | None) -> InstalledApp:
-    """Add an app's revision number. If that revision is good, a failed last run no longer shows."""
+    """Add an app's revision number. If that revision succeeded, clear a "failed" status."""
     failed_status, _ = _STATUS_AND_HEALTH_BY_LAST_RUN[LastRun.FAILED]
     if latest and latest.is_good and app.status == failed_status:
-        # An undo has mended what the last release left.
+        # The failed run has since been undone, so the app is at a good revision again.
         status, verdict = _STATUS_AND_HEALTH_BY_LAST_RUN[LastRun.OK]
         app = replace(app, status=status, verdict=verdict)
     return replace(app, revision=latest.number if latest else 0)

@@ -1,4 +1,8 @@
-"""Keeps inventories true through the runs that are no release: an undo, or a member's replace."""
+"""Updates apps' inventories in runs that release no app: an undo, or the replace of a member.
+
+An inventory is the ConfigMap that lists an app's objects (members) and their uids. A ledger is what
+a run calls before its first write and after its last, to keep such a record up to date.
+"""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -29,17 +33,17 @@ from kconsole.providers.kubernetes.release.outcomes import is_seen_gone, uid_aft
 def membership_ledgers(cluster: Cluster, changes: Sequence[Change]) -> list["MembershipLedger"]:
     """Return, for each app whose inventory these changes outdate, an object that updates it.
 
-    An inventory lists an app's objects (members) and their uids. Releasing the app updates it, but
-    so must an undo, which adds or removes members, and a replace or a hook, which changes a uid.
+    An undo may add or remove members, and a replace or a hook changes a member's uid.
     """
     by_app: dict[str, list[Change]] = defaultdict(list)
     for change in (each for each in changes if each.writes):
-        was, will = owner_id(change.before), owner_id(change.after)
-        undoes_membership = change.state.is_undo and (was != will or _undone_app(change))
+        old_app_id, new_app_id = owner_id(change.before), owner_id(change.after)
+        changes_app = old_app_id != new_app_id
+        undoes_membership = change.state.is_undo and (changes_app or _undone_app(change))
         if undoes_membership or change.action is Action.REPLACE or change.state.task.is_hook:
-            for each in {was, will} - {""}:
+            for each in {old_app_id, new_app_id} - {""}:
                 by_app[each].append(change)
-    return [MembershipLedger(cluster, *each) for each in by_app.items()]
+    return [MembershipLedger(cluster, each, its_changes) for each, its_changes in by_app.items()]
 
 
 class MembershipLedger:
@@ -59,30 +63,29 @@ class MembershipLedger:
 
         An automatic (`unattended`) undo needs no Lease: the run that failed still holds it.
         """
-        undone = (
-            app for c in self._changes if (app := _undone_app(c)) and app_id(*app) == self._app_id
-        )
-        self._app = next(undone, None)
-        if self._app and not any(
-            undo_data_of(change.state).get("unattended") for change in self._changes
-        ):
-            lease = Lease(self._cluster.client, *self._app)
-            try:
-                await lease.acquire()
-                self._lease = lease
-            except ApiError as error:
-                # An undo goes on without the Lease if that is forbidden, or its namespace is gone.
-                if error.code not in (HTTPStatus.FORBIDDEN, HTTPStatus.NOT_FOUND):
-                    raise RefusedError(
-                        "Nothing was written: it is not known whether another run of the app "
-                        f"'{self._app.name}' is under way. {error}"
-                    ) from error
+        undone_apps = filter(None, map(_undone_app, self._changes))
+        self._app = next((app for app in undone_apps if app_id(*app) == self._app_id), None)
+        if self._app and not any(undo_data_of(c.state).get("unattended") for c in self._changes):
+            await self._take_lease_if_possible(self._app)
         # `max` only serves to pick a namespace that is not empty, as the first place to search.
         any_namespace = max(change.state.address.scope for change in self._changes)
         self._app = self._app or await find_app(self._cluster, self._app_id, near=any_namespace)
         with suppress(KconsoleError):  # `record_results` tries again, and reports it.
             joining = filter(self._is_member, self._changes)
-            await self._record({ref_of(c): _member(c, _uid_known_ahead(c)) for c in joining})
+            await self._update_members({ref_of(c): _entry(c, _uid_known_ahead(c)) for c in joining})
+
+    async def _take_lease_if_possible(self, app: AppRef) -> None:
+        """Take an app's Lease; go on without it if that is forbidden, or its namespace is gone."""
+        lease = Lease(self._cluster.client, *app)
+        try:
+            await lease.acquire()
+            self._lease = lease
+        except ApiError as error:
+            if error.code not in (HTTPStatus.FORBIDDEN, HTTPStatus.NOT_FOUND):
+                raise RefusedError(
+                    "Nothing was written: it is not known whether another run of the app "
+                    f"'{app.name}' is under way. {error}"
+                ) from error
 
     async def confirm(self, change: Change) -> None:
         """Do nothing before a write. Only an app's release has deletes to check again here."""
@@ -98,12 +101,12 @@ class MembershipLedger:
         entries: dict[ObjectRef, Member | None] = {}
         for result in (each for each in results if each.change.state.key in keys):
             if self._is_member(result.change):
-                entries[ref_of(result.change)] = _member(result.change, uid_after(result))
+                entries[ref_of(result.change)] = _entry(result.change, uid_after(result))
             # It was deleted, or else it was written without this app's marks.
             elif is_seen_gone(result) or (result.written and result.change.after):
                 entries[ref_of(result.change)] = None
         try:
-            await self._record(entries)
+            await self._update_members(entries)
         except KconsoleError as error:
             raise TargetError(
                 f"An app's inventory could not be brought up to date: {error}"
@@ -114,7 +117,7 @@ class MembershipLedger:
         if self._lease:
             await self._lease.release()
 
-    async def _record(self, entries: dict[ObjectRef, Member | None]) -> None:
+    async def _update_members(self, entries: dict[ObjectRef, Member | None]) -> None:
         """Store these members' uids in the app's inventory, and forget those given as None.
 
         An inventory with no members left is deleted. If only hooks (such as a migration Job) are
@@ -156,6 +159,6 @@ def _uid_known_ahead(change: Change) -> str:
     return change.uid if change.action is Action.UPDATE else ""
 
 
-def _member(change: Change, uid: str) -> Member:
+def _entry(change: Change, uid: str) -> Member:
     """Build an object's inventory entry: its uid, and whether it is a Helm or Argo CD hook."""
     return Member(uid, hook=bool(hook_events(change.after or {})))

@@ -1,4 +1,7 @@
-"""Words what a plan must say or ask about an app, beyond the changes themselves."""
+"""Builds the notes and consents that a plan shows about an app, beyond the changes themselves.
+
+A consent is a risk that the user must accept before the plan may run.
+"""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -51,7 +54,7 @@ def on_release(
     yield from map(Note, rendering.notes if rendering else ())
     if why_no_prune:
         yield Note(f"nothing is pruned: {why_no_prune}", warning=True)
-    yield from _on_others_in_charge(release, changes)
+    yield from _on_helm_and_flux(release, changes)
     has_hooks = any(change.state.task.is_hook for change in changes)
     if request.delete and history.inventory.has_delete_hooks and not has_hooks:
         yield Note(
@@ -59,17 +62,18 @@ def on_release(
         )
     if any(change.state.target_ref.provider == "aws" for change in changes):
         yield Note("AWS resources are no members of an app: they are never pruned or rolled back")
-    # A chart's revision (it has a `rendering`) omits the app's members that come from other files.
-    beside = [
+    not_from_chart = [
         str(c.state)
         for c in changes
         if c.state.options.app and c.state.present and not c.state.chart
     ]
-    if record and rendering and beside:
-        yield Note(f"the revision lacks what is not from the chart: {join_truncated(beside)}")
+    if record and rendering and not_from_chart:  # Only a chart has a `rendering`.
+        yield Note(
+            f"the revision lacks what is not from the chart: {join_truncated(not_from_chart)}"
+        )
 
 
-def _on_others_in_charge(
+def _on_helm_and_flux(
     release: PlannedKubernetesRelease, changes: Sequence[Change]
 ) -> Iterator[NoteOrConsent]:
     """Ask for consent if the latest revision is Helm's own, and is pending or made by Flux.
@@ -94,9 +98,10 @@ def _on_others_in_charge(
         bodies = (
             each.body for each in history.helm_predecessor.objects if not hook_events(each.body)
         )
-        had = ((str(body.get("kind")), dig(body, "metadata", "name")) for body in bodies)
-        if left := [f"{kind.lower()} {name}" for kind, name in had if (kind, name) not in declared]:
-            text = f"Helm's release also has {join_truncated(left, 20)}. The files lack these, "
+        helms = ((str(body.get("kind")), dig(body, "metadata", "name")) for body in bodies)
+        absent = [f"{kind.lower()} {name}" for kind, name in helms if (kind, name) not in declared]
+        if absent:
+            text = f"Helm's release also has {join_truncated(absent, 20)}. The files lack these, "
             yield Note(
                 text + "so they join no app and are never pruned: delete them yourself",
                 warning=True,

@@ -1,4 +1,4 @@
-"""Holds what a finished plan knows of its app, for the ledgers of its run."""
+"""Holds what a finished plan knows of its app, so that its run can record the release."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import field
@@ -46,5 +46,5 @@ class PlannedKubernetesRelease:
 
     def has_ended_well(self, results: Sequence[Result]) -> bool:
         """Tell whether a run covered all of the app's files and all of this plan, and succeeded."""
-        has_all = self.keys <= {result.change.state.key for result in results}
-        return self.request.is_whole and has_all and all(result.ok for result in results)
+        ran_whole_plan = self.keys <= {result.change.state.key for result in results}
+        return self.request.is_whole and ran_whole_plan and all(result.ok for result in results)

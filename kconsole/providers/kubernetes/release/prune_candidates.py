@@ -1,4 +1,7 @@
-"""Reads the objects that have left an app's files, and decides which of them may be pruned."""
+"""Reads the objects that have left an app's files, and decides which of them may be pruned.
+
+An app's objects are its members. `going` names the objects that the same prune deletes.
+"""
 
 import asyncio
 import time
@@ -68,11 +71,11 @@ class Judge:
         self._cluster = cluster
         self._inventory = inventory
         self._declared = declared
-        self._deleting = deleting
-        self._began = time.monotonic()  # An older discovery is redone if it lacks a kind.
+        self._is_deleting_app = deleting
+        self._began_at = time.monotonic()  # An older discovery is redone if it lacks a kind.
         self._cascades = Cascades(cluster)  # Lists what goes with a namespace or a CRD.
         self._cache = SingleFlightCache()
-        self._slots = asyncio.Semaphore(16)  # Limits the reads that are under way at once.
+        self._read_slots = asyncio.Semaphore(16)  # Limits the reads that are under way at once.
 
     async def judge_all(self, members: Mapping[ObjectRef, Member]) -> list[PruneCandidate]:
         """Read these members, and give each the reason, if any, for which it must not be deleted.
@@ -81,13 +84,14 @@ class Judge:
         """
         candidates = await asyncio.gather(*(self._read(*each) for each in members.items()))
         # The owner of an object that is marked to be kept stays, as its delete would cascade.
-        marked = [each.live for each in candidates if each.live and keep_mark(each.live)]
+        marked_keep = [each.live for each in candidates if each.live and keep_mark(each.live)]
         candidates = [
-            replace(each, why_kept=prune_rules.owns_any(each.live, marked))
+            replace(each, why_kept=prune_rules.owns_any(each.live, marked_keep))
             if each.live and each.is_pruned
             else each
             for each in candidates
         ]
+        # Each round needs the verdicts of the earlier ones: ConfigMaps and Secrets come first.
         for kinds in (prune_rules.CONFIGURATION, (gvk.CRD,), (gvk.NAMESPACE, gvk.PROJECT)):
             going = {each.ref for each in candidates if each.is_pruned}
             candidates = [
@@ -105,11 +109,11 @@ class Judge:
         """
         ref = ObjectRef.of(live)
         try:
-            if ref.kind in prune_rules.CONFIGURATION and not self._deleting:
+            if ref.kind in prune_rules.CONFIGURATION and not self._is_deleting_app:
                 readers = await self._cache.get(ref.namespace, lambda: self._readers(ref.namespace))
                 return prune_rules.is_still_read(readers.get(ref, ()), going)
             if ref.kind in NAMESPACES_AND_CRDS:
-                return await self._why_container_stays(live, going)
+                return await self._why_namespace_or_crd_stays(live, going)
         except TargetError as error:
             return f"{NOT_CHECKED}: {error}"
         return ""
@@ -119,11 +123,11 @@ class Judge:
         candidate = PruneCandidate(ref, member)
         try:
             # An unserved kind counts as gone, so redo an older discovery that lacks the kind.
-            api = await self._cluster.api(ref.kind, since=self._began)
+            api = await self._cluster.api(ref.kind, since=self._began_at)
             unreadable_apis = (await self._cluster.catalog()).unreadable
             if any(version.partition("/")[0] == ref.kind.group for version in unreadable_apis):
                 return replace(candidate, unreadable=f"the API {ref.kind.group} does not answer")
-            async with self._slots:
+            async with self._read_slots:
                 live = api and await self._cluster.client.find(api.path(ref.namespace, ref.name))
         except TargetError as error:
             return replace(candidate, unreadable=str(error))
@@ -143,18 +147,19 @@ class Judge:
         Deleting the app deletes its hooks too, bar Secrets and those that hold data.
         """
         is_precious = candidate.ref.kind in (*data_loss.HOLDS_DATA, gvk.SECRET)
-        stays = candidate.member.hook and (is_precious or not self._deleting)
+        stays = candidate.member.hook and (is_precious or not self._is_deleting_app)
         return "it is a hook" if stays else ""
 
     async def _readers(self, namespace: str) -> dict[ObjectRef, list[Reader]]:
         """Map each ConfigMap and Secret to its readers: pods and workloads, live or in files."""
 
         async def list_reads(api: APIResource) -> list[tuple[ObjectRef, Reader]]:
+            """List one kind, and pair each ConfigMap or Secret that it uses with its reader."""
             reads: list[tuple[ObjectRef, Reader]] = []
-            async with self._slots:  # Limits the reads that are under way at once.
+            async with self._read_slots:
                 async for page, _ in self._cluster.pages(api, namespace, SMALL_PAGES):
                     is_revisions = api is gvk.CONTROLLER_REVISION_API
-                    reads += _config_reads(_as_workloads(page) if is_revisions else page)
+                    reads += _config_reads(_revisions_as_workloads(page) if is_revisions else page)
             return reads
 
         # ReplicaSets and ControllerRevisions hold the workloads' pod templates, old ones too.
@@ -165,13 +170,13 @@ class Judge:
             readers[config].append(reader)
         return readers
 
-    async def _why_container_stays(self, live: Body, going: Collection[ObjectRef]) -> str:
+    async def _why_namespace_or_crd_stays(self, live: Body, going: Collection[ObjectRef]) -> str:
         """Say what a namespace or CRD holds that must not be deleted with it; empty if nothing."""
         inventory = self._inventory
         # The app's declared objects and its inventory keep it, unless the app is being deleted.
         ours = [ObjectRef.of(body) for body in self._declared]
         ours.append(ObjectRef(gvk.CONFIG_MAP, inventory.namespace, inventory.object_name))
-        if not self._deleting and (reason := prune_rules.holds_a_member(live, ours)):
+        if not self._is_deleting_app and (reason := prune_rules.holds_a_member(live, ours)):
             return reason
         contents, unreadable = await self._cascades.of(live)
         if unreadable:
@@ -191,8 +196,8 @@ def _config_reads(objects: Iterable[Body]) -> Iterator[tuple[ObjectRef, Reader]]
             yield from ((config, reader) for config in configs)
 
 
-def _as_workloads(revisions: Sequence[Body]) -> Iterator[Body]:
-    """Turn each revision of a StatefulSet or DaemonSet into its owner, as that then was."""
+def _revisions_as_workloads(revisions: Sequence[Body]) -> Iterator[Body]:
+    """Rebuild from each ControllerRevision the StatefulSet or DaemonSet that it records."""
     for revision in revisions:
         owner = controller_of(revision)
         if owner and owner.kind in (gvk.STATEFUL_SET, gvk.DAEMON_SET):

@@ -1,6 +1,7 @@
 """Says why an object that has left its app must not be deleted. Each rule is one function.
 
-A rule returns its reason, or an empty text if it has nothing against the delete.
+A rule returns its reason, or an empty text if it has nothing against the delete. An app's
+inventory lists its objects; a `member` is the entry of one of them.
 """
 
 from collections.abc import Collection, Iterable, Sequence
@@ -21,7 +22,7 @@ from kconsole.providers.kubernetes.ownership.managed_fields import is_deployed_b
 from kconsole.providers.kubernetes.release.inventory import Member
 
 CONFIGURATION = (gvk.CONFIG_MAP, gvk.SECRET)
-_FEW = 3
+_FEW_MEMBERS = 3
 
 
 def is_partial(states: Sequence[State]) -> str:
@@ -71,7 +72,6 @@ def why_no_longer_a_member(live: Body, member: Member, app_id: str) -> str:
         or has_lost_the_label(live, app_id)
         or has_a_controller(live)
         or is_marked_to_keep(live)
-        # `member` is its inventory entry, which is `shared` for a CRD from a chart's `crds/`.
         or ("other releases may use a CRD from crds/" if member.shared else "")
     )
 
@@ -138,7 +138,7 @@ def is_most_of_the_app(pruned: int, members: int) -> str:
 
     That suggests a wrong path or a broken render.
     """
-    is_most = pruned > _FEW and 2 * pruned > members
+    is_most = pruned > _FEW_MEMBERS and 2 * pruned > members
     return f"this prunes {pruned} of the app's {members} objects" if is_most else ""
 
 

@@ -1,4 +1,8 @@
-"""Turns what has left an app into the deletes of its plan, with the consents that they need."""
+"""Plans prunes: the deletes of an app's objects (members) that its files no longer have.
+
+A candidate is such a member, with any reason to spare it: kept, it stays a member, and disowned, it
+leaves the app. A consent is a risk that the user must accept before the plan may run.
+"""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -46,12 +50,11 @@ class Pruning:
         if not self._request.delete and (why := prune_rules.is_partial(states)):
             self.incomplete_reason = why  # Such as a file that was not read. The plan warns of it.
             return []
-        here = [state for state in states if state.target_ref == self._target_ref]
-        self.declared = [
-            s.body for s in here if s.present and not (s.is_patch or s.task.no_write_reason)
-        ]
-        named = {ObjectRef.at(state.address) for state in here}
-        leaving = {ref: each for ref, each in self._inventory.members.items() if ref not in named}
+        on_this_cluster = [state for state in states if state.target_ref == self._target_ref]
+        whole_objects = (s for s in on_this_cluster if s.present and not s.is_patch)
+        self.declared = [state.body for state in whole_objects if not state.task.no_write_reason]
+        in_files = {ObjectRef.at(state.address) for state in on_this_cluster}
+        leaving = {ref: m for ref, m in self._inventory.members.items() if ref not in in_files}
         judge = Judge(self._cluster, self._inventory, self.declared, deleting=self._request.delete)
         is_chart_rollback = self._request.back_to and self._inventory.helm_record
         why_no_prune = self._request.why_no_prune  # Such as "--no-prune"; empty if it may prune.
@@ -73,21 +76,19 @@ class Pruning:
         """
         prunes = [each for each in changes if each.state.is_prune and each.writes]
         why_kept = _why_nothing_is_pruned(changes, prunes)
-        applied = {change.uid for change in changes if not change.state.is_prune}
-        stopped = []
+        applied_uids = {change.uid for change in changes if not change.state.is_prune}
+        cancelled = []
         for change in prunes:
-            why_disowned = prune_rules.is_applied_under_another_name(change.live or {}, applied)
+            live = change.live or {}
+            why_disowned = prune_rules.is_applied_under_another_name(live, applied_uids)
             if why_disowned or why_kept:
                 ref = ref_of(change)
                 self.candidates[ref] = replace(
                     self.candidates[ref], why_disowned=why_disowned, why_kept=why_kept
                 )
-                stopped.append(
-                    change.state.with_task(
-                        no_write_reason=self._no_write_reason(self.candidates[ref])
-                    )
-                )
-        return stopped
+                reason = self._no_write_reason(self.candidates[ref])
+                cancelled.append(change.state.with_task(no_write_reason=reason))
+        return cancelled
 
     def brought_forward(self, changes: Sequence[Change]) -> list[State]:
         """Return the prunes that would cure another change's refusal, each moved to run with that.
@@ -112,16 +113,18 @@ class Pruning:
         """
         if self._request.delete:
             return list(changes)
-        pruned = sum(each.state.is_prune and each.writes for each in changes)
-        members = sum(not each.hook for each in self._inventory.members.values())
-        members -= sum(each.is_gone and not each.member.hook for each in self.candidates.values())
-        most = prune_rules.is_most_of_the_app(pruned, members)
+        prune_count = sum(each.state.is_prune and each.writes for each in changes)
+        # Hooks, and members that are gone already, do not count towards the app's size.
+        listed = sum(not each.hook for each in self._inventory.members.values())
+        gone = sum(each.is_gone and not each.member.hook for each in self.candidates.values())
+        mass_prune_reason = prune_rules.is_most_of_the_app(prune_count, members=listed - gone)
 
         def notes(change: Change) -> Iterator[NoteOrConsent]:
             """Yield the note and the consents for one prune."""
             yield Note("pruned: it has left the files")
-            if most:
-                yield Consent(ConsentKind.DELETE_BY_NAME, most, (f"app/{self._request.name}",))
+            if mass_prune_reason:
+                name_to_type = f"app/{self._request.name}"
+                yield Consent(ConsentKind.DELETE_BY_NAME, mass_prune_reason, (name_to_type,))
             if change.state.run_phase < RunPhase.PRUNE:
                 reason = "it holds what its successor needs, such as a port, so it must go first"
                 yield Consent(ConsentKind.REPLACE, reason)
@@ -161,8 +164,8 @@ class Pruning:
         )
         if candidate.why_disowned or candidate.why_kept:
             return state.with_task(no_write_reason=self._no_write_reason(candidate))
-        way_on = "" if self._request.delete else " --no-prune applies the files without it."
-        error = f"it has left the app, and cannot be read: {candidate.unreadable}.{way_on}"
+        hint = "" if self._request.delete else " --no-prune applies the files without it."
+        error = f"it has left the app, and cannot be read: {candidate.unreadable}.{hint}"
         return replace(state, error=error)
 
     def _no_write_reason(self, candidate: PruneCandidate) -> NoWriteReason:

@@ -11,7 +11,7 @@ from kconsole.providers.kubernetes.objects.gvk import SECRET_API
 from kconsole.providers.kubernetes.ownership.managed_fields import APPLY_MANAGER
 from kconsole.providers.kubernetes.release.release_record import ReleaseRecord
 
-_KEPT_IN_MEMORY = 24
+_CACHE_SIZE = 24
 
 
 class RecordStore:
@@ -19,8 +19,8 @@ class RecordStore:
 
     def __init__(self, cluster: Cluster) -> None:
         self.cluster = cluster
-        self._loaded: dict[tuple[str, str], ReleaseRecord] = {}
-        """A cache by uid and resourceVersion: a chart's render and plan need the same revisions."""
+        self._cache: dict[tuple[str, str], ReleaseRecord] = {}
+        """By uid and resourceVersion: a chart's render and plan need the same revisions."""
 
     async def of_app(self, app: AppRef) -> list[ReleaseRecord]:
         """List an app's revisions, Helm's and ours, the oldest first, by their metadata alone."""
@@ -34,11 +34,11 @@ class RecordStore:
         One that has gone since comes back as it was listed.
         """
         key = listed.metadata["uid"], listed.metadata["resourceVersion"]
-        if key not in self._loaded:
+        if key not in self._cache:
             secret = await self.cluster.client.find(_path(listed))
-            self._loaded = dict(list(self._loaded.items())[-_KEPT_IN_MEMORY:])
-            self._loaded[key] = (ReleaseRecord.of(secret) if secret else None) or listed
-        return self._loaded[key]
+            self._cache = dict(list(self._cache.items())[-_CACHE_SIZE:])
+            self._cache[key] = (ReleaseRecord.of(secret) if secret else None) or listed
+        return self._cache[key]
 
     async def create(self, record: ReleaseRecord) -> ReleaseRecord:
         """Store a new revision. Raise RefusedError if another run has taken its number."""

@@ -1,4 +1,8 @@
-"""Plans the release of an app: marks its members, runs its hooks, prunes, and makes a revision."""
+"""Plans the release of an app: marks its members, runs its hooks, prunes, and makes a revision.
+
+A state declares one object, and a change is its preview. An app's objects are its members, which
+its inventory ConfigMap lists. A revision is a Secret that records one release, as in Helm.
+"""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -51,7 +55,7 @@ class KubernetesRelease:
         self._inventory = inventory
         self._rollback_record = back_to
         self._pruning = Pruning(cluster, target_ref, request, inventory)
-        self._rendering: Rendering | None = None  # The chart's render; None for plain files.
+        self._chart_render: Rendering | None = None  # None for plain files.
         self._is_install = False
         self._hooks_hash = ""  # It tells whether the hooks' manifests have changed.
 
@@ -61,33 +65,33 @@ class KubernetesRelease:
         For a delete of the app, only its delete hooks and the deletes of its members are returned.
         An undo prunes nothing.
         """
-        here = [state for state in states if state.target_ref == self._target_ref]
-        hook_states, kind = list(filter(hooks.is_hook, here)), self._request.kind
+        on_cluster = [state for state in states if state.target_ref == self._target_ref]
+        hook_states, kind = list(filter(hooks.is_hook, on_cluster)), self._request.kind
         if kind is ReleaseKind.DELETE:
             if self._request.has_files:
-                checks.check_files_are_the_apps(here, self._inventory)
+                checks.check_files_are_the_apps(on_cluster, self._inventory)
             arranged = hooks.arranged(hook_states, hooks.ON_DELETE)
-            running = [state for state in arranged if not state.task.no_write_reason]
-            return [*running, *await self._pruning.states_for(running)]
-        self._rendering = next((state.chart.rendering for state in here if state.chart), None)
-        self._hooks_hash = hooks.hash_of(here)
+            delete_hooks = [state for state in arranged if not state.task.no_write_reason]
+            return [*delete_hooks, *await self._pruning.states_for(delete_hooks)]
+        self._chart_render = next(
+            (state.chart.rendering for state in on_cluster if state.chart), None
+        )
+        self._hooks_hash = hooks.hash_of(on_cluster)
         lacks_namespace = False
         if kind is ReleaseKind.APPLY:
-            checks.check_app_namespace(here, self._request, self._history)
-            checks.check_render_is_current(self._rendering, self._history)
+            checks.check_app_namespace(on_cluster, self._request, self._history)
+            checks.check_render_is_current(self._chart_render, self._history)
             # `earlier` is what the apps that this one needs will write, which may be the namespace.
             lacks_namespace = await checks.must_create_namespace(
-                self._cluster, here, self._inventory, self._request.earlier
+                self._cluster, on_cluster, self._inventory, self._request.earlier
             )
-            self._is_install = await self._is_first_install(here, has_hooks=bool(hook_states))
+            self._is_install = await self._is_first_install(on_cluster, has_hooks=bool(hook_states))
         placed = {state.key: state for state in hooks.arranged(hook_states, self._hook_events)}
         # Swap each hook for its ordered form. Copies, which run it in a second phase, come last.
         states = [*(placed.pop(state.key, state) for state in states), *placed.values()]
         states = [self._as_member(state, lacks_namespace=lacks_namespace) for state in states]
-        return [
-            *states,
-            *(() if kind is ReleaseKind.UNDO else await self._pruning.states_for(states)),
-        ]
+        prunes = [] if kind is ReleaseKind.UNDO else await self._pruning.states_for(states)
+        return [*states, *prunes]
 
     async def revise(self, changes: Sequence[Change]) -> Sequence[State]:
         """Return the states to plan again, now that all changes are known.
@@ -95,10 +99,10 @@ class KubernetesRelease:
         Those are prunes that must run early or not at all, finished Jobs that their TTL has
         removed, and hooks, which run only if something changes.
         """
-        if early := self._pruning.brought_forward(changes):
-            return early  # The engine plans these again, and then asks for the rest.
+        if early_prunes := self._pruning.brought_forward(changes):
+            return early_prunes  # The engine plans these again, and then asks for the rest.
         cancelled_prunes = self._pruning.withheld(changes)
-        finished_jobs = [change.state for change in changes if self._has_run_unchanged(change)]
+        finished_jobs = [c.state for c in changes if self._recreates_finished_job(c)]
         not_written = {state.key for state in (*cancelled_prunes, *finished_jobs)}
         hook_changes = [
             change
@@ -106,19 +110,18 @@ class KubernetesRelease:
             if change.state.task.is_hook and not (change.state.task.no_write_reason or change.error)
         ]
         others = [c for c in changes if not c.state.task.is_hook and c.state.key not in not_written]
-        # When hooks run, so does a finished Job that is marked to run with each release.
         are_hooks_due = hooks.warrants_a_release(others) or (
             bool(hook_changes) and self._are_hooks_due(hook_changes)
         )
-        return [
-            *cancelled_prunes,
-            *(
-                s.with_task(no_write_reason=_ALREADY_RAN)
-                for s in finished_jobs
-                if not (are_hooks_due and runs_with_each_release(s))
-            ),
-            *hooks.revised(hook_changes, due=are_hooks_due and self._request.is_whole),
+        # When hooks run, so does a finished Job that is marked to run with each release.
+        skipped_jobs = [
+            job.with_task(no_write_reason=_ALREADY_RAN)
+            for job in finished_jobs
+            if not (are_hooks_due and runs_with_each_release(job))
         ]
+        # An apply of only some of the app's files (not `is_whole`) runs no hooks.
+        revised_hooks = hooks.revised(hook_changes, due=are_hooks_due and self._request.is_whole)
+        return [*cancelled_prunes, *skipped_jobs, *revised_hooks]
 
     def conclude(self, changes: Sequence[Change]) -> Conclusion:
         """Finish the plan: add its consents and notes, and gather what its run must record.
@@ -150,10 +153,10 @@ class KubernetesRelease:
             is_install=self._is_install,
             record=record,
             chart_notes=self._chart_notes(changes) if record else "",
-            secret_values=self._rendering.secret_values if self._rendering else frozenset(),
+            secret_values=self._chart_render.secret_values if self._chart_render else frozenset(),
         )
         release_notes = notes.on_release(
-            planned, changes, self._rendering, self._pruning.incomplete_reason, why_no_revision
+            planned, changes, self._chart_render, self._pruning.incomplete_reason, why_no_revision
         )
         return Conclusion(changes, list(release_notes), planned)
 
@@ -174,8 +177,8 @@ class KubernetesRelease:
         A chart's render has decided that already. For plain files with no record, running workloads
         make it an upgrade; that is checked only if there are hooks, for which alone it matters.
         """
-        if self._rendering:
-            return not self._rendering.is_upgrade
+        if self._chart_render:
+            return not self._chart_render.is_upgrade
         if self._history.is_installed:
             return False
         bodies = [s.body for s in states if s.present and not (s.is_patch or s.error)]
@@ -187,6 +190,7 @@ class KubernetesRelease:
         The namespace for the app's inventory, if the cluster `lacks_namespace`, and a chart's CRDs
         get an early `turn`, which is a state's place in the order of the run.
         """
+        # A delete is not `present`. An `edit_base` shows that it comes from the console or an undo.
         is_whole_object = state.present and not (state.error or state.is_patch or state.edit_base)
         # A namespace that `--create-namespace` makes is no member.
         is_only_namespace = state.run_phase is RunPhase.APP_NAMESPACE
@@ -198,7 +202,7 @@ class KubernetesRelease:
             state = state.with_task(turn=Turn(RunPhase.CRDS))
         return replace(state, options=replace(state.options, app=self._history.app))
 
-    def _has_run_unchanged(self, change: Change) -> bool:
+    def _recreates_finished_job(self, change: Change) -> bool:
         """Tell whether a change would only bring back a finished Job that its TTL has removed.
 
         `member.finished` is the inventory's hash of the manifest that ran. A hook runs again
@@ -213,13 +217,13 @@ class KubernetesRelease:
         """Tell whether the hooks run although no other object changes.
 
         They do unless this is an upgrade whose last run succeeded with the same hooks, and for a
-        chart (`_rendering`), with the same templates and values.
+        chart, with the same templates and values.
         """
         is_upgrade = self._request.kind is ReleaseKind.APPLY and not self._is_install
         if not is_upgrade or any(map(hooks.has_changed_in_place, hook_changes)):
             return True
-        if self._rendering and (latest := self._history.latest):
-            new = replace(latest, document=self._rendering.record)
+        if self._chart_render and (latest := self._history.latest):
+            new = replace(latest, document=self._chart_render.record)
             is_same = new.has_the_inputs_of(latest) and not revision.has_other_hooks(new, latest)
             return latest.status != RevisionStatus.DEPLOYED or not is_same
         return (self._inventory.last_run, self._inventory.hooks) != (LastRun.OK, self._hooks_hash)
@@ -234,43 +238,42 @@ class KubernetesRelease:
         request, history = self._request, self._history
         if self._rollback_record:
             # Helm 4 reuses the last `apply_method`, which must match how the objects are owned now.
-            how = {"apply_method": dig(history.latest and history.latest.document, "apply_method")}
-            document = {
-                k: v for k, v in (self._rollback_record.document | how).items() if v is not None
-            }
+            method = dig(history.latest and history.latest.document, "apply_method")
+            restored = self._rollback_record.document | {"apply_method": method}
+            document = {key: value for key, value in restored.items() if value is not None}
         elif request.kind is not ReleaseKind.APPLY or not request.is_whole:
             return None, ""
-        elif self._rendering:
-            document = self._rendering.record
+        elif self._chart_render:
+            document = self._chart_render.record
         else:
             document = release_record.plain_document(revision.objects_of(changes))
         record = release_record.following(
             history.latest, history.app, document, is_helm=history.is_helm
         )
-        # One is needed for a rollback, for real writes, or if the latest failed or differs.
-        if not (
+        is_needed = (
             self._rollback_record
             or hooks.warrants_a_release(changes)
-            or _is_worth_a_revision(record, history.latest)
-        ):
+            or _latest_failed_or_differs(record, history.latest)
+        )
+        if not is_needed:
             return None, ""
         # Revisions are kept in Secrets, which have a size limit and may be forbidden to the user.
-        why_none = history.why_no_records or checks.why_too_large(record)
-        if why_none and history.is_helm:
-            raise RefusedError(f"Helm's record of '{history.app.name}' cannot be kept: {why_none}.")
-        return (None if why_none else record), why_none
+        problem = history.why_no_records or checks.why_too_large(record)
+        if problem and history.is_helm:
+            raise RefusedError(f"Helm's record of '{history.app.name}' cannot be kept: {problem}.")
+        return (None if problem else record), problem
 
     def _chart_notes(self, changes: Sequence[Change]) -> str:
         """Return the chart's NOTES.txt with secrets cut out; empty for files or a rollback."""
-        if self._rendering is None or self._rollback_record:
+        if self._chart_render is None or self._rollback_record:
             return ""
-        secrets = self._rendering.secrets.union(*(change.secrets for change in changes))
-        text = str(dig(self._rendering.record, "info", "notes", default=""))
+        secrets = self._chart_render.secrets.union(*(change.secrets for change in changes))
+        text = str(dig(self._chart_render.record, "info", "notes", default=""))
         return redact(text, [each for each in secrets if len(each) >= MIN_SECRET_LENGTH])
 
 
-def _is_worth_a_revision(record: ReleaseRecord, latest: ReleaseRecord | None) -> bool:
-    """Tell whether a revision is worth making, although its plan changes no object."""
+def _latest_failed_or_differs(record: ReleaseRecord, latest: ReleaseRecord | None) -> bool:
+    """Tell whether the latest revision is missing, not deployed, or unlike the new `record`."""
     if latest is None or latest.status != RevisionStatus.DEPLOYED:
         return True
     is_same = record.has_the_inputs_of(latest) and record.has_the_objects_of(latest)

@@ -1,4 +1,7 @@
-"""Keeps an app's inventory true through a release: before the first write, and after the last."""
+"""Updates an app's inventory in a release's run: before the first write, and after the last.
+
+The inventory is the ConfigMap that lists the app's objects (members), so that they can be pruned.
+"""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -17,7 +20,7 @@ from kconsole.model.health import Readiness
 from kconsole.model.result import Result
 from kconsole.model.task import RunPhase
 from kconsole.model.write_gate import WriteStoppedError, gating_writes
-from kconsole.providers.kubernetes.graph.edges import ref_of
+from kconsole.providers.kubernetes.graph.edges import ObjectRef, ref_of
 from kconsole.providers.kubernetes.marks.app_marks import owner_id
 from kconsole.providers.kubernetes.marks.hooks import fingerprint, has_delete_hook
 from kconsole.providers.kubernetes.objects import gvk
@@ -54,7 +57,7 @@ class ReleaseLedger:
         self._changes = changes
         self._inventory = release.history.inventory
         self._lease = Lease(cluster.client, self._inventory.name, self._inventory.namespace)
-        self._revisions = RevisionLedger(store, release)
+        self._revision_ledger = RevisionLedger(store, release)
         self._has_writes = release.request.delete or any(change.writes for change in changes)
         self._has_writes |= release.record is not None  # A new revision is a write too.
         self._prune_judge = Judge(
@@ -69,7 +72,7 @@ class ReleaseLedger:
         try:
             await self._exclude_other_runs(take_lease=self._has_writes)
             if self._has_writes:
-                await self._revisions.open()
+                await self._revision_ledger.open()
                 await self._record_intent()
         except ForbiddenError as error:
             raise RefusedError(
@@ -85,7 +88,7 @@ class ReleaseLedger:
         except KconsoleError:
             # Even after an interrupt, mark the revision failed: a pending one locks Helm out.
             with gating_writes(None), suppress(KconsoleError):
-                await self._revisions.record_results(results=())
+                await self._revision_ledger.record_results(results=())
             raise
 
     async def confirm(self, change: Change) -> None:
@@ -110,13 +113,11 @@ class ReleaseLedger:
         inventory's `version` is its ConfigMap's resourceVersion; empty if that does not exist.
         """
         ended_well = self._release.has_ended_well(results)
-        if any(
-            r.written and r.change.state.is_prune and self._is_inventory_namespace(r.change)
-            for r in results
-        ):
+        pruned = (each.change for each in results if each.written and each.change.state.is_prune)
+        if any(map(self._is_inventory_namespace, pruned)):
             return  # The inventory and the Lease go with their namespace.
 
-        await self._revisions.record_results(results)
+        await self._revision_ledger.record_results(results)
 
         def with_results(stored: Inventory) -> Inventory | None:
             """Apply the run's results to a stored inventory; None if the app is now deleted."""
@@ -124,15 +125,14 @@ class ReleaseLedger:
 
         try:
             if not self._has_writes:
-                is_news = (
-                    not self._inventory.version or with_results(self._inventory) != self._inventory
-                )
-                if not (ended_well and is_news):
+                is_missing = not self._inventory.version
+                is_outdated = is_missing or with_results(self._inventory) != self._inventory
+                if not (ended_well and is_outdated):
                     return
                 await self._exclude_other_runs(take_lease=True)
             self._inventory = await update_inventory(self._cluster, self._inventory, with_results)
-            if not self._inventory.version:
-                await self._revisions.forget_all()
+            if not self._inventory.version:  # The inventory has just been deleted, with its app.
+                await self._revision_ledger.forget_all()
         except (TargetError, WriteStoppedError) as error:
             raise TargetError(
                 f"The end of the run could not be recorded in the app's inventory: {error}"
@@ -175,7 +175,7 @@ class ReleaseLedger:
             last_run=LastRun.UNFINISHED,
             installed=stored.installed and not self._release.is_install,
             installing=stored.installing or self._release.is_install,
-            helm_record=self._helm_record,  # Helm's latest Secret becomes the inventory's owner.
+            helm_record=self._latest_helm_secret,  # It becomes the ConfigMap's owner.
             environment=self._release.request.environment or stored.environment,
             # The paths of the chart's values that have ever come from an encrypted file.
             secret_values=stored.secret_values | self._release.secret_values,
@@ -186,13 +186,37 @@ class ReleaseLedger:
     ) -> Inventory | None:
         """Return the inventory as the run's results leave it; None if the app is now deleted.
 
-        A candidate is a member that the files no longer have. It is forgotten once it is gone or
-        disowned (marked to be kept, or another app's). If the plan spared it, it is `deferred` to a
-        later release. Only a run that `ended_well` marks the app installed, and records its hooks,
-        its environment, its Helm Secret, and which chart values came from encrypted files.
+        Only a run that `ended_well` marks the app installed, and records its hooks, its
+        environment, its Helm Secret, and which chart values came from encrypted files. A delete
+        that did not cover every member counts as failed.
         """
         if self._release.request.delete and ended_well and self._has_deleted_all(results):
             return None
+        members = self._members_after(stored, results, ended_well=ended_well)
+        if not ended_well or self._release.request.delete:
+            return replace(stored, members=members, last_run=LastRun.FAILED)
+        return replace(
+            stored,
+            members=members,
+            installed=True,
+            installing=False,
+            helm_record=stored.helm_record or self._latest_helm_secret,
+            secret_values=stored.secret_values | self._release.secret_values,
+            last_run=LastRun.OK,
+            environment=self._release.request.environment or stored.environment,
+            hooks=self._release.hooks_hash,
+            has_delete_hooks=any(has_delete_hook(result.change.state.body) for result in results),
+        )
+
+    def _members_after(
+        self, stored: Inventory, results: Sequence[Result], *, ended_well: bool
+    ) -> dict[ObjectRef, Member]:
+        """Return the app's members after the run: those written are updated, those deleted dropped.
+
+        A candidate is a member that the files no longer have. It is dropped once it is gone or
+        disowned (marked to be kept, or another app's). If a run that `ended_well` spared it, its
+        prune is `deferred` to a later release.
+        """
         members = {**self._release.inventory.members, **stored.members}
         spared = {ref_of(each.change) for each in results if each.change.state.task.no_write_reason}
         for candidate in self._release.candidates.values():
@@ -206,25 +230,12 @@ class ReleaseLedger:
                 members.pop(ref, None)
             elif self._is_member(result.change):
                 members[ref] = _member_after(result, members.get(ref, Member()))
-        if not ended_well or self._release.request.delete:
-            return replace(stored, members=members, last_run=LastRun.FAILED)
-        return replace(
-            stored,
-            members=members,
-            installed=True,
-            installing=False,
-            helm_record=stored.helm_record or self._helm_record,
-            secret_values=stored.secret_values | self._release.secret_values,
-            last_run=LastRun.OK,
-            environment=self._release.request.environment or stored.environment,
-            hooks=self._release.hooks_hash,
-            has_delete_hooks=any(has_delete_hook(result.change.state.body) for result in results),
-        )
+        return members
 
     @property
-    def _helm_record(self) -> tuple[str, str] | None:
+    def _latest_helm_secret(self) -> tuple[str, str] | None:
         """Return the name and uid of the latest Helm record; None if the app is no Helm release."""
-        latest = self._revisions.latest if self._release.history.is_helm else None
+        latest = self._revision_ledger.latest if self._release.history.is_helm else None
         return (latest.name, latest.metadata["uid"]) if latest else None
 
     def _has_deleted_all(self, results: Sequence[Result]) -> bool:

@@ -97,13 +97,13 @@ class ReleaseRecord:
     @property
     def signature(self) -> tuple[str, str] | None:
         """Parse the author and git commit that kconsole appends to the description; else None."""
-        found = _SIGNATURE.search(self._description)
+        found = _SIGNATURE.search(self._signed_description)
         return (found[1], found[2] or "") if found else None
 
     @property
     def description(self) -> str:
         """Return its description, without the author and commit that kconsole appends."""
-        return _SIGNATURE.sub("", self._description)
+        return _SIGNATURE.sub("", self._signed_description)
 
     @cached_property
     def objects(self) -> list[ReleasedObject]:
@@ -138,8 +138,8 @@ class ReleaseRecord:
         return self._inputs() == other._inputs()
 
     def secret(self) -> Body:
-        """Build its Secret. The labels that people have given Helm's release stay."""
-        own = {
+        """Build this revision's Secret, keeping any labels that people have added to it."""
+        system_labels = {
             "name": self.app.name,
             "owner": "helm" if self.is_helm else "kconsole",
             "status": str(self.status),
@@ -150,7 +150,7 @@ class ReleaseRecord:
         return {
             "apiVersion": "v1",
             "kind": "Secret",
-            "metadata": metadata | {"labels": self.metadata.get("labels", {}) | own},
+            "metadata": metadata | {"labels": self.metadata.get("labels", {}) | system_labels},
             "type": "helm.sh/release.v1" if self.is_helm else "kconsole/revision.v1",
             "data": {"release": base64.b64encode(self.packed).decode()},
         }
@@ -162,7 +162,7 @@ class ReleaseRecord:
         return base64.b64encode(gzip.compress(text.encode(), compresslevel=6, mtime=0))
 
     @property
-    def _description(self) -> str:
+    def _signed_description(self) -> str:
         return str(dig(self.document, "info", "description", default=""))
 
     def _canonical_objects(self) -> Iterator[str]:

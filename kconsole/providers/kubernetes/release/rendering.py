@@ -35,7 +35,7 @@ _RANDOM_FUNCTIONS = (
     *("genCA", "genCAWithKey", "genPrivateKey", "genSelfSignedCert", "genSelfSignedCertWithKey"),
     *("genSignedCert", "genSignedCertWithKey", "uuidv4", "htpasswd", "bcrypt", "encryptAES", "now"),
 )
-_MOST_TRIES = 4
+_MAX_TRIES = 4
 
 
 async def render(
@@ -55,30 +55,29 @@ async def render(
     the kinds that CRDs among `written_first` define. Raise InputError if Helm is missing or fails.
     """
     served = await cluster.catalog()
-    earlier = history.last_good_document
+    earlier = history.last_good_document  # Helm's record of the last deployed revision.
     crds = await asyncio.to_thread(helm.crds, version["gitVersion"], earlier.get("config") or {})
-    new_apis = [
-        api for crd in crds if not helm.options.skip_crds for api in apis_defined_by(crd.body)
-    ]
-    new_apis += (a for b in written_first if GroupKind.of(b) == CRD for a in apis_defined_by(b))
-    catalog = Catalog([*served.apis, *new_apis], served.unreadable)
+    coming_crds = [] if helm.options.skip_crds else [crd.body for crd in crds]
+    coming_crds += (body for body in written_first if GroupKind.of(body) == CRD)
+    coming_apis = [api for crd in coming_crds for api in apis_defined_by(crd)]
+    catalog = Catalog([*served.apis, *coming_apis], served.unreadable)
     view = HelmView(cluster.client, history.app, version, allows_lookup=_may_look_up(helm))
     view.offer(catalog.apis)
     # Lookups must not find a Secret that is to be regenerated, or its old values would stay.
     view.hidden = set(_urls_of_regenerated_secrets(helm.options.regenerate, history.app.namespace))
     async with view.served() as server:
-        first, second = await _Renders(cluster, catalog, history, helm, view, server).make()
+        first, second = await _Renderer(cluster, catalog, history, helm, view, server).make()
     values = first.document.get("config") or {}
     generated = KeptValues(cluster, catalog, history)
     objects = first.objects
-    if second is not first or helm.options.regenerate:
+    is_random = second is not first
+    if is_random or helm.options.regenerate:
         objects = await generated.applied_to(first, second, helm.options.regenerate)
     secrets = helm.secrets | history.secrets_in(replace(first, document={"config": values}))
-    objects = (
-        [_with_secret_fields_marked(each, secrets) for each in objects] if secrets else objects
-    )
+    if secrets:
+        objects = [_with_secret_fields_marked(each, secrets) for each in objects]
     document = first.document
-    if objects is not first.objects:
+    if objects is not first.objects:  # Helm's record must hold the objects as they are now.
         document = helm_manifest.with_objects(document, objects)
     rendering = Rendering(
         name=history.app.name,
@@ -94,7 +93,7 @@ async def render(
     return rendering, [*crds, *objects]
 
 
-class _Renders:
+class _Renderer:
     """Has Helm render a chart; twice if it is random, since only that shows where."""
 
     def __init__(
@@ -130,7 +129,8 @@ class _Renders:
                 self._view.release = self._revision_to_upgrade()
                 first, second = await self._render_twice()
         # A lookup can hide that a pod checksum was random at the install, so check new ones.
-        if second is not first and self._view.allows_lookup and self._has_new_checksums(first):
+        is_random = second is not first
+        if is_random and self._view.allows_lookup and self._has_new_checksums(first):
             with suppress(InputError):  # A chart may well fail when its lookups find nothing.
                 second = await self._with_install_checksums(second)
         return first, second
@@ -144,30 +144,30 @@ class _Renders:
             return {digest for body in bodies for digest in checksums_in(body).values()}
 
         is_upgrade = self._view.release is not None  # Helm was shown a release to upgrade.
-        return is_upgrade and not checksums_of([record]) <= checksums_of(
-            self._history.since_last_good
-        )
+        recent = self._history.since_last_good
+        return is_upgrade and not checksums_of([record]) <= checksums_of(recent)
 
     async def _with_install_checksums(self, record: ReleaseRecord) -> ReleaseRecord:
         """Give a second render new values for the checksums that are random at an install.
 
-        They then differ from the first render's, and so count as random. A chart that keeps a
-        password by lookup has, at its install, hashed another random one than it wrote. That
-        checksum would change at the next release, and restart pods for nothing.
+        Some charts generate a password at install, and read it back by `lookup` afterwards. Their
+        pods' checksum annotation is random at install, so it would change at the first upgrade and
+        restart the pods for nothing. Making it differ between the two renders marks it as random,
+        and so its live value is kept.
         """
         # Render twice as an install: Helm's stand-in server shows no release, and no lookup works.
-        self._view.allows_lookup, self._view.release, release = False, None, self._view.release
+        shown_release = self._view.release
+        self._view.allows_lookup, self._view.release = False, None
         try:
-            one, other = (
-                dict(by_template_position(each.objects)) for each in await self._render_twice()
-            )
+            installs = await self._render_twice()
+            one, other = (dict(by_template_position(each.objects)) for each in installs)
         finally:
-            self._view.allows_lookup, self._view.release = True, release
+            self._view.allows_lookup, self._view.release = True, shown_release
         objects = []
-        for place, each in by_template_position(record.objects):
+        for position, each in by_template_position(record.objects):
             body = each.body
-            for path in checksums_in(body) if place in one and place in other else ():
-                if (digest := dig(one[place].body, *path)) != dig(other[place].body, *path):
+            for path in checksums_in(body) if position in one and position in other else ():
+                if (digest := dig(one[position].body, *path)) != dig(other[position].body, *path):
                     body = put(body, path, digest)
             objects.append(each._replace(body=body))
         return replace(record, document=helm_manifest.with_objects(record.document, objects))
@@ -188,7 +188,7 @@ class _Renders:
         The plan itself judges unknown kinds and other tools' objects. So if Helm stops at one, have
         its stand-in API server (`_view`) list the kind or show objects as Helm's, and try again.
         """
-        for tries_left in reversed(range(_MOST_TRIES)):
+        for tries_left in reversed(range(_MAX_TRIES)):
             try:
                 document = await asyncio.to_thread(
                     self._helm.dry_run, self._server, self._history.app.namespace
@@ -199,7 +199,7 @@ class _Renders:
             except UnknownKindsError as error:
                 if not tries_left:
                     raise
-                self._view.offer(_stand_ins(error.kinds))
+                self._view.offer(_made_up_apis(error.kinds))
             except NotHelmsError:
                 if not tries_left:
                     raise
@@ -207,7 +207,10 @@ class _Renders:
         raise AssertionError
 
     def _revision_to_upgrade(self) -> ReleaseRecord:
-        """Build the one revision that Helm is shown: the last good one, under the latest number."""
+        """Build the revision that Helm is to upgrade from: the last good one, marked as deployed.
+
+        It takes the latest revision's number, so that the chart's `.Release.Revision` is the next.
+        """
         history = self._history
         source = history.last_good_document
         # Made-up chart metadata stands in where no good revision has any.
@@ -256,7 +259,7 @@ def _urls_of_regenerated_secrets(regenerated: Sequence[str], namespace: str) -> 
             yield SECRET_API.path(namespace, name)
 
 
-def _stand_ins(kinds: Sequence[tuple[str, str]]) -> Iterator[APIResource]:
+def _made_up_apis(kinds: Sequence[tuple[str, str]]) -> Iterator[APIResource]:
     """Make up an API for each (apiVersion, kind) that the server lacks, so that Helm goes on."""
     for api_version, kind in kinds:
         group, _, version = api_version.rpartition("/")

@@ -1,4 +1,4 @@
-"""Decides which revision a plan makes, and describes the stored ones."""
+"""Builds, compares and describes revisions: the stored records of an app's releases."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -49,11 +49,11 @@ def has_other_hooks(new: ReleaseRecord, old: ReleaseRecord) -> bool:
 
     A hook that only one has does not count, since it may belong to the install alone.
     """
-    was, will = (
+    old_hooks, new_hooks = (
         {ObjectRef.of(each.body): each.body for each in record.objects if hook_events(each.body)}
         for record in (old, new)
     )
-    return any(was[ref] != will[ref] for ref in was.keys() & will.keys())
+    return any(old_hooks[ref] != new_hooks[ref] for ref in old_hooks.keys() & new_hooks.keys())
 
 
 def described(record: ReleaseRecord, history: AppHistory, catalog: Catalog) -> AppRevision:

@@ -1,4 +1,4 @@
-"""Keeps an app's revisions true through a run, just as Helm does for a release of its own."""
+"""Stores and updates an app's revision Secrets during a run, as Helm does for its releases."""
 
 import asyncio
 import os
@@ -53,7 +53,8 @@ class RevisionLedger:
             self._store.of_app(history.app), SelfReviews(self._store.cluster.client).user()
         )
         stored = [(each.number, each.status) for each in listed if each.is_helm == history.is_helm]
-        if stored[-1:] != [(each.number, each.status) for each in history.records[-1:]]:
+        seen_by_plan = [(each.number, each.status) for each in history.records]
+        if stored[-1:] != seen_by_plan[-1:]:
             raise RefusedError(
                 f"Nothing was written: another run has released '{history.app.name}' since this "
                 "plan was made. Plan again."
@@ -61,9 +62,9 @@ class RevisionLedger:
         self._author = user.name if user else os.environ.get("USER", "unknown")
         try:
             if self.latest and self._request.delete:
-                await self._set_latest(RevisionStatus.UNINSTALLING)
+                await self._set_latest_status(RevisionStatus.UNINSTALLING)
             elif self.latest and self.latest.is_pending and new_revision:
-                await self._set_latest(RevisionStatus.FAILED, "Its run was killed")
+                await self._set_latest_status(RevisionStatus.FAILED, "Its run was killed")
             if new_revision:
                 pending = self._signed(new_revision, self._pending_status, "under way")
                 self.latest = self._pending_revision = await self._store.create(pending)
@@ -119,18 +120,18 @@ class RevisionLedger:
             # A record that is damaged loads with no document, and is left alone.
             if is_deployed and (loaded := await self._store.load(record)).document:
                 await self._store.update(loaded.with_status(RevisionStatus.SUPERSEDED))
-        await asyncio.gather(*map(self._store.delete, self._too_old()))
+        await asyncio.gather(*map(self._store.delete, self._revisions_beyond_limit()))
 
-    def _too_old(self) -> list[ReleaseRecord]:
+    def _revisions_beyond_limit(self) -> list[ReleaseRecord]:
         """Pick the oldest revisions beyond the limit, but never the last one that succeeded."""
-        # A limit of 0 keeps all, as in Helm. The `+ 1` counts this run's own revision.
-        limit = os.environ.get("HELM_MAX_HISTORY", "")
-        most = int(limit) if limit.isdecimal() and self._release.history.is_helm else _MAX_REVISIONS
+        setting, is_helm = os.environ.get("HELM_MAX_HISTORY", ""), self._release.history.is_helm
+        limit = int(setting) if setting.isdecimal() and is_helm else _MAX_REVISIONS
         good = [each for each in (*self._earlier_revisions, self.latest) if each and each.is_good]
-        others = [each for each in self._earlier_revisions if each not in good[-1:]]
-        return others[: max(0, len(self._earlier_revisions) + 1 - most)] if most else []
+        deletable = [each for each in self._earlier_revisions if each not in good[-1:]]
+        total = len(self._earlier_revisions) + 1  # With this run's own revision.
+        return deletable[: max(0, total - limit)] if limit else []  # 0 keeps all, as in Helm.
 
-    async def _set_latest(self, status: RevisionStatus, description: str = "") -> None:
+    async def _set_latest_status(self, status: RevisionStatus, description: str = "") -> None:
         """Store the latest revision with a new status, unless its `document` is damaged."""
         if self.latest and self.latest.document:
             latest = self.latest.with_status(status)
@@ -144,9 +145,9 @@ class RevisionLedger:
 
         An undo with no revision to go `back_to` is that of an install. A failed revision stays.
         """
-        is_first = self._request.kind is ReleaseKind.UNDO and not self._request.back_to
+        is_undo_of_first = self._request.kind is ReleaseKind.UNDO and not self._request.back_to
         is_good = self.latest is not None and self.latest.is_good
-        return is_first and is_good and all(result.ok for result in results)
+        return is_undo_of_first and is_good and all(result.ok for result in results)
 
     @property
     def _pending_status(self) -> RevisionStatus:

@@ -1,5 +1,7 @@
 """Decides which of a chart's random values keep what the release has, and which are made anew.
 
+A value's `new_text` is what the chart has just rendered. Its `kept_text` is what the release has so
+far, or None if the new text is to be used. A pod checksum restarts the pods when it changes.
 Values that belong together, as a CA and its certificates do, are kept or renewed together.
 """
 
@@ -48,40 +50,39 @@ class _Value:
 
     owner: RandomizedObject
     field: RandomField
-    fresh: str
-    kept: str | None
-    """None if it takes the fresh one."""
-    is_unsure: bool
-    """Whether the field exists, and this part cannot be found in it."""
+    new_text: str
+    kept_text: str | None
+    is_lost_in_field: bool
+    """Whether the field existed before, and this part cannot be found in it."""
 
     @property
     def is_checksum(self) -> bool:
         """Tell whether it is a whole field of a pod template's metadata, there to restart pods."""
         template = template_path(self.owner.rendered.body)
-        is_there = template and self.field.path[: len(template) + 1] == (*template, "metadata")
-        return bool(is_there) and self.field.text.is_all_random
+        in_metadata = template and self.field.path[: len(template) + 1] == (*template, "metadata")
+        return bool(in_metadata) and self.field.text.is_all_random
 
 
 def decide(objects: Sequence[RandomizedObject], changed_inputs: Collection[str]) -> None:
-    """Set each object's random `values`, deciding for each whether its earlier text is `kept`.
+    """Set each object's random `values`, deciding for each whether it keeps its earlier text.
 
-    Values whose newly rendered (`fresh`) texts are equal share an earlier one. Related values are
-    kept or renewed together. `changed_inputs` are the texts among the chart's values that are new.
+    `changed_inputs` are the texts among the chart's values that are new since the last release.
     Raise RefusedError where keeping would be wrong, and `--regenerate` does not ask to renew.
     """
     for obj in objects:
         obj.values = list(_values_of(obj))
     values = [value for obj in objects for value in obj.values]
-    by_text: dict[str, list[_Value]] = defaultdict(list)
+    by_new_text: dict[str, list[_Value]] = defaultdict(list)
     for value in values:
-        by_text[value.fresh].append(value)
-    for copies in by_text.values():
-        earlier = next((each.kept for each in copies if each.kept is not None), None)
+        by_new_text[value.new_text].append(value)
+    # Equal new texts are copies of one value, so a newly added copy takes the others' earlier text.
+    for copies in by_new_text.values():
+        earlier = next((each.kept_text for each in copies if each.kept_text is not None), None)
         for copy in copies:
-            copy.kept = earlier if copy.kept is None else copy.kept
+            copy.kept_text = earlier if copy.kept_text is None else copy.kept_text
     # Grouping compares every pair, and changes nothing unless some value is to be renewed.
-    if any(value.kept is None or value.owner.is_regenerated for value in values):
-        for group in _groups(values):
+    if any(value.kept_text is None or value.owner.is_regenerated for value in values):
+        for group in _related_groups(values):
             _keep_or_renew(group)
     for value in values:
         _renew_or_refuse_if_outdated(value, changed_inputs)
@@ -90,27 +91,30 @@ def decide(objects: Sequence[RandomizedObject], changed_inputs: Collection[str])
 def with_chosen_values(obj: RandomizedObject, revision: int) -> tuple[ReleasedObject, set[str]]:
     """Return an object with its random values in place, and the set of those that are secret.
 
-    Each value is the release's earlier (`kept`) one if it has that, else the newly rendered `fresh`
-    one. A pod checksum, which is no secret, is renewed if the configuration that the pods read
-    changes. `revision` is the number of the release being planned.
+    A pod checksum, which is no secret, is renewed if the configuration that the pods read changes.
+    `revision` is the number of the release being planned.
     """
-    body, secrets, masked = obj.rendered.body, set[str](), list[FieldPath]()
+    body, secrets, masked_paths = obj.rendered.body, set[str](), list[FieldPath]()
     for random_field in obj.fields:
         parts = []
         for value in (v for v in obj.values if v.field is random_field):
-            is_new = value.kept is None or (value.is_checksum and obj.config_changes)
-            text = value.fresh if is_new or value.kept is None else value.kept
-            if is_new and value.is_checksum and _DIGEST.fullmatch(text):
+            must_restart_pods = value.is_checksum and obj.config_changes
+            if value.kept_text is not None and not must_restart_pods:
+                text = value.kept_text
+            elif value.is_checksum and _DIGEST.fullmatch(value.new_text):
                 # Any new digest restarts the pods, and this one is the same in each plan.
-                seed = f"{value.kept} {revision} {format_path(random_field.path)}"
-                text = hashlib.sha256(seed.encode()).hexdigest()[: len(text)]
-            elif is_new and (len(text) < MIN_SECRET_LENGTH or random_field.text.is_all_random):
-                # Hide the whole field: the value fills it, or is too short to search for and mask.
-                masked.append(random_field.keyed_path)
-            secrets.update([] if value.is_checksum else [text])
+                seed = f"{value.kept_text} {revision} {format_path(random_field.path)}"
+                text = hashlib.sha256(seed.encode()).hexdigest()[: len(value.new_text)]
+            else:
+                text = value.new_text
+                if len(text) < MIN_SECRET_LENGTH or random_field.text.is_all_random:
+                    # Hide the whole field: the value fills it, or is too short to search for.
+                    masked_paths.append(random_field.keyed_path)
+            if not value.is_checksum:
+                secrets.add(text)
             parts.append(text)
         body = random_field.written_to(body, parts)
-    return obj.rendered._replace(body=body, masked=tuple(masked)), secrets
+    return obj.rendered._replace(body=body, masked=tuple(masked_paths)), secrets
 
 
 def checksums_in(body: Body) -> dict[FieldPath, str]:
@@ -128,36 +132,37 @@ def checksums_in(body: Body) -> dict[FieldPath, str]:
 def _values_of(obj: RandomizedObject) -> Iterator[_Value]:
     """Yield each random part of an object's fields: as just rendered, and as it was before.
 
-    The earlier text comes from the live object, or else the last revision. It `is_unsure` if the
-    field exists there, but the part cannot be found in it.
+    The earlier text comes from the live object, or else the last revision.
     """
     for random_field in obj.fields:
         # `parts_in` is None if the old object lacks the field. Otherwise it lists the old text of
         # each random part, with None for one that cannot be found.
         candidates = (random_field.parts_in(old) for old in obj.earlier)
-        parts = next((some for some in candidates if some is not None), None)
-        for number, fresh in enumerate(random_field.text.parts):
-            kept = parts[number] if parts else None
-            yield _Value(obj, random_field, fresh, kept, is_unsure=bool(parts) and kept is None)
+        old_parts = next((parts for parts in candidates if parts is not None), None)
+        for number, new_text in enumerate(random_field.text.parts):
+            old_text = old_parts[number] if old_parts else None
+            is_lost = bool(old_parts) and old_text is None
+            yield _Value(obj, random_field, new_text, kept_text=old_text, is_lost_in_field=is_lost)
 
 
 def _keep_or_renew(group: list[_Value]) -> None:
     """Renew a group of related values if `--regenerate` names any of their objects.
 
-    Otherwise raise RefusedError unless all of them have an earlier text (`kept`), or none has.
+    Otherwise raise RefusedError unless all of them have an earlier text, or none has.
     """
-    missing = [value for value in group if value.kept is None]
+    missing = [value for value in group if value.kept_text is None]
     if any(value.owner.is_regenerated for value in group):
         for value in group:
-            value.kept = None
-    elif unsure := [value for value in missing if value.is_unsure]:
-        raise _refusal(unsure[0], "has changed so much that its live random value cannot be found")
+            value.kept_text = None
+    elif lost := [value for value in missing if value.is_lost_in_field]:
+        raise _refusal(lost[0], "has changed so much that its live random value cannot be found")
     elif 0 < len(missing) < len(group):
-        others = join_truncated(list({str(v.owner): None for v in group if v.kept is not None}))
+        keeping = (str(value.owner) for value in group if value.kept_text is not None)
+        others = join_truncated(list(dict.fromkeys(keeping)))
         raise _refusal(missing[0], f"is new, and would not match the live values of {others}")
 
 
-def _groups(values: Sequence[_Value]) -> list[list[_Value]]:
+def _related_groups(values: Sequence[_Value]) -> list[list[_Value]]:
     """Group the random values that must be kept or renewed together, such as a CA's."""
     group_of = {value: [value] for value in values}
     for one, other in combinations(values, 2):
@@ -170,39 +175,39 @@ def _groups(values: Sequence[_Value]) -> list[list[_Value]]:
 def _belong_together(one: _Value, other: _Value) -> bool:
     """Tell whether two random values must be kept or renewed together.
 
-    They must if their newly rendered (`fresh`) texts are equal, one is the other's hash, or they
-    are certificates of one CA, or a key and its certificate. A pod checksum goes only with
-    an equal text.
+    They must if their new texts are equal, one is the other's hash, or they are certificates of one
+    CA, or a key and its certificate. A pod checksum goes only with an equal text.
     """
-    if one.fresh == other.fresh:
+    if one.new_text == other.new_text:
         return True
     if one.is_checksum or other.is_checksum:
         return False
-    if not (PEM.search(one.fresh) and PEM.search(other.fresh)):
-        # Checking a hash is slow, and matters only if one value might be renewed without the other:
-        # it alone has no earlier (`kept`) text, or `--regenerate` names its object alone.
-        fates = {(value.kept is None, value.owner.is_regenerated) for value in (one, other)}
-        pairs = ((one, other), (other, one)) if len(fates) > 1 else ()
-        return any(_is_hash_of(a.fresh, b.fresh) for a, b in pairs)
-    first, second = read_certificate(one.fresh), read_certificate(other.fresh)
+    if not (PEM.search(one.new_text) and PEM.search(other.new_text)):
+        # Checking a hash is slow, and matters only if one value might be renewed without the other.
+        is_only_one_new = (one.kept_text is None) != (other.kept_text is None)
+        is_only_one_regenerated = one.owner.is_regenerated != other.owner.is_regenerated
+        return (is_only_one_new or is_only_one_regenerated) and (
+            _is_hash_of(one.new_text, other.new_text) or _is_hash_of(other.new_text, one.new_text)
+        )
+    first, second = read_certificate(one.new_text), read_certificate(other.new_text)
     if first and second:
         return first.issuer in (second.issuer, second.subject) or second.issuer == first.subject
     return one.owner is other.owner  # A key goes with the certificate in the same object.
 
 
 def _renew_or_refuse_if_outdated(value: _Value, changed_inputs: Collection[str]) -> None:
-    """Drop the earlier (`kept`) bcrypt hash of a password that has changed in the chart's values.
+    """Drop the kept bcrypt hash of a password that has changed in the chart's values.
 
-    Raise RefusedError if a kept certificate has other host names than the `fresh` render's. Do
+    Raise RefusedError if a kept certificate has other host names than the new render's. Do
     neither unless the chart was given new values, whose texts are `changed_inputs`.
     """
-    if value.kept is None or not changed_inputs:
+    if value.kept_text is None or not changed_inputs:
         return
-    if BCRYPT.fullmatch(value.fresh):
-        password = next((each for each in changed_inputs if _is_hash_of(value.fresh, each)), None)
-        if password is not None and not _is_hash_of(value.kept, password):
-            value.kept = None
-    elif (new := read_certificate(value.fresh)) and (old := read_certificate(value.kept)):
+    if BCRYPT.fullmatch(value.new_text):
+        password = next((t for t in changed_inputs if _is_hash_of(value.new_text, t)), None)
+        if password is not None and not _is_hash_of(value.kept_text, password):
+            value.kept_text = None
+    elif (new := read_certificate(value.new_text)) and (old := read_certificate(value.kept_text)):
         if (new.subject, new.names) == (old.subject, old.names):
             return
         are_self_signed = new.issuer == new.subject and old.issuer == old.subject

@@ -5,7 +5,7 @@ import hashlib
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from kconsole.model.body import Body, dig, leaves, map_text
+from kconsole.model.body import Body, FieldPath, dig, leaves, map_text
 from kconsole.model.chart import ReleasedObject
 from kconsole.model.errors import InputError
 from kconsole.model.text import join_truncated
@@ -21,8 +21,8 @@ from kconsole.providers.kubernetes.release.generated_values.random_fields import
 from kconsole.providers.kubernetes.release.history import AppHistory, with_namespace
 from kconsole.providers.kubernetes.release.release_record import ReleaseRecord
 
-_Place = tuple[str, str, int]
-"""An object's template, its kind, and its number among those: what a random name leaves alike."""
+_TemplatePosition = tuple[str, str, int]
+"""An object's template, kind, and number among those. It identifies one with a random name."""
 
 
 class KeptValues:
@@ -35,7 +35,7 @@ class KeptValues:
         self._catalog = catalog
         self._history = history
         # Each object as the latest of the recent revisions has it, in case it is no longer live.
-        self._recorded = {
+        self._recorded_bodies = {
             self._ref(each.body): each.body
             for record in history.since_last_good
             for each in record.objects
@@ -50,10 +50,10 @@ class KeptValues:
         objects that get new values. Values are put in twice: the first pass shows which ConfigMaps
         and Secrets change, and so which pods' checksums the second must renew.
         """
-        objects, second_by_position = first.objects, dict(by_template_position(second.objects))
+        objects, second_render = first.objects, dict(by_template_position(second.objects))
         second_bodies = [
-            second_by_position.get(place, each).body
-            for place, each in by_template_position(objects)
+            second_render.get(position, each).body
+            for position, each in by_template_position(objects)
         ]
         objects, second_bodies = self._with_stable_names(objects, second_bodies)
         randomized = {
@@ -62,24 +62,25 @@ class KeptValues:
             if (fields := list(random_fields(each.body, other)))
         }
         self._mark_regenerated(list(randomized.values()), regenerate)
-        lives = await asyncio.gather(
-            *(self._live(obj.rendered.body) for obj in randomized.values())
-        )
-        for each, live in zip(randomized.values(), lives, strict=True):
-            each.earlier = list(
-                filter(None, (live, self._recorded.get(self._ref(each.rendered.body))))
-            )
+        await self._read_earlier_forms(list(randomized.values()))
         # Mark each value as kept from those earlier forms, or as new. Checking bcrypt is slow.
         await asyncio.to_thread(
             choice.decide, list(randomized.values()), self._changed_inputs(first)
         )
-        result = self._with_values(objects, randomized)
-        rendered = {self._ref(each.body): each.body for each in result}
+        first_pass = self._with_values(objects, randomized)
+        rendered = {self._ref(each.body): each.body for each in first_pass}
         last_good = {self._ref(each.body): each.body for each in self._history.last_good_objects}
         for each in (each for each in randomized.values() if each.earlier):
             each.config_changes = await self._config_changes(each, rendered, last_good)
         self.notes += _notes(list(randomized.values()))
         return self._with_values(objects, randomized)
+
+    async def _read_earlier_forms(self, randomized: Sequence[RandomizedObject]) -> None:
+        """Set each object's `earlier` forms: the live one, then that of the recent revisions."""
+        lives = await asyncio.gather(*(self._live(each.rendered.body) for each in randomized))
+        for each, live in zip(randomized, lives, strict=True):
+            recorded = self._recorded_bodies.get(self._ref(each.rendered.body))
+            each.earlier = [body for body in (live, recorded) if body]
 
     def _with_values(
         self, objects: Sequence[ReleasedObject], randomized: dict[int, RandomizedObject]
@@ -98,34 +99,31 @@ class KeptValues:
         return result
 
     def _with_stable_names(
-        self, objects: Sequence[ReleasedObject], others: Sequence[Body]
+        self, objects: Sequence[ReleasedObject], second_bodies: Sequence[Body]
     ) -> tuple[list[ReleasedObject], list[Body]]:
         """Replace each random object name, wherever it appears in two renders, with a stable one.
 
-        `objects` and `others` are the same objects in the first and second render. A name's random
-        parts become those in the last revision, or else a hash of the app and the template.
+        The arguments are the same objects in the first and second render. A name's random parts
+        become those in the last revision, or else a hash of the app and the template.
         """
-        earlier = dict(
-            by_template_position(
-                self._history.since_last_good[-1].objects if self._history.since_last_good else ()
-            )
-        )
-        renames: tuple[dict[str, str], dict[str, str]] = {}, {}
-        for (place, each), other in zip(by_template_position(objects), others, strict=True):
-            names = [dig(body, *NAME) for body in (each.body, other)]
-            for field in (f for f in random_fields(each.body, other) if f.path == NAME):
-                digest = hashlib.sha256(repr((self._history.app, place)).encode()).hexdigest()
-                # `field.text` is the name, split into fixed text and the random `parts` in it.
-                parts = [digest[: len(part)] for part in field.text.parts]
+        recent = self._history.since_last_good
+        last_revision = dict(by_template_position(recent[-1].objects if recent else ()))
+        first_renames, second_renames = dict[str, str](), dict[str, str]()
+        positioned = by_template_position(objects)
+        for (position, each), second_body in zip(positioned, second_bodies, strict=True):
+            for name in (f for f in random_fields(each.body, second_body) if f.path == NAME):
+                digest = hashlib.sha256(repr((self._history.app, position)).encode()).hexdigest()
+                parts = [digest[: len(random_part)] for random_part in name.text.parts]
                 # A hook does not reuse its earlier name: Helm may have left that Job behind.
-                if place in earlier and not hook_events(each.body):
-                    recorded = field.parts_in(earlier[place].body) or ()
+                if position in last_revision and not hook_events(each.body):
+                    recorded = name.parts_in(last_revision[position].body) or ()
                     parts = [old or new for old, new in zip(recorded, parts, strict=False)] or parts
-                for renaming, name in zip(renames, names, strict=True):
-                    renaming[name] = field.text.filled(parts)
+                stable_name = name.text.filled(parts)
+                first_renames[dig(each.body, *NAME)] = stable_name
+                second_renames[dig(second_body, *NAME)] = stable_name
         return (
-            [each._replace(body=_renamed(each.body, renames[0])) for each in objects],
-            [_renamed(body, renames[1]) for body in others],
+            [each._replace(body=_renamed(each.body, first_renames)) for each in objects],
+            [_renamed(body, second_renames) for body in second_bodies],
         )
 
     def _mark_regenerated(
@@ -157,20 +155,21 @@ class KeptValues:
         values never do. A removed value adds "", so that the set is not empty and kept certificates
         are still checked against the new host names.
         """
-        last = self._history.last_good_document
-        was, will = (
-            {
+
+        def texts_by_path(document: Body) -> set[tuple[FieldPath, str]]:
+            """Collect a revision's values and its chart's defaults, as text with their paths."""
+            values = [document.get("config"), dig(document, "chart", "values")]
+            return {
                 (path, str(value))
-                for path, value in leaves([each.get("config"), dig(each, "chart", "values")])
+                for path, value in leaves(values)
                 if value not in (None, "") and not isinstance(value, bool)
             }
-            for each in (last, record.document)
-        )
-        config_index = 0  # In the list whose leaves were taken above.
-        changed = (
-            will - was if last else {(path, text) for path, text in will if path[0] == config_index}
-        )
-        return {text for _, text in changed} | ({""} if was - will else set())
+
+        last = self._history.last_good_document
+        old, new = texts_by_path(last), texts_by_path(record.document)
+        from_user = {(path, text) for path, text in new if path[0] == 0}  # `config` is item 0.
+        changed = new - old if last else from_user
+        return {text for _, text in changed} | ({""} if old - new else set())
 
     async def _config_changes(
         self,
@@ -187,10 +186,8 @@ class KeptValues:
         body = with_namespace(workload.rendered.body, self._history.app, self._catalog)
         for ref in rendered.keys() & set(refs_from(body, Verb.READS)):
             new, live = _content(rendered[ref]), _content(await self._live(rendered[ref]))
-            if (
-                not new.items() <= live.items()
-                or _content(last_good.get(ref, rendered[ref])) != new
-            ):
+            is_live_already = new.items() <= live.items()
+            if not is_live_already or _content(last_good.get(ref, rendered[ref])) != new:
                 return True
         return False
 
@@ -210,7 +207,7 @@ class KeptValues:
 
 def by_template_position(
     objects: Sequence[ReleasedObject],
-) -> Iterator[tuple[_Place, ReleasedObject]]:
+) -> Iterator[tuple[_TemplatePosition, ReleasedObject]]:
     """Pair each object with (template, kind, ordinal), which holds even if its name is random."""
     seen: Counter[tuple[str, str]] = Counter()
     for each in objects:
@@ -241,16 +238,16 @@ def _content(config: Body | None) -> dict[str, str]:
 def _notes(randomized: Sequence[RandomizedObject]) -> Iterator[str]:
     """Say which existing objects keep their generated values, and which get new ones."""
 
-    def holding(*, kept: bool) -> list[str]:
+    def names_holding(*, kept: bool) -> list[str]:
         """Name the existing objects with a kept value, or with a renewed one, bar checksums."""
         return [
             str(each)
             for each in randomized
             if each.earlier
-            and any((v.kept is not None) == kept for v in each.values if not v.is_checksum)
+            and any((v.kept_text is not None) == kept for v in each.values if not v.is_checksum)
         ]
 
-    if keeping := holding(kept=True):
+    if keeping := names_holding(kept=True):
         yield f"generated values stay in {join_truncated(keeping)}; --regenerate KIND/NAME renews"
-    if renewing := holding(kept=False):
+    if renewing := names_holding(kept=False):
         yield f"generated values are made anew in {join_truncated(renewing, 20)}"

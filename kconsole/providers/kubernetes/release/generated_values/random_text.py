@@ -12,7 +12,7 @@ BCRYPT = re.compile(r"\$2[aby]\$\d\d\$[./A-Za-z0-9]{53}")
 _TIME = re.compile(
     r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d[\d.]*(?:Z| ?[+-][\d:]{4,5}(?: [A-Z]+)?)?(?: m=[+-][\d.]+)?"
 )
-_CONTEXT_WORDS = 6
+_MAX_CONTEXT_WORDS = 6
 _PLAIN = re.compile(r"[\w+/=-]+")
 _SHAPES = (PEM, BCRYPT, _TIME, _PLAIN, re.compile(r"\S+"), re.compile(r"[^\n]+"))
 """What a random part may look like, the narrowest first."""
@@ -62,17 +62,17 @@ class RandomText:
         Return None if the two texts do not have that context equally often.
         """
         before, after = self.fixed[number], self.fixed[number + 1]
-        starts = [word.start() for word in re.finditer(r"\w+", before)][-_CONTEXT_WORDS:]
+        starts = [word.start() for word in re.finditer(r"\w+", before)][-_MAX_CONTEXT_WORDS:]
         # A lead is the fixed text from one of its last words on. The longest is tried first.
         leads = [re.escape(before[start:]) for start in starts] or [re.escape(before)]
-        end = re.escape(after[:1]) or r"\Z"
-        for lead in leads:
+        next_char = re.escape(after[:1]) or r"\Z"
+        for lead in leads:  # An empty lead means that the part starts the text.
             pattern = re.compile(
-                rf"(?<!\w){lead}{shape}(?={end})" if lead else rf"\A{shape}(?={end})"
+                rf"(?<!\w){lead}{shape}(?={next_char})" if lead else rf"\A{shape}(?={next_char})"
             )
-            in_new, in_old = pattern.findall(new), pattern.findall(old)
-            if self.parts[number] in in_new and len(in_new) == len(in_old):
-                return str(in_old[in_new.index(self.parts[number])])
+            found_in_new, found_in_old = pattern.findall(new), pattern.findall(old)
+            if self.parts[number] in found_in_new and len(found_in_new) == len(found_in_old):
+                return str(found_in_old[found_in_new.index(self.parts[number])])
         return None
 
 
@@ -82,15 +82,16 @@ def compare(first: str, second: str) -> RandomText:
     If they share no word, the whole text is one random part. A few shared characters between two
     random stretches are taken for chance, and join them.
     """
-    runs = list(_runs(_TOKEN.findall(first), _TOKEN.findall(second)))
-    if not any(re.search(r"\w", text) for text, is_random in runs if not is_random):
+    stretches = list(_stretches(_TOKEN.findall(first), _TOKEN.findall(second)))
+    if not any(re.search(r"\w", text) for text, is_random in stretches if not is_random):
         core = first.strip()
         start = first.index(core)
         return RandomText([first[:start], first[start + len(core) :]], [core])
     # `fixed` gets the text before, between and after the random `parts`.
     fixed, parts = [""], list[str]()
-    for number, (text, is_random) in enumerate(runs):
-        matches_by_chance = 0 < number < len(runs) - 1 and _SHORT_CHANCE_MATCH.fullmatch(text)
+    for number, (text, is_random) in enumerate(stretches):
+        is_between_others = 0 < number < len(stretches) - 1
+        matches_by_chance = is_between_others and _SHORT_CHANCE_MATCH.fullmatch(text)
         if not (is_random or matches_by_chance):
             fixed[-1] = text
         elif parts and not fixed[-1]:  # Nothing fixed follows the last part, so it goes on.
@@ -101,9 +102,9 @@ def compare(first: str, second: str) -> RandomText:
     return RandomText(fixed, parts)
 
 
-def _runs(first: list[str], second: list[str]) -> Iterator[tuple[str, bool]]:
+def _stretches(first: list[str], second: list[str]) -> Iterator[tuple[str, bool]]:
     """Join the first list's tokens into stretches, each with whether the second differs there."""
-    if len(first) == len(second):
+    if len(first) == len(second):  # The tokens line up, so no diff is needed.
         pairs = zip(first, second, strict=True)
         for differs, run in groupby(pairs, key=lambda pair: pair[0] != pair[1]):
             yield "".join(token for token, _ in run), differs
