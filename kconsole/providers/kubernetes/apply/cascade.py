@@ -38,7 +38,7 @@ class Cascade(NamedTuple):
 class Cascades:
     """Finds what the cluster deletes along with an object.
 
-    It lists each kind once, so whoever needs a fresh look makes a new one.
+    An instance lists each kind only once, so a caller that needs fresh data makes a new instance.
     """
 
     def __init__(self, cluster: Cluster) -> None:
@@ -68,12 +68,12 @@ class Cascades:
 
     async def _claims_owned_by(self, uid: str, namespace: str) -> list[Body]:
         """Find the claims that an object owns, itself or through a StatefulSet."""
-        claims, owners = await self.claims(namespace), {uid}
+        claims, owner_uids = await self.claims(namespace), {uid}
         kinds = {o.get("kind") for c in claims for o in items(c, "metadata", "ownerReferences")}
         if gvk.STATEFUL_SET.kind in kinds and (api := await self._cluster.api(gvk.STATEFUL_SET)):
             stateful_sets = (await self._list(api, namespace)).objects
-            owners.update(uid_of(each) for each in stateful_sets if is_owned_by(each, uid))
-        return [claim for claim in claims if is_owned_by(claim, *owners)]
+            owner_uids.update(uid_of(each) for each in stateful_sets if is_owned_by(each, uid))
+        return [claim for claim in claims if is_owned_by(claim, *owner_uids)]
 
     async def _namespace_contents(self, namespace: str) -> Cascade:
         """List all that a person may have put into a namespace, and name what cannot be listed.
@@ -81,7 +81,7 @@ class Cascades:
         Of kinds that Kubernetes makes itself (`generated`), only what people wrote counts, and
         kconsole's own records of apps. The metrics API stores nothing, so its failure is ignored.
         """
-        # Discover the kinds afresh, unless that has been done since this object was made.
+        # Discover the kinds afresh, unless that has been done since this instance was made.
         catalog = await self._cluster.catalog(since=self._start_time)
         apis = [
             api

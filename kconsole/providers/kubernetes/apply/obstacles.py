@@ -1,4 +1,4 @@
-"""Reads from a refusal what stands in the way, and so which change of another object lifts it."""
+"""Works out why the server refused a write, and which other planned changes would cure that."""
 
 import math
 import re
@@ -30,11 +30,11 @@ _POD_SECURITY_LABEL = "pod-security.kubernetes.io/enforce"
 _POD_SECURITY_LEVELS = {"baseline": 1, "restricted": 2}
 
 _WEBHOOK_NAME = re.compile(r'(?:calling|admission) webhook "([^"]+)"')
-_SERVICE_URL = re.compile(r'https://([^./"]+)\.([^./"]+)\.svc\b')
+_SERVICE_URL = re.compile(r'https://(?P<name>[^./"]+)\.(?P<namespace>[^./"]+)\.svc\b')
 _POLICY_DENIAL = re.compile(r"ValidatingAdmissionPolicy '([^']+)'(?: with binding '([^']+)')?")
 _QUOTA_NAME = re.compile(r"(?:exceeded|failed|status unknown for) quota: ([^,: ]+)")
 _QUOTA_AMOUNTS = re.compile(r"requested: (\S+), used: (\S+), limited: (\S+)")
-_LIMIT_RANGE = re.compile(
+_LIMIT_RANGE_DENIAL = re.compile(
     r"usage per (Container|Pod|PersistentVolumeClaim)|limit to request ratio"
     r"|must be less than or equal to \S+ limit|failed quota: \S+ must specify"
 )
@@ -62,16 +62,16 @@ class Refusal:
     def obstacle(self) -> Obstacle:
         """Build the test of which other changes remove this refusal's cause.
 
-        With it goes how long the refusal may outlast such a change: without limit for a webhook
-        that is down, which may still be starting.
+        The result also says how long the refusal may outlast such a change. That is without limit
+        for a webhook that is down, since it may still be starting.
         """
         lag_seconds: float = _SETTLE_SECONDS
         if rejections.is_webhook_down(self.error):
             lag_seconds = math.inf
         elif _QUOTA_NAME.search(str(self.error)):
             lag_seconds = _QUOTA_SETTLE_SECONDS
-        rules = list(_rules_for(self.error))
-        return Obstacle(lambda change: any(rule(self, change) for rule in rules), lag_seconds)
+        cure_tests = list(_cure_tests_for(self.error))
+        return Obstacle(lambda change: any(test(self, change) for test in cure_tests), lag_seconds)
 
 
 class QuotaExcess(NamedTuple):
@@ -137,7 +137,7 @@ async def _read(cluster: Cluster, ref: ObjectRef) -> Body | None:
     return await cluster.client.find(api.path(ref.namespace, ref.name)) if api else None
 
 
-def _rules_for(error: ApiError) -> Iterator[Callable[[Refusal, Change], bool]]:
+def _cure_tests_for(error: ApiError) -> Iterator[Callable[[Refusal, Change], bool]]:
     """Yield the tests of whether another change would remove the cause of this sort of refusal."""
     message = str(error)
     if rejections.is_webhook_down(error):
@@ -154,7 +154,7 @@ def _rules_for(error: ApiError) -> Iterator[Callable[[Refusal, Change], bool]]:
         yield from (_creates_namespace, _is_named_in_refusal)
     elif "violates PodSecurity" in message:
         yield _relaxes_pod_security
-    elif _QUOTA_NAME.search(message) or _LIMIT_RANGE.search(message):
+    elif _QUOTA_NAME.search(message) or _LIMIT_RANGE_DENIAL.search(message):
         yield from (_raises_quota, _frees_quota, _changes_limit_range)
     elif "already allocated" in message:
         yield _frees_allocation
@@ -182,7 +182,7 @@ def _webhook_service(refusal: Refusal) -> ObjectRef | None:
         if service := dig(enforcer, "clientConfig", "service"):
             return ObjectRef(gvk.SERVICE, service["namespace"], service["name"])
     url = _SERVICE_URL.search(str(refusal.error))
-    return ObjectRef(gvk.SERVICE, namespace=url[2], name=url[1]) if url else None
+    return ObjectRef(gvk.SERVICE, namespace=url["namespace"], name=url["name"]) if url else None
 
 
 def _changes_webhook(refusal: Refusal, change: Change) -> bool:
@@ -204,10 +204,10 @@ def _changes_backend(refusal: Refusal, change: Change) -> bool:
         return False
     if ref == service:
         return _alters(change, "spec")
-    template = () if ref.kind == gvk.POD else template_path(change.after)
-    if template is None:
+    pod_path = () if ref.kind == gvk.POD else template_path(change.after)
+    if pod_path is None:
         return False
-    labels = dig(change.after, *template, "metadata", "labels", default={})
+    labels = dig(change.after, *pod_path, "metadata", "labels", default={})
     # Where the Service cannot be read, any workload in its namespace may be the one.
     selector = dig(refusal.service, "spec", "selector", default={})
     if any(dig(labels, key) != value for key, value in selector.items()):
@@ -215,7 +215,7 @@ def _changes_backend(refusal: Refusal, change: Change) -> bool:
     if rejections.is_webhook_down(refusal.error):
         is_starting = change.health is not None and change.health.readiness is Readiness.PROGRESSING
         return change.writes or is_starting
-    return _alters(change, *template, "spec")
+    return _alters(change, *pod_path, "spec")
 
 
 def _relabels_namespace(refusal: Refusal, change: Change) -> bool:
@@ -330,7 +330,7 @@ def _changes_limit_range(refusal: Refusal, change: Change) -> bool:
     ref = ref_of(change)
     return (
         (ref.kind, ref.namespace) == (gvk.LIMIT_RANGE, refusal.state.address.scope)
-        and _LIMIT_RANGE.search(str(refusal.error)) is not None
+        and _LIMIT_RANGE_DENIAL.search(str(refusal.error)) is not None
         and _alters(change, "spec")
     )
 
@@ -373,8 +373,8 @@ def _changes_definition(refusal: Refusal, change: Change) -> bool:
 def _is_named_in_refusal(refusal: Refusal, change: Change) -> bool:
     """Tell whether the refusal's message names a change's object, such as a missing account.
 
-    It must have the name and the kind, with or without "Cluster". A namespace, which most messages
-    name, counts only if its metadata changes.
+    The message must have the object's name and its kind, with or without "Cluster". A namespace,
+    which most messages name, counts only if its metadata changes.
     """
     refused, ref = ObjectRef.at(refusal.state.address), ref_of(change)
     if not change.writes or ref == refused or ref.name not in str(refusal.error):
@@ -389,5 +389,5 @@ def _is_named_in_refusal(refusal: Refusal, change: Change) -> bool:
         return False
     # A name alone may be chance. A policy engine names its own objects without their kind, though.
     kind = ref.kind.kind.lower().removeprefix("cluster")
-    is_policy = not is_built_in(ref.kind.group) and ref.name != refused.name
-    return is_policy or any(word.removeprefix("cluster").startswith(kind) for word in words)
+    may_be_policy = not is_built_in(ref.kind.group) and ref.name != refused.name
+    return may_be_policy or any(word.removeprefix("cluster").startswith(kind) for word in words)

@@ -59,8 +59,8 @@ def is_rbac_denial(error: ApiError) -> bool:
 
 def is_conflict(error: ApiError) -> bool:
     """Tell whether the object has another version than the write expected, or exists already."""
-    is_the_servers = error.reason in ("Conflict", "AlreadyExists")
-    return error.code == 409 and is_the_servers and not is_from_admission_rule(error)
+    has_conflict_reason = error.reason in ("Conflict", "AlreadyExists")
+    return error.code == 409 and has_conflict_reason and not is_from_admission_rule(error)
 
 
 def is_refused_before_storage(error: ApiError) -> bool:
@@ -72,6 +72,7 @@ def taken_allocations(error: ApiError) -> list[str]:
     """Return the node ports and cluster IPs that a Service was refused, as another has them."""
     messages = [cause.get("message", "") for cause in error.causes] or [str(error)]
     taken = " ".join(text for text in messages if "already allocated" in text)
+    # The first alternative matches an IPv6 address, and the second an IPv4 address or a port.
     return re.findall(r"[0-9a-f]*:[0-9a-f:]*:[0-9a-f]+|\d[\d.]*\d", taken)
 
 

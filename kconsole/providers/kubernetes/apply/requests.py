@@ -53,14 +53,14 @@ class Request:
             request = request.with_metadata("uid", uid)
         query: dict[str, str] = {"fieldManager": self.manager, "fieldValidation": "Strict"}
         if self.content_type == APPLY:
-            # Whose fields this takes is read from the preview, and consent is asked there.
+            # The plan has shown whose fields this takes, and has asked the user where it must.
             query["force"] = "true"
         path = f"{self.api.path(self.address.scope, self.address.name)}/{self.subresource}"
         path = path.removesuffix("/")
         response = await client.request(
             "PATCH", path, query, request.body, content_type=self.content_type, dry_run=dry_run
         )
-        return _checked(response, self.address.name)
+        return _checked_to_be_object(response, self.address.name)
 
     async def create(self, client: Client, *, dry_run: bool = False) -> Response:
         """Apply the body only if the object does not exist."""
@@ -75,7 +75,7 @@ async def post(
     query: QueryParams = {"fieldManager": manager, "fieldValidation": "Strict"}
     path = api.path(body["metadata"].get("namespace", ""))
     response = await client.request("POST", path, query, body, dry_run=dry_run)
-    return _checked(response, body["metadata"]["name"])
+    return _checked_to_be_object(response, body["metadata"]["name"])
 
 
 async def delete(
@@ -129,7 +129,7 @@ async def _evict(client: Client, path: str, pod: Body, *, dry_run: bool) -> Resp
         raise BusyError(str(dig(error.causes, 0, "message", default=error))) from error
 
 
-def _checked(response: Response, name: str) -> Response:
+def _checked_to_be_object(response: Response, name: str) -> Response:
     """Return a write's answer; raise UnexpectedAnswerError if that is not the written object."""
     response.object_named(name)
     return response

@@ -1,4 +1,8 @@
-"""Reverses a recorded change: its content, and who owned that content."""
+"""Reverses a recorded change: its content, and who owned that content.
+
+An undo is a state (an object as it is asked for) that is built from a run's history. Its
+`edit_base` holds the object as the undone change left it, and the record that `undo_data` made.
+"""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
@@ -65,15 +69,15 @@ def undo_data_of(state: State) -> Body:
 def reverse(record: RecordedChange, *, unattended: bool = False) -> State:
     """Build the state that undoes a change, or that says why it is left as it is.
 
-    An `unattended` undo follows a failed run by itself, and so risks neither data nor running a Job
-    again.
+    An `unattended` undo starts automatically after a failed run. As nobody reviews it, it skips
+    whatever could lose data or run a Job again.
     """
     if unattended:  # The run that failed still holds its app's Lease.
         record = replace(record, undo_data=record.undo_data | {"unattended": True})
-    why = "a hook's work cannot be reversed" if record.undo_data.get("hook") else ""
-    why = why or (_why_too_risky_unattended(record) if unattended else "")
+    reason = "a hook's work cannot be reversed" if record.undo_data.get("hook") else ""
+    reason = reason or (_why_too_risky_unattended(record) if unattended else "")
     return _reversed(record).with_task(
-        no_write_reason=NoWriteReason("not undone", why) if why else None
+        no_write_reason=NoWriteReason("not undone", reason) if reason else None
     )
 
 
@@ -94,9 +98,8 @@ def _why_too_risky_unattended(record: RecordedChange) -> str:
 def _reversed(record: RecordedChange) -> State:
     """Build the state that reverses a change: a delete for a create, and the other way round.
 
-    For an update it is an edit back to the earlier content. `edit_base` is the object as the change
-    left it, by which later changes are noticed. A deleted object's controller is noted, so that the
-    plan can leave making it again to that.
+    For an update it is an edit back to the earlier content. A deleted object's controller is noted,
+    so that the plan can leave it to the controller to make the object again.
     """
     edit_base = EditBase(record.after, record.undo_data["uid"], record.undo_data)
     if record.before is None:
@@ -149,12 +152,14 @@ def ownership_patches(state: State, live: Body | None) -> tuple[Body, ...]:
     undone = undo_data_of(state)
     if not undone or not undone["owners_before"]:
         return ()
-    now = _owned_fields(managed_fields.field_managers(live))
+    live_ownership = _owned_fields(managed_fields.field_managers(live))
     if undone["owners_after"]:
-        untouched = now == _owned_fields(map(managed_fields.FieldManager, undone["owners_after"]))
+        managers_after = map(managed_fields.FieldManager, undone["owners_after"])
+        untouched = live_ownership == _owned_fields(managers_after)
     else:  # The run ended before it could record its answer.
-        known = {entry["manager"] for entry in undone["owners_before"]}
-        untouched = all(name in known or name.startswith("kconsole") for name, _, _ in now)
+        earlier_names = {entry["manager"] for entry in undone["owners_before"]}
+        live_names = (name for name, _operation, _subresource in live_ownership)
+        untouched = all(name in earlier_names or name.startswith("kconsole") for name in live_names)
     if live and not untouched:
         return ()
     # Each takes a request of its own: ownership that is sent along with content is overruled.
@@ -180,39 +185,46 @@ def consents_to_delete(state: State, live: Body, api: APIResource) -> Iterator[C
     if edit_base is None:
         return
     managers = managed_fields.field_managers(live)
-    # An object with no fields to own has no owners either.
-    made_here = not managers or managed_fields.is_deployed_by_us(live)
-    is_the_same = edit_base.uid == uid_of(live) if edit_base.uid else made_here
-    if not is_the_same:
+    # With no uid to compare, go by the field managers. An object with no fields to own has none.
+    is_made_by_us = not managers or managed_fields.is_deployed_by_us(live)
+    is_same_object = edit_base.uid == uid_of(live) if edit_base.uid else is_made_by_us
+    if not is_same_object:
         yield Consent(ConsentKind.FORCE, "this is another object, made under the same name since")
-    elif (
-        edit_base.undo_data
-        and edit_base.body
-        and edit_base.undo_data["version"] != _resource_version(live)
-    ):
-        recorded, now = (
-            for_export(b, live={}) for b in (edit_base.body, strip_server_fields(live, api))
-        )
-        changed = [
-            each
-            for each in differences(recorded, now)
-            if not has_unknown(each.old)  # A placeholder was recorded, and not the value.
-            and not any(manager.is_system and manager.owns(each.path) for manager in managers)
-        ]
-        # History masks secret values, so one has surely changed only if another writer owns it.
-        # Else a new version is the only sign, and none is recorded if the run died unanswered.
-        others = [each for each in managers if each.name not in _FILE_AND_CHART_MANAGERS]
-        masked = [each for each in changed if each.old in (HIDDEN, HIDDEN_CHANGED)]
-        surely_changed = [
-            d.path for d in changed if d not in masked or any(m.owns(d.path) for m in others)
-        ]
-        if surely_changed:
-            yield Consent(
-                ConsentKind.FORCE, f"deletes a later change to {format_paths(surely_changed)}"
-            )
-        elif masked and edit_base.undo_data["version"]:
-            reason = "it has been written since, and its secret values cannot be compared"
-            yield Consent(ConsentKind.FORCE, reason)
+    elif edit_base.undo_data and edit_base.body:
+        recorded_version = edit_base.undo_data["version"]
+        if recorded_version != _resource_version(live):
+            yield from _consents_for_later_changes(edit_base.body, recorded_version, live, api)
+
+
+def _consents_for_later_changes(
+    recorded_body: Body, recorded_version: str, live: Body, api: APIResource
+) -> Iterator[Consent]:
+    """Ask for consent before an undo deletes an object whose content differs from the record.
+
+    Values that the cluster chose, and fields that Kubernetes itself owns, do not count.
+    """
+    managers = managed_fields.field_managers(live)
+    recorded = for_export(recorded_body, live={})
+    now = for_export(strip_server_fields(live, api), live={})
+    changed = [
+        each
+        for each in differences(recorded, now)
+        if not has_unknown(each.old)  # A placeholder was recorded, and not the value.
+        and not any(manager.is_system and manager.owns(each.path) for manager in managers)
+    ]
+    # History masks secret values, so one has surely changed only if another writer owns it.
+    # Else a new version is the only sign, and none is recorded if the run died unanswered.
+    others = [each for each in managers if each.name not in _FILE_AND_CHART_MANAGERS]
+    masked = [each for each in changed if each.old in (HIDDEN, HIDDEN_CHANGED)]
+    surely_changed = [
+        d.path for d in changed if d not in masked or any(m.owns(d.path) for m in others)
+    ]
+    if surely_changed:
+        reason = f"deletes a later change to {format_paths(surely_changed)}"
+        yield Consent(ConsentKind.FORCE, reason)
+    elif masked and recorded_version:
+        reason = "it has been written since, and its secret values cannot be compared"
+        yield Consent(ConsentKind.FORCE, reason)
 
 
 def _owned_fields(

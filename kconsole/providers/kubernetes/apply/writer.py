@@ -32,12 +32,15 @@ from kconsole.providers.kubernetes.ownership import managed_fields
 from kconsole.providers.kubernetes.ownership.takeover import manager_for
 from kconsole.providers.kubernetes.status.kinds.cluster import definition
 
-_ATTEMPTS = 8
+_MAX_ATTEMPTS = 8
 _RESENDS_AFTER_LOST_ANSWER = 2
 
 
 class Writer:
-    """Sends the requests of one change."""
+    """Sends the requests that the plan chose for one change, which `_write` holds.
+
+    A write's answer is "lost" if, after a timeout or a 5xx, it may or may not have been made.
+    """
 
     def __init__(self, cluster: Cluster, change: Change[Write]) -> None:
         """Take a planned change. Raise StateError if its object is on another cluster."""
@@ -179,34 +182,30 @@ class Writer:
 
         After a conflict or a lost answer, read the object: if only its status has changed, send
         again; if its content has, raise StalePlanError or WriteUnconfirmedError. `was_applied`
-        tells from the object whether a write whose answer was lost has landed. New warnings of the
-        server are kept.
+        tells from the object whether a write whose answer was lost has landed.
         """
         current, lost_answer = previewed, None
-        for attempt in range(_ATTEMPTS):
+        for attempt in range(_MAX_ATTEMPTS):
             try:
                 response = await send(current)
-            except WriteStoppedError:
+            except WriteStoppedError:  # This attempt was not sent; an earlier one may have landed.
                 if lost_answer:
                     raise self._unconfirmed_error(lost_answer) from None
                 raise
             except TargetError as error:
-                conflict = isinstance(error, ApiError) and (
+                is_conflict = isinstance(error, ApiError) and (
                     rejections.is_conflict(error)
                     or (previewed is not None and rejections.is_gone_or_replaced(error))
                 )
+                # Some sure refusals come as a 5xx, such as that of a webhook which is down.
                 if may_have_been_applied(error) and not (
                     isinstance(error, ApiError) and rejections.is_refused_before_storage(error)
                 ):
                     lost_answer = error
-                elif not conflict:
+                elif not is_conflict:
                     raise (self._unconfirmed_error(error) if lost_answer else error) from error
             else:
-                noted = " ".join(note.text for note in self._change.notes)
-                noted += " ".join(self._result_notes)
-                self._result_notes += [
-                    f"The server warns: {w}" for w in response.warnings if w not in noted
-                ]
+                self._note_new_warnings(response)
                 return response.body()
             try:
                 current = await self._cluster.read(self._api, self._address)
@@ -228,6 +227,13 @@ class Writer:
             if lost_answer and attempt >= _RESENDS_AFTER_LOST_ANSWER:
                 raise self._unconfirmed_error(lost_answer)
         raise StalePlanError("it keeps changing")
+
+    def _note_new_warnings(self, response: Response) -> None:
+        """Add the server's warnings to the result's notes, bar those that a note has already."""
+        noted = " ".join(note.text for note in self._change.notes)
+        noted += " ".join(self._result_notes)
+        new_warnings = [warning for warning in response.warnings if warning not in noted]
+        self._result_notes += [f"The server warns: {warning}" for warning in new_warnings]
 
     def _same_content(self, previewed: Body | None, current: Body | None) -> bool:
         """Tell whether an object is the previewed one, bar status and server-set metadata."""
@@ -253,8 +259,7 @@ class Writer:
 
         After a patch, the file (`adopt`) is applied to own its fields, and the entries of the tools
         taken over from are dropped. After an undo, the recorded metadata (`restore`) is put back.
-        No content is `expected` that would show one has landed, so after a lost answer it is
-        sent again.
+        No `expected` content can show that such a request has landed, so a lost one is sent again.
         """
         if self._write.adopt is not None:
             live = await self._patch(
@@ -287,19 +292,19 @@ class Writer:
             )
             return not inherited and (manager.name != self._manager or manager.is_apply)
 
-        present = items(live, "metadata", "managedFields")
-        ours = [e for e in present if e.get("manager") == self._manager]
-        # An apply that changes nothing gets no time, and that of the patch before it would be lost.
-        latest = max(({"time": e["time"]} for e in ours if "time" in e), key=str, default={})
-        entries = [
-            latest | e if e in ours else e for e in present if stays(managed_fields.FieldManager(e))
-        ]
-        return self._metadata_patch({"managedFields": entries or [{}]})
+        entries = items(live, "metadata", "managedFields")
+        ours = [e for e in entries if e.get("manager") == self._manager]
+        # An apply that changes nothing gets no time, so our entry inherits that of the patch.
+        latest_time = max(({"time": e["time"]} for e in ours if "time" in e), key=str, default={})
+        kept = [e for e in entries if stays(managed_fields.FieldManager(e))]
+        kept = [latest_time | e if e in ours else e for e in kept]
+        return self._metadata_patch({"managedFields": kept or [{}]})
 
     def _restore_metadata_request(self, metadata: Body, live: Body) -> Request:
         """Build an undo's patch that puts recorded metadata back, keeping the status's managers.
 
-        A managedFields entry that changes gets the time of the undo's write: timelines go by those.
+        A managedFields entry that changes gets the time of the undo's write, so that the object's
+        timeline, which is built from these times, shows the undo.
         """
         if "managedFields" in metadata:
             current = items(live, "metadata", "managedFields")

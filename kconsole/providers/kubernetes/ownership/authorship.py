@@ -34,22 +34,22 @@ class ManagerWrite(NamedTuple):
 
 def last_write(obj: Body) -> ManagerWrite | None:
     """Return the latest write that was not Kubernetes' own, nor to a status; None if none was."""
-    return max(map(_write_of, _writers(obj)), default=None)
+    return max(map(_write_of, _non_system_managers(obj)), default=None)
 
 
 def creators(obj: Body) -> list[str]:
     """Name the managers whose last write came in the second of an object's creation."""
-    writes = map(_write_of, _writers(obj))
+    writes = map(_write_of, _non_system_managers(obj))
     return list(dict.fromkeys(each.manager for each in writes if each.time <= created(obj)))
 
 
 def later_writes(obj: Body) -> Iterator[tuple[ManagerWrite, str]]:
     """Yield each manager's last write since an object's creation, with a summary for the user.
 
-    The summary names the fields that the manager owns, if they are few enough: any may have
-    changed.
+    The server does not record which of a manager's fields a write changed, so the summary names
+    them all as alternatives, if they are few enough.
     """
-    for manager in _writers(obj):
+    for manager in _non_system_managers(obj):
         if (write := _write_of(manager)).time > created(obj):
             owned = [path for path in _leaves(manager.fields, path=()) if path[-1] != LAST_APPLIED]
             fields = (
@@ -76,8 +76,8 @@ def uses(workload: Body, kept: Sequence[KeptTemplate]) -> list[TemplateUse]:
     """List each time that a workload took on a pod template, the oldest first, with who and when.
 
     `kept` are its ReplicaSets or ControllerRevisions, which get a new number at each rollback.
-    A rollback's time may be lost. Its entry then has a range, from `earliest` to `write.time`:
-    after the last exact time before it, and by the next known one, or else the last write.
+    A rollback's time may be unknown. Its entry then has a range: `earliest` is the last exact time
+    before it, and `write.time` is the next known time, or else that of the workload's last write.
     """
     by_number = {number: each for each in kept for number in each.numbers}
     history = []
@@ -92,10 +92,11 @@ def uses(workload: Body, kept: Sequence[KeptTemplate]) -> list[TemplateUse]:
         if not use.write.time:
             exact_times_before = [each.write.time for each in history[:index] if not each.earliest]
             start = max(use.revision.created, *exact_times_before, 0)
-            later = (each.write.time for each in history[index:] if each.write.time)
+            later_times = (each.write.time for each in history[index:] if each.write.time)
             last = last_write(workload)  # This leaves out the writes of Kubernetes itself.
             last_write_by_anyone = latest_time(items(workload, "metadata", "managedFields"))
-            end = next(later, last.time if last and last.time > start else last_write_by_anyone)
+            last_time = last.time if last and last.time > start else last_write_by_anyone
+            end = next(later_times, last_time)
             history[index] = use._replace(
                 write=ManagerWrite(max(start, end), manager=""), earliest=start
             )
@@ -108,14 +109,15 @@ def _write_behind_revision(
     """Say when a workload took on revision `number`, and who wrote that; 0 or empty if unknown.
 
     The writer is the manager that still owns a field which this revision was the last to change, or
-    else the only one whose last write came with the revision. `by_number` has its ReplicaSets or
-    ControllerRevisions; one that a rollback has reused has several `numbers`, the original first,
-    or is older than a revision with a lower number.
+    else the only one whose last write came with the revision. `by_number` has the workload's
+    ReplicaSets or ControllerRevisions. One that a rollback has reused has several `numbers`, the
+    original first, or is older than a revision with a lower number.
     """
-    revision, replaced, writers = by_number[number], by_number.get(number - 1), _writers(workload)
+    revision, replaced = by_number[number], by_number.get(number - 1)
+    writers = _non_system_managers(workload)
     changed = template_changes(replaced.template, revision.template) if replaced else []
     since_then = [each for later, each in by_number.items() if later >= number]
-    still_in_effect = [
+    still_in_effect = [  # These are the fields that it set, and that no later revision changed.
         each.path
         for each in changed
         if each.new is not MISSING
@@ -159,7 +161,7 @@ def template_changes(
     )
 
 
-def _writers(obj: Body) -> list[FieldManager]:
+def _non_system_managers(obj: Body) -> list[FieldManager]:
     """Return the managedFields entries that have a time, bar those of Kubernetes itself."""
     return [each for each in field_managers(obj) if not each.is_system and each.entry.get("time")]
 

@@ -23,8 +23,8 @@ def loses_data(live: Body) -> bool:
 def made_by_people(contents: Iterable[Body], going: Collection[ObjectRef]) -> list[ObjectRef]:
     """Pick the objects that someone would miss if they went with their namespace or CRD.
 
-    Left out are those that are `going` or terminating anyway, and those that software made, bar a
-    claim, which holds data. The records of an app (its inventory, Lease and revisions) do count.
+    `going` are the objects that are to be deleted anyway. Left out are those, terminating ones, and
+    those that software made, bar a PVC. An app's records (inventory, Lease, revisions) do count.
     """
     return [
         ObjectRef.of(obj)

@@ -122,17 +122,18 @@ def _keep_live_value(body: Body, live: Body, ignored: FieldPath) -> Body:
     """
     if GroupKind.of(body) == SECRET and fold_key(str(ignored[0])) == "stringdata":
         ignored = ("data", *ignored[1:])
-    for path in [*_expand_idem_path(body, ignored), *_expand_idem_path(live, ignored)]:
-        last_item = max((n for n, step in enumerate(path) if not isinstance(step, str)), default=-1)
-        # A field of a list item can be held still only where both sides have that item.
-        if all(has_path(side, path[: last_item + 1]) for side in (body, live)):
+    for path in [*_paths_matching(body, ignored), *_paths_matching(live, ignored)]:
+        list_steps = (n for n, step in enumerate(path) if not isinstance(step, str))
+        innermost_item = path[: max(list_steps, default=-1) + 1]  # It is empty outside any list.
+        # A field of a list item can keep its live value only where both sides have that item.
+        if all(has_path(side, innermost_item) for side in (body, live)):
             body = (
                 put(body, path, dig(live, *path)) if has_path(live, path) else without(body, path)
             )
     return body
 
 
-def _expand_idem_path(node: Any, steps: FieldPath, path: FieldPath = ()) -> Iterator[FieldPath]:
+def _paths_matching(node: Any, steps: FieldPath, path: FieldPath = ()) -> Iterator[FieldPath]:
     """Yield the paths in a body that match `steps`, where `*` stands for any list item.
 
     A key matches exactly, or else whatever its case and underscores, except in free-form maps. List
@@ -144,12 +145,12 @@ def _expand_idem_path(node: Any, steps: FieldPath, path: FieldPath = ()) -> Iter
         similar = [key for key in node if fold_key(key) == fold_key(str(steps[0]))]
         free_form = bool(path) and path[-1] in ("data", "labels", "annotations")
         for key in [k for k in similar if k == steps[0]] or ([] if free_form else similar):
-            yield from _expand_idem_path(node[key], steps[1:], (*path, key))
+            yield from _paths_matching(node[key], steps[1:], (*path, key))
     elif isinstance(node, list):
         items_by_key = (index_by_key(node) or [{}])[0]  # It is empty if the items have no keys.
         keys: list[ItemKey] = list(items_by_key)
         for number, item in enumerate(node):
             if steps[0] in ("*", number):
-                yield from _expand_idem_path(
+                yield from _paths_matching(
                     item, steps[1:], (*path, keys[number] if keys else number)
                 )

@@ -1,4 +1,8 @@
-"""Reads `metadata.managedFields`: who set which field, and what follows for a file."""
+"""Reads `metadata.managedFields`: who set which field, and what follows for a file.
+
+A FieldSet is a manager's `fieldsV1` as a tree: it maps each step of a path (a field's name or a
+list item's key) to the owned fields below it. `position` turns a step into a map key or list index.
+"""
 
 import json
 from collections.abc import Collection, Iterator
@@ -197,12 +201,11 @@ def fields_taken(live: Body, answer: Body) -> Iterator[tuple[FieldManager, list[
     """
     afterwards = {manager.key: manager for manager in field_managers(answer)}
     for manager in field_managers(live):
-        later = afterwards.get(manager.key, FieldManager(entry={}))
+        after_write = afterwards.get(manager.key, FieldManager(entry={}))
         lost: list[FieldPath] = [("data", key) for key in manager.fields.get("stringData", ())]
         # kubectl's last-applied annotation is its own bookkeeping, and so is no loss.
-        lost += (
-            path for path in _paths_lost(manager.fields, later.fields) if path[-1] != LAST_APPLIED
-        )
+        no_longer_owned = _paths_lost(manager.fields, after_write.fields)
+        lost += (path for path in no_longer_owned if path[-1] != LAST_APPLIED)
         if lost := [p for p in dict.fromkeys(lost) if dig(live, *p) != dig(answer, *p)]:
             yield manager, lost
 
@@ -222,23 +225,23 @@ def fields_to_prune(
         each for each in managers if each.name in names or (from_kubectl and each.is_kubectl_apply)
     ]
     # Client-side apply owns the defaults too; its annotation says what the person wrote.
-    applied = [manager.fields for manager in ours if manager.name in names or manager.is_apply]
+    applied_sets = [manager.fields for manager in ours if manager.name in names or manager.is_apply]
     if from_kubectl and dig(live, "metadata", "annotations", LAST_APPLIED):
-        applied.append(_field_set_of(last_applied(live)))
+        applied_sets.append(_field_set_of(last_applied(live)))
     elif from_kubectl:
         # With no annotation (an undo cannot restore one that holds secrets), take all that kubectl
         # owns. That prunes defaults too, but the server fills those in again.
-        applied = [manager.fields for manager in ours]
+        applied_sets = [manager.fields for manager in ours]
     if rollbacks := [manager for manager in managers if manager.rolled_back]:
-        applied += [manager.rolled_back for manager in rollbacks]
+        applied_sets += [manager.rolled_back for manager in rollbacks]
         ours += rollbacks
-    if not any(path for fields in applied for path in _not_in_file(fields, merged, desired)):
-        return []
+    if not any(path for fields in applied_sets for path in _not_in_file(fields, merged, desired)):
+        return []  # Nothing has left the file, so skip the costlier search below.
     others = [manager for manager in managers if manager not in ours]
     owned_by_others = {
         path for manager in others for path in _paths_present(manager.fields, merged)
     }
-    owned_by_tools = {
+    owned_by_non_user_tools = {
         path for o in others if not o.is_user_tool for path in _paths_present(o.fields, merged)
     }
 
@@ -249,9 +252,9 @@ def fields_to_prune(
         other free-form maps go key by key.
         """
         is_leaf_or_item = isinstance(path[-1], int) or not fields
-        if path not in (owned_by_tools if is_leaf_or_item else owned_by_others) and (
-            is_leaf_or_item or path[-1] not in _FREE_FORM_MAPS
-        ):
+        is_shared = path in (owned_by_non_user_tools if is_leaf_or_item else owned_by_others)
+        goes_key_by_key = not is_leaf_or_item and path[-1] in _FREE_FORM_MAPS
+        if not (is_shared or goes_key_by_key):
             yield path
             return
         for step, below in fields.items():
@@ -260,11 +263,11 @@ def fields_to_prune(
 
     found = {
         each
-        for fields in applied
+        for fields in applied_sets
         for path, below in _not_in_file(fields, merged, desired)
         for each in removable(below, dig(merged, *path), path)
     }
-    return sorted(found, key=_by_index, reverse=True)
+    return sorted(found, key=_path_sort_key, reverse=True)
 
 
 def has_only_fields_of_file(live: Body, answer: Body | None, manager: str) -> bool:
@@ -299,12 +302,12 @@ def without_unmanaged(live: Body, after: Body, desired: Body) -> Body:
     `after` is the object as the write would leave it, and is itself returned if there are none.
     """
     # The highest list indexes go first, so that a removal shifts no other path.
-    for path in sorted(_added_by_hand(live, after, desired), key=_by_index, reverse=True):
+    for path in sorted(_added_by_hand(live, after, desired), key=_path_sort_key, reverse=True):
         after = without(after, path)
     return after
 
 
-def _by_index(path: FieldPath) -> list[tuple[bool, Step]]:
+def _path_sort_key(path: FieldPath) -> list[tuple[bool, Step]]:
     """Make the key that sorts paths, whose steps mix list indexes and field names."""
     return [(isinstance(step, int), step) for step in path]
 
@@ -327,25 +330,25 @@ def _added_by_hand(live: Body, after: Body, desired: Body) -> list[FieldPath]:
     tools = [manager for manager in managers if by_hand and not manager.is_user_tool]
     owned_by_tools = {path for tool in tools for path in _paths_present(tool.fields, after)}
 
-    def own_parts(fields: FieldSet, path: FieldPath) -> Iterator[FieldPath]:
+    def unshared_parts(fields: FieldSet, path: FieldPath) -> Iterator[FieldPath]:
         """Yield a field's largest parts that no tool shares; of labels and such, single keys."""
         if path not in owned_by_tools and path[-1] not in (*_FREE_FORM_MAPS, "finalizers"):
             yield path
         elif not isinstance(path[-1], int):  # A list item that a tool shares is spared whole.
             for step, below in fields.items():
                 if (at := position(dig(after, *path), step)) is not None:
-                    yield from own_parts(below, (*path, at))
+                    yield from unshared_parts(below, (*path, at))
 
     paths: list[FieldPath] = []
     for manager in by_hand:
         for outermost, below in _not_in_file(manager.fields, after, desired):
-            for path in own_parts(below, outermost):
+            for path in unshared_parts(below, outermost):
                 # Whoever made the object owns its defaults as well, which nobody added. Of its
                 # fields, only list items and the keys of labels and such count as deliberate.
-                deliberate = isinstance(path[-1], int) or any(
+                is_deliberate = isinstance(path[-1], int) or any(
                     step in _FREE_FORM_MAPS for step in path[:-1]
                 )
-                is_default = manager.name in _CREATING_TOOLS and not deliberate
+                is_default = manager.name in _CREATING_TOOLS and not is_deliberate
                 if not is_default and path[-1] not in _AUTOMATIC_LABELS:
                     paths.append(path)
     return list(dict.fromkeys(paths))

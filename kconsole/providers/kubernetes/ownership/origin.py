@@ -70,9 +70,9 @@ def why_left_out(obj: Body, *, rarely_hand_made: bool) -> str:
 def may_be_missed(obj: Body) -> bool:
     """Tell whether an export should report that it left an object out, since people may want it.
 
-    They may want what they wrote, except kconsole's own records of an app, and any PVC that no pod
-    controls. They may also have made an owned, terminating or finished object, unless it has a
-    controller or only Kubernetes wrote it.
+    Report any PVC that no pod controls, and what people wrote, except kconsole's own records of an
+    app. People may also have made an owned, terminating or finished object, so report that too,
+    unless it has a controller or only Kubernetes wrote it.
     """
     if was_written_by_people(obj):
         return not is_app_record(obj)

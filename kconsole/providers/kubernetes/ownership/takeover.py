@@ -17,7 +17,7 @@ from kconsole.providers.kubernetes.ownership.managed_fields import (
 )
 
 _KAPP_LABEL = "kapp.k14s.io/app"
-_TOOLS = {
+_TOOL_BY_MANAGER_PREFIX = {
     **DEPLOY_TOOLS,
     "kapp": "kapp",
     "kluctl": "kluctl",
@@ -82,7 +82,8 @@ def predecessors(live: Body, desired: Body, own: str) -> dict[str, str]:
     for manager in field_managers(live):
         if manager.is_user_tool or manager.is_system or manager.subresource or manager.name == own:
             continue
-        known = (tool for prefix, tool in _TOOLS.items() if manager.name.lower().startswith(prefix))
+        name = manager.name.lower()
+        known = (tool for start, tool in _TOOL_BY_MANAGER_PREFIX.items() if name.startswith(start))
         if tool := next(known, manager.name if _owns_most_of(desired, manager) else ""):
             tools[manager.name] = tool
     return tools

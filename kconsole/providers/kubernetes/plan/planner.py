@@ -1,4 +1,8 @@
-"""Plans a set of states on one cluster, with reads and dry runs only."""
+"""Plans a set of states on one cluster, with reads and dry runs only.
+
+A state is one object as the user asks for it: `present` for a write, and else a delete. A change is
+a state's preview: the object before and after, the requests to send, and notes for the user.
+"""
 
 import time
 from collections import Counter, defaultdict
@@ -64,15 +68,15 @@ class KubernetesPlanner:
         self._cluster = cluster
         self._resolver = Resolver(cluster, namespace, states)
         self._restore_planner = RestorePlanner(cluster)
-        self._cache = SingleFlightCache()
-        self._start_time = time.monotonic()
+        self._cache = SingleFlightCache()  # Holds the reads that several states share.
+        self._start_time = time.monotonic()  # API discovery from before this may be out of date.
         self._state_count_by_kind_and_namespace: Counter[tuple[GroupKind, str]] = Counter()
         self._read_warnings: dict[APIResource, set[str]] = defaultdict(set)
-        self._deleted: set[Address] = set()  # What the plan deletes; `resolve` fills it in.
+        self._deleted_addresses: set[Address] = set()  # `resolve` fills it in.
         self._lookups = Lookups(cluster)
-        self._ownership = AppOwnership(cluster)
+        self._app_ownership = AppOwnership(cluster)
         self._sequencer = Sequencer(cluster, self._lookups, self._resolver)
-        self._impact = Impact(cluster, self._lookups, waiter, self._deleted)
+        self._impact = Impact(cluster, self._lookups, waiter, self._deleted_addresses)
 
     async def resolve(self, state: State) -> State:
         """Fill in a state's address and manifest, and note what the plan will read and delete."""
@@ -85,14 +89,14 @@ class KubernetesPlanner:
         ] += 1
         # An absent state is a delete, unless it only patches, or the plan leaves it unwritten.
         if not (state.present or state.is_patch or state.task.no_write_reason):
-            self._deleted.add(state.address)
+            self._deleted_addresses.add(state.address)
         return state
 
     async def arrange(self, states: Sequence[State]) -> Sequence[State]:
         """Apply the annotations that order states: hooks, sync waves and `depends-on`."""
         arranged = await self._sequencer.arrange(states)
         # When files are deleted, their delete hooks are written instead, so they are no deletes.
-        self._deleted.difference_update(state.address for state in arranged if state.task.is_hook)
+        self._deleted_addresses.difference_update(s.address for s in arranged if s.task.is_hook)
         return arranged
 
     def clean_ups(self, changes: Sequence[Change]) -> Sequence[Change]:
@@ -141,9 +145,9 @@ class KubernetesPlanner:
     ) -> Change[Write]:
         """Read a state's object, and preview its change by dry run, with notes and secret paths.
 
-        `upstream` holds the plan's changes that run before it. If someone writes the object between
-        the read and the dry run, it is planned once more, with `again`. The kind may be `served`
-        now, or only `declared` by a CRD in this plan.
+        `upstream` holds the plan's changes that run before this one. If someone writes the object
+        between the read and the dry run, it is planned once more, with `again`. The kind may be
+        `served` now, or only `declared` by a CRD in this plan.
         """
         served = await self._resolver.served(state)
         api = served or self._resolver.declared(state)
@@ -158,18 +162,15 @@ class KubernetesPlanner:
         )
         try:
             # The plan may add a version to a kind whose objects exist already.
-            readable = served or (await self._cluster.catalog()).find(api.group_kind)
-            try:
-                live = await self._read(readable, state.address, afresh=again) if readable else None
-            except ApiForbiddenError:
-                if not await previewer.is_absent():  # Creating needs no right to read.
-                    raise
-            if note := undo.why_not_recreated(state):
-                return (await self._unchanged(state, api, live)).with_notes(note)
+            api_to_read = served or (await self._cluster.catalog()).find(api.group_kind)
+            if api_to_read:
+                live = await self._read_live(api_to_read, state.address, previewer, afresh=again)
+            if note := undo.why_not_recreated(state):  # An undo leaves it to its controller.
+                return (await self._no_change(state, api, live)).with_notes(note)
             self._check_not_terminating(state, live)
             check_annotation(state, live)  # Raises if its ready-when annotation is ill-formed.
             # Fail if another app owns it. Then preview it, reconnected to its owners and volume.
-            unchanged = await self._ownership.claim(await self._unchanged(state, api, live))
+            unchanged = await self._app_ownership.claim(await self._no_change(state, api, live))
             change = await self._restore_planner.plan(
                 unchanged,
                 upstream,
@@ -178,12 +179,12 @@ class KubernetesPlanner:
             if change.writes and live and previewer.saw_newer_than(live) and not again:
                 # The diff would show another writer's change as this state's.
                 return await self.plan(state, upstream, again=True)
-            if marked := find_secret_paths(api.group_kind, change.after):
-                change = replace(change, secret_paths=(*change.secret_paths, *marked))
+            if secret_paths := find_secret_paths(api.group_kind, change.after):
+                change = replace(change, secret_paths=(*change.secret_paths, *secret_paths))
             if not change.verified:  # Note what stopped the dry run: another change may lift it.
                 change = replace(change, obstacle=previewer.obstacle)
-            warned = notes.server_warnings(sorted(self._read_warnings[readable or api]))
-            return with_copy_warnings(change.with_notes(*warned))  # For --into-namespace.
+            warning_notes = notes.server_warnings(sorted(self._read_warnings[api_to_read or api]))
+            return with_copy_warnings(change.with_notes(*warning_notes))  # For --into-namespace.
         except ApiError as error:
             # It may have been made between the read and the dry run, as a default account is.
             if rejections.is_conflict(error) and not again:
@@ -191,7 +192,7 @@ class KubernetesPlanner:
             raise await self._explain_rejection(state, api, error, live) from None
 
     async def _in_served_version(self, undo: State) -> State:
-        """Move an undo to its kind's preferred version, if the recorded one is no longer served."""
+        """Move an undo's body to the preferred API version, if its own is no longer served."""
         kind = GroupKind.of(undo.body)
         version = str(undo.body.get("apiVersion", "")).rpartition("/")[2]
         # If the version is not found, any API discovery from before this plan began is redone.
@@ -200,7 +201,7 @@ class KubernetesPlanner:
         preferred = await self._cluster.api(kind)
         return api_versions.undo_in(preferred, undo) if preferred else undo
 
-    async def _unchanged(self, state: State, api: APIResource, live: Body | None) -> Change[Write]:
+    async def _no_change(self, state: State, api: APIResource, live: Body | None) -> Change[Write]:
         """Build the change that leaves an object as it is. A real change is derived from that."""
         content = strip_server_fields(live, api) if live else None
         return Change(
@@ -234,11 +235,22 @@ class KubernetesPlanner:
             held = f", held by the finalizer {', '.join(finalizers)}" if finalizers else ""
             at = state.source.at()
             raise StateError(f"{at}{state} is being deleted{held}; wait until it is gone")
-        runs_first = state.task.is_hook and hooks.hook_of(state).runs_on_delete
+        is_delete_hook = state.task.is_hook and hooks.hook_of(state).runs_on_delete
         for kind in (NAMESPACE, PROJECT):
             namespace = Address(state.address.target, *kind, "", state.address.scope)
-            if state.present and namespace in self._deleted and not runs_first:
+            if state.present and namespace in self._deleted_addresses and not is_delete_hook:
                 raise StateError(f"{state.source.at()}the same plan deletes its {namespace}")
+
+    async def _read_live(
+        self, api: APIResource, address: Address, previewer: Previewer, *, afresh: bool
+    ) -> Body | None:
+        """Get an object; None if it is absent, which a dry run may show if reading is forbidden."""
+        try:
+            return await self._read(api, address, afresh=afresh)
+        except ApiForbiddenError:
+            if not await previewer.is_absent():  # Creating needs no right to read.
+                raise
+        return None
 
     async def _read(self, api: APIResource, address: Address, *, afresh: bool) -> Body | None:
         """Get an object, from one shared list where the plan has many of its kind and namespace.
@@ -246,10 +258,10 @@ class KubernetesPlanner:
         The list is cut at twice that many. An object beyond it, or read `afresh`, gets its own
         request.
         """
-        wanted = self._state_count_by_kind_and_namespace[GroupKind.at(address), address.scope]
-        if wanted >= _LIST_THRESHOLD and not afresh:
+        count = self._state_count_by_kind_and_namespace[GroupKind.at(address), address.scope]
+        if count >= _LIST_THRESHOLD and not afresh:
             listed, complete = await self._cache.get(
-                (api, address.scope), lambda: self._list(api, address.scope, 2 * wanted)
+                (api, address.scope), lambda: self._list(api, address.scope, 2 * count)
             )
             if complete or address.name in listed:
                 return listed.get(address.name)
@@ -308,10 +320,10 @@ class KubernetesPlanner:
         return BlockedError(str(rejections.explain(state, error, live)), obstacle)
 
 
-def _foresee_all(parts: Sequence[ImpactCheck], changes: Sequence[Change]) -> dict[int, list[Note]]:
+def _foresee_all(checks: Sequence[ImpactCheck], changes: Sequence[Change]) -> dict[int, list[Note]]:
     """Run several impact checks, and join their notes by the unique `key` of a change's state."""
     gathered: dict[int, list[Note]] = defaultdict(list)
-    for check in parts:
+    for check in checks:
         for key, new_notes in check(changes).items():
             gathered[key] += new_notes
     return gathered

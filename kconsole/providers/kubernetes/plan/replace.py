@@ -28,12 +28,13 @@ def as_replace(
     accept. `verified` is off: while the old object exists, no dry run of its create can succeed.
     """
     live = unchanged.live or {}
+    # Leave out what the cluster chose, such as allocated values, which would clutter the diff.
     before = for_export(unchanged.before or {}, live)
     after = for_export(fresh.after, fresh.predicted or {})
     keeps_pods = stateful_sets.can_adopt_pods(before, after)
     reason = f"{why}, so it must be deleted"
     if keeps_pods:
-        # In the consent, so that a run stops if the pods can no longer be kept.
+        # The consent's text says so, so that a run stops if the pods can no longer be kept.
         reason += ", without its pods,"
         effects = [
             Note("its pods and claims are kept: the new StatefulSet adopts them"),

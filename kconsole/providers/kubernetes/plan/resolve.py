@@ -1,4 +1,8 @@
-"""Resolves a state: finds its kind and address, and makes its body one that the API takes."""
+"""Resolves a state: finds its kind and address, and makes its body one that the API takes.
+
+A state is one object as the user asks for it: `present` for a write, and else a delete. Its syntax
+is a manifest, `env` (a workload's variables only), or that of the Idem tool (snake_case arguments).
+"""
 
 import base64
 import time
@@ -52,11 +56,10 @@ class Resolver:
         """Return the state with its address, type and id filled in, and its body as a manifest.
 
         A Secret's `stringData` moves to `data`, and the annotations for exported owners and for
-        ignored fields take effect. An `env` state, which only sets variables, gets just its
-        address.
+        ignored fields take effect. An `env` state gets just its address.
         """
         self._cluster.check_is_here(state.address)
-        api = await self._find(state)
+        api = await self._find_api(state)
         if state.syntax is Syntax.ENV:
             name, namespace = state.body["name"], state.body.get("namespace", "")
             return replace(state, address=self._address(state, api, namespace, name))
@@ -112,7 +115,7 @@ class Resolver:
 
     async def schema(self, api: APIResource) -> Schema:
         """Return a kind's schema as it will be, so from a CRD among the states if there is one."""
-        if crd := self._crds.get(api.group_kind):
+        if crd := self._planned_crds.get(api.group_kind):
             return await self._cluster.schema_from_crd(crd, api.version)
         if is_built_in(api.group):
             return await self._cluster.schema(api)
@@ -129,7 +132,7 @@ class Resolver:
         return await self._cluster.schema_from_crd(crd or {}, api.version)
 
     @cached_property
-    def _crds(self) -> dict[GroupKind, Body]:
+    def _planned_crds(self) -> dict[GroupKind, Body]:
         """Index the CRDs among the states by the kind that each defines."""
         bodies = [
             _crd_from_idem(state.body) if state.syntax is Syntax.IDEM else state.body
@@ -144,7 +147,7 @@ class Resolver:
 
     @cached_property
     def _catalog_of_planned_crds(self) -> Catalog:
-        return Catalog(api for body in self._crds.values() for api in apis_defined_by(body))
+        return Catalog(api for body in self._planned_crds.values() for api in apis_defined_by(body))
 
     @cached_property
     def _by_kind(self) -> dict[tuple[str, str, str], list[State]]:
@@ -155,14 +158,14 @@ class Resolver:
                 groups[_declared_gvk(state)].append(state)
         return groups
 
-    async def _find(self, state: State) -> APIResource:
+    async def _find_api(self, state: State) -> APIResource:
         """Find a state's kind on the server or in the plan's CRDs, rediscovering once if need be.
 
         If it is in neither, raise StateError, or for a delete return a stand-in.
         """
         for since in (0, self._start_time):  # Any cached discovery, then one from this plan.
             catalog = await self._cluster.catalog(since)
-            if api := _match(state, catalog) or _match(state, self._catalog_of_planned_crds):
+            if api := _api_in(state, catalog) or _api_in(state, self._catalog_of_planned_crds):
                 return api
         return _stand_in_for_unserved(
             state, self._by_kind[_declared_gvk(state)], catalog, self._catalog_of_planned_crds
@@ -171,8 +174,8 @@ class Resolver:
     def _address(self, state: State, api: APIResource, namespace: object, name: object) -> Address:
         """Check a name and namespace, and fill in the default namespace.
 
-        That is the one of `--into-namespace` (`move.new`), of `-n`, or else of the context; for
-        Idem, the last is `default`.
+        The default is that of `--into-namespace` (`move.new`), then that of `-n`, and then the
+        kubeconfig context's; an Idem state gets `default` in place of the context's.
         """
         fallback = (
             "default" if state.syntax is Syntax.IDEM else self._cluster.client.context.namespace
@@ -237,7 +240,7 @@ def _in_group(api: APIResource, group: str) -> bool:
     )
 
 
-def _match(state: State, catalog: Catalog) -> APIResource | None:
+def _api_in(state: State, catalog: Catalog) -> APIResource | None:
     """Find a state's kind in a catalog, in any letter case; None if it is not there.
 
     An `env` state, which sets a workload's variables, may use any name that kubectl takes.
@@ -247,45 +250,46 @@ def _match(state: State, catalog: Catalog) -> APIResource | None:
         apis = common_first(catalog.preferred())
         return next((api for api in apis if kind.lower() in kind_of(api).aliases), None)
     apis = [a for a in catalog.named(kind) if a.version == version.lower() and _in_group(a, group)]
-    return max(apis, key=lambda api: api.group == group, default=None)
+    return max(apis, key=lambda api: api.group == group, default=None)  # An exact group wins.
 
 
 def _stand_in_for_unserved(
     state: State, alike: Sequence[State], catalog: Catalog, declared: Catalog
 ) -> APIResource:
-    """Handle a kind that the server lacks: raise StateError, with a hint at what was meant.
+    """Raise StateError for a kind that the server lacks, with a hint at what was meant.
 
-    A delete of a kind that no version serves has nothing to do, and gets a made-up API with an
-    empty plural. `alike` are the present states of that kind: they get the same error, which is
-    shown once. `catalog` has the server's kinds, and `declared` those of the plan's CRDs.
+    A delete of a kind that no version serves has nothing to do, so return a made-up API with an
+    empty plural for it. `alike` are the present states of that kind: all get the same error, which
+    is then shown once. `catalog` has the server's kinds, and `declared` those of the plan's CRDs.
     """
     group, version, kind = _declared_gvk(state)
     first, *others = alike if state.present and alike else [state]
     count = f" That affects {len(alike)} objects." if others else ""
-    asked = f"{group}/{version}".removeprefix("/")
+    asked_version = f"{group}/{version}".removeprefix("/")
     at = first.source.at("apiVersion")
     if unanswering := [
         v for v in catalog.unreadable if fold_key(v.partition("/")[0]) == fold_key(group)
     ]:
         raise StateError(f"{at}the API {unanswering[0]} is registered but does not answer.{count}")
-    same_name = [*catalog.named(kind), *declared.named(kind)]
+    namesakes = [*catalog.named(kind), *declared.named(kind)]
     dotted = group.replace("_", ".")  # An Idem type writes a group's dots as underscores.
     # Built-in kinds have moved between groups. A custom group's namesake is another kind, unless
     # the group is only misspelt.
-    served = [api for api in same_name if _in_group(api, group)] or [
+    likely_meant = [api for api in namesakes if _in_group(api, group)] or [
         api
-        for api in same_name
+        for api in namesakes
         if "." not in dotted
         or (state.present and (is_built_in(dotted) or did_you_mean(dotted, [api.group])))
     ]
-    if served and state.syntax is not Syntax.ENV:
-        offer = served[0].state_type if state.syntax is Syntax.IDEM else served[0].api_version
+    if likely_meant and state.syntax is not Syntax.ENV:
+        meant = likely_meant[0]
+        offer = meant.state_type if state.syntax is Syntax.IDEM else meant.api_version
         raise StateError(
-            f"{at}{served[0].kind} is not served as {asked}. The server has {offer}.{count}"
+            f"{at}{meant.kind} is not served as {asked_version}. The server has {offer}.{count}"
         )
     if state.present or state.syntax is Syntax.ENV:
         hint = _hint_for_missing_kind(group, kind, (*catalog.apis, *declared.apis))
-        where = f" in {asked}" if asked else ""
+        where = f" in {asked_version}" if asked_version else ""
         raise StateError(
             f"{first.source.at('kind')}the server has no kind '{kind}'{where}.{hint}{count}"
         )
@@ -309,14 +313,15 @@ def _crd_from_idem(arguments: Body) -> Body:
     The keys directly under `properties` are the user's field names, and stay as they are.
     """
 
-    def convert(node: object, *, free_form: bool = False) -> object:
+    def convert(node: object, *, has_user_keys: bool = False) -> object:
+        """Respell the schema's keywords in a node, unless its keys are the user's field names."""
         if isinstance(node, list):
             return list(map(convert, node))
         if not isinstance(node, dict):
             return node
         return {
-            key if free_form else _SCHEMA_KEYS.get(fold_key(key), key): convert(
-                v, free_form=not free_form and key == "properties"
+            key if has_user_keys else _SCHEMA_KEY_SPELLINGS.get(fold_key(key), key): convert(
+                v, has_user_keys=not has_user_keys and key == "properties"
             )
             for key, v in node.items()
         }
@@ -324,7 +329,7 @@ def _crd_from_idem(arguments: Body) -> Body:
     return {"spec": convert(arguments.get("spec"))}
 
 
-_SCHEMA_KEYS = {
+_SCHEMA_KEY_SPELLINGS = {
     fold_key(key): key
     for key in (
         "openAPIV3Schema",

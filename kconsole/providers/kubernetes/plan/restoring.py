@@ -1,4 +1,4 @@
-"""Joins an object that comes back to what it was joined to: its owners, and a claim's volume."""
+"""Reconnects an object that an undo or a snapshot brings back: to its owners, a PVC to its PV."""
 
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
@@ -43,8 +43,9 @@ class RestorePlanner:
     ) -> Change[Write]:
         """Fill in a state's owner uids, have `build` preview it, and give a new claim its volume.
 
-        `upstream` holds the changes that run before this one. An undo's claim stops naming a volume
-        that is gone, and a finished Job or Pod that comes back gets a note on whether it reruns.
+        `unchanged` holds the state (the object as asked for) and the live object, with no action
+        yet. `upstream` holds the changes that run before this one. An undo's claim stops naming a
+        volume that is gone. A finished Job or Pod that comes back gets a note on whether it reruns.
         """
         state = unchanged.state
         if not state.present or state.is_patch:  # A delete or a partial edit creates nothing.
@@ -73,10 +74,10 @@ class RestorePlanner:
             return change
         references = [each for each in items(state.body, *owners.REFERENCES) if each not in named]
         addresses = (each.state.address for each in upstream if each.action in _CREATING_ACTIONS)
-        made_first = {(GroupKind.at(address), address.name) for address in addresses}
+        created_earlier = {(GroupKind.at(address), address.name) for address in addresses}
         for owner in named:
             label, uid = f"{owner['kind'].lower()} {owner['name']}", ""
-            if (GroupKind.of(owner), owner["name"]) in made_first:
+            if (GroupKind.of(owner), owner["name"]) in created_earlier:
                 note = Note(f"not verified: its owner, {label}, is made by this plan")
                 change = replace(change, verified=False).with_notes(note)
                 continue
@@ -118,17 +119,17 @@ class RestorePlanner:
         volume = await self._volume(name, upstream)
         if volume is None:
             return _with_warning(change, f"its volume {name} does not exist, so it will not bind")
-        holder = dig(volume, "spec", "claimRef")
-        if holder and not _is_reserved_for(volume, change.state):
-            other = f"{holder.get('namespace')}/{holder.get('name')}"
+        claim_ref = dig(volume, "spec", "claimRef")
+        if claim_ref and not _is_reserved_for(volume, change.state):
+            other = f"{claim_ref.get('namespace')}/{claim_ref.get('name')}"
             return _with_warning(
                 change, f"its volume {name} is held for {other}, so it will not bind"
             )
-        if not dig(holder, "uid"):  # Only a former claim's uid would keep the new one from binding.
+        if not dig(claim_ref, "uid"):  # Only a former claim's uid keeps the new one from binding.
             return change
         if dig(volume, "spec", "persistentVolumeReclaimPolicy") != "Retain":
             return _with_warning(change, f"its volume {name} is not retained, so it will not bind")
-        return await self._with_claim_ref_uid_removed(change, name, holder["uid"])
+        return await self._with_claim_ref_uid_removed(change, name, claim_ref["uid"])
 
     async def _with_claim_ref_uid_removed(
         self, change: Change[Write], name: str, uid: str
@@ -156,7 +157,7 @@ class RestorePlanner:
 def _notes_on_other_volumes(change: Change, volumes: list[Body]) -> list[Note]:
     """Warn that a claim with no `volumeName` loses its former volume, or may take another.
 
-    Neither can happen if a volume is reserved for it by name alone, since it binds to that.
+    Neither can happen if a volume's claimRef has the claim's name and no uid: it binds to that one.
     """
     reserved = [volume for volume in volumes if _is_reserved_for(volume, change.state)]
     if any(not dig(volume, "spec", "claimRef", "uid") for volume in reserved):

@@ -1,4 +1,8 @@
-"""Says whose an object and its fields are now, and asks for what it takes to make them ours."""
+"""Warns, or asks for consent, when a write takes an object or its fields from another owner.
+
+An app is a named set of objects that kconsole releases and prunes as one. A consent is a risk that
+the user must accept before the run. A state is one object as a file, an edit or an undo wants it.
+"""
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -34,7 +38,7 @@ from kconsole.providers.kubernetes.ownership.takeover import (
 from kconsole.providers.kubernetes.plan.dry_run.previewer import Previewer
 from kconsole.providers.kubernetes.release.inventory_store import find_app
 
-_ADDON_OF = {
+_EKS_ADDON_BY_OBJECT_NAME = {
     **{
         name: name for name in ("coredns", "kube-proxy", "eks-pod-identity-agent", "metrics-server")
     },
@@ -61,13 +65,12 @@ class AppOwnership:
         state, live = unchanged.state, unchanged.live
         # Only to a chart is a Helm release another app: `owner_id` reads Helm's annotations too.
         current_app_id = owner_id(live) if state.chart else app_id_of(live)
-        if not (state.options.app and state.present) or current_app_id == app_id(
-            *state.options.app
-        ):
+        own_app = state.options.app
+        if not (own_app and state.present) or current_app_id == app_id(*own_app):
             return unchanged
         # Every release of a chart brings the same CRDs, and Helm marks them as nobody's.
-        is_shared = bool(live and state.chart and state.chart.is_crd)
-        if is_shared:
+        is_shared_crd = bool(live and state.chart and state.chart.is_crd)
+        if is_shared_crd:
             state = replace(state, options=replace(state.options, app=None))
             unchanged = replace(unchanged, state=state)
         if not current_app_id:
@@ -75,7 +78,7 @@ class AppOwnership:
         owner = await self._cache.get(
             current_app_id, lambda: self._describe_app(current_app_id, state, live)
         )
-        if is_shared:
+        if is_shared_crd:
             return unchanged.with_notes(Note(f"shared: it stays in {owner}"))
         if not state.options.adopt:
             raise StateError(
@@ -98,7 +101,7 @@ def with_consents(change: Change[Write]) -> Change[Write]:
     """Ask for consent before a file takes an object from another tool; `--adopt` gives it.
 
     That covers changing a CRD that a chart shares with another app, replacing another tool's
-    object, and first adding such an object to an app, a set of objects that is pruned as one.
+    object, and first adding another tool's object to an app.
     """
     state, live = change.state, change.live
     if not (live and change.writes and state.present and not state.is_patch):
@@ -107,12 +110,14 @@ def with_consents(change: Change[Write]) -> Change[Write]:
         reason = "it changes a CRD that another app has; --skip-crds leaves it as it is"
         return change.with_notes(Consent(ConsentKind.FORCE, reason))
     own_manager = manager_for(state)
-    tool = managed_fields.managing_tool(live, own_manager)
-    tools = sorted({*predecessors(live, state.body, own_manager).values(), tool} - {""})
+    current_tool = managed_fields.managing_tool(live, own_manager)
+    earlier_tools = predecessors(live, state.body, own_manager).values()
+    tools = sorted({*earlier_tools, current_tool} - {""})
     # A hook, such as a migration Job, is exempt: another tool may well have run it last.
-    if tool and change.action is Action.REPLACE and not state.task.is_hook:
-        change = change.with_notes(Consent(ConsentKind.FORCE, f"takes the object from {tool}"))
-    if state.options.adopt and (tools or change.takes_over):
+    if current_tool and change.action is Action.REPLACE and not state.task.is_hook:
+        reason = f"takes the object from {current_tool}"
+        change = change.with_notes(Consent(ConsentKind.FORCE, reason))
+    if state.options.adopt and (tools or change.takes_over):  # `takes_over`: from another app.
         return _as_adopted(change, tools)
     # Only to a chart is a Helm release an app too: `owner_id` also reads Helm's annotations.
     current_app_id = owner_id(live) if state.chart else app_id_of(live)
@@ -136,7 +141,7 @@ def _as_adopted(change: Change[Write], tools: Sequence[str]) -> Change[Write]:
 def managed_by(live: Body, state: State) -> Iterator[Note]:
     """Warn that a tool such as Helm, or the object's controller, may undo a change."""
     if any(manager.name == "eks" for manager in managed_fields.field_managers(live)):
-        name = _ADDON_OF.get(live["metadata"]["name"])
+        name = _EKS_ADDON_BY_OBJECT_NAME.get(live["metadata"]["name"])
         text = (
             f"the EKS add-on {name} manages it" if name else "EKS, or an add-on of it, manages it"
         )
@@ -186,9 +191,9 @@ async def with_fields_left_behind(
 ) -> Change[Write]:
     """Note the fields that an earlier deploy tool set and the file lacks: `--adopt` removes them.
 
-    A dry run of the adoption, which inherits the tools' fields and leaves no `tool` in charge,
-    tells those from the server's defaults. Nothing is noted unless the server has `predicted` the
-    result, nor for the labels and annotations by which tools mark their objects.
+    To tell such fields from the server's defaults, dry-run the write as `--adopt` would make it,
+    and compare the two results. Nothing is noted without the server's answer (`predicted`) to that
+    dry run, nor for the labels and annotations by which tools mark their objects.
     """
     live, after = change.live or {}, change.after or {}
     tool_by_manager = predecessors(live, desired, manager_for(change.state))
@@ -197,12 +202,9 @@ async def with_fields_left_behind(
     )
     if not tool_by_manager or all(map(is_tool_mark, dropped)):
         return change
+    as_adopting = Claim(manager_for(change.state), tool="", inherited=frozenset(tool_by_manager))
     try:
-        adopted = await previewer.apply(
-            live,
-            desired,
-            Claim(manager=manager_for(change.state), tool="", inherited=frozenset(tool_by_manager)),
-        )
+        adopted = await previewer.apply(live, desired, as_adopting)
     except ApiError:
         return change
     paths = [

@@ -37,7 +37,11 @@ if TYPE_CHECKING:
 
 
 class ReleaseAccess:
-    """Implements a target's capabilities in `model/release.py`, which describes each method."""
+    """Reads a cluster's apps and prepares their releases, as `model/release.py` specifies.
+
+    An app is a named set of objects, from files or a Helm chart. A release deploys it. Its history
+    in the cluster is an inventory of its objects, and a record (a Secret) for each revision.
+    """
 
     _cluster: Cluster
     _namespace: str
@@ -193,15 +197,13 @@ class ReleaseAccess:
     async def _may_not_keep_revisions(self, request: ReleaseRequest) -> bool:
         """Tell whether the user may not write the Secrets that would hold plain files' revisions.
 
-        For a chart it is always False: that cannot do without, and its run finds out by trying.
+        For a chart it is always False: a chart must keep revisions, so its run just tries.
         """
-        reviews, namespace = (
-            SelfReviews(self._cluster.client),
-            request.namespace or self._default_namespace,
-        )
-        rights = () if request.is_helm else ("create", "update")
+        reviews = SelfReviews(self._cluster.client)
+        namespace = request.namespace or self._default_namespace
+        verbs = () if request.is_helm else ("create", "update")
         asked = (
             reviews.is_denied(Right(verb, group="", resource="secrets"), namespace)
-            for verb in rights
+            for verb in verbs
         )
         return any(await asyncio.gather(*asked))

@@ -1,4 +1,8 @@
-"""Reads from the graph of relations what must be written before an object."""
+"""Reads from the graph of relations what must be written before an object.
+
+The order is given by tokens: hashable values, such as a reference or a (verb, target) pair. The
+engine writes an object after every object that provides a token which it needs.
+"""
 
 from collections.abc import Hashable
 
@@ -48,35 +52,35 @@ _STAGES = {
 
 
 def dependencies(state: State, operators: Operators = _NO_OPERATORS) -> Dependencies:
-    """Work out what an object provides and needs, by which the engine orders a plan's writes.
+    """Work out the ordering tokens that an object provides and needs.
 
-    An object is written after each one that provides something it needs. It provides itself and
-    each (verb, target) of its references. It needs what it reads, mounts or runs as, and whatever
-    defines, contains, limits, scales or operates it.
+    It provides the targets that match it, and a (verb, target) for each of its references. It needs
+    what it reads, mounts or runs as, and whatever defines, contains, limits, scales or operates it.
     """
     ref = ObjectRef.at(state.address)
-    itself = _targets_matching(state.body, ref)
-    provides: set[Hashable] = {*itself, *operators.provides(ref)}
+    own_targets = _targets_matching(state.body, ref)
+    provides: set[Hashable] = {*own_targets, *operators.provides(ref)}
     needs: set[Hashable] = {
-        (verb, target) for verb in _VERBS_WITH_SOURCE_FIRST for target in itself
+        (verb, target) for verb in _VERBS_WITH_SOURCE_FIRST for target in own_targets
     }
     edges = edges_from(state.body, source=ref)
     for edge in edges:
         provides.add((edge.verb, edge.target))
         if edge.verb in _VERBS_WITH_TARGET_FIRST:
             needs.add(edge.target)
-        if edge.verb is Verb.RUNS_AS:
+        if edge.verb is Verb.RUNS_AS:  # Wait too for the bindings that give its account rights.
             needs.add((Verb.GRANTS_TO, edge.target))
         if edge.verb is Verb.ROUTES_TO and ref.kind in gvk.CALLED_BY_THE_SERVER:
             # A webhook or an aggregated API with no pods behind it makes other requests fail.
             needs.add(Selector(gvk.POD, edge.target.namespace))
     provides.add((_AS_OWNER, ref.kind, ref.name))
-    if named := named_owners(state.body):
+    if uidless_owners := named_owners(state.body):
         # An owner given without a uid must be written first, to get one. So nothing may wait for
         # this object by name, or an owner that mounts or reads it would make a cycle.
         provides.discard(ref)
-        needs.update((_AS_OWNER, GroupKind.of(owner), owner["name"]) for owner in named)
-    # A StatefulSet that came first would make its own claims, on other volumes.
+        needs.update((_AS_OWNER, GroupKind.of(owner), owner["name"]) for owner in uidless_owners)
+    # A StatefulSet that came first would make its own claims, on other volumes. Claims are named
+    # TEMPLATE-STATEFULSET-ORDINAL, so the token is that name without the ordinal.
     if ref.kind == gvk.PVC:
         provides.add((_AS_ORDINAL_CLAIM, ref.namespace, ref.name.rpartition("-")[0]))
     for template in claim_templates(state.body):

@@ -1,6 +1,7 @@
 """Orders a plan around its operators: written before their objects, and deleted after them.
 
-An object's finalizer is cleared only while its operator runs and has its rights.
+An object's finalizer is cleared only while its operator runs and has its rights. An
+operator's parts are its workloads, service accounts, roles and role bindings.
 """
 
 import asyncio
@@ -85,26 +86,26 @@ async def read_operator_parts(cluster: Cluster, states: Sequence[State]) -> list
     Nothing is read for a plan that cannot delete both an operator and its objects.
     """
     deleted = {ObjectRef.at(s.address): s.body for s in states if _is_delete(s)}
-    takes_custom_objects = any(
+    may_delete_custom_objects = any(
         ref.kind in (gvk.CRD, *gvk.NAMESPACES) or not is_built_in(ref.kind.group) for ref in deleted
     )
-    parts = [
+    possible_parts = [
         ref
         for ref, body in deleted.items()
         if ref.kind in (*gvk.RBAC, *_WORKLOADS, gvk.SERVICE_ACCOUNT) or pod_spec_path(body)
     ]
-    if not (takes_custom_objects and parts):
+    if not (may_delete_custom_objects and possible_parts):
         return []
     catalog = await cluster.catalog()
     namespaces = {ref.namespace for ref in deleted if ref.namespace}
-    lists = {
+    lists_to_read = {
         (api, namespace if api.namespaced else "")
         for api in filter(None, map(catalog.find, gvk.RBAC))
         for namespace in namespaces or {""}
     }
-    lists |= {
+    lists_to_read |= {
         (api, ref.namespace)
-        for ref in parts
+        for ref in possible_parts
         if ref.kind in _WORKLOADS and (api := catalog.find(ref.kind))
     }
 
@@ -114,7 +115,8 @@ async def read_operator_parts(cluster: Cluster, states: Sequence[State]) -> list
             return await cluster.objects(api, namespace)
         return []
 
-    return [obj for objects in await asyncio.gather(*(read(*e) for e in lists)) for obj in objects]
+    listed = await asyncio.gather(*(read(api, namespace) for api, namespace in lists_to_read))
+    return [obj for objects in listed for obj in objects]
 
 
 def _is_delete(state: State) -> bool:

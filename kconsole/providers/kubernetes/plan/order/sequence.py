@@ -1,4 +1,8 @@
-"""Applies the annotations by which manifests say what comes first, and what runs again."""
+"""Applies the annotations by which manifests say what comes first, and what runs again.
+
+A state is one object as the files ask for it: `present` for a write, and else a delete. Its `key`
+identifies it in the plan. Its `task` says when it runs, or why it is left out (`no_write_reason`).
+"""
 
 import re
 from collections import defaultdict
@@ -39,8 +43,7 @@ class Sequencer:
         self._resolver = resolver
         self._dependencies_outside_files: dict[int, list[ObjectRef]] = defaultdict(list)
         """By key, what a state depends on that exists, and is not among the states."""
-        self._missing_count = 0
-        """How many `depends-on` references have led nowhere."""
+        self._missing_dependency_count = 0
         self._argo_hook_keys: set[int] = set()
         """The keys of the Argo CD hooks placed here, since no app's release handles them."""
 
@@ -71,48 +74,43 @@ class Sequencer:
         update(await self._arrange_argo_hooks(running()))
         update(map(_with_rerun, running()))
         update(in_waves(running()))
-        pairs = list(kapp.ordered_pairs(running()))
-        # Index what `depends-on` can name. Of two states for one object, prefer one that runs. A
-        # prune deletes an object that has left the files, and so does not count.
-        declared: dict[ObjectRef, State] = {}
-        for state in sorted(arrangeable(), key=lambda each: each.task.no_write_reason is not None):
-            if not state.is_prune:
-                declared.setdefault(_lower_cased(ObjectRef.at(state.address)), state)
+        first_then_pairs = list(kapp.ordered_pairs(running()))
+        declared = _index_for_depends_on(arrangeable())
         for state in running():
             try:
-                others = [
+                dependencies = [
                     await self._find_dependency(state, ref, declared)
                     for ref in _parse_depends_on(state)
                 ]
-            except ValueError as error:
+            except ValueError as error:  # A bad reference fails a write; a delete goes on.
                 update([_with_error(state, _DEPENDS_ON[-1], str(error))] if state.present else [])
                 continue
-            for other in (each for each in others if each and each.present == state.present):
-                pairs.append((other, state) if state.present else (state, other))
-        for first, then in pairs:
+            for other in (each for each in dependencies if each and each.present == state.present):
+                first_then_pairs.append((other, state) if state.present else (state, other))
+        for first, then in first_then_pairs:
             update([replace(by_key[then.key], requires=(*by_key[then.key].requires, first.key))])
         return list(by_key.values())
 
     def revise(self, changes: Sequence[Change]) -> list[State]:
         """Return the states to plan again, now that it is known whether anything changes.
 
-        Argo CD's hooks are due only if the plan has nothing else, something else really changes
-        (`warrants_a_release`), or one of them needs to run; those that this alters are returned.
-        The engine then calls again. Once no hook is altered, any real change makes the existing
-        Jobs marked `kconsole/rerun: always` run again.
+        The engine calls this repeatedly. First come Argo CD's hooks, which are due if the plan has
+        only hooks, another object really changes (`warrants_a_release`), or a hook needs to run.
+        `hooks.revised` yields those whose plan must change to match. Once there are none, any real
+        change makes the existing Jobs marked `kconsole/rerun: always` run again.
         """
         argo_hooks = [change for change in changes if change.state.key in self._argo_hook_keys]
         others = [change for change in changes if change.state.key not in self._argo_hook_keys]
-        active = [
+        runnable = [
             change
             for change in argo_hooks
             if not (change.state.task.no_write_reason or change.error)
         ]
-        if active:
+        if runnable:
             is_due = (
-                not others or hooks.warrants_a_release(others) or any(map(_asks_to_run, active))
+                not others or hooks.warrants_a_release(others) or any(map(_asks_to_run, runnable))
             )
-            if revised := list(hooks.revised(active, due=is_due)):
+            if revised := list(hooks.revised(runnable, due=is_due)):
                 return revised
         if not hooks.warrants_a_release(changes):
             return []
@@ -123,7 +121,7 @@ class Sequencer:
             and reruns.runs_with_each_release(change.state)
             and change.live
             and not change.state.task.no_write_reason
-            and change.action is not Action.REPLACE
+            and change.action is not Action.REPLACE  # A replace runs it again already.
         ]
 
     def review(self, changes: Sequence[Change]) -> list[Change]:
@@ -151,13 +149,13 @@ class Sequencer:
         The hooks placed here are remembered, to decide later whether they run.
         """
         # `task.is_hook` is set once a hook has been given its place.
-        marked = [s for s in states if hooks.hook_of(s).is_argo and not s.task.is_hook]
-        deleted = [s for s in marked if not s.present and s.syntax is Syntax.MANIFEST]
-        revived = [await self._as_write(s) for s in deleted if hooks.hook_of(s).runs_on_delete]
+        unplaced_hooks = [s for s in states if hooks.hook_of(s).is_argo and not s.task.is_hook]
+        deleted = [s for s in unplaced_hooks if not s.present and s.syntax is Syntax.MANIFEST]
+        delete_hooks = [await self._as_write(s) for s in deleted if hooks.hook_of(s).runs_on_delete]
         # ON_UPGRADE maps PreSync, Sync and PostSync to the run's phases; ON_DELETE, delete hooks.
         placed = [
-            *hooks.arranged([state for state in marked if state.present], hooks.ON_UPGRADE),
-            *hooks.arranged(revived, hooks.ON_DELETE),
+            *hooks.arranged([state for state in unplaced_hooks if state.present], hooks.ON_UPGRADE),
+            *hooks.arranged(delete_hooks, hooks.ON_DELETE),
         ]
         self._argo_hook_keys.update(state.key for state in placed)
         skipped = (s for s in deleted if hooks.hook_of(s).events == (argo_cd.SKIP,))
@@ -195,10 +193,24 @@ class Sequencer:
         if api and await self._lookups.named(api, namespace, ref.name) != []:
             self._dependencies_outside_files[state.key].append(ref)
             return None
-        self._missing_count += 1  # Finding a near name is slow, so only the first few get a hint.
+        # Finding a near name is slow, so only the first few missing objects get a hint.
+        self._missing_dependency_count += 1
         names = (each.name for each in declared if each.name != ref.name)
-        near = did_you_mean(ref.name, names) if self._missing_count <= _MAX_HINTS else ""
+        near = did_you_mean(ref.name, names) if self._missing_dependency_count <= _MAX_HINTS else ""
         raise ValueError(f"{ref} is neither in the files nor in the cluster.{near}")
+
+
+def _index_for_depends_on(states: Iterable[State]) -> dict[ObjectRef, State]:
+    """Index the states that a `depends-on` annotation can name, by their lower-cased references.
+
+    Of two states for one object, the one that runs is preferred. A prune deletes an object that has
+    left the files, and so does not count.
+    """
+    declared: dict[ObjectRef, State] = {}
+    for state in sorted(states, key=lambda each: each.task.no_write_reason is not None):
+        if not state.is_prune:
+            declared.setdefault(_lower_cased(ObjectRef.at(state.address)), state)
+    return declared
 
 
 def _parse_depends_on(state: State) -> Iterator[ObjectRef]:
@@ -258,11 +270,11 @@ def _with_rerun(state: State) -> State:
 
 
 def _asks_to_run(change: Change) -> bool:
-    """Tell whether a hook should run, going only by its live object.
+    """Tell whether a hook should run, going only by its own change.
 
-    One that exists should if the plan rewrites it, because it changed or failed; but not its copy
-    for a second phase (AGAIN). A missing one should, unless it is expected to be missing: it is
-    deleted on success or after a TTL, or it is a delete hook.
+    An existing hook should if the plan rewrites it, because it changed or failed. A hook's second
+    run in one plan (`Rerun.AGAIN`) is always a rewrite, and does not count. A missing hook should,
+    unless it is expected to be missing: it is deleted on success or by a TTL, or is a delete hook.
     """
     if change.action is not Action.CREATE:
         return change.state.task.rerun is not Rerun.AGAIN and hooks.warrants_a_release([change])

@@ -1,4 +1,4 @@
-"""Gives the objects that are no hooks their turns, by Argo CD's sync waves."""
+"""Orders the objects that are not hooks by Argo CD's sync waves."""
 
 from collections.abc import Iterator, Sequence
 
@@ -19,12 +19,12 @@ def in_waves(states: Sequence[State]) -> Iterator[State]:
     Writes go from the lowest wave up, and deletes in reverse. A workload `keeps_turn` even if an
     earlier object refers to it. A namespace in which post-delete hooks run is deleted after them.
     """
-    ordinary = [s for s in states if not s.task.is_hook and s.run_phase in _PHASES_WITH_WAVES]
-    waves = {s.key: argo_cd.wave(s.body) * (1 if s.present else -1) for s in ordinary}
+    non_hooks = [s for s in states if not s.task.is_hook and s.run_phase in _PHASES_WITH_WAVES]
+    waves = {s.key: argo_cd.wave(s.body) * (1 if s.present else -1) for s in non_hooks}
     has_waves = any(waves.values())
-    last_delete = max((waves[state.key] for state in ordinary if not state.present), default=0)
+    last_delete_wave = max((waves[s.key] for s in non_hooks if not s.present), default=0)
     hook_namespaces = {s.address.scope for s in states if s.run_phase is RunPhase.POST_DELETE_HOOKS}
-    for state in ordinary:
+    for state in non_hooks:
         kind, phase = GroupKind.at(state.address), state.run_phase
         if state.present:
             if has_waves:
@@ -34,5 +34,5 @@ def in_waves(states: Sequence[State]) -> Iterator[State]:
             yield state.with_task(turn=Turn(RunPhase.APP_NAMESPACE_DELETE))
         elif has_waves:
             # A namespace or a CRD would take the objects of later waves with it.
-            wave = last_delete if kind in NAMESPACES_AND_CRDS else waves[state.key]
+            wave = last_delete_wave if kind in NAMESPACES_AND_CRDS else waves[state.key]
             yield state.with_task(turn=Turn(phase, wave))
