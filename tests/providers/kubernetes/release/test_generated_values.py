@@ -142,6 +142,17 @@ def test_a_certificate_for_another_name_is_not_kept_in_silence(release):
     assert "for other names" in release("plan", "--set=host=new.test", code=1).err
 
 
+def test_a_certificate_for_another_name_is_not_kept_when_running_objects_are_adopted(
+    release, kubectl
+):
+    chart(tls=_TLS)
+    write("chart/values.yaml", "name: default")
+    write("rendered.yaml", kubectl.helm("template", "shop", "chart"))
+    kubectl("apply", "-f", "rendered.yaml")
+    refused = release("plan", "--set=name=mine", "--set=host=new.test", code=1)
+    assert "for other names" in refused.err
+
+
 def test_a_deleted_secret_comes_back_with_the_value_of_the_last_revision(release, kubectl):
     chart(login=_LOGIN)
     release("apply")

@@ -158,7 +158,7 @@ class KeptValues:
 
         def texts_by_path(document: Body) -> set[tuple[FieldPath, str]]:
             """Collect a revision's values and its chart's defaults, as text with their paths."""
-            values = [document.get("config"), dig(document, "chart", "values")]
+            values = {"user": document.get("config"), "chart": dig(document, "chart", "values")}
             return {
                 (path, str(value))
                 for path, value in leaves(values)
@@ -167,7 +167,7 @@ class KeptValues:
 
         last = self._history.last_good_document
         old, new = texts_by_path(last), texts_by_path(record.document)
-        from_user = {(path, text) for path, text in new if path[0] == 0}  # `config` is item 0.
+        from_user = {(path, text) for path, text in new if path[0] == "user"}
         changed = new - old if last else from_user
         return {text for _, text in changed} | ({""} if old - new else set())
 
