@@ -334,10 +334,9 @@ class Scanner:
                 f"the list failed ({error})", may_hide_errors=not kind_is_gone
             )
         elif source.api.namespaced and not source.namespace:
-            own_namespace = self._cluster.client.context.namespace
-            why = f"you may list them only in '{own_namespace}'"
-            unreadable[source.name] = Unread(why, may_hide_errors=source.can_have_errors)
-            return ScannedList(source.api, own_namespace)
+            in_own_namespace = ScannedList(source.api, self._cluster.client.context.namespace)
+            unreadable[source.name] = _other_namespaces_unread(in_own_namespace)
+            return in_own_namespace
         else:
             # A scan of one namespace is still complete without cluster-scoped kinds, such as nodes.
             is_asked_about = source.api.namespaced or not self.scanned.namespace
@@ -352,7 +351,9 @@ class Scanner:
         # When a list of all namespaces is forbidden, the user's own namespace is listed instead.
         # The report must then still say that the other namespaces could not be read.
         is_fallback = source.namespace not in ("", self.scanned.namespace)
-        if not is_fallback:
+        if is_fallback:
+            self.scanned.unreadable[source.name] = _other_namespaces_unread(source)
+        else:
             self.scanned.unreadable.pop(source.name, None)
 
     def _replace_list(self, source: ScannedList, summaries: Iterable[_SummaryOrEvent]) -> None:
@@ -435,3 +436,9 @@ def _objects_in(update: WatchUpdate, source: ScannedList) -> list[Body]:
     for obj in objects:  # A list's items may lack a kind, or be PartialObjectMetadata.
         obj["apiVersion"], obj["kind"] = source.api.api_version, source.api.kind
     return objects
+
+
+def _other_namespaces_unread(in_own_namespace: ScannedList) -> Unread:
+    """Say that a kind is read in the user's own namespace alone, the rest being forbidden."""
+    why = f"you may list them only in '{in_own_namespace.namespace}'"
+    return Unread(why, may_hide_errors=in_own_namespace.can_have_errors)

@@ -103,6 +103,26 @@ def test_a_user_of_one_namespace_gets_its_problems_and_is_told_the_rest(kubectl,
     assert "Nothing could be checked" in refused.err
 
 
+async def test_a_user_of_one_namespace_is_told_so_again_once_a_lost_watch_is_back(ns, proxy):
+    async def until_said(words):
+        async for report in reports:
+            if any(words in each.message for each in report.problems):
+                return
+        raise AssertionError("the watch ended")
+
+    proxy.fail(r"/api/v1/pods\?", 403, times=99)
+    workspace = Workspace(Selection(str(proxy.kubeconfig)))
+    target = await workspace.targets.open()
+    async with aclosing(target.watch_problems("", light=False)) as reports:
+        await until_said("you may list them only in")
+        proxy.fail(r"/namespaces/[^/]+/pods\?", 500, times=99)
+        proxy.cut_streams()
+        await until_said("the connection to it is lost")
+        proxy.stop_failing()
+        await until_said("you may list them only in")
+    await workspace.close()
+
+
 def test_a_namespace_that_does_not_exist_is_not_called_well(cluster, kconsole):
     told = kconsole("problems", "-n", "shpo").out
     assert "it does not exist: Namespace shpo" in told and "no problems" not in told
