@@ -146,7 +146,7 @@ class ChangeBuilder:
             with suppress(ApiError):
                 exported = for_export(recreated.after, recreated.predicted or {})
                 filled_in = await self._previewer.as_requested(
-                    self._live, desired, exported, is_new=True
+                    self._live, desired, exported, answers_a_create=True
                 )
                 preview = await self._preview_update(filled_in)
                 return await self._update_from_file(preview, filled_in)

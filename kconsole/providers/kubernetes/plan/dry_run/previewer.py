@@ -284,12 +284,12 @@ class Previewer:
         return Preview(write, after, predicted=created, warnings=warnings)
 
     async def as_requested(
-        self, live: Body, desired: Body, answer: Body, *, is_new: bool = False
+        self, live: Body, desired: Body, answer: Body, *, answers_a_create: bool = False
     ) -> Body:
         """Take out of a dry run's answer what the server chose for it, so that it can be sent.
 
         A field that was applied earlier and has left the file is left for the server to default.
-        With `is_new`, for the answer to a create, so is every field that the file lacks.
+        With `answers_a_create`, so is every field that the file lacks.
         """
         return as_requested(
             answer,
@@ -297,7 +297,7 @@ class Previewer:
             strip_server_fields(desired, self._api),
             await self._resolver.schema(self._api),
             # These are the paths to leave to the server, and None stands for all of them.
-            None if is_new else managed_fields.applied_paths(live, self._manager),
+            None if answers_a_create else managed_fields.applied_paths(live, self._manager),
         )
 
     async def is_absent(self) -> bool:
