@@ -104,8 +104,9 @@ def _with_urls_folded(permissions: Sequence[Permission]) -> list[Permission]:
     groups: dict[object, list[Permission]] = defaultdict(list)
     for each in permissions:
         binding = each.grant.binding
-        is_stock = each.resource.startswith("/") and binding and binding.name.startswith("system:")
-        groups[(each.grant, each.verbs) if is_stock else each].append(each)
+        is_url = each.resource.startswith("/")
+        is_system_url = is_url and binding and binding.name.startswith("system:")
+        groups[(each.grant, each.verbs) if is_system_url else each].append(each)
     return [
         replace(alike[0], resource=join_truncated([each.resource for each in alike], most=1))
         for alike in groups.values()
@@ -186,8 +187,6 @@ def capacity_sheet(footprints: Sequence[Footprint], grouping: Grouping) -> Sheet
 
 def _node_sheet(nodes: Sequence[Footprint]) -> Sheet:
     """Tabulate each node's pods, and how much of its CPU and memory is requested and used."""
-    # `fullness` is the largest share taken of its CPU, memory or pods. On a narrow screen,
-    # essential columns get their room first.
 
     def cells(resource: str, load: Load) -> tuple[str, ...]:
         """Return the requested and the used share of a node's CPU or memory, and what is free."""
@@ -211,6 +210,7 @@ def _node_sheet(nodes: Sequence[Footprint]) -> Sheet:
         )
         for each in nodes
     ]
+    # On a narrow screen, essential columns get their room first.
     figures = (Column(t, Importance.USEFUL if "FREE" in t else _ESSENTIAL) for t in titles)
     return Sheet((Column("NODE"), *figures, Column("TAINTS")), entries)
 

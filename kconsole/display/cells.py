@@ -33,7 +33,7 @@ def sort_value(cell: str) -> SortValue:
     if (quantity := parse_quantity(first)) is not None:
         return 0, float(quantity), 0, ""
     if (seconds := parse_age(first)) is not None:
-        # "5m" has been read as the quantity 0.005, so a minute must count as that much.
+        # The age "5m" parses above as the quantity 0.005. To sort with it, a minute counts 0.001.
         return 0, seconds / 60 / 1000, 0, ""
     return 1 if cell else 2, 0, 0, _DIGITS.sub(lambda digits: digits[0].zfill(12), cell.lower())
 
@@ -96,16 +96,14 @@ def cut_apart(name: str, width: int, others: Collection[str]) -> str:
     for separator in _SEPARATORS:
         if cell_len(shown) <= width:
             break
-        # The split keeps the separators, so the words are at the even positions.
-        pieces = separator.split(name)
-        other_names = [set(separator.split(other)[::2]) for other in others if other != name]
+        pieces = separator.split(name)  # It keeps the separators, at the odd positions.
+        other_word_sets = [set(separator.split(other)[::2]) for other in others if other != name]
         # A name that has all of this one's words cannot be told from it in any case.
-        other_names = [words for words in other_names if not words.issuperset(pieces[::2])]
-        for position in range(0, len(pieces) - 1, 2):
-            remaining = {word for n, word in enumerate(pieces) if n % 2 == 0 and n != position} - {
-                "…"
-            }
-            if cell_len(shown) > width and not any(remaining <= words for words in other_names):
+        other_word_sets = [words for words in other_word_sets if not words.issuperset(pieces[::2])]
+        for position in range(0, len(pieces) - 1, 2):  # Each word but the last.
+            remaining_words = {*pieces[:position:2], *pieces[position + 2 :: 2]} - {"…"}
+            would_be_ambiguous = any(remaining_words <= words for words in other_word_sets)
+            if cell_len(shown) > width and not would_be_ambiguous:
                 pieces[position] = "…"
                 # Merge neighbouring ellipses, and the separators around them, into one.
                 shown = re.sub(r"\W?(?:…[\W_]?)+", "…", "".join(pieces))

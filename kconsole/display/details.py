@@ -29,7 +29,7 @@ def details_lines(
         others = (each for each in problem.resources if each != address)
         link = next(others, None)
         lines += [*((text, link) for text in entry_lines(problem)), _BLANK]
-    # A root cause says all that the resource's own health does.
+    # The health section is left out after a root cause, which it would only repeat.
     for section in (s for s in sections if s.facts and not (problems and s.title == HEALTH_TITLE)):
         lines += [(line((section.title, TextStyle.ACCENT)), None), *fact_lines(section), _BLANK]
     return lines
@@ -92,10 +92,9 @@ def _relative_line(
     glyph, style, message = health.glyph, health.style, health.message
     if not node.exists:
         glyph, style, message = "✖", TextStyle.BAD, "does not exist"
-    for worst in report.about(address)[:1] if node.exists else ():
-        # The tree shows how a problem spreads, so each object that it affects tells only how it
-        # suffers itself. Errors come first in the report.
-        message = next((e.symptom for e in worst.affects if e.address == address), message)
+    for worst_problem in report.about(address)[:1] if node.exists else ():
+        # Show the resource's own symptom: the root cause would repeat all along the tree.
+        message = next((e.symptom for e in worst_problem.affects if e.address == address), message)
     name = address.name if address.scope in ("", root.scope) else address.scoped_name
     lead = line((branches, TextStyle.MUTED), (f"{glyph} ", style))
     text = line(

@@ -25,7 +25,6 @@ _STYLE_BY_SIGN = {"-": TextStyle.BAD, "+": TextStyle.GOOD, " ": TextStyle.MUTED}
 _WORD_STYLE_BY_SIGN = {"-": TextStyle.REMOVED, "+": TextStyle.ADDED}
 _WORD = re.compile(r"[^\W_]+|.")
 _MAX_WORDS = 400
-"""Matching words takes quadratic time, so a longer line is not marked."""
 
 _Signed = tuple[str, str]
 """A line of a diff: its sign, and its text."""
@@ -109,26 +108,33 @@ def _styled_lines(signed: list[_Signed], *, fold: bool) -> list[Line]:
     # Keep the first FOLD lines, unless so few are left that a note would save next to nothing.
     if fold and len(signed) > FOLD + 2:
         signed = [*signed[:FOLD], (" ", f"⋯ {pluralize(len(signed) - FOLD, 'more line')} folded")]
-    # As many removed lines as added ones after them are taken to be the same lines, edited.
-    edited = [
-        pair
-        for found in re.finditer(r"(-+)(\++)", "".join(sign for sign, _ in signed))
-        if len(found[1]) == len(found[2])
-        for pair in zip(range(*found.span(1)), range(*found.span(2)), strict=True)
-    ]
+    edited_pairs = _edited_line_pairs(signed)
     texts = [text for _, text in signed]
     if fold:
-        for old, new in edited:
+        for old, new in edited_pairs:
             texts[old], texts[new] = _without_common_ends(texts[old], texts[new])
         texts = [_elided(text, _LONG_LINE // 2, _LONG_LINE // 2) for text in texts]
     lines = [
         line((f"{sign} {text}", _STYLE_BY_SIGN[sign]))
         for (sign, _), text in zip(signed, texts, strict=True)
     ]
-    for old, new in edited:
+    for old, new in edited_pairs:
         if marked := _with_words_marked(texts[old], texts[new]):
             lines[old], lines[new] = marked
     return lines
+
+
+def _edited_line_pairs(signed: list[_Signed]) -> list[tuple[int, int]]:
+    """Pair the indexes of removed lines with those of the added lines that replace them.
+
+    A run of removed lines counts as edited only if just as many added lines follow it.
+    """
+    return [
+        pair
+        for run in re.finditer(r"(?P<old>-+)(?P<new>\++)", "".join(sign for sign, _ in signed))
+        if len(run["old"]) == len(run["new"])
+        for pair in zip(range(*run.span("old")), range(*run.span("new")), strict=True)
+    ]
 
 
 def _without_common_ends(old: str, new: str) -> tuple[str, str]:

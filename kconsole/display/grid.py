@@ -41,10 +41,10 @@ def grid_cells(
     out of the comparison, and gets a question mark.
     """
     live = [name for name, state in contexts.items() if state is ConnectionState.LIVE]
-    # `compared` is the chart's version with the images, less their registries.
+    # A version here is the chart's version together with the images, less their registries.
     versions = {name: deployed[name].compared if name in deployed else None for name in live}
     tally = Counter(each for each in versions.values() if each)
-    usual = max(tally, key=tally.__getitem__, default=None)
+    most_common = max(tally, key=tally.__getitem__, default=None)
     # If all run the same images, their tags are enough.
     tags_only = len({_without_tags(each.images) for each in deployed.values()}) == 1
 
@@ -53,10 +53,10 @@ def grid_cells(
         text = _cell_text(deployed[name], tags_only=tags_only) if name in deployed else ""
         if name not in live:
             return f"? {text}".strip()
-        return text if versions[name] == usual and text else LitCell(text or "absent")
+        return text if versions[name] == most_common and text else LitCell(text or "absent")
 
-    is_lacking = usual and None in versions.values()
-    verdict = "differs" if len(tally) > 1 else "not everywhere" if is_lacking else ""
+    is_absent_somewhere = most_common and None in versions.values()
+    verdict = "differs" if len(tally) > 1 else "not everywhere" if is_absent_somewhere else ""
     return (*map(cell, contexts), LitCell(verdict))  # A LitCell is shown highlighted.
 
 

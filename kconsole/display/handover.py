@@ -109,7 +109,7 @@ def _problem_lines(problem: Problem, observations: Sequence[Observation]) -> Ite
 
 
 def _last_log_lines(about: set[Address], observations: Iterable[Observation]) -> Iterator[Line]:
-    """Render the latest container exit among some resources, of those whose log was kept."""
+    """Render the latest container exit in some resources that has a saved log (`quoted`)."""
     deaths = (each for each in observations if each.sign is Sign.CONTAINER_DIED and each.quoted)
     if death := next((each for each in deaths if each.address in about), None):
         yield from (EMPTY_LINE, entry_line(death), *observation_lines(death))
@@ -145,9 +145,9 @@ def _ended_problems(timeline: Timeline, all_observations: Sequence[Observation])
 def _problem_start(
     subject: Address, latest_first: Sequence[Observation], before: float
 ) -> Observation | None:
-    """Find the observation with which a resource's problem began; None if it had none then.
+    """Find the observation that began the problem which a resource had at the Unix time `before`.
 
-    "Then" is the Unix time `before`. The latest earlier observation decides, container exits aside.
+    That is its latest earlier observation, container exits aside; None if that ended a problem.
     """
     earlier = (each for each in latest_first if each.address == subject and each.time < before)
     last = next((each for each in earlier if each.sign is not Sign.CONTAINER_DIED), None)
@@ -158,8 +158,8 @@ def _what_was_done(incident: Incident, timeline: Timeline) -> Iterator[str]:
     """Yield the Markdown section on changes since the incident began, and kconsole's runs."""
     yield "## What was done"
     if incident.began:
-        # A problem's time has whole seconds, so its cause may seem to come just after it.
-        # Hence the extra second, and the causes are left out as well.
+        # List the responses to the incident, not the changes that preceded its problems. A
+        # problem's time is in whole seconds, so a change in the next second may still precede it.
         causes = [each.change for each in incident.report.found if each.change]
         later = [
             each
@@ -184,7 +184,8 @@ def _timeline_sections(timeline: Timeline) -> Iterator[str]:
     yield _entries_block(entries) if entries else "No change is known."
     # A change has `values` only if its bodies before and after are known.
     edits = [each for each in timeline.changes if each.values and each.action is not Action.CREATE]
-    if diffs := [text for each in reversed(edits[:_MAX_DIFFS]) for text in _diff_of(each)]:
+    diffs = [text for each in reversed(edits[:_MAX_DIFFS]) for text in _masked_diff_lines(each)]
+    if diffs:
         some = f"The latest {_MAX_DIFFS} changes" if len(edits) > _MAX_DIFFS else "The changes"
         yield f"<details><summary>{some}, with their values</summary>"
         yield _code_block(diffs[1:], language="diff")  # Less the first diff's leading empty line.
@@ -194,7 +195,7 @@ def _timeline_sections(timeline: Timeline) -> Iterator[str]:
     yield _code_block(map(line, coverage_sentences(timeline)), longest=10_000)
 
 
-def _diff_of(change: RecentChange) -> list[Line]:
+def _masked_diff_lines(change: RecentChange) -> list[Line]:
     """Render a change's heading and its diff, with likely secrets masked; empty without a diff."""
     diff = change.diff
     lines = body_diff_lines(*shareable(diff)) if diff else []

@@ -68,18 +68,16 @@ def log_line(entry: LogLine, log_format: LogFormat) -> Line:
     clock = datetime.fromtimestamp(entry.time).astimezone().isoformat(timespec="milliseconds")
     # The short form has neither the year nor the time zone.
     clock = clock if log_format.whole_times else clock[5:23].replace("T", " ")
-    style = _PREFIX_STYLES[
-        zlib.crc32(f"{pod}{entry.source.container}".encode()) % len(_PREFIX_STYLES)
-    ]
+    source_hash = zlib.crc32(f"{pod}{entry.source.container}".encode())
+    style = _PREFIX_STYLES[source_hash % len(_PREFIX_STYLES)]
     lead = line(
         (f"{clock} " if log_format.times else "", TextStyle.MUTED),
         (f"{prefix:<{log_format.prefix_width}} ", style) if prefix else "",
     )
     if entry.is_notice:  # kconsole's own remark, as that a pod has ended.
         return hanging(lead, line((f"── {entry.text}", TextStyle.MUTED)))
-    return hanging(
-        lead, (log_format.parses_json and _json_log_line(entry.text)) or _coloured(entry.text)
-    )
+    from_json = log_format.parses_json and _json_log_line(entry.text)
+    return hanging(lead, from_json or _coloured(entry.text))
 
 
 def searchable(text: str) -> str:
@@ -128,11 +126,9 @@ def _json_log_line(text: str) -> Line:
         return ()
     _pop_first(fields, _TIME_KEYS)  # Dropped, since each line has a time of its own.
     word = _NUMBERED_LEVELS.get(level, str(level)) if isinstance(level, int) else str(level or "")
+    level_style = _LEVEL_STYLES.get(word[:3].lower(), TextStyle.MUTED)
     spans = [
-        (
-            f"{word.upper():<5} " if word else "",
-            _LEVEL_STYLES.get(word[:3].lower(), TextStyle.MUTED),
-        ),
+        (f"{word.upper():<5} " if word else "", level_style),
         ("" if message is None else str(message), TextStyle.STRONG),
     ]
     for name, value in fields.items():

@@ -21,7 +21,7 @@ MAX_LENGTH = 65_536
 _SECTION_LENGTH = 12_000
 _MAX_LINE_LENGTH = 400
 _MAX_UNFOLDED_LINES = 200
-_ORDER = (Action.DELETE, Action.REPLACE, Action.UPDATE, Action.CREATE, Action.NONE)
+_ACTIONS_BY_URGENCY = (Action.DELETE, Action.REPLACE, Action.UPDATE, Action.CREATE, Action.NONE)
 """Which diffs get room first, where not all fit."""
 
 
@@ -47,23 +47,19 @@ def plan_markdown(plan: Plan, review: Review, *, reveal: bool, fold: bool) -> st
     ]
     groups = plans.equal_changes(c for c in without_errors.changes if c.writes or c.notes)
     headings = [plans.group_headings(group, with_target=with_target) for group in groups]
-    bodies = [
-        plans.change_lines(plans.with_shared_notes(group), reveal=reveal, fold=fold)
-        for group in groups
-    ]
-    # A reviewer cannot unfold a comment, so a new object is shown whole while there is room.
-    room = (
-        MAX_LENGTH - _byte_size(lead) - _byte_size(list(map(_details_block, headings, bodies))) - 1
-    )
-    for number, group in enumerate(groups):
-        if fold and room > 0 and group[0].action in (Action.CREATE, Action.REPLACE):
-            whole = plans.change_lines(plans.with_shared_notes(group), reveal=reveal, fold=False)
-            folded_size, whole_size = (
-                _byte_size([_details_block(headings[number], b)]) for b in (bodies[number], whole)
-            )
-            if len(whole) <= _MAX_UNFOLDED_LINES and whole_size - folded_size <= room:
-                bodies[number], room = whole, room - (whole_size - folded_size)
-    return _document(lead, list(zip(headings, bodies, (g[0] for g in groups), strict=True)))
+    changes = [plans.with_shared_notes(group) for group in groups]  # One stands for each group.
+    bodies = [plans.change_lines(change, reveal=reveal, fold=fold) for change in changes]
+    blocks = list(map(_details_block, headings, bodies))
+    spare_bytes = MAX_LENGTH - _byte_size(lead) - _byte_size(blocks) - 1  # 1 for the final newline.
+    # A reviewer cannot see what `fold` has cut, so a new object is shown whole while there is room.
+    for number, change in enumerate(changes):
+        if fold and spare_bytes > 0 and change.action in (Action.CREATE, Action.REPLACE):
+            whole = plans.change_lines(change, reveal=reveal, fold=False)
+            whole_block = _details_block(headings[number], whole)
+            extra_bytes = _byte_size([whole_block]) - _byte_size([blocks[number]])
+            if len(whole) <= _MAX_UNFOLDED_LINES and extra_bytes <= spare_bytes:
+                bodies[number], spare_bytes = whole, spare_bytes - extra_bytes
+    return _document(lead, list(zip(headings, bodies, changes, strict=True)))
 
 
 def comparison_markdown(
@@ -91,8 +87,8 @@ def _document(lead: Sequence[str], entries: Sequence[tuple[list[Line], list[Line
     room = MAX_LENGTH - _byte_size(lead) - 1  # The 1 is for the final newline.
     if _byte_size(blocks) > room:
         room -= _SECTION_LENGTH + 200  # Kept for the list of the rest, with a margin.
-    actions = [change.action for _, _, change in entries]
-    most_urgent_first = sorted(range(len(entries)), key=lambda n: _ORDER.index(actions[n]))
+    ranks = [_ACTIONS_BY_URGENCY.index(change.action) for _, _, change in entries]
+    most_urgent_first = sorted(range(len(entries)), key=ranks.__getitem__)
     fitting = set()
     for number in most_urgent_first:
         if _byte_size([blocks[number]]) <= room:

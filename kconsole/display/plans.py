@@ -1,7 +1,8 @@
 """Renders a plan for people to read.
 
 A consent is a risk that the user must accept before a run. A plan of several apps or clusters has
-`parts`, one for each. A clean-up is the delete of a hook, such as Helm's, after it has run.
+`parts`, one for each. A clean-up is the delete of a hook, such as Helm's, after it has run. A
+change with a `no_write_reason` is left unwritten on purpose; its `verdict` is a word like "kept".
 """
 
 from collections import Counter
@@ -30,7 +31,7 @@ def verdict(change: Change) -> tuple[str, TextStyle]:
     """Say in a few words what a change would do, and whether a server-side dry run verified it."""
     if change.error:
         return ("skipped", TextStyle.MUTED) if change.skipped else ("error", TextStyle.BAD)
-    if change.state.task.no_write_reason:  # It is left unwritten on purpose, as in "kept".
+    if change.state.task.no_write_reason:
         return change.state.task.no_write_reason.verdict, TextStyle.MUTED
     if change.action is Action.NONE:
         if _will_not_take_full_effect(change):
@@ -38,8 +39,7 @@ def verdict(change: Change) -> tuple[str, TextStyle]:
         gone = not change.state.present and change.before is None
         return "already absent" if gone else "no change", TextStyle.MUTED
     checked = "verified by the server" if change.verified else "not verified"
-    # No dry run can try what follows another write: the create in a replace, and a clean-up, which
-    # deletes a hook after that has run.
+    # No dry run can try what follows another write: the create in a replace, and a clean-up.
     follows_a_write = change.action is Action.REPLACE or change.state.task.is_clean_up
     suffix = "" if follows_a_write else f" · {checked}"
     _, style = SIGNS[change.action]
@@ -53,7 +53,6 @@ def _will_not_take_full_effect(change: Change) -> bool:
 
 def _verb(change: Change) -> str:
     """Return the verb for a change: its action, or "evict" or "clean up" for such a delete."""
-    # A clean-up deletes a hook, such as a Helm hook's Job, after that has run.
     if change.state.task.is_clean_up:
         return "clean up"
     return "evict" if change.is_eviction else change.action
@@ -79,8 +78,7 @@ def change_lines(
     """Render what goes under a change's heading: its error, or its consents, diff and notes."""
     if change.error:
         return [line((text, TextStyle.BAD)) for text in change.error.split("\n")]
-    # `reveal` shows secret values, and `fold` cuts long values short. A clean-up, which only
-    # deletes a hook after that has run, gets no diff.
+    # `reveal` shows secret values, and `fold` cuts long values short.
     leading_warnings = [note for note in change.notes if note.warning and warnings_first]
     return [
         *_consent_lines(change),
@@ -112,7 +110,7 @@ def _note_line(note: Note, change: Change | None = None) -> Line:
     """Render a plan's note or warning, with the secrets of its change, if any, redacted."""
     sign, style = ("!", TextStyle.BUSY) if note.warning else ("·", TextStyle.MUTED)
     if note.warning and note.kind is NoteKind.FORESEEN:
-        style = TextStyle.BAD  # It tells of an outage.
+        style = TextStyle.BAD  # The plan's impact check foresees an outage.
     return line((f"{sign} {change.redact(note.text) if change else note.text}", style))
 
 
@@ -224,8 +222,6 @@ def summary(plan: Plan) -> str:
     parts = parts or ["no changes"]
     if tally[Action.NONE]:
         parts.append(f"{tally[Action.NONE]} unchanged")
-    # A change with a `no_write_reason` is left unwritten on purpose, and is counted under that
-    # reason's own word (`verdict`), such as "kept".
     not_written = Counter(
         c.state.task.no_write_reason.verdict for c in plan.changes if c.state.task.no_write_reason
     )

@@ -98,7 +98,8 @@ def evidence_lines(
 
     `fix_key` and `undo_key` are the keys that plan its known fix, and reverse the change before it.
     """
-    subject, change = problem.subject if problem.subject_exists else None, problem.change
+    subject = problem.subject if problem.subject_exists else None
+    change = problem.change  # The last one before the problem began.
     fixes = [f"{fix_key}  {problem.fix.description}"] if problem.fix else []
     if change and change.can_be_reversed:
         fixes.append(f"{undo_key}  reverse the change before it")

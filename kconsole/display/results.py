@@ -16,18 +16,18 @@ def as_json(results: Sequence[Result], review: Review, *, reveal: bool) -> Body:
     """Build a run's JSON, with an entry for each state under the tag that the tool Idem gives it.
 
     States that patch the same resource share its change, but get entries of their own. An id that
-    repeats gets a number. `review` adds the plan's digest and notes, and by each state's unique
-    `key`, its app and the options that its change still needs.
+    repeats gets a number. From `review`, an entry gets the plan's digest and notes, its app, and
+    its `consents`: the options, such as `--replace`, by which the user must still accept its risks.
     """
     entries: Body = {}
     ids: set[tuple[str, str, str]] = set()
     for result in results:
         for state in (result.change.state, *result.change.state.patches):
-            state_id, name, number = state.id or _location_as_id(state), state.name, 1
-            wanted = state_id
+            unnumbered_id = state.id or _location_as_id(state)
+            state_id, name, number = unnumbered_id, state.name, 1
             while (state.type, state_id, name) in ids:
                 number += 1
-                state_id = f"{wanted} ({number})"
+                state_id = f"{unnumbered_id} ({number})"
             ids.add((state.type, state_id, name))
             tag = f"{state.type}_|-{state_id}_|-{name}_|-{state.function}"
             identity = {"tag": tag, "__id__": state_id, "__run_num": len(entries) + 1, "name": name}
@@ -53,16 +53,13 @@ def _entry(result: Result, state: State, *, reveal: bool) -> Body:
         body and map_text(change.to_source_syntax(body), str)
         for body in change.for_display(reveal=reveal)
     )
-    notes = [
-        *map(str, change.consents),
-        *(n.text for n in change.notes),
-    ]
+    notes = [*map(str, change.consents), *(n.text for n in change.notes)]
     health = result.health.readiness.value if result.health else None
     comments = [*_comment(result, state), *result.comments]
-    if result.outcome is Outcome.OK and (why := why_not_waited(result)):
-        comments.append(why)
-        if not any(note.endswith(why) for note in notes):
-            notes.append(why)
+    if result.outcome is Outcome.OK and (not_waited_reason := why_not_waited(result)):
+        comments.append(not_waited_reason)
+        if not any(note.endswith(not_waited_reason) for note in notes):
+            notes.append(not_waited_reason)
     # Take the resource as last read: by the wait, else after the write, else for the plan.
     latest = (result.health and result.health.live) or result.live or change.live
     return {

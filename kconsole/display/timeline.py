@@ -33,7 +33,7 @@ _WORDING_AND_STYLE = {
     Sign.PROBLEM_ENDED: ("problem ended", TextStyle.GOOD),
     Sign.CONTAINER_DIED: ("died", TextStyle.BAD),
 }
-_UNRECORDED = (
+_LIMITS_WITHOUT_RECORDING = (
     "only what the cluster keeps is shown: rollouts, scalings of Deployments for about an hour, "
     "apps' revisions and each writer's last write, but no deletes"
 )
@@ -123,12 +123,12 @@ def coverage_sentences(timeline: Timeline) -> list[str]:
     """Say which kinds were recorded since when, and how little is known of all else."""
     sentences = [text for each in timeline.coverage for text in _coverage_sentences(each)]
     if sentences:
-        sentences.append(f"Of any other time or kind, {_UNRECORDED}.")
+        sentences.append(f"Of any other time or kind, {_LIMITS_WITHOUT_RECORDING}.")
         sentences.append(
             "What controllers make or write, such as a Deployment's pods, is left out."
         )
     else:
-        sentences.append(f"Nothing was recorded, so {_UNRECORDED}.")
+        sentences.append(f"Nothing was recorded, so {_LIMITS_WITHOUT_RECORDING}.")
     return [*sentences, *timeline.caveats]
 
 
@@ -152,7 +152,7 @@ def recording_status(coverage: Sequence[Coverage]) -> str:
     """Say how many kinds are being recorded in each namespace, and which watches are down."""
     parts = []
     for each in coverage:
-        if each.until == OPEN:  # OPEN is the end of a recording, or of a gap, that still goes on.
+        if each.until == OPEN:
             lost = [kind for gap in each.gaps if gap.end == OPEN for kind in gap.kinds]
             kinds = pluralize(len(each.kinds) - len(lost), "kind")
             but = f", but not {join_truncated(lost)}" if lost else ""
@@ -165,7 +165,7 @@ def detail_lines(entry: Entry, undo_key: str) -> list[Line]:
     lines = [entry_line(entry)]
     if isinstance(entry, Gap):
         kinds = ", ".join(entry.kinds) or "every kind"
-        until = "now" if entry.end == OPEN else clock(entry.end)  # OPEN: it has not ended.
+        until = "now" if entry.end == OPEN else clock(entry.end)
         text = f"Until {until}, changes of {kinds} may be missing, or be shown as one."
         return [*lines, line((text, TextStyle.MUTED))]
     if isinstance(entry, Observation):
@@ -202,7 +202,7 @@ def shareable(diff: Diff) -> Diff:
     before, after = (without_likely_secrets(body) for body in diff)
     for difference in differences(diff.before, diff.after) if diff.before and diff.after else ():
         masked = dig(after, *difference.path)
-        # The values differ, and yet their masks are equal.
+        # Equal masks would hide that the value changed, so the new side gets a mask that says so.
         if masked is not None and masked == dig(before, *difference.path):
             after = put(after, difference.path, HIDDEN_CHANGED)
     return Diff(before, after)
@@ -280,7 +280,6 @@ def _revision_diff(old: Revision, new: Revision, *, reveal: bool) -> list[Line]:
 
 def _coverage_sentences(coverage: Coverage) -> Iterator[str]:
     """Say when which kinds were recorded in one namespace, and which were not watched."""
-    # `until` is OPEN while the recording goes on.
     until = "" if coverage.until == OPEN else f" until {clock(coverage.until)}"
     gaps = pluralize(len(coverage.gaps), "gap") if coverage.gaps else "no gap"
     yield (

@@ -1,6 +1,8 @@
 """Lists what may be written at the cursor, each with the edit that writes it.
 
-An SLS state, in Idem's format, is `ID: {TYPE.present: [{argument: value}, ...]}`.
+An SLS state, in Idem's format, is `ID: {TYPE.present: [{argument: value}, ...]}`. A
+declaration is a manifest or such a state, and its `prefix` is its path in the document (in SLS, to
+the list of arguments). A `Field` is a schema, and a `FieldPlace` a field's path in the API object.
 """
 
 import re
@@ -23,7 +25,7 @@ _MAX_SKELETON_DEPTH = 5
 """How many levels of required fields come with a new one. A schema may have a cycle."""
 _MOST_SUGGESTIONS = 200
 _MAX_NAME_LENGTH = 253
-_IN_BRACKETS = re.compile(rf"{QUOTED}|[\[\]{{}},]|:(?: +|$)|(?:[^\s\[\]{{}},:]|:(?! |$))+")
+_FLOW_TOKEN = re.compile(rf"{QUOTED}|[\[\]{{}},]|:(?: +|$)|(?:[^\s\[\]{{}},:]|:(?! |$))+")
 _ANY_MANIFEST = DocumentType()
 _STATE_TYPES_QUERY = NameQuery("k8s", group="", kind="")
 """Stands for the types of state that the cluster has."""
@@ -63,24 +65,20 @@ class _Word:
 
 
 def complete(lines: Sequence[str], cursor: Position, knowledge: Knowledge) -> list[Suggestion]:
-    """List the fields or values that match the word before the cursor, the best first.
-
-    It finds the word's path in the YAML, then the object that it is in (`declaration`), then the
-    field in that kind's schema. An object is a manifest, or an SLS state, which is written as
-    `ID: {TYPE.present: [{argument: value}, ...]}`; its `prefix` is the path to that list.
-    """
+    """List the fields or values that match the word before the cursor, the best first."""
     row, column = cursor
-    # A dummy letter stands for what is about to be typed. In a comment, the probe is None.
-    probe = parse_line(lines[row][:column] + "x")
-    if probe is None:
+    # A dummy letter stands for what is about to be typed, so that even a blank line has its place.
+    text_with_dummy = lines[row][:column] + "x"
+    line_so_far = parse_line(text_with_dummy)
+    if line_so_far is None:  # The cursor is in a comment.
         return []
-    if probe.key is None:  # So that even a blank line has its place in the outline.
-        outline = Outline([*lines[:row], lines[row][:column] + "x", *lines[row + 1 :]])
+    if line_so_far.key is None:
+        outline = Outline([*lines[:row], text_with_dummy, *lines[row + 1 :]])
     else:
         outline = Outline(lines)
-    nodes = outline.nodes_at(row)
-    starts_field = len(nodes) > 1 and nodes[-1].row == row
-    word = _word_at(lines[row], column, nodes) if starts_field else None
+    nodes = outline.nodes_at(row)  # From the document down to the cursor's key or item.
+    row_starts_field = len(nodes) > 1 and nodes[-1].row == row
+    word = _word_at(lines[row], column, nodes) if row_starts_field else None
     if word is None:
         return []
     if word.starts_line and (state_path := _enclosing_state_path(nodes)):
@@ -97,21 +95,33 @@ def complete(lines: Sequence[str], cursor: Position, knowledge: Knowledge) -> li
     # Until a kind is chosen, offer what every manifest has.
     if declaration is None or (word.is_value and word.path in (("kind",), ("apiVersion",))):
         declaration = Declaration(_ANY_MANIFEST, prefix=(), tree=nodes[0])
+    return _schema_suggestions(word, declaration, lines, outline, knowledge)
+
+
+def _schema_suggestions(
+    word: _Word,
+    declaration: Declaration,
+    lines: Sequence[str],
+    outline: Outline,
+    knowledge: Knowledge,
+) -> list[Suggestion]:
+    """Suggest the keys or values that the declared kind's schema allows at a word's path."""
     root = knowledge.schema_of(declaration.document_type)
     field, place = declaration.follow(root, word.path)
-    # A new SLS argument, or a new item of a list, needs a dash that may not be typed yet.
-    lacks_dash = declaration.is_sls and word.path == declaration.prefix
-    if field.shape is Shape.LIST and word.starts_line:
-        (field, place), lacks_dash = declaration.follow(root, (*word.path, 0)), True
+    is_new_argument = declaration.is_sls and word.path == declaration.prefix
+    is_new_item = field.shape is Shape.LIST and word.starts_line
+    if is_new_item:  # It follows the schema of the list's items, and has no keys yet.
+        field, place = declaration.follow(root, (*word.path, 0))
         word = replace(word, siblings={})
-    dash = "- " if lacks_dash and word.starts_line else ""
+    # A word that `starts_line` has no dash before it, so the suggestion must bring one.
+    dash = "- " if (is_new_argument or is_new_item) and word.starts_line else ""
     # Each SLS argument is a map of its own, so its siblings are the other arguments.
     if declaration.is_sls and not place.path:
         word = replace(word, siblings=declaration.fields)
     if not word.is_value and (field.fields or field.shape is Shape.MAP):
         return _field_suggestions(word, field, place, dash, lines)
     if word.starts_line and not dash:
-        return []
+        return []  # A value needs a key or a dash before it.
     return _value_suggestions(word, _choices(field, place, outline, knowledge), field, dash)
 
 
@@ -164,7 +174,7 @@ def _word_at(text: str, column: int, nodes: Sequence[Node]) -> _Word | None:
     if not has_colon and not re.fullmatch(r"\s*|\s+#.*", rest):
         return None
     is_value = line.key is not None
-    # A word with neither key nor dash is a node by itself, which is no part of its own path.
+    # A word with neither key nor dash is the last node itself, so its map is the node before that.
     parent = nodes[-2] if starts_line else node
     siblings = {step: each for step, each in parent.children.items() if each.row != node.row}
     path = path[:-1] if starts_line else path
@@ -180,7 +190,7 @@ def _word_in_brackets(row: int, typed: str, column: int, path: FieldPath) -> _Wo
     steps: list[str | int | None] = []
     keys: list[dict[Step, Node | None]] = []
     word = ""
-    for token in _IN_BRACKETS.findall(typed):
+    for token in _FLOW_TOKEN.findall(typed):
         if token in ("{", "["):
             steps, keys = [*steps, None if token == "{" else 0], [*keys, {}]
         elif not steps:
@@ -216,27 +226,20 @@ def _field_suggestions(
         (each for each in parent.fields.values() if each.is_offered),
         key=lambda each: (fold_key(each.name) in filled, each.is_deprecated, _starter_order(each)),
     )
+    starts_nested_map = not present and bool(place.path)
     suggestions = []
     for name in _matching(word.text, [each.name for each in offered]):
         field = parent.fields[name]
-        # The help is for the field's own place: the map's path, plus its name as the API spells it.
         help = describe(field, FieldPlace((*place.path, field.api_name or name), place.read))
         if fold_key(name) not in present:
-            is_first_field = not present and bool(place.path)
-            siblings = (
-                [f for f in _starter_fields(parent) if f is not field] if is_first_field else []
-            )
+            starters = _starter_fields(parent) if starts_nested_map else []
+            edit = _insert_field(word, field, [f for f in starters if f is not field], dash)
             detail = f"{field.type}, required" if field.is_required else field.type
-            suggestions.append(
-                Suggestion(
-                    name, detail, help, _insert_field(word, field, siblings, dash), word.start
-                )
-            )
+            suggestions.append(Suggestion(name, detail, help, edit, word.start))
         elif (existing := present[fold_key(name)]) and word.text and _is_all_of_line(word, lines):
             edit = _jump_to_existing(existing, word.row, lines)
-            suggestions.append(
-                Suggestion(name, f"go to line {existing.row + 1}", help, edit, word.start)
-            )
+            detail = f"go to line {existing.row + 1}"
+            suggestions.append(Suggestion(name, detail, help, edit, word.start))
     return suggestions
 
 
@@ -251,11 +254,11 @@ def _jump_to_existing(node: Node, row: int, lines: Sequence[str]) -> TextEdit:
     `node` is the field that is there already. Unless its value is a plain scalar, the cursor only
     goes to the value's end, or between the brackets of an empty `{}` or `[]`.
     """
-    start, is_empty = node.line.value_start, node.value in ("{}", "[]")
-    end = start + len(node.value) - is_empty
-    is_replaceable = node.value[:1] not in ("", "{", "[", "|", ">", "&")
+    start, is_empty_brackets = node.line.value_start, node.value in ("{}", "[]")
+    end = start + len(node.value) - (1 if is_empty_brackets else 0)
+    is_plain_scalar = node.value[:1] not in ("", "{", "[", "|", ">", "&")
     field_row = node.row - (node.row > row)  # It moves up if the deleted row is above it.
-    selection = (field_row, start if is_replaceable else end), (field_row, end)
+    selection = (field_row, start if is_plain_scalar else end), (field_row, end)
     return TextEdit(
         (row - 1, len(lines[row - 1])), (row, len(lines[row])), text="", selection=selection
     )
@@ -372,7 +375,7 @@ def _value_suggestions(
     for label in _matching(word.text, list(by_label)):
         value = by_label[label]
         written = f"{label}:" if is_state_type else dump_yaml(value).rstrip("\n")
-        if "\n" not in written:
+        if "\n" not in written:  # A value of several lines is not offered.
             detail = choices[value]
             # The help is what the schema says of this value; else the hint, and the field's help.
             meaning = field.choices.get(value)

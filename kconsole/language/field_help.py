@@ -49,7 +49,7 @@ def help_at(lines: Sequence[str], row: int, knowledge: Knowledge) -> FieldHelp |
     field, place = declaration.follow(root, path)
     help = describe(field, place, knowledge.owners_in(declaration)(place).owners)
     description = field.description
-    # An item, or a key of the user's choosing, is explained by what holds it.
+    # A list item, or a key such as a label's, borrows the nearest description of a parent.
     while not description and len(path) > len(declaration.prefix):
         step, path = path[-1], path[:-1]
         parent, _ = declaration.follow(root, path)
@@ -58,8 +58,5 @@ def help_at(lines: Sequence[str], row: int, knowledge: Knowledge) -> FieldHelp |
             break
         description = parent.description
     name = help.name or declaration.document_type.kind or declaration.document_type.type
-    return (
-        replace(help, name=name, description=description)
-        if description or any(help.facts)
-        else None
-    )
+    is_known = description or any(help.facts)
+    return replace(help, name=name, description=description) if is_known else None

@@ -65,9 +65,10 @@ class Folds:
     def follow(self, change: RowChange) -> None:
         """Move the folds with their rows, and open those that an edit has touched."""
         # `change.old` is the rows that the edit replaced, and `growth` how many more there are now.
-        if change.growth < 0:  # Hidden rows whose parent is deleted must not pass to another key.
+        if change.growth < 0:  # Hidden rows just after a deletion may have lost their parent key.
             self.reveal(change.old.stop)
         self.defaults = change.all_moved(self.defaults)
+        # A block above the edit stays, and one below it moves if the row that heads it is intact.
         self.blocks = [
             each
             if each.stop <= change.old.start

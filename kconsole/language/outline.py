@@ -82,7 +82,6 @@ def _parse_cached(text: str) -> Line | None:
     dashes = tuple(n for n in range(*match.span(2)) if text[n] == "-")
     column, key = match.end(2), match[3] and unquoted(match[3].rstrip())
     value = _VALUE.match(text, match.end())
-    # A depth is twice a column. A dash gets 1 more, since it may stand in its parent key's column.
     depths = [2 * each + 1 for each in dashes]
     if key is not None or not dashes:
         depths.append(2 * column)
@@ -111,7 +110,7 @@ class Outline:
         # Only a `---` has a depth below 0. The first document is taken to have one in row -1.
         starts = [-1, *(row for row, depth in enumerate(self.depths) if depth < 0)]
         spans = enumerate(pairwise([*starts, len(self.lines)]))
-        # `step` is a node's index in its parent, and `index_in_row=-1` marks it as a document.
+        # `index_in_row=-1` marks a node as a document, and `step` is its number in the text.
         return [
             Node(self, _SEPARATOR_LINE, row, end, index_in_row=-1, step=number)
             for number, (row, end) in spans
@@ -147,7 +146,6 @@ class Node:
     @property
     def column(self) -> int:
         """Return the column of this node's key or dash."""
-        # A line has a depth for each dash and key in it: twice its column, and one more for a dash.
         return self.line.depths[self.index_in_row] // 2
 
     @property
@@ -179,17 +177,16 @@ class Node:
     def child_at(self, row: int) -> "Node | None":
         """Return the key or item that a row lies in, without building the thousands before it."""
         starts, parsed = self._child_rows, self.outline.parsed
-        if not (count := bisect_right(starts, row)):
+        index = bisect_right(starts, row) - 1
+        if index < 0:
             return None
-        # A list item needs its index, so count the earlier children that start with a dash. The
-        # `_SEPARATOR_LINE` only stands in for a blank line, and has none.
-        items_before = sum(
-            [bool((parsed[each] or _SEPARATOR_LINE).dashes) for each in starts[1 : count - 1]]
-        )
-        if count > 1:  # The first child may share its row, so a dash there need not be its own.
+        # A list item needs its number, so count the earlier children that start with a dash.
+        items_before = sum([bool((line := parsed[n]) and line.dashes) for n in starts[1:index]])
+        if index > 0:  # The first child may share this node's row, and so this node's dash.
             first = self._build_child(starts[0], starts[1], items_before=0)
             items_before += isinstance(first.step, int)  # An item's step is an index, not a key.
-        return self._build_child(starts[count - 1], [*starts, self.end][count], items_before)
+        end = [*starts, self.end][index + 1]
+        return self._build_child(starts[index], end, items_before)
 
     @cached_property
     def _child_rows(self) -> list[int]:

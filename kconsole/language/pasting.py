@@ -1,4 +1,8 @@
-"""Indents a pasted block to where it lands. Nothing but its leading spaces ever changes."""
+"""Indents a pasted block to where it lands. Nothing but its leading spaces ever changes.
+
+A parsed `Line` has the columns of its list `dashes`, and the `column` of its key, after those. Its
+`innermost_column` is the same, except in `- word`, where it is that of the last dash.
+"""
 
 import re
 from collections.abc import Sequence
@@ -21,51 +25,40 @@ def paste(lines: Sequence[str], selection: Selection, text: str) -> TextEdit:
     if len(block) == 1 or not text.strip() or any(each.rstrip() == "---" for each in block):
         return TextEdit(start, end, "\n".join(block))
     row, before, after = start[0], lines[start[0]][: start[1]], lines[end[0]][end[1] :]
-    # A parsed line has the columns of its list `dashes`, and the `column` of its key. Its
-    # `innermost_column` is the same, except in `- word`, where it is that of the last dash.
     line_so_far = parse_line(before)
     in_block_scalar = is_in_text_block(lines, row, indent_of(before + after))
     if not in_block_scalar:
         block = _with_first_indent(block)
     # At the start of a line: fit the block between the lines above and below.
     if not before:
-        column = _column_between(
-            lines, start[0], [after, *lines[end[0] + 1 :]], _least_indent(block)
-        )
+        column = _column_between(lines, row, [after, *lines[end[0] + 1 :]], _least_indent(block))
         return TextEdit(start, end, "\n".join(_shifted_to(column, block)))
-    if not before.strip() or (
-        line_so_far and line_so_far.key is None and not line_so_far.value and not in_block_scalar
-    ):
-        # In the indentation, or after a dash: start at the cursor; a pasted dash replaces that one.
-        starts_item = line_so_far and (first := parse_line(block[0])) and first.dashes
-        column = (
-            line_so_far.dashes[-1]
-            if line_so_far and line_so_far.dashes and starts_item
-            else len(before)
-        )
+    yaml_so_far = None if in_block_scalar else line_so_far
+    follows_dash = yaml_so_far and yaml_so_far.key is None and not yaml_so_far.value
+    # In the indentation, or after a dash: start at the cursor; a pasted dash replaces that one.
+    if not before.strip() or follows_dash:
+        typed_dashes = line_so_far.dashes if line_so_far else ()
+        pastes_item = (first := parse_line(block[0])) and first.dashes
+        column = typed_dashes[-1] if typed_dashes and pastes_item else len(before)
         block = _shifted_to(column, block)
         # What followed the cursor moves to a new line, and keeps its column.
         if after.strip() and not block[-1]:
             block[-1] = before[column:].rjust(len(before))
         return TextEdit((row, column), end, "\n".join([block[0][column:], *block[1:]]))
-    if (
-        line_so_far
-        and not in_block_scalar
-        and not after.strip()
-        and (line_so_far.starts_text_block or not line_so_far.value)
-    ):
-        # After `key:` or `key: |`: it is the value, and starts on the next line.
-        first = next(filter(None, map(parse_line, block)), None)
-        is_yaml = first and (_is_key_or_item(first) or first.value.startswith(("{", "[")))
-        block_marker = "" if line_so_far.value or is_yaml else "|" if before.endswith(" ") else " |"
-        return TextEdit(
-            start,
-            end,
-            "\n".join([block_marker, *_shifted_to(line_so_far.innermost_column + INDENT, block)]),
-        )
+    awaits_value = yaml_so_far and (yaml_so_far.starts_text_block or not yaml_so_far.value)
+    if yaml_so_far and awaits_value and not after.strip():
+        return TextEdit(start, end, _as_nested_value(block, yaml_so_far, before))
     # In the middle of a line: the first line goes on there, and the others align below it.
-    column = line_so_far.column if line_so_far and not in_block_scalar else indent_of(before)
+    column = yaml_so_far.column if yaml_so_far else indent_of(before)
     return TextEdit(start, end, "\n".join([block[0].lstrip(" "), *_shifted_to(column, block)[1:]]))
+
+
+def _as_nested_value(block: Sequence[str], key_line: Line, key_text: str) -> str:
+    """Write a block on the lines below `key:` or `key: |`; a block that is no YAML needs a `|`."""
+    first = next(filter(None, map(parse_line, block)), None)
+    is_yaml = first and (_is_key_or_item(first) or first.value.startswith(("{", "[")))
+    marker = "" if key_line.value or is_yaml else "|" if key_text.endswith(" ") else " |"
+    return "\n".join([marker, *_shifted_to(key_line.innermost_column + INDENT, block)])
 
 
 def _shifted_to(column: int, block: Sequence[str]) -> list[str]:
@@ -86,8 +79,7 @@ def _is_key_or_item(line: Line) -> bool:
 def _with_first_indent(block: list[str]) -> list[str]:
     """Restore the indent of a block's first line, where the copy began at its first letter.
 
-    It is worked out from the outermost of the other lines. A parsed line's `depths[0]` is how
-    deeply its start is nested, and its `column` is where its key starts, after any list `dashes`.
+    It is worked out from the outermost of the other lines; `depths[0]` is how deeply one is nested.
     """
     first, rest = parse_line(block[0]), list(filter(None, map(parse_line, block[1:])))
     if not (first and rest and _is_key_or_item(first)) or first.indent:

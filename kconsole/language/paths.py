@@ -43,14 +43,15 @@ def span_of(document: Node, path: FieldPath, *, of_key: bool = False) -> TextSpa
     # Steps with no line of their own lie in brackets, as in `{a: {b: 1}}`: seek their keys in turn.
     column = line.value_start
     for step in (step for step in remaining if isinstance(step, str)):
-        pattern = re.compile(
+        key_and_value = re.compile(
             rf"""(?<![\w./-])["']?({re.escape(step)})["']?: *({_VALUE_IN_BRACKETS})"""
         )
         matches = [
             (each, match)
             for each in range(row, node.end)
-            for match in pattern.finditer(lines[each], column if each == row else 0)
+            for match in key_and_value.finditer(lines[each], column if each == row else 0)
         ]
+        # A search of the text cannot tell equal keys apart, nor find a list item by its index.
         is_exact = len(matches) == 1 and step == remaining[-1]
         if not matches:
             break
@@ -108,14 +109,14 @@ def matching(typed: str, known: Sequence[Destination]) -> list[Destination]:
     path that was typed exactly comes first, then those whose last word was typed in full.
     """
     *leading, last = _words(typed) or [""]
-    ranked = []
+    found = []
     for each in known:
         if each.words and any(word.startswith(last) for word in each.words[-1]):
             # One iterator serves all typed words, so that they must match in order.
             rest = iter(each.words[:-1])
             if all(any(word in spellings for spellings in rest) for word in leading):
-                ranked.append(((each.path != typed, last not in each.words[-1]), each))
-    return [each for _, each in sorted(ranked, key=lambda pair: pair[0])]
+                found.append(each)
+    return sorted(found, key=lambda each: (each.path != typed, last not in each.words[-1]))
 
 
 @lru_cache(maxsize=1024)

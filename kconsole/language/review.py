@@ -62,19 +62,19 @@ def review(lines: Sequence[str], knowledge: Knowledge, *, is_template: bool = Fa
     """Find each document's mistakes, and the rows that hold only the server's defaults."""
     result = TextReview()
     for document in Outline(lines).documents:
-        first = document.row + 1  # The row after its `---`.
-        written = list(lines[first : document.end])
-        rendered = [_without_template(each) for each in written] if is_template else written
-        data, errors = _parse(rendered, first, is_whole=rendered == written)
+        first_row = document.row + 1  # The row after its `---`.
+        written = list(lines[first_row : document.end])
+        without_jinja = [_without_template(each) for each in written] if is_template else written
+        is_blanked_out = without_jinja != written
+        data, errors = _parse(without_jinja, first_row, may_repeat_keys=is_blanked_out)
         # Syntax errors do not count where Jinja was blanked out, as its output is not known here.
-        if errors and rendered == written:
+        if errors and not is_blanked_out:
             result.mistakes, result.is_broken = result.mistakes + errors, True
         for declaration in declarations(data):  # Each object that the document declares.
-            is_whole = rendered == written and not errors
+            is_whole = not is_blanked_out and not errors
             _Reviewer(document, declaration, knowledge, result, is_whole=is_whole).run()
-    result.mistakes = sorted(result.mistakes, key=lambda each: (each.row, each.start))[
-        :_MOST_MISTAKES
-    ]
+    in_text_order = sorted(result.mistakes, key=lambda each: (each.row, each.start))
+    result.mistakes = in_text_order[:_MOST_MISTAKES]
     return result
 
 
@@ -91,28 +91,28 @@ def _without_template(line: str) -> str:
     return _JINJA.sub(lambda found: _FILLER * len(found[0]), line) if parse_line(line) else ""
 
 
-def _parse(lines: Sequence[str], first_row: int, *, is_whole: bool) -> tuple[Any, list[Mistake]]:
+def _parse(
+    lines: Sequence[str], first_row: int, *, may_repeat_keys: bool
+) -> tuple[Any, list[Mistake]]:
     """Parse a document, mending or leaving out each line that YAML stops at.
 
     Return the data, or None if it stays broken, and the syntax errors that were met. `first_row` is
-    the document's row in the whole text. Unless `is_whole`, Jinja has been blanked out, so a key
-    may repeat, once in each branch.
+    the document's row in the whole text. Keys may repeat in a template, once in each Jinja branch.
     """
     working, errors = list(lines), list[Mistake]()
     for _ in range(_MOST_SYNTAX_ERRORS):
         try:
-            documents = load_documents("\n".join(working), name="", last_key_wins=not is_whole)
+            documents = load_documents("\n".join(working), name="", last_key_wins=may_repeat_keys)
             return next(iter(documents), None), errors
         except ParseError as error:
-            row, message, mended = _diagnose_syntax_error(
-                working, min(error.line, len(working)) - 1, error.cause
-            )
+            stopped_row = min(error.line, len(working)) - 1
+            row, message, mended = _diagnose_syntax_error(working, stopped_row, error.cause)
         if not working[row].strip():
-            break
+            break  # Leaving out a blank line would not get the parser any further.
         start, end = (first_row + row, 0), (first_row + row, len(lines[row]))
         fix = TextEdit(start, end, mended) if mended else None
         mistake = Mistake(start[0], indent_of(lines[row]), end[1], message, fix=fix)
-        # What lay within a line that is left out is no mistake of its own.
+        # A line with no mend is blanked along with its children, lest they cause more errors.
         rows = range(row, row + 1) if mended else range(row, Outline(working).nodes_at(row)[-1].end)
         working[rows.start : rows.stop] = [mended] * len(rows)
         errors += [] if any(each.row == mistake.row for each in errors) else [mistake]
@@ -146,7 +146,8 @@ def _diagnose_syntax_error(lines: Sequence[str], row: int, cause: str) -> tuple[
 class _Reviewer:
     """Checks one object's values against its kind's schema, and finds those that are defaults.
 
-    `written` is always a path in the text, and `place` the same field's path in the API object.
+    `written` is always a path in the text, and `place` the same field's path in the API object. A
+    placeholder is a reference, a template, or an encrypted or withheld value: it cannot be checked.
     """
 
     def __init__(
@@ -187,9 +188,8 @@ class _Reviewer:
     def _visit(self, value: Any, field: Field, place: FieldPlace, written: FieldPath) -> bool:
         """Check a value against its schema, and tell whether all of it is the server's default.
 
-        `written` is its path in the text, and `place` that in the API object. A placeholder (a
-        reference, a template, an encrypted or withheld value) cannot be checked. Only a live object
-        has defaults, and only in fields that nobody's file is known to set (`is_chosen`).
+        Only a live object has defaults, and only in fields that no field manager is known to have
+        set from a file (`is_chosen`).
         """
         if isinstance(value, str) and _PLACEHOLDER.search(value) and "\n" not in value:
             return False
@@ -202,7 +202,7 @@ class _Reviewer:
         elif isinstance(value, dict):
             self._check_required(value, field, written)
             if self._visit_keys(value, field, place, written) and field.default(place) == {}:
-                value = {}  # The server makes the map, and then fills it in.
+                value = {}  # A map of nothing but defaults counts as the server's default, `{}`.
         elif isinstance(value, list):
             for number, item in enumerate(value):
                 inner = FieldPlace((*place.path, number), place.read)
@@ -221,36 +221,42 @@ class _Reviewer:
     ) -> bool:
         """Check a map's keys and values, and tell whether all of them are the server's defaults.
 
-        An unknown key is a mistake if the map is closed to other keys, unless it is YAML's merge
-        key `<<` or a placeholder. The rows of defaults are noted, for the editor to fold. `written`
-        is the map's path in the text, where Idem (SLS) allows snake case; `place` is the API's.
+        The rows of defaults are noted, for the editor to fold. A map that `is_closed` allows no
+        unknown key but YAML's merge key `<<`. In an Idem (SLS) state, a key may be in snake case.
         """
         are_defaults = True
         for key, value in fields.items():
             known = parent.subfield(key, any_spelling=self._declaration.is_sls)
             if not known and parent.is_closed and key != "<<" and not _PLACEHOLDER.search(key):
-                closest = nearest(key, parent.fields.keys() - fields.keys())
-                message = f"unknown field '{key}'"
-                # If the field that was meant is there already, say where: it may be folded away.
-                if not closest and (existing := nearest(key, parent.fields)):
-                    row = span_of(self._document, (*written, existing), of_key=True).row
-                    message += f", and line {row + 1} has {existing} already"
-                self._add_mistake((*written, key), Doubt(message, replacement=closest), at_key=True)
-                known = parent.fields.get(closest, Field())  # Check it as the field that was meant.
+                known = self._report_unknown_key(key, fields, parent, written)
             field = known or parent.other(key)  # The schema for a key of the user's choosing.
             inner = FieldPlace((*place.path, field.api_name or key), place.read)
-            if not self._visit(value, field, inner, (*written, key)):
-                are_defaults = False
-            else:
+            is_default = self._visit(value, field, inner, (*written, key))
+            if is_default:
                 self._result.default_rows.update(rows_of_field(self._document, (*written, key)))
+            else:
+                are_defaults = False
         return are_defaults
+
+    def _report_unknown_key(
+        self, key: str, fields: dict[str, Any], parent: Field, written: FieldPath
+    ) -> Field:
+        """Add a mistake for a map's unknown key; return the field it misspells, or a blank one."""
+        closest = nearest(key, parent.fields.keys() - fields.keys())
+        message = f"unknown field '{key}'"
+        # If the field that was meant is there already, say where: it may be folded away.
+        if not closest and (existing := nearest(key, parent.fields)):
+            row = span_of(self._document, (*written, existing), of_key=True).row
+            message += f", and line {row + 1} has {existing} already"
+        self._add_mistake((*written, key), Doubt(message, replacement=closest), at_key=True)
+        return parent.fields.get(closest, Field())
 
     def _check_required(self, fields: dict[str, Any], parent: Field, written: FieldPath) -> None:
         """Add a mistake for the required fields that the map at the text's path `written` lacks."""
         required = [each for each in parent.fields.values() if each.is_required]
         if not (required and self._needs_required_fields):
             return
-        # One that is misspelt has its own mistake.
+        # A misspelt field counts as given, since it is reported as an unknown key already.
         given = {nearest(key, parent.fields) if key not in parent.fields else key for key in fields}
         if missing := [each.name for each in required if each.name not in given]:
             doubt = Doubt(f"this needs {join_truncated(missing)}", is_certain=False)
@@ -259,7 +265,6 @@ class _Reviewer:
     def _wrong_type(self, value: Any, field: Field, wanted: str, written: FieldPath) -> Doubt:
         """Say that a value has the wrong type, and suggest quotes, brackets or no quotes."""
         message, replacement = f"{field.name or 'this'} must be {wanted}", ""
-        # `written` is the value's path in the text. A fix keeps the spelling that it has there.
         row, start, end, _ = span_of(self._document, written)
         as_written = self._lines[row][start:end]
         if field.shape is Shape.TEXT and not isinstance(value, dict | list):
@@ -286,13 +291,9 @@ class _Reviewer:
             return
         if doubt.line:
             message += f", in line {doubt.line} of the value"
-        # The fix is for the very value that was judged, and not for an alias or a block of it.
-        is_plain = is_exact and shown[:1] not in ("", "*", "|", ">")
-        fix = (
-            TextEdit((row, start), (row, end), doubt.replacement)
-            if doubt.replacement and is_plain
-            else None
-        )
+        # A fix must replace the value itself, not an alias (`*`) or a text block's marker.
+        can_fix = doubt.replacement and is_exact and shown[:1] not in ("", "*", "|", ">")
+        fix = TextEdit((row, start), (row, end), doubt.replacement) if can_fix else None
         self._result.mistakes.append(Mistake(row, start, end, message, doubt.is_certain, fix))
 
 

@@ -210,15 +210,13 @@ class Change(Generic[WriteT]):
             masked_old, masked_new = (
                 redact(t, self.secrets) if isinstance(t, str) else t for t in (old, new)
             )
-            if masked_old == masked_new and old != new:
+            if masked_old == masked_new and old != new:  # Only the secret itself has changed.
                 masked_new = str(masked_new).replace(HIDDEN, HIDDEN_CHANGED)
             # An old text with no known secret in it stays fully masked: it may hold an earlier one.
-            before = (
-                put(before, path, masked_old)
-                if masked_old != old and has_path(before, path)
-                else before
-            )
-            after = put(after, path, masked_new) if has_path(after, path) else after
+            if masked_old != old and has_path(before, path):
+                before = put(before, path, masked_old)
+            if has_path(after, path):
+                after = put(after, path, masked_new)
         return before, after
 
     def with_notes(self, *added: NoteOrConsent) -> Self:

@@ -91,24 +91,25 @@ def _coverage(spans: Sequence[Span], scope: str, kinds: Collection[str]) -> Cove
             by_kind[span.plural].append(span)
     if not by_kind:
         return None
-    times = {kind: joined(kind_spans) for kind, kind_spans in by_kind.items()}
-    starts = [min(start for start, _ in periods) for periods in times.values()]
-    ends = [max(end for _, end in periods) for periods in times.values()]
+    periods_by_kind = {kind: joined(kind_spans) for kind, kind_spans in by_kind.items()}
+    starts = [min(start for start, _ in periods) for periods in periods_by_kind.values()]
+    ends = [max(end for _, end in periods) for periods in periods_by_kind.values()]
     # Watches start and stop a few seconds apart: claim only from the last start to the first stop.
     since = max(each for each in starts if each <= min(starts) + _STARTS_APART_SECONDS)
     until = min(each for each in ends if each >= max(ends) - _STARTS_APART_SECONDS)
     holes = []
-    for kind, watched in times.items():
+    for kind, watched in periods_by_kind.items():
         # Each hole runs from the end of one watched period to the start of the next.
         bounds = [since, *(time for pair in watched for time in pair), until]
         pairs = zip(bounds[::2], bounds[1::2], strict=True)
         holes += [(start, end, kind) for start, end in pairs if start < end]
+    recorded = tuple(sorted(periods_by_kind))
     gaps = [
-        Gap(start, end, scope, kinds=() if len(plurals) == len(times) else tuple(sorted(plurals)))
+        Gap(start, end, scope, () if len(plurals) == len(recorded) else tuple(sorted(plurals)))
         for start, end, plurals in _as_outages(holes)
     ]
-    unwatched = tuple(sorted(set(kinds) - times.keys()))
-    return Coverage(scope, since, max(since, until), tuple(sorted(times)), unwatched, tuple(gaps))
+    unwatched = tuple(sorted(set(kinds) - periods_by_kind.keys()))
+    return Coverage(scope, since, max(since, until), recorded, unwatched, tuple(gaps))
 
 
 def _as_outages(holes: list[tuple[float, float, str]]) -> list[tuple[float, float, set[str]]]:
@@ -119,11 +120,12 @@ def _as_outages(holes: list[tuple[float, float, str]]) -> list[tuple[float, floa
     """
     outages: list[tuple[float, float, set[str]]] = []
     for start, end, kind in sorted(holes):
-        for number, (first, last, kinds) in reversed(list(enumerate(outages))):
+        for number, (outage_start, outage_end, kinds) in reversed(list(enumerate(outages))):
             # A hole ends when its watch starts again, and watches start a few seconds apart.
-            ends_alike = end == last or abs(end - last) <= _STARTS_APART_SECONDS
-            if kind not in kinds and ends_alike and start - first <= _SILENCE_SECONDS:
-                outages[number] = first, max(end, last), kinds | {kind}
+            ends_alike = end == outage_end or abs(end - outage_end) <= _STARTS_APART_SECONDS
+            starts_alike = start - outage_start <= _SILENCE_SECONDS
+            if kind not in kinds and ends_alike and starts_alike:
+                outages[number] = outage_start, max(end, outage_end), kinds | {kind}
                 break
         else:
             outages.append((start, end, {kind}))

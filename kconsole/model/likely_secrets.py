@@ -13,7 +13,7 @@ _WORDS = (
 _SECRET_NAME = re.compile(rf"{_WORDS}|(?:\b|_)(?:pass|pwd?|dsn)\b|(?-i:[a-z](?:Pass|Pwd)\b)", re.I)
 _REFERENCE = re.compile(r"^existing|pullsecrets?$|(?:name|namespace|ref|path|file)$", re.I)
 """Matches the name of a field that only says where a secret is."""
-_IN_TEXT = re.compile(
+_CREDENTIAL_IN_TEXT = re.compile(
     r"(?<=://)(?:[^\s/:@]*:\S*|[^\s/@]+)(?=@)"
     r"|-----BEGIN [A-Z ]*PRIVATE KEY-----[^-]*(?:-(?!----END)[^-]*)*(?:-----END [A-Z ]*-----)?"
     r"|(?<=Bearer )[\w.~+/=-]{8,}|(?<=: Basic )\S+|\beyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*"
@@ -30,7 +30,7 @@ def is_named_as_secret(path: FieldPath, *, by_parents: bool) -> bool:
     With `by_parents`, any name on its path counts. A name such as `secretRef` never does.
     """
     names = [str(step) for step in path if not isinstance(step, int)]
-    if names[-1:] == ["value"]:  # A variable is named by the item that holds it.
+    if names[-1:] == ["value"]:  # In `env[PASSWORD].value`, the step before has the name.
         names.pop()
     if not names or _REFERENCE.search(names[-1]):
         return False
@@ -40,7 +40,7 @@ def is_named_as_secret(path: FieldPath, *, by_parents: bool) -> bool:
 
 def without_credentials(text: str) -> str:
     """Cut out a URL's login, a private key, a bearer token, and what follows `password=`."""
-    return _IN_TEXT.sub(lambda found: (found["name"] or "") + HIDDEN, text)
+    return _CREDENTIAL_IN_TEXT.sub(lambda found: (found["name"] or "") + HIDDEN, text)
 
 
 def without_likely_secrets(node: Any, path: FieldPath = ()) -> Any:

@@ -56,13 +56,13 @@ def _pair_alike(removed: list[Any], added: list[Any]) -> list[tuple[Any, Any]]:
     for number, item in enumerate(removed):
         distances = [_distance(item, other) for other in added] if is_short else []
         nearest = min(distances, default=1)
-        at = distances.index(nearest) if distances else 0
-        later_one_is_nearer = any(
-            _distance(each, added[at]) < nearest for each in removed[number + 1 :] if distances
-        )
-        if nearest <= _MAX_DISTANCE and not later_one_is_nearer:
-            pairs += [*((MISSING, each) for each in added[:at]), (item, added[at])]
-            added = added[at + 1 :]
+        nearest_index = distances.index(nearest) if distances else 0
+        later_removed = removed[number + 1 :] if distances else []
+        has_better_match = any(_distance(r, added[nearest_index]) < nearest for r in later_removed)
+        if nearest <= _MAX_DISTANCE and not has_better_match:
+            pairs += [(MISSING, each) for each in added[:nearest_index]]
+            pairs.append((item, added[nearest_index]))
+            added = added[nearest_index + 1 :]
         else:
             pairs.append((item, MISSING))
     return [*pairs, *((MISSING, each) for each in added)]
