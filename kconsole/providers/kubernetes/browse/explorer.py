@@ -1,6 +1,6 @@
 """Presents a cluster to the console and to `describe`. Nothing here writes.
 
-What the first rows do not need is imported where it is used.
+To start quickly, it imports what the first list does not need only where that is used.
 """
 
 import time
@@ -87,10 +87,10 @@ class KubernetesExplorer:
     def __init__(self, cluster: Cluster) -> None:
         self._cluster = cluster
         self._informers = InformerPool(cluster.client)
-        self._catalog = Catalog(apis=())
+        self._catalog = Catalog(apis=())  # The served kinds, as `kinds` last discovered them.
         self._reviews = SelfReviews(cluster.client)
         self._usage = UsagePoller(cluster)
-        self._problem_scanners: WeakSet[Scanner] = WeakSet()
+        self._problem_scanners: WeakSet[Scanner] = WeakSet()  # Editors ask them for autoscalers.
 
     async def version(self) -> str:
         """Return the server's major and minor version, such as v1.34."""
@@ -132,7 +132,7 @@ class KubernetesExplorer:
 
     async def resource_events(self, addresses: Sequence[Address]) -> AsyncGenerator[ResourceEvent]:
         """Yield each of these objects now, and again when it changes or its watch goes down."""
-        versions: dict[Address, object] = {}
+        yielded_versions: dict[Address, object] = {}
         with closing(Subscription(self._informers)) as subscription:
             # `get` watches just the one object. `select` may share a watch on its whole namespace.
             # Both give a list: empty if the object is absent, and None if it is not watchable.
@@ -146,20 +146,19 @@ class KubernetesExplorer:
                     cached = (
                         await read(WatchScope.of_one(api, address), address.name) if api else None
                     )
-                    all_are_watched &= cached is not None
-                    # The version is None for an absent object, False if unwatched, and "" at first.
-                    version = cached is not None and dig(cached, 0, "metadata", "resourceVersion")
-                    if api is None or versions.get(address, "") == version:
+                    is_watched = cached is not None
+                    all_are_watched &= is_watched
+                    # Being absent (None) or unwatched (False) counts as a version, to yield once.
+                    version = is_watched and dig(cached, 0, "metadata", "resourceVersion")
+                    if api is None or yielded_versions.get(address, "") == version:
                         continue
-                    versions[address] = version
+                    yielded_versions[address] = version
                     if cached:
                         content = strip_server_fields(cached[0], api)
                         health = health_of(cached[0], api, self._cluster.ready_when)
                         yield ResourceEvent(address, content, health)
                     else:
-                        yield ResourceEvent(
-                            address, body=None, health=None, is_watched=cached is not None
-                        )
+                        yield ResourceEvent(address, body=None, health=None, is_watched=is_watched)
 
     async def read(self, kind: Kind, address: Address) -> Resource | None:
         """Get one object; None if it does not exist.
@@ -177,9 +176,10 @@ class KubernetesExplorer:
         return replace(resource, secret_paths=secret_paths, idle_actions=idle_actions(obj))
 
     async def children(self, resource: Resource) -> Query | None:
-        """Return the query for the pods of a node, selector or namespace, or for a CRD's objects.
+        """Return the query that lists an object's children; None if its kind has none.
 
-        Return None for any other object. A namespace selects every kind, shown by a `kind` of None.
+        A node's and a namespace's are the pods in it, a workload's or Service's are the pods that
+        it selects, and a CRD's are its objects.
         """
         pods = kind_of(gvk.POD_API)
         if GroupKind.at(resource.address) == gvk.NODE:
@@ -187,7 +187,7 @@ class KubernetesExplorer:
         for edge in edges_from(resource.body, Verb.SELECTS, Verb.CONTAINS, Verb.DEFINES):
             if not isinstance(selector := edge.target, Selector):
                 continue
-            if selector.kind in (None, gvk.POD):
+            if selector.kind in (None, gvk.POD):  # None is a namespace's, which holds every kind.
                 return Query(pods, selector.namespace, selector.labels)
             for kind in await self.kinds(refresh=True):  # A new CRD's kind may not be known yet.
                 if GroupKind(kind.group, kind.name) == selector.kind:
@@ -310,7 +310,8 @@ class KubernetesExplorer:
         """Yield a report of problems at each change. A `light` scan leaves custom kinds out."""
         from kconsole.providers.kubernetes.problems.scan import Scanner
 
-        # The recorder notes the changes that the scan sees; editors ask the scan for autoscalers.
+        # The recorder puts the changes that the scan sees on the timeline. The scanner is kept so
+        # that an editor can learn a workload's autoscalers from it, with no request.
         self._problem_scanners.add(scanner := Scanner(self._cluster, scope, self._recorder))
         return scanner.watch(light=light)
 
@@ -373,7 +374,7 @@ class KubernetesExplorer:
         return State(kind.type, template(api, namespace, await self._cluster.schema(api)))
 
     def field_guide(self) -> FieldGuide:
-        """Make what answers one editor's questions, from this server's schemas and objects."""
+        """Make one editor's source of completions, help and checks, from this server's schemas."""
         from kconsole.providers.kubernetes.browse.guide.guide import KubernetesGuide
 
         return KubernetesGuide(self._cluster, self._watched_autoscalers)

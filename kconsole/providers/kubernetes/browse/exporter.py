@@ -63,8 +63,8 @@ async def list_objects(
 ) -> AsyncGenerator[Body | Caveat | Unreadable | TargetWarning]:
     """Yield a kind's objects for a snapshot, and a caveat for each one left out that may matter.
 
-    `from_pattern` means that a wildcard matched the kind, which the user did not name. Such a kind,
-    if Kubernetes usually makes its objects (`generated`), is only searched for hand-made ones.
+    `from_pattern` means that a wildcard matched the kind. If Kubernetes usually makes that kind's
+    objects (`generated`), only hand-made ones are looked for, and Events are skipped altogether.
     """
     rarely_hand_made = query.from_pattern and query.kind.generated
     if rarely_hand_made and (api.kind == gvk.EVENT.kind or "create" not in api.verbs):
@@ -76,17 +76,17 @@ async def list_objects(
         async for page, _ in cluster.pages(api, query.scope, params, warn=warnings.extend):
             found_any |= bool(page)
             for obj in page:
-                if not (why := origin.why_left_out(obj, rarely_hand_made=rarely_hand_made)):
+                if not (reason := origin.why_left_out(obj, rarely_hand_made=rarely_hand_made)):
                     yield obj
                 elif query.name or origin.may_be_missed(obj):
-                    yield Caveat(f"Left out, as {why}", _kind_and_name(ObjectRef.of(obj)))
+                    yield Caveat(f"Left out, as {reason}", _kind_and_name(ObjectRef.of(obj)))
     except ForbiddenError as error:
         if not rarely_hand_made:
             raise
         yield Caveat("Not searched for hand-made objects, as you may not list them", api.plural)
-        # The export does not fail for a `minor` one, as it would for any other unread list.
+        # An unreadable list fails the export, unless it is `minor`.
         yield Unreadable(f"{query.kind.type}: {error}", minor=True)
-    # A pattern takes in every kind, and a deprecation matters only for one that is in use.
+    # The server's warnings, such as of a deprecation, matter only for a kind that has objects.
     for text in dict.fromkeys(warnings) if found_any else ():
         yield TargetWarning(text)
     if query.name and not (found_any or query.from_pattern):

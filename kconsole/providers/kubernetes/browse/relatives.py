@@ -39,6 +39,8 @@ _RELATIONS = {
     Verb.USES: ("uses", "used by"),
 }
 """How an edge reads from its source, and from its target."""
+_WORDS_FROM_SOURCE = {verb: forward for verb, (forward, _) in _RELATIONS.items()}
+_WORDS_FROM_TARGET = {verb: backward for verb, (_, backward) in _RELATIONS.items()}
 
 _Link = tuple[str, ObjectRef]
 
@@ -76,8 +78,8 @@ class _Trees:
 
     A link is a relation in words and the object that it leads to. The root is the object asked
     about. A vertex's `edges` are its references, each to one object or by a selector; its
-    `pod_labels` is None unless it is a pod or has a pod template. `_RELATIONS` has the words for
-    each sort of edge: [0] from its source ("reads"), and [1] from its target ("read by").
+    `pod_labels` is None unless it is a pod or has a pod template. An edge is worded from its
+    source ("reads") or from its target ("read by"). ADMITS leads from a NetworkPolicy to its pods.
     """
 
     def __init__(
@@ -85,8 +87,7 @@ class _Trees:
     ) -> None:
         """Index by namespace the selectors of Services (SELECTS), policies (ADMITS) and the like.
 
-        `target` is the cluster's name. An object's `edges` are its references. A workload, known by
-        having `pod_labels`, selects only its own pods, and is left out.
+        `target` is the cluster's name. A workload selects only its own pods, and is left out.
         """
         self._index, self._graph = index, index.graph
         self._traffic = Traffic(index)
@@ -114,22 +115,15 @@ class _Trees:
         """
         if len(ancestors) == _MAX_DEPTH or ref not in self._graph.vertices:
             return []
-        unvisited = (
-            link for link in dict.fromkeys(links(ref, not ancestors)) if link[1] not in ancestors
-        )
+        distinct = dict.fromkeys(links(ref, not ancestors))
+        unvisited = sorted((words, other) for words, other in distinct if other not in ancestors)
         children = []
-        for (relation, _), group in groupby(
-            sorted(unvisited), lambda link: (link[0], link[1].kind)
-        ):
-            others = sorted(
-                (other for _, other in group), key=lambda r: not self._has_problem(self._address(r))
-            )
-            children += [
-                replace(
-                    self.node(relation, other), children=self.grow(other, links, (*ancestors, ref))
-                )
-                for other in others[:_MAX_SIBLINGS]
-            ]
+        for (relation, _), group in groupby(unvisited, _relation_and_kind):
+            others = [other for _, other in group]
+            others.sort(key=lambda other: not self._has_problem(self._address(other)))
+            for other in others[:_MAX_SIBLINGS]:
+                node = self.node(relation, other)
+                children.append(replace(node, children=self.grow(other, links, (*ancestors, ref))))
             children[-1] = replace(children[-1], left_out=max(0, len(others) - _MAX_SIBLINGS))
         return children
 
@@ -164,9 +158,8 @@ class _Trees:
         and only for a root that owns none. An optional reference to something absent or in every
         namespace is left out.
         """
-        # An edge is a reference, to one object or by a selector. Only a pod or a workload has
-        # `pod_labels`. `_RELATIONS[verb][0]` words a reference from its source, as in "mounts".
         vertex, summary = self._graph.vertices[ref], self._index.summaries[ref]
+        is_pod_or_workload = vertex.pod_labels is not None
         is_controlled_pod = ref.kind == gvk.POD and summary.controller is not None and not is_root
         for edge in vertex.edges:
             target = edge.target
@@ -177,14 +170,13 @@ class _Trees:
             if isinstance(target, ObjectRef):
                 is_noise = target not in self._graph.vertices or target.name in _IN_EVERY_NAMESPACE
                 if not (edge.optional and is_noise):
-                    yield _RELATIONS[edge.verb][0], target
-            elif vertex.pod_labels is None or (is_root and not self._index.controlled_by(ref)):
+                    yield _WORDS_FROM_SOURCE[edge.verb], target
+            elif not is_pod_or_workload or (is_root and not self._index.controlled_by(ref)):
                 for each in self._graph.selected(target):
                     if (workload := self._index.workload_of_selected(each)) != ref:
-                        yield (
-                            _RELATIONS[edge.verb][0],
-                            workload if vertex.pod_labels is None else each.ref,
-                        )
+                        shown = each.ref if is_pod_or_workload else workload
+                        yield _WORDS_FROM_SOURCE[edge.verb], shown
+        # Calls are guessed from the addresses in a workload's settings.
         for call in self._traffic.calls.get(ref, ()) if is_root else ():
             if call.service in self._graph.vertices:
                 yield "may call", call.service
@@ -197,27 +189,24 @@ class _Trees:
         A pod is shown as its workload, except among a node's users. The pods that a NetworkPolicy
         guards count as its users. What selects an owned pod is shown under its owner instead.
         """
-        # `_RELATIONS` words each sort of reference both ways: ("guards", "guarded by"). Only a pod
-        # or a workload has `pod_labels`. The root is the object that the tree is about.
         vertex, owner = self._graph.vertices[ref], self._index.controller_of(ref)
         if owner and (is_root or ref.kind != gvk.POD):
             yield _OWNED_BY, owner
-        for verb, (_, from_target) in _RELATIONS.items():
+        for verb, relation in _WORDS_FROM_TARGET.items():
             for source in self._graph.sources(verb, ref):
                 workload = self._index.workload_of_selected(self._graph.vertices[source])
-                yield from_target, source if verb is Verb.RUNS_ON else workload
+                yield relation, source if verb is Verb.RUNS_ON else workload
         for edge in vertex.edges if is_root else ():
             if edge.verb is Verb.ADMITS and isinstance(edge.target, Selector):
                 guarded = map(self._index.workload_of_selected, self._graph.selected(edge.target))
-                yield from ((_RELATIONS[Verb.ADMITS][0], each) for each in guarded)
+                yield from ((_WORDS_FROM_SOURCE[Verb.ADMITS], each) for each in guarded)
         if is_root and ref.kind == gvk.SERVICE:
-            yield from (
-                ("may be called by", each) for each, _ in self._traffic.callers.get(ref, ())
-            )
+            for caller, _ in self._traffic.callers.get(ref, ()):
+                yield "may be called by", caller
         if vertex.pod_labels is not None and not (owner and self._has_pod_template(owner)):
             for source, verb, selector in self._selectors[ref.namespace]:
                 if matches(selector.labels, vertex.pod_labels):
-                    yield _RELATIONS[verb][1], source
+                    yield _WORDS_FROM_TARGET[verb], source
 
     def _has_pod_template(self, owner: ObjectRef) -> bool:
         """Tell whether an owner is among the scanned objects, and has a pod template."""
@@ -225,3 +214,8 @@ class _Trees:
 
     def _address(self, ref: ObjectRef) -> Address:
         return Address(self._target, *ref.kind, ref.namespace, ref.name)
+
+
+def _relation_and_kind(link: _Link) -> tuple[str, gvk.GroupKind]:
+    relation, ref = link
+    return relation, ref.kind

@@ -78,10 +78,10 @@ class TableWatcher:
         self.on_object: Callable[[Address, Body], None] | None = None
         """Sees each whole object, just before its row is yielded."""
         self._cell_indexes: list[int] = []  # Which of the server's columns are shown.
-        self._ageing: list[tuple[int, str]] = []
+        self._age_columns: list[tuple[int, str]] = []
         """The positions and names of the shown columns in which the server writes ages."""
-        self._known: set[Address] = set()  # The rows that have been yielded, and still exist.
-        self._not_listed_again: set[Address] = set()  # Those that a relist has yet to confirm.
+        self._yielded_rows: set[Address] = set()  # Only those that still exist.
+        self._not_listed_again: set[Address] = set()  # Rows that a relist has yet to confirm.
 
     async def watch(self, query: Query) -> AsyncGenerator[TableUpdate]:
         """Yield the rows that match a query, then their changes, and any loss of the connection."""
@@ -111,13 +111,13 @@ class TableWatcher:
         table = _decode_table(chunk.raw)
         columns = None
         if chunk.first:
-            columns, self._not_listed_again = self._columns(table), set(self._known)
+            columns, self._not_listed_again = self._columns(table), set(self._yielded_rows)
         rows = await self._page_rows(table)
-        self._known.update(row.address for row in rows)
+        self._yielded_rows.update(row.address for row in rows)
         self._not_listed_again.difference_update(row.address for row in rows)
         if not chunk.last:
             return TableUpdate(ConnectionState.LOADING, rows, columns=columns)
-        self._known -= self._not_listed_again
+        self._yielded_rows -= self._not_listed_again
         return TableUpdate(ConnectionState.LIVE, rows, list(self._not_listed_again), columns)
 
     def _columns(self, table: _Table) -> tuple[Column, ...]:
@@ -127,7 +127,7 @@ class TableWatcher:
         self._cell_indexes = list(chosen)
         shown = ((table.columns or [])[n] for n in chosen)
         # Note which shown columns hold ages, so that their cells can be kept counting.
-        self._ageing = [
+        self._age_columns = [
             (n, column.name)
             for n, column in enumerate(shown)
             if holds_ages(self._api.group_kind, column.name, column.type)
@@ -154,8 +154,8 @@ class TableWatcher:
             for row in map(self._row, _decode_table(event.object).rows or [_Row([], event.object)]):
                 latest[row.address] = None if event.type == "DELETED" else row
         gone = [address for address, row in latest.items() if row is None]
-        self._known.update(latest)
-        self._known.difference_update(gone)
+        self._yielded_rows.update(latest)
+        self._yielded_rows.difference_update(gone)
         return TableUpdate(ConnectionState.LIVE, [row for row in latest.values() if row], gone)
 
     def _row(self, row: _Row) -> Row:
@@ -172,8 +172,8 @@ class TableWatcher:
         ):
             secrets = values_at(marked, obj)
             cells = tuple(redact(cell, secrets) for cell in cells)
-        # `_ageing` has the columns in which the server wrote ages, which must keep counting.
-        for n, name in self._ageing:
+        # An age that the server wrote, such as 5m, must keep counting between updates.
+        for n, name in self._age_columns:
             cells = (*cells[:n], as_live_age(name, cells[n], obj), *cells[n + 1 :])
         # `ready_when` is the user's own rules for readiness. A symptom says what is wrong.
         health, symptom = status_of(obj, self._api, self._cluster.ready_when)

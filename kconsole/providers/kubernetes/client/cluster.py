@@ -33,7 +33,7 @@ STRICTLY_METADATA = f"{JSON};as=PartialObjectMetadataList;g=meta.k8s.io;v=v1"
 """The same, with no fallback on whole objects."""
 SMALL_PAGES = {"limit": 250}
 """The query for a long list that is only looked through, so that little is held at a time."""
-_RESTARTS = 10
+_MAX_RELISTS = 10
 _CLOCK_TOLERANCE_SECONDS = 3
 
 T = TypeVar("T")
@@ -154,7 +154,7 @@ class Cluster:
                     "GET", api.path(namespace), params, accept=accept
                 )
             except ApiError as error:
-                if error.code != 410 or not params.pop("continue", "") or restarts == _RESTARTS:
+                if error.code != 410 or not params.pop("continue", "") or restarts == _MAX_RELISTS:
                     raise
                 restarts += 1
                 continue

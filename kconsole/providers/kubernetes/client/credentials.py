@@ -51,12 +51,12 @@ class Credentials:
         self._context = context
         self._login = login
         self._cached: Credential | None = None
-        self._failure: tuple[float, KconsoleError] | None = None
+        self._recent_failure: tuple[float, KconsoleError] | None = None
         """The time until which a failed login's error is raised again, and that error."""
         self._must_reread_kubeconfig = False
         """Whether the user's settings have stopped working, so that newer ones are looked for."""
         self._renewals = SingleFlightCache()
-        self._renewed_at = 0.0
+        self._renewal_ended_at = 0.0
 
     def close(self) -> None:
         """Stop a login that is under way."""
@@ -69,12 +69,12 @@ class Credentials:
         """
         if self._cached and time.time() < self._cached.renew_at:
             return self._cached
-        if self._failure:
-            remembered_until, error = self._failure
+        if self._recent_failure:
+            remembered_until, error = self._recent_failure
             if time.monotonic() < remembered_until:
                 raise error
         # Requests share a renewal that is under way, but not one from before the last one ended.
-        return await self._renewals.get("credential", self._renew, since=self._renewed_at)
+        return await self._renewals.get("credential", self._renew, since=self._renewal_ended_at)
 
     def reject(self, credential: Credential) -> None:
         """Forget a credential that did not work, unless another request has already renewed it."""
@@ -90,15 +90,15 @@ class Credentials:
                 self._context = await asyncio.to_thread(_with_latest_user, self._context)
             self._cached, self._must_reread_kubeconfig = await self._fetch(), False
         except KconsoleError as error:
-            self._failure = (time.monotonic() + _FAILURE_SECONDS, error)
+            self._recent_failure = (time.monotonic() + _FAILURE_SECONDS, error)
             self._must_reread_kubeconfig = True  # The user may mend it before the next try.
             raise
         finally:
-            self._renewed_at = time.monotonic()  # Later requests do not reuse this renewal.
+            self._renewal_ended_at = time.monotonic()  # Later requests do not reuse this renewal.
         return self._cached
 
     async def _fetch(self) -> Credential:
-        """Run the user's plugin, unless a credential is written down, which kubectl prefers."""
+        """Get a credential from the kubeconfig, which kubectl prefers, or else its exec plugin."""
         user = self._context.user
         if not self._context.server.startswith("https:"):
             return Credential()  # As in kubectl, no secret is sent in the clear.
@@ -149,7 +149,7 @@ def _stored_credential(context: Context) -> Credential:
         token = str(dig(user, "auth-provider", "config", "id-token", default=""))
         authorization, renew_at = _bearer(token), min(renew_at, _usable_until(token))
         if renew_at <= time.time():
-            # A refresh token may work only once, and kconsole never writes the next one down.
+            # A refresh token may work only once, and kconsole never writes to the kubeconfig.
             raise TargetError(
                 f"The OIDC id-token of '{context.name}' is missing or has expired. To renew it, "
                 f"run any kubectl command, such as: kubectl --context {context.name} version"

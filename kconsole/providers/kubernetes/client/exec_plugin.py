@@ -78,12 +78,15 @@ class ExecPlugin:
     """
 
     def __init__(self, context: Context, login: LoginPrompt, turns: LoginTurns) -> None:
-        """Read a context's `exec`. `login` shows its prompts, and `turns` keeps them apart."""
-        self._spec: Body = context.user["exec"]
+        """Read the command from a context's `exec` settings, without running it yet."""
+        self._exec_config: Body = context.user["exec"]
         self._context = context
         self._login = login
         self._turns = turns
-        self._command = [self._spec.get("command", ""), *map(str, self._spec.get("args", ()))]
+        self._command = [
+            self._exec_config.get("command", ""),
+            *map(str, self._exec_config.get("args", ())),
+        ]
         self._name = f"The credential plugin '{Path(self._command[0]).name}'"
         self._stderr_tail = ""
         """The end of what it printed in the background."""
@@ -96,13 +99,14 @@ class ExecPlugin:
         """
         try:
             # Contexts with the same command wait, so that one login can serve them all.
-            async with self._turns.command_locks[repr((self._command, self._spec.get("env")))]:
+            command_and_env = repr((self._command, self._exec_config.get("env")))
+            async with self._turns.command_locks[command_and_env]:
                 code, output = await self._log_in()
         except TimeoutError:
             self._turns.failed_contexts.add(self._context.name)
             raise TargetError(f"{self._name} gave no answer in {PLUGIN_TIMEOUT} s.") from None
         except OSError as error:
-            hint = " ".join(self._spec.get("installHint", "").split())
+            hint = " ".join(self._exec_config.get("installHint", "").split())
             raise TargetError(f"{self._name} cannot start: {error.strerror}. {hint}") from error
         self._turns.failed_contexts.discard(self._context.name)
         if code:
@@ -116,11 +120,12 @@ class ExecPlugin:
 
         It runs in the background first, and on the terminal if that fails and it may ask the user.
         """
-        mode = self._spec.get("interactiveMode", "IfAvailable")
-        may_ask = self._turns.may_ask(self._context.name)  # False once it has failed its only try.
+        mode = self._exec_config.get("interactiveMode", "IfAvailable")
+        may_ask = self._turns.may_ask(self._context.name)  # An earlier failure may bar it.
         if mode != "Always":
             code, output = await self._run_in_background()
-            if not (code and mode != "Never" and self._login.terminal and may_ask):
+            may_retry_on_terminal = mode != "Never" and self._login.terminal and may_ask
+            if code == 0 or not may_retry_on_terminal:
                 return code, output
         if self._login.terminal is None:
             raise TargetError(f"{self._name} needs a terminal to ask for a login.")
@@ -175,7 +180,7 @@ class ExecPlugin:
     def _relay_stderr(self, chunk: bytes) -> None:
         """Show the user what the plugin says, such as a link to log in, and keep its end.
 
-        Nothing is shown past _MOST_STDERR characters, or once this context has failed its only try.
+        Nothing is shown past _MOST_STDERR characters, or if an earlier failure bars it from asking.
         """
         text = chunk.decode(errors="replace")
         if len(self._stderr_tail) < _MOST_STDERR and self._turns.may_ask(self._context.name):
@@ -185,11 +190,17 @@ class ExecPlugin:
     def _environment(self, *, interactive: bool) -> dict[str, str]:
         """Build the plugin's environment, with KUBERNETES_EXEC_INFO as client-go sets it."""
         spec: Body = {"interactive": interactive}
-        if self._spec.get("provideClusterInfo"):
+        if self._exec_config.get("provideClusterInfo"):
             spec["cluster"] = self._cluster_info()
-        info = {"apiVersion": self._spec.get("apiVersion"), "kind": "ExecCredential", "spec": spec}
+        info = {
+            "apiVersion": self._exec_config.get("apiVersion"),
+            "kind": "ExecCredential",
+            "spec": spec,
+        }
         try:
-            given = {str(item["name"]): str(item["value"]) for item in self._spec.get("env", ())}
+            given = {
+                str(item["name"]): str(item["value"]) for item in self._exec_config.get("env", ())
+            }
         except (KeyError, TypeError):
             raise TargetError(f"{self._name}: each item of env needs a name and a value.") from None
         return {**os.environ, **given, "KUBERNETES_EXEC_INFO": json.dumps(info)}
@@ -209,7 +220,7 @@ class ExecPlugin:
         try:
             answer: Any = json.loads(output)
             status = answer["status"]
-            if answer["apiVersion"] != self._spec.get("apiVersion"):
+            if answer["apiVersion"] != self._exec_config.get("apiVersion"):
                 raise TargetError(
                     f"{self._name} answers in another apiVersion than is asked of it."
                 )

@@ -69,7 +69,11 @@ class WatchScope:
 
 
 class Informer:
-    """A cache of the objects in one scope, kept current by a watch."""
+    """A cache of the objects in one scope, kept current by a watch.
+
+    Objects are filed under an index key, such as their name. A listener is an event that is set
+    whenever an object under its key changes.
+    """
 
     def __init__(self, client: Client, scope: WatchScope) -> None:
         self.listeners: dict[Hashable, set[asyncio.Event]] = defaultdict(set)
@@ -79,7 +83,7 @@ class Informer:
         """Set once the first list has ended, in success or not."""
         self._scope = scope
         self._objects: dict[Hashable, dict[tuple[str, str], Body]] = defaultdict(dict)
-        self._keys: dict[tuple[str, str], Hashable] = {}
+        self._key_by_identity: dict[tuple[str, str], Hashable] = {}
         """The index key of each cached object, by its namespace and name."""
         self.deleted: dict[Hashable, Body] = {}
         """The last version of the object most recently deleted, by each key that has listeners."""
@@ -132,14 +136,14 @@ class Informer:
         """
         metadata, api = obj["metadata"], self._scope.api
         identity = metadata.get("namespace", ""), metadata["name"]
-        if (old_key := self._keys.pop(identity, None)) is not None:
+        if (old_key := self._key_by_identity.pop(identity, None)) is not None:
             self._objects[old_key].pop(identity, None)
             self._wake(old_key)
         obj = {**obj, "apiVersion": api.api_version, "kind": api.kind}
         if deleted and old_key in self.listeners:
             self.deleted[old_key] = obj
         if not deleted:
-            key = self._keys[identity] = self._scope.index(obj)
+            key = self._key_by_identity[identity] = self._scope.index(obj)
             self._objects[key][identity] = obj
             self._wake(key)
 
@@ -271,7 +275,7 @@ class Subscription:
         return await self.select(WatchScope.of_one(api, address), address.name)
 
     def last_seen(self, api: APIResource, address: Address) -> Body | None:
-        """Return an object as its delete event had it; None if `select_one` saw no such event."""
+        """Return a deleted object's last version; None unless `select_one` watched it go."""
         scope = self._chosen_scopes.get(WatchScope.of_one(api, address))
         if scope is None:
             return None

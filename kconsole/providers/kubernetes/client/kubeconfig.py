@@ -106,14 +106,14 @@ class _Entry:
         return InputError(f"{self.file}:{line}: {cause}")
 
     def validated(self, *path: str) -> Body:
-        """Return the entry's settings, or those under a key, with file paths made absolute.
+        """Return the entry's settings, or those under a key such as `exec`, with absolute paths.
 
         Unknown keys are left out, as in kubectl, unless one looks like a misspelt or misplaced
         setting. Raise InputError for that, and for whatever else kubectl would refuse.
         """
         fields = self.fields[path[0]] if path else self.fields or {}
-        section = self.path_in_file[2]  # "cluster", "user" or "context".
-        known = _SETTING_TYPES[path[0] if path else section]
+        _list, _index, section = self.path_in_file
+        known = _SETTING_TYPES[path[0] if path else section]  # Each valid setting, with its type.
         if not isinstance(fields, dict):
             raise self.error(f"'{section}' must be a map")
         settings = {key: value for key, value in fields.items() if value not in (None, "")}
@@ -124,6 +124,7 @@ class _Entry:
         for key, value in settings.items():
             if not isinstance(value, known[key]):
                 raise self.error(f"'{key}' has a value of the wrong type", *path, key)
+            # A path is relative to the kubeconfig file. A bare command is looked up in PATH.
             if key in _PATH_SETTINGS or (key == "command" and os.sep in str(value)):
                 settings[key] = str(self.file.parent.absolute() / str(value))
             if key.endswith("-data") and key.removesuffix("-data") in settings:
@@ -252,8 +253,8 @@ def _likely_mistake(key: str, known: Mapping[str, type]) -> str:
     spellings = {letters(name): name for name in known if name not in _HARMLESS_IF_IGNORED}
     if key == "id-token":  # Login tools keep this beside the credential that is used.
         return ""
-    if near := get_close_matches(letters(key), spellings, n=1, cutoff=0.8):
-        return f"Did you mean '{spellings[near[0]]}'?"
+    if closest := get_close_matches(letters(key), spellings, n=1, cutoff=0.8):
+        return f"Did you mean '{spellings[closest[0]]}'?"
     if key in _SETTING_TYPES["user"] and key not in _HARMLESS_IF_IGNORED:
         return "It belongs directly under a user."
     if _IMPERSONATION.match(key):
@@ -274,7 +275,7 @@ def _contradiction(given: Body, *, is_plugin: bool) -> str:
     if not all(isinstance(values, list) for values in given.get("as-user-extra", {}).values()):
         return "each entry of as-user-extra is a list"
     needed = ["command", "apiVersion"] if is_plugin else []
-    if str(given.get("apiVersion")).endswith("/v1"):
+    if str(given.get("apiVersion")).endswith("/v1"):  # In v1beta1 the mode is optional.
         needed.append("interactiveMode")
     missing = [key for key in needed if key not in given]
     return f"exec needs {' and '.join(missing)}" if missing else ""

@@ -19,5 +19,5 @@ class LoginTurns:
         """One for each command line, so that its first run fills its token cache for the rest."""
 
     def may_ask(self, context: str) -> bool:
-        """Tell whether a context's plugin may prompt: not if it has failed its only try."""
+        """Tell whether a context's plugin may prompt. With `asks_once`, a failed login bars it."""
         return not (self.asks_once and context in self.failed_contexts)

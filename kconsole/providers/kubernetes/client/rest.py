@@ -1,4 +1,8 @@
-"""Sends requests to one API server, in plain JSON, with timeouts and bounded retries."""
+"""Sends requests to one API server, in plain JSON, with timeouts and bounded retries.
+
+A run is the carrying out of a plan of changes. Each of its writes first calls `pass_gate`, which
+raises if the run has been interrupted or has lost its lock.
+"""
 
 import asyncio
 import logging
@@ -109,7 +113,7 @@ class Client:
         """
         query = dict(query or {})
         if dry_run and method == "DELETE":
-            body = {**(body or {}), "dryRun": ["All"]}  # Beside a body, the query is ignored.
+            body = {**(body or {}), "dryRun": ["All"]}  # A DELETE's body overrides its query.
         if dry_run:
             query["dryRun"] = "All"
         is_read_only = dry_run or method == "GET"
@@ -118,12 +122,12 @@ class Client:
         return await self._with_retries(
             f"{method} {path}",
             partial(self._send_once, method, path, query, data, headers),
-            lambda error: (
+            may_repeat=lambda error: (
                 retry
                 and _is_transient(error)
                 and (is_read_only or not may_have_been_applied(error))
             ),
-            asyncio.sleep if is_read_only else _pause_at_gate,
+            pause=asyncio.sleep if is_read_only else _sleep_unless_run_stops,
         )
 
     async def lines(
@@ -267,12 +271,12 @@ class Client:
             for is_second_try in (False, True):
                 credential = await self._credentials.get()
                 pool = await self._pool(credential)
-                sent = [*self._headers, *headers.items()]
+                all_headers = [*self._headers, *headers.items()]
                 if credential.authorization:
-                    sent.append(("Authorization", credential.authorization))
+                    all_headers.append(("Authorization", credential.authorization))
                 request_args = {
                     "url": self.context.server + path,
-                    "headers": sent,
+                    "headers": all_headers,
                     "proxy": self._proxy,
                     "server_hostname": self.context.cluster.get("tls-server-name"),
                 }
@@ -327,7 +331,7 @@ class Client:
         )
 
 
-async def _pause_at_gate(seconds: float) -> None:
+async def _sleep_unless_run_stops(seconds: float) -> None:
     """Sleep between two attempts at a write; raise as soon as the write's run is cancelled."""
     # Within a run, `pass_gate` does the sleeping. Outside one, it returns False at once.
     if not await pass_gate(seconds):

@@ -17,7 +17,7 @@ from kconsole.model.errors import InputError
 from kconsole.providers.kubernetes.client.kubeconfig import Context
 from kconsole.providers.kubernetes.client.library import RESTClientObject
 
-_PEM = ("certificate-authority", "client-certificate", "client-key")
+_PEM_SETTINGS = ("certificate-authority", "client-certificate", "client-key")
 
 
 async def open_pool(context: Context, certificate: tuple[str, str] | None) -> aiohttp.ClientSession:
@@ -60,7 +60,7 @@ async def open_pool(context: Context, certificate: tuple[str, str] | None) -> ai
 def _as_files(fields: Body, folder: Path) -> Body:
     """Write each inline certificate or key to a file, and return settings that name those."""
     fields = dict(fields)
-    for name in _PEM:
+    for name in _PEM_SETTINGS:
         if data := fields.pop(f"{name}-data", None):
             (folder / name).write_bytes(base64.b64decode(data))
             fields[name] = str(folder / name)

@@ -31,7 +31,7 @@ _FIRST_CHUNK = 100
 _CHUNK = 1000
 _WATCH_SECONDS = 45
 """The server ends each watch after this long, so a longer silence is a dead connection."""
-_STANDSTILL_SECONDS = 120
+_MAX_QUIET_SECONDS = 120
 """A server without a watch cache sends no bookmarks, and forgets a position after five minutes."""
 _REPLAY_SECONDS = 3
 _POLL_SECONDS = 5
@@ -117,7 +117,7 @@ class _Position:
     """The resourceVersion to watch from; empty while a list is needed."""
     failures: int = 0
     """In a row."""
-    is_broken: bool = False
+    must_announce_resume: bool = False
 
 
 async def list_and_watch(
@@ -141,7 +141,7 @@ async def list_and_watch(
                 async with aclosing(_list(client, path, query, accept)) as chunks:
                     async for chunk in chunks:
                         yield chunk
-                position.is_broken = False
+                position.must_announce_resume = False  # The new list has shown the recovery.
                 if not watchable:
                     position.failures = 0
                     await asyncio.sleep(_POLL_SECONDS)
@@ -154,7 +154,7 @@ async def list_and_watch(
                     yield update
         except (KconsoleError, msgspec.DecodeError) as error:
             position.failures += 1
-            position.is_broken = True  # So that a resumed watch yields WatchResumed.
+            position.must_announce_resume = True
             if not _can_resume(error, position.failures):
                 position.version = ""
             pause = _retry_seconds(error, position.failures)
@@ -187,13 +187,13 @@ async def replay(client: Client, path: str, query: QueryParams, version: str) ->
 def _can_resume(error: Exception, failures: int) -> bool:
     """Tell whether a watch may go on from its last resourceVersion, or must list again.
 
-    A server that was down may be back with other data, from a backup say, and a watch from a
-    version that it has not reached would be silent. So resume after any 429; and up to a limit of
-    `failures` in a row, if the server was busy or a connection that had been made (`sent`) broke.
+    A server that was down may be back with older data, as from a backup, and a watch from a version
+    that it has not reached would stay silent. So resume only if the server seems to have stayed up:
+    it was busy, or the connection broke after the request was `sent`.
     """
     if isinstance(error, ApiError) and error.code == 429:
         return True
-    if failures >= _MAX_RESUMES:
+    if failures >= _MAX_RESUMES:  # These are failures in a row.
         return False
     if isinstance(error, UnreachableError):
         return error.sent
@@ -244,32 +244,30 @@ async def _list(
 async def _watch(
     client: Client, path: str, query: QueryParams, accept: str, position: _Position
 ) -> AsyncGenerator[EventBatch | WatchResumed]:
-    """Yield the events after a position, which it advances, resuming as each watch times out.
+    """Yield the events after `position.version`, advancing it, and reopen each watch that ends.
 
-    A server that sends no bookmarks would let a quiet position expire. So after a long standstill
-    the current resourceVersion is fetched, and adopted if the next watch runs its full time with no
-    event. WatchResumed is yielded when a watch opens after a failure. An empty batch tells how far
-    the watch has come, or with no version that it has just opened.
+    WatchResumed is yielded when a watch opens after a failure. An empty batch tells how far the
+    watch has come, or with no version, that it has just opened.
     """
     watch = {**query, "watch": 1, "allowWatchBookmarks": "true", "timeoutSeconds": _WATCH_SECONDS}
     advanced_at = time.monotonic()
     while True:
         began, version_to_adopt = time.monotonic(), ""
-        if began - advanced_at > _STANDSTILL_SECONDS:
-            version_to_adopt, advanced_at = (
-                await _current_resource_version(client, path, query),
-                began,
-            )
+        if began - advanced_at > _MAX_QUIET_SECONDS:
+            # Without bookmarks, a quiet watch's version would expire. Fetch the current one, which
+            # is safe to skip to if the next watch runs its full time with no event.
+            version_to_adopt = await _current_resource_version(client, path, query)
+            advanced_at = began
         params = {**watch, "resourceVersion": position.version}
         stream = client.lines(path, params, accept, silence=_WATCH_SECONDS + 10, retry=False)
         async with aclosing(stream):
             async for lines in stream:
-                await give_way()  # To keystrokes in the console.
+                await give_way()  # Lets the console handle keystrokes first.
                 events = [_decode_event(line) for line in lines if line.strip()]
                 if events and events[-1].type == "ERROR":
                     raise _event_error(events[-1])
-                if position.is_broken:
-                    position.is_broken = False
+                if position.must_announce_resume:
+                    position.must_announce_resume = False
                     yield WatchResumed()
                 if events:
                     latest = _decode_envelope(events[-1].object).metadata

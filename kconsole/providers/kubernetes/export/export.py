@@ -68,19 +68,20 @@ _CA_INJECTORS = ("cert-manager.io/inject-", "service.beta.openshift.io/inject-ca
 
 
 def for_export(content: Body, live: Body) -> Body:
-    """Remove from an object what this cluster chose for it, and what means nothing elsewhere.
+    """Remove from a manifest what this cluster chose for it, and what means nothing elsewhere.
 
-    That is allocated values, references that controllers fill in (an edge with a `path`), their
-    bookkeeping, and owners. By the managedFields of `live`, such a value or reference stays if
-    anything but Kubernetes itself set it, and bookkeeping if a person's tool did. The bond between
-    a claim and a hand-made volume (BINDS, RESERVED_FOR) stays, whoever set it.
+    `content` is the manifest, and `live` the same object with its managedFields. By those, a
+    cluster-specific field stays if anything but Kubernetes itself set it, and a controller's
+    bookkeeping stays if a person's tool, such as kubectl, set it.
     """
     kind, managers = GroupKind.of(content), field_managers(live)
     non_system = [manager for manager in managers if not manager.is_system]
     people = [manager for manager in managers if manager.acts_for_people]
+    # A reference has a `path` if a controller may have filled it in, as with a pod's nodeName.
     references = (edge for edge in edges_from(content) if edge.path)
     cluster_specific = [
         *allocated_paths(content),
+        # The bond between a claim and its volume is not removed with the other references.
         *(edge.path for edge in references if edge.verb not in (Verb.BINDS, Verb.RESERVED_FOR)),
         *(_CLUSTER_SPECIFIC[kind](content) if kind in _CLUSTER_SPECIFIC else ()),
     ]

@@ -3,6 +3,7 @@
 import base64
 import re
 from collections.abc import Callable, Container, Iterator, Mapping
+from itertools import islice
 from typing import NamedTuple
 
 from kconsole.model.body import Body
@@ -58,7 +59,6 @@ class ServiceCall(NamedTuple):
     service: ObjectRef
     address: CalledAddress
     holder: ObjectRef
-    """Where the address is written: the workload itself, a ConfigMap or a Secret."""
     port_written_in: tuple[ObjectRef, str] | None = None
     """The holder and the setting of its port, where that is written apart."""
 
@@ -121,7 +121,8 @@ def calls_of(
     whether `a.b` is a Service or a site.
     """
     own = addresses_of(workload.ref)
-    addresses, overridden = [(workload.ref, each) for each in own], {each.setting for each in own}
+    addresses = [(workload.ref, each) for each in own]  # Each is paired with what holds it.
+    overridden = {each.setting for each in own}  # A pod's own variable wins over one that it reads.
     for edge in workload.edges:
         # It reads one key of a ConfigMap or Secret, or all if `key_or_port` is empty.
         if edge.verb is Verb.READS and isinstance(edge.target, ObjectRef):
@@ -129,7 +130,7 @@ def calls_of(
                 each for each in addresses_of(edge.target) if edge.key_or_port in ("", each.setting)
             )
             addresses += [(edge.target, each) for each in read if each.setting not in overridden]
-    # A plain PORT among a pod's variables is its own, and not that of its HOST.
+    # An address with no host is a port. A pod's own plain PORT is what it listens on: skip that.
     ports = {
         each.name_prefix or holder: (holder, each)
         for holder, each in addresses
@@ -140,9 +141,8 @@ def calls_of(
         if service := _service_at(address.host, workload.ref.namespace, services):
             call = ServiceCall(service, address, holder)
             # Only a host in a setting of its own has a prefix, which is "" for a plain HOST.
-            if address.name_prefix is not None and (
-                port_setting := ports.get(address.name_prefix or holder)
-            ):
+            port_setting = ports.get(address.name_prefix or holder)
+            if address.name_prefix is not None and port_setting:
                 port_holder, port = port_setting
                 address = address._replace(port=port.port)
                 call = ServiceCall(service, address, holder, (port_holder, port.setting))
@@ -168,9 +168,7 @@ def _addresses(settings: Mapping[str, object]) -> Iterator[CalledAddress]:
                 host="", port=int(value), setting=name, name_prefix=name[: -len("port")]
             )
         elif ":" in value or ".svc" in value:
-            for match, _ in zip(
-                _ADDRESS.finditer(value), range(_MAX_ADDRESSES_IN_A_VALUE), strict=False
-            ):
+            for match in islice(_ADDRESS.finditer(value), _MAX_ADDRESSES_IN_A_VALUE):
                 # The three forms are scheme://host[:port], a bare host:port, and a name in .svc.
                 host = match["host"] or match["bare"] or match["qualified"]
                 port = int(match["port"] or match["its_port"] or 0)

@@ -149,7 +149,7 @@ class Graph:
         return [each for each in candidates if matches(selector.labels, each.pod_labels or {})]
 
     def has_listed(self, kind: GroupKind, namespace: str) -> bool:
-        """Tell whether an object of this kind and namespace that the graph lacks does not exist."""
+        """Tell whether the graph has every object of a kind in a namespace."""
         return (kind, "") in self.fully_listed or (kind, namespace) in self.fully_listed
 
     def broken_edges(self, vertex: Vertex) -> Iterator[tuple[Edge, Break]]:
@@ -166,9 +166,8 @@ class Graph:
         if edge.verb not in MUST_EXIST:  # The source works without such a target, as with an owner.
             return None
         if target is None:
-            if not self.has_listed(ref.kind, ref.namespace) or self._is_unneeded_class(
-                source.ref, ref
-            ):
+            is_known_missing = self.has_listed(ref.kind, ref.namespace)
+            if not is_known_missing or self._is_unneeded_class(claim=source.ref, needed=ref):
                 return None
             return Break(EdgeFault.OBJECT, ref, f"{ref} does not exist")
         if (
@@ -200,11 +199,9 @@ class Graph:
         ports = {port for each in selected for port in each.keys_and_ports or ()}
         numbers = {port for port in ports if port.isdecimal()}
         names, is_number = ports - numbers, edge.key_or_port.isdecimal()
-        if (
-            not selected
-            or edge.key_or_port in ports
-            or (is_number and may_have_undeclared_ports(numbers, names))
-        ):
+        may_be_undeclared = is_number and may_have_undeclared_ports(numbers, names)
+        # Having no pods is reported once, for the SELECTS edge, and not again for each port.
+        if not selected or edge.key_or_port in ports or may_be_undeclared:
             return None
         ports_to_name = sorted(numbers if is_number else names or numbers)
         declared = f", only {', '.join(ports_to_name)}" if ports_to_name else ""

@@ -53,7 +53,7 @@ async def watch_details(
 ) -> AsyncGenerator[Sequence[Section]]:
     """Yield an object's details, secrets masked, whenever they change and every 5 s.
 
-    `brief` is for the short form. A deleted object is shown as it was last seen.
+    `brief` leaves out what is long or costly to read. A deleted object is shown as last seen.
     """
     address, obj = resource.address, resource.live
     with closing(Subscription(informers)) as subscription:
@@ -137,7 +137,7 @@ async def _related_pods(subscription: Subscription, obj: Body, *, brief: bool) -
 
 
 def _pods_with_events(obj: Body, pods: list[Body]) -> list[Body]:
-    """Choose the newest unready pods, to show their events; none if `obj` has no pod template."""
+    """Choose the newest unready pods, to show their events; none unless `obj` is a workload."""
     unready = [pod for pod in worst_first(pods) if not is_well(pod)] if template_path(obj) else []
     return unready[:_PODS_WITH_EVENTS]
 

@@ -40,7 +40,7 @@ def node_facts(node: DescribedObject) -> Iterator[Fact]:
 
 
 def allocation(node: DescribedObject) -> Section:
-    """Set the requests and limits of a node's pods against what it can give."""
+    """Tabulate each resource's capacity and allocatable beside its pods' requests and limits."""
     capacity, allocatable = (amounts(node.status(field)) for field in ("capacity", "allocatable"))
     running = [pod for pod in node.pods or () if not has_finished(pod)]
     requests, limits = Counter[str](pods=len(running)), Counter[str]()
@@ -67,16 +67,16 @@ def allocation(node: DescribedObject) -> Section:
 
 
 def _limits_of(spec: Body) -> dict[str, float]:
-    """Add up a pod's limits by the rule for its requests."""
+    """Total a pod's limits, by passing them off as requests to `requests_of`, which sums those."""
 
-    def limits_alone(holder: Body) -> Body:
+    def as_requests(holder: Body) -> Body:
         """Return a pod spec or a container with its limits put in the place of its requests."""
         limits = dig(holder, "resources", "limits")
         return holder | {"resources": limits and {"requests": limits}}
 
     fields = ("containers", "initContainers")
-    each_container = {field: list(map(limits_alone, items(spec, field))) for field in fields}
-    return requests_of(limits_alone(spec) | each_container)
+    each_container = {field: list(map(as_requests, items(spec, field))) for field in fields}
+    return requests_of(as_requests(spec) | each_container)
 
 
 def _share(name: str, amount: float, allocatable: float) -> str:

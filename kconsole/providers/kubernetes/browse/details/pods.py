@@ -34,12 +34,12 @@ from kconsole.providers.kubernetes.status.container import containers_with_statu
 from kconsole.providers.kubernetes.status.kinds.pod import pod as status_of_pod
 
 _MAX_PODS = 20
-_VOLUME_OBJECTS = {
+_KIND_AND_NAME_FIELD_BY_SOURCE = {
     "persistentVolumeClaim": (gvk.PVC, "claimName"),
     "configMap": (gvk.CONFIG_MAP, "name"),
     "secret": (gvk.SECRET, "secretName"),
 }
-_VARIABLE_OBJECTS = {
+_KIND_BY_REFERENCE_FIELD = {
     **dict.fromkeys(("configMapKeyRef", "configMapRef"), gvk.CONFIG_MAP),
     **dict.fromkeys(("secretKeyRef", "secretRef"), gvk.SECRET),
 }
@@ -182,9 +182,10 @@ def _probe(probe: object) -> str:
 
 
 def _variable(subject: DescribedObject, variable: Body) -> list[Fact]:
-    """Describe an item of `env` or of `envFrom`. What another object holds is only named."""
+    """Describe an item of `env` or of `envFrom`. A referenced value is named, and not read."""
+    # An item of `envFrom` has no name and no `valueFrom`: it holds the reference itself.
     name, source = variable.get("name"), variable.get("valueFrom") or variable
-    for field, kind in _VARIABLE_OBJECTS.items():
+    for field, kind in _KIND_BY_REFERENCE_FIELD.items():
         if reference := dig(source, field):
             what = f"{name}: key {reference.get('key')} of" if name else "all of"
             text = f"{what} {kind.kind.lower()} {reference.get('name')}"
@@ -206,8 +207,8 @@ def _volume(subject: DescribedObject, volume: Body) -> list[Fact]:
     """Describe a volume by its source, with a link if that is a claim, a ConfigMap or a Secret."""
     label = str(volume.get("name"))
     type, source = next(((key, each) for key, each in volume.items() if key != "name"), ("", {}))
-    if type in _VOLUME_OBJECTS:
-        kind, field = _VOLUME_OBJECTS[type]
+    if type in _KIND_AND_NAME_FIELD_BY_SOURCE:
+        kind, field = _KIND_AND_NAME_FIELD_BY_SOURCE[type]
         name = dig(source, field)
         text = joined(f"{kind.kind} {name}", dig(source, "optional") and "optional")
         return fact(label, text, link=subject.address_in_namespace(kind, name))
@@ -217,11 +218,12 @@ def _volume(subject: DescribedObject, volume: Body) -> list[Fact]:
         for key in each
     ]
     fields = source.items() if isinstance(source, dict) else ()
-    plain = inline_map({key: each for key, each in fields if each and isinstance(each, str)})
-    return fact(label, joined(type, joined(*projected) or plain, by=": "))
+    settings = inline_map({key: each for key, each in fields if each and isinstance(each, str)})
+    return fact(label, joined(type, joined(*projected) or settings, by=": "))
 
 
 def _placement(subject: DescribedObject, spec: Body) -> Iterator[Fact]:
+    """Yield rows for a pod spec's identity and scheduling rules. An unset field gives no row."""
     account = spec.get("serviceAccountName")
     yield from fact(
         "Account", account, link=subject.address_in_namespace(gvk.SERVICE_ACCOUNT, account)

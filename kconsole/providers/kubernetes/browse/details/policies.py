@@ -51,7 +51,8 @@ def _peer(peer: Body) -> str:
     if peer.get("namespaceSelector") is None:
         return f"{pods} in this namespace"
     namespaces = label_selector(peer["namespaceSelector"])
-    if namespaces.startswith(f"{NAMESPACE_LABEL}=") and "," not in namespaces:
+    names_one_namespace = namespaces.startswith(f"{NAMESPACE_LABEL}=") and "," not in namespaces
+    if names_one_namespace:
         return f"{pods} in {namespaces.partition('=')[2]}"
     return f"{pods} in namespaces with {namespaces}" if namespaces else f"{pods} in any namespace"
 

@@ -1,4 +1,4 @@
-"""Puts an object's details together. What is particular to a kind is a row of DESCRIPTIONS."""
+"""Puts an object's details together. DESCRIPTIONS holds what is particular to each kind."""
 
 from collections.abc import Callable, Iterator, Sequence
 
@@ -160,18 +160,17 @@ def _metadata(obj: Body) -> Iterator[Fact]:
 
 
 def _condition(kind: GroupKind, condition: Body, *, brief: bool) -> Fact:
-    """Describe a condition. In brief, only one that is bad says why."""
+    """Make a condition's row, a warning if it is bad. If `brief`, only a bad one says why."""
     type, status = str(condition.get("type", "")), str(condition.get("status", ""))
-    is_bad = (
-        status != "False"
-        if type in _BAD_WHEN_TRUE
-        else type in _BAD_WHEN_FALSE and status != "True"
-    )
-    why = joined(condition.get("reason"), condition.get("message"), by=": ")
-    since = ago(condition, "lastTransitionTime").removesuffix(" ago")
-    # A finished pod is rightly not ready. A node also has conditions that its agents have named.
+    if type in _BAD_WHEN_TRUE:
+        is_bad = status != "False"  # Unknown counts as bad, here and below.
+    else:
+        is_bad = type in _BAD_WHEN_FALSE and status != "True"
+    # A finished pod is rightly not ready. A node has further conditions, such as DiskPressure.
     is_bad = is_bad and condition.get("reason") != "PodCompleted"
     is_bad = is_bad or (kind == gvk.NODE and node.is_bad(condition))
+    why = joined(condition.get("reason"), condition.get("message"), by=": ")
+    since = ago(condition, "lastTransitionTime").removesuffix(" ago")
     if brief:
         return Fact((type, joined(status, is_bad and why, by=": ")), warning=is_bad)
     return Fact((type, status, since, why), warning=is_bad)

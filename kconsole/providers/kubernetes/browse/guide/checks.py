@@ -62,19 +62,18 @@ def _quantity(resource: str, value: Any, place: FieldPlace) -> Doubt | None:
     is_cpu, is_bytes = resource.endswith("cpu"), bool(_IN_BYTES.search(resource))
     if amount is None:
         suggestion = ""
-        if is_bytes and re.fullmatch("[kmgt]i?b?", unit, re.IGNORECASE):
+        if is_bytes and re.fullmatch("[kmgt]i?b?", unit, re.IGNORECASE):  # As in 512MB or 2gi.
             suggestion = f"{digits}{unit[0].upper()}i"
-        elif is_cpu and unit:
+        elif is_cpu and unit:  # As in "500 millicores" or "2 cores".
             suggestion = f"{digits}m" if unit[0] in "mM" else digits
         return Doubt("this is no quantity, such as 500m, 2 or 512Mi", suggestion)
     if is_bytes and 0 < amount < _LEAST_LIKELY_BYTES and unit in ("m", ""):
         # Suggest Mi for a slip such as 512m or 512, and Gi for a small bare number such as 2.
         meant = "Mi" if unit or amount > _MOST_LIKELY_GI else "Gi"
         return Doubt(f"{value} is {amount.normalize():f} bytes", digits + meant, is_certain=False)
-    is_in_resources = place.path[-3:-2] == ("resources",)
-    if is_cpu and (
-        unit not in ("", "m", "u", "n", "k") or (is_in_resources and amount >= _UNLIKELY_CORES)
-    ):
+    is_in_resources = place.path[-3:-2] == ("resources",)  # As in resources.limits.cpu.
+    has_memory_unit = unit not in ("", "m", "u", "n", "k")
+    if is_cpu and (has_memory_unit or (is_in_resources and amount >= _UNLIKELY_CORES)):
         return Doubt(f"{value} is {int(amount):,} cores", digits and f"{digits}m", is_certain=False)
     if is_in_resources and place.path[-2] == "requests":
         limit = parse_quantity(place.read((*place.path[:-2], "limits", resource)))
@@ -106,7 +105,7 @@ def _file(name: str, value: Any, _: FieldPlace) -> Doubt | None:
         last = value.rstrip().count("\n") + 1
         return doubt(f"broken TOML: {cause}", line=int(found[1]) if found else last)
     except ParseError as error:
-        # Tags and the like, which kconsole refuses in its own files, are this file's own affair.
+        # Our YAML reader also refuses valid features, such as tags. Report only broken syntax.
         is_broken = error.cause.startswith("broken")
         return doubt(re.sub(r" \(.*?\)", "", error.cause), line=error.line) if is_broken else None
     except (RecursionError, ValueError):  # Too deep or too long for Python, which proves nothing.

@@ -117,14 +117,13 @@ def of_any_manifest(apis: Sequence[APIResource]) -> Field:
 
 @value_class()
 class _SchemaNode:
-    """One node of a kind's schema, and the way to it."""
+    """One node of a kind's OpenAPI schema. `keys` is its path, without the indexes of lists."""
 
     api: APIResource
     in_snake_case: bool
     schema: Schema
     parent: Schema
     keys: tuple[str, ...] = ()
-    """The keys that lead here, without the indexes of lists."""
     is_item: bool = False
     is_fixed: bool = False
     """Whether a rule in the schema keeps it, or something around it, from changing."""
@@ -142,27 +141,27 @@ class _SchemaNode:
         schema, parent = self.schema, self.parent
         key = self.keys[-1] if self.keys and not self.is_item else ""
         is_declared_property = key in parent.properties
-        # A map's values are described by their type, and that says little about any one of them.
+        # A list item or a map's value has only its type's description, too general to show.
         described = schema.description if is_declared_property or not self.keys else ""
         description, _, meanings = (self.description_override or described).partition(_ENUM_HEADING)
         if "template" in self.keys:  # A pod's field cannot be updated, but a template's can.
             description = description.replace(" Cannot be updated.", "")
-        meaning = dict(_ENUM_MEANING.findall(meanings))
+        meaning_by_value = dict(_ENUM_MEANING.findall(meanings))
         values = (v for v in schema.node.get("enum") or () if isinstance(v, str | int))
-        choices = {value: meaning.get(value, "") for value in values}
+        choices = {value: meaning_by_value.get(value, "") for value in values}
         default = defaults.default_of(self.api, parent, key, schema)
         change = partial(mutability.change_of, self.api, self.keys, is_fixed=self.is_fixed)
+        is_listed_as_required = key in parent.node.get("required", ())
+        is_server_metadata = parent.type_name == "ObjectMeta" and key in _SET_BY_THE_SERVER
         return Field(
             parent.idem_key(key) if self.in_snake_case else key,
             api_name=key,
             shape=Shape.ANY if schema.is_int_or_string else _SHAPES.get(schema.type, Shape.ANY),
             type=_type_in_words(schema),
             description=description,
-            is_required=key in parent.node.get("required", ())
-            and not defaults.names_a_default(schema),
+            is_required=is_listed_as_required and not defaults.names_a_default(schema),
             is_usual=key in _OPTIONAL_BUT_NEEDED.get(parent.type_name, ()),
-            is_offered=self.keys != ("status",)
-            and not (parent.type_name == "ObjectMeta" and key in _SET_BY_THE_SERVER),
+            is_offered=self.keys != ("status",) and not is_server_metadata,
             is_deprecated=bool(re.search(r"\b(Deprecated|DEPRECATED)\b", description)),
             choices=choices,
             is_closed=bool(choices) or not schema.allows_other_keys,

@@ -78,12 +78,11 @@ def is_fixed(api: APIResource, keys: tuple[str, ...], schema: Schema) -> bool:
 
 
 def change_of(api: APIResource, keys: tuple[str, ...], place: FieldPlace, *, is_fixed: bool) -> str:
-    """Say in a few words whether the field at `keys` can change.
+    """Say in a few words, such as "can only grow", whether the field at `keys` can change.
 
-    The rules map dotted paths to such words, and the longest that leads to the field decides. It is
-    empty for a field with a rule further in, since its parts then differ. With no rule, a field is
-    free in a kind that has rules, and else only "not marked immutable". `is_fixed` means that the
-    schema marks it so, and `place` reads the object's other fields.
+    Rules map dotted paths to such words, and the longest path that leads to the field decides. A
+    field with no rule can change if its kind has rules, and is otherwise "not marked immutable".
+    `is_fixed` means that the schema marks it immutable; `place` reads the object's other fields.
     """
     rules = _MUTABILITY_IN_ANY_KIND | _MUTABILITY_BY_KIND.get(api.group_kind, {})
     is_data = (
@@ -91,8 +90,9 @@ def change_of(api: APIResource, keys: tuple[str, ...], place: FieldPlace, *, is_
     )
     if is_fixed or (is_data and place.read(("immutable",)) is True):
         return FIXED
-    if not keys or any(path.startswith(".".join((*keys, ""))) for path in rules):
-        return ""
+    has_rule_below = not keys or any(path.startswith(".".join((*keys, ""))) for path in rules)
+    if has_rule_below:
+        return ""  # Its parts differ, so no one answer holds for the whole.
     paths = (".".join(keys[:length]) for length in range(len(keys), 0, -1))
     verdict = next((rules[path] for path in paths if path in rules), "")
     if verdict == _REPLACES_PODS and place.read(("spec", "updateStrategy", "type")) == "OnDelete":

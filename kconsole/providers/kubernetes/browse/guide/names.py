@@ -1,6 +1,6 @@
 """Knows which fields name something: another object, a key or port of it, or a part of this one.
 
-A row goes by the last keys of a path, so it holds for a pod template in a custom kind too. A
+A field is recognised by the last keys of its path, so a custom kind's pod template works too. A
 `place` is the field in the editor's text, and `place.near(1, key)` reads its sibling. Choices map
 each name to a hint. A NameQuery is for names that have to be read from the cluster.
 """
@@ -29,7 +29,7 @@ def _name_query(kind: GroupKind, place: FieldPlace, within: str = "") -> NameQue
 
 def _objects_of_kind(kind: GroupKind) -> Names:
     """Offer the names of the objects of a kind."""
-    # `_name_query` looks in the namespace that the text gives, which may be this half-typed field.
+    # A query for namespaces gets no namespace: that could be the very field being typed.
     is_namespace = kind == gvk.NAMESPACE
     return lambda place: NameQuery("k8s", *kind) if is_namespace else _name_query(kind, place)
 

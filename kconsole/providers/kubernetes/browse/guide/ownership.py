@@ -26,21 +26,21 @@ class Owners:
         self._item_keys: dict[FieldPath, Collection[ItemKey]] = {}
 
     def at(self, place: FieldPlace) -> FieldOwner:
-        """Name the managers of a field of the text, and say if its value is more than a default."""
+        """Name who manages a field of the editor's text, and say if someone chose its value."""
         path = self._live_path(place)
         if not path or not has_path(self._live, path):
             return FieldOwner()
-        # A depth is how many steps of the path a manager owns. Only the deepest owners count,
-        # since in managedFields a map that is owned whole looks like one that was left empty.
+        # A depth is how many steps of the path a manager owns. Only the deepest owners count: in
+        # managedFields, one that set an empty map above the field seems to own all that is in it.
         depths = [(_depth_owned(each.fields, self._live, path), each) for each in self._managers]
         deepest = max((depth for depth, _ in depths), default=0)
         managers = [each for depth, each in depths if depth == deepest > 0]
-        # An autoscaler owns nothing until it first scales, and is in charge all the same.
-        is_count = path == REPLICAS or any(_writes_by_scale(each) for each in managers)
+        # An autoscaler owns nothing until it first scales, but is named for the count anyway.
+        is_replica_count = path == REPLICAS or any(_writes_by_scale(each) for each in managers)
         is_scalar = not isinstance(dig(self._live, *path), dict | list)
-        autoscalers = self._autoscaler_names() if is_count and is_scalar else ()
+        autoscalers = self._autoscaler_names() if is_replica_count and is_scalar else ()
         names = [*autoscalers, *map(self._name_for_people, managers)]
-        # Only an apply shows intent: a manager that updates owns the server's defaults too.
+        # Only an apply proves a choice, since an Update's manager owns the server's defaults too.
         is_chosen = any(each.is_apply for each in managers) or has_path(self._last_applied, path)
         return FieldOwner(tuple(dict.fromkeys(names)), is_chosen)
 
@@ -67,7 +67,7 @@ class Owners:
         path: list[Step] = []
         for depth, step in enumerate(place.path):
             if depth == 0 and step == "stringData":
-                step = "data"
+                step = "data"  # The server stores a Secret's stringData under data.
             if isinstance(step, int) and (keyed := self._keys_of_items(tuple(path), node)):
                 # All items of a list have the same key fields. Read those from the text.
                 names = [name for name, _ in next(iter(keyed)).keys]
@@ -99,13 +99,14 @@ def _writes_by_scale(manager: FieldManager) -> bool:
 def _depth_owned(fields: FieldSet, node: Any, path: FieldPath) -> int:
     """Return how many steps of a path a manager's field set owns; 0 if it does not own the field.
 
-    A set that owns a whole map or list ends there, before the path does.
+    `fields` is a tree, as in fieldsV1. It ends early at a map or a list that is owned whole.
+    `node` is the live object, against whose list items the tree's item keys are matched.
     """
     for depth, step in enumerate(path, 1):
         node = dig(node, step)
         items = (below for k, below in fields.items() if isinstance(k, ItemKey) and k.matches(node))
         owned = fields.get(step) if isinstance(step, str) else next(items, None)
-        if not owned:
+        if not owned:  # None means that the step is not owned; empty, that it is owned whole.
             return 0 if owned is None else depth
         fields = owned
     return len(path)

@@ -71,7 +71,6 @@ def _share_column(
         per_pod = getattr(figures.allowance, bound)  # A node's "limits" are its allocatable.
         return percent_used(figures.used, per_pod, resource) if figures.used else ""
 
-    # It is shown only while the metrics API reports what is used.
     return _UsageColumn(Column(title, importance), needs="used", cell=cell)
 
 
@@ -83,7 +82,6 @@ def _requested_column(title: str, resource: str) -> _UsageColumn:
         # A node's `limits` are its allocatable, which must count once, and not once for each pod.
         return percent_used(ResourceUse(amounts, pods=1), figures.allowance.limits, resource)
 
-    # It is shown only while the pods can be watched, to sum what they request.
     return _UsageColumn(Column(title, Importance.ESSENTIAL), needs="requested", cell=cell)
 
 
@@ -126,10 +124,10 @@ class UsageColumns:
         self._namespace = namespace
         self._figures: dict[Address, _Figures] = {}  # Each row's requests, limits or capacity.
         self._rows: dict[Address, Row] = {}
-        self._own_columns: tuple[Column, ...] = ()
+        self._list_columns: tuple[Column, ...] = ()
         self._insert_at = 0
         """The position of the first added column."""
-        self._sample: Sample | None = None  # The latest answer of the metrics API.
+        self._latest_sample: Sample | None = None  # From the metrics API.
         self._requests_by_node: NodeLoads | None = None
         self._shown_columns = self._columns_with_data()
         self._last_update: TableUpdate | None = None
@@ -146,7 +144,7 @@ class UsageColumns:
 
     async def added_to(self, updates: AsyncGenerator[TableUpdate]) -> AsyncGenerator[TableUpdate]:
         """Yield a list's updates with usage cells, and every row again whenever figures arrive."""
-        # None stands for new figures.
+        # Background tasks feed this queue. They put None in it to announce new figures.
         arrived: asyncio.Queue[TableUpdate | Exception | None] = asyncio.Queue(1)
 
         async def feed_rows() -> None:
@@ -183,8 +181,8 @@ class UsageColumns:
         """Poll the metrics API for ever, and announce each new sample, or the loss of figures."""
         while True:
             samples = await self._poller.samples(self._kind, self._namespace)
-            if samples or self._sample:
-                self._sample = samples[-1] if samples else None
+            if samples or self._latest_sample:
+                self._latest_sample = samples[-1] if samples else None
                 await announce()
             await asyncio.sleep(POLL_SECONDS)
 
@@ -197,8 +195,7 @@ class UsageColumns:
 
     def _columns_with_data(self) -> list[_UsageColumn]:
         """Choose the usage columns whose figures are available now, so that none shows old ones."""
-        # A column `needs` what is "used", from the metrics API, or "requested" by a node's pods.
-        lacking = {"used": self._sample is None, "requested": self._requests_by_node is None}
+        lacking = {"used": self._latest_sample is None, "requested": self._requests_by_node is None}
         every = _NODE_COLUMNS if self._kind == gvk.NODE else _POD_COLUMNS
         return [each for each in every if not lacking.get(each.needs)]
 
@@ -206,7 +203,7 @@ class UsageColumns:
         """Remember a list's update, and return it with the usage columns and cells inserted."""
         self._last_update = update
         if update.columns is not None:  # An update has columns only when they change.
-            self._own_columns = update.columns
+            self._list_columns = update.columns
             titles = [column.title for column in update.columns]
             self._insert_at = min(
                 (titles.index(t) for t in _INSERT_BEFORE_TITLES if t in titles), default=len(titles)
@@ -236,9 +233,9 @@ class UsageColumns:
         """Return the list's own columns, with the usage columns inserted."""
         added = (each.column for each in self._shown_columns)
         return (
-            *self._own_columns[: self._insert_at],
+            *self._list_columns[: self._insert_at],
             *added,
-            *self._own_columns[self._insert_at :],
+            *self._list_columns[self._insert_at :],
         )
 
     def _with_cells(self, row: Row) -> Row:
@@ -247,10 +244,9 @@ class UsageColumns:
         if figures := self._figures.get(row.address):
             # Add the latest use to its stored requests and limits. A workload's use is that of the
             # pods that its selector matches; only a node has a sum of what its pods request.
+            sample = self._latest_sample
             figures = figures._replace(
-                used=self._sample.use_of(row.address, figures.allowance.selector)
-                if self._sample
-                else None,
+                used=sample.use_of(row.address, figures.allowance.selector) if sample else None,
                 requested=(self._requests_by_node or {}).get(row.address.name),
             )
             cells = [each.cell(figures) for each in self._shown_columns]

@@ -27,18 +27,18 @@ async def watch_node_loads(client: Client) -> AsyncGenerator[NodeLoads | None]:
 
     Yield None while the pods cannot be watched.
     """
-    on_node: dict[str, dict[str, Amounts]] = defaultdict(dict)
+    requests_by_node: dict[str, dict[str, Amounts]] = defaultdict(dict)  # Then by pod uid.
     loads: dict[str, ResourceUse] = {}
-    changed: set[str] = set()
+    changed_nodes: set[str] = set()
 
     def store(pod: Body, *, is_gone: bool = False) -> None:
         """Update one pod's requests on its node, and mark that node if they have changed."""
         node, uid = dig(pod, "spec", "nodeName"), pod["metadata"]["uid"]
         requests = None if is_gone else usage.requested(pod)
-        if on_node[node].pop(uid, None) != requests:
-            changed.add(node)
+        if requests_by_node[node].pop(uid, None) != requests:
+            changed_nodes.add(node)
         if requests is not None:
-            on_node[node][uid] = requests
+            requests_by_node[node][uid] = requests
 
     query = {"fieldSelector": f"{UNFINISHED_PODS},spec.nodeName!="}
     has_yielded_loads = False
@@ -46,9 +46,9 @@ async def watch_node_loads(client: Client) -> AsyncGenerator[NodeLoads | None]:
         async for update in updates:
             match update:
                 case ListChunk():
-                    if update.first:
-                        changed.update(on_node)
-                        on_node.clear()
+                    if update.first:  # A new list replaces all, so every node is summed again.
+                        changed_nodes.update(requests_by_node)
+                        requests_by_node.clear()
                     for pod in update.objects():
                         store(pod)
                     if not update.last:
@@ -56,17 +56,16 @@ async def watch_node_loads(client: Client) -> AsyncGenerator[NodeLoads | None]:
                 case EventBatch(events):
                     for event in events:
                         store(event.body(), is_gone=event.type == "DELETED")
-                case WatchExpired():
+                case WatchExpired():  # This is routine, and a new list comes next.
                     continue
                 case WatchFailed():
                     has_yielded_loads = False
                     yield None
                     continue
-            if changed or not has_yielded_loads:
-                loads |= {
-                    n: ResourceUse(usage.total(on_node[n].values()), len(on_node[n]))
-                    for n in changed
-                }
-                changed.clear()
+            if changed_nodes or not has_yielded_loads:
+                for node in changed_nodes:
+                    pods = requests_by_node[node]
+                    loads[node] = ResourceUse(usage.total(pods.values()), len(pods))
+                changed_nodes.clear()
                 has_yielded_loads = True
                 yield dict(loads)

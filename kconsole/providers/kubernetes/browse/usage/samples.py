@@ -47,7 +47,8 @@ class Sample:
         `name` is a namespace and a name.
         """
         self.used[name], self._labels[name] = amounts, labels
-        for key in ((name[0],), *((name[0], *label) for label in labels.items())):
+        namespace, _ = name
+        for key in ((namespace,), *((namespace, *label) for label in labels.items())):
             self._by_namespace_and_label[key].append(name)
 
     def use_of(self, address: Address, selector: str) -> ResourceUse | None:
