@@ -17,7 +17,7 @@ RETRY_SECONDS = 3
 _log = logging.getLogger(__name__)
 _running: set[asyncio.Task[Any]] = set()
 """The event loop holds tasks only weakly."""
-_DRAW_SECONDS, _NEXT_KEY_SECONDS = 0.02, 0.25
+_DRAW_SECONDS, _TYPING_GAP_SECONDS = 0.02, 0.25
 _last_key_time = 0.0
 
 
@@ -89,13 +89,13 @@ def note_key() -> None:
 async def give_way() -> None:
     """Pause background work while the user is typing, so that each key is drawn first.
 
-    Return at once if nobody is typing. Else wait until a key has just had time to be drawn, or the
-    typing has stopped. A key passes through many queues, and a busy watch would delay it at each.
+    A key passes through many queues, and a busy watch would delay it at each. So wait for the
+    lull just after a key has been drawn, or until the typing has stopped.
     """
     called_at = time.monotonic()
-    while (now := time.monotonic()) < _last_key_time + _NEXT_KEY_SECONDS:
+    while (now := time.monotonic()) < _last_key_time + _TYPING_GAP_SECONDS:
         drawn_at = _last_key_time + _DRAW_SECONDS
-        # If that was before this call, the next key may come at any moment, so wait for that one.
+        # A lull that began before this call may end at any moment, so wait for the next one.
         if called_at <= drawn_at <= now:
             return
         await asyncio.sleep(_DRAW_SECONDS / 2)

@@ -17,7 +17,7 @@ from kconsole.states.programs import output_of, renaming_in_errors, unnamed_file
 from kconsole.yamlio.reader import decode_text, load_documents
 
 CIPHERTEXT = re.compile(r"ENC\[AES256_GCM,data:[\w+/=]*,iv:[\w+/=]+,tag:[\w+/=]+,type:(\w+)\]")
-_FORMATS_OF_LINES = {
+_MARKERS_OF_LINE_FORMATS = {
     "dotenv": re.compile(r"^sops_mac=ENC\[", re.MULTILINE),
     "ini": re.compile(r"^\[sops\]\s*$", re.MULTILINE),
 }
@@ -87,7 +87,8 @@ def _format_of(text: str, name: str) -> str:
         return ""
     encrypted = [each for each in _documents(text, name) if dig(each, "sops", "mac")]
     if not encrypted:
-        return next((form for form, mark in _FORMATS_OF_LINES.items() if mark.search(text)), "")
+        markers = _MARKERS_OF_LINE_FORMATS.items()  # Those formats are dotenv and ini.
+        return next((form for form, marker in markers if marker.search(text)), "")
     if not text.lstrip().startswith("{"):
         return "yaml"
     is_one_value = encrypted[0].keys() == {"data", "sops"} and isinstance(encrypted[0]["data"], str)
@@ -109,9 +110,9 @@ def _encrypted_values(stored: str, plain: str, form: str, name: str) -> Iterator
     if form == "binary":  # All of it was encrypted: the text, and any YAML or JSON values in it.
         yield plain
         yield from (value for _, value in leaves(_documents(plain, name)))
-    elif form in _FORMATS_OF_LINES:
-        clear = set(_ASSIGNMENT.findall(stored))
-        yield from (pair[1] for pair in _ASSIGNMENT.findall(plain) if pair not in clear)
+    elif form in _MARKERS_OF_LINE_FORMATS:
+        unencrypted = set(_ASSIGNMENT.findall(stored))
+        yield from (v for key, v in _ASSIGNMENT.findall(plain) if (key, v) not in unencrypted)
     else:
         yield from _in_place_of_ciphertext(_documents(stored, name), load_documents(plain, name))
 

@@ -40,10 +40,11 @@ class RenderedFile:
 
         `marked` is a second rendering, in which each line of literal text ends in its line number.
         """
-        lines, last = [], 1
+        lines, template_line = [], 1
         for text in self.marked.split("\n"):
-            last = int(found[-1]) if (found := _LINE_MARK.findall(text)) else last
-            lines.append(last)
+            if marks := _LINE_MARK.findall(text):
+                template_line = int(marks[-1])
+            lines.append(template_line)
         return lines if len(lines) == self.text.count("\n") + 1 else []
 
 
@@ -68,10 +69,10 @@ class Renderer:
             "folders": [os.path.realpath(folder) for folder in folders],
             "seconds": MAX_SECONDS,
         }
-        rendered, marked = self._ask({**template, "mark_lines": False}), ""
+        rendered, marked = self._render_in_child({**template, "mark_lines": False}), ""
         # Marks could change what a filter makes of a block, so they get a rendering of their own.
         with suppress(InputError):
-            marked = self._ask({**template, "mark_lines": True})
+            marked = self._render_in_child({**template, "mark_lines": True})
         return RenderedFile(rendered, marked)
 
     def close(self) -> None:
@@ -81,7 +82,7 @@ class Renderer:
             with suppress(BrokenPipeError), child:
                 child.kill()
 
-    def _ask(self, template: Body) -> str:
+    def _render_in_child(self, template: Body) -> str:
         """Have a child process render a template: a line of JSON goes in, and one comes back."""
         child = self._child = self._child or _start_child()
         assert child.stdin and child.stdout

@@ -80,9 +80,9 @@ class Console(Host):
         super().__init__(workspace, reveal=reveal, debug_log=debug_log)
         self._paths = paths
         self._params = params
-        self._view = view
+        self._first_command = view
         self._project = project
-        self._actions = row_actions(workspace.settings)
+        self._row_actions = row_actions(workspace.settings)
         self._typed_commands: list[str] = []
         workspace.targets.lists_follow_context = True  # AWS lists use an EKS context's region.
         workspace.targets.login = LoginPrompt(self.show_toast, self.terminal.lend)
@@ -109,24 +109,15 @@ class Console(Host):
             self.exit_messages.append(reminder)
         if self.places.problem:  # The file of last lists and sort orders could not be read.
             self.show_toast(self.places.problem, error=True)
-        self.spawn(self, partial(self._navigator.open_first_page, self._view), block_keys=True)
+        self.spawn(
+            self, partial(self._navigator.open_first_page, self._first_command), block_keys=True
+        )
 
     async def on_unmount(self) -> None:
         """Cancel the unfinished runs, report how far each got, and close every connection."""
         await self.terminal.recall()  # End any program, such as $EDITOR, that has the terminal.
         for background_run in (each for each in self.background_runs if each.running):
-            run = background_run.run
-            run.cancel()
-            await asyncio.wait([background_run.task])
-            title = escape_controls(run.plan.title)
-            self.exit_messages.append(f"{title}: {background_run.summary}")
-            self.exit_messages += [
-                text_of(
-                    event_line(result.change, result, bar=False, with_target=bool(run.plan.parts))
-                )
-                for result in run.results
-                if result.change.writes
-            ]
+            await self._cancel_and_report(background_run)
         for clean_up in self.clean_ups:
             await clean_up()
         self.save_view_state()
@@ -199,7 +190,7 @@ class Console(Host):
         ):
             return False
         kind = kind_at(page.selected_address, (*self.kube_context.kinds, *aws_kinds.KINDS))
-        row_action = self._actions[action_id]
+        row_action = self._row_actions[action_id]
         # If the kind is unknown, offer only the actions that are not limited to certain kinds.
         return row_action.applies_to(kind) if kind else not row_action.kind_specific
 
@@ -212,13 +203,13 @@ class Console(Host):
 
             async def run() -> None:
                 selection = await RowSelection.at(self, action_id, address)
-                await self._actions[action_id].run(replace(selection, container=container))
+                await self._row_actions[action_id].run(replace(selection, container=container))
 
             page.spawn(run, cancel_earlier="action", block_keys=True)
 
     def row_action_label(self, action_id: str, kind: Kind | None, scope: str, target: str) -> str:
         """Return a row action's label in the footer; empty if the user has no right to use it."""
-        return self._actions[action_id].footer_label(self, kind, scope, target)
+        return self._row_actions[action_id].footer_label(self, kind, scope, target)
 
     def run_command(self, text: str, *, is_typed: bool = False) -> None:
         """Run a `:` command in place of any still running, while further keys wait."""
@@ -305,6 +296,19 @@ class Console(Host):
             self._rescue_edits()
             self.exit()
 
+    async def _cancel_and_report(self, background_run: BackgroundRun) -> None:
+        """Cancel a run, and add its summary and each write's result to what is printed on exit."""
+        run = background_run.run
+        run.cancel()
+        await asyncio.wait([background_run.task])
+        self.exit_messages.append(f"{escape_controls(run.plan.title)}: {background_run.summary}")
+        names_target = bool(run.plan.parts)  # A plan joined from parts may span several targets.
+        self.exit_messages += [
+            text_of(event_line(result.change, result, bar=False, with_target=names_target))
+            for result in run.results
+            if result.change.writes
+        ]
+
     def _rescue_edits(self) -> None:
         """Save each unsaved edit to a file, and name those files on exit."""
         self.exit_messages += [
@@ -314,17 +318,17 @@ class Console(Host):
     async def _replace_plan_with_run(self, background_run: BackgroundRun) -> None:
         """Close the plan screen, and show its run.
 
-        If the plan undoes a cancelled run, close that run's screen too, and the editor under it if
-        its text was applied.
+        A plan that lies above a cancelled run's screen undoes that run. So close that screen too,
+        and the editor below it whose text the cancelled run has applied.
         """
         await self.pop_screen()
-        undone = self.screen
-        if isinstance(undone, RunScreen) and undone.background_run.run.cancelled:
+        below_plan = self.screen
+        if isinstance(below_plan, RunScreen) and below_plan.background_run.run.cancelled:
             await self.pop_screen()
-            if self.screen is undone.applied_editor:
+            if self.screen is below_plan.applied_editor:
                 await self.pop_screen()
-        below = self.screen
-        editor_of_plan = below if isinstance(below, Page) and below.is_editor else None
+        top_page = self.screen
+        editor_of_plan = top_page if isinstance(top_page, Page) and top_page.is_editor else None
         await self.push_screen(RunScreen(background_run, editor_of_plan))
 
     def _announce_end(self, ended: BackgroundRun) -> None:
@@ -342,15 +346,16 @@ class Console(Host):
         for palette in self.palettes.values():
             self.register_theme(palette.theme())
         self.theme = themes.starting_theme(settings.theme, self.palettes)
-        for name in self.available_themes.keys() - self.palettes.keys():
-            self.unregister_theme(name)
+        for textual_theme in self.available_themes.keys() - self.palettes.keys():
+            self.unregister_theme(textual_theme)
+        # The user's commands and hotkeys may not take a key that every page needs.
         always_bound = (each for owner in (Page, Scrolling) for each in vars(owner)["BINDINGS"])
         reserved = {str(b.id): settings.keys.get(str(b.id), b.key) for b in always_bound}
         keys.validate_commands(settings.commands, reserved)
         keys.validate_hotkeys(settings.hotkeys, reserved)
         bind_first(self, keys.hotkey_bindings(settings.hotkeys))
         # The user's own commands, like hotkeys, win over a built-in action on the same key.
-        bind_first(self, [each.binding for each in self._actions.values() if each.command])
+        bind_first(self, [each.binding for each in self._row_actions.values() if each.command])
         if settings.keys:
             from kconsole.tui.help import key_ids  # It imports the editor, which is slow.
 
@@ -359,7 +364,7 @@ class Console(Host):
 
     def _default_keys(self) -> dict[str, str]:
         """Return the keys that each row action has unless the settings move it, by its id."""
-        return {each.id: each.keys for each in self._actions.values() if each.keys}
+        return {each.id: each.keys for each in self._row_actions.values() if each.keys}
 
     def _save_theme(self) -> None:
         """Remember the current theme for the next start, if it has changed."""

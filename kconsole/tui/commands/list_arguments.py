@@ -24,6 +24,7 @@ def parse_list_arguments(text: str) -> ListArguments:
     """Read `shop,data /web app=web @prod` and its like; raise InputError for any other word."""
     namespaces: list[str] = []
     filters, labels, context, is_all = [], [], "", False
+    # Of kubectl's flags, `-n shop` becomes the word `shop`, and `--selector a=b` becomes `-la=b`.
     for word in _WORD.findall(_SELECTOR_FLAG.sub("-l", _NAMESPACE_FLAG.sub("", text))):
         if word.startswith("/"):
             filters.append(word[1:])
@@ -46,10 +47,8 @@ def one_namespace(text: str) -> str | None:
     Raise InputError for several namespaces, a filter, a label selector or a context.
     """
     arguments = parse_list_arguments(text)
-    if (
-        arguments._replace(namespaces=None) != ListArguments()
-        or len(arguments.namespaces or ()) > 1
-    ):
+    has_other_arguments = arguments._replace(namespaces=None) != ListArguments()
+    if has_other_arguments or len(arguments.namespaces or ()) > 1:
         raise InputError(f"This takes one namespace or 'all', and not '{text}'.")
     return None if arguments.namespaces is None else "".join(arguments.namespaces)
 

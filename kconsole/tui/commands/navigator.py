@@ -1,4 +1,7 @@
-"""Moves the console between contexts, kinds, namespaces and state files."""
+"""Moves the console between contexts, kinds, namespaces and state files.
+
+A fleet is several kubeconfig contexts that are selected together; it is empty if only one is.
+"""
 
 import asyncio
 from collections.abc import Sequence
@@ -39,14 +42,13 @@ class Navigator:
         params: tuple[str, ...],
         project: "ChosenApps | None" = None,
     ) -> None:
-        """Take the main list, and what the console was started on."""
-        # That is manifest `paths` with their template `params`, or the chosen apps of a project.
+        """Take the main list, and the manifests or project that the console was started on."""
         self._project = project
         self.app = app
-        self._browse = browse
+        self._main_list = browse
         self._targets = app.workspace.targets
-        self._paths = paths
-        self._params = params
+        self._manifest_paths = paths
+        self._template_params = params
 
     async def open_first_page(self, view: str = "") -> None:
         """Connect to the selected context, and open what the console was started on.
@@ -62,10 +64,10 @@ class Navigator:
                 self._select_contexts(names)
             self._enter_context(self.app.kube_context.namespace, view=view)
         except KconsoleError as error:
-            self._browse.show_connection(ConnectionState.STALE, str(error))
-            if not self._paths:
+            self._main_list.show_connection(ConnectionState.STALE, str(error))
+            if not self._manifest_paths:
                 await self._offer_another_cluster(error)
-        if self._paths:
+        if self._manifest_paths:
             await self.open_states(path="")
         elif self._project:
             await self.open_environment("")
@@ -77,7 +79,7 @@ class Navigator:
         namespace: `is_scope` is the kind Namespace, and `scoped` is any namespaced kind.
         """
         wanted = parse_list_arguments(argument)
-        shown = self._browse.current_query
+        shown = self._main_list.current_query
         if wanted.context and not await self.switch_context(wanted.context):
             return
         kind = await find_kind(self._targets, name)
@@ -85,15 +87,15 @@ class Navigator:
             kind = shown.kind if shown and shown.kind.scoped else await self._first_kind()
         if not await self._close_pages():
             return
-        query = replace(self._browse.query_for(kind), labels=wanted.labels)
+        query = replace(self._main_list.query_for(kind), labels=wanted.labels)
         if kind.scoped and (names := wanted.namespaces) is not None:
             scope, several = ("", names) if len(names) > 1 else ("".join(names), ())
             query = replace(query, scope=scope, several_scopes=several)
-        # For node groups, add-ons and the like, it names an EKS cluster: the selector "of NAME".
+        # For node groups, add-ons and the like, the "namespace" names their parent EKS cluster.
         if kind in aws_kinds.CLUSTER_PARTS and (names := wanted.namespaces) is not None:
             query = replace(query, fields=PARENT_SELECTOR + names[0] if names else "")
-        self._browse.show(query)
-        self._browse.filter_by(wanted.filter_text)
+        self._main_list.show(query)
+        self._main_list.filter_by(wanted.filter_text)
 
     async def open_last_view(self) -> None:
         """Close the pages above the list or, if there are none, show the list before it."""
@@ -107,13 +109,15 @@ class Navigator:
         from kconsole.tui.screens.states import StatesScreen
         from kconsole.workspace.monitor import Monitor
 
-        self._paths = (path,) if path else self._paths
-        if not self._paths:
+        self._manifest_paths = (path,) if path else self._manifest_paths
+        if not self._manifest_paths:
             raise InputError("Say which files: ':states PATH', or start with 'kconsole PATH'.")
         context = await choose_context(self.app, "The states on which cluster?")
         if context is not None and await self._close_pages():
-            monitor = Monitor(self.app.workspace.on(context), self._paths, self._params)
-            await self.app.push_screen(StatesScreen(monitor, self._paths))
+            monitor = Monitor(
+                self.app.workspace.on(context), self._manifest_paths, self._template_params
+            )
+            await self.app.push_screen(StatesScreen(monitor, self._manifest_paths))
 
     async def open_environment(self, _: str) -> None:
         """Show the apps of the environment that the console was started on."""
@@ -143,7 +147,7 @@ class Navigator:
         if not await self._close_pages():
             return False
         self._select_contexts(matches)
-        shown = self._browse.current_query
+        shown = self._main_list.current_query
         self._enter_context(kind_type=shown.kind.type if shown else "")
         return True
 
@@ -206,52 +210,55 @@ class Navigator:
     def _enter_context(self, namespace: str = "", *, kind_type: str = "", view: str = "") -> None:
         """Reset the console for the selected contexts, and start to connect to them.
 
-        It opens `namespace`, or else those that the user last had there; and the kind that they
-        last had there, or else `kind_type`. `view` is a `:` command to run first.
+        The list opens in `namespace`, or else in the namespaces of the user's last visit. Its kind
+        is that of the last visit, or else `kind_type`. `view` is a `:` command to run at the start.
         """
-        if fleet := self._targets.fleet:  # Several contexts. The first gives the favourites.
-            name, server = ",".join(fleet), ""
-            # Lists start in the namespace that the contexts share, or else in all.
-            namespaces = {each: ns for each, (ns, *_) in self._targets.context_cells().items()}
-            defaults = {namespaces[each] or "default" for each in fleet if each in namespaces}
-            default_namespace = defaults.pop() if len(defaults) == 1 else ""
+        if fleet := self._targets.fleet:
+            name, server, default_namespace = ",".join(fleet), "", self._shared_namespace(fleet)
         else:
             selected = self._targets.context()
             name, server, default_namespace = selected.name, selected.server, selected.namespace
         # What is remembered is dropped in part or whole if the namespace or server has changed.
         last_visit = self.app.places.of(name, server, default_namespace)
-        names = [default_namespace] if last_visit.namespaces is None else last_visit.namespaces
-        names = [namespace] if namespace else names
+        namespaces = [default_namespace] if last_visit.namespaces is None else last_visit.namespaces
+        namespaces = [namespace] if namespace else namespaces
         self.app.kube_context = KubeContext(
             name,
-            names[0] if len(names) == 1 else "",
-            several_scopes=tuple(names) if len(names) > 1 else (),
+            namespace=namespaces[0] if len(namespaces) == 1 else "",
+            several_scopes=tuple(namespaces) if len(namespaces) > 1 else (),
             all_context_names=self.context_names(),
             last_visit=last_visit,
             favourites=self.app.workspace.settings.favourites_of(fleet[0] if fleet else name),
             fleet=fleet,
         )
         self.app.problem_scanner.reset()
-        self._browse.reset()
+        self._main_list.reset()
         connect = partial(self._connect, last_visit.kind or kind_type, view)
         self.app.spawn(self.app, connect, cancel_earlier="connect", block_keys=True)
+
+    def _shared_namespace(self, fleet: Sequence[str]) -> str:
+        """Return the default namespace of these contexts; empty, meaning all, if they differ."""
+        namespaces = {context: ns for context, (ns, *_) in self._targets.context_cells().items()}
+        defaults = {namespaces[each] or "default" for each in fleet if each in namespaces}
+        return defaults.pop() if len(defaults) == 1 else ""
 
     async def _connect(self, kind_type: str, view: str) -> None:
         """Discover the context's kinds, list one, and read the server's version.
 
         `kind_type` is the kind to list if the cluster has it. `view` is a `:` command to run then.
         """
-        await self._browse.wait_for_refresh()  # The provider's imports would delay the first frame.
+        # Let the first frame be drawn, since the provider's imports would delay it.
+        await self._main_list.wait_for_refresh()
         context = self.app.kube_context
         await self._discover_kinds()
-        if self._browse.current_query is None:
+        if self._main_list.current_query is None:
             same = (k for k in context.kinds if k.type == kind_type and k.provider == "k8s")
-            self._browse.show(context.query_for(next(same, context.kinds[0])))
-        self._browse.update_sidebar()
+            self._main_list.show(context.query_for(next(same, context.kinds[0])))
+        self._main_list.update_sidebar()
         if view:
-            self._browse.is_placeholder = True  # Esc will not lead back to this list.
+            self._main_list.is_placeholder = True  # Esc will not lead back to this list.
             self.app.run_command(view, is_typed=True)  # So it may be an alias.
-        if context.fleet:  # Several contexts are selected.
+        if context.fleet:
             self.app.spawn(self.app, self._add_other_kinds, cancel_earlier="kinds of the fleet")
         else:
             target = await self._targets.cluster()
@@ -284,8 +291,8 @@ class Navigator:
             context.kinds = [*await kinds_of(self._targets), *aws_kinds.KINDS]
 
         def show_error(error: KconsoleError) -> None:
-            if self._browse.current_query is None:  # No list is shown yet.
-                self._browse.show_connection(ConnectionState.STALE, str(error))
+            if self._main_list.current_query is None:  # No list is shown yet.
+                self._main_list.show_connection(ConnectionState.STALE, str(error))
             self.app.typeahead.unblock_all()  # Keys must not wait for a cluster that is down.
 
         await keep_trying(discover, show_error)

@@ -338,13 +338,14 @@ async def execute(navigator: Navigator, text: str, *, is_typed: bool) -> None:
     Only in text that the user typed are aliases expanded, and may a kind win over a command of the
     same name. A page that the command opens starts the header's breadcrumbs anew.
     """
-    app, (first, _, rest) = navigator.app, text.strip().removeprefix(":").partition(" ")
+    app = navigator.app
+    first, _, rest = text.strip().removeprefix(":").partition(" ")
     expanded = app.workspace.settings.aliases.get(first.lower(), first) if is_typed else first
     name, _, argument = (part.strip() for part in f"{expanded} {rest}".partition(" "))
     command, kinds, earlier_pages = _BY_NAME.get(name), app.kube_context.kinds, app.screen_stack
     is_kind = is_typed and any(name in (kind.plural, *kind.aliases) for kind in kinds)
     if command and not (command.yields_to_kind and is_kind):
-        # For such a command, an `@CONTEXT` first selects those clusters, and is then taken off.
+        # An `@CONTEXT` argument switches to those clusters first, and is not passed on.
         if command.takes_contexts and (contexts := parse_list_arguments(argument).context):
             if not await navigator.switch_context(contexts):
                 return

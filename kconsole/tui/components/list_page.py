@@ -245,10 +245,10 @@ class ListPage(Page):
 
     def action_sort_column(self) -> None:
         """Sort by the next column to the right, and after the last by the first."""
-        orders, current = self.table.orders, self.table.rows.order
-        following = orders.index(current) + 1 if current in orders else 0
-        if orders:
-            self.table.sort_by(orders[following % len(orders)])
+        columns, sorted_by = self.table.orders, self.table.rows.order
+        following = columns.index(sorted_by) + 1 if sorted_by in columns else 0
+        if columns:
+            self.table.sort_by(columns[following % len(columns)])
 
     def action_all_columns(self) -> None:
         self.table.shows_all_columns = not self.table.shows_all_columns
@@ -265,8 +265,7 @@ class PreviewListPage(ListPage):
     def __init__(self, subject: str) -> None:
         super().__init__(subject)
         self._preview_pane, self._preview = Pane(), TextView()
-        self._previewed: tuple[Address | None, set[Address]] = None, set()
-        """The cursor's row, and the marked ones, with which a preview may compare it."""
+        self._previewed_row_and_marks: tuple[Address | None, set[Address]] = None, set()
 
     def preview(self, row: Row) -> tuple[str, list[Line]]:
         """Return the title and the text of a row's preview."""
@@ -289,9 +288,9 @@ class PreviewListPage(ListPage):
         self.pane.styles.height = count + self.table.header_height + BORDERS if row else None
         self.pane.set_class(row is not None, "above-preview")
         # A preview may compare the row with the marked ones, so new marks renew it too.
-        previewed = row.address if row else None, set(self.table.rows.marked)
-        if previewed != self._previewed:
-            self._previewed = previewed
+        row_and_marks = row.address if row else None, set(self.table.rows.marked)
+        if row_and_marks != self._previewed_row_and_marks:
+            self._previewed_row_and_marks = row_and_marks
             self._show_preview(self._preview.show_from_top)
             self.refresh_bindings()
 

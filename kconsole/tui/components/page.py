@@ -27,8 +27,7 @@ WIDE = 110
 """From this many columns, panes stand side by side."""
 _BREAKPOINTS = [(0, "narrow"), (WIDE, "wide")]
 _HEADER_MARGINS = 3
-_MOST_LABELS = 3
-"""More targets than these are only counted in the header."""
+_MAX_NAMED_CLUSTERS = 3
 _STOPPED = line(("✖ stopped", TextStyle.BAD))
 
 
@@ -157,20 +156,18 @@ class Page(Screen[None]):
         # Name the clusters or accounts that this page is about, or else the selected contexts.
         labels = self.target_labels or list(self.app.kube_context.names)
         guard_rules = [self.app.workspace.rule(label) for label in labels]
-        if len(labels) > _MOST_LABELS:
+        if len(labels) > _MAX_NAMED_CLUSTERS:
             labels = [f"{len(labels)} clusters"]
         self.top_bar.set_class(any(rule.protected for rule in guard_rules), "protected")
-        right = (
-            *line(
-                ("".join(f"{flag}  " for flag in self._header_flags(guard_rules)), TextStyle.BUSY)
-            ),
-            *(_STOPPED if self._watch_has_failed else self.connection_status),
-        )
+        flags = "".join(f"{flag}  " for flag in self._header_flags(guard_rules))
+        status = _STOPPED if self._watch_has_failed else self.connection_status
+        right = (*line((flags, TextStyle.BUSY)), *status)
         namespace = self.namespace_label or (
             self.selected_address.scope if self.selected_address else ""
         )
         room = self.app.size.width - len(text_of(right)) - _HEADER_MARGINS
-        note = self.header_note(room - least_width(labels, namespace) - len(f" › {self.crumb}"))
+        shortest_trail_width = least_width(labels, namespace) + len(f" › {self.crumb}")
+        note = self.header_note(room - shortest_trail_width)
         left = trail(
             labels,
             namespace,

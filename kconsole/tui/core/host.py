@@ -52,6 +52,7 @@ class Host(QuietCrashApp[str | None]):
     """
 
     def __init__(self, workspace: Workspace, *, reveal: bool, debug_log: bool) -> None:
+        """Hold what all pages share. `reveal` unmasks secrets, and `debug_log` logs to a file."""
         super().__init__()
         self.workspace = workspace
         self.shows_secrets = reveal
@@ -76,7 +77,7 @@ class Host(QuietCrashApp[str | None]):
         self.palettes = themes.load_palettes()
         self._debug_log = debug_log
         self._pending_access_review: tuple[KubeContext, str, Kind, str] | None = None
-        self._log_routing = ExitStack()
+        self._installed_log_handlers = ExitStack()
 
     @property
     def palette(self) -> themes.Palette:
@@ -108,25 +109,19 @@ class Host(QuietCrashApp[str | None]):
         background, once for each kind and namespace. A read-only context offers no writing verb.
         """
         context = self.kube_context
-        name = target if kind.provider == "k8s" else ""
+        row_context = target if kind.provider == "k8s" else ""
         # With no row's context, a write is ruled out only if all the selected ones are read-only.
-        rules = map(self.workspace.rule, [name] if name else context.names)
-        if (
-            kind.provider == "k8s"
-            and verb not in _READ_ONLY_ACTIONS
-            and all(r.readonly for r in rules)
-        ):
+        rules = map(self.workspace.rule, [row_context] if row_context else context.names)
+        writes_to_cluster = kind.provider == "k8s" and verb not in _READ_ONLY_ACTIONS
+        if writes_to_cluster and all(rule.readonly for rule in rules):
             return False
-        # The cache has a lone selected context under the empty name, and None until it answers.
-        name = "" if name == context.name else name
-        denied = context.denied_verbs.get((name, kind.type, scope))
-        if denied is None and self._pending_access_review != (context, name, kind, scope):
-            self._pending_access_review = context, name, kind, scope
-            self.spawn(
-                self,
-                partial(self._review_access, *self._pending_access_review),
-                cancel_earlier="access",
-            )
+        # The cache keeps a context that is selected alone under the empty name.
+        cache_name = "" if row_context == context.name else row_context
+        denied = context.denied_verbs.get((cache_name, kind.type, scope))  # None until answered.
+        review = context, cache_name, kind, scope
+        if denied is None and self._pending_access_review != review:
+            self._pending_access_review = review
+            self.spawn(self, partial(self._review_access, *review), cancel_earlier="access")
         return verb not in (denied or ())
 
     async def _review_access(
@@ -157,12 +152,12 @@ class Host(QuietCrashApp[str | None]):
             else:
                 handlers.append(file)
                 self.exit_messages.append(f"The debug log is in {file.baseFilename}")
-        self._log_routing.enter_context(log.logging_to(*handlers))
+        self._installed_log_handlers.enter_context(log.logging_to(*handlers))
         if self._debug_log:
             log.enable_debug()
 
     async def on_unmount(self) -> None:
-        self._log_routing.close()
+        self._installed_log_handlers.close()
 
     async def on_event(self, event: Event) -> None:
         """Queue keys and pastes, which the type-ahead then delivers one at a time."""
@@ -276,7 +271,7 @@ class Host(QuietCrashApp[str | None]):
         """Pass a key on to Textual, unless it was typed for a program that had the terminal."""
         # A key that was typed ahead must not close the page whose $EDITOR is open.
         await self.terminal.wait_until_returned()
-        if event.time >= self.terminal.drops_keys_before:  # When a shell or the like began.
+        if event.time >= self.terminal.drops_keys_before:  # Earlier ones were meant for a shell.
             await super().on_event(event)
 
     def _show_logged_error(self, text: str) -> None:

@@ -75,14 +75,14 @@ def validate_commands(commands: Sequence[UserCommand], reserved: Mapping[str, st
     """
     keyed = [each for each in commands if each.key]
     for number, command in enumerate(keyed):
-        rivals = dict(reserved) | {
+        keys_by_owner = dict(reserved) | {
             other.name: other.key
             for other in keyed[:number]
             if not (other.kinds and command.kinds and set(other.kinds).isdisjoint(command.kinds))
         }
         taken = (
             f"'{name}' has that key"
-            for name, keys in rivals.items()
+            for name, keys in keys_by_owner.items()
             if command.key in keys.split(",")
         )
         if problem := _key_problem(command.key) or next(taken, None):
@@ -131,13 +131,15 @@ def _key_problem(keys: str) -> str | None:
 def sparing_shared_keys(keymap: Mapping[str, str], defaults: Mapping[str, str]) -> dict[str, str]:
     """Extend the user's keymap, so that moving one action leaves others on the same key bound.
 
-    Textual would unbind every action on a key that one of them vacates.
+    Both maps give comma-separated keys by action id. Textual would unbind every action on a key
+    that one of them vacates, so those actions get an entry with their default keys that are free.
     """
-    taken = {each for keys in keymap.values() for each in keys.split(",")}
-    vacated = {each for key_id in keymap for each in defaults.get(key_id, "").split(",")} - taken
-    pinned = {
-        key_id: ",".join(each for each in keys.split(",") if each not in taken)
+    user_keys = {each for keys in keymap.values() for each in keys.split(",")}
+    former_keys = {each for key_id in keymap for each in defaults.get(key_id, "").split(",")}
+    vacated = former_keys - user_keys
+    kept_defaults = {
+        key_id: ",".join(each for each in keys.split(",") if each not in user_keys)
         for key_id, keys in defaults.items()
         if not vacated.isdisjoint(keys.split(","))
     }
-    return pinned | dict(keymap)
+    return kept_defaults | dict(keymap)

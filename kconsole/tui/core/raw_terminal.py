@@ -9,9 +9,9 @@ from contextlib import contextmanager, suppress
 
 from kconsole.model.streams import TerminalSize
 
-_INPUT, _OUTPUT = 0, 1
+_STDIN, _STDOUT = 0, 1
 _SIZE_CHECK_SECONDS = 0.1
-_RESET = b"\x1b[?1047l\x1b[?25h\x1b[0m"
+_RESET_SCREEN_CURSOR_AND_COLOURS = b"\x1b[?1047l\x1b[?25h\x1b[0m"
 """Undoes what a full-screen program leaves behind if its connection breaks."""
 
 
@@ -25,7 +25,7 @@ class RawTerminal:
         """Yield the typed bytes, and the terminal's size at first and whenever it changes."""
         last_size = None
         while True:
-            if (size := TerminalSize(*os.get_terminal_size(_INPUT))) != last_size:
+            if (size := TerminalSize(*os.get_terminal_size(_STDIN))) != last_size:
                 yield (last_size := size)
             with suppress(TimeoutError):
                 async with asyncio.timeout(_SIZE_CHECK_SECONDS):
@@ -39,28 +39,28 @@ class RawTerminal:
 @contextmanager
 def raw_terminal() -> Iterator[RawTerminal]:
     """Pass every key on as it is typed, ctrl+c too, for the length of the block."""
-    loop, terminal, before = asyncio.get_running_loop(), RawTerminal(), termios.tcgetattr(_INPUT)
+    loop, terminal, before = asyncio.get_running_loop(), RawTerminal(), termios.tcgetattr(_STDIN)
 
     def read() -> None:
         """Queue what was typed, or stop listening if the terminal has gone."""
         try:
-            terminal.typed.put_nowait(os.read(_INPUT, 4096))
+            terminal.typed.put_nowait(os.read(_STDIN, 4096))
         except OSError:
-            loop.remove_reader(_INPUT)
+            loop.remove_reader(_STDIN)
 
-    tty.setraw(_INPUT, termios.TCSADRAIN)
-    loop.add_reader(_INPUT, read)
+    tty.setraw(_STDIN, termios.TCSADRAIN)
+    loop.add_reader(_STDIN, read)
     try:
         yield terminal
     finally:
-        loop.remove_reader(_INPUT)
-        _write_all(_RESET)  # Undo a full-screen program's screen, hidden cursor and colours.
+        loop.remove_reader(_STDIN)
+        _write_all(_RESET_SCREEN_CURSOR_AND_COLOURS)  # A full-screen program may have been cut off.
         with suppress(termios.error):  # The terminal may have gone.
-            termios.tcsetattr(_INPUT, termios.TCSADRAIN, before)
+            termios.tcsetattr(_STDIN, termios.TCSADRAIN, before)
 
 
 def _write_all(data: bytes) -> None:
     """Write all of the bytes to the terminal, unless it has gone."""
     with suppress(OSError):
         while data:
-            data = data[os.write(_OUTPUT, data) :]
+            data = data[os.write(_STDOUT, data) :]

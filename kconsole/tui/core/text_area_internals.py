@@ -60,7 +60,7 @@ class _FoldedDocument(WrappedDocument):
 
     def location_to_offset(self, location: Location) -> Offset:
         """Return where a location is drawn, allowing for the hidden rows above it."""
-        # Where an undo takes the scrollbar away, Textual asks before it has moved the cursor.
+        # After an undo that removes the scrollbar, Textual asks with a cursor still past the end.
         x, y = super().location_to_offset(min(location, self.document.end))
         return Offset(x, y - bisect_left(self._hidden_screen_lines, y))
 

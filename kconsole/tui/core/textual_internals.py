@@ -39,8 +39,8 @@ class _TerminalOutput:
 class _TolerantDriver(LinuxDriver):
     """A driver that outlasts a terminal that is lent or has gone.
 
-    Textual's own writes to a short queue, and blocks the event loop for good when that is full
-    and its thread has ended, as it does in both cases.
+    In both cases the thread that writes the output has ended. Textual's own driver would go on
+    filling that thread's short queue, and then block the event loop for good.
     """
 
     def __init__(self, app: App[Any], **options: Any) -> None:
@@ -57,8 +57,8 @@ class _TolerantDriver(LinuxDriver):
 
     def resume_application_mode(self) -> None:
         """Take the terminal back after a suspend, unless the app has it already or has quit."""
-        # SIGCONT comes with every hang-up. Beside a running input thread, or once the app has
-        # quit, it would start one that nothing stops, and that keeps the process alive.
+        # SIGCONT, which comes with every hang-up, also leads here. Resuming a running or ended app
+        # would start an input thread that nothing stops, and that keeps the process alive.
         has_quit = self._app._exit or self._app._closing
         if not (has_quit or (self._key_thread and self._key_thread.is_alive())):
             super().resume_application_mode()

@@ -14,7 +14,7 @@ from kconsole.tasks import note_key, wait_at_most
 _LEAVE_KEYS = ("escape", "colon", "ctrl+c")
 _WAIT_SECONDS = 3
 """How long keys wait on a slow answer once a way out is among them. Others wait longer."""
-_MAX_WAITS = 5
+_MAX_TIMEOUTS = 5
 _MAX_KEYS_PER_REDRAW = 16
 
 
@@ -28,7 +28,7 @@ class Typeahead:
         self._app = app
         self._deliver = deliver
         self._keys: asyncio.Queue[Event] = asyncio.Queue()
-        self._blocks: set[asyncio.Event] = set()
+        self._unblock_events: set[asyncio.Event] = set()
         self._queued_leave_keys = 0
 
     def add(self, event: Event) -> None:
@@ -44,19 +44,19 @@ class Typeahead:
 
     def block(self) -> asyncio.Event:
         """Keep keys queued until the caller sets the returned event, as when a page has opened."""
-        self._blocks.add(unblock := asyncio.Event())
+        self._unblock_events.add(unblock := asyncio.Event())
         return unblock
 
     def unblock_all(self) -> None:
         """Let the queued keys through, whatever is blocking them."""
-        for block in self._blocks:
-            block.set()
+        for unblock in self._unblock_events:
+            unblock.set()
 
     async def run(self) -> None:
         """Deliver the queued keys in order, for as long as the app runs."""
         while True:
             event = await self._keys.get()
-            if self._blocks:  # Something holds keys back, such as a page that is still opening.
+            if self._unblock_events:  # Something holds keys back, such as a page that is opening.
                 await self._wait_for_blocks()
                 await self._wait_until_handled()
             if self._keys.empty():
@@ -66,7 +66,7 @@ class Typeahead:
             with self._app.batch_update():
                 await self._handle(event)
                 for _ in range(_MAX_KEYS_PER_REDRAW):
-                    if self._keys.empty() or self._blocks:
+                    if self._keys.empty() or self._unblock_events:
                         break
                     await self._handle(self._keys.get_nowait())
             self._app.screen.check_idle()  # Has Textual paint what the batch held back.
@@ -79,19 +79,19 @@ class Typeahead:
         self._keys.task_done()
 
     async def _wait_for_blocks(self) -> None:
-        """Wait until all that hold keys back have set their events, or give up after some timeouts.
+        """Wait until each piece of work that holds keys back has ended, or time out a few times.
 
         Give up at the first timeout if a key that leaves the page, such as Esc, is queued.
         """
-        for _ in range(_MAX_WAITS):
+        for _ in range(_MAX_TIMEOUTS):
             with suppress(TimeoutError):
                 async with asyncio.timeout(_WAIT_SECONDS):
-                    while block := next((b for b in self._blocks if not b.is_set()), None):
-                        await block.wait()
+                    while unset := next((e for e in self._unblock_events if not e.is_set()), None):
+                        await unset.wait()
                     break
             if self._queued_leave_keys:
                 break
-        self._blocks.clear()
+        self._unblock_events.clear()
 
     async def _wait_until_handled(self) -> None:
         """Wait, for at most a second, until the focused widget and its ancestors are idle.

@@ -84,7 +84,7 @@ class ActivityPanes(Vertical):
     def _show(self, change: Change, activity: Activity) -> None:
         """Show a change's events, and the pods or other parts that it waits for; else its diff."""
         if activity.parts.facts:  # Each fact is a row, such as for one pod.
-            title, parts = activity.parts.title, self._lines(activity.parts)
+            title, parts = activity.parts.title, self._redacted_lines(activity.parts)
         else:
             title = "Change"
             parts = plans.change_lines(change, reveal=self.app.shows_secrets) or [
@@ -93,9 +93,11 @@ class ActivityPanes(Vertical):
         self._pods_pane.show(line((title, TextStyle.STRONG)))
         self._pods_view.show(parts)
         self._events_pane.show(line((activity.events.title, TextStyle.STRONG)))
-        self._events.show(self._lines(activity.events) or [line(("None", TextStyle.MUTED))])
+        self._events.show(
+            self._redacted_lines(activity.events) or [line(("None", TextStyle.MUTED))]
+        )
 
-    def _lines(self, section: Section) -> list[Line]:
+    def _redacted_lines(self, section: Section) -> list[Line]:
         """Render a section's rows (`facts`) in columns, with secrets cut out and no link arrows."""
         facts = [f._replace(cells=tuple(map(self._redact, f.cells))) for f in section.facts]
         return [text for text, _ in fact_lines(Section(section.title, facts), arrows=False)]
@@ -130,23 +132,24 @@ class ActivityPanes(Vertical):
     async def _show_latest_run(self, batches: AsyncGenerator[LogBatch]) -> None:
         """Stream a container's log into the pane, clearing it when the container restarts.
 
-        A notice, such as that the container has ended, is shown only while there is no log line.
+        A notice, such as that the container has ended or restarted, is shown only while there is
+        no log line. The first log line after a notice replaces those of the earlier run.
         """
-        starts_afresh = True
+        clears_on_next_line = True
         async with aclosing(batches):
             async for batch in batches:
                 if batch.problem:
                     self._show_instead_of_log(f"No log: {batch.problem}")
                 for is_notice, group in groupby(batch.lines, lambda each: each.is_notice):
                     texts = [each.text for each in group][-_MAX_LOG_LINES:]
-                    if is_notice:  # Such as that the container has ended, or started again.
+                    if is_notice:
                         self._show_instead_of_log(texts[-1][:1].upper() + texts[-1][1:])
                     else:
-                        if starts_afresh:
+                        if clears_on_next_line:
                             self._log.show([])
                         self._has_log_lines = True
                         self._log.append(self._log_lines(texts), _MAX_LOG_LINES)
-                    starts_afresh = is_notice
+                    clears_on_next_line = is_notice
 
     def _show_instead_of_log(self, text: str) -> None:
         """Say why the log pane is empty. Lines that it already shows are worth more, and stay."""

@@ -42,7 +42,7 @@ class AnswerScreen(PreviewListPage):
         super().__init__(crumb)
         self.crumb = crumb
         self.table.has_age, self.table.rows.order = False, SORT_BY_ROW_KEY
-        self._ask, self._to_table = ask, to_sheet
+        self._run_query, self._to_sheet = ask, to_sheet
         self._answer: Answer[Any] = Answer(crumb, ())
         self._sheet = Sheet(columns=(), entries=())
         self._entries: dict[Address, AnswerRow] = {}
@@ -68,11 +68,11 @@ class AnswerScreen(PreviewListPage):
         """Show in full the cells that the row may have cut, and what the answer leaves out."""
         cells = zip(self._sheet.columns[1:], row.cells, strict=True)  # Column 0 is the name.
         # A short cell is whole in its row, unless its column has no room at all.
-        shown = self.table.orders  # The titles of the columns on the screen.
+        shown_titles = self.table.orders
         facts = [
-            Fact((c.title, t))
-            for c, t in cells
-            if t and (len(t) > _NEVER_CUT_LENGTH or c.title not in shown)
+            Fact((column.title, text))
+            for column, text in cells
+            if text and (len(text) > _NEVER_CUT_LENGTH or column.title not in shown_titles)
         ]
         lines = [text for text, _ in fact_lines(Section(title="", facts=facts), arrows=False)]
         return row.address.name, [*lines, *caveat_lines(self._answer)]
@@ -86,7 +86,7 @@ class AnswerScreen(PreviewListPage):
     async def _load(self) -> None:
         """Ask the question and show the answer, or the error in place of the rows."""
         try:
-            self._answer = await self._ask()
+            self._answer = await self._run_query()
         except KconsoleError as error:
             self.empty_notice = line((str(error), TextStyle.BAD))
             self.set_rows(columns=(), rows=())
@@ -101,7 +101,7 @@ class AnswerScreen(PreviewListPage):
         position, so that they keep the result's order unless the user has chosen another.
         """
         answer = self._answer
-        self._sheet = sheet = self._to_table(answer.entries)
+        self._sheet = sheet = self._to_sheet(answer.entries)
         self.subject, self.table.name_title = answer.question, sheet.columns[0].title
         self.empty_notice = line(" ".join(("Nothing was found.", *answer.unread, *answer.notes)))
         self._entries = {
@@ -132,7 +132,7 @@ class CapacityScreen(AnswerScreen):
         """Create the page, grouped by workload at first. Only all namespaces can group by node."""
         super().__init__("Capacity", ask, lambda found: capacity_sheet(found, self._groupings[0]))
         self.namespace_label = scope or "all namespaces"
-        self._groupings = [
+        self._groupings = [  # The first is the one that is shown.
             Grouping.WORKLOAD,
             Grouping.NAMESPACE,
             *([] if scope else [Grouping.NODE]),
@@ -155,7 +155,7 @@ class ReachScreen(LinkedPage):
 
     def __init__(self, ask: Callable[[], Awaitable[Answer[Hop]]]) -> None:
         super().__init__("Reach")
-        self._ask = ask
+        self._run_query = ask
 
     @property
     def selected_address(self) -> Address | None:
@@ -170,7 +170,7 @@ class ReachScreen(LinkedPage):
     async def _load(self) -> None:
         """Check whether traffic gets through, and show each hop on its way, or the error."""
         try:
-            answer = await self._ask()
+            answer = await self._run_query()
         except KconsoleError as error:  # Each line is paired with its link; this one has none.
             return self.linked.show_linked([(line((str(error), TextStyle.BAD)), None)])
         self.pane.show(line((answer.question, TextStyle.STRONG)))

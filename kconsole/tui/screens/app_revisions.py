@@ -57,15 +57,13 @@ class AppRevisionsScreen(PreviewListPage):
 
     def __init__(self, app: InstalledApp) -> None:
         super().__init__(f"Revisions of {app.name}")
-        self.namespace_label, self.target_labels = (
-            app.namespace,
-            [app.context] if app.context else [],
-        )
+        self.namespace_label = app.namespace
+        self.target_labels = [app.context] if app.context else []
         self._workspace = self.app.workspace.on(app.context)
-        self._installed = app
+        self._installed_app = app
         self._revisions: dict[Address, AppRevision] = {}
         self._secret_mask = RevisionMask(revisions=())
-        self.table.name_title = ""
+        self.table.name_title = ""  # A revision has no name, so that column is hidden.
         # Sort by the column of revision numbers, the newest first.
         self.table.rows.order, self.table.rows.descending = "REV", True
 
@@ -75,7 +73,7 @@ class AppRevisionsScreen(PreviewListPage):
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         """Offer a revision's keys only on a row, and values and notes only for Helm."""
         if action == "show" and parameters[0] in (RevisionPart.VALUES, RevisionPart.NOTES):
-            return self._installed.is_helm and self._current_revision is not None
+            return self._installed_app.is_helm and self._current_revision is not None
         if action in ("show", "roll_back", "mark"):
             return self._current_revision is not None
         return action != "mark_all"  # Only one revision is marked, to compare the others with.
@@ -87,7 +85,7 @@ class AppRevisionsScreen(PreviewListPage):
     def action_roll_back(self) -> None:
         """Open the plan that returns the app to the revision under the cursor."""
         if revision := self._current_revision:
-            app, plan = self._installed, self._workspace.plan_app_rollback
+            app, plan = self._installed_app, self._workspace.plan_app_rollback
             self.open_plan(
                 partial(plan, app.name, app.namespace, revision.number, is_helm=app.is_helm)
             )
@@ -95,7 +93,7 @@ class AppRevisionsScreen(PreviewListPage):
     def action_show(self, part: str) -> None:
         """Open a page with the current revision's values, notes, objects or diff."""
         if revision := self._current_revision:
-            title = f"{self._installed.name}, revision {revision.number}"
+            title = f"{self._installed_app.name}, revision {revision.number}"
             lines = partial(self._part_lines, revision, RevisionPart(part), fold=False)
             page = MaskedPage(part.title(), title, lines)
             page.namespace_label, page.target_labels = self.namespace_label, self.target_labels
@@ -128,7 +126,7 @@ class AppRevisionsScreen(PreviewListPage):
 
     async def _load(self) -> None:
         """Read the app's revisions, work out which of their values to mask, and list them."""
-        app = self._installed
+        app = self._installed_app
         try:
             targets = self._workspace.targets
             revisions = await revisions_of(targets, app.name, app.namespace, is_helm=app.is_helm)

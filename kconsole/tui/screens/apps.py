@@ -1,4 +1,7 @@
-"""Shows the apps and Helm's releases with their health, and the members of one."""
+"""Shows the apps and Helm's releases with their health, and the members of one.
+
+An app is what `kconsole apply --app NAME` installs, and its members are the objects in it.
+"""
 
 import time
 from collections.abc import Sequence
@@ -51,8 +54,8 @@ class _AppListPage(ListPage):
     def __init__(self, subject: str, scope: str, contexts: Sequence[str]) -> None:
         """Take a title, a namespace (empty for all), and contexts; `[""]` is the selected one."""
         super().__init__(subject)
-        self._scope = scope
-        self._listings: dict[str, AppListing] = {}
+        self._namespace = scope
+        self._listings_by_context: dict[str, AppListing] = {}
         self._connections = FleetConnections(contexts)
         self._is_fleet = "" not in contexts  # A fleet is a set of contexts that are shown together.
         self._contexts_being_read: set[str] = set()
@@ -60,7 +63,7 @@ class _AppListPage(ListPage):
     @property
     def installed(self) -> list[InstalledApp]:
         """Return the apps of every context, as last read."""
-        return [app for listing in self._listings.values() for app in listing.apps]
+        return [app for listing in self._listings_by_context.values() for app in listing.apps]
 
     def on_mount(self) -> None:
         """Follow the problem scan, and poll; a third as often when every kind must be listed."""
@@ -75,12 +78,11 @@ class _AppListPage(ListPage):
 
         Key presses wait only for the first read of a single context.
         """
-        self.namespace_label = self._scope or "all namespaces"
-        self.app.problem_scanner.check(self._scope)  # Scan this namespace, for the rows' health.
-        for context in self._connections.states.keys() - (
-            self._contexts_being_read if only_idle else ()
-        ):
-            is_first = not (self._is_fleet or self._listings)
+        self.namespace_label = self._namespace or "all namespaces"
+        self.app.problem_scanner.check(self._namespace)  # Its findings go into the rows' health.
+        skipped = self._contexts_being_read if only_idle else ()
+        for context in self._connections.states.keys() - skipped:
+            is_first = not (self._is_fleet or self._listings_by_context)
             self.spawn(
                 partial(self._load, context), cancel_earlier=f"apps {context}", block_keys=is_first
             )
@@ -90,11 +92,11 @@ class _AppListPage(ListPage):
         if self._is_fleet and (clusters_not_live := self._connections.caveat()):
             return clusters_not_live
         # A single selected context goes by the empty name.
-        if self._listings and (error := self._connections.errors.get("")):
+        if self._listings_by_context and (error := self._connections.errors.get("")):
             return line((f"Stale: {error}", TextStyle.BAD))
         unread = [
             f"{kind} on {context}" if context else kind
-            for context, listing in self._listings.items()
+            for context, listing in self._listings_by_context.items()
             for kind in listing.unreadable
         ]
         if unread:
@@ -109,7 +111,7 @@ class _AppListPage(ListPage):
         """Judge one of an app's objects by its status, and by the problems that were found."""
         # `tells_health` is False where being ready proves nothing, as for a Service.
         row = Row(member.address, cells=(), health=member.health, tells_health=member.tells_health)
-        return row_health(row, self.app.problem_scanner.report(self._scope), time.time())
+        return row_health(row, self.app.problem_scanner.report(self._namespace), time.time())
 
     def _poll(self) -> None:
         """Read the apps again, if this page is on top."""
@@ -121,8 +123,11 @@ class _AppListPage(ListPage):
         connections = self._connections
         self._contexts_being_read.add(context)
         try:
-            self._listings[context] = await list_apps(
-                self.app.workspace.targets, self._scope, all_kinds=self.all_kinds, context=context
+            self._listings_by_context[context] = await list_apps(
+                self.app.workspace.targets,
+                self._namespace,
+                all_kinds=self.all_kinds,
+                context=context,
             )
             connections.mark_live(context)
             self.empty_notice = line((self.empty_list_text(), TextStyle.MUTED))
@@ -188,15 +193,15 @@ class AppsScreen(_AppListPage):
 
     def action_all_namespaces(self) -> None:
         """Switch between all namespaces and the one that the page opened on."""
-        # An empty scope means all namespaces. Drop the rows, and mark each context as loading.
-        self._scope, self._listings = "" if self._scope else self._initial_namespace, {}
-        self._connections = FleetConnections(self._connections.states)
+        self._namespace = "" if self._namespace else self._initial_namespace  # Empty means all.
+        self._listings_by_context = {}
+        self._connections = FleetConnections(self._connections.states)  # Each is loading again.
         self.empty_notice = LOADING
         self.action_read_again()
         self.redraw()
 
     def empty_list_text(self) -> str:
-        where = self._scope or "any namespace"
+        where = self._namespace or "any namespace"
         return f"No app or Helm release is in {where}. 'kconsole apply PATH --app NAME' makes one."
 
     def redraw(self) -> None:
@@ -208,7 +213,7 @@ class AppsScreen(_AppListPage):
         }
         columns = (CONTEXT_COLUMN, *_APP_COLUMNS) if self._is_fleet else _APP_COLUMNS
         # The namespace column shows only if it has a title: here, in a list of all namespaces.
-        self.table.scope_title = "" if self._scope else "NAMESPACE"
+        self.table.scope_title = "" if self._namespace else "NAMESPACE"
         self.set_rows(columns, [self._row(*each) for each in self._apps.items()])
         self.update_header()
 
@@ -221,7 +226,8 @@ class AppsScreen(_AppListPage):
 
         `app.verdict` is the last run's outcome. If that is bad, only an object's error outranks it.
         """
-        judged = [(self.health_of(each), each) for each in app.members if not each.is_hook]
+        members = [each for each in app.members if not each.is_hook]
+        judged = [(self.health_of(each), each) for each in members]
         worst, member = min(judged, key=lambda each: each[0].rank, default=(None, None))
         if worst and member and worst.is_unhealthy:
             text = f"{member.address.kind.lower()} {member.address.name}: {worst.message}"
@@ -231,11 +237,11 @@ class AppsScreen(_AppListPage):
             health = Health.progressing(text) if member_decides else app.verdict
             row = Row(address, cells=(), health=health, symptom=symptom)
         else:
-            text = app.verdict.message or _readiness_summary([member for _, member in judged])
-            # Show it as healthy only if all are ready, and for one of them that means it works.
-            is_checked = any(member.tells_health for _, member in judged)
-            is_known = all(member.health.readiness is Readiness.READY for _, member in judged)
-            row = Row(address, cells=(), health=app.verdict, tells_health=is_checked and is_known)
+            text = app.verdict.message or _readiness_summary(members)
+            # A row shows as healthy only with `tells_health`. A ready Service, say, proves nothing.
+            has_proof = any(each.tells_health for each in members)
+            all_ready = all(each.health.readiness is Readiness.READY for each in members)
+            row = Row(address, cells=(), health=app.verdict, tells_health=has_proof and all_ready)
         cells = app_cells(replace(app, chart=self._charts.get(_revision_key(app))))
         context = [app.context] if app.context else []
         return row._replace(cells=(*context, *cells, text), created=app.created)
@@ -250,12 +256,13 @@ class AppsScreen(_AppListPage):
         """Read the chart of each Helm release that lacks one, in batches from the top row down."""
         in_order = dict.fromkeys([*(row.address for row in self.table.rows.shown), *self._apps])
         apps = [self._apps[address] for address in in_order if address.target == context]
-        unknown = [app for app in apps if app.is_helm and _revision_key(app) not in self._charts]
+        to_read = [app for app in apps if app.is_helm and _revision_key(app) not in self._charts]
         # `may_pass` marks a failed read that is worth a retry. It goes last, to delay no other.
-        unknown += [a for a in apps if (c := self._charts.get(_revision_key(a))) and c.may_pass]
-        for start in range(0, len(unknown), CHARTS_AT_ONCE):
-            some = unknown[start : start + CHARTS_AT_ONCE]
-            found = await with_charts(self.app.workspace.targets, some)
+        cached = ((app, self._charts.get(_revision_key(app))) for app in apps)
+        to_read += [app for app, chart in cached if chart and chart.may_pass]
+        for start in range(0, len(to_read), CHARTS_AT_ONCE):
+            batch = to_read[start : start + CHARTS_AT_ONCE]
+            found = await with_charts(self.app.workspace.targets, batch)
             self._charts |= {_revision_key(app): app.chart for app in found}
             self.redraw_soon()
 
@@ -274,7 +281,7 @@ class MembersScreen(_AppListPage):
         # The header names the app's context, if it has its own, and the app as a breadcrumb.
         self.target_labels = [app.context] if app.context else []
         self.crumb, self.all_kinds = app.name, app.is_helm
-        self._identity = app.name, app.is_helm
+        self._name_and_is_helm = app.name, app.is_helm
 
     def action_open(self) -> None:
         if row := self.table.current:
@@ -289,13 +296,13 @@ class MembersScreen(_AppListPage):
         members = [
             m
             for app in self.installed
-            if (app.name, app.is_helm) == self._identity
+            if (app.name, app.is_helm) == self._name_and_is_helm
             for m in app.members
         ]
-        is_spread = any(each.address.scope not in ("", self._scope) for each in members)
+        is_spread = any(each.address.scope not in ("", self._namespace) for each in members)
         self.table.scope_title = "NAMESPACE" if is_spread else ""  # Without a title, it is hidden.
         # The table marks each row with the problems that the scan has found in it.
-        self.table.rows.update_health(self.app.problem_scanner.report(self._scope))
+        self.table.rows.update_health(self.app.problem_scanner.report(self._namespace))
         self.set_rows(_MEMBER_COLUMNS, list(map(self._row, members)))
         self.update_header()
 

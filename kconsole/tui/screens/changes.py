@@ -1,4 +1,7 @@
-"""Shows the timeline: what anyone changed, the problems that began and ended, and the gaps."""
+"""Shows the timeline: what anyone changed, the problems that began and ended, and the gaps.
+
+The recording is what kconsole's watches have seen change; a gap is a time that they did not cover.
+"""
 
 from collections.abc import Sequence
 from functools import partial
@@ -122,10 +125,8 @@ class TimelinePage(PreviewListPage):
 
     def preview(self, row: Row) -> tuple[str, list[Line]]:
         """Return the title and the details of a row's entry, for the pane below the list."""
-        entry, undo_key = (
-            self.entries[row.address],
-            self.app.key_label("reverse_change", default="u"),
-        )
+        entry = self.entries[row.address]
+        undo_key = self.app.key_label("reverse_change", default="u")
         return display.subject_of(entry), display.detail_lines(entry, undo_key)
 
     def footnote(self) -> Line:
@@ -157,12 +158,12 @@ class TimelinePage(PreviewListPage):
         """
         scope = self.timeline.scope if self.timeline else ""
         name = display.subject_of(entry).replace(f" {scope}/", " ").removesuffix(f" in {scope}")
-        distinction = f"{entry.time}{display.what_happened(entry)}"
+        sort_key = f"{entry.time}{display.what_happened(entry)}"
         if isinstance(entry, RecentChange) and entry.is_recorded:
             # Rows of one time sort by key, so subtract the resourceVersion (`sequence`) to put the
             # latest first. A change that sums up a gap in the recording (`is_net`) adds its time.
-            distinction = f"{2**63 - entry.sequence}{entry.time if entry.is_net else ''}"
-        return row_key(name, distinction)
+            sort_key = f"{2**63 - entry.sequence}{entry.time if entry.is_net else ''}"
+        return row_key(name, sort_key)
 
     def _poll(self) -> None:
         """Read the timeline again, if the page is idle and the last read's pause is over."""

@@ -95,8 +95,8 @@ class RowAction:
 async def _choose_from_menu(selection: RowSelection) -> None:
     """List every action that the user may take on the selection, and run the one they pick."""
     app, kind = selection.app, selection.query.kind
-    target, _, _, scope, _ = selection.rows[0].address
-    # Such as "resume" on a workload that is not paused.
+    target, scope = selection.rows[0].address.target, selection.rows[0].address.scope
+    # Idle actions would do nothing, such as "resume" on a workload that is not paused.
     useless_now = () if selection.has_marks else (await selection.read_cursor_row()).idle_actions
     actions = [
         each

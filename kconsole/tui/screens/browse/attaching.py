@@ -34,9 +34,8 @@ class Detachable:
 async def attach(selection: RowSelection) -> None:
     """Attach the terminal to a container's main process, as `kubectl attach` does."""
     app, target = selection.app, as_cluster(selection.target, otherwise="has no containers")
-    if (
-        container := await running_container(selection, question="Attach to", what="attaching")
-    ) is None:
+    container = await running_container(selection, question="Attach to", what="attaching")
+    if container is None:
         return
     pod = await selection.read_cursor_row()
     if "attach" in await target.denied_verbs(pod.kind, pod.address.scope):
@@ -45,12 +44,13 @@ async def attach(selection: RowSelection) -> None:
     why = "It has stdinOnce, so its input is closed when you detach, and it may then end."
     if attachment.ends_with_input and not await app.ask(ConfirmDialog("Attach all the same?", why)):
         return
-    keys, hint = [_CTRL_BRACKET, _CTRL_C], "ctrl+c detaches"
+    detach_keys, hint = [_CTRL_BRACKET, _CTRL_C], "ctrl+c detaches"
     if attachment.takes_input and attachment.has_terminal:
-        keys, hint = [_CTRL_BRACKET], "ctrl+] detaches; ctrl+c and exit may end the container"
+        detach_keys = [_CTRL_BRACKET]
+        hint = "ctrl+] detaches; ctrl+c and exit may end the container"
     elif not attachment.takes_input:
         hint += "; it takes no input"
     async with borrowed_terminal(app, target.label, container, hint) as borrowed:
-        await target.attach(container, attachment, terminal := Detachable(borrowed, *keys))
+        await target.attach(container, attachment, terminal := Detachable(borrowed, *detach_keys))
     if not terminal.has_detached:
         app.show_toast(f"The process of {container.container} has ended.")

@@ -32,20 +32,21 @@ async def _ask_what_to_compare_with(selection: RowSelection, address: Address) -
     The choices are all the other selected contexts, any one context, or another namespace.
     """
     app = selection.app
-    fleet = [name for name in app.kube_context.fleet if name != address.target]
-    rest = [
-        name for name in app.workspace.targets.contexts() if name not in (address.target, *fleet)
-    ]
-    choices = [*([fleet] if len(fleet) > 1 else []), *([name] for name in (*fleet, *rest))]
-    options = [*map(join_truncated, choices), *(["another namespace"] if address.scope else [])]
+    other_selected = [name for name in app.kube_context.fleet if name != address.target]
+    contexts = app.workspace.targets.contexts()
+    unselected = [name for name in contexts if name not in (address.target, *other_selected)]
+    context_groups = [other_selected] if len(other_selected) > 1 else []
+    context_groups += [[name] for name in (*other_selected, *unselected)]
+    namespace_option = ["another namespace"] if address.scope else []
+    options = [*map(join_truncated, context_groups), *namespace_option]
     if not options:
         raise InputError("The kubeconfig has no other context. To compare two rows, mark both.")
     question = f"Compare {selection.description} with"
-    picked = await app.ask(ChoiceDialog(question, options)) if choices else 0
+    picked = await app.ask(ChoiceDialog(question, options)) if context_groups else 0
     if picked is None:
         return ()
-    if picked < len(choices):
-        return [address._replace(target=name) for name in choices[picked]]
+    if picked < len(context_groups):
+        return [address._replace(target=name) for name in context_groups[picked]]
 
     def check(answers: list[str]) -> None:
         if not NAMESPACE_NAME.fullmatch(answers[0].strip()):

@@ -76,10 +76,11 @@ async def copy_from(selection: RowSelection) -> None:
     target, container = chosen
 
     def check(answers: list[str]) -> None:
-        if not answers[0].strip():
+        remote_path, local_folder = answers
+        if not remote_path.strip():
             raise InputError("Name a file or a folder in the container.")
-        if not _local_path(answers[1]).is_dir():
-            raise InputError(f"{answers[1]} is no folder.")
+        if not _local_path(local_folder).is_dir():
+            raise InputError(f"{local_folder} is no folder.")
 
     fields = {"File or folder in the container": "", "Into the local folder": "."}
     if answers := await selection.app.ask(
@@ -97,11 +98,10 @@ async def copy_to(selection: RowSelection) -> None:
     app, (target, container) = selection.app, chosen
 
     def check(answers: list[str]) -> None:
-        if not (
-            answers[0].strip() and _local_path(answers[0]).name and _local_path(answers[0]).exists()
-        ):
-            raise InputError(f"'{answers[0]}' is no local file or folder.")
-        if not answers[1].strip():
+        source, remote_folder = answers
+        if not (source.strip() and _local_path(source).name and _local_path(source).exists()):
+            raise InputError(f"'{source}' is no local file or folder.")
+        if not remote_folder.strip():
             raise InputError("Name a folder in the container.")
 
     fields = {"Local file or folder": "", "Into the container's folder": "/tmp"}

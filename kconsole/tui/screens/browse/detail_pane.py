@@ -59,14 +59,9 @@ class DetailPane(Pane):
             # A cancelled watch may still call this, if the scan for problems reports first.
             if self._shown_address_and_uid is None or self._shown_address_and_uid[0] != address:
                 return
-            where = (
-                f"  on {name}" if (name := self.app.kube_context.fleet_context_of(address)) else ""
-            )
-            self.show(
-                line(
-                    (address.name, TextStyle.STRONG), *([(where, TextStyle.MUTED)] if where else [])
-                )
-            )
+            context = self.app.kube_context.fleet_context_of(address)  # Only if several are shown.
+            where = [(f"  on {context}", TextStyle.MUTED)] if context else []
+            self.show(line((address.name, TextStyle.STRONG), *where))
             self._view.show_linked(lines[:_MAX_LINES])
 
         try:

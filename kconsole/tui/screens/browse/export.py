@@ -50,8 +50,8 @@ async def _save(
     targets = app.workspace.targets.on(app.kube_context.fleet_context_of(rows[0].address))
     export = Export(targets, format_of(path) or Format.SLS, reveal=app.shows_secrets)
     query = selection.query
-    # If all rows go, with no field selector, record that this kind was `sought` in these
-    # namespaces: a folder's earlier files for them then count as stale, unless written again.
+    # When the whole list is exported to a folder, earlier files of this kind and these namespaces
+    # are stale unless they are written again. `sought` tells the export which files those are.
     if len(rows) == len(selection.shown_rows) and not query.fields:
         export.sought += (
             SnapshotPart(query.kind.type, scope) for scope in query.several_scopes or [query.scope]

@@ -56,9 +56,9 @@ async def undo_or_roll_back(
         )
     except KconsoleError:
         run = None  # The plan screen says why.
-    if run is None or {row, workload} & {entry.record.address for entry in run.written}:
+    if run is None or _has_written_any(run, {row, workload}):
         return await app.open_plan(undo)
-    choices: list[tuple[str, MakePlan | None]] = [
+    choices: list[tuple[str, MakePlan | None]] = [  # Each option's text, and the plan it opens.
         (f"Undo the last run: {_title_and_age(run)}", undo)
     ]
     if workload:
@@ -69,7 +69,7 @@ async def undo_or_roll_back(
     dialog = ChoiceDialog(f"The last run did not touch {row}", [text for text, _ in choices])
     if (picked := await app.ask(dialog)) is None:
         return None
-    make_plan = choices[picked][1]
+    _, make_plan = choices[picked]
     return await app.open_plan(make_plan) if make_plan else run_row_action("related")
 
 
@@ -83,6 +83,10 @@ async def _workload_of(app: Host, target: Target, query: Query, row: Address) ->
             kind = kind_at(owner, app.kube_context.kinds) if owner else None
             return owner if kind and "revisions" in kind.actions else None
     return None
+
+
+def _has_written_any(run: PastRun, addresses: set[Address | None]) -> bool:
+    return bool(addresses & {entry.record.address for entry in run.written})
 
 
 def _title_and_age(run: PastRun) -> str:

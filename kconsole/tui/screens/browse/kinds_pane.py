@@ -14,7 +14,7 @@ from kconsole.tui.widgets.sidebar import Choice, Sidebar
 
 _PAUSE_SECONDS = 1
 """Lets the first rows, and the count of problems, come first."""
-_MAX_ASKED, _MAX_CUSTOM = 80, 10
+_MAX_KINDS_ASKED, _MAX_CUSTOM_KINDS_SHOWN = 80, 10
 _RECENT, _CUSTOM = "Recent", "Custom"
 
 
@@ -56,7 +56,7 @@ class KindsPane(Pane):
             target = await self.app.workspace.targets.cluster()
             # The user may have switched context meanwhile.
             if context is self.app.kube_context:
-                found = await target.kinds_in_use(asked[:_MAX_ASKED], context.namespace)
+                found = await target.kinds_in_use(asked[:_MAX_KINDS_ASKED], context.namespace)
                 context.kinds_in_use = {kind.type for kind in found}
         if self._current_kind:
             self.show_kinds(self._current_kind)
@@ -69,19 +69,16 @@ def _kinds_to_show(context: KubeContext, current: Kind) -> list[Kind]:
     have no objects, and was not visited.
     """
     visited, in_use = {*context.last_visit.kinds, current.type}, context.kinds_in_use
-    common = [
-        kind
-        for kind in context.kinds
-        if kind.section
-        and (
-            in_use is None or kind.provider != "k8s" or kind.type in in_use or kind.type in visited
-        )
-    ]
+
+    def is_known_unused(kind: Kind) -> bool:
+        return in_use is not None and kind.provider == "k8s" and kind.type not in in_use | visited
+
+    common = [kind for kind in context.kinds if kind.section and not is_known_unused(kind)]
     others = [kind for kind in context.kinds if not kind.section]
     recent = [replace(kind, section=_RECENT) for kind in others if kind.type in visited]
     unvisited = (
         kind for kind in others if kind.type in (in_use or ()) and kind.type not in visited
     )
-    custom = [replace(kind, section=_CUSTOM) for kind in unvisited][:_MAX_CUSTOM]
+    custom = [replace(kind, section=_CUSTOM) for kind in unvisited][:_MAX_CUSTOM_KINDS_SHOWN]
     on_cluster = [kind for kind in common if kind.provider == "k8s"]
     return [*on_cluster, *recent, *custom, *(kind for kind in common if kind not in on_cluster)]

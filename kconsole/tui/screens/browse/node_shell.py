@@ -27,8 +27,8 @@ async def open_node_shell(selection: RowSelection) -> None:
         if any(len(each.split()) != 1 for each in answers):
             raise InputError("An image and a namespace are one word each.")
 
-    home = app.workspace.targets.on(target.label).context().namespace
-    fields = {"image": DEBUG_IMAGE, "namespace": home}
+    default_namespace = app.workspace.targets.on(target.label).context().namespace
+    fields = {"image": DEBUG_IMAGE, "namespace": default_namespace}
     detail = "The shell runs in a privileged pod, which the namespace must admit."
     answers = await app.ask(InputDialog(f"Shell on {node.address}", fields, check, detail))
     if not answers:
@@ -48,19 +48,18 @@ async def open_node_shell(selection: RowSelection) -> None:
 
 async def _open_shell_when_ready(app: Host, target: Target) -> None:
     """Wait for the run that creates the pod, open the shell in it, and then delete the pod."""
-    # That run is the latest one. If the console quits first, it runs `app.clean_ups` on its way
-    # out.
-    started = app.background_runs[-1]
-    (change,) = started.run.plan.changes
-    app.clean_ups.append(clean_up := partial(_delete_shell_pod, app, started.run))
-    await asyncio.wait([started.task])
+    pod_run = app.background_runs[-1]  # It has only just started, so it is the latest.
+    (change,) = pod_run.run.plan.changes
+    # If the console quits first, it runs `app.clean_ups` on its way out.
+    app.clean_ups.append(clean_up := partial(_delete_shell_pod, app, pod_run.run))
+    await asyncio.wait([pod_run.task])
     page = app.screen
-    is_watched = isinstance(page, RunScreen) and page.background_run is started
+    is_run_on_screen = isinstance(page, RunScreen) and page.background_run is pod_run
     try:
-        if started.ok and not is_watched:
+        if pod_run.ok and not is_run_on_screen:
             # Keys that are meant for another page must not land in a root shell.
             app.show_toast(f"You have left the run, so {change.state} is removed unused.")
-        elif started.ok and is_cluster(target):
+        elif pod_run.ok and is_cluster(target):
             container = ContainerRef(change.state.address, "shell")
             hint = "you are root on the node; exit goes back"
             await app.pop_screen()

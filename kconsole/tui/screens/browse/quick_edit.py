@@ -1,4 +1,7 @@
-"""Asks for the few values of a quick edit, such as images or replicas, and plans the change."""
+"""Asks for the few values of a quick edit, such as images or replicas, and plans the change.
+
+A `QuickEdit` is one field of one resource: its label in the dialog, its value, and how to set it.
+"""
 
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from functools import partial
@@ -20,7 +23,6 @@ def quick_edit(question: str) -> Callable[[RowSelection], Awaitable[None]]:
 
 async def _ask_and_plan(question: str, selection: RowSelection) -> None:
     """Ask for the new values, such as images or replicas, and plan them for each selected row."""
-    # An edit is one value that the action sets: a dialog field's label, and how to apply it.
     app, resources = selection.app, await selection.read(selection.rows)
     targets = {each.address: await selection.target_of(each.address) for each in resources}
     edits_by_resource = [

@@ -39,7 +39,10 @@ _NUMBERED = "Go to the first favourite or recent namespace; 2 to 9 likewise"
 
 
 class BrowseScreen(ListPage):
-    """The console's main page: a live list of one kind, with side panes and row actions."""
+    """The console's main page: a live list of one kind, with side panes and row actions.
+
+    A query's `scope` is its namespace, and empty for all. A fleet is several contexts in one list.
+    """
 
     BINDINGS = [
         *(action.binding for action in ROW_ACTIONS if action.in_footer),
@@ -93,7 +96,7 @@ class BrowseScreen(ListPage):
         self._footer_drawn_for: tuple[str, str] | None = None
         """The target and namespace of the row for which the footer was drawn; None for no row."""
         self._connection, self._connection_error = ConnectionState.LOADING, ""
-        self._last_namespace = ""  # Where the all-namespaces key goes back to.
+        self._last_single_namespace = ""  # Where the all-namespaces key goes back to.
         self._scanned_namespace = ""
         """The namespace whose problems are counted; empty for all."""
         self._other_namespaces_with_kind: Sequence[str] | None = None
@@ -141,24 +144,18 @@ class BrowseScreen(ListPage):
                 visit, keep_for_back=keep_for_back and not self.is_placeholder
             )
         self.current_query, self.target, self.is_placeholder = query, None, False
-        self._last_namespace = query.scope or self._last_namespace
+        self._last_single_namespace = query.scope or self._last_single_namespace
         if query.kind.scoped and not query.fields:
             context = self.app.kube_context
             context.namespace, context.several_scopes = query.scope, query.several_scopes
         self.table.clear(cursor_on)
         self._panes.detail.clear()
         self.restore_saved_sort()
-        # An empty title hides the namespace column, which a list of one namespace does not need.
-        self.table.scope_title = "" if query.kind.scoped and query.scope else query.kind.scope_title
-        self.crumb = query.kind.title
-        self.subject = " ".join(filter(None, [query.kind.title, query.labels, query.fields]))
-        self.namespace_label = ""
-        if query.kind.scoped:
-            self.namespace_label = ",".join(query.several_scopes) or query.scope or "all namespaces"
-        self.target_labels, self._fleet_connections = [], {}
+        self._set_titles(query)
+        self.target_labels, self._fleet_connections = [], {}  # The new watch fills these in.
         self.update_sidebar()
         self._other_namespaces_with_kind = None
-        self.workers.cancel_group(self, "other_scopes")
+        self.workers.cancel_group(self, "other_scopes")  # The search behind an empty list's hint.
         is_on_cluster = query.kind.provider == "k8s"
         self._scanned_namespace = query.scope if is_on_cluster else self.app.kube_context.namespace
         self.app.problem_scanner.leave_scope(self._scanned_namespace)
@@ -194,23 +191,15 @@ class BrowseScreen(ListPage):
         """Stop the watch, and clear the rows, header and history, since the context has changed."""
         self.workers.cancel_group(self, "rows")
         self.current_query, self.target, self._list_history = None, None, ListHistory()
-        self.crumb, self.namespace_label, self.target_labels, self._fleet_connections = (
-            "",
-            "",
-            [],
-            {},
-        )
+        self.crumb, self.namespace_label = "", ""
+        self.target_labels, self._fleet_connections = [], {}
         self.table.clear()
         self.show_connection(ConnectionState.LOADING)
 
     def show_connection(self, connection: ConnectionState, problem: str = "") -> None:
         """Show whether the rows are current, in the header and in place of an empty list."""
-        # A fleet is a list that spans several clusters. The rows of those that fail are stale.
-        self._connection, self._connection_error, fleet = (
-            connection,
-            problem,
-            self._fleet_connections,
-        )
+        self._connection, self._connection_error = connection, problem
+        fleet = self._fleet_connections
         self.connection_status = fleet_status(fleet) if fleet else CONNECTION_LABELS[connection]
         self.table.stale = connection in (ConnectionState.STALE, ConnectionState.FORBIDDEN)
         self.table.stale_targets = failing_contexts(fleet)
@@ -241,9 +230,8 @@ class BrowseScreen(ListPage):
         """Say that nothing is unhealthy only if the rows are live, and a scan covered them all."""
         rows = self.table.rows
         is_covered = all(map(rows.report.covers, rows.all))
-        if is_covered and {self._connection, *self._fleet_connections.values()} == {
-            ConnectionState.LIVE
-        }:
+        connections = {self._connection, *self._fleet_connections.values()}
+        if is_covered and connections == {ConnectionState.LIVE}:
             return super().all_healthy_notice()
         key_label = self.app.key_label("problems", default="!")
         return f"No row shows a fault by itself, but not all were checked: {key_label} does that."
@@ -254,6 +242,7 @@ class BrowseScreen(ListPage):
             return (
                 fleet_caveat(self._fleet_connections, self._connection_error) or super().footnote()
             )
+        # A list that is both stale and empty already shows the error in place of its rows.
         if self._connection_error and (self.table.rows.all or not self.table.stale):
             caveat = "stale" if self.table.stale else "incomplete"
             return line((f"{caveat}: {self._connection_error}", TextStyle.BAD))
@@ -292,7 +281,7 @@ class BrowseScreen(ListPage):
             lacks_row = action.needs_row and row is None
             return "" if lacks_row else action.footer_label(self.app, query.kind, scope, target)
         if binding.id == "undo":
-            verbs = ("create", "patch", "delete")
+            verbs = ("create", "patch", "delete")  # An undo may need any one of these.
             if not any(self.app.may_use_verb(verb, query.kind, scope, target) for verb in verbs):
                 return ""
             return "uncordon/undo" if "uncordon" in query.kind.actions else "undo"
@@ -343,7 +332,7 @@ class BrowseScreen(ListPage):
             narrow = "" if query.fields else self.query_for(query.kind).fields
             self.show(replace(query, fields=narrow), keep_for_back=False)
         elif query:
-            scope = "" if query.scope or query.several_scopes else self._last_namespace
+            scope = "" if query.scope or query.several_scopes else self._last_single_namespace
             self.show(replace(query, scope=scope, several_scopes=()), keep_for_back=False)
 
     def action_namespace(self, number: int) -> None:
@@ -389,7 +378,7 @@ class BrowseScreen(ListPage):
         action, table, target = self._actions[action_id], self.table, self._row_target
         if not self.current_query or (action.needs_row and not table.current):
             return
-        select = partial(
+        selection_on = partial(  # It still takes the cluster or account to act on.
             RowSelection,
             self.app,
             action_id,
@@ -405,13 +394,13 @@ class BrowseScreen(ListPage):
             """Ask on which of the list's several clusters to run an action that needs no row."""
             question = f"{action.hint.capitalize()}: on which cluster?"
             if name := await choose_context(self.app, question, target.label if target else ""):
-                await action.run(select(await self.app.workspace.targets.on(name).open()))
+                await action.run(selection_on(await self.app.workspace.targets.on(name).open()))
 
         if self._fleet_connections and not action.needs_row:
             self.spawn(run_where_chosen, cancel_earlier="action", block_keys=True)
         elif target:
             self.spawn(
-                partial(action.run, select(target)), cancel_earlier="action", block_keys=True
+                partial(action.run, selection_on(target)), cancel_earlier="action", block_keys=True
             )
 
     @property
@@ -420,6 +409,16 @@ class BrowseScreen(ListPage):
         if self._fleet_connections and (row := self.table.current):
             return self.app.workspace.targets.get(TargetRef("k8s", row.address.target))
         return self.target
+
+    def _set_titles(self, query: Query) -> None:
+        """Name a query's kind, selectors and namespaces in the table, its pane and the header."""
+        # An empty title hides the namespace column, which a list of one namespace does not need.
+        self.table.scope_title = "" if query.kind.scoped and query.scope else query.kind.scope_title
+        self.crumb = query.kind.title
+        self.subject = " ".join(filter(None, [query.kind.title, query.labels, query.fields]))
+        self.namespace_label = ""
+        if query.kind.scoped:
+            self.namespace_label = ",".join(query.several_scopes) or query.scope or "all namespaces"
 
     def _open_sidebar_choice(self, choice: Choice) -> None:
         """List the kind, or switch to the namespace, that was picked in the sidebar."""
@@ -529,15 +528,11 @@ class BrowseScreen(ListPage):
         """
         if update.columns is not None:
             self.table.rows.set_columns(update.columns)
-        before, self._fleet_connections = (
-            (self._connection, self._connection_error, self._fleet_connections),
-            update.contexts,
-        )
+        old_connection = self._connection, self._connection_error, self._fleet_connections
+        new_connection = update.connection, update.problem, update.contexts
+        self._fleet_connections = update.contexts
         self.table.update(update.rows, update.gone)
-        if (
-            before != (update.connection, update.problem, update.contexts)
-            or update.columns is not None
-        ):
+        if old_connection != new_connection or update.columns is not None:
             self.show_connection(update.connection, update.problem)
             if update.connection in (ConnectionState.LIVE, ConnectionState.FORBIDDEN):
                 self.call_after_refresh(self._count_problems, self.current_query)

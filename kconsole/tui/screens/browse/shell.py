@@ -23,9 +23,8 @@ _SIGKILL_EXIT_CODE = 137
 async def open_shell(selection: RowSelection) -> None:
     """Give the terminal to a shell in a container; if it has none, offer a debug container."""
     app, target = selection.app, as_cluster(selection.target, otherwise="has no shells")
-    if (
-        container := await running_container(selection, question="Shell in", what="a shell")
-    ) is None:
+    container = await running_container(selection, question="Shell in", what="a shell")
+    if container is None:
         return
     try:
         shell = await target.find_shell(container)
@@ -58,10 +57,8 @@ async def running_container(
         which = (
             f"{selection.container} is not" if selection.container else "None of its containers is"
         )
-        logs, menu = (
-            selection.app.key_label("logs", default="l"),
-            selection.app.key_label("menu", default="x"),
-        )
+        logs = selection.app.key_label("logs", default="l")
+        menu = selection.app.key_label("menu", default="x")
         raise InputError(f"{which} running. {logs} shows why, and {menu} can add a debugger.")
     return await choose_one(selection.app, question, running, attrgetter("container"))
 

@@ -12,12 +12,11 @@ from kconsole.tui.widgets.sidebar import Choice
 from kconsole.tui.widgets.table import Table
 
 _SIDEBAR_WIDTH = 22
-_LEAST_WIDTH = 110
+_MIN_WIDTH_FOR_PANES = 110
 """Below this, the list stands alone unless the user asks otherwise."""
-_DETAIL_WIDTHS = range(44, 90)
-_LEAST_HEIGHT_TO_STACK = 40
+_MIN_DETAIL_WIDTH, _MAX_DETAIL_WIDTH = 44, 90
+_MIN_HEIGHT_FOR_DETAIL_BELOW = 40
 _WIDTH_STEP = 8
-"""So that the details do not move whenever a cell grows by a letter."""
 
 
 class SidePanes(NamedTuple):
@@ -40,15 +39,15 @@ def arrange(terminal: Size, table_width: int, *, wanted: bool | None) -> SidePan
     The details take up to two fifths of the width if they fit beside the table, and else may go
     below. `wanted` is whether the user has switched side panes on or off; None if neither.
     """
-    if wanted is False or (wanted is None and terminal.width < _LEAST_WIDTH):
+    if wanted is False or (wanted is None and terminal.width < _MIN_WIDTH_FOR_PANES):
         return SidePanes()
     spare = terminal.width - BORDERS - table_width - _SIDEBAR_WIDTH
     # Round the width to steps, so that the pane stays put when a cell grows by a letter.
     detail_room = min(spare - spare % _WIDTH_STEP + _WIDTH_STEP // 2, spare)
-    if detail_room >= _DETAIL_WIDTHS.start:
-        widest = min(_DETAIL_WIDTHS.stop, terminal.width * 2 // 5)
+    if detail_room >= _MIN_DETAIL_WIDTH:
+        widest = min(_MAX_DETAIL_WIDTH, terminal.width * 2 // 5)
         return SidePanes(has_sidebar=True, detail_width=min(detail_room, widest))
-    is_below = bool(wanted) or terminal.height >= _LEAST_HEIGHT_TO_STACK
+    is_below = bool(wanted) or terminal.height >= _MIN_HEIGHT_FOR_DETAIL_BELOW
     return SidePanes(has_sidebar=bool(wanted) or spare >= 0, detail_is_below=is_below)
 
 

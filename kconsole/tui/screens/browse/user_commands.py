@@ -16,7 +16,7 @@ from kconsole.tui.screens.browse.selection import RowSelection
 async def run_user_command(command: UserCommand, selection: RowSelection) -> None:
     """Run a user's program on the cursor's row, after any confirmations, and await a key."""
     app, label, row = selection.app, selection.target.label, selection.cursor_row
-    # One that writes is refused on a read-only context, and confirmed on a protected one.
+    # A command that writes is refused on a read-only context, and confirmed on a protected one.
     if row is None or (command.writes and not await may_act_on(app, label, f"'{command.name}'")):
         return
     user = app.workspace.targets.selection.as_user
