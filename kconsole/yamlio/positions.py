@@ -53,14 +53,14 @@ def line_of(text: str, path: FieldPath) -> int:
 @lru_cache(maxsize=4)
 def _parse_outline(text: str) -> _Node:
     """Build the tree of a text's documents, as far as the text parses."""
-    root = _Node(1)  # A node takes its line number, counted from 1; the parser counts from 0.
+    root = _Node(line=1)  # Nodes count lines from 1; the parser counts from 0.
     with suppress(yaml.YAMLError, UnicodeEncodeError, RecursionError):
         stream = parse_events(text)
         for event in stream:
             if isinstance(event, yaml.DocumentStartEvent):
                 first = next(stream)
                 node = root.children[len(root.children)] = _Node(first.start_mark.line + 1)
-                _fill(node, first, stream, depth=0)  # A document starts at a nesting depth of 0.
+                _fill(node, first, stream, depth=0)
     return root
 
 

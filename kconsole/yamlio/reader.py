@@ -81,15 +81,15 @@ def load_documents(
     if mark := _CONFLICT_MARK.search(f"\n{text}\n"):
         line = line_at(text, mark.start())
         raise ParseError(name, line, "the mark of a merge conflict. Resolve the conflict.")
-    reading = _Reading(name, last_key_wins, keep_spelling)
+    options = _LoadOptions(name, last_key_wins, keep_spelling)
     if _JSON_START.match(text):
         try:
-            return list(_json_documents(text, reading))
+            return list(_json_documents(text, options))
         except json.JSONDecodeError as error:
             if name.lower().endswith(".json"):
                 raise ParseError(name, error.lineno, f"broken JSON: {error.msg}") from None
     try:
-        return _Builder(reading, parse_events(text)).documents()
+        return _Builder(options, parse_events(text)).documents()
     except yaml.MarkedYAMLError as error:
         raise _as_parse_error(error, text, name) from None
     except (yaml.reader.ReaderError, UnicodeEncodeError):
@@ -158,7 +158,7 @@ def _as_parse_error(error: yaml.MarkedYAMLError, text: str, name: str) -> ParseE
 
 
 @value_class()
-class _Reading:
+class _LoadOptions:
     """The arguments of `load_documents` that both parsers need."""
 
     name: str
@@ -166,20 +166,19 @@ class _Reading:
     keep_spelling: bool
 
 
-def _json_documents(text: str, reading: _Reading) -> Iterator[Any]:
+def _json_documents(text: str, options: _LoadOptions) -> Iterator[Any]:
     """Yield each value of a JSON stream, refusing what Kubernetes could not hold."""
     at = 0
 
     def fail(cause: str) -> NoReturn:
-        raise ParseError(reading.name, line_at(text, at), cause)
+        raise ParseError(options.name, line_at(text, at), cause)
 
     def fields(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
         """Build a JSON object; refuse a key that is repeated with another value."""
         mapping = dict(pairs)
-        if len(mapping) < len(pairs) and not reading.last_key_wins:
-            # The YAML parser raises the same error with the key's own line, if it can read the
-            # text.
-            _Builder(reading, parse_events(text[at:])).check_duplicates(text.count("\n", 0, at))
+        if len(mapping) < len(pairs) and not options.last_key_wins:
+            # If the text parses as YAML too, this raises the same error with the key's own line.
+            _Builder(options, parse_events(text[at:])).check_duplicates(text.count("\n", 0, at))
             if repeated := [key for key, value in pairs if not same(mapping[key], value)]:
                 fail(_duplicate_key_message(repeated[0]))
         return mapping
@@ -189,7 +188,7 @@ def _json_documents(text: str, reading: _Reading) -> Iterator[Any]:
         if abs(float(digits)) == float("inf"):
             fail("a number is too large")
         value = int_if_integral(float(digits))
-        return with_spelling(value, digits) if reading.keep_spelling else value
+        return with_spelling(value, digits) if options.keep_spelling else value
 
     decoder = json.JSONDecoder(
         object_pairs_hook=fields,
@@ -260,11 +259,11 @@ class _Builder:
     It tracks the size and the depth of what it builds, so that aliases cannot expand without limit.
     """
 
-    def __init__(self, reading: _Reading, stream: Iterator[Any]) -> None:
-        self._name = reading.name
-        self._last_key_wins = reading.last_key_wins
-        self._keep_spelling = reading.keep_spelling
-        self._next = stream.__next__
+    def __init__(self, options: _LoadOptions, stream: Iterator[Any]) -> None:
+        self._name = options.name
+        self._last_key_wins = options.last_key_wins
+        self._keep_spelling = options.keep_spelling
+        self._next_event = stream.__next__
         self._stream = stream
         self._anchors: dict[str, _Anchored] = {}
         self._anchors_like_text: dict[str, Any] = {}
@@ -279,7 +278,7 @@ class _Builder:
         for event in self._stream:
             if type(event) is yaml.DocumentStartEvent:
                 self._anchors.clear()
-                found.append(self._value(self._next(), depth=0))
+                found.append(self._value(self._next_event(), depth=0))
                 for unused in self._anchors_like_text.values():
                     self._fail(unused, _TAKEN_FOR_AN_ANCHOR, LostTextError)
         return found
@@ -311,10 +310,12 @@ class _Builder:
         # A lone `&word` may be unquoted text, such as a password, unless an alias uses it later.
         if type(event) is yaml.ScalarEvent and _is_one_word(event):
             self._anchors_like_text[event.anchor] = event
-        size, deepest, self._deepest = self._size, self._deepest, depth
+        size_before, deepest_before = self._size, self._deepest
+        self._deepest = depth  # Start again from here, to measure this value's own depth.
         value = self._node(event, depth)
-        self._anchors[event.anchor] = _Anchored(value, self._size - size, self._deepest - depth)
-        self._deepest = max(deepest, self._deepest)
+        own_size, own_depth = self._size - size_before, self._deepest - depth
+        self._anchors[event.anchor] = _Anchored(value, own_size, own_depth)
+        self._deepest = max(deepest_before, self._deepest)
         return value
 
     def _alias(self, event: Any, depth: int) -> Any:
@@ -346,7 +347,7 @@ class _Builder:
         if type(event) is yaml.MappingStartEvent:
             return self._mapping(depth + 1)
         items = []
-        while type(event := self._next()) is not yaml.SequenceEndEvent:
+        while type(event := self._next_event()) is not yaml.SequenceEndEvent:
             items.append(self._value(event, depth + 1))
         return items
 
@@ -372,10 +373,10 @@ class _Builder:
     def _mapping(self, depth: int) -> dict[str, Any]:
         """Build a map up to its end event: merge `<<` keys, and refuse conflicting duplicates."""
         mapping: dict[str, Any] = {}
-        merged: set[str] = set()
-        while type(event := self._next()) is not yaml.MappingEndEvent:
+        merged_keys: set[str] = set()
+        while type(event := self._next_event()) is not yaml.MappingEndEvent:
             key = self._value(event, depth)
-            value = self._value(self._next(), depth)
+            value = self._value(self._next_event(), depth)
             if type(key) is Spelled:  # A number or boolean, with the text that it was written as.
                 key = key.text
             elif type(key) is not str:
@@ -383,15 +384,16 @@ class _Builder:
                     hint = " Is this a template?" if isinstance(key, dict) else ""
                     self._fail(event, f"a key must be text.{hint}")
                 key = key_text(key)
-            elif key == "<<" and not getattr(event, "style", None):
+            elif key == "<<" and not getattr(event, "style", None):  # Unquoted, it is a merge.
+                # In a list of maps the earlier ones win, so they are merged last.
                 for part in reversed(value) if isinstance(value, list) else [value]:
                     if not isinstance(part, dict):
                         self._fail(event, "'<<' takes a map, or a list of maps")
                     mapping.update(part)
-                    merged.update(part)
+                    merged_keys.update(part)
                 continue
             # A second apiVersion, kind or metadata is never an override: a `---` is missing.
-            may_override = key in merged or (self._last_key_wins and key not in _IDENTITY_KEYS)
+            may_override = key in merged_keys or (self._last_key_wins and key not in _IDENTITY_KEYS)
             if key in mapping and not may_override and not same(mapping[key], value):
                 self._fail(event, _duplicate_key_message(key))
             mapping[key] = value

@@ -19,7 +19,7 @@ _BREAKS = "\r\x85\u2028\u2029\ufeff"
 _BIDI_ESCAPES = {
     code: f"\\u{code:04x}" for code in (*range(0x202A, 0x202F), *range(0x2066, 0x206A))
 }
-_ESCAPED = frozenset(_BREAKS).union(map(chr, _BIDI_ESCAPES))
+_MUST_BE_ESCAPED = frozenset(_BREAKS).union(map(chr, _BIDI_ESCAPES))
 
 
 def dump_yaml(value: Any) -> str:
@@ -33,7 +33,7 @@ def dump_yaml(value: Any) -> str:
     emit(yaml.StreamEndEvent())
     written = text.getvalue()
     if not written.isascii():
-        written = written.translate(_BIDI_ESCAPES)
+        written = written.translate(_BIDI_ESCAPES)  # libyaml leaves text-direction marks bare.
     # Drop the `...` by which libyaml may mark the end of the document.
     return written[:-4] if written.endswith("\n...\n") else written
 
@@ -63,7 +63,8 @@ def _emit(value: Any, emit: Callable[[Any], None]) -> None:
 def _string_event(text: str) -> yaml.ScalarEvent:
     """Choose a string's style: quoted if it could be misread, a block if it has lines."""
     # A block that ends in empty lines would take in the empty lines that follow it, too.
-    if needs_quotes(text) or text == "\n" or text.endswith("\n\n") or not _ESCAPED.isdisjoint(text):
+    ends_in_empty_line = text == "\n" or text.endswith("\n\n")
+    if needs_quotes(text) or ends_in_empty_line or not _MUST_BE_ESCAPED.isdisjoint(text):
         style: str | None = '"'
     else:
         style = "|" if "\n" in text else None

@@ -43,7 +43,7 @@ class ContainersScreen(ListPage):
 
     def on_mount(self) -> None:
         """Watch the pod's containers, and hold typed keys back until the first rows show."""
-        shown = self.app.typeahead.block()
+        keys_released = self.app.typeahead.block()
 
         async def follow() -> None:
             """List each update of the containers, and let waiting keys through after the first."""
@@ -52,8 +52,8 @@ class ContainersScreen(ListPage):
                     async for update in updates:
                         self.empty_notice = line(("The pod is gone.", TextStyle.MUTED))
                         self.set_rows(update.columns or (), update.rows)
-                        shown.set()
+                        keys_released.set()
             finally:
-                shown.set()
+                keys_released.set()
 
         self.spawn_watch(follow, name="containers")

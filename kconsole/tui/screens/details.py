@@ -94,7 +94,7 @@ async def follow_details(
 ) -> None:
     """Call `show` with a resource's details and problems whenever they change, until cancelled.
 
-    Unless `brief`, they include its AWS identity.
+    Unless `brief`, the AWS role that its pods get is read meanwhile, and added as a section.
     """
     address = resource.address
     sections: Sequence[Section] = ()
@@ -112,7 +112,7 @@ async def follow_details(
             redraw()
 
     app.problem_scanner.listeners.append(redraw)
-    reading = None if brief else start_task(add_identity(), "reading an AWS identity")
+    identity_task = None if brief else start_task(add_identity(), "reading an AWS identity")
     try:
         async with aclosing(target.details(resource, brief=brief)) as updates:
             async for update in updates:
@@ -120,5 +120,5 @@ async def follow_details(
                 redraw()
     finally:
         app.problem_scanner.listeners.remove(redraw)
-        if reading:
-            reading.cancel()
+        if identity_task:
+            identity_task.cancel()

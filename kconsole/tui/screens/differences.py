@@ -23,7 +23,10 @@ _CELL_LENGTH = 200
 
 
 class DifferencesScreen(PreviewListPage):
-    """The fields in which some objects differ. The first is the source to copy fields from."""
+    """The fields in which some objects differ. The first is the source to copy fields from.
+
+    Each is a `Namesake`: a resource, and its body without the values allocated to it in its place.
+    """
 
     crumb = "Differences"
     BINDINGS = [
@@ -87,8 +90,10 @@ class DifferencesScreen(PreviewListPage):
         lines: list[Line] = []
         for other in (each for each in others if self._differs(each, path)):
             sides = f"- on {self._label(other)}   + on {self._label(source)}"
-            was, now = self._masked_body(other), self._masked_body(source, beside=other)
-            diff = body_diff_lines(was, namesakes.with_fields_from(now, was, [path]), fold=False)
+            before = self._masked_body(other)
+            source_body = self._masked_body(source, beside=other)
+            after = namesakes.with_fields_from(source_body, before, [path])
+            diff = body_diff_lines(before, after, fold=False)
             lines += [line((sides, TextStyle.MUTED)), *diff]
         return format_path(path), lines
 
@@ -106,11 +111,11 @@ class DifferencesScreen(PreviewListPage):
         titles = [f"from {labels[0]}", *(f"to {label}" for label in labels[1:])]
         # Every column is among the first to get room, and a long text is cut at its start.
         columns = [Column(title, Importance.ESSENTIAL, keeps_end=True) for title in titles]
-        shown = [self._masked_body(side) for side in self._compared]
+        masked = [self._masked_body(side) for side in self._compared]
 
         def cells(path: FieldPath) -> tuple[str, ...]:
             """Return each object's value of a field, highlighted if unlike the source's."""
-            texts = zip(self._compared, (_cell(body, path) for body in shown), strict=True)
+            texts = zip(self._compared, (_cell(body, path) for body in masked), strict=True)
             return tuple(LitCell(t) if self._differs(side, path) else t for side, t in texts)
 
         # Every row needs a health. A field has none, so it gets the neutral one.
@@ -118,13 +123,9 @@ class DifferencesScreen(PreviewListPage):
         return self.set_rows(columns, rows)
 
     def _differs(self, other: Namesake, path: FieldPath) -> bool:
-        """Tell whether an object differs at a path from the source, the first compared object.
-
-        That is so if copying the source's value there gives a new body, and not the same one.
-        """
-        return (
-            namesakes.with_fields_from(self._compared[0].body, other.body, [path]) is not other.body
-        )
+        """Tell whether an object differs at a path from the source, the first compared object."""
+        after_copying = namesakes.with_fields_from(self._compared[0].body, other.body, [path])
+        return after_copying is not other.body  # With nothing to copy, the same body comes back.
 
     def _label(self, side: Namesake) -> str:
         """Name one of the compared objects by whichever of context, namespace and name differ."""

@@ -51,7 +51,7 @@ class FileEditScreen(EditScreen):
         """Save the file, asking first if it has changed on disk, and open its plan."""
 
         async def save() -> None:
-            """Save the text, asking before it replaces another's changes, and open its plan."""
+            """Save the text, asking before it overwrites changes on disk, and open its plan."""
             text = self.editor.whole_text
             try:
                 if self.unsaved_text:
@@ -61,7 +61,8 @@ class FileEditScreen(EditScreen):
                     "Keep editing; nothing is saved",
                     "Replace the file on disk with my text",
                 ]
-                if not await self.app.ask(ChoiceDialog(str(error), options)):
+                picked_index = await self.app.ask(ChoiceDialog(str(error), options))
+                if not picked_index:  # The first option, or a cancel.
                     return
                 self._file.save(text, over_changes=True)
             await self._open_plan_of(text)

@@ -23,7 +23,11 @@ FIX_KEY, EXPLAIN_KEY, NEXT_MISTAKE_KEY, DEFAULTS_KEY = "ctrl+l", "f2", "f8", "f9
 
 
 class Guidance:
-    """The editor's assistance: it reviews the text, marks mistakes and explains fields."""
+    """The editor's assistance: it reviews the text, marks mistakes and explains fields.
+
+    A review validates the text locally, against the schemas and resource names fetched so far. It
+    also notes those that it lacks. `Assistant.learn` fetches them, and tells whether any came.
+    """
 
     def __init__(
         self,
@@ -41,9 +45,7 @@ class Guidance:
         self._is_template = is_template
         self._review = TextReview()
         self._reviewed_lines: Sequence[str] = ()
-        """The lines that the review is of."""
-        self._plan_errors: dict[int, str] = {}
-        """What the plan of these same lines has said, by row."""
+        self._dry_run_errors: dict[int, str] = {}  # By row of `_reviewed_lines`.
 
     @property
     def mistakes(self) -> list[Mistake]:
@@ -51,19 +53,19 @@ class Guidance:
 
         While the YAML does not parse, the dry run's errors are left out.
         """
-        reviewed, lines = self._review.mistakes, self._reviewed_lines
-        rows = {each.row for each in reviewed}
+        local, lines = self._review.mistakes, self._reviewed_lines
+        marked_rows = {each.row for each in local}
         is_broken = self._review.is_broken  # The plan may then blame a broken line's neighbour.
-        refused = [
+        from_dry_run = [
             whole_row(lines, row, message)
-            for row, message in self._plan_errors.items()
-            if row not in rows and row < len(lines) and not is_broken
+            for row, message in self._dry_run_errors.items()
+            if row not in marked_rows and row < len(lines) and not is_broken
         ]
-        return sorted([*reviewed, *refused], key=lambda each: (each.row, each.start))
+        return sorted([*local, *from_dry_run], key=lambda each: (each.row, each.start))
 
     def text_changed(self, pause: float) -> None:
         """Drop the dry run's errors and the search's marks, and review again after a pause."""
-        self._plan_errors = {}
+        self._dry_run_errors = {}
         self._editor.mark_matches("")
         self._page.spawn(partial(self._review_after, pause), cancel_earlier="review")
 
@@ -80,8 +82,8 @@ class Guidance:
 
     def show_plan_errors(self, by_row: dict[int, str]) -> None:
         """Mark the errors of the server's dry run, given by line number, in place of any others."""
-        if by_row or self._plan_errors:
-            self._plan_errors = by_row
+        if by_row or self._dry_run_errors:
+            self._dry_run_errors = by_row
             self._review_now()  # Validate the latest text first, since the marks go on its lines.
             self._draw_marks()
 
@@ -110,13 +112,10 @@ class Guidance:
 
         It waits only while suggestions are wanted at the cursor, and there are none yet.
         """
-        is_awaited = self._editor.wants_suggestions and not self._editor.completions
-        if (
-            is_awaited
-            and await self._assistant.learn(_FETCH_WAIT_SECONDS)
-            and self._editor.wants_suggestions
-        ):
-            self._editor.suggest()
+        if self._editor.wants_suggestions and not self._editor.completions:
+            data_arrived = await self._assistant.learn(_FETCH_WAIT_SECONDS)
+            if data_arrived and self._editor.wants_suggestions:  # The user may have moved on.
+                self._editor.suggest()
 
     def go_to_next_mistake(self) -> None:
         """Move the cursor to the next marked mistake, or after the last to the first."""
@@ -156,8 +155,8 @@ class Guidance:
                 line((f"{place}  {label('indent', default='tab')} accepts", TextStyle.MUTED))
             )
         signs = [sign_of(each) for each in self.mistakes]  # Each is a glyph and its style.
-        errors_first = sorted(set(signs))[::-1]
-        status = [(f"{sign[0]} {signs.count(sign)} ", sign[1]) for sign in errors_first]
+        errors_first = sorted(set(signs))[::-1]  # An error's ✖ sorts after a warning's ▲.
+        status = [(f"{sign} {signs.count((sign, style))} ", style) for sign, style in errors_first]
         if signs:
             status.append((label("next_mistake", default=NEXT_MISTAKE_KEY), TextStyle.MUTED))
         if editor.folded_default_count:
@@ -202,15 +201,11 @@ class Guidance:
         Suggestions that the user has closed, or moved in, are left alone. If `patience` seconds
         pass first, go on fetching in the background.
         """
-        has_learnt = await self._assistant.learn(patience)
-        listed = self._editor.completions
-        if (
-            has_learnt
-            and self._editor.wants_suggestions
-            and not (listed and listed.user_has_picked)
-        ):
+        data_arrived = await self._assistant.learn(patience)
+        user_has_picked = self._editor.completions and self._editor.completions.user_has_picked
+        if data_arrived and self._editor.wants_suggestions and not user_has_picked:
             self._editor.suggest()
-        elif patience and not has_learnt:
+        elif patience and not data_arrived:
             self._page.spawn(partial(self._fetch_and_suggest, None), cancel_earlier="names")
 
     async def _explain_when_resting(self) -> None:

@@ -17,7 +17,10 @@ from kconsole.workspace.editing import EDITOR, Draft
 
 
 class ResourceEditScreen(EditScreen):
-    """Edits a live resource, or a new one from a template."""
+    """Edits a live resource, or a new one from a template.
+
+    Its draft holds the starting text, with the live `resources` behind it: none for a new one.
+    """
 
     BINDINGS = [
         key(
@@ -33,10 +36,7 @@ class ResourceEditScreen(EditScreen):
     ]
 
     def __init__(self, draft: Draft) -> None:
-        """Open the editor on a draft: the text of some live resources, or of a new one.
-
-        The draft's `twins` are objects of the same name on other clusters, which get the same edit.
-        """
+        """Open the editor. A draft's `twins` are its namesakes on other clusters, edited alike."""
         addresses = [each.address for each in draft.resources]
         what = addresses[0] if len(addresses) == 1 else f"{len(addresses)} {draft.kind.plural}"
         title = f"Edit {what}" if addresses else f"New {draft.kind.name.lower()}"
@@ -121,14 +121,15 @@ class ResourceEditScreen(EditScreen):
         on_first_cluster = (
             each for each in resources if each.address.target == resources[0].address.target
         )
-        if not (seen := {each.address: each.body for each in on_first_cluster}):
+        last_bodies = {each.address: each.body for each in on_first_cluster}
+        if not last_bodies:
             return
         with suppress(TargetError):
-            async with aclosing(self._draft.target.resource_events(list(seen))) as events:
+            async with aclosing(self._draft.target.resource_events(list(last_bodies))) as events:
                 async for event in events:
-                    if event.is_watched and not same(event.body, seen[event.address]):
-                        seen[event.address] = event.body or {}
-                        which = f"{event.address.name} " if len(seen) > 1 else ""
+                    if event.is_watched and not same(event.body, last_bodies[event.address]):
+                        last_bodies[event.address] = event.body or {}
+                        which = f"{event.address.name} " if len(last_bodies) > 1 else ""
                         what = "changed" if event.body else "deleted"
                         self.warn(f"! {which}{what} meanwhile; your text is kept")
                         self._schedule_preview()

@@ -47,29 +47,29 @@ class Search:
         """Replace a text in the selected lines, or else everywhere or just where it comes next."""
         editor, app = self._editor, self._page.app
         selected, lines = text_edits.rows_of(editor.selected_positions), editor.lines
-        is_narrowed = len(selected) > 1
-        rows = selected if is_narrowed else range(len(lines))
+        in_selection = len(selected) > 1
+        rows = selected if in_selection else range(len(lines))
 
         def check(answers: list[str]) -> None:
             if not answers[0] or not text_edits.occurrences(lines, answers[0], rows):
                 raise InputError("That is not in the text. Letter case counts.")
 
-        question = f"Replace in {len(rows)} selected lines" if is_narrowed else "Replace"
-        start = (
-            self._search_text if is_narrowed else editor.selected_text.strip() or self._search_text
-        )
-        answers = await app.ask(InputDialog(question, {"this": start, "with": ""}, check))
+        question = f"Replace in {len(rows)} selected lines" if in_selection else "Replace"
+        selected_text = "" if in_selection else editor.selected_text.strip()
+        fields = {"this": selected_text or self._search_text, "with": ""}
+        answers = await app.ask(InputDialog(question, fields, check))
         if answers is None:
             return
         old, new = answers
         places = text_edits.occurrences(lines, old, rows)
-        if len(places) > 1 and not is_narrowed:
-            following = next((p for p in places if p >= min(editor.selected_positions)), places[0])
-            options = [f"All {len(places)}", f"Only the next, on line {following[0] + 1}"]
+        if len(places) > 1 and not in_selection:
+            selection_start = min(editor.selected_positions)
+            row, column = next((p for p in places if p >= selection_start), places[0])
+            options = [f"All {len(places)}", f"Only the next, on line {row + 1}"]
             picked = await app.ask(ChoiceDialog(f"Replace '{old}'", options))
             if picked is None:
                 return
-            places = [following] if picked else places  # `picked` is the index of the option.
+            places = [(row, column)] if picked else places  # Option 0 is "All".
         editor.apply_edit(text_edits.replace_at(lines, places, old, new))
         app.show_toast(f"Replaced in {pluralize(len(places), 'place')}.")
 

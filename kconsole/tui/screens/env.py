@@ -60,7 +60,7 @@ class EnvScreen(ListPage):
         }
         self._pending_changes: dict[tuple[Address, str], dict[str, str | None]] = {}
         """The new values, by workload and container; None removes a variable."""
-        self._variables: dict[Address, _Variable] = {}  # By the address of each row.
+        self._variable_by_row: dict[Address, _Variable] = {}
         self.table.scope_title, self.table.has_age = "CONTAINER", False
 
     @property
@@ -114,7 +114,8 @@ class EnvScreen(ListPage):
         """Mark the cursor's variable for removal, with a pending value of None; or unmark it."""
         container, name, _ = self._current_variable
         for changes in self._changes_for(container) if name else ():
-            if changes.pop(name, "") is not None:
+            was_marked_for_removal = changes.pop(name, "") is None
+            if not was_marked_for_removal:
                 changes[name] = None
         self._show()
 
@@ -136,14 +137,13 @@ class EnvScreen(ListPage):
     def _current_variable(self) -> _Variable:
         """Return the cursor's variable; with no row, a nameless one in the first container."""
         if row := self.table.current:
-            return self._variables[row.address]
-        return _Variable(next(iter(self._variables.values())).container)
+            return self._variable_by_row[row.address]
+        return _Variable(next(iter(self._variable_by_row.values())).container)
 
     def _changes_for(self, container: str) -> list[dict[str, str | None]]:
         """Return each workload's pending changes to a container, as dictionaries to write to.
 
-        A workload with no container of that name uses its first. A value of None removes a
-        variable.
+        A workload with no container of that name uses its first.
         """
         return [
             self._pending_changes.setdefault(
@@ -158,14 +158,18 @@ class EnvScreen(ListPage):
             changes[name] = value
         self._show()
 
+    def _container_label(self, workload: Address, container: str) -> str:
+        """Name a container, with its workload and its cluster where the page has several."""
+        label = f"{workload.name}/{container}" if len(self._live_variables) > 1 else container
+        return f"{workload.target}: {label}" if len(self.target_labels) > 1 else label
+
     def _show(self) -> None:
         """List the live variables with the pending changes laid over them."""
-        rows, self._variables = [], {}
-        for owner, containers in self._live_variables.items():
+        rows, self._variable_by_row = [], {}
+        for workload, containers in self._live_variables.items():
             for container, live in containers.items():
-                changes = self._pending_changes.get((owner, container), {})
-                where = f"{owner.name}/{container}" if len(self._live_variables) > 1 else container
-                where = f"{owner.target}: {where}" if len(self.target_labels) > 1 else where
+                changes = self._pending_changes.get((workload, container), {})
+                label = self._container_label(workload, container)
                 # A container without variables still gets one row, to add to.
                 for name, value in {**live, **changes}.items() or [("", "")]:
                     if name not in changes:
@@ -177,12 +181,12 @@ class EnvScreen(ListPage):
                     shown = live.get(name, "") if value is None else value
                     # The CONTAINER column shows `scope`. The namespace just keeps rows apart.
                     address = Address(
-                        owner.scope, group="", kind="", scope=where, name=name or "(none)"
+                        target=workload.scope, group="", kind="", scope=label, name=name or "(none)"
                     )
                     # A row's health only picks its icon: busy if it has a change, else a plain one.
                     health = Health.progressing("") if name in changes else Health.not_waited()
                     rows.append(Row(address, (shown, change), health))
-                    self._variables[address] = _Variable(container, name, shown)
+                    self._variable_by_row[address] = _Variable(container, name, shown)
         self.set_rows(
             (Column("VALUE", Importance.ESSENTIAL), Column("CHANGE", Importance.ESSENTIAL)), rows
         )

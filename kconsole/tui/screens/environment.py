@@ -28,7 +28,11 @@ _POLL_SECONDS = 1
 
 
 class EnvironmentScreen(PreviewListPage):
-    """A grid of a project's apps and clusters. A monitor keeps each cell's plan current."""
+    """A grid of a project's apps and clusters. A monitor keeps each cell's plan current.
+
+    A `Placed` is one app on one cluster. The project calls its clusters `stages`, and a placed
+    app's `part.stage` is the number of its cluster among them.
+    """
 
     crumb = "Environment"
     starts_breadcrumbs = True
@@ -44,15 +48,15 @@ class EnvironmentScreen(PreviewListPage):
         self.table.name_title, self.table.has_age = "APP", False
         self.table.rows.order = SORT_BY_ROW_KEY  # This keeps the apps in the project's order.
         self._project = project
-        self._placements: list[Placed] = []  # Each app, once for each cluster that it is on.
+        self._placements: list[Placed] = []
         self._monitors: dict[tuple[int, str], Monitor] = {}
         """What keeps each app's plan current on each cluster, by cluster number and app name."""
-        self._file_problem = ""
+        self._project_file_error = ""
         self._unlisted_app_warnings: Sequence[str] = ()
 
     def on_mount(self) -> None:
         self.action_read_again()
-        self.spawn(self._watch_the_file)
+        self.spawn(self._watch_project_file)
 
     def on_screen_resume(self) -> None:
         """Start over if some app could not be planned: a run may have made what it lacked."""
@@ -62,11 +66,10 @@ class EnvironmentScreen(PreviewListPage):
     def action_read_again(self) -> None:
         """Read kconsole.toml again, and start a new monitor for each app on each cluster."""
         try:
-            self._project, self._file_problem = self._project.read_again(), ""
+            self._project, self._project_file_error = self._project.read_again(), ""
         except KconsoleError as error:
-            self._file_problem = str(error)
+            self._project_file_error = str(error)
         self._placements = self._project.placed()
-        # `part.stage` is the number of the app's cluster among the project's `stages`.
         self._monitors = {
             (p.part.stage, p.app.name): self._new_monitor(p) for p in self._placements
         }
@@ -99,25 +102,23 @@ class EnvironmentScreen(PreviewListPage):
 
     def footnote(self) -> Line:
         """Say why the project's file cannot be read, or name the installed apps that it lacks."""
-        if self._file_problem:
-            return line((f"Stale: {self._file_problem}", TextStyle.BAD))
+        if self._project_file_error:
+            return line((f"Stale: {self._project_file_error}", TextStyle.BAD))
         return line((" ".join(self._unlisted_app_warnings), TextStyle.BUSY))
 
     def preview(self, row: Row) -> tuple[str, list[Line]]:
         """Return the app's name, and lines on its drift and health on each cluster."""
         lines: list[Line] = []
         for placed in self._placements_of(row.address.name):
-            cluster_number = placed.part.stage
-            monitor = self._monitors[cluster_number, placed.app.name]
+            monitor = self._monitors[placed.part.stage, placed.app.name]
             summary, _ = _sync_summary(monitor)
             heading = line((f"{placed.part.context}: ", TextStyle.ACCENT), summary)
             lines += [heading, *indented(list(self._drift_lines(monitor)), 2)]
-        strays = [line((f"! {text}", TextStyle.BUSY)) for text in self._unlisted_app_warnings]
-        return row.address.name, [*lines, *([(), *strays] if strays else [])]
+        warnings = [line((f"! {text}", TextStyle.BUSY)) for text in self._unlisted_app_warnings]
+        return row.address.name, [*lines, *([(), *warnings] if warnings else [])]
 
     def redraw(self) -> None:
         """List each app with its sync status on each cluster, highlighting what is not in sync."""
-        # A stage is one cluster, and `part.stage` its number. The sort key keeps the apps in order.
         columns = [Column(stage.context, Importance.ESSENTIAL) for stage in self._project.stages]
         rows = []
         for number, name in enumerate(self._project.app_names):
@@ -125,7 +126,7 @@ class EnvironmentScreen(PreviewListPage):
             texts, healths = zip(*map(_sync_summary, monitors), strict=True)
             cells = tuple(text if text == IN_SYNC else LitCell(text) for text in texts)
             rows.append(Row(row_key(name, sort_key=f"{number:05}"), cells, worst_health(healths)))
-        self.table.stale = bool(self._file_problem)
+        self.table.stale = bool(self._project_file_error)
         self.connection_status = self._connection_status()
         self.set_rows(columns, rows)
         self.update_header()
@@ -133,7 +134,7 @@ class EnvironmentScreen(PreviewListPage):
     def _connection_status(self) -> Line:
         """Say for the header whether every app is loaded and watched."""
         monitors = self._monitors.values()
-        if self._file_problem or any(each.problem or each.unwatched for each in monitors):
+        if self._project_file_error or any(each.problem or each.unwatched for each in monitors):
             return line(("? partly known", TextStyle.BUSY))
         if all(each.loaded for each in monitors):
             return CONNECTION_LABELS[ConnectionState.LIVE]
@@ -186,8 +187,7 @@ class EnvironmentScreen(PreviewListPage):
                 has_answered[monitor].set()
                 self.redraw_soon()
 
-            cluster_number = placed.part.stage
-            monitor = self._monitors[cluster_number, placed.app.name]
+            monitor = self._monitors[placed.part.stage, placed.app.name]
             for needed in self._monitors_of_dependencies(placed):
                 await has_answered[needed].wait()
             await monitor.follow(on_change)
@@ -200,7 +200,7 @@ class EnvironmentScreen(PreviewListPage):
             ]
             self.redraw_soon()
 
-    async def _watch_the_file(self) -> None:
+    async def _watch_project_file(self) -> None:
         """Start over whenever kconsole.toml changes on disk."""
         watch = FileWatch([str(self._project.path)], lambda: [self._project.path])
         # The first call only notes the file as it is.

@@ -1,4 +1,4 @@
-"""Shows the timelines of a fleet as one. Each is read by itself, and holds up no other."""
+"""Merges the timelines (recent changes) of several clusters, each polled in its own loop."""
 
 import asyncio
 from functools import partial
@@ -58,8 +58,8 @@ class FleetChangesScreen(ChangesScreen):
         self._entry_count, self.entries = len(entries), {}
         for context, entry in entries[:MAX_ROWS]:
             address = self._row_key(entry)
-            # A row's key is an Address whose `target` only tells entries apart. The context needs
-            # that field, so its text moves to the unused `group`.
+            # `_row_key` puts a text in `target` to tell a resource's entries apart. Here `target`
+            # must hold the context, so that text moves to the unused `group`.
             self.entries[address._replace(target=context, group=address.target)] = entry
         rows = [row_of(*each) for each in self.entries.items()]
         rows = [row._replace(cells=(row.address.target, *row.cells)) for row in rows]
@@ -75,10 +75,8 @@ class FleetChangesScreen(ChangesScreen):
 
     async def _poll_context(self, context: str) -> None:
         """Read one context's timeline for ever, and redraw when it or its connection changes."""
-        reader, connections = (
-            PacedReader(self.app.workspace.on(context), self._scope),
-            self._connections,
-        )
+        reader = PacedReader(self.app.workspace.on(context), self._scope)
+        connections = self._connections
         while True:
             earlier, earlier_state = self._timelines.get(context), connections.states[context]
             try:
@@ -87,7 +85,7 @@ class FleetChangesScreen(ChangesScreen):
                 connections.mark_live(context)
             except KconsoleError as error:
                 connections.mark_stale(context, error)
-            is_same = earlier and earlier.entries == self._timelines[context].entries
-            if not is_same or earlier_state is not connections.states[context]:
+            has_same_entries = earlier and earlier.entries == self._timelines[context].entries
+            if not has_same_entries or earlier_state is not connections.states[context]:
                 self.redraw_soon()
             await asyncio.sleep(_POLL_SECONDS)

@@ -32,15 +32,20 @@ from kconsole.tui.screens.differences import DifferencesScreen
 from kconsole.workspace.kind_names import kinds_of
 from kconsole.workspace.listing import merged, watch_fleet
 from kconsole.workspace.releases import list_apps, with_charts
+from kconsole.workspace.targets import Targets
 
-_APPS_SECONDS = 10
+_APP_POLL_SECONDS = 10
 _DISCOVERY = None
 """Stands for API discovery among the sources of the grid, beside the watched kinds."""
 _WORST_FIRST = (ConnectionState.STALE, ConnectionState.FORBIDDEN, ConnectionState.LOADING)
 
 
 class GridScreen(ListPage):
-    """A row for each workload, and a column for each cluster with what it runs there."""
+    """A row for each workload, and a column for each cluster with what it runs there.
+
+    Its data has several sources: API discovery, and then a watch of each kind of workload. Each
+    source has its own error, and its own connection state on each cluster.
+    """
 
     crumb = "Compare"
     subject_title = "Workloads, by image"
@@ -65,7 +70,6 @@ class GridScreen(ListPage):
         self._kinds: list[Kind] = []
         self._deployed_by_workload: dict[Address, dict[str, Deployed]] = defaultdict(dict)
         self._connections_by_source: dict[object, dict[str, ConnectionState]] = {}
-        """Each cluster's connection state, for discovery and for each list behind the grid."""
         self._errors_by_source: dict[object, str] = {}
 
     def on_mount(self) -> None:
@@ -169,20 +173,24 @@ class GridScreen(ListPage):
         self._connections_by_source |= {
             k: dict.fromkeys(self._fleet, ConnectionState.LOADING) for k in self._kinds
         }
-        image_cells: dict[Kind, list[int]] = {}
+        await self._watch_workloads(targets)
+
+    async def _watch_workloads(self, targets: Targets) -> None:
+        """Watch each kind of workload on every cluster, and record and redraw each update."""
+        image_columns: dict[Kind, list[int]] = {}
         watches = {kind: watch_fleet(targets, Query(kind, self._scope)) for kind in self._kinds}
         async with aclosing(merged(watches)) as updates:
             async for kind, update in updates:
                 if update.columns is not None:
-                    image_cells[kind] = [n for n, c in enumerate(update.columns) if c.holds_images]
-                self._apply_update(update, image_cells.get(kind, []))
-                self._connections_by_source[kind], self._errors_by_source[kind] = (
-                    dict(update.contexts),
-                    update.problem,
-                )
+                    image_columns[kind] = [
+                        n for n, c in enumerate(update.columns) if c.holds_images
+                    ]
+                self._apply_update(update, image_columns.get(kind, []))
+                self._connections_by_source[kind] = dict(update.contexts)
+                self._errors_by_source[kind] = update.problem
                 self.redraw_soon()
 
-    def _apply_update(self, update: TableUpdate, image_cells: Iterable[int]) -> None:
+    def _apply_update(self, update: TableUpdate, image_columns: Iterable[int]) -> None:
         """Record the images and health of a watch's rows, by workload and by cluster.
 
         An address's `target` is its cluster, so without that it is one workload's key on them all.
@@ -190,7 +198,7 @@ class GridScreen(ListPage):
         for address in update.gone:
             self._deployed_by_workload[address._replace(target="")].pop(address.target, None)
         for row in update.rows:
-            images = ",".join(row.cells[n] for n in image_cells)
+            images = ",".join(row.cells[n] for n in image_columns)
             self._deployed_by_workload[row.address._replace(target="")][row.address.target] = (
                 Deployed(images, row.health)
             )
@@ -248,39 +256,33 @@ class AppGridScreen(GridScreen):
             )
 
     async def _poll_apps(self, context: str) -> None:
-        """List one cluster's apps for ever, reading a chart only once for each revision.
-
-        `may_pass` marks a chart whose read failed, and is tried again. Releases are stored in
-        ConfigMaps and Secrets, so if either is unreadable the cluster is "forbidden".
-        """
+        """List one cluster's apps with their charts for ever, noting its connection state."""
         targets = self.app.workspace.targets
         while True:
             try:
                 # Look for a Helm release's objects only among workloads and claims, not all kinds.
                 listing = await list_apps(targets, self._scope, all_kinds=False, context=context)
-                known = {
-                    (a.namespace, a.name, a.revision): a.chart for a in self._apps.get(context, ())
-                }
-                apps = [
-                    replace(a, chart=known.get((a.namespace, a.name, a.revision)))
-                    for a in listing.apps
-                ]
-                unknown = [a for a in apps if a.chart is None or a.chart.may_pass]
-                self._apps[context] = [
-                    *(a for a in apps if a not in unknown),
-                    *await with_charts(targets, unknown),
-                ]
-                is_whole = {"ConfigMap", "Secret"}.isdisjoint(listing.unreadable)
-                state = ConnectionState.LIVE if is_whole else ConnectionState.FORBIDDEN
-                self._connections_by_source["apps"][context], self._errors_by_source[context] = (
-                    state,
-                    "",
-                )
+                self._apps[context] = await self._add_charts(targets, listing.apps, context)
+                # Releases are stored in ConfigMaps and Secrets, so both must be readable.
+                sees_all_apps = {"ConfigMap", "Secret"}.isdisjoint(listing.unreadable)
+                state = ConnectionState.LIVE if sees_all_apps else ConnectionState.FORBIDDEN
+                self._connections_by_source["apps"][context] = state
+                self._errors_by_source[context] = ""
             except KconsoleError as error:
                 self._connections_by_source["apps"][context] = ConnectionState.STALE
                 self._errors_by_source[context] = f"{context}: {error}"
             self.redraw_soon()
-            await asyncio.sleep(_APPS_SECONDS)
+            await asyncio.sleep(_APP_POLL_SECONDS)
+
+    async def _add_charts(
+        self, targets: Targets, listed: Iterable[InstalledApp], context: str
+    ) -> list[InstalledApp]:
+        """Give each app its chart, reusing those that the last poll read for the same revision."""
+        known = {(a.namespace, a.name, a.revision): a.chart for a in self._apps.get(context, ())}
+        apps = [replace(a, chart=known.get((a.namespace, a.name, a.revision))) for a in listed]
+        # `may_pass` marks a chart whose read failed, and which another try may find.
+        to_read = [a for a in apps if a.chart is None or a.chart.may_pass]
+        return [*(a for a in apps if a not in to_read), *await with_charts(targets, to_read)]
 
 
 def _app_row_key(app: InstalledApp) -> Address:
@@ -302,8 +304,8 @@ def _row(
     """
     cells = grid_cells(deployed, contexts)
     health = worst_health([each.health for each in deployed.values()])
-    worst = next(name for name, each in deployed.items() if each.health is health)
-    health = health if health.ok else replace(health, message=f"{worst}: {health.message}")
+    worst_context = next(name for name, each in deployed.items() if each.health is health)
+    health = health if health.ok else replace(health, message=f"{worst_context}: {health.message}")
     if health.ok and any(state is not ConnectionState.LIVE for state in contexts.values()):
         health = Health.not_waited()  # It shows as neither healthy nor failing.
     clusters_differ = bool(cells[-1])  # The last cell is the verdict: empty if all agree.

@@ -16,14 +16,14 @@ async def hand_over(app: Host, scope: str) -> None:
     from kconsole.display.handover import incident_markdown, joined_markdown
     from kconsole.workspace.handover import read_incidents, save_handover
 
-    changed = asyncio.Event()
-    app.problem_scanner.listeners.append(changed.set)
+    scan_changed = asyncio.Event()
+    app.problem_scanner.listeners.append(scan_changed.set)
     try:
         while app.problem_scanner.is_checking:
-            await changed.wait()
-            changed.clear()
+            await scan_changed.wait()
+            scan_changed.clear()
     finally:
-        app.problem_scanner.listeners.remove(changed.set)
+        app.problem_scanner.listeners.remove(scan_changed.set)
     incidents, failures = await read_incidents(
         app.workspace, app.problem_scanner.report(scope), scope
     )

@@ -70,7 +70,11 @@ class LogsScreen(TextPage):
         of_failed_run: bool = False,
         start: LogOptions = LogOptions(),
     ) -> None:
-        """Set up a page that first reads as `start` says, `with_details` of the first resource."""
+        """Set up the page, whose first read of the log uses the options in `start`.
+
+        `with_details` adds a pane with the first resource's details. With `of_failed_run`, a pod
+        whose container has just crashed opens on the log of the run that crashed.
+        """
         self._log = LogView(on_scroll=self._show_status)
         super().__init__("Logs", "Logs", view=self._log)
         self.target_labels = [target.label]
@@ -78,12 +82,12 @@ class LogsScreen(TextPage):
         self._target = target
         self._initial_resources = self._resources = resources
         self._details = LinkedView() if with_details else None
-        self._of_failed_run = of_failed_run  # If set, a pod opens on the run that has just crashed.
+        self._opens_on_crashed_run = of_failed_run
         self._options, self._time_range = start, "tail"
         self._buffer = LogBuffer(TextFilter(typed=""))
         self._last_batch = LogBatch(lines=(), sources=0, left_out=0)
         self._received_at_scroll_back = 0  # How many lines had come when the user scrolled up.
-        self._containers: set[str] = set()
+        self._containers_seen: set[str] = set()
 
     @property
     def selected_address(self) -> Address | None:
@@ -158,17 +162,17 @@ class LogsScreen(TextPage):
         self.spawn(self._save, block_keys=True)
 
     async def _start_first_stream(self) -> None:
-        """Start with one workload's failing pods, if it has any, or one pod's likeliest container.
+        """Choose what the page shows first, and start to stream it.
 
-        If the page was opened for a crash, and that container's last run failed, show that run.
+        A single workload shows only its failing pods, if it has any. A single pod shows one
+        container; if the page was opened for a crash, it shows that container's failed run.
         """
         options = replace(self._options, failing_first=len(self._initial_resources) == 1)
         if self._is_one_pod and not self._options.container:
             # The containers that crash or are unready are listed first.
             source = next(iter(await self._target.containers(self._initial_resources[0])), None)
-            previous = options.previous or bool(
-                self._of_failed_run and source and source.last_run_failed
-            )
+            shows_crash = self._opens_on_crashed_run and source and source.last_run_failed
+            previous = options.previous or bool(shows_crash)
             options = LogOptions(container=source.container if source else "", previous=previous)
         self._restart(options)
 
@@ -186,17 +190,17 @@ class LogsScreen(TextPage):
         choices |= {f"pod {pod.name}": (pod, "") for pod in pods if len(pods) > 1}
         if (picked := await self.app.ask(ChoiceDialog("Logs of", list(choices)))) is not None:
             pod, container = list(choices.values())[picked]
-            self._resources = (
-                [(await read_at(self.app.workspace.targets, pod))[1]]  # Item 0 is its cluster.
-                if pod
-                else self._initial_resources
-            )
+            if pod:
+                _cluster, resource = await read_at(self.app.workspace.targets, pod)
+                self._resources = [resource]
+            else:
+                self._resources = self._initial_resources
             self._restart(replace(self._options, container=container, failing_first=False))
 
     def _restart(self, options: LogOptions) -> None:
         """Empty the log and stream it again with these options. The filter stays."""
         self._options, self._buffer = options, LogBuffer(self._buffer.text_filter)
-        self._last_batch, self._containers = LogBatch(lines=(), sources=0, left_out=0), set()
+        self._last_batch, self._containers_seen = LogBatch(lines=(), sources=0, left_out=0), set()
         # Each line starts with its pod's name if there may be several, less the workload's name.
         self._log.format = self._log.format._replace(
             names_pod=not self._is_one_pod,
@@ -224,8 +228,8 @@ class LogsScreen(TextPage):
         self._last_batch = batch._replace(lines=())  # Its counts and error go in the footnote.
         self._buffer.add(batch.lines)
         sources = {each.source for each in batch.lines}
-        self._containers.update(each.container for each in sources)
-        log_format = self._log.format._replace(names_container=len(self._containers) > 1)
+        self._containers_seen.update(each.container for each in sources)
+        log_format = self._log.format._replace(names_container=len(self._containers_seen) > 1)
         widest = max((len(log_format.prefix(each)) for each in sources), default=0)
         # The prefix may take up to a third of the screen.
         width = min(max(log_format.prefix_width, widest), self.size.width // 3)
@@ -256,7 +260,11 @@ class LogsScreen(TextPage):
         return "It has no pods. Their lines will show once it has."
 
     def _show_status(self) -> None:
-        """Say in the title what is shown, and in the footnote what is not."""
+        self._show_title()
+        self._show_footnote()
+
+    def _show_title(self) -> None:
+        """Say in the title whose logs are shown, and which containers, run, span and filter."""
         options, latest, buffer = self._options, self._last_batch, self._buffer
         subject = (
             self.selected_address or f"{len(self._resources)} {self._resources[0].kind.plural}"
@@ -269,14 +277,16 @@ class LogsScreen(TextPage):
         )
         right = line((" · ".join(filter(None, chosen)), TextStyle.ACCENT))
         self.pane.show(line((f"Logs of {subject}", TextStyle.STRONG)), right)
+
+    def _show_footnote(self) -> None:
+        """Say in the footnote why lines may be missing: an error, scrolling back, or a limit."""
+        latest, buffer = self._last_batch, self._buffer
         # Once the user scrolls up, the view is "held", and the lines that come after are counted.
         if self._log.is_following:
             self._received_at_scroll_back = buffer.received
         waiting = pluralize(buffer.received - self._received_at_scroll_back, "new line")
-        bottom, choose = (
-            self.app.key_label("bottom", default="G"),
-            self.app.key_label("other_container", default="o"),
-        )
+        bottom = self.app.key_label("bottom", default="G")
+        choose = self.app.key_label("other_container", default="o")
         notes = (
             latest.problem and f"interrupted: {latest.problem}",
             not self._log.is_following and f"held, with {waiting}: {bottom} follows",

@@ -32,7 +32,12 @@ _RESTART = key(
 
 
 class PlanScreen(Page):
-    """A plan's changes with their diffs and warnings, which the user may trim and apply."""
+    """A plan's changes with their diffs and warnings, which the user may trim and apply.
+
+    `_requested_plan` is the plan as it was asked for. `_full_plan` adds the workload restarts, if
+    the user wants them. `_plan`, which is applied, is that less the changes that the user left out.
+    While a plan loads, `_full_plan` is None and `_plan` is empty.
+    """
 
     AUTO_FOCUS = "#diff"
     crumb = "Plan"
@@ -68,16 +73,13 @@ class PlanScreen(Page):
         self._warnings_pane = Pane(id="cautions").around(self._warnings)
         self._list_pane = Pane("Changes", id="changes").around(self._list)
         self._requested_plan: Plan | None = None
-        """The plan as it was asked for, with no restarts added."""
-        self._full_plan: Plan | None = None  # With any restarts added; None while loading.
+        self._full_plan: Plan | None = None
         self._plan = Plan(changes=())
-        """The full plan without the changes that the user has left out; empty while loading."""
         self._with_restarts = False  # Whether to restart what reads changed configuration.
         self._left_out_identities: set[Hashable] = set()
         """The changes that the user has left out, by a key that stays the same in a new plan."""
         self._list_items: list[plan_outline.Item] = []
-        self._included_changes: dict[int, Change] = {}
-        """The changes of `_plan`, by the keys of their states."""
+        self._included_by_key: dict[int, Change] = {}  # The changes of `_plan`, by `state.key`.
         self._folds_unchanged_lines = True
 
     def body(self) -> Iterable[Widget]:
@@ -135,10 +137,8 @@ class PlanScreen(Page):
         """
         if plan := self._requested_plan:
             selected = self._selected_item.keys if self._selected_item else set()
-            changes = sorted(
-                self._plan.changes, key=lambda change: change.state.key not in selected
-            )
-            option = next(option for change in changes for option in change.write_options)
+            selected_first = sorted(self._plan.changes, key=lambda c: c.state.key not in selected)
+            option = next(option for change in selected_first for option in change.write_options)
             self._make_plan = partial(self.app.workspace.plan_with_next_option, plan, option)
             self.action_plan_again()
 
@@ -222,19 +222,19 @@ class PlanScreen(Page):
         if self._full_plan is None:
             return
         plan = self._plan = self._full_plan.without(self._keys_left_out(self._full_plan))
-        self._included_changes = {
+        self._included_by_key = {
             each.state.key: self._with_restart_hint(each) for each in plan.changes
         }
         has_list = len(self._list_items) > 1
-        shown = replace(plan, changes=tuple(self._included_changes.values()))
-        cautions = plan_outline.caution_lines(shown) if has_list else []
+        with_hints = replace(plan, changes=tuple(self._included_by_key.values()))
+        cautions = plan_outline.caution_lines(with_hints) if has_list else []
         self._warnings.show(cautions)
         self._warnings_pane.show(line((f"Read first  {len(cautions)}", TextStyle.BAD)))
         self._warnings_pane.display, self._list_pane.display = bool(cautions), has_list
         with_target = plans.spans_targets(self._full_plan)
         self._list.show(
             plan_outline.item_line(
-                item, left_out=item.keys.isdisjoint(self._included_changes), with_target=with_target
+                item, left_out=item.keys.isdisjoint(self._included_by_key), with_target=with_target
             )
             for item in self._list_items
         )
@@ -268,7 +268,7 @@ class PlanScreen(Page):
         if (item := self._selected_item) is None:
             return [*lines, line(("Nothing would change.", TextStyle.MUTED))]
         keys = (change.state.key for change in item.changes)
-        changes = [self._included_changes[key] for key in keys if key in self._included_changes]
+        changes = [self._included_by_key[key] for key in keys if key in self._included_by_key]
         if not changes:
             is_by_user = item.keys <= self._keys_left_out(full_plan)
             why = "" if is_by_user else ", along with what it depends on"
@@ -288,7 +288,7 @@ class PlanScreen(Page):
         return [*lines, title, *indented(body, by=2), (), *headings]
 
     def _with_restart_hint(self, change: Change) -> Change:
-        """Add to each note that suggests a restart the key that adds one, unless it was pressed."""
+        """Name the restart key in each note that suggests a restart, unless restarts are on."""
         if self._with_restarts or not any(note.restarts for note in change.notes):
             return change
         keys = self.app.key_label(str(_RESTART.id), _RESTART.key)
@@ -315,7 +315,7 @@ class PlanScreen(Page):
     async def _ask_confirmations(self, plan: Plan) -> Approvals | None:
         """Ask for each confirmation that the plan needs, and return what the answers approve.
 
-        One that has a `name` is confirmed by typing that name. Return None once one is declined.
+        A confirmation with a `name` is given by typing that name. Return None if any is declined.
         """
         approvals: Approvals = frozenset()
         for each in self.app.workspace.confirmations(plan):

@@ -29,7 +29,11 @@ from kconsole.workspace.locating import read_at
 
 
 class ProblemPage(Page):
-    """A page that follows the scan, with the keys that act on one problem."""
+    """A page that follows the scan, with the keys that act on one problem.
+
+    The scanner looks for problems in `scope`: one namespace, or all if that is empty. A problem's
+    `subject` is the resource that is its root cause, which may be one that does not exist.
+    """
 
     BINDINGS = [
         key("plan_fix", "f", "plan_fix", "fix", "Plan the fix, where one is known"),
@@ -145,10 +149,10 @@ class ProblemPage(Page):
 
     def _log_candidates(self) -> list[Address]:
         """Return what the problem affects, such as a failing pod, and then its root cause."""
-        affected = (
-            [each.address for each in self.problem.affects if each.exists] if self.problem else []
-        )
-        subject = [self.problem.subject] if self.problem and self.problem.subject_exists else []
+        if not self.problem:
+            return []
+        affected = [each.address for each in self.problem.affects if each.exists]
+        subject = [self.problem.subject] if self.problem.subject_exists else []
         return [*affected, *subject]
 
     async def _show_logs(self, address: Address) -> None:
@@ -195,10 +199,8 @@ class ProblemsScreen(ProblemPage):
     def redraw(self) -> None:
         """List the problems that pass the filter, and keep the cursor on its entry."""
         super().redraw()
-        is_checking, report = (
-            self.app.problem_scanner.is_checking,
-            self.app.problem_scanner.report(self.scope),
-        )
+        is_checking = self.app.problem_scanner.is_checking
+        report = self.app.problem_scanner.report(self.scope)
         # If the scan of all namespaces could not read the user's own, scan just that one. This is
         # done only once, and not after the user has switched the scope.
         if not (is_checking or self._scope_is_chosen) and self._own_namespace_is_unchecked(report):
@@ -210,7 +212,8 @@ class ProblemsScreen(ProblemPage):
         ]
         index = self._list.index
         # While a scan runs, a cursor on the top row stays there, where the worst problem will be.
-        if self.problem and (index or not self._scan_was_running):
+        stays_on_top = index == 0 and self._scan_was_running
+        if self.problem and not stays_on_top:
             same = find_again(self.problem, self._shown_problems)
             index = self._shown_problems.index(same) if same else index
         self._scan_was_running = is_checking
@@ -288,7 +291,7 @@ class ProblemsScreen(ProblemPage):
             self.refresh_bindings()
         self._evidence_pane.display = problem is not None
         if problem:
-            # The subject is the root cause. A warning of what could not be read has a nameless one.
+            # A warning of what could not be read has a subject without a name.
             title = str(problem.subject) if problem.subject.name else "Cause"
             title += f" on {problem.context}" if problem.context else ""
             self._evidence_pane.show(line((title, TextStyle.STRONG)))
@@ -361,7 +364,7 @@ class EvidenceScreen(ProblemPage):
     def _log_candidates(self) -> list[Address]:
         """Return the resources whose log to open: the one that the cursor's line names, if any.
 
-        On the problem's own subject, or on no resource, they are those that may tell the cause.
+        If the line names the root cause or nothing, use what the problem affects, and its cause.
         """
         link = self._view.link
         return [link] if link and link != self._last_seen.subject else super()._log_candidates()

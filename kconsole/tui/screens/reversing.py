@@ -19,9 +19,8 @@ async def reverse_change(app: Host, change: RecentChange) -> None:
         return app.show_toast(f"The change of {change.subject} cannot be reversed here: {why}.")
     suspend = False
     # A tool's `suspension` is the edit that would stop it; None if there is nothing to stop.
-    if reconcilers := [
-        each for each in await reconcilers_of(app.workspace, change) if each.suspension
-    ]:
+    reconcilers = [each for each in await reconcilers_of(app.workspace, change) if each.suspension]
+    if reconcilers:
         names = " and ".join(str(each.suspension.state) for each in reconcilers if each.suspension)
         tools = " and ".join(dict.fromkeys(each.tool for each in reconcilers))
         options = [f"Suspend {names}, then reverse it", "Only reverse it"]

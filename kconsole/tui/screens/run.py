@@ -29,7 +29,11 @@ _MOVED_BY_USER = -1
 
 
 class RunScreen(Page):
-    """A run's changes with their progress, above the pods, events and log of one of them."""
+    """A run's changes with their progress, above the pods, events and log of one of them.
+
+    A run carries out a plan. Each change's latest event, found by its `state.key`, is a `Progress`
+    while the change is under way, and a `Result` once it has ended.
+    """
 
     AUTO_FOCUS = "#main TextView"
     crumb = "Run"
@@ -55,23 +59,21 @@ class RunScreen(Page):
     def __init__(self, background_run: BackgroundRun, draft: Page | None = None) -> None:
         """Create the page of a run. `draft` is the editor page that its plan came from, if any."""
         super().__init__()
-        self._draft = draft
+        self._source_editor = draft
         self.background_run = background_run
-        # The header shows these clusters or accounts, and these namespaces.
-        self.target_labels = list(
-            dict.fromkeys(change.target for change in background_run.run.plan.changes)
-        )
         plan = background_run.run.plan
+        # The header shows these clusters or accounts, and these namespaces.
+        self.target_labels = list(dict.fromkeys(change.target for change in plan.changes))
         self.namespace_label = plans.namespaces(plan)
         self._view = TextView(on_move=self._cursor_moved)
         self._changes: list[Change] = []
-        secrets = {
+        secret_values = {
             value
             for change in plan.changes
             for value in values_at(change.secret_paths, change.before, change.after)
         }
         self._activity = ActivityPanes(
-            lambda text: text if self.app.shows_secrets else redact(text, secrets)
+            lambda text: text if self.app.shows_secrets else redact(text, secret_values)
         )
         self._auto_cursor_line = 0
         """The line to which the screen itself last moved the cursor; or `_MOVED_BY_USER`."""
@@ -112,7 +114,7 @@ class RunScreen(Page):
     @property
     def applied_editor(self) -> Page | None:
         """Return the editor page that this run came from, if any; None until all is written."""
-        return self._draft if self.background_run.all_written else None
+        return self._source_editor if self.background_run.all_written else None
 
     def action_cancel(self) -> None:
         self.background_run.run.cancel()

@@ -57,7 +57,11 @@ def sync_status(change: Change) -> tuple[str, Health]:
 
 
 class StatesScreen(PreviewListPage):
-    """The objects that the user's files declare, each with its drift from the cluster."""
+    """The objects that the user's files declare, each with its drift from the cluster.
+
+    A state is one declared object. The monitor keeps a planned change current for each, in its
+    `changes`, by the state's key. Its `problem` is the error that keeps it from planning, if any.
+    """
 
     crumb = "States"
     BINDINGS = [
@@ -77,10 +81,9 @@ class StatesScreen(PreviewListPage):
     def __init__(self, monitor: Monitor, paths: tuple[str, ...]) -> None:
         super().__init__(f"States in {', '.join(paths)}")
         self._monitor = monitor
-        self._state_keys: dict[Address, int] = {}
+        self._state_key_by_row: dict[Address, int] = {}
         self._last_problem = ""
-        self._rows_have_come = asyncio.Event()
-        """Keys that are typed ahead wait for this."""
+        self._typed_keys_released = asyncio.Event()
         self.table.name_title, self.table.has_age = "STATE", False
 
     def on_mount(self) -> None:
@@ -99,14 +102,14 @@ class StatesScreen(PreviewListPage):
     def footnote(self) -> Line:
         """Say why the rows are stale, or which objects are not being watched."""
         # If there are no rows, the empty table shows the problem itself.
-        if self._state_keys and (problem := self._monitor.problem):
+        if self._state_key_by_row and (problem := self._monitor.problem):
             return line((f"Stale: {problem}", TextStyle.BAD))
         unwatched = join_truncated([str(each) for each in self._monitor.unwatched])
         return line((f"Not watched: {unwatched}" if unwatched else "", TextStyle.BUSY))
 
     def preview(self, row: Row) -> tuple[str, list[Line]]:
         """Return a title, and the lines that show how the row's resource differs from its file."""
-        change = self._monitor.changes.get(self._state_keys[row.address])
+        change = self._monitor.changes.get(self._state_key_by_row[row.address])
         if change is None:
             return "", []
         body = plans.change_lines(change, reveal=self.app.shows_secrets, fold=False)
@@ -121,7 +124,7 @@ class StatesScreen(PreviewListPage):
         """Plan the marked states, or all if none is marked."""
         marked = self.table.selected_rows if self.table.rows.marked else ()
         self.open_plan(
-            partial(self._monitor.plan, [self._state_keys[row.address] for row in marked])
+            partial(self._monitor.plan, [self._state_key_by_row[row.address] for row in marked])
         )
 
     def action_drift(self) -> None:
@@ -159,12 +162,11 @@ class StatesScreen(PreviewListPage):
     def _current_change(self) -> Change | None:
         """Return the planned change of the object under the cursor; None without a row."""
         row = self.table.current
-        return self._monitor.changes.get(self._state_keys[row.address]) if row else None
+        return self._monitor.changes.get(self._state_key_by_row[row.address]) if row else None
 
     def _start_monitor(self) -> None:
-        """Start to watch the files and the cluster. Typed keys wait for the first rows."""
-        # Keys stay queued until this event is set, by the first redraw with rows or an error.
-        self._rows_have_come = self.app.typeahead.block()
+        """Start to watch the files and the cluster. Typed keys wait for rows or an error."""
+        self._typed_keys_released = self.app.typeahead.block()
         self.spawn_watch(partial(self._monitor.follow, self.redraw_soon), name="monitor")
 
     def redraw(self) -> None:
@@ -179,28 +181,33 @@ class StatesScreen(PreviewListPage):
             else ("These files hold no states.", TextStyle.MUTED)
         )
         self.connection_status = self._connection_status()
-        rows, self._state_keys = [], {}
-        for state_key, change in changes.items():
-            status, health = sync_status(change)
-            name = str(change.state) or change.state.source.at().removesuffix(": ")
-            address = Address(target="", group="", kind="", scope=change.target, name=name)
-            if address in self._state_keys:
-                # Two states of one name still need a row each.
-                address = address._replace(kind=str(state_key))
-            self._state_keys[address] = state_key
-            rows.append(
-                Row(address, (status, Path(change.state.source.file).name, health.message), health)
-            )
+        rows = self._build_rows()
         self.set_rows(_COLUMNS, rows)
         self.update_header()
         if rows or problem:
-            self._rows_have_come.set()  # Lets through the keys that were typed in the meantime.
+            self._typed_keys_released.set()
         # While the old rows stay on screen, announce each new problem once.
         if problem and changes and str(problem) != self._last_problem:
             self.app.show_toast(str(problem), error=True)
         self._last_problem = str(problem)
         if isinstance(problem, UntrustedError):
             self.spawn(partial(self._trust, problem), cancel_earlier="trust")
+
+    def _build_rows(self) -> list[Row]:
+        """Build a row for each state, and note which state's key each row stands for."""
+        rows, self._state_key_by_row = [], {}
+        for state_key, change in self._monitor.changes.items():
+            status, health = sync_status(change)
+            name = str(change.state) or change.state.source.at().removesuffix(": ")
+            address = Address(target="", group="", kind="", scope=change.target, name=name)
+            if address in self._state_key_by_row:
+                # Two states of one name still need a row each.
+                address = address._replace(kind=str(state_key))
+            self._state_key_by_row[address] = state_key
+            rows.append(
+                Row(address, (status, Path(change.state.source.file).name, health.message), health)
+            )
+        return rows
 
     def _connection_status(self) -> Line:
         """Say how far the rows can be trusted to be current."""

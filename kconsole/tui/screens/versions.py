@@ -63,7 +63,7 @@ class VersionsScreen(TimelinePage):
         super().show([*entries, *filter(None, [self._before_first_change])])
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        """Allow `mark` and `yaml` only on a version, and no `reverse` of the one before all."""
+        """Allow `mark` and `yaml` only on a version, and no `reverse` on the made-up oldest row."""
         if action == "reverse" and self.entry == self._before_first_change:
             return False
         if action in ("mark", "yaml"):
@@ -90,12 +90,7 @@ class VersionsScreen(TimelinePage):
             same = line(("What is recorded of the two is the same.", TextStyle.MUTED))
             return f"From {short_clock(old.time)} to {short_clock(new.time)}", lines or [same]
         # The row for the time before all changes is a made-up change, whose `after` is the body.
-        if (
-            self._before_first_change
-            and self.entries[row.address] == self._before_first_change
-            and self._before_first_change.diff
-        ):
-            return "Before its first recorded change", yaml_lines(
-                dump_yaml(self._before_first_change.diff.after)
-            )
+        oldest = self._before_first_change
+        if oldest and self.entries[row.address] == oldest and oldest.diff:
+            return "Before its first recorded change", yaml_lines(dump_yaml(oldest.diff.after))
         return super().preview(row)

@@ -66,11 +66,12 @@ class Hints(Bar):
                 )
                 hints.setdefault(binding.id, hint)
         right = tuple(span for name in self._ALWAYS_SHOWN for span in hints.pop(name, ()))
-        room, left = self.size.width - cell_len(text_of(right)), list[tuple[str, TextStyle]]()
+        room = self.size.width - cell_len(text_of(right))
+        left: list[tuple[str, TextStyle]] = []
         for hint in hints.values():
             if (room := room - cell_len(text_of(hint))) > 0:
                 left += hint
-        if right:
+        if right:  # The last hint needs no gap after it.
             last_text, style = right[-1]
             right = (*right[:-1], (last_text.rstrip(), style))
         self.show(tuple(left), right)

@@ -1,4 +1,7 @@
-"""Shares a table's width among its columns, by importance. More width never shows less."""
+"""Shares a table's width among its columns, by importance. More width never shows less.
+
+A column has two widths: `whole` shows every cell in full, and `gist` what matters most in each.
+"""
 
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -6,8 +9,7 @@ from typing import NamedTuple
 from kconsole.model.resource import Importance
 
 GAP = 2
-_FIRST_WIDTH = 10
-"""With which a column opens, if it has that much to say."""
+_OPENING_WIDTH = 10
 _SHORT_TEXT = 26
 """Enough for the longest status, CreateContainerConfigError."""
 _LONGEST_NAME = 63
@@ -25,14 +27,12 @@ class ColumnDemand(NamedTuple):
 
 def name_demand(whole: int) -> ColumnDemand:
     """Describe the room for a column of names whose longest is `whole` wide. It is essential."""
-    # The last width is what matters most: all of a name, unless that is unusually long.
-    return ColumnDemand(Importance.ESSENTIAL, whole, min(whole, _LONGEST_NAME))
+    return ColumnDemand(Importance.ESSENTIAL, whole, gist=min(whole, _LONGEST_NAME))
 
 
 def text_demand(importance: Importance, whole: int) -> ColumnDemand:
     """Describe the room for a column whose longest text is `whole` wide."""
-    # The last width is what matters most where room is short: the start of the text.
-    return ColumnDemand(importance, whole, min(whole, _SHORT_TEXT))
+    return ColumnDemand(importance, whole, gist=min(whole, _SHORT_TEXT))
 
 
 def full_width(demands: Sequence[ColumnDemand]) -> int:
@@ -59,21 +59,18 @@ def share_width(demands: Sequence[ColumnDemand], room: int) -> list[int]:
 
 
 def _growth_steps(demands: Sequence[ColumnDemand]) -> Iterator[tuple[int, int]]:
-    """Yield (column index, width to grow to), the most needed first.
-
-    A column's `gist` is the width that shows what matters in its cells, and `whole` all of them.
-    """
+    """Yield (column index, width to grow to), the most needed first."""
     essential, useful = (
         [(n, each) for n, each in enumerate(demands) if each.importance is importance]
         for importance in (Importance.ESSENTIAL, Importance.USEFUL)
     )
-    yield from ((n, min(each.gist, _FIRST_WIDTH)) for n, each in essential)
+    yield from ((n, min(each.gist, _OPENING_WIDTH)) for n, each in essential)
     # They grow side by side, so that the short ones are whole first.
-    for width in range(_FIRST_WIDTH, max((each.gist for _, each in essential), default=0) + 1):
+    for width in range(_OPENING_WIDTH, max((each.gist for _, each in essential), default=0) + 1):
         yield from ((n, width) for n, each in essential if width <= each.gist)
     # Useful columns open one by one, each only once the one before shows its gist.
     for n, each in useful:
-        yield n, min(each.gist, _FIRST_WIDTH)
+        yield n, min(each.gist, _OPENING_WIDTH)
         yield n, each.gist
     # Last, columns grow to their whole width, the cheapest first.
     for n, each in sorted((*essential, *useful), key=lambda pair: pair[1].whole - pair[1].gist):

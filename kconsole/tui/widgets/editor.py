@@ -18,7 +18,11 @@ from kconsole.tui.widgets.editing.marked_area import MarkedArea, overlaid
 
 
 class Editor(MarkedArea):
-    """The YAML editor, with a list of suggestions and keys that respect indentation."""
+    """The YAML editor, with a list of suggestions and keys that respect indentation.
+
+    A `position` is in the text's real `lines`. A `location` is in the widget's `document`, which
+    splits a very long line into several rows.
+    """
 
     BINDINGS = [
         key(id, keys, action, hint="", help=help, show=False)
@@ -85,7 +89,7 @@ class Editor(MarkedArea):
         elif event.is_printable and event.character:
             self.replace(event.character, *self.selection, maintain_selection_offset=False)
             row, column = self.cursor_location
-            if self.document[row][:column].strip():
+            if self.document[row][:column].strip():  # More than indentation is before the cursor.
                 self.suggest()
         else:
             return
@@ -179,11 +183,8 @@ class Editor(MarkedArea):
 
     def render_line(self, y: int) -> Strip:
         """Draw a screen line, with a suggestion over it where the list covers it."""
-        strip, completions, region = (
-            super().render_line(y),
-            self.completions,
-            self._suggestions_drawn_in,
-        )
+        strip = super().render_line(y)
+        completions, region = self.completions, self._suggestions_drawn_in
         if not completions or y not in region.line_range:
             return strip
         index, palette = completions.index_at(y - region.y), self.app.palette

@@ -35,7 +35,8 @@ class LogBuffer:
         while len(self.all) - excess > MAX_LINES or self._characters > _MAX_CHARACTERS:
             self._characters -= len(self.all[excess].text)
             excess += 1
-        del self.shown[: len(self._matching(self.all[:excess]))]
+        dropped_from_shown = len(self._matching(self.all[:excess]))
+        del self.shown[:dropped_from_shown]
         del self.all[:excess]
         self.dropped += excess
 

@@ -110,9 +110,9 @@ class LogView(TextView):
 
     def _move_by(self, lines: int) -> None:
         """Scroll by so many rows. On reaching the end, follow the log again."""
-        last = self._top_when_following()
-        top = self._offset_by_rows(self._frozen_top or last, lines)
-        if top >= last:
+        top_at_end = self._top_when_following()
+        top = self._offset_by_rows(self._frozen_top or top_at_end, lines)
+        if top >= top_at_end:
             self.action_bottom()
         else:
             self._freeze_at(top)
@@ -132,7 +132,7 @@ class LogView(TextView):
     def _offset_by_rows(self, place: _RowPosition, rows: int) -> _RowPosition:
         """Return the position that is so many wrapped rows below another, or above if negative."""
         number, row = place.line, place.row + rows
-        while row < 0 < number:
+        while row < 0 and number > 0:  # The row is above this line, so go to the line before.
             number -= 1
             row += len(self._rows_at(number))
         while number < len(self.entries) and row >= (height := len(self._rows_at(number))):
@@ -154,4 +154,5 @@ def _rows_of(
     if scrolled_x is None:
         return wrap_line(text, width)
     text = tuple((part.replace("\t", "    "), style) for part, style in text)
+    # One character more than fits is kept, so that a line that goes on ends in an ellipsis.
     return [cut_line(slice_line(text, scrolled_x, scrolled_x + width + 1), width)]

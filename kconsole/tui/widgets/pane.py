@@ -29,8 +29,7 @@ class Pane(ThemedWidget):
     """A frame around widgets, with texts in its top and bottom border."""
 
     ALLOW_SELECT = False
-    _cached_frame: tuple[object, list[Strip]] = (None, [])
-    """The lines as they were last drawn, after all that they depend on."""
+    _cached_looks: object = None  # All that the frame depended on when it was last drawn.
 
     def __init__(self, title: str = "", *, id: str | None = None) -> None:
         super().__init__(id=id)
@@ -38,6 +37,7 @@ class Pane(ThemedWidget):
         self._title: Line = line((title, TextStyle.STRONG))
         self._right: Line = ()
         self._footnote: Line = ()
+        self._cached_frame: list[Strip] = []
 
     def around(self, *widgets: Widget) -> Self:
         """Take the widgets to frame, before it is mounted."""
@@ -70,9 +70,9 @@ class Pane(ThemedWidget):
         """Draw the frame only when it changes: Textual asks for all of it with each key."""
         labels = self.border_title, self.border_subtitle
         looks = crop, self.app.theme, self.styles.border_top, labels
-        if looks != self._cached_frame[0]:
-            self._cached_frame = looks, super().render_lines(crop)
-        return self._cached_frame[1]
+        if looks != self._cached_looks:
+            self._cached_looks, self._cached_frame = looks, super().render_lines(crop)
+        return self._cached_frame
 
     def _draw_labels(self) -> None:
         """Cut the title, its right-hand text and the footnote to the width, and set them."""

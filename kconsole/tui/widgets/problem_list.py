@@ -18,24 +18,25 @@ from kconsole.tui.widgets.scrolling import Scrolling
 _AGE_WIDTH = 4
 _MARGINS = 11
 """The pointer, the glyph, the gaps between columns, and the scroll bar."""
-_MAX_ROWS = 3
-"""Of one problem. The pane beside the list has the rest."""
+_MAX_CAUSE_ROWS = 3
 
 
 class ProblemList(Scrolling):
-    """The list of problems, each on several rows, under a heading for each group."""
+    """The list of problems, each on several rows, under a heading for each group.
+
+    `index` is the number of the problem under the cursor, and `cursor` is its first screen row.
+    `_first_rows` has each problem's first row, any heading above it included, and then the total.
+    """
 
     def __init__(self, on_move: Callable[[], None]) -> None:
         super().__init__()
         self.index = 0
-        """The number of the problem under the cursor."""
         self.notice: Line = ()
         """What to say in place of problems, while there are none."""
         self._on_move = on_move
         self._entries: Sequence[ProblemRow] = ()
         self._rows: list[Line] = []
         self._first_rows = [0]
-        """Each problem's first row, counting any heading above it; and last, the number of rows."""
         self._heading_rows: set[int] = set()
 
     def on_mount(self) -> None:
@@ -107,8 +108,9 @@ class ProblemList(Scrolling):
 
     def _add_heading(self, group: str, widths: tuple[int, int, int]) -> None:
         """Start a group: the first one with the columns' titles, any other after a blank row."""
-        titles = f"  {'CAUSE':<{widths[1]}}  {'BREAKS':<{widths[2]}}  {'AGE':>{_AGE_WIDTH}}"
-        name = (f"{group:<{widths[0] + 2}}", TextStyle.ACCENT)
+        name_width, cause_width, breaks_width = widths
+        titles = f"  {'CAUSE':<{cause_width}}  {'BREAKS':<{breaks_width}}  {'AGE':>{_AGE_WIDTH}}"
+        name = (f"{group:<{name_width + 2}}", TextStyle.ACCENT)
         rows = [(), line(name)] if self._rows else [line(name, (titles, TextStyle.MUTED))]
         self._heading_rows.update(range(len(self._rows), len(self._rows) + len(rows)))
         self._rows += rows
@@ -118,10 +120,7 @@ class ProblemList(Scrolling):
         return bisect_right(self._first_rows, row) - 1
 
     def _select(self, index: int, *, scroll: bool = True) -> None:
-        """Put the cursor on an entry, and with `scroll` bring all of that into view.
-
-        `index` counts problems, and `cursor` screen rows. A tall entry shows its start.
-        """
+        """Put the cursor on a problem. With `scroll`, show all of it, or its start if too tall."""
         self.index = max(0, min(index, len(self._entries) - 1))
         self.cursor = self._first_rows[self.index]
         if scroll and self._entries:
@@ -135,14 +134,15 @@ class ProblemList(Scrolling):
 def _rows_of(entry: ProblemRow, widths: tuple[int, int, int]) -> list[Line]:
     """Lay one problem out: its resource's name above its kind, and its cause wrapped beside them.
 
-    `entry.where` is that name and kind. The first row ends with what the problem breaks, and its
-    age. A problem with no kind is one text across the whole width.
+    The first row ends with what the problem breaks, and its age. A problem with no kind is one text
+    across the whole width.
     """
     name_width, cause_width, breaks_width = widths
-    if not entry.where[1]:
+    _name, kind, *_ = entry.where
+    if not kind:
         return wrap_line(hanging((*entry.glyph, *line(" ")), line(entry.cause)), sum(widths))
     text = text_of(line(entry.cause))
-    causes = textwrap.wrap(text, cause_width, max_lines=_MAX_ROWS, placeholder=" …")
+    causes = textwrap.wrap(text, cause_width, max_lines=_MAX_CAUSE_ROWS, placeholder=" …")
     rows = [
         line(
             (

@@ -34,8 +34,7 @@ class Prompt(Horizontal):
 
     _request: PromptRequest | None = None
     _previous_focus: Widget | None = None
-    _recalled = 0
-    """How many entries back in the request's history the field is."""
+    _steps_back_in_history = 0
 
     def compose(self) -> ComposeResult:
         yield Label(markup=False)
@@ -48,7 +47,8 @@ class Prompt(Horizontal):
 
     def ask(self, request: PromptRequest) -> None:
         """Show the prompt in place of the footer, and give it the focus."""
-        self._request, self._previous_focus, self._recalled = request, self.screen.focused, 0
+        self._request, self._previous_focus = request, self.screen.focused
+        self._steps_back_in_history = 0
         self.query_one(Label).update(request.prefix)
         field = self.query_one(LineInput)
         field.value, field.can_focus = request.value, True
@@ -67,7 +67,7 @@ class Prompt(Horizontal):
             )
 
     def on_input_changed(self, event: Input.Changed) -> None:
-        """Renew the completions, and report the new text in place of any report still waiting."""
+        """Renew the completions, and pass the text to `on_change` once the typed keys are in."""
         event.stop()
         self.show_completions()
         self.app.spawn(self, self._report_change, cancel_earlier="change")
@@ -93,9 +93,10 @@ class Prompt(Horizontal):
     def action_recall(self, step: int) -> None:
         """Show an earlier entry of the history for 1, or a later one for -1."""
         if self._request and (history := self._request.history):
-            self._recalled = max(0, min(self._recalled + step, len(history)))
+            steps = max(0, min(self._steps_back_in_history + step, len(history)))
+            self._steps_back_in_history = steps
             field = self.query_one(LineInput)
-            field.value = history[-self._recalled] if self._recalled else ""
+            field.value = history[-steps] if steps else ""
             field.action_end()
 
     async def _report_change(self) -> None:

@@ -63,7 +63,7 @@ def wrap_line(line: Line, width: int) -> list[Line]:
             end = _last_break(text, start + room // 2, end)  # The row stays at least half full.
         row = slice_line(line, start, end)
         rows.append(((" " * indent, TextStyle.PLAIN), *row) if rows else row)
-        start = end + (text[end : end + 1] == " ")
+        start = end + 1 if text[end : end + 1] == " " else end  # Skip the space at the break.
     return rows
 
 

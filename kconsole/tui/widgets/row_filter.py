@@ -32,7 +32,7 @@ class RowFilter:
         """Parse what was typed into terms on one column, such as `!restarts>2`, and plain words."""
         self.typed = typed
         self._cell_readers = _OWN_CELLS | {
-            c.title.replace(" ", "-"): _cell(n) for n, c in enumerate(columns)
+            c.title.replace(" ", "-"): _cell_reader(n) for n, c in enumerate(columns)
         }
         self._tests: list[tuple[bool, _Test]] = []  # Each with the result wanted: False after `!`.
         words, problem = [], ""
@@ -45,14 +45,13 @@ class RowFilter:
                 words.append(word)
                 continue
             try:
-                self._tests.append(
-                    (not term["not"], self._test(*term.group("column", "sign", "value")))
-                )
+                test = self._column_test(*term.group("column", "sign", "value"))
+                self._tests.append((not term["not"], test))
             except InputError as error:
                 problem = str(error)
         self._text = TextFilter(" ".join(words))
-        in_words = self._text.problem and f"{self._text.problem} A \\ makes a sign plain text."
-        self.problem = problem or in_words
+        word_problem = self._text.problem and f"{self._text.problem} A \\ makes a sign plain text."
+        self.problem = problem or word_problem
         """Why it is invalid, in which case nothing matches."""
         self.has_terms = bool(self._tests or self.problem)  # If not, only plain words count.
         self._has_words = not self._text.is_empty
@@ -72,7 +71,7 @@ class RowFilter:
         # Only filters of plain words are compared, with no column term such as restarts>2.
         return not (self.has_terms or earlier.has_terms) and self._text.narrows(earlier._text)
 
-    def _test(self, name: str, sign: str, value: str) -> _Test:
+    def _column_test(self, name: str, sign: str, value: str) -> _Test:
         """Build the test for a term such as `restarts>2`; raise InputError if it is invalid."""
         title = name.upper()
         if title not in self._cell_readers:
@@ -96,14 +95,14 @@ class RowFilter:
             if title == _AGE or isinstance(cell, AgeCell):
                 since = cell.since if isinstance(cell, AgeCell) else row.created
                 return bool(since and seconds is not None and compare(now - since, seconds))
-            has, wanted = _comparable(cell, value), _comparable(value, value)
-            # An amount is compared only with an amount, and a text with a text.
-            return has[0] == wanted[0] and bool(compare(has, wanted))
+            actual, wanted = _comparable(cell, value), _comparable(value, value)
+            is_same_group = actual[0] == wanted[0]  # Never compare an amount with a text.
+            return is_same_group and bool(compare(actual, wanted))
 
         return test
 
 
-def _cell(position: int) -> Callable[[Row], str]:
+def _cell_reader(position: int) -> Callable[[Row], str]:
     """Make a function that reads one cell of a row; empty if the row lacks it."""
     return lambda row: row.cells[position] if position < len(row.cells) else ""
 

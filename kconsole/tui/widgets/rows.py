@@ -48,7 +48,11 @@ def _widest(so_far: int, texts: Iterable[str]) -> int:
 
 
 class Rows:
-    """All rows of a list by address, and in `shown` those that pass the filter, in order."""
+    """All rows of a list by address, and in `shown` those that pass the filter, in order.
+
+    `shown` is always ascending, and is read from its end when `descending`. `extents` has the
+    measured widths of the namespaces, of the names, and then of each column.
+    """
 
     def __init__(self) -> None:
         self.all: dict[Address, Row] = {}
@@ -56,7 +60,6 @@ class Rows:
         self.columns: tuple[Column, ...] = ()
         self.marked: set[Address] = set()
         self.extents = [Extent(), Extent()]
-        """The measured widths of the namespaces, of the names, and then of each column."""
         self.text_filter = RowFilter()
         self.only_unhealthy = False
         self.order = "name"
@@ -87,11 +90,13 @@ class Rows:
             self.text_filter = RowFilter(self.text_filter.typed, columns)
             if self.order == "name" and any(column.replaces_name for column in columns):
                 self.order = "age"
-            # The first two extents are the measured widths of the namespace and the name.
             self.extents = [*self.extents[: 2 + kept], *(Extent() for _ in columns[kept:])]
 
     def update(self, rows: Sequence[Row], gone: Sequence[Address] = ()) -> None:
-        """Add or replace rows and drop those that are gone, keeping the filter and the order."""
+        """Add or replace rows and drop those that are gone, keeping the filter and the order.
+
+        A small batch is taken out of `shown` and put back row by row; a large one sorts it afresh.
+        """
         is_small_batch = len(rows) + len(gone) < _RESORT_THRESHOLD and not self._has_new_columns
         self._has_new_columns = False
         if is_small_batch:
@@ -107,15 +112,18 @@ class Rows:
             self.all[row.address] = row
             if is_small_batch and self._matches(row):
                 insort(self.shown, row, key=self._sort_key)
-        # Widen each column's measured extent to cover the new rows' cells.
+        self._widen_extents(rows)
+        if not is_small_batch:
+            self.rebuild()
+
+    def _widen_extents(self, rows: Sequence[Row]) -> None:
+        """Widen the extents of the namespace, the name and each column to cover these rows."""
         texts = zip(
             *((row.address.scope, row.address.name, *row.cells) for row in rows), strict=False
         )
         holds_images = (False, False, *(column.holds_images for column in self.columns))
         for number, (column, images) in enumerate(zip(texts, holds_images, strict=False)):
             self.extents[number] = self.extents[number].including(column, images=images)
-        if not is_small_batch:
-            self.rebuild()
 
     def filter(self, text: str) -> None:
         """Show the rows that match. As a filter is typed, most keys only take rows away."""
@@ -155,7 +163,7 @@ class Rows:
     def _sort_key(self, row: Row) -> Any:
         """Return what a row is sorted by in the chosen order. Its address settles ties."""
         if self.order == "name":
-            return row.address[3:], row.address  # By namespace and name.
+            return (row.address.scope, row.address.name), row.address
         if self.order == "age":
             return -row.created, row.address
         if self.order == "health":

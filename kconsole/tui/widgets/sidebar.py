@@ -46,7 +46,6 @@ class Sidebar(TextView):
         self, kinds: Sequence[Kind], current: Kind, namespaces: Sequence[str], scope: str
     ) -> None:
         """Show the namespaces, with `scope` as the current one, and then the kinds by section."""
-        # The cursor goes to the current kind, unless the user is in the sidebar.
 
         def style(is_current: bool) -> TextStyle:
             return TextStyle.ACCENT if is_current else TextStyle.PLAIN
@@ -62,10 +61,11 @@ class Sidebar(TextView):
             members = (kind for kind in kinds if kind.section == section)
             entries.append((None, line((section, TextStyle.MUTED))))
             entries += [(k, line((f" {k.title}", style(k.type == current.type)))) for k in members]
-        self._choices, self._plain_lines = [e[0] for e in entries], [e[1] for e in entries]
+        self._choices = [choice for choice, _ in entries]
+        self._plain_lines = [text for _, text in entries]
         self.show_counts(self._counts)  # This draws the lines, with their counts of problems.
         types = [each.type if isinstance(each, Kind) else "" for each in self._choices]
-        if not self.has_focus:
+        if not self.has_focus:  # Unless the user is in the sidebar, go to the current kind.
             self.go_to_line(types.index(current.type) if current.type in types else 0)
 
     def action_pick(self) -> None:

@@ -50,7 +50,11 @@ class _ScreenColumn(NamedTuple):
 
 
 class Table(Scrolling):
-    """A list's rows in columns under a heading, with a cursor."""
+    """A list's rows in columns under a heading, with a cursor.
+
+    The cursor follows the row at `tracked_address` while other rows come and go. An extent is a
+    column's measured width, and a demand is the room that it asks for.
+    """
 
     header_height = 1
 
@@ -74,7 +78,6 @@ class Table(Scrolling):
         self.notice: Line = ()
         """What to say in place of rows, while there are none."""
         self.tracked_address: Address | None = None
-        """The row that the cursor stays on while others come and go."""
         self._on_move, self._on_sort = on_move, on_sort
         self._fixed_columns: list[_ScreenColumn] = []
         self._scrolling_columns: list[_ScreenColumn] = []
@@ -192,10 +195,11 @@ class Table(Scrolling):
     def on_click(self, event: Click) -> None:
         """Sort by the column whose heading is clicked."""
         offset = event.get_content_offset(self)
-        if offset is None or offset.y:
+        if offset is None or offset.y != 0:  # The heading is line 0.
             return
         x = offset.x - _GUTTER
-        x += self._scrolled_x if x >= _total_width(self._fixed_columns) else 0
+        if x >= _total_width(self._fixed_columns):
+            x += self._scrolled_x
         for slot in (*self._fixed_columns, *self._scrolling_columns):
             if (x := x - slot.width - GAP) < 0:
                 self.sort_by(slot.order)
@@ -328,8 +332,7 @@ class Table(Scrolling):
 
     def _namespace_and_name_columns(self, *, with_name: bool) -> Iterator[_ScreenColumn]:
         """Yield the columns for namespace and name, each only if it has a title."""
-        # `extents` has the measured width of each column, and a `demand` is the room that one asks
-        # for. Both columns sort by "name", which means by namespace and then name.
+        # Both columns sort by "name", which means by namespace and then name.
         scopes, names = self.rows.extents[:2]
         if title := self.scope_title:
             demand = text_demand(Importance.ESSENTIAL, max(len(title), scopes.width))
@@ -348,8 +351,8 @@ class Table(Scrolling):
     def _screen_column_for(self, position: int, column: Column, extent: Extent) -> _ScreenColumn:
         """Describe one of the kind's own columns: the width that it wants, and how it is cut.
 
-        The `main` column is running text, such as a message. Its `gist` is the width that it gets
-        before any column grows to its `whole`. Images can shrink to name and tag (`extent.bare`).
+        A demand's `gist` is the width that the column gets before any grows to its `whole`. The
+        `main` column is running text, such as a message. An image's gist is its `bare` name:tag.
         """
         title, importance = column.title, column.importance
         if self.shows_all_columns:

@@ -17,7 +17,10 @@ _MATCH_STYLE = Style(reverse=True)
 
 
 class TextView(Scrolling):
-    """Lines of styled text, wrapped into rows, with search and optionally a cursor."""
+    """Lines of styled text, wrapped into rows, with search and optionally a cursor.
+
+    `_rows` pairs each wrapped row with the number of its line. The `cursor` counts these rows.
+    """
 
     def __init__(
         self,
@@ -35,7 +38,6 @@ class TextView(Scrolling):
         self.search_text = ""
         self._on_move = on_move
         self._rows: list[tuple[int, Line]] = []
-        """Each row on screen, with the number of its line."""
         self._width = 0
         self._match_line = -1
         """The line of the last match that was found; -1 makes the first search start at the top."""
@@ -108,9 +110,9 @@ class TextView(Scrolling):
     def on_resize(self) -> None:
         """Wrap again if the width has changed, and stay at the end if the view was there."""
         if self._width != self._wrap_width:
-            following = 0 < self.max_scroll_y <= self.scroll_offset.y
+            was_at_end = 0 < self.max_scroll_y <= self.scroll_offset.y
             self.show(self.lines)
-            if following:
+            if was_at_end:
                 self.scroll_end(animate=False)
 
     def render_line(self, y: int) -> Strip:

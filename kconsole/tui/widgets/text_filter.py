@@ -36,6 +36,7 @@ class TextFilter:
 
     def narrows(self, earlier: "TextFilter") -> bool:
         """Tell whether this filter is certain to match only texts that an earlier one matched."""
+        # More typing narrows a plain filter, but a `!` or a regex operator may let more through.
         is_plain = "!" not in self.typed and not _REGEX_OPERATOR.search(self.typed)
         return is_plain and self.typed.startswith(earlier.typed)
 

@@ -19,8 +19,7 @@ from kconsole.model.text import pluralize
 from kconsole.tui.widgets.editing.yaml_area import YamlArea
 from kconsole.tui.widgets.render import cut_line
 
-_LEAST_ROOM = 12
-"""Cells that must be free after a row's text for a note to be drawn there."""
+_MIN_ROOM_FOR_NOTE = 12
 
 
 def sign_of(mistake: Mistake) -> tuple[str, TextStyle]:
@@ -34,7 +33,11 @@ def overlaid(strip: Strip, x: int, over: Strip) -> Strip:
 
 
 class MarkedArea(YamlArea):
-    """A YAML text area that underlines mistakes, dims server defaults and folds rows away."""
+    """A YAML text area that underlines mistakes, dims server defaults and folds rows away.
+
+    A very long line is split into several rows. A position counts the text's lines, and a location
+    the widget's rows. Marks and folds are kept by row.
+    """
 
     class FoldsChanged(Message):
         """Rows have been folded or unfolded."""
@@ -75,8 +78,7 @@ class MarkedArea(YamlArea):
     def mark(self, mistakes: Iterable[Mistake], default_lines: Iterable[int]) -> None:
         """Set which lines have mistakes and which hold server defaults, and redraw.
 
-        Both come by line of the text, and are kept by row of the widget, which splits a very long
-        line. A folded default that has a mistake, or is no default any more, is unfolded.
+        A folded default that has a mistake, or is no default any more, is unfolded.
         """
         self._mistakes = {}
         self._default_rows = {self.widget_location_of((each, 0))[0] for each in default_lines}
@@ -104,10 +106,7 @@ class MarkedArea(YamlArea):
         self.scroll_cursor_visible()
 
     def toggle_fold(self) -> None:
-        """Unfold what is under the cursor's row, or else fold the block that the row is in.
-
-        A position counts the text's lines; a location counts rows, as a very long line is split.
-        """
+        """Unfold what is under the cursor's row, or else fold the block that the row is in."""
         if under := self._folds.block_under(self.cursor_location[0]):
             self._folds.blocks.remove(under)
         elif lines := paths.foldable_rows(self.lines, self.cursor_position[0]):
@@ -120,10 +119,7 @@ class MarkedArea(YamlArea):
         self._redraw_folds()
 
     def with_folded_blocks(self, lines: range) -> range:
-        """Extend a range of lines, so that it holds whole each folded block that it touches.
-
-        Folds count the widget's rows, in which a very long line is split, hence the conversions.
-        """
+        """Extend a range of lines, so that it holds whole each folded block that it touches."""
         first, last = self.widget_location_of((lines.start, 0)), self._end_of_line(lines[-1])
         for block in self._folds.blocks:
             whole = range(block.start - 1, block.stop)  # With the visible row that heads it.
@@ -152,7 +148,8 @@ class MarkedArea(YamlArea):
         if line_index in self._default_rows:
             text.stylize(Style(dim=True))
         for each in self._mistakes.get(line_index, ()):
-            style = palette.styles[sign_of(each)[1]] + Style(underline=True, bold=True)
+            _glyph, severity = sign_of(each)
+            style = palette.styles[severity] + Style(underline=True, bold=True)
             text.stylize(style, each.start, each.end)
         if self._search_text:
             text.highlight_words([self._search_text], Style(reverse=True), case_sensitive=False)
@@ -173,7 +170,7 @@ class MarkedArea(YamlArea):
         parts = self.wrapped_document.get_sections(row) if note else ()
         if note and part == len(parts) - 1:
             x = self.gutter_width + cell_len(parts[part].expandtabs(self.indent_width)) + 2
-            if (room := strip.cell_length - x) >= _LEAST_ROOM:
+            if (room := strip.cell_length - x) >= _MIN_ROOM_FOR_NOTE:
                 strip = overlaid(strip, x, self.strip_of(cut_line(note, room), background))
         return strip
 

@@ -16,8 +16,8 @@ from kconsole.tui.core.text_area_internals import FoldingTextArea
 _UNDO_STEPS = 1000
 _MAX_HIGHLIGHTED_LINES = 2000
 """Lines. Beyond this, highlighting would make each key lag."""
-_PIECE = 1000
-_LONG_LINE = re.compile(rf"[^\r\n]{{{2 * _PIECE},}}")
+_PIECE_LENGTH = 1000
+_LONG_LINE = re.compile(rf"[^\r\n]{{{2 * _PIECE_LENGTH},}}")
 """Textual wraps and draws a whole line for each key, so one of these is held as many."""
 _CONTINUATION_MARK = "⤶"
 """Ends each piece of such a line but the last."""
@@ -29,7 +29,9 @@ def _split_long_lines(text: str) -> str:
 
     def split(found: re.Match[str]) -> str:
         """Cut one long line into pieces, joined by the continuation mark and a line break."""
-        pieces = (found[0][at : at + _PIECE] for at in range(0, len(found[0]), _PIECE))
+        pieces = (
+            found[0][at : at + _PIECE_LENGTH] for at in range(0, len(found[0]), _PIECE_LENGTH)
+        )
         return (_CONTINUATION_MARK + newline).join(pieces)
 
     newline = "\r\n" if "\r\n" in text else "\n"
@@ -92,7 +94,8 @@ class YamlArea(FoldingTextArea):
         (row, column), first_rows, rows = location, self._first_rows(), self.document.lines
         line = bisect_right(first_rows, row) - 1
         column = min(column, len(rows[row].removesuffix(_CONTINUATION_MARK)))
-        return line, column + sum(len(each) - 1 for each in rows[first_rows[line] : row])
+        earlier_pieces = rows[first_rows[line] : row]
+        return line, column + sum(len(each) - len(_CONTINUATION_MARK) for each in earlier_pieces)
 
     def widget_location_of(self, position: Position) -> Location:
         """Convert the real text's (line, column) to (row, column) here, with long lines split."""
@@ -103,7 +106,7 @@ class YamlArea(FoldingTextArea):
             return self.document.end
         row = first_rows[line]
         while rows[row].endswith(_CONTINUATION_MARK) and column >= len(rows[row]):
-            row, column = row + 1, column - len(rows[row]) + 1
+            row, column = row + 1, column - len(rows[row]) + len(_CONTINUATION_MARK)
         return row, column
 
     def go_to_line(self, number: int) -> None:
@@ -128,9 +131,10 @@ class YamlArea(FoldingTextArea):
 
         Nothing is split if the user's own text has the continuation mark, which joining would lose.
         """
-        is_long = _LONG_LINE.search(insert) and _CONTINUATION_MARK not in insert
-        if is_long and (self._has_split_lines or _CONTINUATION_MARK not in self.text):
-            insert, self._has_split_lines, self.language = _split_long_lines(insert), True, None
+        is_splittable = _LONG_LINE.search(insert) and _CONTINUATION_MARK not in insert
+        if is_splittable and (self._has_split_lines or _CONTINUATION_MARK not in self.text):
+            insert, self._has_split_lines = _split_long_lines(insert), True
+            self.language = None  # A split text gets no syntax highlighting.
         return super().replace(
             insert, start, end, maintain_selection_offset=maintain_selection_offset
         )
@@ -150,15 +154,9 @@ class YamlArea(FoldingTextArea):
 
     def _first_rows(self) -> list[int]:
         """List the row in which each line of `whole_text` starts."""
-        above = enumerate(self.document.lines[:-1], 1)
-        return [
-            0,
-            *(
-                row
-                for row, text in above
-                if not (self._has_split_lines and text.endswith(_CONTINUATION_MARK))
-            ),
-        ]
+        rows = self.document.lines[:-1]  # No line starts after the last row.
+        goes_on = (self._has_split_lines and each.endswith(_CONTINUATION_MARK) for each in rows)
+        return [0, *(row + 1 for row, is_continued in enumerate(goes_on) if not is_continued)]
 
     def _apply_palette(self) -> None:
         """Give the text area and its syntax highlighting the colours of the console's theme."""
