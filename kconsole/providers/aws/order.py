@@ -21,16 +21,16 @@ def dependencies(
     order_by_key = {s.key: types[s.type].order(s, lives[s.key]) for s in states}
     reference_needs = _needs_from_references(states, types, order_by_key)
 
-    def of(state: State) -> Dependencies:
+    def dependencies_of(state: State) -> Dependencies:
         """Join the keys that a state's type declares to those that its references imply.
 
-        By `after_writes`, a resource's delete waits for the updates that stop referring to it.
+        A delete waits for the writes that provide a key in its `after_writes`. So a resource is
+        deleted only after the updates that stop referring to it.
         """
         order = order_by_key[state.key]
+        dropped_references = _dropped_references(state, types[state.type], lives)
         return Dependencies(
-            frozenset(
-                {*order.provides, state.key, *_dropped_references(state, types[state.type], lives)}
-            ),
+            frozenset({*order.provides, state.key, *dropped_references}),
             frozenset({*order.needs, *reference_needs[state.key]}),
             stage=types[state.type].stage,  # Of independent states, the lower stages start first.
             until=Until.USABLE,  # What it needs must be ready, even in a run that does not wait.
@@ -39,7 +39,7 @@ def dependencies(
             ),
         )
 
-    return list(map(of, states))
+    return list(map(dependencies_of, states))
 
 
 def _needs_from_references(
@@ -47,7 +47,8 @@ def _needs_from_references(
 ) -> dict[int, set[Hashable]]:
     """Return, by state key, the keys that each state needs because it `requires` another.
 
-    That counts as a reference to the other's resource, whose ARN or id may not be known yet.
+    `requires` has the keys of the states that must run first. Each counts as a reference to that
+    state's resource, whose ARN or id may not be known yet. A delete is not `present`.
     """
     by_key = {state.key: state for state in states}
     needs: dict[int, set[Hashable]] = defaultdict(set)

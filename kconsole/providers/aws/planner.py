@@ -29,10 +29,10 @@ class AwsPlanner:
     """The `Planner` for one account and region."""
 
     def __init__(self, types: Mapping[str, ResourceType], reads: AccountReads) -> None:
-        self._label = reads.label  # Names the profile and region in each address.
+        self._account_label = reads.label  # The profile and region: each address's `target`.
         self._types = types
         self._reads = reads
-        self._early_attributes: dict[int, Body] = {}
+        self._known_before_plan: dict[int, Body] = {}
         """By each state's unique number: what is known before the plan, such as an ARN."""
         self._live_by_address: dict[Address, Body | AwsError | None] = {}
         """Each resource as it was first read, or why it could not be."""
@@ -62,9 +62,8 @@ class AwsPlanner:
         if state.options.references and not has_unknown(list(address)):
             with suppress(AwsError):  # `plan` reports the error later.
                 read = partial(self._read, resolved)
-                self._early_attributes[
-                    state.key
-                ] = await resource_type.attributes_known_before_plan(resolved, read)
+                attributes = await resource_type.attributes_known_before_plan(resolved, read)
+                self._known_before_plan[state.key] = attributes
         return resolved
 
     async def dependencies(self, states: Sequence[State]) -> Sequence[Dependencies]:
@@ -91,7 +90,7 @@ class AwsPlanner:
         # Where AWS has no name for it, as for a subnet, take the one that the file gives.
         name = state.address.name if resource_type.has_name else state.name
         given = {k: v for k, v in state.body.items() if k not in resource_type.exported_attributes}
-        return {"name": name, **self._early_attributes.get(state.key, {}), **given}
+        return {"name": name, **self._known_before_plan.get(state.key, {}), **given}
 
     def secret_paths(self, state: State) -> Sequence[FieldPath]:
         """Return the paths of the arguments that kconsole's tag in the state lists as secret."""
@@ -106,18 +105,17 @@ class AwsPlanner:
             # It may name, by id, a deleted subnet that this plan creates again under a new id.
             with_new_ids = await self._with_replaced_ids(state)
         change = await self._plan(with_new_ids, upstream)
-        # Return the state with its old ids, so that they are looked up again just before the write,
-        # when the new ones exist. Keep the write options that planning has chosen for it.
         if with_new_ids is state:
             return change
+        # Keep the old ids in the change's state, so that they are looked up again just before the
+        # write, when the new ones exist. Only the options that planning has chosen are taken over.
         return replace(change, state=replace(state, options=change.state.options))
 
     async def _plan(self, state: State, upstream: Sequence[Change]) -> Change[AwsWrite]:
         """Compare a state with its resource, and run its type's checks if that gives a write.
 
-        An undo that meets an argument which cannot go back (`OneWayError`) is planned again, with
-        that argument as it is in `edit_base`: the resource as the undo found it. `upstream` are the
-        changes that run before this one.
+        If an undo has an argument that cannot go back (`OneWayError`), such as a version, plan it
+        again with that argument left at its current value, and note that on the change.
         """
         resource_type = self._types[state.type]
         try:
@@ -134,10 +132,9 @@ class AwsPlanner:
         except OneWayError as error:
             if not (state.is_undo and state.edit_base):
                 raise
-            as_it_is = {error.argument: dig(state.edit_base.body, error.argument)}
-            rest = await self.plan(replace(state, body=state.body | as_it_is), upstream)
-            note = not_undone(error.why)
-            return replace(rest, state=state).with_notes(note)
+            left_as_is = {error.argument: dig(state.edit_base.body, error.argument)}
+            partial_undo = await self.plan(replace(state, body=state.body | left_as_is), upstream)
+            return replace(partial_undo, state=state).with_notes(not_undone(error.why))
         change = findings.change
         if change.health and not change.health.ok:
             text = f"no change, but not ready: {change.health.message}"
@@ -185,7 +182,7 @@ class AwsPlanner:
     def _address(self, state: State, body: Body) -> Address:
         """Return a body's address. A name that is not known yet is shown as `(STATE_ID)`."""
         resource_type = self._types[state.type]
-        address = resource_type.address(self._label, body)
+        address = resource_type.address(self._account_label, body)
         if resource_type.name_may_be_unknown and has_unknown(address.name):
             return address._replace(name=f"({state.id})")
         return address
@@ -196,17 +193,18 @@ class AwsPlanner:
         `address_by_deleted_id` says where another state creates such a resource again. If it is yet
         to be made, the id becomes a placeholder.
         """
-        named = {name.name for name in self._types[state.type].referenced_resources(state.body)}
-        ids = {}
-        for each in self._types.values():
-            for former in named & each.address_by_deleted_id.keys():
-                live = await each.read_consistently(
-                    each.address_by_deleted_id[former]._replace(target=self._label)
-                )
-                ids[former] = live["resource_id"] if live else UNKNOWN
-        if not ids:
+        referenced = self._types[state.type].referenced_resources(state.body)
+        referenced_ids = {each.name for each in referenced}
+        new_ids = {}
+        for other_type in self._types.values():
+            for deleted_id in referenced_ids & other_type.address_by_deleted_id.keys():
+                address = other_type.address_by_deleted_id[deleted_id]
+                address = address._replace(target=self._account_label)
+                replacement = await other_type.read_consistently(address)
+                new_ids[deleted_id] = replacement["resource_id"] if replacement else UNKNOWN
+        if not new_ids:
             return state
-        state = replace(state, body=map_text(state.body, lambda text: ids.get(text, text)))
+        state = replace(state, body=map_text(state.body, lambda text: new_ids.get(text, text)))
         # Normalize again, since a sorted list of ids may now be out of order.
         return replace(state, body=normalize_arguments(state, self._types[state.type]))
 

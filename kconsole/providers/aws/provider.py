@@ -33,7 +33,7 @@ from kconsole.providers.aws.findings import ClusterApis, ExpectedAccount, change
 from kconsole.providers.aws.iam.identities import Identities
 from kconsole.providers.aws.planner import AwsPlanner
 from kconsole.providers.aws.preflight import Preflight
-from kconsole.providers.aws.resource_type import AwsWrite, AwsWriter
+from kconsole.providers.aws.resource_type import AwsWrite, AwsWriter, ResourceType
 from kconsole.providers.aws.values import same_ignoring_empty
 
 _FIRST_POLL_SECONDS = 0.25
@@ -44,7 +44,8 @@ class Aws(AwsExplorer):
     """Applies, waits for and undoes changes in one AWS account and region.
 
     A change's `state` is the resource as the user declared it, which is `present` unless it is to
-    be deleted. `Unknown` is a placeholder for a value that is not known yet.
+    be deleted. Its `before` and `after` are the resource's arguments at the plan, and as planned.
+    `Unknown` is a placeholder for a value that is not known yet.
     """
 
     server = ""
@@ -107,7 +108,7 @@ class Aws(AwsExplorer):
             raise BusyError(f"it is {status}; waiting for that to end")
         # What is still unknown by now is left to AWS, such as a new resource's id.
         known = {k: v for k, v in (change.after or {}).items() if not isinstance(v, Unknown)}
-        if has_unknown(known):
+        if has_unknown(known):  # A placeholder nested within an argument cannot be left out.
             raise StateError("it holds a value that is still not known")
         writer = AwsWriter(self._account, after=known)
         try:
@@ -117,10 +118,7 @@ class Aws(AwsExplorer):
             if change.action is Action.CREATE:
                 live = await resource_type.read_consistently(address)
                 if live:
-                    # Record AWS's defaults too, also within the maps that a state gives in part.
-                    made, arguments = resource_type.arguments_of(live), resource_type.arguments
-                    whole_maps = {name: made[name] for name in made if arguments[name].merges}
-                    writer.after = made | writer.after | whole_maps
+                    writer.after = _with_aws_defaults(writer.after, live, resource_type)
         except KconsoleError as error:
             raise _classify_write_error(error, writer) from error
         finally:
@@ -180,6 +178,13 @@ class Aws(AwsExplorer):
         return State(record.type, body, Syntax.IDEM, present=existed, edit_base=edit_base)
 
 
+def _with_aws_defaults(sent: Body, live: Body, resource_type: ResourceType) -> Body:
+    """Add AWS's defaults to a create's arguments, also within maps that may be given in part."""
+    created = resource_type.arguments_of(live)
+    whole_maps = {name: created[name] for name in created if resource_type.arguments[name].merges}
+    return created | sent | whole_maps
+
+
 async def _send(change: Change[AwsWrite], writer: AwsWriter, live: Body) -> None:
     """Make the calls that create, delete or update a change's resource."""
     resource_type, options = change.previewed_write.resource_type, change.previewed_write.options
@@ -196,13 +201,12 @@ async def _send(change: Change[AwsWrite], writer: AwsWriter, live: Body) -> None
             for name in sorted(changed_arguments(change))
             if not isinstance(dig(change.after, name), Unknown)
         }
-        if "tags" in changed and secrets.secret_arguments(changed) != secrets.secret_arguments(
-            live
-        ):
+        secret_names = secrets.secret_arguments  # As listed in kconsole's tag on the resource.
+        if "tags" in changed and secret_names(changed) != secret_names(live):
             # Write the tag that marks arguments as secret first, so no secret is ever unmarked.
-            marked = {"tags": changed.pop("tags")}
-            await resource_type.update(writer, live, marked, options)
-            live = live | marked
+            new_tags = {"tags": changed.pop("tags")}
+            await resource_type.update(writer, live, new_tags, options)
+            live = live | new_tags
         if changed:
             await resource_type.update(writer, live, changed, options)
         if not writer.has_written:
@@ -231,7 +235,8 @@ def _judge_progress(
     """
     resource_type = change.previewed_write.resource_type
     written_uid = resource_type.uid(applied.live)
-    if live is None or (written_uid and resource_type.uid(live) != written_uid):
+    is_replaced = written_uid and resource_type.uid(live) != written_uid
+    if live is None or is_replaced:
         if not change.state.present:
             return Health.ready("gone")
         # IAM and EC2 take a moment to show what they have just made.

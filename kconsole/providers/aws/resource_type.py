@@ -167,9 +167,9 @@ class ResourceType(ABC):
 
     def __init__(self, account: Account) -> None:
         self.account = account
-        self._made_at: dict[Address, float] = {}
-        """When we created each, and below when we deleted each: AWS's reads lag its writes."""
-        self._deleted_at: dict[Address, float] = {}
+        # AWS's reads lag behind its writes, so reads must know which writes are recent.
+        self._created_by_us_at: dict[Address, float] = {}
+        self._deleted_by_us_at: dict[Address, float] = {}
         self.address_by_deleted_id: dict[str, Address] = {}
         """For each id whose resource is gone, the address at which a state creates it again."""
 
@@ -226,21 +226,23 @@ class ResourceType(ABC):
 
     async def read_consistently(self, address: Address) -> Body | None:
         """Read a resource; None if absent. One that we have only just created is waited for."""
-        live = await until_found(partial(self.read, address), self._made_at.get(address, -math.inf))
+        created_at = self._created_by_us_at.get(address, -math.inf)
+        live = await until_found(partial(self.read, address), created_at)
         if live and self.health(live).readiness is Readiness.TERMINATING:
-            self._made_at.pop(address, None)  # It is being deleted: do not wait for it again.
+            # It is being deleted, so later reads must not wait for it to appear.
+            self._created_by_us_at.pop(address, None)
         return live
 
     def remember_write(self, address: Address, *, exists: bool) -> None:
         """Note when we created or deleted a resource, since AWS's reads lag behind its writes."""
-        self._made_at.pop(address, None)
-        self._deleted_at.pop(address, None)
-        times = self._made_at if exists else self._deleted_at
+        self._created_by_us_at.pop(address, None)
+        self._deleted_by_us_at.pop(address, None)
+        times = self._created_by_us_at if exists else self._deleted_by_us_at
         times[address] = time.monotonic()
 
     def was_just_deleted(self, address: Address) -> bool:
         """Tell whether we deleted a resource so recently that AWS may still list it."""
-        return time.monotonic() - self._deleted_at.get(address, -math.inf) < READ_LAG_SECONDS
+        return time.monotonic() - self._deleted_by_us_at.get(address, -math.inf) < READ_LAG_SECONDS
 
     def arguments_of(self, live: Body) -> Body:
         """Return the part of a live resource that a state can set, normalized."""
@@ -262,11 +264,8 @@ class ResourceType(ABC):
 
     def order(self, state: State, live: Body | None) -> Order:
         """Order a change after the resources that it refers to; a delete goes by the live ones."""
-        return Order(
-            needs=tuple(
-                self.referenced_resources(state.body if state.present else live or state.body)
-            )
-        )
+        body = state.body if state.present else live or state.body
+        return Order(needs=tuple(self.referenced_resources(body)))
 
     def is_failed_create(self, live: Body) -> bool:
         """Tell whether a resource is only what a failed create left, which a new one replaces."""

@@ -99,19 +99,17 @@ def with_edit_bases_secrets_tag(state: State) -> State:
 def update_secrets_tag(findings: Findings, resource_type: ResourceType, live: Body | None) -> None:
     """Make a planned create or update tag its resource with the names of its secret arguments.
 
-    These are the ones that the live resource lists already, and those that the state calls
-    sensitive. The plan masks them too. `findings.after` is the planned body, empty for a delete.
+    An argument is secret if the live or the file's tag lists it, if the state calls it sensitive,
+    or if it holds another state's secret. The plan masks those too. A delete has no `after`.
     """
     state, after = findings.change.state, findings.after
     if not after:
         return
     declared = {str(path[0]) for path in sensitive_paths(state, state.body, after)}
-    # Secret too: what holds another state's secret (`marked_paths`), and what the file's tag lists.
-    inherited = {str(path[0]) for path in state.options.marked_paths} | {
-        *secret_arguments(state.body)
-    }
+    from_other_secrets = {str(path[0]) for path in state.options.marked_paths}
+    candidates = declared | from_other_secrets | {*secret_arguments(state.body)}
     names = {*secret_arguments(live)}
-    for name in sorted((declared | inherited) & resource_type.arguments.keys()):
+    for name in sorted(candidates & resource_type.arguments.keys()):
         if not _is_part_of_address(resource_type, after, name):
             names.add(name)
         elif name in declared:
@@ -124,7 +122,7 @@ def update_secrets_tag(findings: Findings, resource_type: ResourceType, live: Bo
 
 
 def undo_needs_secrets(change: Change) -> bool:
-    """Tell whether reversing a change takes a value that the history does not hold."""
+    """Tell whether a change deletes or alters a secret, whose old value the history omits."""
     state, before = change.state, change.before
     if not before:
         return False

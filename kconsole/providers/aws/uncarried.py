@@ -49,20 +49,20 @@ def check_for_lost_settings(findings: Findings, resource_type: ResourceType) -> 
         if lost := dig(change.state.edit_base and change.state.edit_base.undo_data, LOST_LIMITS):
             findings.refuse(f"making it again {would_lose_message(lost)}")
         return
-    names = dig(change.live, "not_carried", default=[])
+    at_risk = dig(change.live, "not_carried", default=[])
     limits = unsupported_access_limits(resource_type, change.live)
     if change.action is Action.DELETE:
-        if names:
+        if at_risk:
             effect = "will be refused, since it would lack" if limits else "does not bring back"
-            findings.warn(f"an undo {effect} {join_truncated(limits or names)}")
+            findings.warn(f"an undo {effect} {join_truncated(limits or at_risk)}")
         return
     changed = changed_arguments(change) - {"tags"}
     if not (changed and resource_type.update_resets_the_rest):
         # This update leaves other arguments alone, and so loses only the settings inside a changed
         # one that is replaced whole, not merged.
         rewritten = {name for name in changed if not resource_type.arguments[name].merges}
-        names = [name for name in names if name.partition(".")[0] in rewritten]
-    if lost := [name for name in names if name in limits]:
+        at_risk = [name for name in at_risk if name.partition(".")[0] in rewritten]
+    if lost := [name for name in at_risk if name in limits]:
         findings.refuse(f"this update {would_lose_message(lost)}. Make it with AWS's own tools.")
-    if names:
-        findings.warn(f"this loses {join_truncated(names)}, which kconsole cannot carry")
+    if at_risk:
+        findings.warn(f"this loses {join_truncated(at_risk)}, which kconsole cannot carry")

@@ -1,7 +1,8 @@
 """Judges whether a role's trust policy admits a caller.
 
 It says no only where that is certain. A condition on something that is not known here, such as a
-source address, is taken to hold where it allows, and not to hold where it denies.
+source address, is taken to hold where it allows, and not to hold where it denies. A caller's
+`context` has the request's condition keys that are known here.
 """
 
 import re
@@ -59,12 +60,12 @@ def why_not_admitted(document: Any, caller: Caller) -> str:
         if not allowing:
             name = caller.principals[0]  # Its most exact name.
             return f"does not allow {name} {action}" if about_caller else f"does not name {name}"
-        unmet = [
+        unmet_by_statement = [
             next((text for holds, text in _conditions(each, caller) if holds is False), "")
             for each in allowing
         ]
-        if all(unmet):
-            return f"wants {join_truncated(list(dict.fromkeys(unmet)))}"
+        if all(unmet_by_statement):
+            return f"wants {join_truncated(list(dict.fromkeys(unmet_by_statement)))}"
     return ""
 
 
@@ -105,15 +106,15 @@ def _holds(operator: str, key: str, values: list[str], caller: Caller) -> bool |
     has_variable = any("${" in each for each in values)
     if not parts or has_variable:
         return None
-    # The context has the request's condition keys that are known here. It has all of a token's
-    # `sub` and `aud`, so such a key that it lacks is absent, and not just unknown.
+    # A token's `sub` and `aud` claims are all known, so one that the context lacks is absent.
     is_claim = caller.type == "Federated" and key.endswith((":sub", ":aud"))
-    if has_unknown(caller.context.get(key)) or (key not in caller.context and not is_claim):
+    is_known = key in caller.context or is_claim
+    if has_unknown(caller.context.get(key)) or not is_known:
         return None
     if (actual := caller.context.get(key)) is None:
         # By IAM's rules, an absent key passes IfExists, ForAllValues and a negated operator.
-        by_set = {"ForAllValues:": True, "ForAnyValue:": False}
-        return bool(parts["if_exists"]) or by_set.get(parts["set"], bool(parts["not"]))
+        by_set_prefix = {"ForAllValues:": True, "ForAnyValue:": False}
+        return bool(parts["if_exists"]) or by_set_prefix.get(parts["set"], bool(parts["not"]))
     if parts["any_case"]:
         actual, values = actual.lower(), [each.lower() for each in values]
     is_pattern = parts["test"] == "Like" or parts["type"] == "Arn"

@@ -45,7 +45,7 @@ def _normalize_data(data: Body) -> Body:
 
 
 class LaunchTemplate(ResourceType):
-    """A launch template, as its latest version. Each change of that adds a version."""
+    """A launch template, as its latest version. Each change to its data adds a version."""
 
     kind = aws_kinds.LAUNCH_TEMPLATE
     create_operation = "ec2.CreateLaunchTemplate"
@@ -79,17 +79,16 @@ class LaunchTemplate(ResourceType):
 
         Otherwise take the state's name, and for a create leave the id UNKNOWN, for AWS to pick.
         """
-        given = state.body.get("resource_id")
-        if given and not has_unknown(given):
-            for found in await find_templates(self.account, id=given):
-                return {"name": found["LaunchTemplateName"], "resource_id": given}
+        given_id, given_name = state.body.get("resource_id"), state.body.get("name") or state.name
+        if given_id and not has_unknown(given_id):
+            for found in await find_templates(self.account, id=given_id):
+                return {"name": found["LaunchTemplateName"], "resource_id": given_id}
             if not state.present:
-                # The id to delete is gone. A file's state falls back on its name. One from an undo
-                # or the console (it has an `edit_base`) must spare a newer template of that name,
-                # so the id is given as its name, and matches nothing.
-                name = given if state.edit_base else state.body.get("name") or state.name
-                return {"name": name, "resource_id": given}
-        return {"name": state.body.get("name") or state.name, "resource_id": UNKNOWN}
+                # The id to delete is gone. A delete from a file falls back on the name. Any other
+                # must spare a newer template of that name, so use the id, which matches no name.
+                is_from_file = not state.edit_base  # And not from an undo or the console.
+                return {"name": given_name if is_from_file else given_id, "resource_id": given_id}
+        return {"name": given_name, "resource_id": UNKNOWN}
 
     async def read(self, address: Address) -> Body | None:
         found = await find_templates(self.account, name=address.name)
@@ -109,7 +108,7 @@ class LaunchTemplate(ResourceType):
         return Order(provides=tuple(ResourceName(self.kind, each) for each in names))
 
     async def check(self, findings: Findings) -> None:
-        """Refuse a bad name or the delete of a used template, and say what befalls versions."""
+        """Refuse a bad name or the delete of a used template, and note the effect on versions."""
         live = findings.change.live
         if not (live or re.fullmatch(NAME_PATTERN, findings.after["name"])):
             findings.refuse("EC2 takes a name of 3 to 128 letters, digits and any of ()./_-")
@@ -118,11 +117,10 @@ class LaunchTemplate(ResourceType):
             if users := await findings.users_of(name, [aws_kinds.NODEGROUP]):
                 findings.refuse(f"{join_truncated(users)} could start no node without it")
             findings.require_consent_if_id_differs()
-            # Promise no undo if it would lack a secret, or be refused for dropping a setting that
-            # limits access and that kconsole cannot write.
-            if secrets.undo_needs_secrets(findings.change) or uncarried.unsupported_access_limits(
-                self, live
-            ):
+            undo_would_fail = secrets.undo_needs_secrets(findings.change) or bool(
+                uncarried.unsupported_access_limits(self, live)  # An undo refuses to drop these.
+            )
+            if undo_would_fail:
                 findings.warn("all its versions go")
             else:
                 findings.warn(

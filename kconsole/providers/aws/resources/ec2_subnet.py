@@ -109,13 +109,13 @@ class Subnet(ResourceType):
                     **{name: live[name] for name in ("resource_id", "vpc_id", "cidr_block")}
                 )
             if not state.present:
-                # The id is gone. A file's delete falls back on the VPC and block. One from an undo
-                # or the console, which alone has an `edit_base`, means only the subnet of that id.
+                # The id to delete is gone. A delete from a file falls back on the VPC and block.
+                # Any other must spare a newer subnet there, so blank them, and go by the id alone.
+                is_from_file = not state.edit_base  # And not from an undo or the console.
                 vpc_and_block = {name: body.get(name) for name in ("vpc_id", "cidr_block")}
-                falls_back = not state.edit_base and all(map(_is_known, vpc_and_block.values()))
-                return {"resource_id": subnet_id} | (
-                    vpc_and_block if falls_back else dict.fromkeys(vpc_and_block, "")
-                )
+                if is_from_file and all(map(_is_known, vpc_and_block.values())):
+                    return {"resource_id": subnet_id, **vpc_and_block}
+                return {"resource_id": subnet_id, "vpc_id": "", "cidr_block": ""}
             if _is_known(body.get("vpc_id")) and _is_known(body.get("cidr_block")):
                 # The subnet is made again: let the states that give its old id find the new one.
                 self.address_by_deleted_id[str(subnet_id)] = self.address(target="", body=body)

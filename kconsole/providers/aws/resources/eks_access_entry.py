@@ -37,7 +37,7 @@ _CLUSTER_ADMIN = {
     "policyArn": "arn:aws:eks::aws:cluster-access-policy/AmazonEKSClusterAdminPolicy",
     "accessScope": {"type": "cluster"},
 }
-_SERVICE_LINKED = ":role/aws-service-role/"
+_SERVICE_LINKED_PATH = ":role/aws-service-role/"
 
 
 def _normalize_policies(policies: list[Any]) -> list[Body]:
@@ -168,7 +168,7 @@ class AccessEntry(ClusterPart):
     async def check(self, findings: Findings) -> None:
         """Refuse an entry whose principal, arguments or cluster EKS would not take."""
         principal = findings.change.state.address.name
-        if _SERVICE_LINKED in principal or ":assumed-role/" in principal:
+        if _SERVICE_LINKED_PATH in principal or ":assumed-role/" in principal:
             findings.refuse(
                 "EKS takes no service-linked role and no session: name a role or a user",
                 field="principal_arn",
@@ -188,16 +188,15 @@ class AccessEntry(ClusterPart):
 
     async def review(self, findings: Findings, refused: Sequence[Address]) -> None:
         """Ask before the caller or nodes lose access, unless the cluster is deleted too."""
-        # `refused` are the resources whose change has an error. `address.scope` is the cluster.
         await super().review(findings, refused)
         address, before = findings.change.state.address, findings.before
-        cluster = findings.planned_change(aws_kinds.CLUSTER, address.scope)
+        cluster = findings.planned_change(aws_kinds.CLUSTER, name=address.scope)
+        is_new = findings.after and not before
         sets_policies = "access_policies" in findings.change.state.body
-        may_exist_by_then = (
-            findings.after and not before and _enables_access_entries(cluster) and sets_policies
-        )
-        # Once entries are on, EKS gives the creator an admin's entry, which this may then narrow.
-        if cluster and may_exist_by_then and dig(cluster.after, *CREATOR_IS_ADMIN, default=True):
+        # When the plan turns on access entries, EKS makes an admin's entry for the cluster's
+        # creator. A new entry may be that one, so judge its policies against an admin's.
+        may_narrow_creator = is_new and sets_policies and _enables_access_entries(cluster)
+        if cluster and may_narrow_creator and dig(cluster.after, *CREATOR_IS_ADMIN, default=True):
             before = findings.after | {"access_policies": [_CLUSTER_ADMIN]}
         is_cluster_deleted = cluster and not cluster.after
         if not before or is_cluster_deleted or not _removes_rights(before, findings.after):
@@ -222,9 +221,8 @@ class AccessEntry(ClusterPart):
 
     async def update(self, writer: AwsWriter, live: Body, changed: Body, options: Body) -> None:
         """Set an entry's groups and username, then its access policies, then its tags."""
-        if not changed.keys().isdisjoint(
-            _GROUPS_AND_USERNAME
-        ):  # Send both: EKS resets one left out.
+        if not changed.keys().isdisjoint(_GROUPS_AND_USERNAME):
+            # Send both, since EKS resets one that is left out.
             parameters = camel_case_parameters(live | changed, _GROUPS_AND_USERNAME)
             await writer.call("eks.update_access_entry", **_id_parameters(live), **parameters)
         if "access_policies" in changed:
@@ -243,7 +241,7 @@ class AccessEntry(ClusterPart):
     async def is_auto_created(self, live: Body, reads: AccountReads) -> bool:
         """Recognise the entries for EKS's own role, and for the nodes that it manages."""
         principal, cluster = live["principal_arn"], live["cluster_name"]
-        if _SERVICE_LINKED in principal or live["type"] == "FARGATE_LINUX":
+        if _SERVICE_LINKED_PATH in principal or live["type"] == "FARGATE_LINUX":
             return True
         if live["type"] == _STANDARD:
             return False

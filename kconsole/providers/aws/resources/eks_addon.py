@@ -36,7 +36,7 @@ from kconsole.providers.aws.values import as_text, items_if_known, without_empty
 from kconsole.yamlio.reader import load_document, load_documents
 
 _VERSION_CACHE_SECONDS = 300
-"""For how long a list goes by the versions that it has read."""
+"""How long the console's list of add-ons keeps the available versions that it has read."""
 _UPDATE_ADDON_ARGUMENTS = (
     "addon_version",
     "service_account_role_arn",
@@ -45,7 +45,7 @@ _UPDATE_ADDON_ARGUMENTS = (
 )
 
 
-def _parse_live_values(text: str | None) -> Any:
+def _parse_values_leniently(text: str | None) -> Any:
     """Parse configuration values as AWS does, where a repeated key's last value counts.
 
     Return the text itself if it is neither JSON nor YAML, and None if it is empty.
@@ -57,16 +57,17 @@ def _parse_live_values(text: str | None) -> Any:
     return text
 
 
-def _parse_values(values: Any) -> Any:
+def _parse_values_strictly(values: Any) -> Any:
     """Parse configuration values: AWS reformats their text, so texts cannot be compared."""
     try:
         parsed = (load_document(values, "the text") or {}) if isinstance(values, str) else values
     except InputError as error:
-        # A plain ValueError may pass once placeholders (UNKNOWN) have their real values. But if the
-        # lenient parser reads the text, a key is repeated: that stays wrong, unless the key itself
-        # holds a placeholder.
-        is_certain = UNKNOWN not in str(error) and isinstance(_parse_live_values(values), dict)
-        raise (WrongDespitePlaceholdersError if is_certain else ValueError)(str(error)) from None
+        # The text may hold UNKNOWN placeholders for values that exist only after the apply, and
+        # may parse once those are filled in. A repeated key, which only the lenient parser takes,
+        # stays wrong unless that key holds a placeholder itself.
+        if UNKNOWN not in str(error) and isinstance(_parse_values_leniently(values), dict):
+            raise WrongDespitePlaceholdersError(str(error)) from None
+        raise ValueError(str(error)) from None
     if not isinstance(parsed, dict):
         raise ValueError("the values are a map, or JSON or YAML text of one")
     return parsed
@@ -98,7 +99,7 @@ class Addon(ClusterPart, EksResourceType):
         "configuration_values": Argument(
             (dict, str),
             empty={},
-            normalize=_parse_values,
+            normalize=_parse_values_strictly,
             help="Values that fit the add-on's schema.",
         ),
         "pod_identity_associations": Argument(
@@ -158,7 +159,7 @@ class Addon(ClusterPart, EksResourceType):
         return live | {
             "name": name,
             "resource_id": name,  # The argument by which files name an add-on.
-            "configuration_values": _parse_live_values(live["configuration_values"]),
+            "configuration_values": _parse_values_leniently(live["configuration_values"]),
             "pod_identity_associations": [
                 {key: each["association"][key] for key in ("serviceAccount", "roleArn")}
                 for each in associations
@@ -242,7 +243,6 @@ class Addon(ClusterPart, EksResourceType):
 
     async def review(self, findings: Findings, refused: Sequence[Address]) -> None:
         """Review a change as the base class does, and warn of a role that its pods cannot use."""
-        # `findings` holds the change and gathers its notes. `refused` have errors in the plan.
         await super().review(findings, refused)
         if not findings.is_delete and findings.changes("service_account_role_arn"):
             await identities.warn_if_addon_cannot_assume_role(findings)
@@ -259,9 +259,8 @@ class Addon(ClusterPart, EksResourceType):
         try:
             cluster = await self.require_cluster(findings)
             kubernetes = known_text(cluster.get("version"))  # Empty if known only after the apply.
-            version = _choose_version(
-                findings, await catalogue.addon_versions(self.account, name, kubernetes)
-            )
+            compatible = await catalogue.addon_versions(self.account, name, kubernetes)
+            version = _choose_version(findings, compatible)
         except AwsError as error:
             return findings.note(f"the version and values were not checked: {error}")
         findings.set_after(after | {"addon_version": version})

@@ -37,7 +37,7 @@ from kconsole.providers.aws.iam.roles import check_role, role_references
 from kconsole.providers.aws.resource_type import Argument, AwsWrite, AwsWriter, Order, PendingCall
 from kconsole.providers.aws.values import matching, with_sorted_lists, without_empty
 
-_OMITTED_UNTIL_ENABLED = (
+_SWITCHES_OMITTED_UNTIL_ENABLED = (
     *AUTO_MODE_SWITCHES,
     ("deletion_protection",),
     ("zonal_shift_config", "enabled"),
@@ -60,15 +60,8 @@ def _normalize_vpc_config(config: Body) -> Body:
 def _normalize_logging(logging: Any) -> Body:
     """Keep just the log types that are enabled, in one sorted group."""
     try:
-        enabled = sorted(
-            {
-                log_type
-                for group in with_keys_spelled_as(logging, "clusterLogging").get("clusterLogging")
-                or ()
-                if group["enabled"]
-                for log_type in group["types"]
-            }
-        )
+        groups = with_keys_spelled_as(logging, "clusterLogging").get("clusterLogging") or ()
+        enabled = sorted({each for group in groups if group["enabled"] for each in group["types"]})
     except (KeyError, TypeError):
         raise ValueError(
             "it is written as {clusterLogging: [{types: [api], enabled: true}]}"
@@ -220,28 +213,28 @@ class EksCluster(EksResourceType):
         A change runs after whichever `provides` a key that it `needs`. A rollback to an earlier
         version comes after them instead, by needing a key that they all provide.
         """
-        name, named = state.address.name, super().order(state, live)
+        name, after_references = state.address.name, super().order(state, live)
         if state.present and version_checks.minor_version_change(live, state.body) < 0:
-            return named.plus(needs=[cluster_contents_key(name)])
-        return named.plus(provides=[ResourceName(self.kind, name)])
+            return after_references.plus(needs=[cluster_contents_key(name)])
+        return after_references.plus(provides=[ResourceName(self.kind, name)])
 
     async def adjust_planned_update(self, findings: Findings) -> None:
-        """Drop from an update what is no real change, and switch off what an edit has removed.
+        """Correct an update's planned arguments, so that it shows only what AWS will change.
 
-        No real change is a setting that counts only at creation, or `false` for a switch that AWS
-        omits because it was never on. An edit or an undo has an `edit_base`: the version that it
-        started from.
+        An edit or an undo has an `edit_base`: the version that it started from. A switch that it
+        removes from that version is turned off.
         """
         before, after = findings.before, findings.after
-        if not has_path(before, CREATOR_IS_ADMIN):
+        if not has_path(before, CREATOR_IS_ADMIN):  # This setting counts only at creation.
             after = without(after, CREATOR_IS_ADMIN, tidy=True)
         state = findings.change.state
-        for path in _OMITTED_UNTIL_ENABLED:
-            was_set = state.edit_base and has_path(state.edit_base.body, path)
-            if was_set and not has_path(state.body, path):  # An edit or an undo has removed it.
-                after = put(after, path, value=False)
-            if dig(after, *path) is False and not has_path(before, path):
-                after = without(after, path, tidy=True)
+        for switch in _SWITCHES_OMITTED_UNTIL_ENABLED:
+            was_set = state.edit_base and has_path(state.edit_base.body, switch)
+            if was_set and not has_path(state.body, switch):
+                after = put(after, switch, value=False)
+            # AWS omits a switch that was never on, so setting that to false is no change.
+            if dig(after, *switch) is False and not has_path(before, switch):
+                after = without(after, switch, tidy=True)
         if dig(before, *AUTO_MODE_ENABLED) and not dig(after, *AUTO_MODE_ENABLED):
             after = after | {"compute_config": {"enabled": False}}  # Its pools and role go too.
         findings.set_after(after)

@@ -49,7 +49,7 @@ def _selector_terms(selector: Body) -> list[str]:
 
 
 class FargateProfile(ClusterPart, EksResourceType):
-    """A choice of pods that run on Fargate. Only its tags can change."""
+    """A profile, which selects the pods that run on Fargate. Only its tags can change."""
 
     kind = aws_kinds.FARGATE_PROFILE
     stage = 4
@@ -136,7 +136,6 @@ class FargateProfile(ClusterPart, EksResourceType):
 
     async def review(self, findings: Findings, refused: Sequence[Address]) -> None:
         """Ask before a delete, which stops the profile's pods."""
-        # `findings` has the change, and collects what to ask. `refused` are changes with errors.
         await super().review(findings, refused)
         if findings.is_delete:
             namespaces = sorted(

@@ -205,27 +205,16 @@ class Nodegroup(ClusterPart, EksResourceType):
     async def adjust_planned_update(self, findings: Findings) -> None:
         """Correct an update's template, versions and sizes to what AWS will make of them."""
         old_template = findings.before.get("launch_template")
-        if old_template and old_template.get("name") == dig(
-            findings.change.state.body, "launch_template", "name"
-        ):
+        given_name = dig(findings.change.state.body, "launch_template", "name")
+        if old_template and old_template.get("name") == given_name:
             # The name is the same, so keep the live id: an exported one may be stale.
             findings.set_after(put(findings.after, ("launch_template", "id"), old_template["id"]))
         await launch_templates.follow_latest_version(findings)
         if findings.before.get("ami_type") == "CUSTOM":
             drop_versions_of_custom_ami(findings)
         _keep_desired_size(findings)
-        before, after, state = findings.before, findings.after, findings.change.state
-        count_and_percentage = [("update_config", key) for key in MAX_UNAVAILABLE_KEYS]
-        unchanged = [path for path in count_and_percentage if not findings.changes(*path)]
-        if len(unchanged) == 1:  # AWS holds only one of the two, so the new one ousts the other.
-            after = without(after, unchanged[0])
-        # With a new version, AWS picks the AMI release, unless a file or an undo names one. An
-        # edit of the live group (`is_edit`) always holds the old release, so that does not count.
-        is_pinned = "release_version" in state.body and (state.is_undo or not state.is_edit)
-        picks_release = findings.changes("version") and not findings.changes("release_version")
-        if picks_release and not is_pinned and "release_version" in before:
-            after = after | {"release_version": UNKNOWN}
-        findings.set_after(after)
+        _drop_replaced_max_unavailable(findings)
+        _leave_release_to_aws_on_upgrade(findings)
 
     async def check(self, findings: Findings) -> None:
         """Refuse a create or update that EKS would, and warn of what becomes of the nodes."""
@@ -355,6 +344,24 @@ def _keep_desired_size(findings: Findings) -> None:
         findings.warn("desiredSize has to move too, since AWS wants it within the range")
 
 
+def _drop_replaced_max_unavailable(findings: Findings) -> None:
+    """Drop the old maxUnavailable if an update sets the percentage, or the other way round."""
+    count_and_percentage = [("update_config", key) for key in MAX_UNAVAILABLE_KEYS]
+    unchanged = [path for path in count_and_percentage if not findings.changes(*path)]
+    if len(unchanged) == 1:  # The other has changed, and AWS holds only one of the two.
+        findings.set_after(without(findings.after, unchanged[0]))
+
+
+def _leave_release_to_aws_on_upgrade(findings: Findings) -> None:
+    """Plan the AMI release as unknown if the version changes, unless the user has named one."""
+    state = findings.change.state
+    # A file or an undo names a release on purpose. An edit of the live group always holds one.
+    is_pinned = "release_version" in state.body and (state.is_undo or not state.is_edit)
+    only_version_changes = findings.changes("version") and not findings.changes("release_version")
+    if only_version_changes and not is_pinned and "release_version" in findings.before:
+        findings.set_after(findings.after | {"release_version": UNKNOWN})
+
+
 def _template_named_only_by(key: str, body: Body) -> Body:
     """Name a launch template by just its `id` or its `name`: AWS tells both, and takes only one."""
     if not dig(body, "launch_template", key):
@@ -379,7 +386,7 @@ def _refuse_if_others_are_degraded(findings: Findings) -> None:
 def _config_parameters(before: Body, changed: Body) -> Body:
     """Build UpdateNodegroupConfig's parameters from just what differs.
 
-    So an autoscaler's desiredSize is not written back.
+    Unchanged sizes are left out, so as not to overwrite the desiredSize that an autoscaler sets.
     """
     after = before | changed
     sizes, old_sizes = (body.get("scaling_config", {}) for body in (after, before))

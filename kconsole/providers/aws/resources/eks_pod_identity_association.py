@@ -23,7 +23,7 @@ _UPDATABLE_ARGUMENTS = ("role_arn", "target_role_arn", "disable_session_tags", "
 
 
 class PodIdentityAssociation(ClusterPart):
-    """The IAM role of a service account. AWS picks its id, so that account is its name."""
+    """The IAM role of a service account. AWS picks its id, so it goes by that account's name."""
 
     kind = aws_kinds.POD_IDENTITY
     stage = 3
@@ -119,13 +119,11 @@ class PodIdentityAssociation(ClusterPart):
             with findings.warn_if_cannot_check(
                 f"whether its cluster has the add-on {_AGENT_ADDON}"
             ):
-                is_auto = dig(
-                    await findings.read_as_planned(aws_kinds.CLUSTER, name),
-                    "compute_config",
-                    "enabled",
-                )
+                cluster = await findings.read_as_planned(aws_kinds.CLUSTER, name)
+                is_auto_mode = dig(cluster, "compute_config", "enabled")  # It has its own agent.
                 if not (
-                    is_auto or await findings.read_as_planned(aws_kinds.ADDON, _AGENT_ADDON, name)
+                    is_auto_mode
+                    or await findings.read_as_planned(aws_kinds.ADDON, _AGENT_ADDON, name)
                 ):
                     findings.warn(f"pods get no credentials without the add-on {_AGENT_ADDON}")
 

@@ -142,7 +142,6 @@ class OidcProvider(ResourceType):
 
     async def review(self, findings: Findings, refused: Sequence[Address]) -> None:
         """Ask before a delete, or the loss of an audience, locks pods out of their roles."""
-        # `refused`, the plan's failed changes, matters only to other types.
         audiences = findings.after.get("client_id_list", [])
         lost = [each for each in findings.before.get("client_id_list", ()) if each not in audiences]
         if not findings.is_delete and (has_unknown(audiences) or not lost):

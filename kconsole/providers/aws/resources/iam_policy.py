@@ -80,12 +80,12 @@ class Policy(ResourceType):
         if has_unknown([given, state.body.get("path")]):
             return {"resource_id": UNKNOWN}
         # An ARN is arn:aws:iam::ACCOUNT:policy/PATH/NAME. A bare name has no owner or path.
-        start, _, name = given.rpartition("/")
-        owner, _, path = start.partition(":policy")
+        arn_up_to_name, _, name = given.rpartition("/")
+        owner, _, path = arn_up_to_name.partition(":policy")
         is_foreign = owner and not owner.endswith(await self.account.number())
         if is_foreign and (owner.endswith(":aws") or not state.present):
             raise StateError(f"{state.source.at('resource_id')}{given} is not of this account")
-        # A policy of that name keeps its ARN, whatever its path. The read needs no `target`.
+        # If a policy of that name exists, use its ARN, whatever its path; else predict the ARN.
         if live := await self.read(self.address(target="", body={"resource_id": name})):
             return {"resource_id": live["arn"]}
         path = state.body.get("path", f"{path}/")
@@ -135,15 +135,15 @@ class Policy(ResourceType):
         return await self.read_by_names(await self._list_names(), noun="policy")
 
     def order(self, state: State, live: Body | None) -> Order:
-        """Provide the keys that order a run: a change runs after those whose keys it needs.
+        """Provide the dependency keys by which a run orders other changes around this policy's.
 
-        The policy's users need its name. The delete of a role that detaches all its policies needs
-        ANY_POLICY_KEY, and as deletes run in reverse, comes before the delete of any policy.
+        Whatever uses the policy waits for its name. ANY_POLICY_KEY holds the policy's delete until
+        each role that is deleted with `detach_role_policies` is gone, as it may have this policy.
         """
         return Order(provides=(ResourceName(self.kind, state.address.name), ANY_POLICY_KEY))
 
     async def check(self, findings: Findings) -> None:
-        """Refuse what IAM would, and say whom a new document affects and which version it ousts."""
+        """Refuse what IAM would; say whom a new document affects, and which version it deletes."""
         check_new_name(findings, max_length=128)
         check_document(
             findings, "policy_document", must_have="Resource", max_length=_MAX_CHARACTERS
@@ -194,13 +194,13 @@ class Policy(ResourceType):
                 PolicyDocument=as_json(document),
                 SetAsDefault=True,
             )
-            try:  # Room is made only when asked for, so that a refused document costs no version.
+            try:  # Try before deleting a version, so that a refused document costs none.
                 await add_version()
             except AwsError as error:
-                others = (
-                    await self._non_default_versions(live) if error.code == "LimitExceeded" else []
-                )
-                if len(others) + 1 < _MAX_VERSIONS:
+                if error.code != "LimitExceeded":
+                    raise
+                others = await self._non_default_versions(live)
+                if len(others) + 1 < _MAX_VERSIONS:  # Another limit was hit, such as the size.
                     raise
                 await writer.call("iam.delete_policy_version", **identifier, VersionId=others[0])
                 await add_version()

@@ -124,9 +124,8 @@ class Role(ResourceType):
     def order(self, state: State, live: Body | None) -> Order:
         """Return the keys that order a role's change: it runs after whatever provides its `needs`.
 
-        Its policies need the key "without policies". Its users need its name, which its policies
-        provide too; `referred_to_as` gives that need to any state that `requires` the role. A
-        delete that detaches the role's policies comes before the delete of any managed policy.
+        The role's inline policies and attachments wait for the key "without policies": the bare
+        role. Whatever uses or refers to the role waits for its name, which those provide too.
         """
         name = ResourceName(self.kind, state.address.name)
         order = Order(
@@ -134,8 +133,9 @@ class Role(ResourceType):
             needs=super().order(state, live).needs,
             referred_to_as=(name,),
         )
-        detaches = not state.present and state.body.get("detach_role_policies")
-        return order.plus(needs=[ANY_POLICY_KEY] if detaches else [])
+        # Deletes run in reverse order, so this need puts the role's before any managed policy's.
+        is_detaching_delete = not state.present and state.body.get("detach_role_policies")
+        return order.plus(needs=[ANY_POLICY_KEY] if is_detaching_delete else [])
 
     async def detail_sections(self, live: Body, reads: AccountReads) -> Sequence[Section]:
         return [Section("Policies", await policy_facts(live, reads))]

@@ -56,10 +56,8 @@ class PolicyAttachment(RolePart):
             return
         with findings.warn_if_cannot_check("whether the policy exists"):
             if name := customer_policy_name(arn):
-                exists = (
-                    dig(await findings.read_as_planned(aws_kinds.POLICY, name), "resource_id")
-                    == arn
-                )
+                policy = await findings.read_as_planned(aws_kinds.POLICY, name)
+                exists = dig(policy, "resource_id") == arn  # Its ARN, which includes its path.
             else:
                 exists = bool(await self.account.find("iam.get_policy", PolicyArn=arn))
             if not exists:

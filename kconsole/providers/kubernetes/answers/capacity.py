@@ -102,7 +102,8 @@ async def _pods(cluster: Cluster, scope: str) -> list[_Pod]:
     async for page, _ in cluster.pages(gvk.POD_API, scope, {"fieldSelector": UNFINISHED_PODS}):
         for pod in page:
             ref, workload = ObjectRef.of(pod), workload_of(pod)
-            workload = ref if workload.kind == gvk.NODE else workload  # A static pod.
+            if workload.kind == gvk.NODE:  # Its node owns a static pod, which stands for itself.
+                workload = ref
             node = dig(pod, "spec", "nodeName", default="")
             pods.append(_Pod(ref.namespace, ref.name, workload, node, usage.requested(pod)))
     return pods
@@ -143,7 +144,7 @@ def _sum_load(pods: Sequence[_Pod], measured: _Measured, resource: str) -> Load:
 def _node_footprint(
     reader: Reader, node: Body, pods: Sequence[_Pod], measured: _Measured
 ) -> Footprint:
-    """Set what a node's pods request, and what it uses, against its allocatable."""
+    """Compare what a node's pods request, and what the node uses, with its allocatable."""
     offer = Offer.of(node)  # Its name, its allocatable, and the taints that keep pods off it.
     requested = usage.total(pod.requests for pod in pods)
     used = measured.get(("", offer.name))  # A node has no namespace.

@@ -8,12 +8,12 @@ from kconsole.model.resource import Kind
 from kconsole.providers.kubernetes.client.cluster import STRICTLY_METADATA, Cluster
 from kconsole.providers.kubernetes.objects.gvk import GroupKind
 
-_AT_ONCE = 4
+_MAX_CONCURRENT_REQUESTS = 4
 
 
 async def kinds_in_use(cluster: Cluster, kinds: Sequence[Kind], scope: str) -> list[Kind]:
     """Return the kinds that have an object anywhere, or if that is forbidden, in one namespace."""
-    catalog, slots = await cluster.catalog(), asyncio.Semaphore(_AT_ONCE)
+    catalog, slots = await cluster.catalog(), asyncio.Semaphore(_MAX_CONCURRENT_REQUESTS)
 
     async def is_in_use(kind: Kind) -> bool:
         """Ask for one object of a kind: in all namespaces, and if that is forbidden, in the one."""

@@ -84,10 +84,10 @@ async def who_can(cluster: Cluster, verb: str, resource: str, scope: str) -> Ans
         key=lambda each: (each.subject.name.startswith("system:"), each.subject, each.scope)
     )
     if not right.name:
-        partly = (each for each in rbac.bindings if allows(each.role, for_some_name=True))
-        others = {s for each in partly for s in each.subjects} - {each.subject for each in grants}
-        if others:
-            names = join_truncated([str(each) for each in sorted(others)], 5)
+        by_name = (each for each in rbac.bindings if allows(each.role, for_some_name=True))
+        fully_allowed = {each.subject for each in grants}
+        if only_by_name := {s for each in by_name for s in each.subjects} - fully_allowed:
+            names = join_truncated([str(each) for each in sorted(only_by_name)], 5)
             notes.append(f"Only on objects of certain names: {names}. Add /NAME to ask about one.")
     where = "" if scope == _CLUSTER_ONLY else f" in {scope or 'any namespace'}"
     named = f" named {right.name}" if right.name else ""
@@ -100,7 +100,7 @@ async def rights_of(
 ) -> Answer[Permission]:
     """List a subject's verbs by resource and binding, its own before those of its groups."""
     reader, identities = Reader(cluster), identities_of(subject, groups)
-    subject = identities[0]  # A user with a ServiceAccount's name has become that account.
+    subject = identities[0]  # The user system:serviceaccount:NS:NAME becomes that account.
     rbac = await _read_rbac(reader, scope, own_namespace=subject.namespace)
     # The server allows system:masters everything, without any binding.
     permissions = (
@@ -110,8 +110,8 @@ async def rights_of(
     )
     notes = []
     for binding in rbac.bindings:
-        named = binding.subjects
-        if holder := next((each for each in identities if each in named), None):
+        bound_subjects = binding.subjects
+        if holder := next((each for each in identities if each in bound_subjects), None):
             permissions += _permissions(
                 reader, rbac, binding, holder, is_by_group=holder != subject
             )
@@ -159,19 +159,20 @@ def _permissions(
         resources = [right.qualified_resource for right in rights_in([rule])]
         # Only a ClusterRoleBinding can grant URLs.
         urls = [] if binding.ref.namespace else rule_values(rule, "nonResourceURLs")
-        source_roles = _aggregated_from(rbac, binding.role, rule.__eq__)
+        source_roles = _aggregated_from(rbac, binding.role, rule_matches=rule.__eq__)
         for resource in {*resources, *urls}:
             key = resource, tuple(rule_values(rule, "resourceNames"))
             verbs[key].update(rule_values(rule, "verbs"))
             aggregated_from[key].update(source_roles)
-    addresses = reader.address(binding.ref), reader.address(binding.role)
-    for key, granted in verbs.items():
+    binding_address, role_address = reader.address(binding.ref), reader.address(binding.role)
+    for (resource, names), granted in verbs.items():
         ordered = (
             *(each for each in _KNOWN_VERBS if each in granted),
             *sorted(granted.difference(_KNOWN_VERBS)),
         )
-        grant = Grant(subject, *addresses, tuple(sorted(aggregated_from[key])))
-        yield Permission(*key, ("*",) if "*" in granted else ordered, grant, is_by_group)
+        sources = tuple(sorted(aggregated_from[resource, names]))
+        grant = Grant(subject, binding_address, role_address, aggregated_from=sources)
+        yield Permission(resource, names, ("*",) if "*" in granted else ordered, grant, is_by_group)
 
 
 def _aggregated_from(
@@ -183,7 +184,7 @@ def _aggregated_from(
 
 
 def _check_verb(right: Right, rbac: Rbac) -> None:
-    """Refuse a verb that is neither known nor in any role, as a short answer would mislead."""
+    """Refuse a verb that is neither known nor in any role, since it is probably a typo."""
     if right.verb in (*_KNOWN_VERBS, *(_URL_VERBS if right.is_url else ())):
         return
     if not any(
@@ -197,10 +198,7 @@ def _check_verb(right: Right, rbac: Rbac) -> None:
 
 
 async def _parse_right(cluster: Cluster, verb: str, text: str) -> tuple[Right, APIResource | None]:
-    """Parse RESOURCE[/SUBRESOURCE][/NAME] or a /URL into a right, and its API if it is served.
-
-    Rules can name resources that discovery lacks, such as `users`, `*` or one with a dotted group.
-    """
+    """Parse RESOURCE[/SUBRESOURCE][/NAME] or a /URL into a right, and its API if it is served."""
     if text.startswith("/"):
         return Right(verb, group="", resource=text), None
     word, _, rest = text.partition("/")
@@ -208,24 +206,28 @@ async def _parse_right(cluster: Cluster, verb: str, text: str) -> tuple[Right, A
     apis = common_first((await cluster.catalog()).apis)
     api = next((each for each in apis if word in kind_of(each).aliases), None)
     if api is None:
-        resource, dot, group = word.partition(".")
-        if resource not in ("*", *_GROUPS_OF_UNDISCOVERABLE) and not dot:
-            hint = did_you_mean(word, (each.plural for each in apis))
-            hint = hint or " For one that only rules name, add its group: widgets.example.com"
-            raise InputError(f"The server has no resource '{word}'.{hint}")
-        known = (each.plural for each in apis if dot and each.group == group)
-        if hint := did_you_mean(resource, known):
-            raise InputError(f"The group {group} has no resource '{resource}'.{hint}")
-        return Right(
-            verb, group if dot else _GROUPS_OF_UNDISCOVERABLE.get(resource, "*"), resource, rest
-        ), None
+        return _undiscoverable_right(verb, word, name=rest, apis=apis), None
     subresource_or_name, slash, name = rest.partition("/")
     if subresource_or_name and (
         slash or f"{api.plural}/{subresource_or_name}" in await _subresources(cluster, api)
     ):
         return Right(verb, api.group, f"{api.plural}/{subresource_or_name}", name), api
-    # With an empty subresource, as in pods//log, the name may be that of one.
+    # An empty subresource, as in pods//log, names an object that is called like a subresource.
     return Right(verb, api.group, api.plural, subresource_or_name or name), api
+
+
+def _undiscoverable_right(verb: str, word: str, name: str, apis: Sequence[APIResource]) -> Right:
+    """Parse a RESOURCE[.GROUP] that rules can name though discovery lacks it; refuse a typo."""
+    resource, dot, group = word.partition(".")
+    if resource not in ("*", *_GROUPS_OF_UNDISCOVERABLE) and not dot:
+        hint = did_you_mean(word, (each.plural for each in apis))
+        hint = hint or " For one that only rules name, add its group: widgets.example.com"
+        raise InputError(f"The server has no resource '{word}'.{hint}")
+    served_in_group = (each.plural for each in apis if dot and each.group == group)
+    if hint := did_you_mean(resource, served_in_group):
+        raise InputError(f"The group {group} has no resource '{resource}'.{hint}")
+    group = group if dot else _GROUPS_OF_UNDISCOVERABLE.get(resource, "*")
+    return Right(verb, group, resource, name)
 
 
 async def _subresources(cluster: Cluster, api: APIResource) -> set[str]:

@@ -7,6 +7,7 @@ pod's. `port_of` gives the dialled port on a pod, or None if the pod has none of
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 from kconsole.model.answers import Hop, HopOutcome
 from kconsole.model.body import Body
@@ -46,6 +47,13 @@ _OTHER_POLICIES = {
 """The kinds that can stop traffic, beside those whose names end in NetworkPolicy."""
 
 
+class _JudgedPair(NamedTuple):
+    verdict: PolicyVerdict
+    start: Endpoint
+    end: Endpoint
+    port: PodPort
+
+
 def unchecked_policies(catalog: Catalog) -> list[str]:
     """Warn of kinds besides NetworkPolicy that can stop traffic, such as a mesh's; [] if none."""
     kinds = [
@@ -74,7 +82,7 @@ async def policy_hop(
     ):
         return Hop(name, HopOutcome.PASSES, f"none isolates {own_side.name}")
     judged = [
-        (policies.judge_side(direction, start, end, port), start, end, port)
+        _JudgedPair(policies.judge_side(direction, start, end, port), start, end, port)
         for start in _distinct_endpoints(policies, source)
         for end in _distinct_endpoints(policies, destination)
         if (port := port_of(end))
@@ -82,8 +90,8 @@ async def policy_hop(
     if not judged:
         return Hop(name, HopOutcome.UNKNOWN, "there are no pods to judge")
     # Passages rank from DENIED up to ALLOWED, so the least is the worst.
-    verdict, start, end, port = min(judged, key=lambda each: each[0].passage)
-    some_may_pass = any(each[0].passage > Passage.DENIED for each in judged)
+    verdict, start, end, port = min(judged, key=lambda each: each.verdict.passage)
+    some_may_pass = any(each.verdict.passage > Passage.DENIED for each in judged)
     # This reads "to web on 80/TCP" for egress, and "from ..." for ingress.
     traffic = f"{direction.peers_field} {peer.name} on {port}"
     outcome, text = _outcome_and_text(verdict, own_side.name, traffic, start, end)
@@ -104,15 +112,15 @@ async def from_unknown_proxy(reader: Reader, destination: PodGroup, port_of: Por
         return Hop(name, HopOutcome.UNKNOWN, f"the policies of {destination.name} may not be read")
     anyone = Endpoint(namespace="", labels={})  # A source that is no pod, and has no known address.
     judged = [
-        (policies.judge_side(Direction.INGRESS, anyone, end, port), end, port)
+        _JudgedPair(policies.judge_side(Direction.INGRESS, anyone, end, port), anyone, end, port)
         for end in destination.endpoints
         if (port := port_of(end))
     ]
-    limited = [each for each in judged if each[0].passage is not Passage.ALLOWED]
+    limited = [each for each in judged if each.verdict.passage is not Passage.ALLOWED]
     if not limited:
         return Hop(name, HopOutcome.PASSES, f"{destination.name} admits anyone on that port")
     # Report a pod whose port is closed to everyone, if there is one.
-    verdict, end, port = max(limited, key=lambda each: policies.is_closed(*each[1:]))
+    verdict, _, end, port = max(limited, key=lambda each: policies.is_closed(each.end, each.port))
     which, about = _policy_names(verdict), reader.address(verdict.policies[0])
     if policies.is_closed(end, port):
         text = f"{destination.name} is isolated by {which}, and no rule opens {port} to anyone"

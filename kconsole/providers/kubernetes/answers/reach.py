@@ -78,7 +78,7 @@ async def reach(cluster: Cluster, source: Body, destination: Body, port: str) ->
             raise InputError(
                 f"{address} has no pods. Name a pod, a workload, a Service, an Ingress or a route."
             )
-    # Nearly every walk needs these, so they are fetched side by side.
+    # Nearly every walk needs these, so fill the reader's cache with them side by side.
     own_namespaces = {start.scope, end.scope}
     await asyncio.gather(
         *(
@@ -151,7 +151,7 @@ async def _to_router(
         hop.outcome is HopOutcome.STOPS
         and checked.proxy
         and await _may_dial(reader, client, checked.proxy)
-    ):
+    ):  # A cluster may route a load balancer's address straight to the proxy's pods.
         text = f"{client.name} may dial the pods of {checked.proxy.name}, but no outside address"
         hop = hop._replace(outcome=HopOutcome.UNKNOWN, text=text)
     yield hop
@@ -181,8 +181,8 @@ async def _from_router(
     for hop in checked.hops:
         yield hop
     port = _service_port(service, dialled) or {"port": dialled.port}
-    wanted = {Backend(ref, str(port.get(key))) for key in ("port", "name")}
-    if wanted.isdisjoint(checked.backends):
+    by_number_or_name = {Backend(ref, str(port.get(key))) for key in ("port", "name")}
+    if by_number_or_name.isdisjoint(checked.backends):
         others = join_truncated([f"{b.service.name}:{b.port}" for b in checked.backends])
         text = f"it leads to {others or 'no Service'}, and not to {ref.name}:{dialled}"
         yield Hop("route", HopOutcome.STOPS, text, address)
@@ -220,41 +220,41 @@ async def _to_service(
         text = f"{address} is another name for {spec.get('externalName')}, which is not followed"
         yield Hop("Service", HopOutcome.UNKNOWN, text, address)
         return
-    port, selector = _service_port(service, dialled), pod_selector(service)
-    target = (
-        _DialledPort(port.get("targetPort") or port["port"], port["protocol"]) if port else None
-    )
+    service_port, selector = _service_port(service, dialled), pod_selector(service)
+    pod_port: _DialledPort | None = None
+    protocol = dialled.protocol
+    if service_port:
+        protocol = service_port["protocol"]
+        pod_port = _DialledPort(service_port.get("targetPort") or service_port["port"], protocol)
     servers = await pod_group_behind(reader, service)
     if not selector:
-        servers, target = await _listed_endpoints(reader, service, port)
+        servers, pod_port = await _listed_endpoints(reader, service, service_port)
         count = pluralize(len(servers.endpoints), "ready endpoint")
         text = f"{address} has no selector, and {count} for that port"
     else:
         text = f"{address} selects {pluralize(len(servers.pods or ()), 'pod')} ({selector})"
     if servers.pods is None:
-        yield Hop(
-            "Service", HopOutcome.UNKNOWN, f"what is behind {address} may not be listed", address
-        )
-    elif selector or port:  # With neither, the missing port is reported below.
-        yield Hop(
-            "Service", HopOutcome.PASSES if servers.endpoints else HopOutcome.STOPS, text, address
-        )
-    # The name of a headless Service stands for its pods, so no port is translated.
-    if via_dns and spec.get("clusterIP") == "None" and isinstance(dialled.port, int) and selector:
-        target = dialled._replace(protocol=port["protocol"] if port else dialled.protocol)
-        yield _port_hop(servers, target, f"it is headless, so {dialled} is dialled on the pods")
-    elif port is None:
+        text = f"what is behind {address} may not be listed"
+        yield Hop("Service", HopOutcome.UNKNOWN, text, address)
+    elif selector or service_port:  # With neither, the missing port is reported below.
+        outcome = HopOutcome.PASSES if servers.endpoints else HopOutcome.STOPS
+        yield Hop("Service", outcome, text, address)
+    # The name of a headless Service resolves to its pods, so no port is translated.
+    resolves_to_pods = via_dns and spec.get("clusterIP") == "None" and selector
+    if resolves_to_pods and isinstance(dialled.port, int):
+        pod_port = dialled._replace(protocol=protocol)
+        yield _port_hop(servers, pod_port, f"it is headless, so {dialled} is dialled on the pods")
+    elif service_port is None:
         ports = [str(_DialledPort(each["port"], each["protocol"])) for each in items(spec, "ports")]
         text = f"{address} has no port {dialled}, only {join_truncated(ports, 6) or 'none'}"
         yield Hop("port", HopOutcome.STOPS, text, address)
-    elif target and selector:
-        # Only for a Service's sole port is an undeclared target taken as a mistake.
-        must_declare = len(spec["ports"]) == 1
-        hop = _port_hop(servers, target, f"{dialled} leads to {target}", must_declare=must_declare)
-        yield hop._replace(about=address)
-    # Policies are judged on the pods' own port (`target`), so only if some pod has that port.
-    if target and any(map(target.resolve_on, servers.endpoints)):
-        async for hop in _policy_hops(reader, client, servers, target):
+    elif pod_port and selector:
+        # A targetPort that no pod declares is a sure mistake only if the Service has no other.
+        how, is_sole_port = f"{dialled} leads to {pod_port}", len(spec["ports"]) == 1
+        yield _port_hop(servers, pod_port, how, must_declare=is_sole_port)._replace(about=address)
+    # Policies are judged on the pods' own port, so only if some pod has that port.
+    if pod_port and any(map(pod_port.resolve_on, servers.endpoints)):
+        async for hop in _policy_hops(reader, client, servers, pod_port):
             yield hop
     if via_dns and client:
         yield await policy_hops.dns_hop(reader, client)
@@ -324,11 +324,12 @@ def _port_hop(
     # With no pods there is no port to check; another hop reports that they are missing.
     if not servers.endpoints or resolved & declared:
         return Hop("port", HopOutcome.PASSES, how)
-    listed = [str(_DialledPort(*each)) for each in sorted(declared)]
+    numbers = [str(_DialledPort(*each)) for each in sorted(declared)]
     names = sorted({name for each in servers.endpoints for name in each.named_ports})
-    listed = listed if resolved else names  # Only an unknown name resolves on no pod.
-    only = f"only {join_truncated(listed, 6)}" if listed else "nor any other"
-    is_wrong = not resolved or (must_declare and not may_have_undeclared_ports(declared, names))
+    is_unknown_name = not resolved  # A number resolves on every pod.
+    alternatives = names if is_unknown_name else numbers
+    only = f"only {join_truncated(alternatives, 6)}" if alternatives else "nor any other"
+    is_wrong = is_unknown_name or (must_declare and not may_have_undeclared_ports(declared, names))
     outcome = HopOutcome.STOPS if is_wrong else HopOutcome.CAVEAT
     return Hop("port", outcome, f"{how}, but the pods declare no port {target}, {only}")
 

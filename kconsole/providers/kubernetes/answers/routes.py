@@ -67,20 +67,19 @@ async def _ingress(reader: Reader, ingress: Body, port: int | None) -> CheckedRo
         outcome, text = HopOutcome.CAVEAT, "it has no address, so no controller may be serving it"
     hops = [Hop("Ingress", outcome, text, reader.address(ref))]
     if port != _HTTP:
-        entries = items(ingress, "spec", "tls")
-        for tls in (each for each in entries if each.get("secretName")):
+        tls_with_secret = [each for each in items(ingress, "spec", "tls") if each.get("secretName")]
+        for tls in tls_with_secret:
             secret = ObjectRef(gvk.SECRET, ref.namespace, tls["secretName"])
             hops.append(await _check_certificate(reader, secret, tls.get("hosts") or ()))
-        if port == _HTTPS and len(hops) == 1:
+        if port == _HTTPS and not tls_with_secret:
             text = "it names no Secret, so its controller chooses the certificate"
             hops.append(Hop("certificate", HopOutcome.CAVEAT, text))
-    return CheckedRouter(
-        hops, backends, await _controller_pods(reader, addresses, by_name.get(name))
-    )
+    proxy = await _controller_pods(reader, addresses, by_name.get(name))
+    return CheckedRouter(hops, backends, proxy)
 
 
 async def _controller_pods(
-    reader: Reader, addresses: set[str], of_class: Body | None
+    reader: Reader, addresses: set[str], ingress_class: Body | None
 ) -> PodGroup | None:
     """Find the pods that proxy an Ingress; None if they are not found.
 
@@ -95,9 +94,9 @@ async def _controller_pods(
             and (found := await pod_group_behind(unreported, service)).pods
         ):
             return found
-    labels = {key: dig(of_class, "metadata", "labels", key) for key in _INSTALLATION_LABELS}
+    labels = {key: dig(ingress_class, "metadata", "labels", key) for key in _INSTALLATION_LABELS}
     # AWS's load balancer controller carries no traffic itself.
-    if all(labels.values()) and "aws" not in dig(of_class, "spec", "controller", default=""):
+    if all(labels.values()) and "aws" not in dig(ingress_class, "spec", "controller", default=""):
         pods = await unreported.objects(gvk.POD, labelSelector=label_selector(labels))
         if (found := await pod_group_of(unreported, "the ingress controller", pods)).pods:
             return found
@@ -138,7 +137,7 @@ async def _check_parent(
     address = reader.address(ref)
 
     def only(outcome: HopOutcome, text: str) -> CheckedRouter:
-        """Build a result that has this one hop, and goes no further."""
+        """Build a result that has just this one hop, about the parent."""
         return CheckedRouter([Hop("route", outcome, text, address)])
 
     if kind != gvk.GATEWAY:
@@ -147,45 +146,36 @@ async def _check_parent(
         if found is None:
             return only(HopOutcome.UNKNOWN, f"{address} may not be read")
         return only(HopOutcome.STOPS, f"{address} does not exist")
+    gateway = found[0]
     listeners = [
         each
-        for each in items(found[0], "spec", "listeners")
+        for each in items(gateway, "spec", "listeners")
         if parent.get("sectionName") in (None, each.get("name"))
-        and {parent.get("port"), port} <= {None, each.get("port")}
+        and all(wanted in (None, each.get("port")) for wanted in (parent.get("port"), port))
     ]
     if not listeners:
         return only(HopOutcome.STOPS, f"{address} has no listener for it on port {port or 'any'}")
     labels = await namespace_labels(reader, route_ref.namespace)
-    refusals = [next(_refusals(each, ref, route, labels), "") for each in listeners]
+    refusals = [next(_listener_refusals(each, ref, route, labels), "") for each in listeners]
     if all(refusals):
         return only(HopOutcome.STOPS, f"{address}: {refusals[0]}")
-    reports = (
-        {"status": each}
+    statuses_for_parent = (
+        {"status": each}  # `condition` looks under an object's `status`.
         for each in items(route, "status", "parents")
         if all(dig(each, "parentRef", key) == parent.get(key) for key in ("name", "sectionName"))
     )
-    accepted = condition(next(reports, {}), "Accepted")
-    for verdict in (accepted, condition(found[0], "Programmed")):
+    accepted = condition(next(statuses_for_parent, {}), "Accepted")
+    for verdict in (accepted, condition(gateway, "Programmed")):
         if verdict.get("status") == "False":
             why = verdict.get("message") or verdict.get("reason")
             return only(
                 HopOutcome.STOPS, f"its controller says that {verdict['type']} is False: {why}"
             )
-    listener = listeners[refusals.index("")]
+    listener = listeners[refusals.index("")]  # The first that takes the route.
     checked = only(HopOutcome.PASSES, f"it is attached to listener {listener['name']} of {address}")
     if accepted.get("status") != "True":
         checked = only(HopOutcome.CAVEAT, f"it fits {address}, but no controller has accepted it")
-    hosts = dig(route, "spec", "hostnames") or [listener.get("hostname")]
-    served = [each for each in hosts if each and _share_a_host(listener.get("hostname"), each)]
-    # Find the Secrets in this one listener's certificateRefs.
-    tls = {"spec": {"listeners": [listener]}}
-    secrets = [e.target for e in edges_from(tls, Verb.READS, source=ref)]
-    for secret in (s for s in secrets if isinstance(s, ObjectRef) and s.kind == gvk.SECRET):
-        checked.hops += await _check_reference_grant(reader, ref, secret)
-        # Of several certificates, no single one has to cover every host.
-        checked.hops.append(
-            await _check_certificate(reader, secret, served if len(secrets) == 1 else ())
-        )
+    checked.hops += await _check_listener_certificates(reader, ref, listener, route)
     # A separate Reader keeps a refusal to list the Gateway's pods out of the answer.
     unreported, selector = Reader(reader.cluster), f"{gvk.GATEWAY.group}/gateway-name={ref.name}"
     pods = await unreported.objects(gvk.POD, ref.namespace, labelSelector=selector)
@@ -193,7 +183,26 @@ async def _check_parent(
     return checked
 
 
-def _refusals(listener: Body, gateway: ObjectRef, route: Body, labels: object) -> Iterator[str]:
+async def _check_listener_certificates(
+    reader: Reader, gateway: ObjectRef, listener: Body, route: Body
+) -> list[Hop]:
+    """Check that a Gateway may use each Secret of a listener, and that it suits a route's hosts."""
+    hosts = dig(route, "spec", "hostnames") or [listener.get("hostname")]
+    served = [each for each in hosts if each and _share_a_host(listener.get("hostname"), each)]
+    gateway_with_one_listener = {"spec": {"listeners": [listener]}}
+    secrets = [e.target for e in edges_from(gateway_with_one_listener, Verb.READS, source=gateway)]
+    # Of several certificates, no single one has to cover every host.
+    must_cover = served if len(secrets) == 1 else ()
+    hops: list[Hop] = []
+    for secret in (s for s in secrets if isinstance(s, ObjectRef) and s.kind == gvk.SECRET):
+        hops += await _check_reference_grant(reader, gateway, secret)
+        hops.append(await _check_certificate(reader, secret, must_cover))
+    return hops
+
+
+def _listener_refusals(
+    listener: Body, gateway: ObjectRef, route: Body, labels: object
+) -> Iterator[str]:
     """Yield each reason why a listener does not take a route, given its namespace's labels."""
     own, name = ObjectRef.of(route), f"listener {listener.get('name')}"
     allowed = dig(listener, "allowedRoutes", "namespaces", default={})

@@ -13,17 +13,10 @@ from kconsole.providers.kubernetes.browse.details.pods import is_well, pod_state
 from kconsole.providers.kubernetes.client.cluster import Cluster
 from kconsole.providers.kubernetes.client.events import events_about
 from kconsole.providers.kubernetes.client.informers import InformerPool, Subscription
-from kconsole.providers.kubernetes.kinds.events import (
-    involved_object,
-    latest_first,
-)
+from kconsole.providers.kubernetes.kinds.events import involved_object, latest_first
 from kconsole.providers.kubernetes.kinds.secrets import find_secret_paths
 from kconsole.providers.kubernetes.objects import gvk
-from kconsole.providers.kubernetes.objects.fields import (
-    is_terminating,
-    items,
-    template_path,
-)
+from kconsole.providers.kubernetes.objects.fields import is_terminating, items, template_path
 from kconsole.providers.kubernetes.objects.gvk import APIResource, GroupKind
 from kconsole.providers.kubernetes.status import rollout
 from kconsole.providers.kubernetes.status.fields import true_condition_messages
@@ -59,7 +52,7 @@ async def _activity(cluster: Cluster, subscription: Subscription, obj: Body) -> 
     pods = [obj] if GroupKind.of(obj) == gvk.POD else []
     if template_path(obj):  # It has a pod template, and so is a workload.
         pods = await rollout.pods_of(subscription, obj)
-    # This splits them into those with the current template and the older; None if it cannot.
+    # Split them into those with the current template and the older; None if that is not possible.
     by_template = await rollout.generations(subscription, obj, pods)
     groups = (
         {"new": by_template.new, "old": by_template.old}
@@ -118,9 +111,9 @@ def _events_section(obj: Body, events: list[Body] | None) -> Section:
 
 
 def _event(obj: Body, event: Body, secrets: set[str]) -> Fact:
-    """Make an event's row. One about a pod or a ReplicaSet names that by the end of its name."""
-    whose = involved_object(event).name.removeprefix(obj["metadata"]["name"]).removeprefix("-")
-    what = joined(joined(event.get("reason"), whose, by=" "), event.get("message"), by=": ")
+    """Make an event's row. One about a pod or a ReplicaSet shows the suffix of its name."""
+    suffix = involved_object(event).name.removeprefix(obj["metadata"]["name"]).removeprefix("-")
+    what = joined(joined(event.get("reason"), suffix, by=" "), event.get("message"), by=": ")
     return Fact(
         (age_and_count(event), redact(what, secrets)), warning=event.get("type") == "Warning"
     )

@@ -83,7 +83,8 @@ def _certificate_facts(certificate: Certificate) -> Iterator[Fact]:
     yield from fact("Subject", certificate.subject)
     yield from fact("Issuer", "itself" if is_self_signed else certificate.issuer)
     yield from fact("Valid from", first, warning=certificate.not_before > now)
-    yield from fact("Valid until", f"{last}, {when}", warning=left < min(_WEEK, lifetime / 5))
+    expires_soon = left < min(_WEEK, lifetime / 5)  # A short-lived one never has a week left.
+    yield from fact("Valid until", f"{last}, {when}", warning=expires_soon)
 
 
 def secret_keys(secret: DescribedObject) -> Section:
