@@ -32,6 +32,7 @@ _TYPES_AND_WORDING: dict[Shape, tuple[tuple[type, ...], str]] = {
     Shape.LIST: ((list,), "a list"),
 }
 _JINJA = re.compile(r"\{\{.*?\}\}|\{%.*?%\}|\{#.*?#\}")
+_JINJA_OPENING = re.compile(r"\{[{%#]")
 _FILLER = "$"
 """Stands in for each character of a template's expression, so that no column moves."""
 _PLACEHOLDER = re.compile(rf"\$\$|\$\{{|^ENC\[|^{re.escape(WITHHELD)}$")
@@ -64,14 +65,14 @@ def review(lines: Sequence[str], knowledge: Knowledge, *, is_template: bool = Fa
     for document in Outline(lines).documents:
         first_row = document.row + 1  # The row after its `---`.
         written = list(lines[first_row : document.end])
-        without_jinja = [_without_template(each) for each in written] if is_template else written
-        is_blanked_out = without_jinja != written
-        data, errors = _parse(without_jinja, first_row, may_repeat_keys=is_blanked_out)
+        has_jinja = is_template and any(map(_JINJA_OPENING.search, written))
+        without_jinja = [_without_template(each) for each in written] if has_jinja else written
+        data, errors = _parse(without_jinja, first_row, may_repeat_keys=has_jinja)
         # Syntax errors do not count where Jinja was blanked out, as its output is not known here.
-        if errors and not is_blanked_out:
+        if errors and not has_jinja:
             result.mistakes, result.is_broken = result.mistakes + errors, True
         for declaration in declarations(data):  # Each object that the document declares.
-            is_whole = not is_blanked_out and not errors
+            is_whole = not has_jinja and not errors
             _Reviewer(document, declaration, knowledge, result, is_whole=is_whole).run()
     in_text_order = sorted(result.mistakes, key=lambda each: (each.row, each.start))
     result.mistakes = in_text_order[:_MOST_MISTAKES]

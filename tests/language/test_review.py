@@ -110,6 +110,12 @@ def test_a_template_is_judged_only_where_it_is_plain():
     assert [each.message for each in mistakes(text, is_template=True)] == ["unknown field 'fule'"]
 
 
+@pytest.mark.parametrize("no_jinja", ["# a comment", "   "])
+def test_a_template_without_jinja_is_judged_in_full(no_jinja):
+    text = f"{SPEC}{no_jinja}\n  isLit: true\n  isLit: false"
+    assert mistakes(text, is_template=True) == mistakes(text) != []
+
+
 def test_defaults_are_told_only_in_a_live_object_and_not_where_someone_chose_them():
     lines = (SPEC + "  isLit: false\n  cooling:\n    hours: 12\n    fan: slow").split("\n")
     known = knowledge()
