@@ -73,6 +73,7 @@ class AccessCalls(Region):
         return page(params, "associatedAccessPolicies", list(self._policies(params).values()))
 
     def create_pod_identity_association(self, params: Body) -> Body:
+        """Create an association, unless the list call finds one for the same service account."""
         if self.list_pod_identity_associations(params)["associations"]:
             raise in_use("Association already exists")
         _check_session_policy(params)

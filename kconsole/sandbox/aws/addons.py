@@ -67,9 +67,8 @@ class AddonCalls(AccessCalls):
         )
         # There is no managed add-on yet whose changes could be preserved.
         mode = params.get("resolveConflicts", "NONE").replace("PRESERVE", "NONE")
-        issue = _resolve_conflicts(cluster, addon, mode) or _injected_failure(
-            addon, action="create"
-        )
+        conflict = _resolve_conflicts(cluster, addon, mode)
+        issue = conflict or _injected_failure(addon, action="create")
         self.schedule(
             lambda: _set_final_status(cluster, addon, failed_status="CREATE_FAILED", issue=issue),
             time_steps=2,
@@ -89,9 +88,8 @@ class AddonCalls(AccessCalls):
         version = _validate_request(wanted, addon["addonName"], cluster.described["version"])
         self.check_idle(cluster, addon)
         mode = params.get("resolveConflicts", "NONE")
-        issue = _resolve_conflicts(cluster, addon, mode) or _injected_failure(
-            addon, action="update"
-        )
+        conflict = _resolve_conflicts(cluster, addon, mode)
+        issue = conflict or _injected_failure(addon, action="update")
 
         def finish() -> None:
             """Store the update's settings unless it has met an issue, and set the status."""
@@ -139,10 +137,8 @@ class AddonCalls(AccessCalls):
 
     def describe_addon_configuration(self, params: Body) -> Body:
         """Return the one schema that all add-ons share here, for any version that exists."""
-        # With an empty Kubernetes version, all of the add-on's versions are listed.
-        if params["addonVersion"] not in catalogue.compatible_versions(
-            params["addonName"], kubernetes_version=""
-        ):
+        all_versions = catalogue.compatible_versions(params["addonName"], kubernetes_version="")
+        if params["addonVersion"] not in all_versions:
             raise not_found(f"version {params['addonVersion']} of {params['addonName']}")
         return params | {"configurationSchema": json.dumps(catalogue.SCHEMA)}
 
@@ -157,11 +153,10 @@ class AddonCalls(AccessCalls):
         addon["serviceAccountRoleArn"] = params.get("serviceAccountRoleArn")
         if "configurationValues" in params:
             addon["configurationValues"] = params["configurationValues"].strip()
-        if "podIdentityAssociations" in params and (
-            cluster := self.clusters.get(addon["clusterName"])
-        ):
-            for arn in addon.get("podIdentityAssociations", ()):
-                cluster.associations.pop(arn.rpartition("/")[2], None)
+        cluster = self.clusters.get(addon["clusterName"])  # It may be deleted during an update.
+        if "podIdentityAssociations" in params and cluster:
+            for old_arn in addon.get("podIdentityAssociations", ()):
+                cluster.associations.pop(old_arn.rpartition("/")[2], None)  # It ends in the id.
             owned = {
                 "clusterName": addon["clusterName"],
                 "namespace": "kube-system",

@@ -89,11 +89,8 @@ class ClusterCalls(AccessCalls):
     def update_cluster_config(self, params: Body) -> Body:
         """Start an update of one group of settings, or refuse it as EKS would."""
         cluster, changes = self.cluster_of(params), stored_fields(params, excluding="name")
-        described, auto_mode = cluster.described, {path[0] for path in _AUTO_MODE_SWITCHES}
-        if changes.keys() & auto_mode:
-            _check_auto_mode(changes, require_all=True)
-        if len({"auto" if key in auto_mode else key for key in changes}) != 1:
-            raise invalid_parameter("Only one type of update can be allowed.")
+        described = cluster.described
+        _check_one_type_of_update(changes)
         old_mode, new_mode = (
             dig(each, "accessConfig", "authenticationMode") for each in (described, changes)
         )
@@ -101,7 +98,7 @@ class ClusterCalls(AccessCalls):
         if new_mode and _AUTH_MODES.index(new_mode) != _AUTH_MODES.index(old_mode) + 1:
             raise invalid_parameter("Unsupported authentication mode update")
         for key in changes.keys() & {"resourcesVpcConfig", "kubernetesNetworkConfig"}:
-            changes[key] = described[key] | changes[key]
+            changes[key] = described[key] | changes[key]  # These two are merged, not replaced.
         old_zones, new_zones = (
             self.moto.zones_of(self.name, each["resourcesVpcConfig"]["subnetIds"])
             for each in (described, described | changes)
@@ -138,10 +135,8 @@ class ClusterCalls(AccessCalls):
         step = version_numbers(version)[1] - version_numbers(described["version"])[1]
         if version not in catalogue.KUBERNETES or abs(step) != 1:
             raise invalid_parameter(f"Unsupported Kubernetes minor version update to {version}")
-        if any(
-            version_numbers(g["version"]) > version_numbers(version)
-            for g in cluster.node_groups.values()
-        ):
+        node_versions = (version_numbers(each["version"]) for each in cluster.node_groups.values())
+        if any(each > version_numbers(version) for each in node_versions):
             raise invalid_parameter("Node groups must be rolled back first.")
         if step < 0:
             _check_rollback(cluster, version)
@@ -201,6 +196,15 @@ def _check_rollback(cluster: EmulatedCluster, version: str) -> None:
         raise ServiceError(400, "InvalidRequestException", "Set the upgrade policy to EXTENDED.")
 
 
+def _check_one_type_of_update(changes: Body) -> None:
+    """Refuse an update unless it sets just one field, or Auto Mode's three, which must agree."""
+    auto_mode_fields = {path[0] for path in _AUTO_MODE_SWITCHES}
+    if changes.keys() & auto_mode_fields:
+        _check_auto_mode(changes, require_all=True)
+    if len({"auto" if key in auto_mode_fields else key for key in changes}) != 1:
+        raise invalid_parameter("Only one type of update can be allowed.")
+
+
 def _check_auto_mode(params: Body, *, require_all: bool = False) -> None:
     """Refuse Auto Mode's switches unless they agree. Unless all are required, unset means off."""
     switches = {
@@ -210,7 +214,6 @@ def _check_auto_mode(params: Body, *, require_all: bool = False) -> None:
         raise invalid_parameter(
             "For EKS Auto Mode, all required configs must be fully enabled or disabled."
         )
-    if bool(dig(params, "computeConfig", "nodePools")) != bool(
-        dig(params, "computeConfig", "nodeRoleArn")
-    ):
+    pools, role = (dig(params, "computeConfig", key) for key in ("nodePools", "nodeRoleArn"))
+    if bool(pools) != bool(role):
         raise invalid_parameter("Compute Config takes nodeRoleArn and nodePools only together.")

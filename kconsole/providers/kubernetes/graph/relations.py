@@ -68,17 +68,16 @@ def _edge(
     *,
     key_or_port: object = None,
     optional: object = False,
-    path: FieldPath = (),
+    cluster_filled: FieldPath = (),
 ) -> Iterator[Edge]:
     """Yield the edge to one object, or nothing where the body names none.
 
-    `optional` means that the source works without the target. `path` is the field that holds the
-    reference. Give it only if the cluster may fill that field in, so that an export can drop it.
+    `optional` means that the source works without the target. `cluster_filled` is the field that
+    holds the reference, given only if the cluster may fill it in, so that an export can drop it.
     """
     if name and isinstance(name, str) and isinstance(namespace, str):
-        yield Edge(
-            verb, ObjectRef(kind, namespace, name), str(key_or_port or ""), bool(optional), path
-        )
+        target = ObjectRef(kind, namespace, name)
+        yield Edge(verb, target, str(key_or_port or ""), bool(optional), cluster_filled)
 
 
 def _owners(obj: Body, source: ObjectRef) -> Iterator[Edge]:
@@ -139,8 +138,8 @@ def _config_references(holder: object, namespace: str) -> Iterator[Edge]:
             name = dig(reference, "name") or dig(reference, "secretName")
             # Kubernetes itself puts the root CA's ConfigMap into every namespace.
             optional = dig(reference, "optional") or name == "kube-root-ca.crt"
-            for keyed in items(reference, "items") or [reference]:
-                key = dig(keyed, "key")
+            # A volume lists its keys under `items`, whereas a `valueFrom` has one `key` itself.
+            for key in (dig(each, "key") for each in items(reference, "items") or [reference]):
                 yield from _edge(
                     Verb.READS, kind, namespace, name, key_or_port=key, optional=optional
                 )
@@ -152,38 +151,38 @@ def _selected_pods(obj: Body, source: ObjectRef) -> Iterator[Edge]:
         yield Edge(Verb.SELECTS, Selector(gvk.POD, source.namespace, labels))
 
 
-def _class_and_volume(claim: Body, path: FieldPath = (), *, optional: bool) -> Iterator[Edge]:
+def _class_and_volume(
+    claim: Body, cluster_filled: FieldPath = (), *, optional: bool
+) -> Iterator[Edge]:
     """Follow a claim, or the template of one, to its StorageClass and its volume.
 
-    `optional` says whether the class may be missing. `path`, if given, is the field that names the
-    volume, and marks it as one that the cluster may have filled in.
+    `optional` says whether the class may be missing. `cluster_filled` is the field that names the
+    volume, given only if the cluster may have filled it in.
     """
-    name = dig(claim, "spec", "storageClassName")
+    name, volume = dig(claim, "spec", "storageClassName"), dig(claim, "spec", "volumeName")
     yield from _edge(Verb.HAS_CLASS, gvk.STORAGE_CLASS, namespace="", name=name, optional=optional)
-    yield from _edge(
-        Verb.BINDS, gvk.PV, namespace="", name=dig(claim, "spec", "volumeName"), path=path
-    )
+    yield from _edge(Verb.BINDS, gvk.PV, namespace="", name=volume, cluster_filled=cluster_filled)
 
 
 def _pod(pod: Body, _: ObjectRef) -> Iterator[Edge]:
-    """Follow a pod to its node. `path` marks the field as one that the cluster may fill in."""
+    """Follow a pod to its node."""
     path = ("spec", "nodeName")
-    yield from _edge(Verb.RUNS_ON, gvk.NODE, namespace="", name=dig(pod, *path), path=path)
+    node = dig(pod, *path)
+    yield from _edge(Verb.RUNS_ON, gvk.NODE, namespace="", name=node, cluster_filled=path)
 
 
 def _pvc(claim: Body, _: ObjectRef) -> Iterator[Edge]:
-    """Follow a claim to its StorageClass and its volume."""
-    # A class is needed only to provision a volume. `path` marks a field that the cluster fills in.
+    """Follow a claim to its volume, and to its StorageClass, which it needs only to get one."""
     has_volume = bool(dig(claim, "spec", "volumeName"))
-    yield from _class_and_volume(claim, path=("spec", "volumeName"), optional=has_volume)
+    yield from _class_and_volume(claim, cluster_filled=("spec", "volumeName"), optional=has_volume)
 
 
 def _pv(volume: Body, _: ObjectRef) -> Iterator[Edge]:
     """Follow a volume to its StorageClass, and to the claim that it is reserved for."""
-    path = ("spec", "claimRef")  # The edge marks this field as one that the cluster may fill in.
+    path = ("spec", "claimRef")
     namespace, name = (dig(volume, *path, key) for key in ("namespace", "name"))
     yield from _class_and_volume(volume, optional=True)  # A volume works without its class.
-    yield from _edge(Verb.RESERVED_FOR, gvk.PVC, namespace, name, path=path)
+    yield from _edge(Verb.RESERVED_FOR, gvk.PVC, namespace, name, cluster_filled=path)
 
 
 def _secret(secret: Body, source: ObjectRef) -> Iterator[Edge]:
@@ -194,9 +193,11 @@ def _secret(secret: Body, source: ObjectRef) -> Iterator[Edge]:
 
 def _service_account(account: Body, source: ObjectRef) -> Iterator[Edge]:
     """Follow a ServiceAccount to its token Secrets and its image pull Secrets."""
-    for secret in items(account, "secrets"):  # `path` marks a field that the cluster may fill in.
+    for secret in items(account, "secrets"):
         name = secret.get("name")
-        yield from _edge(Verb.HAS_TOKEN, gvk.SECRET, source.namespace, name, path=("secrets",))
+        yield from _edge(
+            Verb.HAS_TOKEN, gvk.SECRET, source.namespace, name, cluster_filled=("secrets",)
+        )
     for secret in items(account, "imagePullSecrets"):
         yield from _edge(Verb.USES, gvk.SECRET, source.namespace, secret.get("name"))
 
@@ -325,15 +326,14 @@ def _network_policy(policy: Body, source: ObjectRef) -> Iterator[Edge]:
 
 
 def _produced_secret(
-    source: ObjectRef, name: object, supplier: object = None, default_kind: str = ""
+    source: ObjectRef, name: object, issuer_or_store: object = None, default_kind: str = ""
 ) -> Iterator[Edge]:
     """Follow an operator's object to the Secret that it makes, and to its issuer or store."""
-    # `supplier` is the object's issuerRef or secretStoreRef, if it has one.
     yield from _edge(Verb.PRODUCES, gvk.SECRET, source.namespace, name or source.name)
-    kind = str(dig(supplier, "kind") or default_kind)
-    group = str(dig(supplier, "group") or source.kind.group)
+    kind = str(dig(issuer_or_store, "kind") or default_kind)
+    group = str(dig(issuer_or_store, "group") or source.kind.group)
     namespace = "" if "Cluster" in kind else source.namespace  # As for a ClusterIssuer.
-    yield from _edge(Verb.DRAWS_ON, GroupKind(group, kind), namespace, dig(supplier, "name"))
+    yield from _edge(Verb.DRAWS_ON, GroupKind(group, kind), namespace, dig(issuer_or_store, "name"))
 
 
 def _certificate(obj: Body, source: ObjectRef) -> Iterator[Edge]:

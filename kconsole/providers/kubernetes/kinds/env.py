@@ -48,21 +48,21 @@ def apply_env_state(obj: Body, state: State) -> Body:
     They are removed instead if the state is not `present`. Those that it marks as secret, in
     `marked_paths`, are recorded in an annotation, so that they stay masked.
     """
-    original, path = obj, (*_container_path(obj, state), "env")
-    env = dig(obj, *path, default=[])
+    env_path = (*_container_path(obj, state), "env")
+    env = dig(obj, *env_path, default=[])
     for name, value in state.body["env_vars"].items():
         env = _set(env, name, _as_text(value)) if state.present else _unset(env, name)
     if state.present:
-        env = _in_order_of_expansion(env, state.body["env_vars"])
-    obj = put(obj, path, env) if env else without(obj, path)
+        env = _in_order_of_expansion(env, changed=state.body["env_vars"])
+    edited = put(obj, env_path, env) if env else without(obj, env_path)
     # A secret variable that is removed is recorded too, since the old pods still have it.
-    secret = [
-        (*path, ItemKey.named(name), "value")
+    secret_paths = [
+        (*env_path, ItemKey.named(name), "value")
         for name in state.body["env_vars"]
         if any(overlap(marked, ("env_vars", name)) for marked in state.options.marked_paths)
-        and (state.present or has_path(original, (*path, ItemKey.named(name))))
+        and (state.present or has_path(obj, (*env_path, ItemKey.named(name))))
     ]
-    return annotate_secret_paths(obj, secret)
+    return annotate_secret_paths(edited, secret_paths)
 
 
 def unexpanded_references(obj: Body) -> Iterator[str]:
@@ -107,40 +107,41 @@ def _in_order_of_expansion(env: list[Body], changed: Collection[str]) -> list[Bo
         for name in _references(variable)
         if name in names
     ]
-    needs: dict[int, list[int]] = {number: [] for number in range(len(env))}
+    must_follow: dict[int, list[int]] = {number: [] for number in range(len(env))}
 
-    def with_its_needs(number: int, ordered: dict[int, None]) -> dict[int, None]:
-        """Append a variable's index to `ordered`, after those of all that it refers to."""
+    def add_after_prerequisites(number: int, ordered: dict[int, None]) -> dict[int, None]:
+        """Add a variable's index to the ordered set `ordered`, after all that it must follow."""
         if number not in ordered:
-            for other in needs[number]:
-                with_its_needs(other, ordered)
+            for prerequisite in must_follow[number]:
+                add_after_prerequisites(prerequisite, ordered)
             ordered[number] = None
         return ordered
 
-    for source, target in references:
-        if target < source:
-            needs[source].append(target)
-    for source, target in references:
-        is_changed = names[source] in changed or names[target] in changed
-        if target > source and is_changed and source not in with_its_needs(target, {}):
-            needs[source].append(target)
+    for referrer, referred in references:
+        if referred < referrer:  # This reference works, and must go on working.
+            must_follow[referrer].append(referred)
+    for referrer, referred in references:
+        if referred > referrer and (names[referrer] in changed or names[referred] in changed):
+            would_make_cycle = referrer in add_after_prerequisites(referred, {})
+            if not would_make_cycle:
+                must_follow[referrer].append(referred)
     order: dict[int, None] = {}
-    for number in needs:
-        with_its_needs(number, order)
+    for number in must_follow:
+        add_after_prerequisites(number, order)
     return [env[number] for number in order]
 
 
 def _container_path(obj: Body, state: State) -> FieldPath:
     """Find the container that a state names, or the first; raise StateError if it has none."""
-    lists = {str(container.get("name")): path for path, container in containers(obj)}
-    if not lists:
+    list_paths = {str(container.get("name")): path for path, container in containers(obj)}
+    if not list_paths:
         raise StateError(f"{state.source.at()}{state.address} has no pod template")
-    name = state.body.get("container") or next(iter(lists))
-    if name not in lists:
-        names = list(lists)
+    name = state.body.get("container") or next(iter(list_paths))
+    if name not in list_paths:
+        names = list(list_paths)
         hint = did_you_mean(name, names) or f" It has: {', '.join(names)}."
         raise StateError(f"{state.source.at('container')}{state} has no container '{name}'.{hint}")
-    return (*lists[name], ItemKey.named(name))
+    return (*list_paths[name], ItemKey.named(name))
 
 
 def _as_text(value: object) -> str:

@@ -121,7 +121,7 @@ def common_first(apis: list[APIResource]) -> list[APIResource]:
 
 def _plural_title(api: APIResource) -> str:
     """Write a resource's plural in its kind's letter case: NetworkPolicies."""
-    for stem in (api.kind, api.kind[:-1]):
+    for stem in (api.kind, api.kind[:-1]):  # The plural may replace the last letter: y with ies.
         if api.plural.startswith(stem.lower()):
             return stem + api.plural[len(stem) :]
     return api.plural.capitalize()

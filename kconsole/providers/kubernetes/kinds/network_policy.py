@@ -144,10 +144,10 @@ class NetworkPolicies:
     def equivalence_key(self, pod: Endpoint) -> Hashable:
         """Return a key that is the same for pods which no policy can tell apart."""
         keys, blocks = self._label_keys_and_ip_blocks
-        inside = (any(_is_in_block(each, block) for each in pod.addresses) for block in blocks)
+        in_blocks = (any(_is_in_block(each, block) for each in pod.addresses) for block in blocks)
         labels = frozenset((key, str(value)) for key, value in pod.labels.items() if key in keys)
         ports = frozenset(pod.named_ports.items())
-        return pod.namespace, labels, ports, pod.on_host_network, bool(pod.addresses), *inside
+        return pod.namespace, labels, ports, pod.on_host_network, bool(pod.addresses), *in_blocks
 
     @cached_property
     def _label_keys_and_ip_blocks(self) -> tuple[set[str], list[Body]]:
@@ -166,7 +166,7 @@ class NetworkPolicies:
         """Tell whether policies shut a pod's port to everyone; never so for a hostNetwork pod."""
         policies = self.isolating(destination, Direction.INGRESS)
         rules = (rule for policy in policies for rule in rules_of(policy, Direction.INGRESS))
-        is_open = any(_opens(items(rule, "ports"), destination, port) for rule in rules)
+        is_open = any(_ports_include(items(rule, "ports"), destination, port) for rule in rules)
         return bool(policies) and not is_open and not destination.on_host_network
 
     def judge(self, source: Endpoint, destination: Endpoint, port: PodPort) -> PolicyVerdict:
@@ -181,21 +181,20 @@ class NetworkPolicies:
         self, direction: Direction, source: Endpoint, destination: Endpoint, port: PodPort
     ) -> PolicyVerdict:
         """Judge the source's egress, or the destination's ingress, by the most permissive rule."""
-        # A Passage rises from DENIED to ALLOWED. A pod that no policy selects allows everything.
         is_egress = direction is Direction.EGRESS
         pod, peer = (source, destination) if is_egress else (destination, source)
         passages = {
             ObjectRef.of(policy): max(
                 (
-                    _admits(items(rule, direction.peers_field), pod.namespace, peer)
+                    _best_peer_match(items(rule, direction.peers_field), pod.namespace, peer)
                     for rule in rules_of(policy, direction)
-                    if _opens(items(rule, "ports"), destination, port)
+                    if _ports_include(items(rule, "ports"), destination, port)
                 ),
                 default=Passage.DENIED,
             )
             for policy in self.isolating(pod, direction)
         }
-        best = max(passages.values(), default=Passage.ALLOWED)
+        best = max(passages.values(), default=Passage.ALLOWED)  # Allowed if no policy applies.
         policies = tuple(ref for ref, passage in passages.items() if passage is best)
         # The specification leaves open whether a hostNetwork pod counts as itself or as its node.
         if best is Passage.DENIED and (source.on_host_network or destination.on_host_network):
@@ -203,7 +202,7 @@ class NetworkPolicies:
         return PolicyVerdict(direction, best, policies)
 
 
-def _opens(ports: list[Body], destination: Endpoint, port: PodPort) -> bool:
+def _ports_include(ports: list[Body], destination: Endpoint, port: PodPort) -> bool:
     """Tell whether a rule's ports include this one. A name means the destination's port."""
 
     def includes(entry: Body) -> bool:
@@ -218,9 +217,8 @@ def _opens(ports: list[Body], destination: Endpoint, port: PodPort) -> bool:
     return not ports or any(map(includes, ports))
 
 
-def _admits(peers: list[Body], own_namespace: str, pod: Endpoint) -> Passage:
+def _best_peer_match(peers: list[Body], own_namespace: str, pod: Endpoint) -> Passage:
     """Judge a pod by a rule's `from` or `to` list: its best match, or ALLOWED if it is empty."""
-    # A Passage rises from DENIED to ALLOWED, so the highest is the most permissive.
     return max((_match_peer(each, own_namespace, pod) for each in peers), default=Passage.ALLOWED)
 
 

@@ -59,9 +59,7 @@ class Rbac:
         ]
 
     def aggregated_roles(self, role: ObjectRef) -> Mapping[ObjectRef, Body]:
-        """Return the ClusterRoles that a role aggregates at any depth."""
-        # Those that aggregate in turn are left out, since their rules are only copies of the
-        # others'.
+        """Return the ClusterRoles that a role aggregates at any depth, and cache them."""
         if role not in self._aggregated_roles:
             reached, pending = {role}, [role]
             while pending:
@@ -69,6 +67,7 @@ class Rbac:
                 reached |= new
                 pending += new
             bodies = ((ref, self.roles[ref]) for ref in sorted(reached - {role}))
+            # A role that itself aggregates is left out, since its rules are copies of the others'.
             self._aggregated_roles[role] = {
                 r: body for r, body in bodies if not body.get("aggregationRule")
             }

@@ -79,15 +79,16 @@ def annotate_secret_paths(obj: Body, paths: Sequence[FieldPath], live: Body | No
     The `live` object's paths are kept for the fields that `obj` does not set. The kind and name are
     never listed, and a Secret needs no annotation: its values are always masked.
     """
-    own, in_live = _parse_annotation(obj), _parse_annotation(live)
-    if own is None:
+    own_paths, live_paths = _parse_annotation(obj), _parse_annotation(live)
+    if own_paths is None:
         return obj  # A broken annotation masks everything already.
-    inherited = [path for path in in_live or () if not has_path(obj, path)]
-    wanted = {*own, *inherited, *(each for path in paths for each in _without_identity(path))}
-    if wanted == set(own) or GroupKind.of(obj) == SECRET:
+    inherited = [path for path in live_paths or () if not has_path(obj, path)]
+    added = (each for path in paths for each in _sparing_kind_and_name(path))
+    wanted = {*own_paths, *inherited, *added}
+    if wanted == set(own_paths) or GroupKind.of(obj) == SECRET:
         return obj
-    # Keep the live text as it is, so that the same marks show no difference.
-    if in_live and wanted == set(in_live):
+    # Reuse the live annotation's text, so that the same paths show no difference in a plan.
+    if live_paths and wanted == set(live_paths):
         return dict(put(obj, _SECRET_FIELDS_ANNOTATION, dig(live, *_SECRET_FIELDS_ANNOTATION)))
     as_json = [
         [dict(step.keys) if isinstance(step, ItemKey) else step for step in path] for path in wanted
@@ -110,15 +111,15 @@ def copied_template_path(obj: Body) -> FieldPath | None:
 
 
 def inherited_paths(owner: Body, obj: Body) -> Iterator[FieldPath]:
-    """Yield the fields of an object that are copies of marked ones in its owner's pod template."""
-    source, copy = template_path(owner), copied_template_path(obj)
-    if source is None or copy is None:
+    """Yield the fields of an object that are copies of secret ones in its owner's pod template."""
+    template_at, copy_at = template_path(owner), copied_template_path(obj)
+    if template_at is None or copy_at is None:
         return
-    for mark in (each for each in _marked_paths(owner) if overlap(each, source)):
-        within = mark[len(source) :]
+    for secret_path in (each for each in _marked_paths(owner) if overlap(each, template_at)):
+        path_in_template = secret_path[len(template_at) :]
         # If the whole template is marked, its labels stay readable: Services select by them.
-        parts = [within] if within else [("spec",), ("metadata", "annotations")]
-        yield from (path for part in parts if has_path(obj, path := (*copy, *part)))
+        parts = [path_in_template] if path_in_template else [("spec",), ("metadata", "annotations")]
+        yield from (path for part in parts if has_path(obj, path := (*copy_at, *part)))
         # OpenShift copies the whole DeploymentConfig into an annotation.
         if has_path(obj, _OPENSHIFTS_COPY):
             yield _OPENSHIFTS_COPY
@@ -128,7 +129,7 @@ def with_string_data(obj: Body) -> Body:
     """Move each of a Secret's values that is text to `stringData`, decoded, for people to edit."""
     if GroupKind.of(obj) != SECRET or not obj.get("data"):
         return obj
-    texts = {k: v if v == WITHHELD else _text_of(v) for k, v in obj["data"].items()}
+    texts = {k: v if v == WITHHELD else _editable_text(v) for k, v in obj["data"].items()}
     parts = {
         "data": {key: obj["data"][key] for key, text in texts.items() if text is None},
         "stringData": {key: text for key, text in texts.items() if text is not None},
@@ -136,7 +137,7 @@ def with_string_data(obj: Body) -> Body:
     return dict(without(obj, ("data",))) | {key: part for key, part in parts.items() if part}
 
 
-def _text_of(encoded: Any) -> str | None:
+def _editable_text(encoded: Any) -> str | None:
     """Decode a Secret's value; None if it is binary, or looks like the mask for a hidden value."""
     text = decode_base64(encoded)
     if text is None or "\0" in text or text == WITHHELD or is_damaged_placeholder(text):
@@ -168,12 +169,11 @@ def _parse_annotation(obj: Body | None) -> list[FieldPath] | None:
         listed = json.loads(annotation)
         if isinstance(listed, list) and all(isinstance(each, list) and each for each in listed):
             paths = [tuple(map(_parse_step, steps)) for steps in listed]
-            # The kind, name and namespace cannot be secret, so paths are narrowed to spare them.
-            return [each for path in paths for each in _without_identity(path)]
+            return [each for path in paths for each in _sparing_kind_and_name(path)]
     return None
 
 
-def _without_identity(path: FieldPath) -> list[FieldPath]:
+def _sparing_kind_and_name(path: FieldPath) -> list[FieldPath]:
     """Narrow a path so that it spares the kind, name and namespace, which nothing can hide."""
     if path == ("metadata",):
         return [("metadata", "labels"), ("metadata", "annotations")]

@@ -1,6 +1,7 @@
 """Names and recognises the marks of an app: an ApplySet's, or for a chart's objects, Helm's.
 
-They are on users' objects, so they never change.
+An app is a set of objects, its members, that are released together; its inventory is the ConfigMap
+that lists them. The marks are on users' objects, so they never change.
 """
 
 import base64

@@ -35,9 +35,9 @@ class Hook(NamedTuple):
 
     @property
     def is_never_applied(self) -> bool:
-        """Tell whether an apply skips the object, as a hook only for a test, delete or the like.
+        """Tell whether an apply skips the object, since no install, upgrade or sync runs the hook.
 
-        Of Helm's hooks that holds only for Jobs and Pods, which would run if they were written.
+        Of Helm's test, delete and rollback hooks, only Jobs and Pods are skipped: they would run.
         """
         if self.is_argo:
             return _ARGO_SYNC_EVENTS.isdisjoint(self.events)

@@ -25,19 +25,13 @@ def ordered_pairs(states: Sequence[State]) -> Iterator[tuple[State, State]]:
     """
     members: dict[tuple[str, bool], list[State]] = defaultdict(list)
     for state in states:
-        for _, group in _annotations_with_placeholders_filled(state, GROUP):
+        for _, group in _expanded_annotations(state, GROUP):
             members[group, state.present].append(state)
     for state in states:
-        for rule in filter(
-            None,
-            (
-                _RULE.fullmatch(text)
-                for _, text in _annotations_with_placeholders_filled(state, RULE)
-            ),
-        ):
-            action, order, their_action, group = rule.groups()
+        rules = (_RULE.fullmatch(text) for _, text in _expanded_annotations(state, RULE))
+        for action, order, their_action, group in (rule.groups() for rule in rules if rule):
             if state.present != (action == "upsert"):
-                continue
+                continue  # The rule is for an action that this state does not take.
             for other in members[group, their_action == "upserting"]:
                 if other is not state:
                     yield (other, state) if order == "after" else (state, other)
@@ -45,13 +39,11 @@ def ordered_pairs(states: Sequence[State]) -> Iterator[tuple[State, State]]:
 
 def mistakes(state: State) -> Iterator[tuple[str, str]]:
     """Yield each of kapp's change groups and rules that is ill-formed, with what is wrong."""
-    for annotation, text in (
-        *_annotations_with_placeholders_filled(state, GROUP),
-        *_annotations_with_placeholders_filled(state, RULE),
-    ):
-        if left := _PLACEHOLDER.search(text):
+    groups, rules = _expanded_annotations(state, GROUP), _expanded_annotations(state, RULE)
+    for annotation, text in (*groups, *rules):
+        if unknown_placeholder := _PLACEHOLDER.search(text):
             known = ", ".join(f"{{{name}}}" for name in _placeholders(state))
-            yield annotation, f"{left[0]} is not one of the placeholders {known}"
+            yield annotation, f"{unknown_placeholder[0]} is not one of the placeholders {known}"
         elif annotation.startswith(RULE) and not _RULE.fullmatch(text):
             yield annotation, f"'{text}' is not '{_RULE_FORM}'"
         elif annotation.startswith(GROUP) and len(text.split()) != 1:
@@ -65,7 +57,7 @@ def written_annotations(body: Body, name: str) -> dict[str, str]:
     return {key: str(text) for key, text in pairs if f"{key}.".startswith(f"{name}.")}
 
 
-def _annotations_with_placeholders_filled(state: State, name: str) -> Iterator[tuple[str, str]]:
+def _expanded_annotations(state: State, name: str) -> Iterator[tuple[str, str]]:
     """Yield each annotation of this name, with the placeholders that are known filled in."""
 
     def value(match: re.Match[str]) -> str:

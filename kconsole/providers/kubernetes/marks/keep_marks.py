@@ -22,9 +22,8 @@ def keep_mark(obj: Body) -> str:
     for field in ("annotations", "labels"):
         for key, value in dig(obj, "metadata", field, default={}).items():
             options = {option.strip().lower() for option in str(value).split(",")}
-            # Other tools' marks need certain values. kconsole's own counts unless it is "false".
-            if options & _KEEP_VALUES_BY_KEY.get(key, set()) or (
-                key == _KCONSOLE_KEEP and options != {"false"}
-            ):
+            is_other_tools_mark = bool(options & _KEEP_VALUES_BY_KEY.get(key, set()))
+            is_own_mark = key == _KCONSOLE_KEEP and options != {"false"}
+            if is_other_tools_mark or is_own_mark:
                 return str(key)
     return ""

@@ -11,7 +11,8 @@ _VALUES = ("on-change", "always")
 
 def rerun_value(state: State) -> str | None:
     """Return a state's `kconsole/rerun` annotation; None if absent, or for a delete or an edit."""
-    value = dig(state.body, *RERUN) if state.present and state.edit_base is None else None
+    is_delete_or_edit = not state.present or state.edit_base is not None
+    value = None if is_delete_or_edit else dig(state.body, *RERUN)
     return None if value is None else str(value).strip().lower()
 
 

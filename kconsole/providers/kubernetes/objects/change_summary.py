@@ -26,14 +26,14 @@ _WORKLOAD_PREFIXES = (
 
 def summarize(changed: Iterable[Difference], first: Collection[str] = ("image",)) -> str:
     """Write "image web:1 → 2, replicas 3 → 0". Fields that are named in `first` come first."""
-    parts = [part for each in changed for part in _small_parts(each)]
+    parts = [part for each in changed for part in _split_for_summary(each)]
     parts.sort(key=lambda each: not touches(each, first))
     return one_line(join_truncated(list(dict.fromkeys(map(_in_words, parts)))))
 
 
 def touches(difference: Difference, fields: Collection[str]) -> bool:
     """Tell whether a difference lies in, or adds or removes, a field of one of these names."""
-    for part in _small_parts(difference):
+    for part in _split_for_summary(difference):
         added_or_removed = [part.old, part.new] if MISSING in (part.old, part.new) else []
         steps = (*part.path, *(step for path, _ in leaves(added_or_removed) for step in path))
         if any(str(step) in fields for step in steps):
@@ -41,31 +41,34 @@ def touches(difference: Difference, fields: Collection[str]) -> bool:
     return False
 
 
-def _small_parts(difference: Difference) -> Iterator[Difference]:
+def _split_for_summary(difference: Difference) -> Iterator[Difference]:
     """Split a difference into the smallest ones that read well in a summary.
 
-    Lists of nameless maps are compared item by item. A small map that is added or removed gives one
-    difference for each value, unless a value's path in it would need a list index.
+    Lists of nameless maps are compared item by item. A small map or list that is added or removed
+    gives one difference for each scalar in it.
     """
     path, old, new = difference.path, difference.old, difference.new
-    are_lists = isinstance(old, list) and isinstance(new, list) and len(old) == len(new)
-    if are_lists and all(isinstance(each, dict) and "name" not in each for each in (*old, *new)):
+    lists_align = isinstance(old, list) and isinstance(new, list) and len(old) == len(new)
+    if lists_align and all(isinstance(each, dict) and "name" not in each for each in (*old, *new)):
         for number, pair in enumerate(zip(old, new, strict=True)):
             for each in differences(*pair):
-                yield from _small_parts(replace(each, path=(*path, number, *each.path)))
+                yield from _split_for_summary(replace(each, path=(*path, number, *each.path)))
         return
     added_or_removed = new if old is MISSING else old if new is MISSING else None
-    values = (
-        list(leaves(added_or_removed, path)) if isinstance(added_or_removed, dict | list) else []
-    )
-    # An item's name is in its path already, so it is left out unless the item has nothing else.
-    values = [(at, value) for at, value in values if not _is_item_name(at)] or values
-    has_index = any(isinstance(step, int) for at, _ in values for step in at[len(path) :])
-    if not 0 < len(values) <= _MOST_LEAVES or has_index:
+    scalars = _scalars_if_few(added_or_removed, path)
+    if not scalars:
         yield difference
-        return
-    for at, value in values:
+    for at, value in scalars:
         yield Difference(at, MISSING, value) if old is MISSING else Difference(at, value, MISSING)
+
+
+def _scalars_if_few(node: Any, path: FieldPath) -> list[tuple[FieldPath, Any]]:
+    """List the scalars in a map or list, with their paths; none if many, or any needs an index."""
+    scalars = list(leaves(node, path)) if isinstance(node, dict | list) else []
+    # An item's name is in its path already, so it is left out unless the item has nothing else.
+    scalars = [(at, value) for at, value in scalars if not _is_item_name(at)] or scalars
+    has_index = any(isinstance(step, int) for at, _ in scalars for step in at[len(path) :])
+    return [] if len(scalars) > _MOST_LEAVES or has_index else scalars
 
 
 def _is_item_name(path: FieldPath) -> bool:
@@ -82,7 +85,7 @@ def _in_words(difference: Difference) -> str:
     if path[-1] == "image" and isinstance(old, str) and isinstance(new, str):
         repository, _, tag = new.rpartition(":")
         if repository and old.rpartition(":")[0] == repository:
-            return f"image {old.rpartition('/')[2]} → {tag}"
+            return f"image {old.rpartition('/')[2]} → {tag}"  # Only the tag differs: web:1 → 2.
         return f"image {old} → {new}"
     was, now = map(_short_text, _only_changed_line(old, new))
     if old is MISSING:
@@ -93,18 +96,17 @@ def _in_words(difference: Difference) -> str:
 
 
 def _name_of(path: FieldPath) -> str:
-    """Write a path for a summary, without the steps that lead to a pod spec or a container.
+    """Shorten a path for a summary: spec.template.spec.containers[web].image becomes image.
 
-    `containers` or `initContainers` is dropped with the next step, the container's name, unless the
-    path ends there. An env variable loses its last step, `value`.
+    An env variable also loses its last step, `value`.
     """
     short = path
     for prefix in _WORKLOAD_PREFIXES:
         if short[: len(prefix)] == prefix and len(short) > len(prefix):
-            if prefix[0].endswith("ontainers"):
-                short = short[2:] if len(short) > 2 else short
-            else:
+            if prefix[0] not in ("containers", "initContainers"):
                 short = short[len(prefix) :]
+            elif len(short) > 2:  # Drop the container's name too, unless the path ends there.
+                short = short[2:]
     is_variable = short[:1] == ("env",) and short[-1] == "value"
     return format_path(short[:-1] if is_variable else short)
 

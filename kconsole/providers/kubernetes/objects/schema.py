@@ -12,7 +12,7 @@ from kconsole.model.value_class import value_class
 from kconsole.providers.kubernetes.objects.field_errors import FieldError
 from kconsole.providers.kubernetes.objects.gvk import snake_case
 
-_TYPES: dict[str, tuple[tuple[type, ...], str]] = {
+_PYTHON_TYPES_AND_WORDING: dict[str, tuple[tuple[type, ...], str]] = {
     "string": ((str,), "text"),
     "integer": ((int,), "a whole number"),
     "number": ((int, float), "a number"),
@@ -174,14 +174,13 @@ class Schema:
 
     def validate(self, value: Any, kind: str, path: FieldPath = ()) -> Iterator[FieldError]:
         """Yield unknown fields, wrong types and duplicate list keys. No error quotes a value."""
-        if value is None or isinstance(value, Unknown):
+        if value is None or isinstance(value, Unknown):  # Only the write decides an Unknown.
             return
-        types, wanted = _TYPES.get(str(self.node.get("type")), ((), ""))
+        types, wording = _PYTHON_TYPES_AND_WORDING.get(str(self.node.get("type")), ((), ""))
         if types and type(value) not in types and self.node.get("format") != "int-or-string":
-            quote = (
-                " Put it in quotes." if wanted == "text" and isinstance(value, int | float) else ""
-            )
-            yield FieldError(path, f"{format_path(path)} must be {wanted}.{quote}")
+            lacks_quotes = wording == "text" and isinstance(value, int | float)
+            advice = " Put it in quotes." if lacks_quotes else ""
+            yield FieldError(path, f"{format_path(path)} must be {wording}.{advice}")
         elif isinstance(value, dict):
             for key, inner in value.items():
                 if key in self.properties or self.allows_other_keys:

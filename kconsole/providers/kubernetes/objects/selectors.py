@@ -35,10 +35,10 @@ def label_selector(selector: object) -> str:
 
 
 def matches(selector: str, labels: Mapping[str, object]) -> bool:
-    """Tell whether labels satisfy a selector that `label_selector` wrote. An empty one always."""
+    """Tell whether labels satisfy a selector from `label_selector`. Any satisfy an empty one."""
     for key, values, negated in _requirements(selector):
-        has = key in labels and (values is None or labels[key] in values)
-        if has == negated:
+        has_label = key in labels and (values is None or labels[key] in values)
+        if has_label == negated:
             return False
     return True
 
@@ -55,6 +55,7 @@ def required_labels(selector: str) -> list[tuple[str, str]]:
 @lru_cache(maxsize=4096)
 def _requirements(selector: str) -> list[tuple[str, list[str] | None, bool]]:
     """Parse each term into its key, its values (None for any) and whether it is negated."""
+    # A term is `key`, `!key`, `key=value`, `key in (a,b)` or `key notin (a,b)`.
     terms = re.finditer(r"(!?)([^,=! ]+)(?:=([^,]*)| (in|notin) \(([^)]*)\))?", selector)
     parsed = []
     for absent, key, value, operator, listed in (term.groups() for term in terms):

@@ -45,9 +45,9 @@ async def drain(cluster: Cluster, node: Resource, _: str) -> list[ExplainedState
     if staying:
         notes.append(Note(f"pods of DaemonSets, and static ones, stay: {join_truncated(staying)}"))
     moving = [pod for pod in leaving if _is_made_again(pod)]
-    # There is a note for each pod, by uid. It is a warning if no other node takes the pod.
-    rescheduling_notes = await where_they_go(cluster, node.address.name, moving) if moving else {}
-    if stranded := sum(note.warning for note in rescheduling_notes.values()):
+    # A pod's note is a warning if no other node takes the pod.
+    move_notes_by_uid = await where_they_go(cluster, node.address.name, moving) if moving else {}
+    if stranded := sum(note.warning for note in move_notes_by_uid.values()):
         text = f"no other node takes {pluralize(stranded, 'pod')} of those to be evicted"
         notes.append(Note(text, warning=True))
     if leaving and await _is_down(cluster, node):
@@ -66,7 +66,7 @@ async def drain(cluster: Cluster, node: Resource, _: str) -> list[ExplainedState
         ExplainedState(
             states.remove(cluster, gvk.POD_API, pod, Removal.EVICT, after=(cordon.state.key,)),
             (
-                *_what_is_lost(pod, rescheduling_notes.get(uid_of(pod))),
+                *_what_is_lost(pod, move_notes_by_uid.get(uid_of(pod))),
                 *_what_blocks(pod, leaving, budgets),
             ),
         )
@@ -90,7 +90,7 @@ def _is_made_again(pod: Body) -> bool:
 def _what_is_lost(pod: Body, move: Note | None) -> Iterator[NoteOrConsent]:
     """Say what becomes of an evicted pod, asking for consent where kubectl would want a flag.
 
-    `move` says whether its successor fits on another node. A pod that is terminating has none.
+    `move` says whether its successor fits on another node; it is None for a terminating pod.
     """
     if has_finished(pod):
         yield Note("it has finished, and its log goes with it")
@@ -121,10 +121,10 @@ def _what_blocks(pod: Body, leaving: Sequence[Body], budgets: Sequence[Body]) ->
     for budget in (each for each in covering if is_serving(pod) or not lets_unready_go(each)):
         name = f"the budget {budget['metadata']['name']}"
         allowed = dig(budget, "status", "disruptionsAllowed", default=0)
-        here = sum(budget_covers(budget, each) for each in leaving)
+        on_this_node = sum(budget_covers(budget, each) for each in leaving)
         if can_never_allow(budget):
             yield Note(f"{name} will block: it needs every one of its pods", warning=True)
         elif not allowed:
             yield Note(f"{name} will block until more of its pods are ready", warning=True)
-        elif here > allowed:
-            yield Note(f"{name} lets {allowed} of its {here} here go at a time")
+        elif on_this_node > allowed:
+            yield Note(f"{name} lets {allowed} of its {on_this_node} here go at a time")

@@ -64,11 +64,10 @@ async def suspend_argo(cluster: Cluster, application: Resource, _: str) -> list[
     if await _has_enabled_field(cluster):
         body = put(body, _ENABLED, value=False)
     else:
-        body = put(
-            without(body, AUTOMATED), _SAVED_POLICY_ANNOTATION, json.dumps(dig(body, *AUTOMATED))
-        )
+        policy = json.dumps(dig(body, *AUTOMATED))
+        body = put(without(body, AUTOMATED), _SAVED_POLICY_ANNOTATION, policy)
     notes = [Note("Argo CD stops syncing it by itself, and a sync that is under way goes on")]
-    if dig(body, *TRACKING_ID):
+    if dig(body, *TRACKING_ID):  # Argo CD puts this annotation on the objects that it manages.
         notes.append(Note("another Application manages it, and may undo this", warning=True))
     return [states.edit(application, body, *notes, wait=False)]
 
@@ -118,9 +117,8 @@ async def _has_enabled_field(cluster: Cluster) -> bool:
 def _saved_sync_policy(application: Resource) -> Body:
     """Read the sync policy that a suspend saved in an annotation; or raise InputError."""
     with suppress(ValueError, TypeError):
-        if isinstance(
-            automated := json.loads(dig(application.body, *_SAVED_POLICY_ANNOTATION)), dict
-        ):
+        automated = json.loads(dig(application.body, *_SAVED_POLICY_ANNOTATION))
+        if isinstance(automated, dict):
             return automated
     raise InputError(
         f"{application.address} was not suspended here, so its policy is not known. "

@@ -20,12 +20,12 @@ from kconsole.providers.kubernetes.objects.fields import has_finished, is_owned_
 from kconsole.providers.kubernetes.operations import states
 
 _JOB_SPEC = ("spec", "jobTemplate", "spec")
+_INSTANTIATE_ANNOTATION = ("metadata", "annotations", "cronjob.kubernetes.io/instantiate")
 _LONGEST_JOB_NAME = 63
 
 
-async def run_now(cluster: Cluster, cron_job: Resource, _: str) -> list[ExplainedState]:
-    """Make the Job that `kubectl create job --from` would, and heed `concurrencyPolicy`."""
-    # With Replace, unfinished Jobs are deleted first. `_` is a prompt's answer, unused here.
+def _job_from_template(cron_job: Resource) -> Body:
+    """Build the metadata and spec that `kubectl create job --from` gives a CronJob's Job."""
     template = cron_job.body["spec"]["jobTemplate"]
     owner = {"apiVersion": "batch/v1", "kind": gvk.CRON_JOB.kind, "controller": True}
     owner |= {"name": cron_job.address.name, "uid": cron_job.uid}
@@ -33,7 +33,12 @@ async def run_now(cluster: Cluster, cron_job: Resource, _: str) -> list[Explaine
         k: v for k, v in template.get("metadata", {}).items() if k in ("labels", "annotations")
     }
     job = {"metadata": metadata | {"ownerReferences": [owner]}, "spec": template["spec"]}
-    job = put(job, ("metadata", "annotations", "cronjob.kubernetes.io/instantiate"), "manual")
+    return dict(put(job, _INSTANTIATE_ANNOTATION, "manual"))
+
+
+async def run_now(cluster: Cluster, cron_job: Resource, _: str) -> list[ExplainedState]:
+    """Build a CronJob's manual Job. With concurrencyPolicy Replace, delete running ones first."""
+    job = _job_from_template(cron_job)
     # What is masked in the CronJob's template must be masked at its new path in the Job.
     secret_paths = [
         ("spec", *path[len(_JOB_SPEC) :])
@@ -42,17 +47,16 @@ async def run_now(cluster: Cluster, cron_job: Resource, _: str) -> list[Explaine
     ]
     policy = dig(cron_job.body, "spec", "concurrencyPolicy", default="Allow")
     running = await _unfinished_jobs(cluster, cron_job)
-    new = _new_job(
-        cron_job, "manual", job, secret_paths, _concurrency_notes(cron_job, policy, running)
-    )
+    notes = _concurrency_notes(cron_job, policy, running)
+    create = _new_job(cron_job, "manual", job, secret_paths, notes)
     if policy != "Replace" or not running:
-        return [new]
-    stops = [states.remove(cluster, gvk.JOB_API, each) for each in running]
-    why = Note("it is still running, and concurrencyPolicy is Replace", warning=True)
-    after_stops = replace(new.state, requires=tuple(each.key for each in stops))
+        return [create]
+    deletes = [states.remove(cluster, gvk.JOB_API, each) for each in running]
+    delete_note = Note("it is still running, and concurrencyPolicy is Replace", warning=True)
+    create_after_deletes = replace(create.state, requires=tuple(each.key for each in deletes))
     return [
-        *(ExplainedState(each, (why,)) for each in stops),
-        ExplainedState(after_stops, new.notes),
+        *(ExplainedState(each, (delete_note,)) for each in deletes),
+        ExplainedState(create_after_deletes, create.notes),
     ]
 
 
@@ -73,7 +77,7 @@ def _concurrency_notes(
 ) -> list[NoteOrConsent]:
     """Note the Jobs beside which a manual run starts, and ask if concurrencyPolicy forbids that.
 
-    `running` is None if Jobs may not be listed.
+    `running` is None if Jobs may not be listed, and then the CronJob's status names what it can.
     """
     if running is None:
         names = [each["name"] for each in items(cron_job.live, "status", "active")]
@@ -98,8 +102,9 @@ def _concurrency_notes(
 
 async def run_again(_: Cluster, job: Resource, __: str) -> list[ExplainedState]:
     """Copy a Job under a new name, so that the first keeps its status and its logs."""
-    # Drop all that the cluster filled in (`{}`: whoever manages it), and don't start suspended.
-    body = without(for_export(job.body, live={}), ("spec", "suspend"))
+    # Drop cluster-specific fields. With `live` empty, even those that a user has set are dropped.
+    body = for_export(job.body, live={})
+    body = without(body, ("spec", "suspend"))  # The copy is meant to run at once.
     if dig(body, "spec", "manualSelector"):
         raise InputError(f"{job.address} has a selector of its own, which a copy must not share.")
     # The server generates a new selector, and the labels that go with it.

@@ -22,7 +22,7 @@ _UNFINISHED = {"fieldSelector": UNFINISHED_PODS}
 async def where_they_go(cluster: Cluster, node: str, pods: Sequence[Body]) -> dict[str, Note]:
     """Note for each evicted pod, by its uid, whether its replacement fits on another node.
 
-    The largest is placed first, and takes room from the rest.
+    The pod that requests the most memory is placed first, and takes room from the rest.
     """
     try:
         nodes = await _other_nodes(cluster, node)
@@ -31,8 +31,9 @@ async def where_they_go(cluster: Cluster, node: str, pods: Sequence[Body]) -> di
         return {uid_of(pod): Note(f"{workload_of(pod)} {unknown}") for pod in pods}
     demands = [(pod, await _demand_of(cluster, pod)) for pod in pods]
     notes = {}
-    for pod, demand in sorted(demands, key=lambda each: -each[1].requests.get("memory", 0)):
-        misfits = nodes.misfits(demand)
+    demands.sort(key=lambda pod_and_demand: -pod_and_demand[1].requests.get("memory", 0))
+    for pod, demand in demands:
+        misfits = nodes.misfits(demand)  # For each node, why it refuses the pod; None if it fits.
         fitting = [name for name, misfit in misfits.items() if misfit is None]
         if fitting:
             # The scheduler too prefers the emptiest.

@@ -1,4 +1,7 @@
-"""Builds the states that take a recorded change back, and finds the tools that would redo it."""
+"""Builds the states that take a recorded change back, and finds the tools that would redo it.
+
+A `Reconciler` is such a tool, Flux for one: a warning about it, and any edit that would suspend it.
+"""
 
 import json
 from collections.abc import AsyncIterator
@@ -42,18 +45,18 @@ async def reverse_states(cluster: Cluster, change: RecentChange) -> list[Explain
         why = change.why_irreversible or "its earlier values are not known"
         raise InputError(f"The change of {change.subject} cannot be reversed: {why}.")
     before, after = change.values.diff
-    was, became = map(_undo_data, change.values)
+    meta_before, meta_after = map(_recorded_metadata, change.values)
     undo_data = {
         "action": change.action,
-        "uid": became.get("uid", ""),
-        "version": became.get("version", ""),
-        "last_applied": was.get("last_applied"),
-        "status": was.get("status"),
+        "uid": meta_after.get("uid", ""),
+        "version": meta_after.get("version", ""),
+        "last_applied": meta_before.get("last_applied"),
+        "status": meta_before.get("status"),
         # Owners are field managers. A change known only from a scaling event does not tell them.
-        "owners_before": was.get("owners", []) if change.is_recorded else [],
-        "owners_after": became.get("owners", []),
+        "owners_before": meta_before.get("owners", []) if change.is_recorded else [],
+        "owners_after": meta_after.get("owners", []),
     }
-    state_type = (was or became)["type"]
+    state_type = (meta_before or meta_after)["type"]
     state = undo.reverse(
         RecordedChange(state_type, change.address, before, after, undo_data, change.action)
     )
@@ -75,6 +78,7 @@ async def reconcilers_of(cluster: Cluster, change: RecentChange) -> list[Reconci
     obj = None
     with suppress(TargetError):  # The reversal's own plan reports that.
         obj = await cluster.read(api, change.address)
+    # An object that is gone or unreadable is judged by its labels and annotations as they were.
     obj = obj or (change.diff and change.diff.before) or {}
     reconcilers = [each async for each in _flux_reconcilers(cluster, obj)]
     reconcilers += [each async for each in _argo_reconcilers(cluster, obj, change)]
@@ -87,7 +91,7 @@ async def reconcilers_of(cluster: Cluster, change: RecentChange) -> list[Reconci
     return reconcilers
 
 
-def _undo_data(version: Version | None) -> Body:
+def _recorded_metadata(version: Version | None) -> Body:
     """Parse what is kept beside an object's recorded body, such as its uid; empty for None."""
     return dict(json.loads(version.undo_data)) if version else {}
 
@@ -105,15 +109,15 @@ async def _deletes_of_stuck_pods(cluster: Cluster, change: RecentChange) -> tupl
         api = await cluster.api(gvk.STATEFUL_SET)
         live = await cluster.read(api, change.address) if api else None
         templates = await revisions.read_kept(cluster, live) if live else []
-        # After a later rollout, the template that results is one that no revision has.
-        if live and any(
-            revision.is_template_of(live) and revision.is_template_of(after or {})
-            for revision in templates
+        # After a later rollout, the reversal would result in a template that no revision has.
+        if not live or not any(
+            each.is_template_of(live) and each.is_template_of(after or {}) for each in templates
         ):
-            for earlier in templates:
-                if earlier.is_template_of(before or {}) and not earlier.is_template_of(live):
-                    pods = await revisions.read_pods(cluster, live) or []
-                    return tuple(revisions.deletes_of_stuck_pods(live, earlier, pods))
+            return ()
+        for rollback_target in (each for each in templates if each.is_template_of(before or {})):
+            if not rollback_target.is_template_of(live):  # Else the change left the template alone.
+                pods = await revisions.read_pods(cluster, live) or []
+                return tuple(revisions.deletes_of_stuck_pods(live, rollback_target, pods))
     return ()
 
 
@@ -132,9 +136,9 @@ async def _flux_reconcilers(cluster: Cluster, obj: Body) -> AsyncIterator[Reconc
             yield _unreadable_reconciler("Flux", str(address))
             continue
         if applier and not dig(applier, "spec", "suspend"):
-            corrects = dig(applier, "spec", "driftDetection", "mode") == "enabled"
-            is_release = kind.kind == "HelmRelease"
-            when = "its next upgrade" if is_release and not corrects else "its next reconciliation"
+            corrects_drift = dig(applier, "spec", "driftDetection", "mode") == "enabled"
+            waits_for_upgrade = kind.kind == "HelmRelease" and not corrects_drift
+            when = "its next upgrade" if waits_for_upgrade else "its next reconciliation"
             # This only builds the edit, and writes nothing. Its last argument is not used.
             (suspension,) = await suspend_flux(cluster, _resource(cluster, api, applier), "")
             yield _suspendable_reconciler("Flux", suspension, when)
@@ -174,7 +178,7 @@ def _manages(application: Body, obj: Body, change: RecentChange) -> bool:
     names = name, f"{namespace}_{name}"  # The latter is for one outside Argo CD's own namespace.
     if tracking_id := dig(obj, *TRACKING_ID):
         return str(tracking_id).partition(":")[0] in names
-    # `status.resources` must list it too. That alone may mean a namesake on another cluster.
+    # Require both a label and an entry in `status.resources`, which may be of another cluster.
     is_labelled = any(v in names for v in dig(obj, "metadata", "labels", default={}).values())
     return is_labelled and any(
         tuple(each.get(key, "") for key in ("group", "kind", "namespace", "name"))

@@ -38,7 +38,7 @@ class Taint(NamedTuple):
 
 
 CORDON = Taint("node.kubernetes.io/unschedulable", value="", effect="NoSchedule")
-_NOT_READY = {
+_TAINT_BY_READY_STATUS = {
     "False": Taint("node.kubernetes.io/not-ready", value="", effect="NoSchedule"),
     "Unknown": Taint("node.kubernetes.io/unreachable", value="", effect="NoSchedule"),
 }
@@ -57,10 +57,11 @@ class Offer:
     @classmethod
     def of(cls, node: Body) -> Self:
         """Read a node, with the taints that its cordon or its Ready condition is about to bring."""
+        # The cordon's taint lags behind `spec.unschedulable`, so that field alone decides on it.
         taints = {Taint.of(each) for each in items(node, "spec", "taints")} - {CORDON}
         if dig(node, "spec", "unschedulable"):
             taints.add(CORDON)
-        if not_ready := _NOT_READY.get(condition(node, "Ready").get("status", "")):
+        if not_ready := _TAINT_BY_READY_STATUS.get(condition(node, "Ready").get("status", "")):
             taints.add(not_ready)
         return cls(
             node["metadata"]["name"],
@@ -125,15 +126,14 @@ class Demand:
     def of_placed(cls, pod: Body) -> Self:
         """Read a pod that has a node: only what bears on where others fit, which is quicker."""
         namespace, spec = pod["metadata"].get("namespace", ""), pod["spec"]
+        anti_affinity = _pod_terms(spec, "podAntiAffinity", namespace) if "affinity" in spec else ()
         return cls(
             namespace,
             pod["metadata"].get("labels") or {},
             requests_of(spec),
             spec.get("nodeName", ""),
             tuple(_host_ports(spec)),
-            anti_affinity=_pod_terms(spec, "podAntiAffinity", namespace)
-            if "affinity" in spec
-            else (),
+            anti_affinity=anti_affinity,
         )
 
     @classmethod
@@ -195,8 +195,8 @@ def _host_ports(spec: Body) -> Iterator[HostPort]:
 def _pod_terms(spec: Body, field: str, namespace: str) -> tuple[PodTerm, ...]:
     """Read the required terms of a pod affinity or anti-affinity.
 
-    Terms with matchLabelKeys, or with a namespaceSelector that is not empty, are left out. An empty
-    one means all namespaces, which is written as an empty tuple.
+    Terms with matchLabelKeys, or with a namespaceSelector that is not empty, are not modelled, and
+    so left out. An empty namespaceSelector means all namespaces, which a PodTerm writes as `()`.
     """
     return tuple(
         PodTerm(

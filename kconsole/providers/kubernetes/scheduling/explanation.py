@@ -32,7 +32,7 @@ def explain(pod: Demand, nodes: Nodes, misfits: Mapping[str, Misfit | None]) -> 
     """Say what keeps a pod off the nodes, as in "3 of 4 nodes are cordoned; 1 is too small…"."""
     parts: list[str] = []
     for misfit, names in by_misfit(misfits).items():
-        if parts:
+        if parts:  # Only the first group says how many nodes there are in all.
             count = str(len(names))
         elif len(names) < len(misfits):
             count = f"{len(names)} of {pluralize(len(misfits), 'node')}"
@@ -103,7 +103,8 @@ def _shortage(pod: Demand, nodes: Nodes, names: list[str], *, even_if_empty: boo
     With `even_if_empty`, they are compared by their allocatable, and not by what is free.
     """
     lacking = Counter(r for n in names for r in nodes.lacking(pod, n, even_if_empty=even_if_empty))
-    ((resource, _),), are = lacking.most_common(1), "is" if len(names) == 1 else "are"
+    [(resource, _)] = lacking.most_common(1)
+    are = "is" if len(names) == 1 else "are"
     if resource == "pods":
         return f"{are} at the limit of pods"
     short = [n for n in names if resource in nodes.lacking(pod, n, even_if_empty=even_if_empty)]

@@ -116,50 +116,47 @@ class _Neighbours:
 
     def __init__(self, pod: Demand, offers: dict[str, Offer], placed: list[Demand]) -> None:
         """Work out where anti-affinity forbids a pod, where affinity allows it, and its spread."""
-
-        def domains(term: PodTerm, pods: Iterable[Demand]) -> Iterator[_Domain]:
-            """Yield the domain, such as a zone, of each pod's node: a label's key and value."""
-            values = (offers[each.node].labels.get(term.topology_key) for each in pods)
-            return ((term.topology_key, value) for value in values if value is not None)
-
         self._pod = pod
-        self._forbidden_domains: set[_Domain] = set()
-        for term in pod.anti_affinity:
-            self._forbidden_domains.update(domains(term, filter(term.selects, placed)))
+        self._offers = offers
+        self._forbidden_domains = set(self._closed_by_anti_affinity(placed))
+        terms = pod.pod_affinity
+        # A placed pod satisfies the affinity only if it meets all the terms at once.
+        companions = [p for p in placed if terms and all(t.selects(p) for t in terms)]
+        self._affinity_domains = {each for t in terms for each in self._domains_of(companions, t)}
+        # With no companion yet, a pod that matches its own affinity may go to any domain.
+        self._is_first_of_group = not self._affinity_domains and all(t.selects(pod) for t in terms)
+        self._pods_per_domain = {term: self._count_for_spread(term, placed) for term in pod.spread}
+
+    def _domains_of(self, pods: Iterable[Demand], term: PodTerm) -> Iterator[_Domain]:
+        """Yield the domain of each pod's node: the term's topology key, and that label's value."""
+        values = (self._offers[each.node].labels.get(term.topology_key) for each in pods)
+        return ((term.topology_key, value) for value in values if value is not None)
+
+    def _closed_by_anti_affinity(self, placed: list[Demand]) -> Iterator[_Domain]:
+        """Yield the domains of the placed pods that this pod avoids, and of those that avoid it."""
+        for term in self._pod.anti_affinity:
+            yield from self._domains_of(filter(term.selects, placed), term)
         for other in placed:
             for term in other.anti_affinity:
-                self._forbidden_domains.update(domains(term, [other] if term.selects(pod) else []))
-        # A companion must meet all the terms at once.
-        companions = [
-            p for p in placed if pod.pod_affinity and all(t.selects(p) for t in pod.pod_affinity)
-        ]
-        self._affinity_domains = {
-            domain for term in pod.pod_affinity for domain in domains(term, companions)
-        }
-        # With no companion yet, a pod that matches its own affinity may go to any domain.
-        self._is_first_of_group = not self._affinity_domains and all(
-            t.selects(pod) for t in pod.pod_affinity
-        )
-        # Spread counts only the nodes that the pod's selector and node affinity allow.
-        spread_nodes = {
+                if term.selects(self._pod):
+                    yield from self._domains_of([other], term)
+
+    def _count_for_spread(self, term: PodTerm, placed: list[Demand]) -> Counter[str]:
+        """Count the pods that a spread constraint selects in each domain, empty ones included."""
+        # As in the scheduler, a node counts only if the pod's selector and affinity allow it.
+        eligible = {
             name: node
-            for name, node in (offers.items() if pod.spread else ())
-            if not _label_misfits(pod, node)
-            if all(term.topology_key in node.labels for term in pod.spread)
+            for name, node in self._offers.items()
+            if not _label_misfits(self._pod, node)
+            if all(each.topology_key in node.labels for each in self._pod.spread)
         }
-        self._pods_per_domain: dict[PodTerm, Counter[str]] = {}
-        for term in pod.spread:
-            counts = Counter({node.labels[term.topology_key]: 0 for node in spread_nodes.values()})
-            alike = (each for each in placed if each.node in spread_nodes and term.selects(each))
-            counts.update(value for _, value in domains(term, alike))
-            self._pods_per_domain[term] = counts
+        counts = Counter({node.labels[term.topology_key]: 0 for node in eligible.values()})
+        selected = (each for each in placed if each.node in eligible and term.selects(each))
+        counts.update(value for _, value in self._domains_of(selected, term))
+        return counts
 
     def misfits(self, node: Offer) -> Iterator[Misfit]:
-        """Yield each of pod affinity, anti-affinity and spread that keeps the pod off a node.
-
-        The first pod of a group that has an affinity to itself may go to any domain, as in the
-        scheduler.
-        """
+        """Yield each of pod affinity, anti-affinity and spread that keeps the pod off a node."""
         for term in self._pod.pod_affinity:
             value = node.labels.get(term.topology_key)
             is_open = (
@@ -171,5 +168,6 @@ class _Neighbours:
             yield Misfit.ANTI_AFFINITY
         for term, counts in self._pods_per_domain.items():
             value, least = node.labels.get(term.topology_key), min(counts.values(), default=0)
+            # The skew is measured as if the pod were here, and it counts if the term selects it.
             if value is None or counts[value] + term.selects(self._pod) - least > term.max_skew:
                 yield Misfit.SPREAD

@@ -22,13 +22,14 @@ def requests_of(spec: Body) -> dict[str, float]:
         if container.get("restartPolicy") == "Always":
             sidecars.update(_requests(container))
         else:
+            # It runs beside the sidecars before it. On Counters, `|` keeps the larger amounts.
             during_init |= sidecars + Counter(_requests(container))
     if sidecars or during_init:
         needed = (needed + sidecars) | during_init
-    if whole := spec.get("resources"):
+    if pod_level := spec.get("resources"):
         # A pod-level limit counts only for a resource that neither pod nor container requests.
         needed = Counter(
-            {**amounts(dig(whole, "limits")), **needed, **amounts(dig(whole, "requests"))}
+            {**amounts(dig(pod_level, "limits")), **needed, **amounts(dig(pod_level, "requests"))}
         )
     needed.update(amounts(spec.get("overhead")))
     return {resource: amount for resource, amount in needed.items() if amount}

@@ -50,15 +50,15 @@ async def attach(
 
     stdin = keys() if how.takes_input else None
     # With no command, this attaches to the container's own process.
-    talk = run_process(
+    attached = run_process(
         client, container, command=(), stdin=stdin, stdout=show, stderr=show, tty=how.has_terminal
     )
-    both = [asyncio.ensure_future(talk), asyncio.ensure_future(read_keys())]
+    tasks = [asyncio.ensure_future(attached), asyncio.ensure_future(read_keys())]
     try:
-        ended, _ = await asyncio.wait(both, return_when=asyncio.FIRST_COMPLETED)
+        ended, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
     finally:
-        for task in both:
+        for task in tasks:
             task.cancel()
-        await asyncio.wait(both)
+        await asyncio.wait(tasks)
     for task in ended:
-        task.result()
+        task.result()  # Raises the error, if any, that ended it.

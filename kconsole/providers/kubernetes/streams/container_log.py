@@ -34,10 +34,10 @@ class Position:
     def __init__(self) -> None:
         self.time = 0.0
         """The timestamp of the latest line; 0 before any."""
-        self._first_line_time = 0.0  # The timestamp of the first line that was read.
+        self._first_line_time = 0.0
         self._lines_of_last_second: Counter[bytes] = Counter()
         self._expected_repeats: Counter[bytes] = Counter()  # What a resumed read will send again.
-        self._skip_before = 0.0  # A resumed read drops the lines that are older than this.
+        self._drop_lines_before = 0.0  # A Unix time, which each resume sets.
 
     def resume(self) -> QueryParams:
         """Return the query that goes on from the last line read, and prepare to skip repeats.
@@ -46,16 +46,15 @@ class Position:
         """
         self._expected_repeats = self._lines_of_last_second.copy()
         # Older lines were read already, or lie before the tail that was first asked for.
-        self._skip_before = max(int(self.time), self._first_line_time)
+        self._drop_lines_before = max(int(self.time), self._first_line_time)
         return {"sinceTime": format_time(self.time)}
 
     def record_if_new(self, when: float, line: bytes) -> bool:
         """Record a line, with its timestamp, as read; return False if it is a repeat.
 
-        The server resumes a log only at a whole second. So the lines of the latest second are kept,
-        to become the `_expected_repeats` of a resume. Any before `_skip_before` are dropped too.
+        A resumed read starts at a whole second, so the latest second's lines are kept to compare.
         """
-        if when < self._skip_before:
+        if when < self._drop_lines_before:
             return False
         if self._expected_repeats.get(line):
             self._expected_repeats[line] -= 1
@@ -63,7 +62,8 @@ class Position:
         if int(when) > int(self.time):
             self._lines_of_last_second.clear()
         self._lines_of_last_second[line] += 1
-        self.time, self._first_line_time = max(self.time, when), self._first_line_time or when
+        self.time = max(self.time, when)
+        self._first_line_time = self._first_line_time or when
         return True
 
 
@@ -116,7 +116,7 @@ class ContainerLog:
     async def _follow(self) -> None:
         """Follow the log across restarts and broken connections, until the pod is gone.
 
-        The pause between two tries doubles for as long as they bring nothing.
+        The pause between two tries doubles for as long as they end quickly and bring no line.
         """
         pause = _LEAST_PAUSE_SECONDS
         while (pod := self._pod) is not None:
@@ -130,13 +130,12 @@ class ContainerLog:
             except TargetError as error:
                 # Quiet connections break all the time, so the user is shown a `problem` only if
                 # the request got no answer, and the pod is not being deleted.
-                self.problem = (
-                    "" if self._request_was_answered or is_terminating(pod) else str(error)
-                )
-            if not self._pod_changed.is_set():
+                is_routine = self._request_was_answered or is_terminating(pod)
+                self.problem = "" if is_routine else str(error)
+            if not self._pod_changed.is_set():  # Otherwise `status` is out of date.
                 await self._emit_notice(_why_not_running(status))
-            has_lasted = time.monotonic() - began > _LONGEST_PAUSE_SECONDS
-            got_nothing = self._position.time == last_line_time and not has_lasted
+            stayed_open = time.monotonic() - began > _LONGEST_PAUSE_SECONDS
+            got_nothing = self._position.time == last_line_time and not stayed_open
             pause = min(2 * pause, _LONGEST_PAUSE_SECONDS) if got_nothing else _LEAST_PAUSE_SECONDS
             await wait_at_most(self._pod_changed, pause)
         self.problem = ""
@@ -175,8 +174,10 @@ class ContainerLog:
 
     async def _read_once(self, query: QueryParams) -> None:
         """Request the log once, and emit the lines that have not been read before."""
+        # The server cannot limit a log to its first lines, so they are counted here.
         lines_left = TAIL_LINES if self._options.from_start else None
-        pod, self._request_was_answered = self.source.pod, False
+        self._request_was_answered = False
+        pod = self.source.pod
         query = {"container": self.source.container, **query, "timestamps": "true"}
         batches = request_log(self._client, pod.scope, pod.name, query, longest_line=_LONGEST_LINE)
         try:
@@ -184,7 +185,7 @@ class ContainerLog:
                 async for batch in batches:
                     # The stream is open, so the user need no longer be shown an earlier problem.
                     self.problem, self._request_was_answered = "", True
-                    if lines := list(filter(None, map(self._parse, batch[:lines_left]))):
+                    if lines := list(filter(None, map(self._parse_if_new, batch[:lines_left]))):
                         self._last_notice = ""  # After new lines, a notice may repeat.
                         await self._emit(lines)
                     if lines_left is not None and (lines_left := lines_left - len(batch)) <= 0:
@@ -194,7 +195,7 @@ class ContainerLog:
             await raise_if_kubelet_is_unreachable(self._client, pod, error)
             raise
 
-    def _parse(self, line: bytes) -> LogLine | None:
+    def _parse_if_new(self, line: bytes) -> LogLine | None:
         """Split a line from its timestamp; None for a repeat, or for the kubelet's own error."""
         stamp, _, text = line.partition(b" ")
         try:

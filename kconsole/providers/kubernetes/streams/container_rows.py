@@ -52,16 +52,18 @@ def _rows(pod: Body) -> Iterator[Row]:
         status = container_status(pod, spec["name"])
         state, health = _state(status, is_debugger=kind == "debug")
         last = dig(status, "lastState", "terminated")
+        last_exit = f"{last.get('reason', 'ended')} ({last.get('exitCode')})" if last else ""
         cells = (
             state,
             str(status.get("restartCount", 0)),
             "sidecar" if kind == "init" and spec.get("restartPolicy") == "Always" else kind,
             spec.get("image", ""),
-            f"{last.get('reason', 'ended')} ({last.get('exitCode')})" if last else "",
+            last_exit,
             *(_request_and_limit(spec, resource) for resource in ("cpu", "memory")),
             ",".join(str(port["containerPort"]) for port in items(spec, "ports")),
             ",".join(p for p in ("startup", "liveness", "readiness") if f"{p}Probe" in spec),
         )
+        # `state` has one key, such as running or terminated, under which is the start time.
         started = (dig(each, "startedAt") for each in dig(status, "state", default={}).values())
         # Rows sort by address, so its first field holds the index, to keep the spec's order.
         address = Address(

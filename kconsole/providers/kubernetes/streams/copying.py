@@ -58,17 +58,16 @@ async def download(
         # Write an archive to stdout (-cf -), following links (-h).
         args = ["-chf", "-", "-C", str(remote.parent), f"./{remote.name}"]
         code, stderr = await _tar(client, container, args, stdout=keep)
-        # Rewind, and look at the first 512-byte block, which is all zeros in an empty archive.
-        has_members = spool.seek(0) == 0 and any(spool.read(512))
+        spool.seek(0)
+        has_members = any(spool.read(512))  # The first block of an empty archive is all zeros.
         # An archive that is cut between two files would pass for a whole one.
         if not has_members or tail != _END_OF_ARCHIVE:
             raise TargetError(f"Nothing was copied. {_why_tar_failed(code, stderr)}")
         spool.seek(0)
         copied = await asyncio.to_thread(archive.unpack, spool, remote.name, folder)
     # If tar failed and yet ended its archive, its complaint says what was left out.
-    return copied._replace(
-        left_out=[*copied.left_out, *([_why_tar_failed(code, stderr)] if code else [])]
-    )
+    tar_failures = [_why_tar_failed(code, stderr)] if code else []
+    return copied._replace(left_out=[*copied.left_out, *tar_failures])
 
 
 async def upload(

@@ -37,15 +37,12 @@ def declared_ports(obj: Body) -> list[Port]:
 
 
 class Forwarder:
-    """Forwards connections to a pod, staying with that pod while it is well.
-
-    `_obj` is what the user forwards to: a pod, a workload or a Service.
-    """
+    """Forwards connections to a pod, workload or Service, staying with one pod while it is well."""
 
     def __init__(self, cluster: Cluster, informers: InformerPool, obj: Body, port: int) -> None:
         self._cluster = cluster
         self._subscription = Subscription(informers)
-        self._obj = obj
+        self._destination = obj
         self._port = port
         self._current_pod_uid = ""
         self._workload: Body | None = None
@@ -56,7 +53,7 @@ class Forwarder:
 
     async def check_rights(self) -> None:
         """Raise ForbiddenError if the user lacks a verb that a port forward needs."""
-        namespace = ObjectRef.of(self._obj).namespace
+        namespace = ObjectRef.of(self._destination).namespace
         pod = self._cluster.address(POD_API, namespace, await self.choose_pod())
         if missing := await missing_verbs(self._cluster.client, pod, "portforward"):
             raise ForbiddenError(f"You may not forward to it: {missing}")
@@ -65,7 +62,7 @@ class Forwarder:
         """Name the pod to forward to; raise TargetError if none runs, or it lacks the port."""
         pod = await self._select_pod()
         if pod is None:
-            raise TargetError(f"{ObjectRef.of(self._obj)} has no running pod.")
+            raise TargetError(f"{ObjectRef.of(self._destination)} has no running pod.")
         self._resolve_port_on(pod)  # Raises if the pod lacks the port.
         return str(pod["metadata"]["name"])
 
@@ -77,7 +74,7 @@ class Forwarder:
                 while (pod := await self._select_pod()) is None:
                     await self._subscription.wait_changed(0.5)
         if pod is None:
-            raise TargetError(f"{ObjectRef.of(self._obj)} has no running pod.")
+            raise TargetError(f"{ObjectRef.of(self._destination)} has no running pod.")
         address, port = self._cluster.address_of(POD_API, pod), self._resolve_port_on(pod)
         # V4 is the WebSocket subprotocol v4.channel.k8s.io.
         async with open_channels(
@@ -92,10 +89,10 @@ class Forwarder:
         Where the forward is to a single pod that has gone, its workload's other pods are
         candidates.
         """
-        pods = await self._running_behind(self._obj)
-        if GroupKind.of(self._obj) == gvk.POD:
+        pods = await self._running_behind(self._destination)
+        if GroupKind.of(self._destination) == gvk.POD:
             if self._workload is None:
-                self._workload = await self._read_workload() or {}
+                self._workload = await self._read_workload() or {}  # So a failure is not retried.
             # A StatefulSet's pods differ from each other, and each comes back under its own name.
             if not pods and self._workload and GroupKind.of(self._workload) != gvk.STATEFUL_SET:
                 pods = await self._running_behind(self._workload)
@@ -114,13 +111,14 @@ class Forwarder:
     async def _running_behind(self, obj: Body) -> list[Body]:
         """List an object's running pods; of a DaemonSet's, those on the forwarded pod's node."""
         pods = await pods_behind(self._cluster, obj, self._subscription)
-        if GroupKind.of(obj) == gvk.DAEMON_SET and (node := dig(self._obj, "spec", "nodeName")):
+        node = dig(self._destination, "spec", "nodeName")
+        if GroupKind.of(obj) == gvk.DAEMON_SET and node:
             pods = [pod for pod in pods if pod["spec"].get("nodeName") == node]
         return [p for p in pods if dig(p, "status", "phase") == "Running" and not is_terminating(p)]
 
     async def _read_workload(self) -> Body | None:
         """Read the workload that made the forwarded pod; None if that cannot be done."""
-        ref = workload_of(self._obj)
+        ref = workload_of(self._destination)
         with suppress(ForbiddenError):
             if api := await self._cluster.api(ref.kind):
                 return await self._cluster.client.find(api.path(ref.namespace, ref.name))
@@ -128,15 +126,16 @@ class Forwarder:
 
     def _resolve_port_on(self, pod: Body) -> str:
         """Return the pod's own port: for a Service, the one that its port leads to."""
-        if GroupKind.of(self._obj) != gvk.SERVICE:
+        if GroupKind.of(self._destination) != gvk.SERVICE:
             return str(self._port)
-        ports = items(self._obj, "spec", "ports")
+        ports = items(self._destination, "spec", "ports")
         served = next((each for each in ports if each["port"] == self._port), None)
         if served is None:
-            raise TargetError(f"{ObjectRef.of(self._obj)} has no port {self._port}.")
+            raise TargetError(f"{ObjectRef.of(self._destination)} has no port {self._port}.")
         target = served.get("targetPort", self._port)
         named = (port.number for port in declared_ports(pod) if port.name == target)
-        if (number := target if isinstance(target, int) else next(named, None)) is None:
+        number = target if isinstance(target, int) else next(named, None)
+        if number is None:
             raise TargetError(f"The pod {pod['metadata']['name']} has no port named '{target}'.")
         return str(number)
 
@@ -154,26 +153,26 @@ async def _relay(connection: Connection, channels: Channels) -> str:
         with suppress(ConnectionError):  # The error channel may yet say why.
             while data := await connection.read():
                 await channels.send(_DATA, data)
-        if not is_writing:
-            silence.reschedule(loop.time() + _LINGER_SECONDS)
+        if not is_writing_to_client:
+            silence_timeout.reschedule(loop.time() + _LINGER_SECONDS)
 
-    is_writing = False
+    is_writing_to_client = False
     with suppress(TimeoutError, ConnectionError):
-        async with asyncio.timeout(None) as silence:
+        async with asyncio.timeout(None) as silence_timeout:
             uploading = asyncio.ensure_future(upload())
             try:
                 async for channel, data in channels.frames():
-                    if channel not in opened_channels:  # Its first frame holds the port.
+                    if channel not in opened_channels:  # A first frame holds only the port number.
                         opened_channels.add(channel)
                     elif channel == _ERROR:
                         return data.decode(errors="replace")
                     else:
-                        is_writing = True
-                        silence.reschedule(None)
+                        is_writing_to_client = True
+                        silence_timeout.reschedule(None)
                         await connection.write(data)
-                        is_writing = False
+                        is_writing_to_client = False
                         if uploading.done():
-                            silence.reschedule(loop.time() + _LINGER_SECONDS)
+                            silence_timeout.reschedule(loop.time() + _LINGER_SECONDS)
             finally:
                 uploading.cancel()
     return ""

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import AsyncGenerator, Sequence
 from contextlib import closing
+from typing import NamedTuple
 
 from kconsole.model.body import Body
 from kconsole.model.errors import ForbiddenError, TargetError
@@ -27,8 +28,10 @@ _MOST_QUEUED_LINES = 20_000
 _POLL_SECONDS = 3
 """How often the pods are read where they cannot be watched."""
 
-_Key = tuple[str, str]
-"""A pod's uid, and a container's name."""
+
+class _Key(NamedTuple):
+    pod_uid: str
+    container: str
 
 
 class MergedLogs:
@@ -47,7 +50,7 @@ class MergedLogs:
         """Each knows where it stopped, should there be room for it again."""
         self._queued_lines: list[LogLine] = []
         self._queue_has_room = asyncio.Event()
-        self._unfollowed_count = 0  # The containers left out, since only so many are read at once.
+        self._over_limit_count = 0  # The containers left out, since only so many are read at once.
         self._failing_uids: set[str] = set()
         """The uids of the pods that are read alone; empty if all are read."""
         self._skipped_pod_count = 0  # The pods left out, since only the failing ones are read.
@@ -57,7 +60,7 @@ class MergedLogs:
     async def batches(self, objects: Sequence[Body]) -> AsyncGenerator[LogBatch]:
         """Yield new lines ten times a second. Raise ForbiddenError if the pods may not be read."""
         following = asyncio.ensure_future(self._follow_pods(objects))
-        last = None
+        last_sent_state = None
         try:
             while not following.done():
                 await asyncio.sleep(_BATCH_SECONDS)
@@ -65,13 +68,12 @@ class MergedLogs:
                 self._queue_has_room.set()
                 problems = (self._problem, *(log.problem for log, _ in self._readers.values()))
                 problem = next(filter(None, problems), "")
-                # A batch also counts the containers read, those over the limit, and the pods passed
-                # over for failing ones. A change in that is sent even without lines.
-                state = len(self._readers), self._unfollowed_count, problem, self._skipped_pod_count
-                if self._has_listed_pods and (lines or state != last):
-                    last = state
+                # Besides lines, a batch reports this. A change in it is sent even without lines.
+                state = len(self._readers), self._over_limit_count, problem, self._skipped_pod_count
+                if self._has_listed_pods and (lines or state != last_sent_state):
+                    last_sent_state = state
                     yield LogBatch(lines, *state)
-            following.result()
+            following.result()  # Raises the error that ended it.
         finally:
             tasks = [following, *(task for _, task in self._readers.values())]
             for task in tasks:
@@ -103,7 +105,7 @@ class MergedLogs:
         have failed are gone.
         """
         if self._failing_uids or (self._options.failing_first and not self._has_listed_pods):
-            # One that has failed stays, since a crash loop looks well between its crashes.
+            # A pod that has failed stays chosen, since a crash loop looks well between crashes.
             self._failing_uids = {
                 u for u, p in pods.items() if u in self._failing_uids or fails_with_a_log(p)
             }
@@ -113,30 +115,31 @@ class MergedLogs:
 
     def _update_readers(self, pods: dict[str, Body]) -> None:
         """Give each log reader its pod's latest version, and start new ones up to the limit."""
-        for (uid, container), (log, task) in list(self._readers.items()):
-            log.update(pods.get(uid))
-            if uid not in pods and task.done():
-                del self._readers[uid, container]
+        for key, (log, task) in list(self._readers.items()):
+            log.update(pods.get(key.pod_uid))  # None tells it that its pod is gone, and so to end.
+            if key.pod_uid not in pods and task.done():
+                del self._readers[key]
         self._suspended_logs = {
-            key: log for key, log in self._suspended_logs.items() if key[0] in pods
+            key: log for key, log in self._suspended_logs.items() if key.pod_uid in pods
         }
+        # Unwell pods come first, since the limit may leave the last ones without a reader.
         unread = [
             (pod, source)
             for pod in sorted(pods.values(), key=lambda pod: not is_unwell(pod))
             for source in containers_of(self._cluster, pod)
             if self._options.container in ("", source.container)
-            if (uid_of(pod), source.container) not in self._readers
+            if _Key(uid_of(pod), source.container) not in self._readers
         ]
-        self._unfollowed_count = 0
+        self._over_limit_count = 0
         for pod, source in unread:
             if len(self._readers) < MAX_FOLLOWED or self._make_room_for(pod, pods):
                 self._start_reader(pod, source)
             else:
-                self._unfollowed_count += 1
+                self._over_limit_count += 1
 
     def _make_room_for(self, pod: Body, pods: dict[str, Body]) -> bool:
-        """Suspend a ready or finished pod's reader if this pod fails. Tell whether one was."""
-        healthy = (key for key in self._readers if key[0] in pods and not is_unwell(pods[key[0]]))
+        """If `pod` is failing, suspend a healthy pod's reader. Tell whether that made room."""
+        healthy = (k for k in self._readers if k.pod_uid in pods and not is_unwell(pods[k.pod_uid]))
         # Being unready is not enough: a pod that is starting normally displaces no other.
         if not failure_of(pod) or (key := next(healthy, None)) is None:
             return False
@@ -144,15 +147,16 @@ class MergedLogs:
         task.cancel()
         self._suspended_logs[key] = log
         self._queued_lines.append(log.notice("no longer followed, to make room for a failing one"))
-        self._unfollowed_count += 1
+        self._over_limit_count += 1
         return True
 
     def _start_reader(self, pod: Body, source: ContainerRef) -> None:
         """Start to read a container's log, or resume it where it was suspended."""
+        key = _Key(uid_of(pod), source.container)
         new = ContainerLog(self._cluster.client, source, pod, self._options, self._queue_lines)
-        log = self._suspended_logs.pop((uid_of(pod), source.container), new)
+        log = self._suspended_logs.pop(key, new)
         task = start_task(log.read(), f"the log of {source.pod}")
-        self._readers[uid_of(pod), source.container] = log, task
+        self._readers[key] = log, task
 
     async def _queue_lines(self, lines: Sequence[LogLine]) -> None:
         """Queue lines for the next batch. If too many wait, hold the reader until it is sent."""

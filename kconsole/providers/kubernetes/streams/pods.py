@@ -55,21 +55,16 @@ def is_unwell(pod: Body) -> bool:
 def fails_with_a_log(pod: Body) -> bool:
     """Tell whether a pod is failing now, and has run a container whose log may say why.
 
-    Failing means that its present symptom is an error, and a fault in itself (`can_be_root_cause`).
+    Failing means that its symptom (the trouble it shows now) is an error and a fault in itself.
     A pod that has already ended as Failed does not count.
     """
     symptom, now = status_of(pod).symptom, time.time()
-    trouble_now = symptom.at(now) if symptom and symptom.shows_at(now) else None
-    if (
-        not trouble_now
-        or not trouble_now.can_be_root_cause
-        or dig(pod, "status", "phase") == "Failed"
-    ):
+    current = symptom.at(now) if symptom and symptom.shows_at(now) else None
+    is_failing = current and current.can_be_root_cause and current.severity is Severity.ERROR
+    if not is_failing or dig(pod, "status", "phase") == "Failed":
         return False
     statuses = (container_status(pod, each["name"]) for _, each in containers(pod))
-    return trouble_now.severity is Severity.ERROR and any(
-        "containerID" in each for each in statuses
-    )
+    return any("containerID" in each for each in statuses)
 
 
 def containers_of(cluster: Cluster, pod: Body) -> list[ContainerRef]:
@@ -108,7 +103,9 @@ def _last_run_failed(pod: Body, name: str) -> bool:
     (`can_be_root_cause`).
     """
     status = container_status(pod, name)
-    if dig(status, "state", "terminated") or not dig(status, "lastState", "terminated", "exitCode"):
+    previous_run_failed = dig(status, "lastState", "terminated", "exitCode")
+    # While a container is terminated, its current log is the one that shows how it ended.
+    if dig(status, "state", "terminated") or not previous_run_failed:
         return False
     symptom = status_of(pod).symptom
     current = symptom and symptom.at(time.time())
