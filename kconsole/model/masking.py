@@ -16,7 +16,7 @@ MIN_SECRET_LENGTH = 6
 """A shorter value, such as `true` or a port, turns up elsewhere by chance, and is left there."""
 WITHHELD = "<withheld by kconsole>"
 """Stands for a secret in a snapshot or in the editor."""
-_TYPED_INTO = re.compile(rf"\S*{WITHHELD}\S*|<withheld[^>\n]{{0,40}}|\S*held by kconsole>")
+_EDITED_WITHHELD = re.compile(rf"\S*{WITHHELD}\S*|<withheld[^>\n]{{0,40}}|\S*held by kconsole>")
 
 
 def mask_secrets(
@@ -28,8 +28,9 @@ def mask_secrets(
     """
 
     def mask(path: FieldPath, value: Any) -> str:
-        was = dig(earlier, *path)
-        return HIDDEN if was is None or same(was, value) else HIDDEN_CHANGED
+        """Choose a secret's mask, by whether its value differed before the change."""
+        old_value = dig(earlier, *path)
+        return HIDDEN if old_value is None or same(old_value, value) else HIDDEN_CHANGED
 
     return body and dict(_replace_under(body, list(secret_paths), mask))
 
@@ -55,7 +56,7 @@ def is_damaged_placeholder(value: object) -> bool:
     is_piece = len(text) > 4 and (WITHHELD.startswith(text) or WITHHELD.endswith(text))
     return (
         is_piece
-        or bool(_TYPED_INTO.fullmatch(text))
+        or bool(_EDITED_WITHHELD.fullmatch(text))
         or SequenceMatcher(None, text, WITHHELD).ratio() > 0.88
     )
 
@@ -87,10 +88,10 @@ def _replace_under(
         roots_by_child[position(node, root[0])].append(root[1:])
     copy: Any = node.copy()
     for number, (step, child) in enumerate(children(node)):
-        at = step if isinstance(step, str) else number  # A list item's step may be its name.
-        copy[at] = _replace_under(
+        key_or_index = step if isinstance(step, str) else number  # An item's step may be its name.
+        copy[key_or_index] = _replace_under(
             child,
-            [()] if is_covered else roots_by_child[at],
+            [()] if is_covered else roots_by_child[key_or_index],
             replacement,
             (*path, step),
             whole_lists=whole_lists,
@@ -120,7 +121,7 @@ def paths_containing(body: Body | None, secrets: Iterable[str]) -> tuple[FieldPa
 def redact(text: str, secrets: Iterable[str]) -> str:
     """Cut each secret out of a text, whether it stands there plain, in base64 or quoted."""
     for form in sorted(encodings(secrets), key=len, reverse=True):
-        # Cutting a two-letter secret out of every word would spell it out.
+        # Hide a very short secret only in quotes: the gaps in ordinary words would give it away.
         text = text.replace(form, HIDDEN) if len(form) > 3 else text.replace(f'"{form}"', HIDDEN)
     return text
 
@@ -138,7 +139,7 @@ def encode_base64(text: str) -> str:
 
 
 def encodings(secrets: Iterable[str]) -> set[str]:
-    """Return each secret as plain text, as base64 and as it looks inside a quoted string."""
+    """Return each secret as plain text, as base64, and escaped as within JSON or YAML quotes."""
     plain = {text for secret in secrets for text in (secret, decode_base64(secret)) if text}
     quoted = {form for text in plain for form in (json.dumps(text)[1:-1], text.replace("'", "''"))}
     return plain | quoted | set(map(encode_base64, plain))

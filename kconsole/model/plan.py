@@ -1,7 +1,7 @@
 """Defines a plan: changes in the order in which they can run."""
 
 from collections import Counter
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import field, replace
 from enum import StrEnum
 from typing import NamedTuple, Self
@@ -154,10 +154,11 @@ class Plan:
         cluster.
         """
         from_files = [c for c in self.errors if c.state.source.file and not c.skipped]
-        first_keys = {
-            (c.error, c.target if self.parts else ""): c.state.key for c in reversed(from_files)
-        }
-        return {change.state.key for change in from_files} - set(first_keys.values())
+        first_key_by_error: dict[tuple[str, str], int] = {}
+        for change in from_files:
+            cluster = change.target if self.parts else ""
+            first_key_by_error.setdefault((change.error, cluster), change.state.key)
+        return {change.state.key for change in from_files} - set(first_key_by_error.values())
 
     @property
     def pending(self) -> list[Change]:
@@ -206,9 +207,9 @@ class Plan:
         return replace(self, changes=tuple(changes)).with_notes(*general)
 
     def with_foreseen_notes(self, running: Sequence[Change]) -> Self:
-        """Run the impact check again, for the case that only the changes in `running` are made.
+        """Renew the FORESEEN notes, which say what each change would break in the cluster.
 
-        Its notes, on what each change would break, replace those of the earlier check.
+        `impact_check` computes them, for the case that only the changes in `running` are made.
         """
         if self.impact_check is None:
             return self
@@ -231,15 +232,15 @@ class Plan:
         left out because of another's error says so.
         """
         runnable = self.without([change.state.key for change in self.errors])
-        runs = {change.state.key for change in runnable.changes}
+        runnable_keys = {change.state.key for change in runnable.changes}
         by_key = {change.state.key: change for change in self.changes}
 
         def marked(change: Change) -> Change:
             """Give a change that is left out because of another's error an error that says so."""
-            if change.error or change.state.key in runs:
+            if change.error or change.state.key in runnable_keys:
                 return change
             needed = (by_key[each.key] for each in self.prerequisites.get(change.state.key, ()))
-            lacking = next((each.state for each in needed if each.state.key not in runs), None)
+            lacking = next((c.state for c in needed if c.state.key not in runnable_keys), None)
             if lacking:
                 why = f"needs {lacking}, which is left out"
             elif change.state.task.implied_by is not None:  # Another change added it to the plan.
@@ -261,39 +262,25 @@ class Plan:
     def without(self, keys: Collection[int]) -> Self:
         """Leave out the changes with these keys, and those that cannot go ahead without them.
 
-        A change goes too if it requires one that is left out, is implied by one, or follows one
-        that has an error or would create, replace or delete. So does any in a later `turn` (phase
-        and wave) than an error, except a hook's clean-up. Once a state from the user's files is
-        left out, nothing is pruned. The notes on what the rest would break are then renewed.
+        The notes on what the remaining changes would break are then renewed.
         """
         if self.parts:  # It is joined from the plans of several apps or clusters.
             return self._parts_without(set(keys))
         by_key = {change.state.key: change for change in self.changes}
-        left_out = set(keys)
-        asked_out = [by_key[key] for key in left_out & by_key.keys()]
-        first_failing_turn = min((c.state.task.turn for c in asked_out if c.error), default=None)
-        omits_declared_state = any(
-            c.state.task.implied_by is None and not c.state.is_prune for c in asked_out
-        )
+        excluded = [by_key[key] for key in by_key.keys() & keys]
+        left_out, held_back = set(keys), set(self._keys_held_back_by(excluded))
+        # The changes are in run order, so one pass finds the indirect dependents too.
         for key, change in by_key.items():
-            state = change.state
-            is_after_an_error = (
-                first_failing_turn
-                and state.task.turn > first_failing_turn
-                and not state.task.is_clean_up
-            )
-            # A change that is deliberately not written does no harm, so neither rule removes it.
-            if not state.task.no_write_reason and (
-                is_after_an_error or (omits_declared_state and state.is_prune)
-            ):
-                left_out.add(key)
-            missing_before = [
+            missing_prerequisites = [
                 by_key[p.key] for p in self.prerequisites.get(key, ()) if p.key in left_out
             ]
-            if not left_out.isdisjoint(change.state.requires) or any(
-                other.error or other.action in _CREATES_OR_DELETES for other in missing_before
-            ):
+            # Unless it is required outright, a missing update is no obstacle: its resource exists.
+            is_blocked = not left_out.isdisjoint(change.state.requires) or any(
+                each.error or each.action in _CREATES_OR_DELETES for each in missing_prerequisites
+            )
+            if is_blocked or key in held_back:
                 left_out.add(key)
+        # A change that is in the plan only on behalf of another goes with that one.
         left_out |= {key for key, c in by_key.items() if c.state.task.implied_by in left_out}
         rest = replace(
             self,
@@ -303,9 +290,27 @@ class Plan:
                 for key, prerequisites in self.prerequisites.items()
                 if key not in left_out
             },
-            errors_left_out=self.errors_left_out + sum(bool(change.error) for change in asked_out),
+            errors_left_out=self.errors_left_out + sum(bool(change.error) for change in excluded),
         )
         return rest.with_foreseen_notes(rest.changes) if left_out else rest
+
+    def _keys_held_back_by(self, excluded: Sequence[Change]) -> Iterator[int]:
+        """Yield the keys of the changes that are unsafe to run once the `excluded` are left out.
+
+        Nothing runs in a later `turn` (phase and wave) than an error, except a hook's clean-up.
+        Nothing is pruned once a resource that the user has declared is left out.
+        """
+        error_turn = min((c.state.task.turn for c in excluded if c.error), default=None)
+        omits_declared_state = any(
+            c.state.task.implied_by is None and not c.state.is_prune for c in excluded
+        )
+        # A change that is deliberately not written does no harm, so neither rule removes it.
+        for state in (c.state for c in self.changes if not c.state.task.no_write_reason):
+            follows_error = error_turn and state.task.turn > error_turn
+            if (follows_error and not state.task.is_clean_up) or (
+                omits_declared_state and state.is_prune
+            ):
+                yield state.key
 
     def _parts_without(self, keys: set[int]) -> Self:
         """Leave the changes with these keys out of each part of a joined plan.
@@ -328,5 +333,5 @@ class Plan:
             if not removed or rest.pending or rest.errors:
                 kept.append(replace(part, plan=rest))
         whole = self.joined(kept, self.title)
-        left_out = self.errors_left_out + len(self.errors) - len(whole.errors)
-        return replace(whole, notes=self.notes, consents=self.consents, errors_left_out=left_out)
+        error_count = self.errors_left_out + len(self.errors) - len(whole.errors)
+        return replace(whole, notes=self.notes, consents=self.consents, errors_left_out=error_count)

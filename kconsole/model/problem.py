@@ -48,7 +48,7 @@ class OwnSymptom(NamedTuple):
     """What takes its place after `shows_until`."""
 
     def at(self, now: float) -> "OwnSymptom | None":
-        """Return the symptom that holds at a Unix time: this, the one that follows it, or None."""
+        """Return the symptom at a Unix time: None before this shows, and its successor after."""
         if now >= self.shows_until:
             return self.then and self.then.at(now)
         return self if self.shows_from <= now else None
@@ -145,7 +145,7 @@ class ProblemReport:
     """The same by context, where several are checked: one's lists say nothing of another's."""
 
     def on(self, context: str) -> "ProblemReport":
-        """Label the report and its problems with a context's name; with none, change nothing."""
+        """Label the problems, and the lists that were `checked`, with a context's name, if any."""
         if not context:
             return self
         problems = [replace(problem, context=context) for problem in self.problems]

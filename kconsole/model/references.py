@@ -14,7 +14,7 @@ from kconsole.model.value_class import value_class
 _OPENING = r"(?<!\$)(?P<dollars>\$+)\{"
 _TARGET = r"(?P<type>(?:k8s|aws)\.[\w.-]+|metalk8s_kubernetes):(?P<rest>[^{}]*)\}"
 _REFERENCE = re.compile(_OPENING + _TARGET)
-_ESCAPABLE = {"aws": re.compile(f"{_OPENING}(?:{_TARGET})?")}
+_ESCAPE_PATTERN_BY_PROVIDER = {"aws": re.compile(f"{_OPENING}(?:{_TARGET})?")}
 """The providers in whose states `$${` escapes more than a reference. People write IAM's variables
 so, as in Terraform. In a Kubernetes object it is often Flux's or a shell's, and has to stay."""
 _STEP = re.compile(r"\[(\d{1,9}|\*)\]|([^:\[\]]+)")
@@ -59,10 +59,10 @@ def expand(body: Body, provider: str, value_of: Callable[[Reference], Any]) -> B
     """
 
     def embedded(values: list[Any], found: re.Match[str]) -> str:
-        """Return the text for one match within a longer string, and add its value to `values`."""
+        """Return the replacement of one `${` in a string. Collect a reference's value too."""
         if found["dollars"] != "$":  # Two or more stand before the `{`, so it is an escape.
-            return found[0][1:]
-        if not _is_reference(found):
+            return found[0].removeprefix("$")
+        if not _is_reference(found):  # Such as an IAM policy's ${aws:username}.
             return found[0]
         values.append(value := value_of(Reference(found["type"], found["rest"])))
         return value if isinstance(value, str) else json.dumps(value)
@@ -73,7 +73,7 @@ def expand(body: Body, provider: str, value_of: Callable[[Reference], Any]) -> B
         if whole and _is_reference(whole):
             return value_of(Reference(whole["type"], whole["rest"]))
         values: list[Any] = []
-        pattern = _ESCAPABLE.get(provider, _REFERENCE)  # AWS's matches any `${`.
+        pattern = _ESCAPE_PATTERN_BY_PROVIDER.get(provider, _REFERENCE)  # AWS's matches any `${`.
         filled = pattern.sub(partial(embedded, values), text)
         return Unknown(filled) if has_unknown(values) else filled
 
@@ -90,7 +90,8 @@ def escape(body: Body, provider: str) -> Body:
         """Add a `$` to a match, unless it is a bare `${`, which `expand` leaves as it is."""
         return found[0] if found[0] == "${" else f"${found[0]}"
 
-    return dict(map_text(body, partial(_ESCAPABLE.get(provider, _REFERENCE).sub, escaped)))
+    pattern = _ESCAPE_PATTERN_BY_PROVIDER.get(provider, _REFERENCE)
+    return dict(map_text(body, partial(pattern.sub, escaped)))
 
 
 def _is_reference(found: re.Match[str]) -> bool:
@@ -117,7 +118,7 @@ def look_up(node: Any, steps: tuple[str | int, ...]) -> Any:
             return MISSING if MISSING in values else values
         return look_up(node[step], rest) if isinstance(step, int) and step < len(node) else MISSING
     if isinstance(node, dict):
-        spelt = (key for key in node if fold_key(key) == fold_key(str(step)))
-        key = step if step in node else next(spelt, None)
+        other_spellings = (key for key in node if fold_key(key) == fold_key(str(step)))
+        key = step if step in node else next(other_spellings, None)
         return MISSING if key is None else look_up(node[key], rest)
     return MISSING

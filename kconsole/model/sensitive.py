@@ -50,13 +50,15 @@ def _likely_fields(name: str, bodies: tuple[Body | None, ...]) -> list[str]:
     contain that part or lie within it; else those that hold the name as a key deeper down.
     """
     fields = [field for body in bodies for field in (body or {}).items()]
-    start = fold_key(re.split(r"[:.\[]", name)[0])
+    first_part = fold_key(re.split(r"[:.\[]", name)[0])  # The name may be a path, as in a.b[0].
     keys = {fold_key(key) for key, _ in fields}
     # "metadata" is left out of the second test, since it contains "data".
-    near = get_close_matches(start, keys, n=1, cutoff=0.7) or [
-        key for key in keys - {"metadata"} if start and (start in key or key in start)
+    similar_keys = get_close_matches(first_part, keys, n=1, cutoff=0.7) or [
+        key
+        for key in keys - {"metadata"}
+        if first_part and (first_part in key or key in first_part)
     ]
-    return [key for key, _ in fields if fold_key(key) in near] or [
+    return [key for key, _ in fields if fold_key(key) in similar_keys] or [
         key
         for key, value in fields
         if any(fold_key(str(step)) == fold_key(name) for path, _ in leaves(value) for step in path)

@@ -21,11 +21,8 @@ class Matcher(SequenceMatcher[str]):
         """Return the runs of unchanged items, and the empty last block that difflib expects."""
         blocks: list[Match] = []
         for i, j in _equal_pairs(self._left, self._right, _MOST_DEPTH):
-            if (
-                blocks
-                and (last := blocks[-1])
-                and (last.a + last.size, last.b + last.size) == (i, j)
-            ):
+            last = blocks[-1] if blocks else None
+            if last and (last.a + last.size, last.b + last.size) == (i, j):  # It extends that run.
                 blocks[-1] = last._replace(size=last.size + 1)
             else:
                 blocks.append(Match(i, j, 1))
@@ -44,6 +41,7 @@ def _equal_pairs(
             yield from zip(range(i, i + size), range(j, j + size), strict=True)
     elif depth and (anchors := _anchors(left, right)):
         at_left = at_right = 0
+        # Match the stretch before each anchor. A last, false anchor at the end covers the tail.
         for i, j in (*anchors, (len(left), len(right))):
             for a, b in _equal_pairs(left[at_left:i], right[at_right:j], depth - 1):
                 yield at_left + a, at_right + b
@@ -63,18 +61,18 @@ def _anchors(left: Sequence[str], right: Sequence[str]) -> list[tuple[int, int]]
     right_position = {
         item: j for j, item in enumerate(right) if in_left[item] == in_right[item] == 1
     }
-    ends: list[int] = []
-    """For each length of an ascending run, the lowest position on the right that ends one."""
-    runs: list[tuple[int, int, int]] = []
-    """For each unique item, the length of the run before it, and its left and right position."""
+    # Find the longest increasing subsequence of the right positions, by patience sorting. An item
+    # on pile n ends an increasing series of n + 1 items.
+    pile_tops: list[int] = []
+    placed: list[tuple[int, int, int]] = []
     for i, item in enumerate(left):
         if item in right_position:
-            length = bisect_left(ends, right_position[item])
-            ends[length : length + 1] = [right_position[item]]
-            runs.append((length, i, right_position[item]))
+            pile = bisect_left(pile_tops, right_position[item])
+            pile_tops[pile : pile + 1] = [right_position[item]]
+            placed.append((pile, i, right_position[item]))
     anchors: list[tuple[int, int]] = []
-    for length, i, j in reversed(runs):
-        if length == len(ends) - len(anchors) - 1:
+    for pile, i, j in reversed(placed):  # Walk back, taking one item from each pile, last to first.
+        if pile == len(pile_tops) - len(anchors) - 1:
             anchors.append((i, j))
     return anchors[::-1]
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 # C0 and C1 controls but for tab and newline, line separators, marks that reorder text, and lone
 # surrogates, which cannot be encoded.
-_ACTIVE = re.compile(
+_CONTROL_CODE = re.compile(
     "[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]",
 )
 _AGE_PART = re.compile(r"(\d{1,12})([smhdy])")
@@ -17,7 +17,7 @@ def escape_controls(text: str) -> str:
     """Replace each control code with its escape, so that a terminal shows it as text."""
     if text.isascii() and text.isprintable():
         return text
-    return _ACTIVE.sub(lambda found: ascii(found[0])[1:-1], text)
+    return _CONTROL_CODE.sub(lambda found: ascii(found[0])[1:-1], text)
 
 
 def one_line(text: str) -> str:
@@ -27,8 +27,9 @@ def one_line(text: str) -> str:
 
 def shortened(text: str, limit: int) -> str:
     """Cut a text in the middle, since an error that wraps others has its cause at the end."""
-    start = limit // 4
-    return text if len(text) <= limit else f"{text[:start]} … {text[start + 3 - limit :]}"
+    head = limit // 4
+    tail_start = head + len(" … ") - limit  # Negative, so it counts from the end.
+    return text if len(text) <= limit else f"{text[:head]} … {text[tail_start:]}"
 
 
 def line_at(text: str, offset: int) -> int:

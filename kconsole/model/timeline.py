@@ -77,7 +77,7 @@ class Versions(NamedTuple):
 
     @property
     def diff(self) -> Diff:
-        """Parse both versions into bodies."""
+        """Parse the stored JSON of both versions into the bodies before and after."""
         return Diff(*(each.body if each else None for each in self))
 
 

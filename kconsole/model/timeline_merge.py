@@ -18,9 +18,9 @@ from kconsole.model.diff import Difference
 from kconsole.model.state import Address
 from kconsole.model.timeline import Observation, RecentChange, Sign
 
-_CLOCK_SECONDS = 4
+_CLOCK_SKEW_SECONDS = 4
 """A cluster keeps whole seconds, by a clock that may differ a little from ours."""
-_LATE_SECONDS = 60
+_WATCH_STALL_SECONDS = 60
 """How long a watch can stall without that being noticed."""
 
 
@@ -30,21 +30,21 @@ class RecordedPeriods:
     def __init__(self, spans: Iterable[Span]) -> None:
         """Index the spans in which each kind was watched, by API group and kind."""
         self._spans: dict[tuple[str, str], list[Span]] = defaultdict(list)
-        self._times: dict[tuple[str, str, str], list[tuple[float, float]]] = {}
-        """A cache of the merged (start, end) periods, by group, kind and namespace."""
+        self._periods_cache: dict[tuple[str, str, str], list[tuple[float, float]]] = {}
+        """The merged (start, end) periods, by group, kind and namespace."""
         for span in spans:
             self._spans[span.group, span.kind].append(span)
 
     def throughout(self, address: Address, start: float, end: float) -> bool:
         """Tell whether the resource's kind and namespace were recorded, unbroken, in a period."""
         key = address.group, address.kind, address.scope
-        if key not in self._times:
+        if key not in self._periods_cache:
             spans = self._spans[address.group, address.kind]
             # A watch of all namespaces has an empty `scope`. Any watch sees a cluster-wide object.
-            self._times[key] = joined(
+            self._periods_cache[key] = joined(
                 each for each in spans if each.scope in ("", address.scope) or not address.scope
             )
-        return any(first <= start and end <= last for first, last in self._times[key])
+        return any(first <= start and end <= last for first, last in self._periods_cache[key])
 
 
 def merged(
@@ -63,14 +63,14 @@ def merged(
     for change in net:
         others = by_address[change.address]
         was_seen = watched.throughout(change.address, change.earliest, change.time)
-        if not was_seen and not any(_is_the_same_net(change, each) for each in others):
-            others.append(_before_later_ones(change, others))
-    added = []
+        if not was_seen and not any(_repeats_net_change(change, each) for each in others):
+            others.append(_dated_before_later_writes(change, others))
+    only_kept = []
     for change in kept:
-        start, end = _window(change)
+        start, end = _time_window(change)
         if change.app or not watched.throughout(change.address, start, end):
-            added += _unless_recorded(change, by_address.get(change.address, []))
-    every = (*(change for changes in by_address.values() for change in changes), *added)
+            only_kept += _unless_recorded(change, by_address.get(change.address, []))
+    every = (*(change for changes in by_address.values() for change in changes), *only_kept)
     return sorted(every, key=lambda each: (-each.time, -each.sequence))
 
 
@@ -93,12 +93,12 @@ def observed_once(observations: Iterable[Observation]) -> list[Observation]:
 def _is_repeat(later: Observation, last: Observation) -> bool:
     """Tell whether an observation only repeats the last one of the same resource."""
     if later.sign is Sign.CONTAINER_DIED:
-        return later.summary == last.summary and later.time - last.time <= _CLOCK_SECONDS
+        return later.summary == last.summary and later.time - last.time <= _CLOCK_SKEW_SECONDS
     if Sign.PROBLEM_ENDED in (later.sign, last.sign):
-        return later.sign is last.sign
+        return later.sign is last.sign  # An end repeats only another end.
     # Both tell of a problem. It is a new one only if it is known to have begun much later, and
     # PROBLEM_SEEN means that its beginning is not known.
-    return later.sign is Sign.PROBLEM_SEEN or later.time - last.time <= _LATE_SECONDS
+    return later.sign is Sign.PROBLEM_SEEN or later.time - last.time <= _WATCH_STALL_SECONDS
 
 
 def _exact_and_net(
@@ -120,12 +120,11 @@ def _in_write_order(changes: Iterable[RecentChange]) -> Iterator[RecentChange]:
     """Yield changes by falling resourceVersion (`sequence`); correct times that contradict that.
 
     A change that arrived late, as after a cut watch, gets the time of the one that followed it.
-    An uncertain time lies between `earliest` and `time`; an exact one has an `earliest` of 0.
     """
     next_write_time = math.inf
     for change in sorted(changes, key=lambda each: -each.sequence):
         # A larger contradiction is no delay: the versions are of another etcd, or a restored one.
-        if (change.earliest or change.time) - _LATE_SECONDS <= next_write_time < change.time:
+        if _earliest_time(change) - _WATCH_STALL_SECONDS <= next_write_time < change.time:
             earliest = change.earliest if change.earliest < next_write_time else 0
             yield replace(change, time=next_write_time, earliest=earliest)
         else:
@@ -134,16 +133,16 @@ def _in_write_order(changes: Iterable[RecentChange]) -> Iterator[RecentChange]:
 
 
 def _unless_recorded(kept: RecentChange, recorded: list[RecentChange]) -> list[RecentChange]:
-    """Return `[kept]`, a change inferred from the cluster, unless a watch has `recorded` it too.
+    """Return `[kept]`, a change inferred from the cluster; `[]` if it is among the `recorded`.
 
-    A net change is the difference across a gap in a recording, made between `earliest` and `time`.
-    If it equals a kept change whose time is exact (no `earliest`), it gets that time, in place.
+    A net update has no exact time. If it equals a kept change that has one, it is replaced in
+    `recorded` by a copy with that time, clamped to its gap.
     """
     for number, change in enumerate(recorded):
-        if not (_overlap(kept, change) and _is_same_write(change, kept)):
+        if not (_overlap_in_time(kept, change) and _is_same_write(change, kept)):
             continue
         if change.is_net and change.action is Action.UPDATE and not kept.earliest:
-            if _are_equal(kept, change):
+            if _have_same_differences(kept, change):
                 time = min(max(kept.time, change.earliest), change.time)
                 recorded[number] = replace(change, time=time, earliest=0, is_net=False)
             elif kept.diff:
@@ -153,7 +152,7 @@ def _unless_recorded(kept: RecentChange, recorded: list[RecentChange]) -> list[R
 
 
 def _is_same_write(recorded: RecentChange, kept: RecentChange) -> bool:
-    """Tell whether a watched change, and a trace of that time kept by the cluster, are one."""
+    """Tell whether a recorded and a kept change, which overlap in time, are the same write."""
     if recorded.action is Action.CREATE or kept.action is Action.CREATE:
         return recorded.action is kept.action
     # Without a diff (`values`) to compare, go by the field manager. A net change sums up a gap in
@@ -163,24 +162,24 @@ def _is_same_write(recorded: RecentChange, kept: RecentChange) -> bool:
     return any(_is_among(each, recorded.differences()) for each in kept.differences())
 
 
-def _is_the_same_net(net: RecentChange, other: RecentChange) -> bool:
+def _repeats_net_change(net: RecentChange, other: RecentChange) -> bool:
     """Tell whether another change repeats `net`, the difference across a gap in a recording."""
-    # Each happened between its `earliest` and its `time`; with no `earliest`, exactly at `time`.
-    is_within = net.earliest < other.time and (other.earliest or other.time) < net.time
-    return is_within and net.action is other.action and _are_equal(net, other)
+    is_in_gap = net.earliest < other.time and _earliest_time(other) < net.time
+    return is_in_gap and net.action is other.action and _have_same_differences(net, other)
 
 
-def _before_later_ones(net: RecentChange, others: Iterable[RecentChange]) -> RecentChange:
+def _dated_before_later_writes(net: RecentChange, others: Iterable[RecentChange]) -> RecentChange:
     """Date a net change no later than any watched write of higher resourceVersion (`sequence`).
 
     A net change is the difference across a gap in a recording, which lasted from `earliest` to
     `time`. The list that ended the gap may have been slow, and so be dated too late.
     """
-    later = (each.time for each in others if not each.is_net and each.sequence > net.sequence)
-    return replace(net, time=min([net.time, *(each for each in later if each > net.earliest)]))
+    later_writes = (each for each in others if not each.is_net and each.sequence > net.sequence)
+    upper_bounds = [each.time for each in later_writes if each.time > net.earliest]
+    return replace(net, time=min([net.time, *upper_bounds]))
 
 
-def _are_equal(left: RecentChange, right: RecentChange) -> bool:
+def _have_same_differences(left: RecentChange, right: RecentChange) -> bool:
     """Tell whether two changes are known to alter the same fields in the same way."""
     ours, theirs = left.differences(), right.differences()
     is_known = left.values is not None and right.values is not None
@@ -195,14 +194,17 @@ def _is_among(one: Difference, others: Sequence[Difference]) -> bool:
     )
 
 
-def _window(change: RecentChange) -> tuple[float, float]:
+def _earliest_time(change: RecentChange) -> float:
+    """Return the start of the period in which a change happened; its time, if that is exact."""
+    return change.earliest or change.time
+
+
+def _time_window(change: RecentChange) -> tuple[float, float]:
     """Return the earliest and latest time at which a change may have happened, given clock skew."""
-    # An uncertain time lies between `earliest` and `time`; an exact one has an `earliest` of 0.
-    return (change.earliest or change.time) - _CLOCK_SECONDS, change.time + _CLOCK_SECONDS
+    return _earliest_time(change) - _CLOCK_SKEW_SECONDS, change.time + _CLOCK_SKEW_SECONDS
 
 
-def _overlap(left: RecentChange, right: RecentChange) -> bool:
+def _overlap_in_time(left: RecentChange, right: RecentChange) -> bool:
     """Tell whether two changes may have happened at the same time."""
-    start, end = _window(left)
-    # An uncertain time lies between `earliest` and `time`; an exact one has an `earliest` of 0.
-    return start <= right.time and (right.earliest or right.time) <= end
+    start, end = _time_window(left)
+    return start <= right.time and _earliest_time(right) <= end

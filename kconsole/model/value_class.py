@@ -18,13 +18,14 @@ def value_class(*, slots: bool = False, kw_only: bool = False) -> Callable[[type
     """Make a dataclass that is compared, hashed and shown by its fields, as a frozen one is."""
 
     def declare(cls: type[T]) -> type[T]:
+        """Make the dataclass, and add equality, hash and repr unless the class defines them."""
         made: Any = dataclass(cls, repr=False, eq=False, slots=slots, kw_only=kw_only)
-        key = attrgetter("__class__", *(each.name for each in fields(made) if each.compare))
+        values = attrgetter("__class__", *(each.name for each in fields(made) if each.compare))
 
         def equals(self: object, other: object) -> Any:
-            return key(self) == key(other) if type(other) is type(self) else NotImplemented
+            return values(self) == values(other) if type(other) is type(self) else NotImplemented
 
-        methods = {"__eq__": equals, "__hash__": lambda self: hash(key(self)), "__repr__": _repr}
+        methods = {"__eq__": equals, "__hash__": lambda self: hash(values(self)), "__repr__": _repr}
         for name in methods.keys() - vars(cls).keys():
             setattr(made, name, methods[name])
         return made  # type: ignore[no-any-return]

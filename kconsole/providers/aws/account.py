@@ -78,6 +78,7 @@ class Account:
     """The botocore clients for one profile and region, each opened on first use."""
 
     def __init__(self, profile: str, region: str, timeout: float, login: LoginPrompt) -> None:
+        """Resolve the profile and region. Nothing logs in or connects until the first call."""
         self._credentials = AwsCredentials(profile, region, login)
         self.profile, self.region = self._credentials.profile, self._credentials.region
         if not self.region:
@@ -88,15 +89,15 @@ class Account:
             read_timeout=timeout,
         )
         self._session: Any = None
-        self._caller: Body = {}
+        self._caller_identity: Body = {}
         self._clients: dict[str, Any] = {}
-        self._open_clients = AsyncExitStack()
-        self._opening = asyncio.Lock()
+        self._exit_stack = AsyncExitStack()
+        self._client_creation_lock = asyncio.Lock()
         self._concurrency_limit = asyncio.Semaphore(_MAX_CONCURRENT_CALLS)
 
     async def close(self) -> None:
         self._clients.clear()
-        await self._open_clients.aclose()
+        await self._exit_stack.aclose()
 
     async def call(self, operation: str, **parameters: Any) -> Body:
         """Make one call, named as in eks.describe_addon, and return its response."""
@@ -124,8 +125,8 @@ class Account:
 
     async def caller(self) -> str:
         """Return the ARN of the user or session that makes the calls."""
-        self._caller = self._caller or await self.call("sts.get_caller_identity")
-        return str(self._caller["Arn"])
+        self._caller_identity = self._caller_identity or await self.call("sts.get_caller_identity")
+        return str(self._caller_identity["Arn"])
 
     async def number(self) -> str:
         """Return the account's twelve-digit id, from the caller's ARN."""
@@ -133,7 +134,8 @@ class Account:
 
     async def iam_arn(self, resource: str) -> str:
         """Build the ARN of something in this account's IAM, such as `role/NAME`."""
-        return f"arn:{(await self.caller()).split(':')[1]}:iam::{await self.number()}:{resource}"
+        partition = (await self.caller()).split(":")[1]
+        return f"arn:{partition}:iam::{await self.number()}:{resource}"
 
     async def find_invalid_parameter(self, operation: str, **parameters: Any) -> str | None:
         """Check parameters against botocore's model, without a call; None if they fit it."""
@@ -150,12 +152,12 @@ class Account:
 
     async def _client(self, service: str) -> Any:
         """Return the client for a service such as `eks`, logging in and opening it on first use."""
-        async with self._opening:
+        async with self._client_creation_lock:
             if service not in self._clients:
                 try:
                     self._session = self._session or await self._credentials.open_session()
                     client = self._session.client(service, config=self._config)
-                    self._clients[service] = await self._open_clients.enter_async_context(client)
+                    self._clients[service] = await self._exit_stack.enter_async_context(client)
                     # Hook the client to log its calls, to send no write once the run is stopped,
                     # and to note the fields of a reply that are newer than botocore.
                     log_calls(self._clients[service])
@@ -209,7 +211,8 @@ def _translate_error_response(error: exceptions.ClientError, profile: str) -> Ta
 def misspelt_choices(value: Any, shape: Any, name: str = "") -> Iterator[str]:
     """Describe each value, at any depth, that looks like a typo of an enum in botocore's `shape`.
 
-    AWS adds values, so any other passes, as does one that has a digit or is much longer or shorter.
+    AWS adds enum values over time, so only a near miss of about the same length counts as a typo.
+    A value with a digit, such as a new version, never does.
     """
     if isinstance(value, dict) and shape.type_name == "structure":
         for key in (key for key in value if key in shape.members):

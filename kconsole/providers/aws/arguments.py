@@ -53,7 +53,7 @@ def _normalize_value(state: State, name: str, argument: Argument, value: object)
         normalized = argument.normalize(value)
     except ValueError as error:
         if is_unknown_text and not isinstance(error, WrongDespitePlaceholdersError):
-            return UNKNOWN
+            return UNKNOWN  # It may be valid once its placeholders are filled in.
         raise StateError(f"{state.source.at(name)}{name}: {error}") from None
     # Parsing JSON or YAML text turns the placeholders in it into plain strings.
     return mark_unknowns(normalized) if is_unknown_text else normalized

@@ -15,7 +15,7 @@ from kconsole.model.errors import StateError
 from kconsole.model.health import Readiness
 from kconsole.model.masking import HIDDEN
 from kconsole.model.rebase import rebase_edit
-from kconsole.model.state import State
+from kconsole.model.state import EditBase, State
 from kconsole.model.unknown import Unknown, has_unknown
 from kconsole.providers.aws import secrets
 from kconsole.providers.aws.findings import Findings
@@ -79,10 +79,8 @@ def _plan_update(
 ) -> Change[AwsWrite]:
     """Plan the update of a resource that exists, whose live arguments are `before`.
 
-    An edit or an undo has an `edit_base`, the resource as its author saw it. It is rebased on the
-    live arguments by a three-way merge, and needs --force to overwrite someone's later change. An
-    argument that it removes is set to its `empty` value, if it has one. `resource_id` is AWS's name
-    or id for the resource, which no update changes.
+    An edit or an undo is first merged with what has changed since its `edit_base`. Fields under
+    `ignore_changes` keep their live value.
     """
     state, edit_base = change.state, change.state.edit_base
     if change.health and change.health.readiness is Readiness.TERMINATING:
@@ -90,24 +88,15 @@ def _plan_update(
     desired = {
         name: value
         for name, value in state.body.items()
-        if name in resource_type.arguments and name != "resource_id"
+        if name in resource_type.arguments and name != "resource_id"  # No update changes AWS's id.
     }
-    # A base with no body expected no resource. With a body, the rebase below replaces this.
-    consents = [Consent(ConsentKind.FORCE, "it exists already")] if edit_base else []
+    consents: list[Consent] = []
     if edit_base and edit_base.body:
         # Put the id back, so that the merge does not count it as removed.
         if "resource_id" in resource_type.arguments:
             desired["resource_id"] = edit_base.body.get("resource_id")
-        # Empty, false and absent are the same to AWS, so take the live spelling of those.
-        desired |= {k: v for k, v in before.items() if same_ignoring_empty(v, desired.get(k))}
-        # Where the base has a placeholder, AWS has picked the value: that is no later change.
-        picked_by_aws = {
-            k: before[k]
-            for k, v in edit_base.body.items()
-            if isinstance(v, Unknown) and k in before
-        }
-        edit_base = replace(edit_base, body=edit_base.body | picked_by_aws)
-        desired, consents = rebase_edit(edit_base, desired, before, change.uid)
+        desired, consents = _rebase_on_live(edit_base, desired, before, change.uid)
+        # To remove an argument, AWS must be sent its `empty` value, which not every one has.
         for name in before.keys() - desired.keys():
             if (empty := resource_type.arguments[name].empty) is None:
                 text = f"will not take effect: {name} is never removed"
@@ -115,6 +104,8 @@ def _plan_update(
                 change = change.with_notes(Note(text, kind, warning=True))
             else:
                 desired[name] = empty
+    elif edit_base:  # Its author expected no resource.
+        consents = [Consent(ConsentKind.FORCE, "it exists already")]
     for path in state.options.ignore_changes:
         desired = (
             put(desired, path, dig(before, *path))
@@ -123,6 +114,18 @@ def _plan_update(
         )
     after = _merge_arguments(state, resource_type, before, desired)
     return replace(change, action=Action.UPDATE, after=after, consents=tuple(consents))
+
+
+def _rebase_on_live(
+    edit_base: EditBase, edited: Body, live: Body, live_uid: str
+) -> tuple[Body, list[Consent]]:
+    """Merge an edit three ways into the live arguments; ask to force where the two conflict."""
+    # Empty, false and absent are the same to AWS, so take the live spelling of those.
+    edited = edited | {k: v for k, v in live.items() if same_ignoring_empty(v, edited.get(k))}
+    # Where the base has a placeholder, AWS has picked the value: that is no later change.
+    base = edit_base.body or {}
+    picked_by_aws = {k: live[k] for k, v in base.items() if isinstance(v, Unknown) and k in live}
+    return rebase_edit(replace(edit_base, body=base | picked_by_aws), edited, live, live_uid)
 
 
 async def adjust_update(findings: Findings, resource_type: ResourceType) -> None:
@@ -198,9 +201,9 @@ def _consents_to_delete(change: Change[AwsWrite], before: Body) -> tuple[Consent
         return (Consent(ConsentKind.FORCE, reason),)
     if not (edit_base and edit_base.body):
         return ()
-    # Compare only the recorded arguments if the record may lack some. One from a run that ended
-    # early lacks AWS's defaults, and one from kconsole's first release is not `has_all_settings`.
-    if not (edit_base.uid and dig(edit_base.undo_data, "has_all_settings")):
+    # A run that ended early recorded no uid, nor AWS's defaults. Old records lack some settings.
+    base_is_complete = edit_base.uid and dig(edit_base.undo_data, "has_all_settings")
+    if not base_is_complete:
         before = {name: value for name, value in before.items() if name in edit_base.body}
     changed = format_paths(
         each.path

@@ -44,8 +44,8 @@ _TRANSIENT_ERRORS = {
 
 def retry_seconds(error: AwsError) -> float:
     """Return for how many seconds a rejected write is worth sending again; 0 if it is final."""
-    pattern, seconds = _TRANSIENT_ERRORS.get(error.code, ("", 0))
-    return seconds if re.search(pattern, str(error), re.IGNORECASE) else 0
+    message_pattern, seconds = _TRANSIENT_ERRORS.get(error.code, ("", 0))
+    return seconds if re.search(message_pattern, str(error), re.IGNORECASE) else 0
 
 
 async def until_accepted(write: Callable[[], Awaitable[Body]]) -> Body:
@@ -75,5 +75,5 @@ async def _sleep_unless_timed_out(began: float, limit: float) -> bool:
     """Sleep before a retry, and return True; return False once `limit` seconds have passed."""
     if (waited := time.monotonic() - began) >= limit:
         return False
-    await asyncio.sleep(min(0.2 + waited / 4, 10))
+    await asyncio.sleep(min(0.2 + waited / 4, 10))  # Back off as the wait grows.
     return True

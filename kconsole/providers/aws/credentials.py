@@ -32,6 +32,7 @@ class AwsCredentials:
     """One profile and region. It opens sessions whose credentials have been fetched."""
 
     def __init__(self, profile: str, region: str, login: LoginPrompt) -> None:
+        """Read the AWS config files for the profile and region. No credentials are fetched yet."""
         # botocore knows only AWS_DEFAULT_REGION, which AWS_REGION outranks in the AWS CLI.
         self._session_arguments = {
             "profile_name": profile or None,
@@ -44,7 +45,7 @@ class AwsCredentials:
         except exceptions.BotoCoreError as error:
             raise InputError(f"AWS: {error}") from error
         self._profiles: dict[str, Body] = session._session.full_config["profiles"]
-        self._first_session: Any = session  # It is used once, to save making another.
+        self._unused_session: Any = session  # The first login takes it, to save making another.
         self._login = login
         self._mfa_codes: dict[str, str] = {}
         """What the user has answered, by botocore's question."""
@@ -58,19 +59,14 @@ class AwsCredentials:
         """
         self._mfa_codes.clear()
         while True:
-            # The session that `__init__` made serves only the very first try.
-            session, self._first_session = (
-                self._first_session or aioboto3.Session(**self._session_arguments),
-                None,
-            )
-            roles = session._session.get_component("credential_provider").get_provider(
-                "assume-role"
-            )
-            roles._prompter = self._answer_mfa_prompt
-            extend_models(session._session)
+            session = self._unused_session or aioboto3.Session(**self._session_arguments)
+            self._unused_session = None
+            providers = session._session.get_component("credential_provider")
+            providers.get_provider("assume-role")._prompter = self._answer_mfa_prompt
+            extend_models(session._session)  # Teach botocore the API fields that are newer than it.
             try:
-                if found := await session.get_credentials():
-                    await found.get_frozen_credentials()
+                if credentials := await session.get_credentials():
+                    await credentials.get_frozen_credentials()  # This makes botocore fetch them.
                 return session
             except _MfaCodeNeededError as question:
                 self._mfa_codes[str(question)] = await self._ask_for_mfa_code(str(question))
@@ -81,8 +77,10 @@ class AwsCredentials:
     def explain(self, error: Exception) -> TargetError:
         """Turn a botocore error into ours, which says how to log in if that is what is missing."""
         profile = f"the AWS profile '{self.profile}'"
-        has_none = isinstance(error, exceptions.NoCredentialsError | exceptions.InvalidConfigError)
-        if has_none and any("login_session" in each for each in self._profile_chain()):
+        lacks_credentials = isinstance(
+            error, exceptions.NoCredentialsError | exceptions.InvalidConfigError
+        )
+        if lacks_credentials and any("login_session" in each for each in self._profile_chain()):
             return TargetError(
                 f"{profile.replace('the', 'The', 1)} comes from 'aws login', which this version "
                 f"of botocore cannot read. {self._export_advice()}"

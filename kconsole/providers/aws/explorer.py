@@ -60,7 +60,7 @@ class AwsExplorer:
         self._account = account
         self._types = load_resource_types(account)
         self._cluster_apis = cluster_apis
-        self._write_ended = asyncio.Event()
+        self._write_ended = asyncio.Event()  # It wakes the polls, so that our writes show at once.
 
     async def kinds(self, *, refresh: bool = False) -> Sequence[Kind]:
         return tuple(resource_type.kind for resource_type in self._types.values())
@@ -232,15 +232,15 @@ class AwsExplorer:
         # Add the read-only attributes that an export keeps, as a template's latest_version.
         body = body | {name: resource.live[name] for name in resource_type.exported_attributes}
         if sensitive := secrets.withholdable_arguments(resource_type, resource.body):
-            body = body | {"sensitive": sensitive}  # So that it is marked wherever it is applied.
+            body = body | {"sensitive": sensitive}  # So that a later apply masks these too.
         not_carried = await resource_type.settings_lost_in_export(resource.live)
         caveats = [
             Caveat(f"The export cannot carry {each}", str(resource.address)) for each in not_carried
         ]
-        # These, such as a role's inline policies, are warned of unless they are exported too.
-        related = await resource_type.exported_separately(resource.live)
+        # Parts such as a role's inline policies get a warning, unless they are exported too.
+        separate_parts = await resource_type.exported_separately(resource.live)
         missing_parts = [
-            Caveat("The export lacks these parts of what it holds", each) for each in related
+            Caveat("The export lacks these parts of what it holds", each) for each in separate_parts
         ]
         return Exported(replace(state, body=body), str(resource.address), missing_parts, caveats)
 

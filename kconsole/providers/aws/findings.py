@@ -85,6 +85,7 @@ class AccountReads:
     def __init__(
         self, label: str, account: Account, types: Mapping[str, Readable], apis: ClusterApis
     ) -> None:
+        """Keep the account, each type's handler, and `apis`, which finds a cluster's context."""
         self.label = label
         self.account = account
         self.types = types
@@ -138,14 +139,13 @@ class ExpectedAccount:
         by_address = {}
         resource_type = self.reads.types[kind.type]
         for live in await self.reads.list_once(kind, scope):
-            if not resource_type.was_just_deleted(
-                address := resource_type.address(self.reads.label, live)
-            ):
+            address = resource_type.address(self.reads.label, live)
+            if not resource_type.was_just_deleted(address):  # AWS may still list such a one.
                 by_address[address] = ExpectedResource(address, body=live, live=live, change=None)
         for address, change in self.other_changes.items():
             if change.state.type == kind.type and scope in ("", address.scope):
                 by_address.pop(address, None)
-                if change.after:
+                if change.after:  # A delete has none, and so stays out of the list.
                     body = (change.live or {}) | change.after
                     by_address[address] = ExpectedResource(address, body, change.live, change)
         return list(by_address.values())
@@ -237,8 +237,7 @@ class Findings(ExpectedAccount):
     def save_write_options(self, **choices: object) -> None:
         """Store decisions with the change's `state`, which is the resource as the user declared it.
 
-        The state is planned again just before its write, without the other changes that led to
-        them.
+        The state is planned again, alone, just before its write, when they could not be made anew.
         """
         state = self.change.state
         options = replace(state.options, write_options={**state.options.write_options, **choices})
@@ -265,8 +264,7 @@ class Findings(ExpectedAccount):
                     str(each.address)
                     for each in await self.list_as_planned(kind)
                     if name in self.reads.types[kind.type].referenced_resources(each.body)
-                    # Leave out nodes' access entries (any other type), which go with their node
-                    # group.
+                    # An access entry of another type is a node's, and goes with its node group.
                     and each.body.get("type", "STANDARD") == "STANDARD"
                 ]
         return users

@@ -108,14 +108,13 @@ def _operation_model(operation: str) -> Any:
 
 def _argument_field(name: str, argument: Argument, model: Any) -> Field:
     """Describe an argument to the editor, with botocore's `model` of it if there is one."""
-    # The model gives the structure only if its type is the argument's one type. `check` makes the
-    # editor warn of a value that the argument rejects.
     types = argument.types
     mutability = "can change in place"
     if argument.immutable:
         mutability = (
             "can be added, and not changed" if argument.can_be_added else "cannot change in place"
         )
+    # An argument may take other types than the API does, such as a map for a policy's JSON text.
     model_fits = model is not None and types == (_PYTHON_TYPES.get(model.type_name),)
     field = (
         _modelled_field(name, mutability, model)
@@ -127,7 +126,7 @@ def _argument_field(name: str, argument: Argument, model: Any) -> Field:
         field,
         description=f"{argument.help}\n{from_aws}".strip(),
         is_required=argument.required,
-        check=partial(_doubt_about, argument, field.choices),
+        check=partial(_check_value, argument, field.choices),
     )
 
 
@@ -159,26 +158,28 @@ def _modelled_field(name: str, mutability: str, model: Any) -> Field:
     field = _plain_field(name, mutability, _PYTHON_TYPES[model.type_name])
     field = replace(field, description=_as_text(model.documentation))
     # That a map can change says nothing of each field in it; that it cannot holds for all.
-    inner = partial(
+    nested_field = partial(
         _modelled_field, mutability="" if mutability.startswith("can change") else mutability
     )
     if model.type_name == "list":
         # The editor calls `other` for the description of a list's item.
-        return replace(field, other=lambda _: inner(name, model=model.member))
+        return replace(field, other=lambda _: nested_field(name, model=model.member))
     if model.type_name != "structure":
         return replace(field, choices=dict.fromkeys(getattr(model, "enum", ()), ""))
     return replace(
         field,
         load_fields=lambda: {
             key: replace(
-                inner(key, model=each), api_name=key, is_required=key in model.required_members
+                nested_field(key, model=each),
+                api_name=key,
+                is_required=key in model.required_members,
             )
             for key, each in model.members.items()
         },
     )
 
 
-def _doubt_about(argument: Argument, choices: Choices, value: Any, _: FieldPlace) -> Doubt | None:
+def _check_value(argument: Argument, choices: Choices, value: Any, _: FieldPlace) -> Doubt | None:
     """Return the editor's warning for a value that an argument rejects, with the nearest choice.
 
     Return None for a valid value, and for one of the wrong type, which is not judged here.

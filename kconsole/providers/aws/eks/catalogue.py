@@ -71,9 +71,8 @@ def version_to_move_to(name: str, installed: str, compatible: Mapping[str, bool]
     is AWS's default. Choose that default (with none, the newest), or a version on the way to it.
     Keep the installed one if it is compatible and newer.
     """
-    default = next(
-        (version for version in compatible if compatible[version]), next(iter(compatible), "")
-    )
+    newest = next(iter(compatible), "")
+    default = next((version for version, is_default in compatible.items() if is_default), newest)
     is_ahead = installed in compatible and version_numbers(installed) > version_numbers(default)
     return (
         installed

@@ -1,4 +1,8 @@
-"""Refuses the settings and deletes of a cluster that EKS would, and asks before a loss."""
+"""Refuses at plan time the cluster changes that EKS would reject, and asks before a loss.
+
+`findings` holds one planned change, with the cluster's arguments `before` (empty for a new cluster)
+and `after` it. Its `refuse` raises, and its `require_consent` makes the user confirm.
+"""
 
 import ipaddress
 
@@ -28,7 +32,7 @@ AUTH_MODES = ("CONFIG_MAP", "API_AND_CONFIG_MAP", "API")
 
 
 async def check_delete(findings: Findings) -> None:
-    """Refuse a cluster's delete that EKS would, before its add-ons go in vain; else ask first."""
+    """Refuse a delete that EKS would reject only after the add-ons are gone; else ask first."""
     name = findings.before["resource_id"]
     if findings.before.get("deletion_protection"):
         findings.refuse("it has deletion protection. Set deletion_protection to false first.")
@@ -56,7 +60,7 @@ async def check_settings(findings: Findings) -> None:
         [dig(findings.after, *path) for path in (*AUTO_MODE_SWITCHES, AUTHENTICATION_MODE)]
     ):
         _check_auto_mode(findings)
-    await _check_pools(findings)
+    await _check_auto_mode_pools(findings)
     _check_spelling(findings)
     _check_endpoints(findings)
     # The rule of two availability zones is not for a cluster on an Outpost.
@@ -65,7 +69,7 @@ async def check_settings(findings: Findings) -> None:
     if not findings.is_create:
         _check_network(findings)
         await _check_authentication(findings)
-        await _check_support(findings)
+        await _check_upgrade_policy(findings)
 
 
 def _check_spelling(findings: Findings) -> None:
@@ -93,14 +97,14 @@ def _check_auto_mode(findings: Findings) -> None:
     if not (changes_switch or findings.changes("compute_config")):
         return
     before, after = findings.before, findings.after
-    switches = {bool(dig(after, *path)) for path in AUTO_MODE_SWITCHES}
-    if len(switches) > 1:
+    is_on = [bool(dig(after, *path)) for path in AUTO_MODE_SWITCHES]
+    if any(is_on) and not all(is_on):
         findings.refuse(
             f"Auto Mode is {', '.join(map(format_path, AUTO_MODE_SWITCHES))}: EKS takes them "
             "all true, or all false",
             field=next((path for path in AUTO_MODE_SWITCHES if findings.changes(*path)), ()),
         )
-    if switches == {False}:
+    if not any(is_on):
         if dig(before, *AUTO_MODE_ENABLED):
             reason = "EKS terminates Auto Mode's nodes, and deletes its load balancers"
             findings.require_consent(ConsentKind.AUTO_MODE, reason)
@@ -116,7 +120,7 @@ def _check_auto_mode(findings: Findings) -> None:
             "Auto Mode needs the authenticationMode API or API_AND_CONFIG_MAP",
             field=AUTO_MODE_ENABLED,
         )
-    if not before and findings.change.state.body.get("bootstrap_self_managed_addons"):
+    if findings.is_create and findings.change.state.body.get("bootstrap_self_managed_addons"):
         findings.refuse("Auto Mode needs it to be false", field="bootstrap_self_managed_addons")
     has_role = dig(before, *AUTO_MODE_ENABLED) and dig(before, *_NODE_ROLE)
     # `known_text` is empty if the role is removed, or awaits another change's result.
@@ -140,7 +144,7 @@ def drop_node_role_without_pools(findings: Findings) -> None:
         findings.set_after(without(after, _NODE_ROLE))
 
 
-async def _check_pools(findings: Findings) -> None:
+async def _check_auto_mode_pools(findings: Findings) -> None:
     """Refuse Auto Mode's node pools without their role or the reverse, and an unusable role."""
     pools, role = dig(findings.after, *_NODE_POOLS), dig(findings.after, *_NODE_ROLE)
     if findings.changes("compute_config") and bool(pools) != bool(role):
@@ -168,7 +172,8 @@ def _check_endpoints(findings: Findings) -> None:
     if dig(old, "endpointPrivateAccess") and not dig(new, "endpointPrivateAccess"):
         reason = "nodes and clients in its VPC lose the private endpoint"
         findings.require_consent(ConsentKind.ENDPOINT_ACCESS, reason)
-    if not (old and dig(old, "endpointPublicAccess", default=True)):
+    was_public = old and dig(old, "endpointPublicAccess", default=True)
+    if not was_public:
         return
     old_blocks, allowed = (
         dig(each, "publicAccessCidrs", default=["0.0.0.0/0"]) for each in (old, new)
@@ -211,7 +216,7 @@ def _check_network(findings: Findings) -> None:
 
 
 async def _check_authentication(findings: Findings) -> None:
-    """Refuse a step of the authenticationMode that EKS would, and ask if it locks the user out."""
+    """Let the authenticationMode go only one step forward, and ask if that locks the user out."""
     old, new = authentication_mode(findings.before), authentication_mode(findings.after)
     if old == new or not {old, new} <= set(AUTH_MODES):
         return
@@ -236,7 +241,7 @@ async def _check_authentication(findings: Findings) -> None:
             findings.require_consent(ConsentKind.OWN_ACCESS, reason)
 
 
-async def _check_support(findings: Findings) -> None:
+async def _check_upgrade_policy(findings: Findings) -> None:
     """Refuse the upgrade policy STANDARD for a cluster that is in extended support already."""
     path, version = ("upgrade_policy", "supportType"), findings.before.get("version", "")
     if findings.changes(*path) and dig(findings.after, *path) == "STANDARD":

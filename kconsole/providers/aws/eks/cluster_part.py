@@ -52,9 +52,9 @@ class ClusterPart(ResourceType):
         If this type is named by `resource_id`, `super()` defaults that to the state's own name.
         """
         given = {name: state.body.get(name) for name in ("cluster_name", *self.naming_arguments)}
-        return given | (
-            await super().identifying_arguments(state) if "resource_id" in given else {}
-        )
+        if "resource_id" not in given:
+            return given
+        return given | await super().identifying_arguments(state)
 
     async def read(self, address: Address) -> Body | None:
         return await self.read_named(address.scope, address.name)  # The scope is its cluster.
@@ -96,7 +96,7 @@ class ClusterPart(ResourceType):
         If the plan deletes the cluster too, which the user confirms anyway, only warn.
         """
         cluster = findings.planned_change(aws_kinds.CLUSTER, findings.change.state.address.scope)
-        if cluster and not cluster.after:
+        if cluster and not cluster.after:  # A delete leaves no body after it.
             findings.warn(loss)
         else:
             findings.require_consent_to_delete(loss)

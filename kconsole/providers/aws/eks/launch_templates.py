@@ -1,4 +1,8 @@
-"""Joins a node group to its launch template: takes up a new version, and checks what EKS would."""
+"""Picks the launch template version for a node group, and refuses what EKS would reject.
+
+`findings` holds the group's planned change, with its arguments `before` (empty for a new group) and
+`after` it. Its `refuse` raises. An export is the files that kconsole wrote from live resources.
+"""
 
 import json
 import re
@@ -75,7 +79,7 @@ async def follow_latest_version(findings: Findings) -> None:
     if planned and planned.action is Action.CREATE and state.is_undo:
         findings.warn("its launch template comes back as its latest version, numbered 1")
         findings.save_write_options(**{_FOLLOWS_LATEST: True})
-    elif (planned and "version" not in given) or await _check_pin_of_recreated_template(
+    elif (planned and "version" not in given) or await _pins_latest_of_recreated_template(
         findings, given
     ):
         findings.save_write_options(**{_FOLLOWS_LATEST: True})
@@ -87,15 +91,15 @@ async def follow_latest_version(findings: Findings) -> None:
 async def _latest_version(findings: Findings, planned: Change | None) -> str | None:
     """Return the number of a node group's latest template version, after the `planned` change.
 
-    `findings` is about the group, and `planned` is the plan's change to its template, if any. If
-    the group's present version has the same data, return that, to spare its nodes. Return UNKNOWN
-    for a version that is yet to be added, and None if the template does not exist.
+    If the group's present version has the same data, return that, to spare its nodes. Return
+    UNKNOWN for a version that is yet to be added, and None if the template does not exist.
     """
     account = findings.reads.account
     current: str | None = dig(findings.before, *_VERSION_PATH)
     if planned and planned.action is Action.CREATE:
         return "1"  # The first version of a new template.
-    if planned and not changed_arguments(planned).isdisjoint(VERSIONED_ARGUMENTS):
+    adds_version = planned and not changed_arguments(planned).isdisjoint(VERSIONED_ARGUMENTS)
+    if planned and adds_version:
         if planned.live and current:
             old = await read_version(account, planned.live["resource_id"], current)
             if same(old.get(TEMPLATE_DATA), dig(planned.after, TEMPLATE_DATA)):
@@ -123,7 +127,7 @@ def template_version_may_not_change(findings: Findings) -> bool:
     return bool(follows and planned and has_unknown(dig(planned.after, TEMPLATE_DATA)))
 
 
-async def _check_pin_of_recreated_template(findings: Findings, given: Body) -> bool:
+async def _pins_latest_of_recreated_template(findings: Findings, given: Body) -> bool:
     """Tell whether a node group pins the exported version of a template that is created anew.
 
     `given` is the group's `launch_template`. An export holds only a template's latest version, with
@@ -140,7 +144,7 @@ async def _check_pin_of_recreated_template(findings: Findings, given: Body) -> b
         return False
     exported_version = planned.state.body.get("latest_version") if planned else None
     present_id = dig(planned.live, "resource_id") if planned else former_id
-    if former_id and not (planned or findings.before):
+    if former_id and findings.is_create and not planned:  # An earlier run may have created it anew.
         with findings.warn_if_cannot_check("its launch template"):
             present_id = dig(await _live_template(findings), "LaunchTemplateId", default=former_id)
     # It is created anew if its id is no longer the one that the group names; or, if the group names
@@ -160,12 +164,11 @@ async def _check_pin_of_recreated_template(findings: Findings, given: Body) -> b
 
 async def check(findings: Findings) -> None:
     """Refuse a template, or a version of it, that EKS would not take for this group."""
-    # These are the group's arguments now (empty for a new group) and after the change.
     before, after = findings.before, findings.after
     if "launch_template" not in after or not findings.changes("launch_template"):
         return
-    for name in () if before else ("disk_size", "remote_access"):
-        if name in after:
+    for name in ("disk_size", "remote_access"):
+        if findings.is_create and name in after:
             findings.refuse(f"with a launch template, AWS takes {name} only from that", field=name)
     if before and "launch_template" not in before:
         findings.refuse(
@@ -215,16 +218,16 @@ async def _resolve_template_data(findings: Findings) -> object:
 
     Refuse a template or version that will not exist. Without a version, pin the default one.
     """
-    # `planned` is the plan's change to the template. `findings.before` is empty for a new group.
     planned, number = _planned_template_change(findings), dig(findings.after, *_VERSION_PATH)
-    if planned and planned.action is Action.CREATE and findings.before:
+    is_new_template = planned and planned.action is Action.CREATE
+    if is_new_template and findings.before:
         findings.refuse(
             "AWS cannot move a node group to a new launch template", field="launch_template"
         )
-    # The version is the one that this plan adds.
-    if planned and (has_unknown(number) or (planned.action is Action.CREATE and number == "1")):
+    # The version is the one that this plan adds, so only the plan has its data.
+    if planned and (has_unknown(number) or (is_new_template and number == "1")):
         return dig(planned.after, TEMPLATE_DATA)
-    if planned and planned.action is Action.CREATE:
+    if is_new_template:
         findings.refuse(
             f"a new launch template has no version {number}: leave it out", field=_VERSION_PATH
         )
@@ -242,7 +245,7 @@ async def _resolve_template_data(findings: Findings) -> object:
         number = str(template["DefaultVersionNumber"])
         findings.set_after(put(findings.after, _VERSION_PATH, number))
     if planned and planned.writes and number == str(template["LatestVersionNumber"] + 1):
-        return dig(planned.after, TEMPLATE_DATA)
+        return dig(planned.after, TEMPLATE_DATA)  # The group pins the version that this plan adds.
     version = await read_version(findings.reads.account, template["LaunchTemplateId"], number)
     if not version:
         findings.refuse(f"its launch template has no version {number}", field=_VERSION_PATH)
@@ -268,8 +271,8 @@ def _check_data(findings: Findings, data: Body) -> None:
             "a launch template has an ImageId if the group's ami_type is CUSTOM, and only then",
             field="launch_template",
         )
-    for name in ("version", "release_version") if has_image and not is_custom else ():
-        if name in after:
+    for name in ("version", "release_version"):
+        if has_image and not is_custom and name in after:
             findings.refuse(
                 f"with an ImageId in its launch template, it takes no {name}", field=name
             )

@@ -1,4 +1,7 @@
-"""Refuses the changes to a node group that EKS would, and warns of what becomes of its nodes."""
+"""Refuses the node group changes that EKS would reject, and warns of what becomes of its nodes.
+
+`findings` holds one planned change, with the group's arguments `before` (empty if new) and `after`.
+"""
 
 import math
 import re
@@ -54,7 +57,7 @@ def check_sizes(findings: Findings) -> None:
 
 
 def drop_versions_of_custom_ami(findings: Findings) -> None:
-    """Take the versions out of a change to a node group whose own AMI decides them."""
+    """Drop `version` and `release_version` from the change of a group with a custom AMI."""
     # Refuse a higher version unless the launch template, which names the AMI, changes too.
     after, live = findings.after, findings.change.live or {}
     if minor_version_change(live, after) > 0 and not findings.changes("launch_template"):
@@ -78,7 +81,7 @@ def check_max_unavailable(findings: Findings) -> None:
 
 
 def seconds_to_replace(group: Body) -> int:
-    """Estimate the longest that EKS may take over a group's nodes, a batch at a time."""
+    """Estimate the longest that EKS may take to replace a group's nodes, a batch at a time."""
     _, _, size = min_max_desired_sizes(group)
     count, percentage = (dig(group, "update_config", key) for key in MAX_UNAVAILABLE_KEYS)
     if isinstance(percentage, int):
@@ -89,22 +92,23 @@ def seconds_to_replace(group: Body) -> int:
 
 
 def check_version(findings: Findings, cluster: Body) -> None:
-    """Refuse a node group's version or AMI release that EKS would, and ask before a downgrade."""
-    # `minors_behind` is negative if the group would be newer than its cluster. The user confirms a
-    # downgrade by typing the cluster's name. A version that is not known yet is not checked.
+    """Refuse a version or AMI release that EKS would reject, and ask before a downgrade."""
     before, after = findings.before, findings.after
-    version, minors_behind = known_text(after.get("version")), minor_version_change(after, cluster)
+    version = known_text(after.get("version"))  # Empty if known only after the apply.
     k8s_version = version or known_text(cluster.get("version"))
     if has_no_ami_for(after, k8s_version):
         findings.refuse(AL2_END_OF_LIFE_ADVICE, field="version" if before else "ami_type")
     release = _DATED_RELEASE.fullmatch(known_text(after.get("release_version")))
-    if release and k8s_version and release[1] != k8s_version and after.get("ami_type") != "CUSTOM":
+    has_custom_ami = after.get("ami_type") == "CUSTOM"
+    is_for_other_version = release and k8s_version and release[1] != k8s_version
+    if release and is_for_other_version and not has_custom_ami:
         findings.refuse(
             f"the release {release[0]} is not for {k8s_version}. Leave it out to get the latest.",
             field="release_version",
         )
-    sets_version = findings.changes("version") and after.get("ami_type") != "CUSTOM"
-    if sets_version and (minors_behind < 0 or (minors_behind and not before)):
+    minors_behind_cluster = minor_version_change(after, cluster)
+    fits_cluster = minors_behind_cluster == 0 if findings.is_create else minors_behind_cluster >= 0
+    if findings.changes("version") and not has_custom_ami and not fits_cluster:
         rule = "cannot be newer than" if before else "starts on the version of"
         findings.refuse(
             f"a node group {rule} its cluster, which is on {cluster['version']}", field="version"

@@ -33,8 +33,8 @@ def of_node_group(state: State, live: Body | None, order: Order) -> Order:
 def of_addon(state: State, live: Body | None, order: Order) -> Order:
     """Add an add-on's dependency keys to `order`. Most add-ons just need nodes.
 
-    One that nodes need, such as vpc-cni, provides the network, and if it is installed already,
-    waits for the nodes' upgrade.
+    An add-on that nodes need, such as vpc-cni, provides the network instead. If it is installed
+    already (`live`), it waits for the nodes' upgrade.
     """
     cluster = state.address.scope
     if state.address.name not in _NEEDED_BY_NODES:

@@ -19,7 +19,7 @@ def subnet_references(ids: object) -> Iterator[ResourceName]:
 
 
 async def check_cluster_subnets(findings: Findings) -> None:
-    """Refuse a cluster's subnets unless in one VPC and two or more zones; neither may change."""
+    """Require a cluster's subnets to span two or more zones of one VPC. Neither may change."""
     ids = dig(findings.after, *SUBNET_IDS, default=[])
     # The whole list may be a placeholder, for a value that is known only after an apply.
     if not isinstance(ids, list):
@@ -83,6 +83,7 @@ async def check_subnets_are_private(findings: Findings, subnets: list[Body]) -> 
             for table in tables
             for each in table.get("Associations", ())
         }
+        # A subnet with no route table of its own uses the VPC's main one.
         table = by_subnet.get(subnet["resource_id"]) or by_subnet.get("main") or {}
         if any(each.get("GatewayId", "").startswith("igw-") for each in table.get("Routes", ())):
             findings.refuse(
@@ -104,13 +105,16 @@ async def _expected_subnets(findings: Findings, *path: str) -> list[Body]:
     }
     if missing := [name for name, subnet in by_id.items() if subnet is None]:
         findings.refuse(f"there is no subnet {join_truncated(missing)}", field=path)
-    requires = findings.change.state.requires
-    dependencies = (each for each in findings.other_changes.values() if each.state.key in requires)
-    created = [
-        c.after for c in dependencies if c.state.type == aws_kinds.SUBNET.type and not c.before
-    ]
-    has_unknown_ids = has_unknown(dig(findings.after, *path))
-    return [each for each in (*by_id.values(), *(created if has_unknown_ids else ())) if each]
+    subnets = list(by_id.values())
+    if has_unknown(dig(findings.after, *path)):
+        subnets += [
+            other.after
+            for other in findings.other_changes.values()
+            if other.state.key in findings.change.state.requires
+            and other.state.type == aws_kinds.SUBNET.type
+            and not other.before  # It does not exist yet.
+        ]
+    return [each for each in subnets if each]
 
 
 def _zones(subnets: Sequence[Body | None]) -> list[str]:

@@ -1,4 +1,8 @@
-"""Checks a cluster's upgrade or rollback, and says of each check what it found."""
+"""Checks a cluster's upgrade or rollback, and says of each check what it found.
+
+`findings` holds the planned change, with the cluster's arguments `before` and `after` it. Its
+`refuse` raises, and its `require_consent` makes the user confirm.
+"""
 
 import asyncio
 import time
@@ -43,7 +47,7 @@ def minor_version_change(before: Body | None, after: Body | None) -> int:
 
 
 async def check_version(findings: Findings) -> None:
-    """Refuse a cluster's version, upgrade or rollback that EKS would. A refusal raises."""
+    """Refuse a new cluster's version, an upgrade or a rollback if EKS would reject it."""
     current, target = findings.before.get("version", ""), known_text(findings.after.get("version"))
     if not target or target == current:  # `target` is empty if known only after the apply.
         return
@@ -61,7 +65,7 @@ async def check_version(findings: Findings) -> None:
         await _check_insights(
             findings, what="upgrade", blocking=("ERROR",), kubernetesVersions=[target]
         )
-    elif step:
+    elif step < 0:
         await _check_rollback(findings, target)
 
 
@@ -195,7 +199,7 @@ async def _check_addons(findings: Findings, target: str) -> None:
             better = catalogue.version_to_move_to(name, version, offered)
             advice = f"move it to {better}" if better else "no version of it does"
             text = f"the add-on {name} {version} does not fit {target}: {advice}"
-            if addon.change and "addon_version" in addon.change.state.body:
+            if addon.change and "addon_version" in addon.change.state.body:  # The plan pins it.
                 findings.refuse(
                     f"{text} ({_pinned_at(addon.change.state.source.at('addon_version'))})",
                     field="version",
@@ -265,11 +269,8 @@ async def _check_rollback(findings: Findings, target: str) -> None:
             )
         # A cluster that was never upgraded gets the time 0, and so is refused as too late.
         began = last["createdAt"].timestamp() if last else 0
-        if (
-            0
-            < (seconds_left := began + _ROLLBACK_DAYS * _SECONDS_PER_DAY - time.time())
-            < _SECONDS_PER_DAY
-        ):
+        seconds_left = began + _ROLLBACK_DAYS * _SECONDS_PER_DAY - time.time()
+        if 0 < seconds_left < _SECONDS_PER_DAY:
             findings.warn(
                 f"AWS takes the rollback for only about {format_age(seconds_left)} more, and any "
                 "nodes and add-ons go back first"

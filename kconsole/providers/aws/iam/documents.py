@@ -83,11 +83,12 @@ def _parse_json(text: str) -> Any:
     def as_map(pairs: list[tuple[str, Any]]) -> Body:
         """Build a JSON object, and raise for a repeated key.
 
-        A repeated key that holds a placeholder is only noted in `ambiguous`, for a milder error.
+        A repeated key that holds a placeholder, for a value known only after an apply, is just
+        noted in `ambiguous`, since the two may yet turn out to differ.
         """
         found: Body = {}
         for key, value in pairs:
-            if key in found and UNKNOWN in key:  # The two may yet turn out to differ.
+            if key in found and UNKNOWN in key:
                 ambiguous.append(key)
             elif key in found:
                 raise WrongDespitePlaceholdersError(
@@ -127,13 +128,9 @@ def comparable_form(node: Any, key: str = "") -> object:
     It drops what IAM ignores: order, repeats, and the case of actions and of condition keys.
     """
     if isinstance(node, dict):
-        holds_condition_keys = key not in (
-            "",
-            "Statement",
-            "Principal",
-            "NotPrincipal",
-            "Condition",
-        )
+        # Any other map stands under a condition's operator, such as StringEquals.
+        element_maps = ("", "Statement", "Principal", "NotPrincipal", "Condition")
+        holds_condition_keys = key not in element_maps
         return frozenset(
             (name.lower() if holds_condition_keys else name, comparable_form(value, name))
             for name, value in node.items()
@@ -151,7 +148,8 @@ def may_take_access_away(before: Any, after: Any) -> bool:
     """
     if after is None or isinstance(after, Unknown):
         return False
-    return not (_covers(after, before, "Allow") and _covers(before, after, "Deny"))
+    keeps_every_allow = _covers(wide=after, narrow=before, effect="Allow")
+    return not (keeps_every_allow and _covers(wide=before, narrow=after, effect="Deny"))
 
 
 def matches_wildcards(text: str, pattern: str) -> bool:

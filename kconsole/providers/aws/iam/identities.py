@@ -63,7 +63,8 @@ def pod_identity_caller(association: Body) -> trust.Caller:
 def why_no_web_identity(role: Body, provider_arn: str, subject: str, audience: str) -> str:
     """Say what in a trust policy keeps a ServiceAccount's token out; empty if nothing.
 
-    Without a provider, any that the policy names will do. Without a subject, any account will.
+    Without a `provider_arn`, any OIDC provider that the policy names will do. `subject` is the
+    ServiceAccount's NAMESPACE/NAME, or empty for any.
     """
     document = role[TRUST_POLICY]
     reasons = []
@@ -97,7 +98,8 @@ class Identities:
         """Judge the role of each ServiceAccount, whether by annotation or by pod identity.
 
         `wanted` is the context's EKS cluster, if it is one. `with_others` adds every other pod
-        identity association in the AWS account. An association's `scope` is its cluster's name.
+        identity association in the AWS account. An association's address has its cluster as the
+        `scope`, and its ServiceAccount's NAMESPACE/NAME as the `name`.
         """
         notes, read_errors, cluster, associations = [], [], None, []
         try:
@@ -114,9 +116,7 @@ class Identities:
                 "the context is not known as an EKS cluster of this account and region, so its "
                 "issuer and pod identities are not checked"
             )
-        service_accounts_by_name = (
-            {each.address.scoped_name: each for each in accounts} if cluster else {}
-        )
+        accounts_by_name = {each.address.scoped_name: each for each in accounts} if cluster else {}
         verdicts = [
             self.judge_irsa(each.address.scoped_name, each.role_arn, cluster, each)
             for each in accounts
@@ -124,7 +124,7 @@ class Identities:
         ]
         for each in associations:
             is_in_cluster = each.address.scope == dig(cluster, "resource_id")
-            account = service_accounts_by_name.get(each.address.name) if is_in_cluster else None
+            account = accounts_by_name.get(each.address.name) if is_in_cluster else None
             if account or with_others:
                 verdicts.append(self._judge_pod_identity(each, account))
         return Answer("roles of pods", await asyncio.gather(*verdicts), notes, read_errors)
@@ -306,9 +306,8 @@ async def _is_locked_out(findings: Findings, kind: Kind, resource: Body) -> bool
         # A bare ExpectedAccount is the account as it is; `findings` shows it as the plan leaves it.
         verdict_before = await _judge_addon_role(ExpectedAccount(findings.reads), resource)
         verdict_after = await _judge_addon_role(findings, resource)
-        return bool(verdict_after and verdict_after.fault) and not (
-            verdict_before and verdict_before.fault
-        )
+        failed_before = verdict_before and verdict_before.fault
+        return bool(verdict_after and verdict_after.fault) and not failed_before
     is_pod_identity = kind is aws_kinds.POD_IDENTITY
     caller = (
         pod_identity_caller(resource)

@@ -37,11 +37,12 @@ class RolePart(ResourceType):
     def order(self, state: State, live: Body | None) -> Order:
         """Order the change after its role's, and before whatever uses the role.
 
-        A change runs after all that provide a key that it needs. Only the role provides "without
-        policies". Its users need the role's plain key, which each policy provides, so they wait.
+        A change runs after all that provide a key that it needs. A policy needs a key that only the
+        role provides, and provides the key that the role's users need, so that they wait for it.
         """
         role = ResourceName(aws_kinds.ROLE, state.address.scope)
-        return super().order(state, live).plus(provides=[role], needs=[("without policies", role)])
+        role_itself = "without policies", role
+        return super().order(state, live).plus(provides=[role], needs=[role_itself])
 
     async def check(self, findings: Findings) -> None:
         """Refuse a policy for a role that will not exist, or that belongs to an AWS service."""

@@ -25,7 +25,7 @@ _MAX_ACTIONS_SHOWN = 6
 
 
 def role_references(*arns: object) -> Iterator[ResourceName]:
-    """Yield the roles among some ARNs, bar those that are not known yet."""
+    """Yield the roles among some ARNs, except those that are not known yet."""
     roles = (account_and_role(arn)[1] for arn in arns)
     return (ResourceName(aws_kinds.ROLE, role) for role in roles if role)
 
@@ -130,12 +130,13 @@ async def policy_facts(role: Body, reads: AccountReads) -> list[Fact]:
 
 def summarize_policy(document: object) -> str:
     """Say which actions a policy allows and denies, on whatever resources."""
-    groups: dict[str, dict[str, None]] = {}
+    actions_by_verb: dict[str, dict[str, None]] = {}  # The inner dicts are ordered sets.
     for each in statements_of(document):
         verb = "allows" if each.get("Effect") == "Allow" else "denies"
         verb += "" if "Action" in each else " all but"
         actions = as_list(each.get("Action", each.get("NotAction")))
-        groups.setdefault(verb, {}).update(dict.fromkeys(map(str, actions)))
+        actions_by_verb.setdefault(verb, {}).update(dict.fromkeys(map(str, actions)))
     return "; ".join(
-        f"{v} {join_truncated(list(a), _MAX_ACTIONS_SHOWN)}" for v, a in groups.items()
+        f"{verb} {join_truncated(list(names), _MAX_ACTIONS_SHOWN)}"
+        for verb, names in actions_by_verb.items()
     )
