@@ -96,7 +96,11 @@ class Settings:
 
     def favourites_of(self, context: str) -> tuple[str, ...]:
         """Return the favourite namespaces of every rule that matches a context, in their order."""
-        lists = (names for rule, names in self.favourites.items() if _is_for(rule, context))
+        lists = (
+            names
+            for pattern, names in self.favourites.items()
+            if _matches_context(pattern, context)
+        )
         return tuple(dict.fromkeys(name for names in lists for name in names))
 
     def rule(self, context: str) -> Rule:
@@ -111,14 +115,14 @@ class Settings:
                 "Move its rules there, in TOML, and remove it"
             )
             return Rule(readonly=True, reason=reason)
-        rules = [rule for name, rule in self.contexts.items() if _is_for(name, context)]
+        rules = [rule for name, rule in self.contexts.items() if _matches_context(name, context)]
         return Rule(
             readonly=any(rule.readonly for rule in rules),
             protected=any(rule.protected for rule in rules),
         )
 
 
-def _is_for(pattern: str, context: str) -> bool:
+def _matches_context(pattern: str, context: str) -> bool:
     """Tell whether a rule's name or pattern matches a context, in any letter case."""
     return pattern.lower() == context.lower() or fnmatchcase(context.lower(), pattern.lower())
 
@@ -164,7 +168,7 @@ def load_settings() -> Settings:
 
 def _misnamed_file() -> Path | None:
     """Find a file that just misses the name or the folder of config.toml; None if there is none."""
-    folder, proper = config_folder(), settings_file()
+    folder, real_file = config_folder(), settings_file()
 
     def is_near_miss(path: Path) -> bool:
         """Tell whether a file seems meant as the settings file, and is no backup or sample."""
@@ -173,13 +177,13 @@ def _misnamed_file() -> Path | None:
         if _BACKUP_OR_SAMPLE.search(name) or not os.path.isfile(path):
             return False
         # Without a config.toml, any TOML file here counts. Else it takes a name much like it.
-        if not proper.exists() and "toml" in suffixes:
+        if not real_file.exists() and "toml" in suffixes:
             return True
         return (
             bool(get_close_matches(stem, _SETTINGS_STEMS, cutoff=0.75))
             and all(get_close_matches(each, _SETTINGS_SUFFIXES, cutoff=0.7) for each in suffixes)
             # Where names ignore letter case, Config.toml is the file itself.
-            and not (proper.exists() and path.samefile(proper))
+            and not (real_file.exists() and path.samefile(real_file))
         )
 
     nearby = sorted((*folder.glob("*"), *folder.parent.glob(f"{folder.name}.*")))
@@ -230,21 +234,22 @@ def _commands(file: "TomlFile", table: dict[str, Any]) -> tuple[UserCommand, ...
     def command(name: str) -> UserCommand:
         """Check and build the command of one [commands.NAME] table."""
         heading = ("commands", name)
-        given = {"args": [], "kinds": []} | file.table(table[name], types, *heading)
+        settings = {"args": [], "kinds": []} | file.table(table[name], types, *heading)
         for setting in ("args", "kinds"):
-            if not all(isinstance(each, str) and "\0" not in each for each in given[setting]):
+            if not all(isinstance(each, str) and "\0" not in each for each in settings[setting]):
                 raise file.error(setting, f"each of '{setting}' must be text in quotes", *heading)
-        if not given["args"] or PLACEHOLDER.search(given["args"][0]):
+        # A placeholder such as {name} is filled in from the resource, so it cannot be the program.
+        if not settings["args"] or PLACEHOLDER.search(settings["args"][0]):
             cause = (
                 f"""'{name}' needs args that start with a program, as in ["stern", "{{name}}"]"""
             )
             raise file.error(name, cause, "commands")
-        for word in (each for arg in given["args"] for each in PLACEHOLDER.findall(arg)):
+        for word in (each for arg in settings["args"] for each in PLACEHOLDER.findall(arg)):
             if word not in PLACEHOLDERS:
                 hint = did_you_mean(word, PLACEHOLDERS) or f" Known: {', '.join(PLACEHOLDERS)}."
                 raise file.error("args", f"{{{word}}} is no placeholder.{hint}", *heading)
-        lists = {"args": tuple(given["args"]), "kinds": tuple(map(str.lower, given["kinds"]))}
-        return UserCommand(name=name, **given | lists)
+        lists = {"args": tuple(settings["args"]), "kinds": tuple(map(str.lower, settings["kinds"]))}
+        return UserCommand(name=name, **settings | lists)
 
     return tuple(map(command, file.table_of(dict, table, "commands")))
 
@@ -285,7 +290,10 @@ def _favourites(file: "TomlFile", context: str, rule: dict[str, Any]) -> tuple[s
 
 
 class TomlFile:
-    """A TOML file whose mistakes are reported with their line."""
+    """A TOML file whose mistakes are reported with their line.
+
+    `under` is a table's heading, as its parts: ("contexts", "prod") for [contexts.prod].
+    """
 
     _TYPES: Mapping[type, str] = {
         str: "text in quotes",
@@ -332,13 +340,13 @@ class TomlFile:
 
     def _line_of(self, path: tuple[str, ...]) -> int:
         """Find the line on which the statement that sets a path starts; 1 if there is none."""
-        # tomllib keeps no positions, so ever longer beginnings of the file are parsed.
-        lines, start = self._text.split("\n"), 1
+        # tomllib keeps no positions, so parse one more line each time, until the path appears.
+        lines, statement_start = self._text.split("\n"), 1
         for end in range(1, len(lines) + 1):
             with suppress(tomllib.TOMLDecodeError):  # It ends within a value of several lines.
                 if has_path(tomllib.loads("\n".join(lines[:end])), path):
-                    return start
-                start = end + 1
+                    return statement_start
+                statement_start = end + 1
         return 1
 
 

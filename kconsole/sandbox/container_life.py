@@ -36,28 +36,28 @@ class ContainerLife:
     """One container's `status`, which changes as `steps()` is iterated.
 
     A method that returns `Steps` yields each Event to record, and each number of seconds to let
-    pass. A stage takes about `delay` seconds.
+    pass. A stage takes about `delay` seconds. A plain init container is one that is no sidecar.
     """
 
     def __init__(self, pod: Body, field: str, spec: Body, delay: float) -> None:
-        """Start as waiting, unless already ready. `field` is where the pod's spec lists it."""
+        """Start as waiting, unless already ready. `field` is "containers" or another such list."""
         self.spec, self.name = spec, spec["name"]
         self.failure = simulated_failure(spec["image"])
         self.is_sidecar = field == "initContainers" and spec.get("restartPolicy") == "Always"
         self.has_ended = False
         """Whether it will never run again."""
-        self._pod, self._delay = pod, delay  # About how many seconds each simulated stage takes.
+        self._pod, self._delay = pod, delay
         self._field_path = f"spec.{field}{{{self.name}}}"
         self._is_plain_init = field == "initContainers" and not self.is_sidecar
         self._restart_policy = spec.get("restartPolicy") or pod["spec"].get(
             "restartPolicy", "Always"
         )
         self._started_at = ""
-        earlier = container_status(pod, self.name)
+        last_status = container_status(pod, self.name)
         # A container goes on running through a change to another one's image.
-        is_same = earlier.get("image") == spec["image"] and not self.failure
-        self._was_already_ready = is_same and bool(earlier.get("ready"))
-        self.status: Body = earlier
+        keeps_running = last_status.get("image") == spec["image"] and not self.failure
+        self._was_already_ready = keeps_running and bool(last_status.get("ready"))
+        self.status: Body = last_status
         if not self._was_already_ready:
             self.status = {
                 "name": self.name,
@@ -80,9 +80,8 @@ class ContainerLife:
     def steps(self) -> Steps:
         """Pull, run, fail and restart as the image's tag asks, yielding Events and seconds to wait.
 
-        One that was ready is not started again, and a slow pull never ends. One with a memory leak
-        ends up running. A healthy one completes if it is an init container or its restartPolicy is
-        not Always.
+        A container that was ready is not started again, and a slow pull never ends. A container
+        with a memory leak is killed a few times, and then keeps running.
         """
         image = self.spec["image"]
         if self._was_already_ready:
@@ -101,15 +100,12 @@ class ContainerLife:
                 self.status["restartCount"] += 1
             yield from self._start()
             self.set_running()
+        runs_to_completion = self._is_plain_init or self._restart_policy != "Always"
         if self.failure is Failure.READINESS_PROBE:
-            why = "Readiness probe failed: HTTP probe failed with statuscode: 503"
+            message = "Readiness probe failed: HTTP probe failed with statuscode: 503"
             # It is repeated so that the Event has a count.
-            yield from [self._event("Warning", "Unhealthy", why)] * 3
-        elif (
-            self.is_running
-            and not self.failure
-            and (self._is_plain_init or self._restart_policy != "Always")
-        ):
+            yield from [self._event("Warning", "Unhealthy", message)] * 3
+        elif self.is_running and not self.failure and runs_to_completion:
             if not self._is_plain_init:
                 yield self._delay
             self.set_terminated(Termination(exit_code=0, reason="Completed"))
@@ -133,7 +129,8 @@ class ContainerLife:
     def set_terminated(self, termination: Termination) -> None:
         """Set the state to terminated, for good. An init container that succeeds is ready."""
         self._set_state(
-            self._terminated(termination), ready=self._is_plain_init and not termination.exit_code
+            self._terminated_state(termination),
+            ready=self._is_plain_init and not termination.exit_code,
         )
         self.has_ended = True
 
@@ -159,7 +156,7 @@ class ContainerLife:
         yield self._event("Warning", "Failed", f'Failed to pull image "{image}": {error}')
         yield self._event("Warning", "Failed", "Error: ErrImagePull")
         self.set_waiting("ErrImagePull", error)
-        yield self._delay / 4  # A yielded number is seconds to wait, while this status shows.
+        yield self._delay / 4
         back_off = f'Back-off pulling image "{image}"'
         yield self._event("Normal", "BackOff", back_off)
         yield self._event("Warning", "Failed", "Error: ImagePullBackOff")
@@ -191,26 +188,26 @@ class ContainerLife:
     def _await_restart(self, termination: Termination, restarts: int) -> Steps:
         """Report a run's end in the status, and go into CrashLoopBackOff where a kubelet would.
 
-        Yield Events and seconds to wait. A crash backs off from its second run on. A container that
-        a probe kills is restarted at once, and backs off only after its last run.
+        A crashed container shows as terminated for a moment, and backs off from its second run on.
+        A container that a probe kills is restarted at once, and backs off only after its last run.
         """
-        ended = self._terminated(termination)
+        terminated = self._terminated_state(termination)
         backs_off = restarts == MAX_RESTARTS if termination.killed_by_probe else restarts > 0
         if backs_off:
             who = f"container {self.name} in pod {kubelets_name_for(self._pod)}"
             yield self._event("Warning", "BackOff", f"Back-off restarting failed {who}")
-        if termination.start_error:  # It shows as waiting, so its end goes to lastState at once.
-            self.status["lastState"] = ended
+        if termination.start_error:  # A failed start shows as waiting, never as terminated.
+            self.status["lastState"] = terminated
         if not termination.killed_by_probe:
             self._set_state(
-                {"waiting": termination.start_error} if termination.start_error else ended
+                {"waiting": termination.start_error} if termination.start_error else terminated
             )
             yield self._delay / 4
-        self.status["lastState"] = ended
+        self.status["lastState"] = terminated
         if backs_off:
             who = f"container={self.name} pod={kubelets_name_for(self._pod)}"
-            span = f"{5 * 2**restarts}s"
-            self.set_waiting("CrashLoopBackOff", f"back-off {span} restarting failed {who}")
+            back_off = f"{5 * 2**restarts}s"
+            self.set_waiting("CrashLoopBackOff", f"back-off {back_off} restarting failed {who}")
             yield self._delay / 4
         if self.failure is Failure.OUT_OF_MEMORY and restarts == 1:
             # A real kubelet has sometimes removed the last run already: imitate that once.
@@ -225,7 +222,7 @@ class ContainerLife:
             yield self._event("Normal", "Started", f"Started container {self.name}")
         self._started_at = timestamp()
 
-    def _terminated(self, termination: Termination) -> Body:
+    def _terminated_state(self, termination: Termination) -> Body:
         """Build the present run's `terminated` state, and put its containerID in the status."""
         self.status["containerID"] = run = self._container_id()
         ended = {

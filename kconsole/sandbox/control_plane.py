@@ -37,7 +37,7 @@ class ControlPlane:
         self._folder = folder
         self._programs = programs
         self._disabled_admission = "" if admission_webhooks else _WEBHOOK_PLUGINS
-        self._real_node = real_node  # Whether a real kubelet joins, and not simulated ones.
+        self._has_real_node = real_node
         self._port = _free_port()
         self._children: dict[str, subprocess.Popen[bytes]] = {}
         proxy = f"http://127.0.0.1:{closed_port}"
@@ -68,6 +68,8 @@ class ControlPlane:
     def start_api_server(self) -> None:
         """Start the API server, first killing the one that is running, if any."""
         self._stop("kube-apiserver")
+        # A simulated node's IP is loopback. A test's real node is reached as localhost.
+        address_type = "Hostname" if self._has_real_node else "InternalIP"
         self._start(
             "kube-apiserver",
             f"--etcd-servers={_ETCD}",
@@ -87,8 +89,7 @@ class ControlPlane:
             "--service-account-issuer=https://kubernetes.default.svc",
             "--service-account-key-file=accounts.key",
             "--service-account-signing-key-file=accounts.key",
-            # A simulated node's IP is loopback. A test's real node is reached as localhost.
-            f"--kubelet-preferred-address-types={'Hostname' if self._real_node else 'InternalIP'}",
+            f"--kubelet-preferred-address-types={address_type}",
             "--kubelet-client-certificate=server.crt",
             "--kubelet-client-key=server.key",
             "--allow-privileged=true",
@@ -109,7 +110,7 @@ class ControlPlane:
         self._start(
             "kube-controller-manager",
             *common_flags,
-            f"--controllers={'*' if self._real_node else _ALL_BUT_NODE_LIFECYCLE_AND_POD_GC}",
+            f"--controllers={'*' if self._has_real_node else _ALL_BUT_NODE_LIFECYCLE_AND_POD_GC}",
             "--service-account-private-key-file=accounts.key",
             "--root-ca-file=ca.crt",
             "--flex-volume-plugin-dir=volumes",

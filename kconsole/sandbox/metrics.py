@@ -72,20 +72,20 @@ async def _sample_for_ever(client: Client) -> None:
 async def _samples(client: Client) -> dict[str, Body]:
     """Build the objects that the metrics API should have now, by their paths."""
     samples: dict[str, Body] = {}
-    on_node: dict[str, Counter[str]] = defaultdict(Counter)
+    usage_by_node: dict[str, Counter[str]] = defaultdict(Counter)
     for pod in (await client.get("/api/v1/pods"))["items"]:
         statuses = items(pod, "status", "containerStatuses")
         running = {each["name"] for each in statuses if "running" in each["state"]}
         specs = [each for each in pod["spec"]["containers"] if each["name"] in running]
         usages = {each["name"]: _usage(pod, each) for each in specs}
         for usage in usages.values():
-            on_node[pod["spec"]["nodeName"]].update(usage)
+            usage_by_node[pod["spec"]["nodeName"]].update(usage)
         if usages:
             containers = [{"name": name, "usage": _in_units(u)} for name, u in usages.items()]
             samples |= _sample(POD_METRICS_API, pod, {"containers": containers})
     for node in (await client.get("/api/v1/nodes"))["items"]:
         used = {
-            name: overhead + on_node[node["metadata"]["name"]][name]
+            name: overhead + usage_by_node[node["metadata"]["name"]][name]
             for name, overhead in _NODE_OVERHEAD.items()
         }
         samples |= _sample(NODE_METRICS_API, node, {"usage": _in_units(used)})

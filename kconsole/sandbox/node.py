@@ -22,7 +22,7 @@ _PRESSURES = {
         "kubelet has insufficient memory available",
     ),
 }
-_TAINTS = {
+_TAINT_KEY_BY_FAULT = {
     "down": "node.kubernetes.io/unreachable",
     **{fault: f"node.kubernetes.io/{fault}" for fault in _PRESSURES},
 }
@@ -41,7 +41,7 @@ class SimulatedNode:
         self._pod_selector = f"spec.nodeName={name}"
         # In `stop_times` the runner tells the log server when each deleted pod stops, by uid.
         self._runner = PodRunner(client, delay, stop_times)
-        self._fault = ""  # The failure being simulated, such as `down`.
+        self._simulated_fault = ""  # Such as `down`; empty for a healthy node.
 
     async def start(self, kubelet_port: int) -> None:
         """Create the Node object, and start watching it and its pods."""
@@ -65,11 +65,13 @@ class SimulatedNode:
     async def _follow_annotation(self, node: Body) -> None:
         """Simulate the failure, such as `down`, in a node's `sandbox` annotation; or end it."""
         fault = dig(node, "metadata", "annotations", "sandbox", default="")
-        if fault == self._fault:
+        if fault == self._simulated_fault:
             return
-        taints = [t for t in items(node, "spec", "taints") if t["key"] not in _TAINTS.values()]
-        if fault in _TAINTS:
-            taints.append({"key": _TAINTS[fault], "effect": "NoSchedule"})
+        taints = [
+            t for t in items(node, "spec", "taints") if t["key"] not in _TAINT_KEY_BY_FAULT.values()
+        ]
+        if fault in _TAINT_KEY_BY_FAULT:
+            taints.append({"key": _TAINT_KEY_BY_FAULT[fault], "effect": "NoSchedule"})
         await self._patch(self._path, {"spec": {"taints": taints}})
         await self._patch(f"{self._path}/status", {"status": {"conditions": _conditions(fault)}})
         if fault == "down":
@@ -77,7 +79,7 @@ class SimulatedNode:
             await self._mark_pods_not_ready()
         else:
             self._runner.node_is_up.set()
-        self._fault = fault
+        self._simulated_fault = fault
 
     async def _mark_pods_not_ready(self) -> None:
         """Mark the node's pods as not Ready, and have each start again once the node is back."""

@@ -36,25 +36,27 @@ class PodLife:
         )
         self.eviction_reason = ""
         """Why it was evicted; empty unless it was."""
-        self.steps = self._interleave_containers()  # Yields events, and seconds to let pass.
+        self.steps = self._interleave_containers()
         self._delay, self._evicted_before = delay, evicted_before
         self._start_time = dig(pod, "status", "startTime", default=timestamp())
         self._conditions = {each["type"]: each for each in items(pod, "status", "conditions")}
-        # `_scheduled` is a heap of paused containers: (simulated time due, tiebreaker, steps).
         self._clock, self._tiebreaker = 0.0, itertools.count()
-        self._scheduled: list[tuple[float, int, Steps]] = []
+        # A heap of (simulated time at which to resume, tiebreaker, a container's steps).
+        self._paused_steps: list[tuple[float, int, Steps]] = []
 
     def status(self) -> Body:
         """Build the status as it is now, as a patch."""
         phase = self._phase()
-        pending = [each.name for each in self.init_containers if not _unblocks_next_container(each)]
-        serving = (
-            *(each for each in self.init_containers if each.is_sidecar),
-            *self.app_containers,
-        )
-        unready = [each.name for each in serving if not each.status["ready"]]
-        ended = {"Succeeded": "PodCompleted", "Failed": "PodFailed"}.get(phase)
-        reason, adjective = (ended, "") if ended else ("ContainersNotReady", "unready")
+        incomplete = [
+            each.name for each in self.init_containers if not _unblocks_next_container(each)
+        ]
+        sidecars = [each for each in self.init_containers if each.is_sidecar]
+        unready = [
+            each.name for each in (*sidecars, *self.app_containers) if not each.status["ready"]
+        ]
+        # Once a pod has ended, an empty adjective leaves the message out of its conditions.
+        end_reason = {"Succeeded": "PodCompleted", "Failed": "PodFailed"}.get(phase)
+        reason, adjective = (end_reason, "") if end_reason else ("ContainersNotReady", "unready")
         status = {
             "phase": phase,
             "observedGeneration": self.pod["metadata"].get("generation", 0),
@@ -64,7 +66,7 @@ class PodLife:
             "conditions": [
                 self._condition(
                     "Initialized",
-                    unmet_by=pending,
+                    unmet_by=incomplete,
                     reason="ContainersNotInitialized",
                     adjective="incomplete",
                 ),
@@ -93,8 +95,8 @@ class PodLife:
         wait, and is then queued again. When the pod ends, kill its sidecars.
         """
         self._schedule(self._start_containers())
-        while self._scheduled and self._phase() in ("Pending", "Running"):
-            when, _, steps = heapq.heappop(self._scheduled)
+        while self._paused_steps and self._phase() in ("Pending", "Running"):
+            when, _, steps = heapq.heappop(self._paused_steps)
             if when > self._clock:
                 yield when - self._clock
                 self._clock = when
@@ -110,7 +112,7 @@ class PodLife:
 
     def _schedule(self, steps: Steps, after: float = 0) -> None:
         """Queue some steps, to go on after so many simulated seconds."""
-        heapq.heappush(self._scheduled, (self._clock + after, next(self._tiebreaker), steps))
+        heapq.heappush(self._paused_steps, (self._clock + after, next(self._tiebreaker), steps))
 
     def _start_containers(self) -> Steps:
         """Run the init containers in turn and then, unless one is stuck, start the others.
@@ -147,18 +149,14 @@ class PodLife:
 
     def _phase(self) -> str:
         """Choose `status.phase`. A pod whose crashed container restarts stays Running."""
-        codes = [each.exit_code for each in self.app_containers]
-        if self.eviction_reason or any(
-            each.exit_code for each in self.init_containers if not each.is_sidecar
-        ):
+        init_failed = any(each.exit_code for each in self.init_containers if not each.is_sidecar)
+        if self.eviction_reason or init_failed:
             return "Failed"
-        if None not in codes:
-            return "Failed" if any(codes) else "Succeeded"
-        return (
-            "Running"
-            if all("containerID" in each.status for each in self.app_containers)
-            else "Pending"
-        )
+        exit_codes = [each.exit_code for each in self.app_containers]
+        if None not in exit_codes:  # A container has None until it has ended for good.
+            return "Failed" if any(exit_codes) else "Succeeded"
+        all_have_started = all("containerID" in each.status for each in self.app_containers)
+        return "Running" if all_have_started else "Pending"
 
     def _condition(self, type: str, unmet_by: list[str], reason: str, adjective: str) -> Body:
         """Build a pod condition, which is False if `unmet_by` names any container.
@@ -166,13 +164,13 @@ class PodLife:
         Its lastTransitionTime stays while its status does. An empty `adjective` leaves out the
         message.
         """
-        earlier, holds = self._conditions.get(type, {}), str(not unmet_by)
-        since = earlier.get("status") == holds and earlier.get("lastTransitionTime")
+        earlier, status = self._conditions.get(type, {}), str(not unmet_by)
+        unchanged_since = earlier.get("status") == status and earlier.get("lastTransitionTime")
         message = f"containers with {adjective} status: [{' '.join(unmet_by)}]"
         self._conditions[type] = {
             "type": type,
-            "status": holds,
-            "lastTransitionTime": since or timestamp(),
+            "status": status,
+            "lastTransitionTime": unchanged_since or timestamp(),
             "reason": reason if unmet_by else None,
             "message": message if unmet_by and adjective else None,
         }

@@ -32,14 +32,17 @@ class _TrackedPod:
 
 
 class PodRunner:
-    """Runs the pods of one node. `delay` is the seconds that a stage takes."""
+    """Runs the pods of one node. `delay` is the seconds that a stage, such as a start, takes.
+
+    A tracked pod's `life` is its simulation, which yields Events and seconds to wait.
+    """
 
     def __init__(self, client: Client, delay: float, stop_times: dict[str, float]) -> None:
         """Take `stop_times`, which tells the log server when each deleted pod stops, by uid."""
         self._stop_times = stop_times
         self._client = client
-        self._delay = delay  # The seconds that each step of a pod's life takes, such as its start.
-        self._running: dict[str, _TrackedPod] = {}
+        self._delay = delay
+        self._tracked_by_uid: dict[str, _TrackedPod] = {}
         self._evictions_by_owner: Counter[str] = Counter()
 
         self.node_is_up = asyncio.Event()
@@ -48,19 +51,19 @@ class PodRunner:
     async def run(self, pod: Body) -> None:
         """Start a pod, follow a change to its spec, or complete its graceful deletion."""
         await self.node_is_up.wait()
-        running = self._running.get(uid_of(pod))
+        tracked = self._tracked_by_uid.get(uid_of(pod))
         if is_terminating(pod):
             await self._stop(pod)
         elif dig(pod, "status", "phase") in ("Succeeded", "Failed"):
             return
         elif ephemeral_status := new_ephemeral_container_status(pod):
             await asyncio.sleep(self._delay)
-            if running:
-                running.life.pod = pod
+            if tracked:
+                tracked.life.pod = pod
             await self.patch_status(pod, ephemeral_status)
-        elif running and _images(running.life.pod) == _images(pod):
-            running.life.pod = pod  # No image has changed, so the same simulation goes on.
-            await self.patch_status(pod, running.life.status())
+        elif tracked and _images(tracked.life.pod) == _images(pod):
+            tracked.life.pod = pod  # No image has changed, so the same simulation goes on.
+            await self.patch_status(pod, tracked.life.status())
         else:
             self._start(pod)
 
@@ -75,32 +78,31 @@ class PodRunner:
         self._forget(pod)
         # After a few evictions, an owner's pods last longer, lest it make thousands of them.
         evicted_before = self._evictions_by_owner[_owner_uid(pod)]
-        running = _TrackedPod(PodLife(pod, self._delay, evicted_before))
-        living = with_retries(lambda _pod: self._play_lifecycle(running), pod)
-        running.task = start_task(living, f"sandbox life of {pod['metadata']['name']}")
-        self._running[uid_of(pod)] = running
+        tracked = _TrackedPod(PodLife(pod, self._delay, evicted_before))
+        living = with_retries(lambda _pod: self._play_lifecycle(tracked), pod)
+        tracked.task = start_task(living, f"sandbox life of {pod['metadata']['name']}")
+        self._tracked_by_uid[uid_of(pod)] = tracked
 
     def _forget(self, pod: Body) -> _TrackedPod | None:
         """Stop reporting on a pod, and return what was known of it."""
-        running = self._running.pop(uid_of(pod), None)
-        if running and running.task:
-            running.task.cancel()
-        return running
+        tracked = self._tracked_by_uid.pop(uid_of(pod), None)
+        if tracked and tracked.task:
+            tracked.task.cancel()
+        return tracked
 
-    async def _play_lifecycle(self, running: _TrackedPod) -> None:
+    async def _play_lifecycle(self, tracked: _TrackedPod) -> None:
         """Play a pod's simulation: record each Event, and report the status before each wait.
 
-        `life.steps` yields Events, and seconds to wait. It is an iterator, so a call after a failed
-        request goes on where that one stopped.
+        `life.steps` is an iterator, so a retry after a failed request resumes the simulation.
         """
-        life = running.life
+        life = tracked.life
         await self.patch_status(life.pod, life.status())
         await asyncio.sleep(self._delay)
-        await self._wait_for_configuration(running)
+        await self._wait_for_configuration(tracked)
         await self.node_is_up.wait()
         for step in life.steps:
             if isinstance(step, PodEvent):
-                await self._record_event(running, step)
+                await self._record_event(tracked, step)
             else:
                 await self.patch_status(life.pod, life.status())
                 await asyncio.sleep(step)
@@ -115,28 +117,28 @@ class PodRunner:
         Its stop time, at which its logs and execs end, comes just before the removal.
         """
         self._stop_times.setdefault(uid_of(pod), time.time() + self._delay / 4)
-        if running := self._forget(pod):
-            for event in running.life.killing_events():
-                await self._record_event(running, event)
+        if tracked := self._forget(pod):
+            for event in tracked.life.killing_events():
+                await self._record_event(tracked, event)
         await asyncio.sleep(self._delay / 3)
         options = {"gracePeriodSeconds": 0, "preconditions": {"uid": uid_of(pod)}}
         await self._client.request("DELETE", _api_path(pod), body=options)
 
-    async def _wait_for_configuration(self, running: _TrackedPod) -> None:
-        """Hold a pod back, saying why, until it can read each ConfigMap, Secret and key."""
-        life, reported, pause = running.life, None, self._delay
+    async def _wait_for_configuration(self, tracked: _TrackedPod) -> None:
+        """Wait until every ConfigMap, Secret and key that a pod needs exists; report each lack."""
+        life, reported, pause = tracked.life, None, self._delay
         while error := await self._first_configuration_error(life.pod):
             if error != reported:
                 reported = error
-                # Failed is about a variable. A FailedMount leaves the containers' state as it is.
-                for each in life.app_containers if error.reason == "Failed" else ():
-                    each.set_waiting(
-                        "CreateContainerConfigError", reported.message.removeprefix("Error: ")
-                    )
+                # A missing variable shows in the containers' state. A FailedMount does not.
+                if error.reason == "Failed":
+                    message = error.message.removeprefix("Error: ")
+                    for container in life.app_containers:
+                        container.set_waiting("CreateContainerConfigError", message)
                 await self.patch_status(life.pod, life.status())
-                await self._record_event(running, error)
+                await self._record_event(tracked, error)
             await asyncio.sleep(pause := min(2 * pause, _LONGEST_RETRY_SECONDS))
-            await self.patch_status(life.pod, {})  # An empty patch, which raises if it is gone.
+            await self.patch_status(life.pod, {})  # This raises if the pod is gone.
 
     async def _first_configuration_error(self, pod: Body) -> PodEvent | None:
         """Return the kubelet's Event for a missing ConfigMap, Secret or key; None if none is.
@@ -144,9 +146,8 @@ class PodRunner:
         Check each volume by itself, and then the pod without volumes, which leaves its variables.
         """
         for volume in items(pod, "spec", "volumes"):
-            if error := await self._first_missing_reference(
-                put(pod, ("spec",), {"volumes": [volume]})
-            ):
+            with_only_this_volume = put(pod, ("spec",), {"volumes": [volume]})
+            if error := await self._first_missing_reference(with_only_this_volume):
                 message = f'MountVolume.SetUp failed for volume "{volume["name"]}" : {error}'
                 return PodEvent("Warning", "FailedMount", message)
         if error := await self._first_missing_reference(put(pod, ("spec", "volumes"), value=[])):
@@ -169,14 +170,13 @@ class PodRunner:
                 return f"couldn't find key {key} in {kind} {ref.namespace}/{ref.name}"
         return ""
 
-    async def _record_event(self, running: _TrackedPod, event: PodEvent) -> None:
+    async def _record_event(self, tracked: _TrackedPod, event: PodEvent) -> None:
         """Create an Event, or count one that has happened before."""
-        pod = running.life.pod
+        pod = tracked.life.pod
         namespace, pod_name = _namespace_and_name(pod)
-        name, count = running.events.get(
-            event, (f"{pod_name[:_MAX_EVENT_NAME_PREFIX]}.{time.time_ns():x}", 0)
-        )
-        running.events[event] = name, count + 1
+        new_name = f"{pod_name[:_MAX_EVENT_NAME_PREFIX]}.{time.time_ns():x}"
+        name, count = tracked.events.get(event, (new_name, 0))
+        tracked.events[event] = name, count + 1
         path = f"/api/v1/namespaces/{namespace}/events"
         latest = {"count": count + 1, "lastTimestamp": timestamp()}
         involved = {"apiVersion": "v1", "kind": "Pod", "namespace": namespace, "name": pod_name}

@@ -14,7 +14,7 @@ from kconsole.states.helm import repositories, run_helm
 from kconsole.states.mirror import temporary_mirror
 from kconsole.states.programs import renaming_in_errors
 
-_LOCAL = "file://"
+_FILE_SCHEME = "file://"
 
 
 class _Dependency(NamedTuple):
@@ -29,7 +29,7 @@ def lacks_dependencies(folder: Path) -> bool:
 
 
 def folders_of(chart: Path) -> list[Path]:
-    """List the folders that a chart is built from, each after those that it depends on."""
+    """List a chart's folder and the file:// charts to build for it, dependencies first."""
     seen: set[str] = set()
 
     def visit(folder: Path) -> Iterator[Path]:
@@ -38,8 +38,8 @@ def folders_of(chart: Path) -> list[Path]:
             return
         seen.add(os.path.realpath(folder))
         for each in _dependencies_of(folder) if lacks_dependencies(folder) else ():
-            local = Path(os.path.normpath(folder / each.repository.removeprefix(_LOCAL)))
-            if each.repository.startswith(_LOCAL) and os.path.isfile(local / CHART):
+            local = Path(os.path.normpath(folder / each.repository.removeprefix(_FILE_SCHEME)))
+            if each.repository.startswith(_FILE_SCHEME) and os.path.isfile(local / CHART):
                 yield from visit(local)
         yield folder
 
@@ -80,7 +80,7 @@ def _repositories_for(dependencies: Sequence[_Dependency], known: Sequence[Body]
     for wanted in dict.fromkeys(each.repository.rstrip("/") for each in dependencies):
         if matching := [each for each in known if wanted in _spellings_of(each)]:
             needed += [each for each in matching if each not in needed]
-        elif "://" in wanted and not wanted.startswith((_LOCAL, "oci://")):
+        elif "://" in wanted and not wanted.startswith((_FILE_SCHEME, "oci://")):
             needed.append({"name": f"dependency-{len(needed) + 1}", "url": wanted})
     return needed
 

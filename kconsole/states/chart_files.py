@@ -10,7 +10,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import field
 from io import BytesIO
 from pathlib import Path, PurePosixPath
-from typing import Any
+from typing import Any, NamedTuple
 
 from kconsole.model.body import dig
 from kconsole.model.errors import InputError
@@ -28,8 +28,12 @@ _STRING = re.compile(r""""(?:\\.|[^"\\])*"|`[^`]*`""")
 _WORD = re.compile(r"(?<![\w.$])[A-Za-z]\w*|(?<=\.)APIVersions\b|(?<=\.Release\.)Revision")
 """A function's name, or one of the fields that make a render depend on its cluster."""
 _Filter = Callable[[PurePosixPath], bool]
-_File = tuple[str, PurePosixPath, bytes]
-"""A file's name for people, its path in the chart as if that were unpacked, and its bytes."""
+
+
+class _File(NamedTuple):
+    name: str  # What messages call it.
+    path: PurePosixPath  # Its path in the chart, as if every archive were unpacked.
+    data: bytes
 
 
 @value_class()
@@ -48,7 +52,7 @@ class ChartFiles:
         return name
 
     def name_of(self, path: str) -> str:
-        """Name one of its files for people. `Path` would drop a slash of `oci://`."""
+        """Name a chart's file for messages, without `Path`, which drops a slash of `oci://`."""
         return path if self.location == "." else f"{self.location}/{path}"
 
     def text(self, path: str) -> str:
@@ -56,7 +60,7 @@ class ChartFiles:
         if not self.archive:
             file = Path(self.location, path)
             return read_text(file) if os.path.isfile(file) else ""
-        found = self.files(PurePosixPath(path).__eq__)
+        found = self.files(is_wanted=lambda each: each == PurePosixPath(path))
         return next((decode_text(data, name) for name, _, data in found), "")
 
     def document(self, path: str) -> Any:
@@ -74,7 +78,7 @@ class ChartFiles:
     def files(self, is_wanted: _Filter) -> Iterator[_File]:
         """Yield the wanted files, those of packed subcharts too."""
         if self.archive:
-            for _, path, data in _members(self.archive, PurePosixPath(), is_wanted):
+            for _, path, data in _files_in_archive(self.archive, PurePosixPath(), is_wanted):
                 yield from _unpacked(self.name_of(str(path)), path, data, is_wanted)
             return
         for file in all_files_in(Path(self.location)):
@@ -104,13 +108,13 @@ def functions_called(chart: ChartFiles, values: Mapping[str, str]) -> dict[str, 
     found: dict[str, str] = {}
     for name, text in (*texts_in(chart), *values.items()):
         for action in _ACTION.finditer(text):
-            for word in _words(action[1] or ""):
+            for word in _function_names_in(action[1] or ""):  # A comment has no group 1.
                 if word not in found:
                     found[word] = f"{name}:{line_at(text, action.start())}"
     return found
 
 
-def _words(action: str) -> Iterator[str]:
+def _function_names_in(action: str) -> Iterator[str]:
     """Yield the function names in a Go template action, and in templates within its strings."""
     yield from _WORD.findall(_STRING.sub(" ", action))
     for string in _STRING.findall(action):  # It may be given to `tpl`.
@@ -139,15 +143,15 @@ def texts_in(chart: ChartFiles) -> Iterator[tuple[str, str]]:
 
 
 def _unpacked(name: str, path: PurePosixPath, data: bytes, is_wanted: _Filter) -> Iterator[_File]:
-    """Yield a file's name for people, path and bytes; for a packed subchart, its wanted files'."""
+    """Yield a file as it is or, if it is a packed subchart, the wanted files in it."""
     if path.suffix != ".tgz":
-        yield name, path, data
+        yield _File(name, path, data)
         return
-    for member, inner, content in _members(data, path.with_suffix(""), is_wanted):
-        yield from _unpacked(f"{name}/{member}", inner, content, is_wanted)
+    for member in _files_in_archive(data, path.with_suffix(""), is_wanted):
+        yield from _unpacked(f"{name}/{member.name}", member.path, member.data, is_wanted)
 
 
-def _members(data: bytes, folder: PurePosixPath, is_wanted: _Filter) -> Iterator[_File]:
+def _files_in_archive(data: bytes, folder: PurePosixPath, is_wanted: _Filter) -> Iterator[_File]:
     """Yield the wanted files, and all packed subcharts, of a chart's archive.
 
     The archive's top folder is replaced by `folder`. Damage is ignored here, since Helm reports it.
@@ -159,13 +163,13 @@ def _members(data: bytes, folder: PurePosixPath, is_wanted: _Filter) -> Iterator
             path, file = folder.joinpath(*parts), archive.extractfile(member)
             is_inside = parts and ".." not in parts
             if file and is_inside and (path.suffix == ".tgz" or is_wanted(path)):
-                yield member.name, path, file.read()
+                yield _File(member.name, path, file.read())
 
 
 def _decides_crds(path: PurePosixPath) -> bool:
     """Tell whether a file is a CRD, or says which subcharts are enabled, at any depth."""
     parts = path.parts
-    while parts[0] == "charts" and len(parts) > 2:
+    while parts[0] == "charts" and len(parts) > 2:  # Strip each leading charts/SUBCHART/.
         parts = parts[2:]
     is_crd = parts[0] == "crds" and len(parts) > 1
     return is_crd or parts in (("Chart.yaml",), ("requirements.yaml",), ("values.yaml",))

@@ -7,6 +7,7 @@ import tempfile
 import threading
 from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from kconsole.model.chart import ChartOptions
 from kconsole.model.errors import InputError
@@ -27,6 +28,11 @@ _IN_A_REPOSITORY = re.compile(rf"(\w[^/]*)/{_CHART_NAME.pattern}")
 _PASSWORD_IN_URL = re.compile(r"://[^/:]*:([^/]+)@")
 
 
+class _BuiltChart(NamedTuple):
+    modification_times: dict[Path, int]
+    archive: bytes
+
+
 class ChartSources:
     """Fetches each chart once, so that all the plans of a command are made from the same bytes."""
 
@@ -34,16 +40,15 @@ class ChartSources:
         self._options = options
         self._fetching = threading.Lock()
         """A project loads one app for several contexts at once."""
-        self._pulled: dict[str, bytes] = {}
-        self._built: dict[Path, tuple[object, bytes]] = {}
-        """By folder: its files' modification times, and the archive that was built from them."""
+        self._pulled_archives: dict[str, bytes] = {}
+        self._built: dict[Path, _BuiltChart] = {}
 
     def is_remote(self, path: str) -> bool:
         """Tell whether a path names a chart to pull. One that exists here never does.
 
         That is an oci:// URL, a bare name with `--repo`, or REPO/NAME for a REPO that Helm knows.
         """
-        if path in self._pulled or path.startswith("oci://"):
+        if path in self._pulled_archives or path.startswith("oci://"):
             return True
         if os.path.lexists(path) or path.lower().endswith((*SUFFIXES, *ARCHIVE_SUFFIXES)):
             return False
@@ -52,8 +57,8 @@ class ChartSources:
         found = _IN_A_REPOSITORY.fullmatch(path)
         if not (found and shutil.which("helm")):
             return False
-        repository = found[1]  # Below, `path` only names the chart in an error.
-        return any(each.get("name") == repository for each in repositories(path))
+        repository = found[1]
+        return any(each.get("name") == repository for each in repositories(subject=path))
 
     def is_packed(self, path: str) -> bool:
         """Tell whether a path names a chart's archive, here or elsewhere."""
@@ -82,11 +87,11 @@ class ChartSources:
         )
 
     def from_archive(self, path: str) -> State:
-        """Return the state that stands for a packed chart, until its cluster is known."""
+        """Pull or read a packed chart, and return a placeholder state, to be rendered later."""
         with self._fetching:
-            if self.is_remote(path) and path not in self._pulled:
-                self._pulled[path] = self._pull(path)
-        archive = self._pulled.get(path) or read_bytes(Path(path))
+            if self.is_remote(path) and path not in self._pulled_archives:
+                self._pulled_archives[path] = self._pull(path)
+        archive = self._pulled_archives.get(path) or read_bytes(Path(path))
         if not archive or ChartFiles(path, archive).document(CHART) is None:
             raise InputError(f"{path}: not a packed chart. 'helm package' makes one.")
         return _state_for(f"{path}/{CHART}", archive)
@@ -103,10 +108,10 @@ class ChartSources:
         files = (file for each in folders_of(folder) for file in all_files_in(each))
         modified = {file: file.stat().st_mtime_ns for file in files if file.is_file()}
         with self._fetching:
-            if folder not in self._built or self._built[folder][0] != modified:
+            if folder not in self._built or self._built[folder].modification_times != modified:
                 archive = packed_with_dependencies(folder, plain_http=self._options.plain_http)
-                self._built[folder] = modified, archive
-        return _state_for(str(chart_yaml), self._built[folder][1])
+                self._built[folder] = _BuiltChart(modified, archive)
+        return _state_for(str(chart_yaml), self._built[folder].archive)
 
     def _pull(self, reference: str) -> bytes:
         """Download a chart's archive with `helm pull`. No error quotes the password in --repo."""

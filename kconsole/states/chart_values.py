@@ -42,13 +42,11 @@ class Values:
         template; `secrets` are the decrypted values, for masking.
         """
         check_no_text_is_lost(chart.text("values.yaml"), chart.name_of("values.yaml"))
-        names = [*options.values, *(name for _, name in set_files(options))]
-        in_memory = {name: _read_once(name) for name in dict.fromkeys(names) if _is_pipe(name)}
+        names = dict.fromkeys([*options.values, *(name for _, name in set_files(options))])
+        in_memory = {name: _read_once(name) for name in names if _is_pipe(name)}
         texts = {"--set": "\n".join(options.set_values + options.set_strings)}
         secrets: set[str] = set()
-        for name in (
-            each for each in dict.fromkeys(names) if each in in_memory or os.path.isfile(each)
-        ):
+        for name in (each for each in names if each in in_memory or os.path.isfile(each)):
             data = in_memory[name] if name in in_memory else _read_once(name)
             if decrypted := sops.decrypt(data.decode(json.detect_encoding(data), "replace"), name):
                 data = in_memory[name] = decrypted.data
@@ -57,7 +55,7 @@ class Values:
                 texts[name] = decode_text(data, name)
                 refuse_blank_or_lossy_yaml(texts[name], name)
                 _check_is_unmasked(texts[name], name)
-            else:
+            else:  # A --set-file need not be YAML.
                 texts[name] = data.decode(errors="replace")
         return cls(options, texts, in_memory, frozenset(secrets))
 

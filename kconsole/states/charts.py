@@ -78,7 +78,7 @@ class Chart:
 
         `earlier_values` are the last release's, which count wherever Helm would reuse them.
         """
-        # Without its templates, a chart renders whatever it would find in a cluster.
+        # The templates are left out, since they may fail to render without a cluster.
         with tempfile.TemporaryDirectory(prefix="kconsole-") as folder:
             if not copy_without_templates(self.files, Path(folder)):
                 return []
@@ -132,10 +132,10 @@ class Chart:
             for name, text in self._values_in_effect.items():
                 refuse_ciphertext_in_text(text, name)
         refuse_ciphertext(states, chain(self._values.texts.items(), texts_in(self.files)))
-        # The plan lists such a CRD, and never writes it.
-        skipped = NoWriteReason(verdict="kept") if self.options.skip_crds else None
+        # With --skip-crds, the plan lists each CRD from `crds/` as kept, and never writes it.
+        crd_skip_reason = NoWriteReason(verdict="kept") if self.options.skip_crds else None
         return [
-            state.with_task(no_write_reason=skipped)
+            state.with_task(no_write_reason=crd_skip_reason)
             if state.chart and state.chart.is_crd
             else state
             for state in states
@@ -158,8 +158,7 @@ class Chart:
     ) -> str:
         """Run Helm on the chart at a path, with the user's values, and return its output.
 
-        `server` is the only API server that it can reach. The user's values override
-        `first_values`.
+        Helm can reach no API server but `server`. The user's values override `first_values`.
         """
         if (driver := os.environ.get("HELM_DRIVER", "")) not in ("", "secret", "secrets"):
             raise InputError(
@@ -167,12 +166,12 @@ class Chart:
             )
         with ExitStack() as stack:
             descriptors: list[int] = []
-            names: dict[str, str] = {}
+            name_by_path: dict[str, str] = {}
 
             def path_for_bytes(name: str, data: bytes) -> str:
                 """Put bytes in a nameless file, and return the path at which Helm can read them."""
                 descriptors.append(stack.enter_context(unnamed_file(data)))
-                names[path := f"/dev/fd/{descriptors[-1]}"] = name
+                name_by_path[path := f"/dev/fd/{descriptors[-1]}"] = name
                 return path
 
             command = [*arguments, chart]
@@ -181,7 +180,7 @@ class Chart:
                 command.append(f"--values={earlier}")
             command += self._values.arguments(path_for_bytes)
             try:
-                with renaming_in_errors(names):
+                with renaming_in_errors(name_by_path):
                     return run_helm(command, self.files.location, server, descriptors)
             except InputError as error:
                 # Helm quotes the part of a --set that it cannot parse, which may be of a password.

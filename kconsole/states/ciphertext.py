@@ -19,25 +19,25 @@ _ADVICE = (
 def refuse_ciphertext(states: Iterable[State], inputs: Iterable[tuple[str, str]] = ()) -> None:
     """Raise InputError if a state would write SOPS ciphertext as a value.
 
-    A resource that is made to hold it, such as a SopsSecret, may. `inputs` are the names and texts
-    of files that it may have come from, for the message.
+    Deletes are exempt, and so are kinds made for ciphertext, such as SopsSecret. `inputs` are the
+    names and texts of the files in which to look for the ciphertext's origin, for the message.
     """
     for state in states:
-        is_exempt = not state.present or holds_ciphertext(state.body)  # A delete, or a SOPS kind.
-        if not is_exempt:
-            for path, ciphertext in _ciphertext_in(state.body):
-                places = (_place_of(ciphertext, *each) for each in inputs)
-                origin = next((f", from {place}" for place in places if place), "")
-                raise InputError(
-                    f"{state.source.at(*path)}{format_path(path)} is SOPS ciphertext{origin}. "
-                    + _ADVICE
-                )
+        if not state.present or holds_ciphertext(state.body):
+            continue
+        for path, ciphertext in _ciphertext_in(state.body):
+            places = (_place_of(ciphertext, name, text) for name, text in inputs)
+            origin = next((f", from {place}" for place in places if place), "")
+            raise InputError(
+                f"{state.source.at(*path)}{format_path(path)} is SOPS ciphertext{origin}. "
+                + _ADVICE
+            )
 
 
 def refuse_ciphertext_in_text(text: str, name: str) -> None:
-    """Raise InputError if a template's input has a SOPS-encrypted value; a comment may be.
+    """Raise InputError if a template's input has SOPS ciphertext. Encrypted comments are fine.
 
-    The rendered output may hold it in a form that no longer shows.
+    The input is checked because a template may transform ciphertext beyond recognition.
     """
     for found in CIPHERTEXT.finditer(text):
         if found[1] != "comment":  # The group is the ciphertext's `type:`.

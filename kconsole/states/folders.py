@@ -133,7 +133,10 @@ def _walk(root: Path, warn: Callable[[str], None]) -> Iterator[Path]:
                 continue
             subfolders[:] = _visible(subfolders)
             for link in filter(os.path.islink, (Path(folder, name) for name in subfolders)):
-                if not any(each.is_relative_to(link.resolve()) for each in (real, root.resolve())):
+                is_to_ancestor = any(
+                    each.is_relative_to(link.resolve()) for each in (real, root.resolve())
+                )
+                if not is_to_ancestor:
                     folders_to_walk.append(link)
                 elif link.resolve() not in seen:
                     warn(f"{link} is not read: it links to a folder that it is in")

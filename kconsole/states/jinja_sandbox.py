@@ -1,4 +1,4 @@
-"""Is the child that renders Jinja, with no way to Python and no file outside the given folders."""
+"""Renders Jinja in a child process, with no access to Python or to files beyond given folders."""
 
 import base64
 import json
@@ -153,7 +153,7 @@ def _environment(
 
 @contextmanager
 def _processor_time_limit(seconds: float) -> Iterator[None]:
-    """Raise at the template's line after so long; have the kernel end what ignores that."""
+    """Raise in the block after so much CPU time; have the kernel kill what runs on regardless."""
 
     def interrupt(*_: object) -> None:
         raise _LimitExceededError(f"it runs longer than the limit of {seconds} s")

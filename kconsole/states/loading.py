@@ -143,6 +143,13 @@ def _is_sls(text: str, name: str) -> bool:
     return name.lower().endswith(".sls") or bool(has_states)
 
 
+def _refuse_delayed_blocks(text: str, name: str) -> None:
+    """Raise InputError for `#!require:`, by which Idem delays the rendering of a block."""
+    if block := _DELAYED_BLOCK.search(text):
+        line = line_at(text, block.start())
+        raise InputError(f"{name}:{line}: '#!require:' blocks are not supported")
+
+
 def _is_manifest(document: Any) -> bool:
     return isinstance(dig(document, "kind"), str) and "apiVersion" in document
 
@@ -175,12 +182,11 @@ class _Loader:
         self._renderer = renderer
         self._params = params
         self._charts = charts
-        self._decrypted = decrypted
-        """Gathers the values that were encrypted."""
+        self._secrets_to_mask = decrypted
         self._search_path = SearchPath(roots)
         self._drafts = {os.path.realpath(path): text for path, text in drafts.items()}
-        self._loaded: dict[str, list[int]] = {}  # The same keys, by each loaded file's real path.
-        self._ids: dict[tuple[str, str], Source] = {}  # Where each (type, id) was first declared.
+        self._keys_by_real_path: dict[str, list[int]] = {}
+        self._source_by_type_and_id: dict[tuple[str, str], Source] = {}
 
     def states(self) -> list[State]:
         """Return the loaded states, each linked to those it requires, and with all the warnings.
@@ -212,16 +218,16 @@ class _Loader:
         name by which Salt states require it: `a.b` for `a/b.sls` or `a/b/init.sls` in `root`.
         """
         real = os.path.realpath(path)
-        if real not in self._loaded and is_build_file(path):
-            self._loaded[real] = self._add_build_file(path)
-        elif real not in self._loaded:
-            keys = self._loaded[real] = []  # Noted first, so that a cycle of includes ends.
+        if real not in self._keys_by_real_path and is_build_file(path):
+            self._keys_by_real_path[real] = self._add_build_file(path)
+        elif real not in self._keys_by_real_path:
+            keys = self._keys_by_real_path[real] = []  # Noted first, to end a cycle of includes.
             keys += self.add_text(
                 self._drafts[real] if real in self._drafts else read_text(path), str(path), path
             )
             module = ".".join(Path(os.path.relpath(path, root)).parts).removesuffix(path.suffix)
             self.modules.setdefault(module.removesuffix(".init"), keys)
-        return self._loaded[real]
+        return self._keys_by_real_path[real]
 
     def add_piped(self, text: str) -> None:
         """Load standard input, and note it as blank if it has no state and no comment.
@@ -234,38 +240,38 @@ class _Loader:
     def add_text(self, stored: str, name: str, path: Path | None) -> list[int]:
         """Load a text as Salt states (SLS) or manifests, and return its states' unique numbers.
 
-        sops decrypts it and Jinja renders it, where needed. A `#!` first line (`header`) may ask
-        for Jinja, or declare manifests. Only SLS keeps a number's spelling, such as 1.10. An export
-        has `records` of its format, and of what it failed to read.
+        `stored` is the text before SOPS decrypts it and Jinja renders it. Only SLS keeps a number's
+        spelling, such as 1.10. A file that kconsole exported has `records` of its format, and of
+        what the export failed to read.
         """
         text, secrets = self._decrypt(stored, name)
         # Check an export's format before parsing, since a newer one may not parse.
         records = list(records_in_comments(text, name))
-        header = shebang.parse(text, name)
+        shebang_line = shebang.parse(text, name)
         is_sls = _is_sls(text, name)
-        if (is_sls or header) and (block := _DELAYED_BLOCK.search(text)):
-            number = line_at(text, block.start())
-            raise InputError(f"{name}:{number}: '#!require:' blocks are not supported")
-        jinja = header.jinja if header else is_sls
+        if is_sls or shebang_line:
+            _refuse_delayed_blocks(text, name)
+        uses_jinja = shebang_line.jinja if shebang_line else is_sls
         documents, source = self._parse(
-            text, name, path, defaults={}, jinja=jinja, keep_spelling=is_sls
+            text, name, path, defaults={}, jinja=uses_jinja, keep_spelling=is_sls
         )
-        if sops.is_encrypted_whole(stored, name):
+        if sops.is_encrypted_whole(stored, name):  # Then every value in it counts as a secret.
             secrets |= {str(value) for _, value in leaves(documents)}
         elif secrets:  # Errors must give the lines of the encrypted file.
             source = Source(name, lambda at: line_of(stored, at))
         records += records_in_lists(documents, name)
         self._add_unread_parts([lack for record in records for lack in record.lacks], name)
-        if is_sls and not (header and header.manifests) and not any(map(_is_manifest, documents)):
+        shebang_says_manifests = shebang_line and shebang_line.manifests
+        if is_sls and not shebang_says_manifests and not any(map(_is_manifest, documents)):
             declared = [
                 each
                 for number, document in enumerate(documents)
                 for each in self._declare_sls(document, manifests.source_at(source, number), path)
             ]
         else:
-            documents = as_values(documents) if is_sls else documents
-            declared = self._declare_manifests(documents, source, header, path)
-        secrets |= self._params.secrets if jinja else set()
+            documents = as_values(documents) if is_sls else documents  # Drop numbers' spelling.
+            declared = self._declare_manifests(documents, source, shebang_line, path)
+        secrets |= self._params.secrets if uses_jinja else set()
         self.declared += (
             replace(each, state=with_secrets_marked(each.state, secrets)) for each in declared
         )
@@ -288,7 +294,7 @@ class _Loader:
     def _decrypt(self, stored: str, name: str) -> tuple[str, frozenset[str]]:
         """Return a text, decrypted if need be, and its secrets, which errors then mask."""
         text, secrets = sops.decrypted_text(stored, name)
-        self._decrypted.update(secrets)
+        self._secrets_to_mask.update(secrets)
         return text, secrets
 
     def _add_unread_parts(self, unread_parts: Sequence[UnreadPart], name: str) -> None:
@@ -377,10 +383,10 @@ class _Loader:
         return declared
 
     def _claim_ids(self, states: Sequence[State]) -> None:
-        """Note the ids of one document's states; refuse one that their type has elsewhere."""
+        """Record where these states are declared; refuse a type and id that is declared twice."""
         sources = {(state.type, state.id): state.source for state in states}
         for (state_type, state_id), source in sources.items():
-            first = self._ids.setdefault((state_type, state_id), source)
+            first = self._source_by_type_and_id.setdefault((state_type, state_id), source)
             if first is not source:
                 place = first.at().removesuffix(": ")
                 raise InputError(f"{source.at()}the id '{state_id}' is also used at {place}")
@@ -400,7 +406,7 @@ class _Loader:
                 f"{state.source.at('template')}the template can be jinja, with a map of defaults"
             )
         # So that the file is not loaded a second time, as manifests of its own.
-        self._loaded.setdefault(os.path.realpath(named), [])
+        self._keys_by_real_path.setdefault(os.path.realpath(named), [])
         return manifests.from_documents(
             *self._parse(read_text(named), str(named), named, defaults, jinja=bool(template)),
             self.warnings.append,

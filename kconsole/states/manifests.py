@@ -74,7 +74,7 @@ def _is_list(document: dict[str, Any]) -> bool:
     keys = _item_keys(document)  # Its key `items`, in any letter case.
     if not kind.endswith("list") or not all(isinstance(document[k], list | None) for k in keys):
         return False
-    # A custom kind may end in List too, and have a field called Items.
+    # A custom kind may end in List too, and have a field called Items. But it then has a name.
     return kind == "list" or "items" in keys or bool(keys and not dig(document, "metadata", "name"))
 
 
@@ -111,14 +111,12 @@ def _check_identity(document: dict[str, Any], source: Source) -> None:
         raise InputError(
             f"{source.at()}a kustomization is read only from a file named kustomization.yaml"
         )
-    if (
-        not isinstance(dig(document, "metadata", "name"), str | int | float)
-        or document["metadata"]["name"] == ""
-    ):
+    name = dig(document, "metadata", "name")
+    if not isinstance(name, str | int | float) or name == "":
         generated = dig(document, "metadata", "generateName")
-        why = " generateName would make another object on every run." if generated else ""
+        hint = " generateName would make another object on every run." if generated else ""
         if _item_keys(document):
-            why = " If it is a list of objects, its kind is List, and its items are a list."
+            hint = " If it is a list of objects, its kind is List, and its items are a list."
         raise InputError(
-            f"{source.at('metadata')}the {document['kind']} has no metadata.name.{why}"
+            f"{source.at('metadata')}the {document['kind']} has no metadata.name.{hint}"
         )

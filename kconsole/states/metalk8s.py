@@ -47,17 +47,10 @@ def expand(
     if unknown := [name for name in body if name not in _ARGUMENTS[function]]:
         hint = did_you_mean(unknown[0], _ARGUMENTS[function])
         raise InputError(f"{at(unknown[0])}unknown argument '{unknown[0]}'.{hint}")
-    for path, value in leaves({"name": state.name, **body}):
-        for prefix in ("salt://", "__slot__:"):
-            # A Salt slot is refused anywhere, and a salt:// URL only as the state's name.
-            if str(value).startswith(prefix) and (path == ("name",) or prefix != "salt://"):
-                raise InputError(f"{at(*path)}Salt's {prefix} is not supported")
+    _refuse_salt_slots_and_urls(state)
     if "manifest" in body:
-        found = list(
-            manifests.from_document(
-                body["manifest"], manifests.source_at(state.source, "manifest"), warn
-            )
-        )
+        inline_source = manifests.source_at(state.source, "manifest")
+        found = list(manifests.from_document(body["manifest"], inline_source, warn))
     elif "kind" in body:
         metadata = {"name": state.name, "namespace": body.get("namespace")}
         named = {"apiVersion": body.get("apiVersion"), "kind": body["kind"], "metadata": metadata}
@@ -82,19 +75,24 @@ def expand(
     ]
 
 
-def _sensitive_fields(names: Sequence[str], manifest: State) -> tuple[str, ...]:
-    """Translate `sensitive` names for a manifest: `manifest` or `defaults` means all its fields.
+def _refuse_salt_slots_and_urls(state: State) -> None:
+    """Raise InputError for a Salt slot in any argument, or a salt:// URL as the state's name."""
+    for path, value in leaves({"name": state.name, **state.body}):
+        for prefix in ("salt://", "__slot__:") if path == ("name",) else ("__slot__:",):
+            if str(value).startswith(prefix):
+                raise InputError(f"{state.source.at(*path)}Salt's {prefix} is not supported")
 
-    A near misspelling of those two counts as well, so that a typo reveals nothing.
+
+def _sensitive_fields(names: Sequence[str], manifest: State) -> tuple[str, ...]:
+    """Return the fields of a manifest to mask, given the `names` in a state's `sensitive` argument.
+
+    The name `manifest` or `defaults` means all its content, even if misspelt, lest a typo leak it.
     """
-    whole = ("manifest", "defaults")
-    others = tuple(name for name in names if not did_you_mean(name, whole))
-    if len(others) == len(names):
-        return others
-    return (
-        *others,
-        *(key for key in manifest.body if key not in ("apiVersion", "kind", "metadata")),
-    )
+    field_names = tuple(name for name in names if not did_you_mean(name, ("manifest", "defaults")))
+    if len(field_names) == len(names):
+        return field_names
+    content = (key for key in manifest.body if key not in ("apiVersion", "kind", "metadata"))
+    return (*field_names, *content)
 
 
 def _wait_options(wait: Any, state: State) -> dict[str, Any]:

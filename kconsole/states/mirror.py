@@ -27,17 +27,17 @@ class Mirror:
                 self._copy(path)
             except OSError as error:
                 raise InputError(f"{path}: {error.strerror}") from error
-        return self._place_of(path)
+        return self._path_of_copy(path)
 
     def _copy(self, path: Path) -> None:
         """Copy a file or a folder. A link on its path is made again, and its target is copied."""
         link = next(filter(os.path.islink, [*reversed(path.parents), path]), None)
-        copy = self._place_of(link or path)
+        copy = self._path_of_copy(link or path)
         copy.parent.mkdir(parents=True, exist_ok=True)
         if link:
             target = Path(os.path.realpath(link))
             if not copy.is_symlink():
-                copy.symlink_to(self._place_of(target))
+                copy.symlink_to(self._path_of_copy(target))
             self.add(target / path.relative_to(link))
         elif path.is_dir():
             copy.mkdir(exist_ok=True)
@@ -46,7 +46,7 @@ class Mirror:
         elif path.is_file():
             shutil.copyfile(path, copy)
 
-    def _place_of(self, path: Path) -> Path:
+    def _path_of_copy(self, path: Path) -> Path:
         """Return where the copy of an absolute path lies."""
         return self._root / path.relative_to(path.anchor)
 

@@ -37,8 +37,6 @@ _FIELDS_OF_FOLDERS = (
     "transformers",
     "validators",
 )
-_HELM_NAME_FIELDS = ("name", "releaseName")
-"""The fields of a `helmCharts` entry that kustomize gives Helm as words of their own."""
 _HELM_IS_TOO_NEW = "unknown shorthand flag: 'c'"
 """Helm 4's answer to `helm version -c`."""
 
@@ -52,23 +50,23 @@ def build(kustomization: Path, warn: Warn) -> list[State]:
         command = [kubectl, "kustomize"]
     else:
         raise InputError(f"{name}: it needs kustomize or kubectl, and neither is on the PATH.")
-    for field, path in _files_named(kustomization):
+    for field, path in _fields_and_files_named(kustomization):
         _check_input(field, path)
-    if any(map(_chart_home, _kustomizations(kustomization))):
+    if any(map(_helm_chart_home, _kustomizations(kustomization))):
         text = _build_with_charts(command, kustomization)
     else:
         folder = os.path.abspath(kustomization.parent)
         text = run_program([*command, folder], name, {**os.environ, "KUBECONFIG": os.devnull})
     states = list(rendered_states(documents(text, name), name, warn))
     # Refuse SOPS ciphertext in the output. The input files serve to say where it came from.
-    refuse_ciphertext(states, ((str(path), _any_text(path)) for path in inputs(kustomization)))
+    refuse_ciphertext(states, ((str(path), _text_or_empty(path)) for path in inputs(kustomization)))
     return states
 
 
 def inputs(kustomization: Path) -> Iterator[Path]:
     """Yield a kustomization and its bases, with the local files and charts that they name."""
-    yield from (path for _, path in _files_named(kustomization))
-    for home in filter(None, map(_chart_home, _kustomizations(kustomization))):
+    yield from (path for _, path in _fields_and_files_named(kustomization))
+    for home in filter(None, map(_helm_chart_home, _kustomizations(kustomization))):
         yield from filter(os.path.isfile, all_files_in(home))
 
 
@@ -79,7 +77,7 @@ def _check_input(field: Step, path: Path) -> None:
     """
     if field in _FIELDS_OF_MANIFESTS:
         refuse_blank_or_lossy_yaml(read_text(path), str(path))
-    if sops.needs_decrypting(_any_text(path), str(path)):
+    if sops.needs_decrypting(_text_or_empty(path), str(path)):
         raise InputError(
             f"{path}: it is encrypted with SOPS, and kustomize would read the ciphertext. "
             "Take it out of the kustomization. A manifest is decrypted as a PATH of its own."
@@ -97,13 +95,12 @@ def _build_with_charts(command: list[str], kustomization: Path) -> str:
         for file in _kustomizations(kustomization):
             folder = file.parent.resolve()
             mirror.add(folder)
-            # `at` is a field's path, such as ("helmCharts", 0, "name").
-            for at, value in _fields_of(file):
-                if at[0] in _FIELDS_OF_FOLDERS and _is_base(folder, value):
+            for field_path, value in _fields_of(file):
+                if field_path[0] in _FIELDS_OF_FOLDERS and _is_base(folder, value):
                     mirror.add(folder / value)
-                elif at[0] == "helmCharts" and at[-1] in _HELM_NAME_FIELDS and len(at) == 3:
+                elif _is_chart_or_release_name(field_path):
                     _check_is_no_option(value, file)
-            if home := _chart_home(folder / file.name):
+            if home := _helm_chart_home(folder / file.name):
                 mirror.add(home)
         # Point Helm at our temporary cache folder, which has no plugins. Otherwise
         # `helmGlobals.configHome` would let the files choose them.
@@ -125,13 +122,18 @@ def _is_base(folder: Path, value: str) -> bool:
     return os.path.isdir(folder / value) and build_file_in(folder / value) is not None
 
 
+def _is_chart_or_release_name(path: FieldPath) -> bool:
+    """Tell whether a field is helmCharts[N].name or helmCharts[N].releaseName."""
+    return len(path) == 3 and path[0] == "helmCharts" and path[-1] in ("name", "releaseName")
+
+
 def _check_is_no_option(word: str, file: Path) -> None:
     """Refuse a chart's or a release's name that Helm would take for an option."""
     if word.startswith("-"):
         raise InputError(f"{file}: '{word}' in helmCharts is no name: it starts with a dash.")
 
 
-def _chart_home(kustomization: Path) -> Path | None:
+def _helm_chart_home(kustomization: Path) -> Path | None:
     """Return the folder in which a kustomization keeps its `helmCharts`; None if it has none."""
     document = _document(kustomization)
     home = dig(document, "helmGlobals", "chartHome", default="charts")
@@ -140,10 +142,10 @@ def _chart_home(kustomization: Path) -> Path | None:
 
 def _kustomizations(kustomization: Path) -> list[Path]:
     """List a kustomization and its local bases."""
-    return [path for _, path in _files_named(kustomization) if is_build_file(path)]
+    return [path for _, path in _fields_and_files_named(kustomization) if is_build_file(path)]
 
 
-def _files_named(kustomization: Path) -> Iterator[tuple[Step, Path]]:
+def _fields_and_files_named(kustomization: Path) -> Iterator[tuple[Step, Path]]:
     """Yield each local file that a kustomization or its bases name, with the field that does.
 
     The kustomizations themselves come under `resources`.
@@ -155,10 +157,10 @@ def _files_named(kustomization: Path) -> Iterator[tuple[Step, Path]]:
             continue
         seen.add(file.resolve())
         yield "resources", file
-        for at, value in _fields_of(file):
+        for field_path, value in _fields_of(file):
             path = file.parent / value.rpartition("=")[2]  # A generator has KEY=FILE.
             if os.path.isfile(path):
-                yield at[0], path
+                yield field_path[0], path
             elif os.path.isdir(path):
                 with suppress(InputError):
                     waiting += filter(None, [build_file_in(path)])
@@ -176,7 +178,7 @@ def _document(kustomization: Path) -> Any:
     return None
 
 
-def _any_text(path: Path) -> str:
+def _text_or_empty(path: Path) -> str:
     """Read a file that need not be text. The build says if it cannot be read."""
     with suppress(InputError):
         return read_bytes(path).decode(errors="replace")

@@ -19,8 +19,8 @@ FILE_NAME = "kconsole.toml"
 FORMAT = 1
 _NAME = re.compile(r"\w[\w.-]{0,62}", re.ASCII)
 _REMOTE_CHART = re.compile(r"oci://[^@/]+/\S+|\w[\w.-]*/\w[\w.-]*")
-_PER_ENVIRONMENT = {"path": str, "version": str, "namespace": str, "values": list}
-_OF_AN_APP = {**_PER_ENVIRONMENT, "chart": str, "needs": list, "environments": dict}
+_OVERRIDE_SETTING_TYPES = {"path": str, "version": str, "namespace": str, "values": list}
+_APP_SETTING_TYPES = {**_OVERRIDE_SETTING_TYPES, "chart": str, "needs": list, "environments": dict}
 
 
 @value_class()
@@ -100,7 +100,9 @@ def read_project(path: Path) -> Project:
     top = file.table(file.data, {"format": int, "name": str, "environments": dict, "apps": dict})
     if "name" in top and not _NAME.fullmatch(top["name"]):
         raise file.error("name", "a name has up to 63 letters, digits, dots and dashes")
-    environments, apps = (_tables(file, top, heading) for heading in ("environments", "apps"))
+    environments, apps = (
+        _required_tables(file, top, heading) for heading in ("environments", "apps")
+    )
     reader = _AppReader(file, path.parent, environments)
     needs = reader.needs_in_order(apps)  # For each app, the apps to release before it.
     return Project(
@@ -108,7 +110,7 @@ def read_project(path: Path) -> Project:
         {
             name: Environment(
                 name,
-                contexts=_contexts(file, name, table),
+                contexts=_checked_contexts(file, name, table),
                 apps=tuple(reader.app(app, apps[app], name, needs[app]) for app in needs),
                 # A released app records this PROJECT/ENVIRONMENT, by which it is found later.
                 mark=f"{top.get('name', '')}/{name}".removeprefix("/"),
@@ -119,7 +121,9 @@ def read_project(path: Path) -> Project:
     )
 
 
-def _tables(file: TomlFile, top: dict[str, Any], heading: str) -> dict[str, dict[str, Any]]:
+def _required_tables(
+    file: TomlFile, top: dict[str, Any], heading: str
+) -> dict[str, dict[str, Any]]:
     """Return the tables under a heading, such as [apps.NAME], by name; there must be some."""
     if not (tables := top.get(heading)):
         raise file.error(heading, f"it needs at least one table such as [{heading}.NAME]")
@@ -127,19 +131,21 @@ def _tables(file: TomlFile, top: dict[str, Any], heading: str) -> dict[str, dict
     return found
 
 
-def _contexts(file: TomlFile, name: str, table: dict[str, Any]) -> tuple[str, ...]:
+def _checked_contexts(file: TomlFile, name: str, table: dict[str, Any]) -> tuple[str, ...]:
     """Check an environment's name and table, and return its contexts."""
     if not _NAME.fullmatch(name):
         raise file.error(name, f"'{name}' cannot be an environment's name", "environments")
     # Errors give the line of a key, in the table whose heading the last arguments spell.
     file.table(table, {"contexts": list}, "environments", name)
-    if not (contexts := _texts(file, table, "contexts", "environments", name)):
+    if not (contexts := _distinct_texts(file, table, "contexts", "environments", name)):
         cause = f"""'{name}' needs its contexts, as in: contexts = ["{name}"]"""
         raise file.error(name, cause, "environments")
     return contexts
 
 
-def _texts(file: TomlFile, table: dict[str, Any], key: str, *under: str) -> tuple[str, ...]:
+def _distinct_texts(
+    file: TomlFile, table: dict[str, Any], key: str, *under: str
+) -> tuple[str, ...]:
     """Return the list under a key; raise InputError unless it is of distinct, printable texts.
 
     `under` is the heading of the table, for the line in errors.
@@ -165,27 +171,27 @@ class _AppReader:
         self._environments = environments
 
     def needs_in_order(self, apps: Mapping[str, dict[str, Any]]) -> dict[str, tuple[str, ...]]:
-        """Check the apps' keys, and map each app to all that it needs, the needed ones first."""
-        file, direct = self._file, {}
+        """Check the apps' tables; map each app to its transitive `needs`, all in release order."""
+        file, direct_needs = self._file, {}
         for name, table in apps.items():
             if not APP_NAME.fullmatch(name):
                 cause = "use up to 63 lower-case letters, digits and dashes"
                 raise file.error(name, f"'{name}' cannot be an app's name: {cause}", "apps")
-            file.table(table, _OF_AN_APP, "apps", name)
+            file.table(table, _APP_SETTING_TYPES, "apps", name)
             self._check_environments(table.get("environments", {}), "apps", name, "environments")
-            direct[name] = _texts(file, table, "needs", "apps", name)
-            for need in (each for each in direct[name] if each not in apps):
+            direct_needs[name] = _distinct_texts(file, table, "needs", "apps", name)
+            for need in (each for each in direct_needs[name] if each not in apps):
                 cause = f"no app is named '{need}'.{did_you_mean(need, apps)}"
                 raise file.error("needs", cause, "apps", name)
         try:
-            order = list(TopologicalSorter(direct).static_order())
+            order = list(TopologicalSorter(direct_needs).static_order())
         except CycleError as error:
             circle = error.args[1][::-1]
             cause = f"a cycle: {' needs '.join(circle)}"
             raise file.error("needs", cause, "apps", circle[0]) from None
         needs: dict[str, tuple[str, ...]] = {}
         for name in order:
-            found = {each for need in direct[name] for each in (need, *needs[need])}
+            found = {each for need in direct_needs[name] for each in (need, *needs[need])}
             needs[name] = tuple(each for each in order if each in found)
         return needs
 
@@ -194,27 +200,27 @@ class _AppReader:
         app_heading: tuple[str, ...] = ("apps", name)
         if "path" in table and "chart" in table:
             raise self._file.error("chart", "give 'path' or 'chart', and not both", *app_heading)
-        app, origins = App(name, needs=tuple(needs)), dict[str, tuple[str, ...]]()
+        app, heading_by_key = App(name, needs=tuple(needs)), dict[str, tuple[str, ...]]()
         override = table.get("environments", {}).get(environment, {})
         for given, under in (
             (table, app_heading),
             (override, (*app_heading, "environments", environment)),
         ):
             app = self._with_settings(app, given, under)
-            origins |= dict.fromkeys(given, under)  # The heading that set each key, for errors.
+            heading_by_key |= dict.fromkeys(given, under)  # For the line in errors.
         if not app.path:
             cause = f"'{name}' needs a 'path' or a 'chart' for the environment '{environment}'"
             raise self._file.error(name, cause, "apps")
         is_local = os.path.lexists(app.path)  # Otherwise `path` holds a chart to pull.
         if "path" in override and "version" not in override:
-            app = replace(app, version="")  # It was that of the chart which the path replaces.
+            app = replace(app, version="")  # The app's own version was for the overridden chart.
         if app.version and is_local:
             cause = f"'version' is for a chart to pull, and {app.path} is here"
-            raise self._file.error("version", cause, *origins["version"])
+            raise self._file.error("version", cause, *heading_by_key["version"])
         is_chart = not is_local or app.path.endswith((*ARCHIVE_SUFFIXES, CHART))
         if app.values and not (is_chart or Path(app.path, CHART).exists()):
             cause = f"'values' are for a chart, and {app.path} has no {CHART}"
-            raise self._file.error("values", cause, *origins["values"])
+            raise self._file.error("values", cause, *heading_by_key["values"])
         return app
 
     def _check_environments(self, tables: dict[str, Any], *under: str) -> None:
@@ -223,13 +229,10 @@ class _AppReader:
             cause = f"no environment is named '{name}'.{did_you_mean(name, self._environments)}"
             raise self._file.error(name, cause, *under)
         for name, table in self._file.table_of(dict, tables, *under).items():
-            self._file.table(table, _PER_ENVIRONMENT, *under, name)
+            self._file.table(table, _OVERRIDE_SETTING_TYPES, *under, name)
 
     def _with_settings(self, app: App, given: dict[str, Any], under: Sequence[str]) -> App:
-        """Return an app with one table's settings applied. Its `values` add to the earlier ones.
-
-        `under` is the table's heading, for errors.
-        """
+        """Return an app with one table's settings applied. Its `values` add to earlier ones."""
         file = self._file
         if "namespace" in given and not NAMESPACE_NAME.fullmatch(given["namespace"]):
             raise file.error("namespace", f"'{given['namespace']}' cannot be a namespace", *under)
@@ -239,21 +242,20 @@ class _AppReader:
             # REPO/CHART looks like a path too, so it is remote only if it is no local file.
             is_remote = key == "chart" and _REMOTE_CHART.fullmatch(text)
             is_local = text.endswith(ARCHIVE_SUFFIXES) or os.path.lexists(self._folder / text)
-            path = text if is_remote and not is_local else self._existing(text, key, under)
-        texts = _texts(file, given, "values", *under)
+            path = text if is_remote and not is_local else self._existing_path(text, key, under)
+        texts = _distinct_texts(file, given, "values", *under)
         return replace(
             app,
             path=path,
             version=given.get("version", app.version),
             namespace=given.get("namespace", app.namespace),
-            values=(*app.values, *(self._existing(each, "values", under) for each in texts)),
+            values=(*app.values, *(self._existing_path(each, "values", under) for each in texts)),
         )
 
-    def _existing(self, text: str, key: str, under: Sequence[str]) -> str:
+    def _existing_path(self, text: str, key: str, under: Sequence[str]) -> str:
         """Turn a path in the project file into one from the working folder; it must exist.
 
-        `key` is the setting that gives it: `values`, `path` or `chart`. `under` is the heading of
-        its table, for the line in errors.
+        `key` is the setting that gives it: `values`, `path` or `chart`.
         """
         path = self._folder / text
         if not (text and os.path.exists(path)) or (key == "values" and path.is_dir()):

@@ -14,12 +14,11 @@ class SearchPath:
     def __init__(self, roots: Sequence[Path]) -> None:
         self.given_files: set[str] = set()
         """The real paths of the files being loaded, which a link may put outside the folders."""
-        self._roots = roots
+        self._given_folders = roots
 
     def folders(self, origin: Path | None) -> list[Path]:
         """List where a name in the file `origin` is looked up: its folder, then the user's."""
-        # `_roots` are the folders that the user gave to load.
-        return [*([origin.parent] if origin else []), *self._roots]
+        return [*([origin.parent] if origin else []), *self._given_folders]
 
     def find_file(self, name: str, origin: Path | None) -> Path | None:
         """Find a file by its relative name; None if the given folders do not hold it."""
@@ -49,5 +48,5 @@ class SearchPath:
         if not os.path.isfile(path):
             return False
         return os.path.realpath(path) in self.given_files or any(
-            path.resolve().is_relative_to(root.resolve()) for root in self._roots
+            path.resolve().is_relative_to(root.resolve()) for root in self._given_folders
         )

@@ -63,7 +63,7 @@ def cluster_named_in(file: Path | None, kubeconfig: str, context: str) -> Target
 def parse(text: str, name: str) -> Shebang | None:
     """Parse a file's shebang; return None if it has none.
 
-    One after blank lines counts too, since overlooking `absent=True` would create what should go.
+    It may follow blank lines, since missing `absent=True` would create what is to be deleted.
     Only `RENDERER`, metalk8s_kubernetes, takes options. They are a URL's query, where a `+` may
     mean a space or itself, so the `literal_` fields keep the second reading.
     """

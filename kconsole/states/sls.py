@@ -1,4 +1,4 @@
-"""Parses Idem's SLS: ids, state types, their arguments and what they require."""
+"""Parses SLS, the state files of Idem and Salt: ids, types, arguments and what each requires."""
 
 import re
 from collections import defaultdict
@@ -69,6 +69,7 @@ _TEXT_ARGUMENTS_BY_TYPE = {
     **dict.fromkeys(AWS_TYPES, _AWS_TEXT_ARGUMENTS),
 }
 _ACTIONS = ("create", "update", "delete")
+_DEFAULT_WAITER = {"delay": 15, "max_attempts": 40}
 
 
 @dataclass
@@ -120,12 +121,14 @@ def _declare(
     It is one state, unless the type is another tool's, whose expander may make several. An export
     that withholds secrets adds an annotation or a requisite to stop other tools; that is dropped.
     """
-    arguments, functions = _parse_arguments(argument_list, source)
-    if functions:  # The key is just the type, and `- present` or `- absent` is among the arguments.
-        state_type, function = key, functions[0]
+    arguments, function = _parse_arguments(argument_list, source)
+    if function:  # The key is just the type, and `- present` or `- absent` is among the arguments.
+        state_type = key
     else:
         state_type, _, function = key.rpartition(".")
-    arguments = {name: _typed(state_type, name, value) for name, value in arguments.items()}
+    arguments = {
+        name: _with_scalars_resolved(state_type, name, value) for name, value in arguments.items()
+    }
     if unsupported := next((name for name in arguments if name in UNSUPPORTED), None):
         raise InputError(f"{source.at(unsupported)}'{unsupported}' is not supported")
     name = arguments.get("name", state_id)
@@ -150,16 +153,16 @@ def _declare(
     ]
     if state_type in expanders:
         states = expanders[state_type](state, function)
-    elif function not in ("present", "absent") or not _is_known_type(state_type):
-        if _is_known_type(state_type):
-            raise InputError(f"{source.at()}'{key}' is not supported: a state is present or absent")
+    elif not _is_known_type(state_type):
         raise InputError(f"{source.at()}'{key}' is not supported. The types are {_TYPES}.")
+    elif function not in ("present", "absent"):
+        raise InputError(f"{source.at()}'{key}' is not supported: a state is present or absent")
     else:
         states = [_env_state(state) if state_type == ENV else state]
     yield from (SlsDeclaration(each, requisites) for each in states)
 
 
-def _typed(state_type: str, name: str, value: Any) -> Any:
+def _with_scalars_resolved(state_type: str, name: str, value: Any) -> Any:
     """Settle whether an argument's unquoted scalars are text, or else numbers and booleans.
 
     So far `1.10` is both the number 1.1 and the text "1.10". It becomes text in an argument that
@@ -175,20 +178,20 @@ def _is_known_type(state_type: str) -> bool:
     return state_type in (ENV, *AWS_TYPES) or bool(_KUBERNETES.fullmatch(state_type))
 
 
-def _parse_arguments(argument_list: Any, source: Source) -> tuple[Body, list[str]]:
-    """Merge a list of one-key maps. Also return a bare `present` or `absent` item, in a list."""
+def _parse_arguments(argument_list: Any, source: Source) -> tuple[Body, str]:
+    """Merge a state's `- name: value` items. Also return its `- present` or `- absent`, if any."""
     arguments: Body = {}
-    functions: list[str] = []
+    function = ""
     for number, item in enumerate(_as_list(argument_list)):
-        if isinstance(item, str) and not functions and item.endswith(("present", "absent")):
-            functions.append(item)
+        if isinstance(item, str) and not function and item.endswith(("present", "absent")):
+            function = item
         elif not isinstance(item, dict):
             raise InputError(f"{source.at(number)}an argument is written as '- name: value'")
         elif repeated := next((name for name in item if name in arguments), None):
             raise InputError(f"{source.at(number)}'{repeated}' is given twice")
         else:
             arguments.update(item)
-    return arguments, functions
+    return arguments, function
 
 
 def _as_list(value: Any) -> list[Any]:
@@ -234,7 +237,7 @@ def merge_types(names: Sequence[str], source: Source = Source()) -> tuple[str, .
 def _parse_timeouts(timeout: Any, source: Source) -> tuple[dict[str, float], dict[str, float]]:
     """Turn Idem's waiter settings into each action's deadline and polling interval, in seconds.
 
-    An update falls back on the create's, and "none", an unchanged resource, on the update's.
+    "update" falls back on "create". "none", for an unchanged resource, falls back on "update".
     """
     if not isinstance(timeout, dict):
         raise InputError(
@@ -246,13 +249,9 @@ def _parse_timeouts(timeout: Any, source: Source) -> tuple[dict[str, float], dic
             raise InputError(
                 f"{source.at(action)}timeout takes create, update and delete, not '{action}'"
             )
-        # Only these two keys are allowed. A value that is no map is made a third, to be refused.
-        waiter = {"delay": 15, "max_attempts": 40} | (
-            given if isinstance(given, dict) else {"": given}
-        )
-        if len(waiter) > 2 or not all(
-            type(n) in (int, float) and 0 <= n < 1e9 for n in waiter.values()
-        ):
+        waiter = (_DEFAULT_WAITER | given) if isinstance(given, dict) else {}
+        has_valid_numbers = all(type(n) in (int, float) and 0 <= n < 1e9 for n in waiter.values())
+        if waiter.keys() != _DEFAULT_WAITER.keys() or not has_valid_numbers:
             raise InputError(
                 f"{source.at(action)}timeout.{action} takes the numbers delay and max_attempts"
             )
@@ -276,7 +275,7 @@ def _env_state(state: State) -> State:
         if name != "env_vars" and not isinstance(value, str):
             raise InputError(f"{at(name)}{name} must be text")
     variables = body.get("env_vars")
-    if not state.present and isinstance(variables, list):
+    if not state.present and isinstance(variables, list):  # Names suffice to remove variables.
         variables = dict.fromkeys(map(str, variables))
     if not isinstance(variables, dict) or any(
         isinstance(v, dict | list) for v in variables.values()
@@ -294,7 +293,8 @@ def resolve_requisites(
 ) -> list[State]:
     """Return the states, with `requires` filled from their requisites and `${...}` references.
 
-    `requires` holds state keys. `modules` has the keys of each file's states, for `sls: NAME`.
+    A requisite is an entry of `require` or `require_in`. `requires` holds keys, the states' unique
+    numbers. `modules` has the keys of each file's states, for the requisite `sls: NAME`.
     """
     by_id: dict[str, list[State]] = defaultdict(list)
     by_name: dict[str, list[State]] = defaultdict(list)
@@ -305,6 +305,7 @@ def resolve_requisites(
 
     def keys_named_by(target: Any, source: Source) -> Iterator[int]:
         """Yield the keys of the states that one requisite names; raise if it names none."""
+        # A requisite is a bare id, `TYPE: IDS`, or `sls: FILES`. The type "id" matches any state.
         pairs = target.items() if isinstance(target, dict) else [("id", target)]
         for state_type, name in ((t, str(n)) for t, names in pairs for n in _as_list(names)):
             # As in Idem, a requisite may give a state's name in place of its id.
@@ -330,9 +331,9 @@ def resolve_requisites(
             for other in keys_named_by(target, source):
                 prerequisite, dependent = (other, key) if keyword == "require" else (key, other)
                 requires[dependent].add(prerequisite)
-        for path, reference in (
-            references.find(each.state.body) if each.state.options.references else ()
-        ):
+        if not each.state.options.references:
+            continue
+        for path, reference in references.find(each.state.body):
             # An id may itself hold colons, so each way to split `id:path` is tried.
             found = (
                 state

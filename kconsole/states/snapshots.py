@@ -48,7 +48,7 @@ class Snapshot:
         """
         self._format = format
         self._record = SnapshotRecord(FORMAT, file, holds)
-        self._ids: set[str] = set()
+        self._taken_ids: set[str] = set()
         self.count = 0  # The states added so far.
 
     def add(self, state: State) -> str:
@@ -61,7 +61,7 @@ class Snapshot:
         if self._format is Format.YAML:
             return before + dump_yaml(state.body)
         item = json.dumps(state.body, indent=2, ensure_ascii=False)
-        # JSON leaves these bare, and a terminal would act on them.
+        # JSON leaves these control and bidi characters unescaped, and a terminal would obey them.
         return before + re.sub(
             "[\x7f-\x9f\u2028-\u202e\u2066-\u2069]", lambda c: f"\\u{ord(c[0]):04x}", item
         )
@@ -86,9 +86,11 @@ class Snapshot:
     def _unique_id(self, state: State) -> str:
         """Choose a state's SLS id, numbered if it is taken."""
         wanted = _sls_id(state)
-        candidates = (f"{wanted}-{n}" if n > 1 else wanted for n in range(1, len(self._ids) + 2))
-        free = next(each for each in candidates if each not in self._ids)
-        self._ids.add(free)
+        candidates = (
+            f"{wanted}-{n}" if n > 1 else wanted for n in range(1, len(self._taken_ids) + 2)
+        )
+        free = next(each for each in candidates if each not in self._taken_ids)
+        self._taken_ids.add(free)
         return free
 
 
@@ -144,9 +146,8 @@ def _sls_id(state: State) -> str:
 def _sls_block(state: State) -> Body:
     """Build what goes under a state's id in SLS: its function and arguments."""
     body = references.escape(state.body, state.target_ref.provider)  # So that ${...} stays text.
-    if state.target_ref.provider == "k8s" and not body.keys().isdisjoint(
-        (*ENGINE_ARGUMENTS, *UNSUPPORTED)
-    ):
+    has_reserved_field = not body.keys().isdisjoint((*ENGINE_ARGUMENTS, *UNSUPPORTED))
+    if state.target_ref.provider == "k8s" and has_reserved_field:
         # A field is named like an SLS argument, so use MetalK8s's state, which takes a manifest.
         # A type reads like k8s.apps.v1.deployment.
         group, version = state.address.group, state.type.split(".")[2]

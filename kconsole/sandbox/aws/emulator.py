@@ -76,19 +76,19 @@ class _Emulator:
     def __init__(self, delay: float, *, samples: bool) -> None:
         """Start empty. `delay` is the seconds that a step takes; `samples` adds a demo cluster."""
         self.access_key = secrets.token_hex(16)
-        self._keys = {self.access_key}
+        self._valid_access_keys = {self.access_key}
         self.moto = Moto()
         self._delay = delay
         self._regions: dict[str, _Eks] = {}
-        self._samples = samples
+        self._wants_samples = samples
         self._loading = asyncio.Lock()
         self._loaded = False
-        self._faults: list[_Fault] = []  # The errors that a test has injected.
+        self._injected_faults: list[_Fault] = []
 
     async def replace_faults(self, request: web.Request) -> web.Response:
         """Take a new list of faults, and respond with the patterns of old ones that never fired."""
-        unfired = [fault.match for fault in self._faults if not fault.fired]
-        self._faults = [_Fault(**fields) for fields in await request.json()]
+        unfired = [fault.match for fault in self._injected_faults if not fault.fired]
+        self._injected_faults = [_Fault(**fields) for fields in await request.json()]
         return web.json_response({"unfired": unfired})
 
     async def forget_clusters(self, _: web.Request) -> web.Response:
@@ -110,7 +110,7 @@ class _Emulator:
     async def handle_others(self, request: web.Request) -> web.Response:
         """Pass a call to moto, and from then on accept any key that its STS gives out."""
         response = await self.moto.handle(request)
-        self._keys.update(re.findall("<AccessKeyId>(.*?)<", response.text or ""))
+        self._valid_access_keys.update(re.findall("<AccessKeyId>(.*?)<", response.text or ""))
         return response
 
     async def handle_eks(self, request: web.Request) -> web.Response:
@@ -124,12 +124,13 @@ class _Emulator:
         """Check a request's access key, raise any error that a test has injected, and handle it."""
         try:
             signature = request.headers.get("Authorization", "")
-            if not any(f"Credential={key}/" in signature for key in self._keys):
+            if not any(f"Credential={key}/" in signature for key in self._valid_access_keys):
                 raise ServiceError(
                     403, "UnrecognizedClientException", "The security token is invalid."
                 )
             await self._load_once()
             if not request.path.startswith(_TEST_CONTROL_PREFIX):
+                # IAM, STS and EC2 take every call at the root, and name it in the form's Action.
                 form = parse_qs(await request.text()) if request.path == "/" else {}
                 self._raise_matching_fault(
                     " ".join((request.method, request.path, *form.get("Action", ())))
@@ -148,7 +149,7 @@ class _Emulator:
         A fault lets `after` matching requests through, and then fails `times` of them, or all for
         None.
         """
-        for fault in self._faults:
+        for fault in self._injected_faults:
             is_active = fault.times is None or fault.fired < fault.times
             if is_active and re.search(fault.match, request_line):
                 fault.after -= 1
@@ -184,7 +185,7 @@ class _Emulator:
             if not self._loaded:
                 await asyncio.to_thread(self.moto.load)
                 self._router = Router()
-                if self._samples:
+                if self._wants_samples:
                     self._add_samples()
                 self._loaded = True
 

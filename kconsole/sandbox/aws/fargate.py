@@ -13,7 +13,7 @@ class FargateCalls(Region):
 
     def create_fargate_profile(self, params: Body) -> Body:
         """Store a profile as CREATING, and make it ACTIVE after twice the emulator's delay."""
-        profiles, name = self._idle_profiles(params), params["fargateProfileName"]
+        profiles, name = self._profiles_unless_busy(params), params["fargateProfileName"]
         if name in profiles:
             raise in_use("A Fargate Profile already exists with this name in this cluster.")
         profile = profiles[name] = {
@@ -40,13 +40,13 @@ class FargateCalls(Region):
 
     def delete_fargate_profile(self, params: Body) -> Body:
         """Mark the stored profile DELETING, and remove it after twice the emulator's delay."""
-        # This refuses a profile that is missing, and any delete while one is not ACTIVE.
-        answer, profiles = (self.describe_fargate_profile(params), self._idle_profiles(params))
+        answer = self.describe_fargate_profile(params)  # It holds the stored profile, not a copy.
+        profiles = self._profiles_unless_busy(params)
         answer["fargateProfile"]["status"] = "DELETING"
         self.schedule(lambda: profiles.pop(params["fargateProfileName"]), time_steps=2)
         return answer
 
-    def _idle_profiles(self, params: Body) -> dict[str, Body]:
+    def _profiles_unless_busy(self, params: Body) -> dict[str, Body]:
         """Return a cluster's profiles by name; refuse while one is being created or deleted."""
         profiles = self.cluster_of(params).fargate_profiles
         for name, each in profiles.items():

@@ -15,11 +15,14 @@ from kconsole.sandbox.aws.addons import refresh_addon_health
 from kconsole.sandbox.aws.protocol import in_use, invalid_parameter, page
 from kconsole.sandbox.aws.region import get_or_404, stored_fields
 
-_NOT_JOINED = {
+_NODES_NOT_JOINED = {
     "code": "NodeCreationFailure",
     "message": "Unhealthy nodes in the kubernetes cluster",
 }
-_DRIFTED = {"code": "Ec2LaunchTemplateVersionMismatch", "message": "Its ASG has another version"}
+_TEMPLATE_DRIFTED = {
+    "code": "Ec2LaunchTemplateVersionMismatch",
+    "message": "Its ASG has another version",
+}
 _NOT_DRAINED = {"code": "PodEvictionFailure", "message": "Reached max retries while evicting pods"}
 
 
@@ -33,7 +36,7 @@ class NodeGroupCalls(AccessCalls):
             raise in_use(f"NodeGroup already exists with name {name}")
         if params.get("version", cluster.described["version"]) != cluster.described["version"]:
             raise invalid_parameter("Nodegroup Kubernetes version should be equal to the cluster's")
-        machines = (
+        default_machines = (
             {} if "launchTemplate" in params else {"instanceTypes": ["t3.medium"], "diskSize": 20}
         )
         group = {
@@ -44,7 +47,7 @@ class NodeGroupCalls(AccessCalls):
             "updateConfig": {"maxUnavailable": 1},
             "labels": {},
             "tags": {},
-            **machines,
+            **default_machines,
             **stored_fields(params),
             "nodegroupArn": self.arn("nodegroup", params["clusterName"], name, str(uuid.uuid4())),
             "status": "CREATING",
@@ -67,13 +70,12 @@ class NodeGroupCalls(AccessCalls):
             """End the create as ACTIVE, DEGRADED or CREATE_FAILED, unless a delete has begun."""
             if group["status"] != "CREATING":
                 return
-            # The tag `sandbox` lets a user ask for a fault.
             if has_network and group["tags"].get("sandbox") != "create-fails":
                 group["status"] = "ACTIVE"
                 if group["tags"].get("sandbox") == "degraded":
-                    group.update(status="DEGRADED", health={"issues": [_DRIFTED]})
+                    group.update(status="DEGRADED", health={"issues": [_TEMPLATE_DRIFTED]})
             else:
-                group.update(status="CREATE_FAILED", health={"issues": [_NOT_JOINED]})
+                group.update(status="CREATE_FAILED", health={"issues": [_NODES_NOT_JOINED]})
             refresh_addon_health(cluster)
 
         self.schedule(finish, time_steps=3)
@@ -101,17 +103,16 @@ class NodeGroupCalls(AccessCalls):
 
     def update_nodegroup_config(self, params: Body) -> Body:
         """Start an update of a group's sizes, labels, taints and other settings."""
-        group, labels, taints = (
-            self._group(params),
-            params.get("labels", {}),
-            params.get("taints", {}),
-        )
+        group = self._group(params)
+        labels, taints = params.get("labels", {}), params.get("taints", {})
         set_taints = taints.get("addOrUpdateTaints", [])
-        dropped = {
+        replaced_or_removed = {
             (each["key"], each["effect"]) for each in (*set_taints, *taints.get("removeTaints", ()))
         }
-        kept = [
-            each for each in group.get("taints", ()) if (each["key"], each["effect"]) not in dropped
+        kept_taints = [
+            each
+            for each in group.get("taints", ())
+            if (each["key"], each["effect"]) not in replaced_or_removed
         ]
         all_labels = group["labels"] | labels.get("addOrUpdateLabels", {})
         changes = {
@@ -120,13 +121,12 @@ class NodeGroupCalls(AccessCalls):
             "labels": {
                 k: v for k, v in all_labels.items() if k not in labels.get("removeLabels", ())
             },
-            "taints": [*kept, *set_taints],
+            "taints": [*kept_taints, *set_taints],
         }
         changes |= {
             key: params[key] for key in ("nodeRepairConfig", "warmPoolConfig") if key in params
         }
         _check_sizes(changes["scalingConfig"])
-        # This tag asks the sandbox to act as an autoscaler that adds a node during the update.
         if group["tags"].get("sandbox") == "autoscaler":
             changes["scalingConfig"]["desiredSize"] += 1
         if {"maxUnavailable", "maxUnavailablePercentage"} <= changes["updateConfig"].keys():
@@ -149,7 +149,6 @@ class NodeGroupCalls(AccessCalls):
                 "Nodegroup Kubernetes version should not be above the cluster's"
             )
         changes = self._ami_fields(group, params, version)
-        # The tag `sandbox` lets a user ask for a fault. A failed update changes nothing.
         issue = _NOT_DRAINED if group["tags"].get("sandbox") == "update-fails" else None
         return self.start_update(
             cluster,
@@ -162,7 +161,7 @@ class NodeGroupCalls(AccessCalls):
     def _ami_fields(self, group: Body, params: Body, version: str) -> Body:
         """Work out the version, release and launch template that a call gives to a node group."""
         changes: Body = {"version": version}
-        data: Body = {}
+        template_data: Body = {}
         if template := params.get("launchTemplate"):
             if ("id" in template) == ("name" in template):
                 raise invalid_parameter(
@@ -170,13 +169,13 @@ class NodeGroupCalls(AccessCalls):
                 )
             if (found := self.moto.launch_template(self.name, template)) is None:
                 raise invalid_parameter("The launch template or its version could not be found.")
-            changes["launchTemplate"], data = found
-        if "ImageId" in data or group["amiType"] == "CUSTOM":
-            if "ImageId" not in data or params.keys() & {"version", "releaseVersion"}:
+            changes["launchTemplate"], template_data = found
+        if "ImageId" in template_data or group["amiType"] == "CUSTOM":
+            if "ImageId" not in template_data or params.keys() & {"version", "releaseVersion"}:
                 raise invalid_parameter(
                     "With a custom AMI, give only a launch template that has its id."
                 )
-            return changes | {"amiType": "CUSTOM", "releaseVersion": data["ImageId"]}
+            return changes | {"amiType": "CUSTOM", "releaseVersion": template_data["ImageId"]}
         if group["amiType"].startswith("AL2_") and version_numbers(version) > [1, 32]:
             raise invalid_parameter(
                 f"AMI Type {group['amiType']} is only supported for 1.32 or earlier"

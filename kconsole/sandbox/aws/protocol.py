@@ -71,7 +71,7 @@ def shape_violations(value: Any, shape: Any, path: str = "") -> Iterator[str]:
             yield from shape_violations(
                 child, shape.member if is_list else shape.value, f"{path}[]"
             )
-    elif value not in (getattr(shape, "enum", None) or [value]):
+    elif (allowed := getattr(shape, "enum", None)) and value not in allowed:
         yield f"{path} cannot be {value}"
 
 
@@ -89,16 +89,16 @@ class Router:
         ]
 
     async def serve(self, request: web.Request, region: object) -> web.Response:
-        """Answer by the region's method that has the operation's name, in snake case.
+        """Find a request's EKS operation, and call the method of `region` that is named after it.
 
-        The method takes the call's parameters and returns its answer. Both must fit the model.
+        That method takes the call's parameters and returns its answer. Both must fit the model.
         """
         for pattern, model in self._routes:
-            in_path = pattern.fullmatch(request.rel_url.raw_path)
-            if not in_path or model.http["method"] != request.method:
+            path_match = pattern.fullmatch(request.rel_url.raw_path)
+            if not path_match or model.http["method"] != request.method:
                 continue
             if operation := getattr(region, snake_case(model.name), None):
-                params = await _parameters(request, in_path.groupdict(), model.input_shape)
+                params = await _parameters(request, path_match.groupdict(), model.input_shape)
                 if problem := next(shape_violations(params, model.input_shape), ""):
                     raise invalid_parameter(problem)
                 answer = operation(params)
@@ -121,13 +121,13 @@ def _with_unmodelled_field_if_tagged(answer: Body) -> Body:
     return answer
 
 
-async def _parameters(request: web.Request, in_path: dict[str, str], shape: Any) -> Body:
+async def _parameters(request: web.Request, path_parameters: dict[str, str], shape: Any) -> Body:
     """Gather a call's parameters from its body, path and query, as botocore's shape says."""
     params: Body = await request.json() if request.can_read_body else {}
     for name, member in shape.members.items():
         where, key = member.serialization.get("location"), member.serialization.get("name")
         if where == "uri":
-            params[name] = unquote(in_path[key])
+            params[name] = unquote(path_parameters[key])
         elif where == "querystring" and key in request.query:
             if member.type_name == "list":
                 params[name] = request.query.getall(key)

@@ -67,8 +67,7 @@ class Region:
         self.name = name
         self.clusters: dict[str, EmulatedCluster] = {}
         self._delay = delay
-        self._pending: dict[Callable[[], None], asyncio.TimerHandle] = {}
-        """The timer of each change of status that is scheduled."""
+        self._timer_by_transition: dict[Callable[[], None], asyncio.TimerHandle] = {}
 
     def arn(self, *parts: str) -> str:
         return f"arn:aws:eks:{self.name}:{ACCOUNT}:{'/'.join(parts)}"
@@ -84,15 +83,16 @@ class Region:
         """Schedule a resource's change of status, for when so many steps of time have passed."""
 
         def run_once() -> None:
-            self._pending.pop(run_once).cancel()
+            self._timer_by_transition.pop(run_once).cancel()
             transition()
 
         loop = asyncio.get_running_loop()
-        self._pending[run_once] = loop.call_later(time_steps * self._delay, run_once)
+        self._timer_by_transition[run_once] = loop.call_later(time_steps * self._delay, run_once)
 
     def fast_forward(self) -> None:
         """Make every scheduled change of status now, in the order in which they are due."""
-        for transition in sorted(self._pending, key=lambda each: self._pending[each].when()):
+        timers = self._timer_by_transition
+        for transition in sorted(timers, key=lambda each: timers[each].when()):
             transition()
 
     def check_idle(self, cluster: EmulatedCluster, described: Body) -> None:

@@ -18,10 +18,10 @@ from kconsole.tasks import start_task
 
 _INITIAL_LINES = 6
 """The lines that a log has from the start."""
-_LINES_A_SECOND = {"chatty": 250}
+_LINES_PER_SECOND_BY_TAG = {"chatty": 250}
 _MAX_TAIL_LINES = 100_000
 _WRITE_SECONDS = 0.05
-_LINE_COUNT_BY_FAILURE = {
+_FINAL_LINE_COUNT_BY_FAILURE = {
     Failure.NO_EXECUTABLE: 0,
     Failure.POST_START_HOOK: 1,
     Failure.OUT_OF_MEMORY: 1,
@@ -45,21 +45,21 @@ class Log:
         # startedAt has whole seconds. Begin in the second before, so that the first lines exist
         # as soon as it runs, at an offset from a hash, so that containers do not log in step.
         offset = zlib.crc32(f"{uid_of(container.pod)}{container.name}".encode()) % 900 / 1000
-        self._began = parse_time(run["startedAt"]) - 1 + offset
-        self._lines_per_second = _LINES_A_SECOND.get(container.tag, 1)
-        self._crashes_at = self._began + seconds_until_failure(container.image)
+        self._began_at = parse_time(run["startedAt"]) - 1 + offset
+        self._lines_per_second = _LINES_PER_SECOND_BY_TAG.get(container.tag, 1)
+        self._crashes_at = self._began_at + seconds_until_failure(container.image)
         self.is_growing = "finishedAt" not in run
 
     def count_at(self, when: float) -> int:
         """Count the lines written by a Unix time. A crash logs its start, then its error."""
-        if when < self._began:
+        if when < self._began_at:
             return 0
         if self._failure is Failure.CRASH:
             return 2 if when >= self._crashes_at else 1
-        if self._failure in _LINE_COUNT_BY_FAILURE:
-            return _LINE_COUNT_BY_FAILURE[self._failure]
+        if self._failure in _FINAL_LINE_COUNT_BY_FAILURE:
+            return _FINAL_LINE_COUNT_BY_FAILURE[self._failure]
         return _INITIAL_LINES + (
-            int((when - self._began) * self._lines_per_second) if self.is_growing else 0
+            int((when - self._began_at) * self._lines_per_second) if self.is_growing else 0
         )
 
     def text(self, numbers: range, *, timestamps: bool) -> bytes:
@@ -69,7 +69,8 @@ class Log:
 
     def _timestamp(self, number: int) -> str:
         """Return the prefix that tells when a line was written, in the kubelet's format."""
-        when = self._began + max(0, number + 1 - _INITIAL_LINES) / self._lines_per_second
+        # The initial lines all have the start time, and a crash's error has the time of the crash.
+        when = self._began_at + max(0, number + 1 - _INITIAL_LINES) / self._lines_per_second
         if number and self._failure is Failure.CRASH:
             when = self._crashes_at
         return f"{datetime.fromtimestamp(when, UTC):%Y-%m-%dT%H:%M:%S.%f}000Z "
@@ -90,24 +91,30 @@ class Log:
         return f"request {number}: GET {path} 200"
 
 
+def _check_has_container_id(container: SimulatedContainer) -> None:
+    """Answer 400, as a kubelet does, if the runtime has no container whose log could be read."""
+    if "containerID" in container.status:
+        return
+    if dig(container.status, "state", "terminated"):
+        raise web.HTTPBadRequest(text=f'container "{container.name}" is terminated')
+    reason = dig(container.status, "state", "waiting", "reason", default="ContainerCreating")
+    raise web.HTTPBadRequest(text=f'container "{container.name}" is waiting to start: {reason}')
+
+
 async def serve_log(pods: Pods, request: web.Request) -> web.StreamResponse:
     """Answer with a container's log, heeding the options that kubectl and stern send."""
     container, query = await pods.requested_container(request), request.query
     previous = query.get("previous") == "true"
-    if previous and not dig(container.status, "lastState", "terminated", "containerID"):
+    previous_id = dig(container.status, "lastState", "terminated", "containerID")
+    if previous and not previous_id:
         raise web.HTTPBadRequest(text=f'previous terminated container "{container.name}" not found')
     if previous and dig(container.status, "state", "terminated"):
         # The kubelet keeps one dead container, which is now the latest. It still answers 200.
-        run = container.status["lastState"]["terminated"]["containerID"]
-        return web.Response(text=f"unable to retrieve container logs for {run}")
-    if "containerID" not in container.status:
-        if dig(container.status, "state", "terminated"):
-            raise web.HTTPBadRequest(text=f'container "{container.name}" is terminated')
-        why = dig(container.status, "state", "waiting", "reason", default="ContainerCreating")
-        raise web.HTTPBadRequest(text=f'container "{container.name}" is waiting to start: {why}')
+        return web.Response(text=f"unable to retrieve container logs for {previous_id}")
+    _check_has_container_id(container)
     log, response = Log(container, previous=previous), web.StreamResponse()
 
-    def count() -> int:
+    def lines_so_far() -> int:
         """Return how many lines the log has by now. It stops growing when the pod stops."""
         return log.count_at(min(time.time(), pods.stop_time(container.pod)))
 
@@ -116,24 +123,24 @@ async def serve_log(pods: Pods, request: web.Request) -> web.StreamResponse:
         since = time.time() - int(query["sinceSeconds"])
     tail = min(int(query.get("tailLines", _MAX_TAIL_LINES)), _MAX_TAIL_LINES)
     # Skip the lines from strictly before `since`, and all but the tail.
-    next_line = max(log.count_at(math.nextafter(since, 0)), count() - tail)
+    next_line = max(log.count_at(math.nextafter(since, 0)), lines_so_far() - tail)
     follows = query.get("follow") == "true" and log.is_growing
     container_ended = start_task(pods.until_ended(container), "sandbox log") if follows else None
     await response.prepare(request)
     try:
         with suppress(ConnectionError):
             while True:
-                is_last = (
+                is_last_write = (
                     not container_ended
                     or container_ended.done()
                     or time.time() > pods.stop_time(container.pod)
                 )
-                numbers = range(next_line, max(next_line, count()))
+                numbers = range(next_line, max(next_line, lines_so_far()))
                 next_line = numbers.stop
                 await response.write(
                     log.text(numbers, timestamps=query.get("timestamps") == "true")
                 )
-                if is_last:
+                if is_last_write:
                     break
                 await asyncio.sleep(_WRITE_SECONDS)
     finally:

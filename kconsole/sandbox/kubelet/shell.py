@@ -36,7 +36,7 @@ class ToyShell:
         self._container = container
         self._streams = streams
         self._has_terminal = "resize" in streams  # Only an exec with a TTY has that stream.
-        self._size = "0 0"  # Rows and columns, as `stty` prints them, until the first resize.
+        self._rows_and_columns = "0 0"  # As `stty` prints them, until the first resize.
 
     async def run(self, command: list[str]) -> int:
         """Run a command, which may start a shell, and return its exit code."""
@@ -56,7 +56,7 @@ class ToyShell:
         """Keep the terminal's size, which `stty` prints, up to date with the client's resizes."""
         while self._has_terminal and (text := await self._streams["resize"].incoming.readline()):
             size = json.loads(text)
-            self._size = f"{size['Height']} {size['Width']}"
+            self._rows_and_columns = f"{size['Height']} {size['Width']}"
 
     async def _run_line(self, line: str) -> int:
         """Run a line's commands, which semicolons separate, and return the last exit code."""
@@ -77,7 +77,7 @@ class ToyShell:
         outputs = {
             "echo": " ".join(arguments),
             "hostname": self._container.pod_name,
-            "stty": self._size,
+            "stty": self._rows_and_columns,
         }
         if name in outputs:
             await self._print(f"{outputs[name]}\n")
@@ -94,7 +94,7 @@ class ToyShell:
         while (key := await incoming.read(1)) not in (b"\r", b"\n", _INTERRUPT):
             if key in (b"", _END_OF_FILE):
                 return None
-            if key != _BACKSPACE or typed:
+            if key != _BACKSPACE or typed:  # Echo the key, but never erase the prompt.
                 await self._streams["stdout"].write(b"\b \b" if key == _BACKSPACE else key)
             typed = typed[:-1] if key == _BACKSPACE else typed + key
         await self._print("^C\n" if key == _INTERRUPT else "\n")
@@ -146,14 +146,14 @@ async def _execute(
         why = f'exec: "{command[0]}": executable file not found in $PATH'
         return {"status": "Failure", "reason": "InternalError", "message": why}
     shell = ToyShell(container, streams)
-    running = asyncio.ensure_future(shell.run([program, *command[1:]]))
-    ending = start_task(pods.until_ended(container), "sandbox shell")
+    command_task = asyncio.ensure_future(shell.run([program, *command[1:]]))
+    container_ended = start_task(pods.until_ended(container), "sandbox shell")
     resizing = start_task(shell.follow_size(), "sandbox terminal")
     try:
-        await asyncio.wait([running, ending], return_when=asyncio.FIRST_COMPLETED)
-        code = running.result() if running.done() else _KILLED_EXIT_CODE
+        await asyncio.wait([command_task, container_ended], return_when=asyncio.FIRST_COMPLETED)
+        code = command_task.result() if command_task.done() else _KILLED_EXIT_CODE
     finally:
-        for task in (running, ending, resizing):
+        for task in (command_task, container_ended, resizing):
             task.cancel()
     if code == 0:
         return {"status": "Success"}

@@ -58,11 +58,11 @@ class SpdySession:
         self._inflate = zlib.decompressobj(zdict=DICTIONARY)
         self._deflate = zlib.compressobj(zdict=DICTIONARY)
         self._streams: dict[int, Stream] = {}
-        self._opened: asyncio.Queue[Stream | None] = asyncio.Queue()
+        self._streams_to_accept: asyncio.Queue[Stream | None] = asyncio.Queue()
 
     async def accept(self) -> Stream:
         """Wait for the client's next stream; raise ConnectionError once it has left."""
-        if (stream := await self._opened.get()) is None:
+        if (stream := await self._streams_to_accept.get()) is None:
             raise ConnectionResetError
         return stream
 
@@ -86,9 +86,9 @@ class SpdySession:
         except (asyncio.IncompleteReadError, OSError):
             pass
         finally:
-            self._opened.put_nowait(None)
+            self._streams_to_accept.put_nowait(None)  # This makes `accept` raise.
             for stream_id in list(self._streams):
-                self._end(stream_id)
+                self._end_stream(stream_id)
 
     async def _handle(self, first_word: int, flags: int, payload: bytes) -> None:
         """Act on one frame: open or reset a stream, answer a ping, or pass on a stream's data.
@@ -102,17 +102,17 @@ class SpdySession:
             self._streams[stream_id] = Stream(self, stream_id, headers)
             no_headers = self._deflate.compress(bytes(4)) + self._deflate.flush(zlib.Z_SYNC_FLUSH)
             await self.send(_CONTROL | _SYN_REPLY, flags=0, payload=payload[:4] + no_headers)
-            self._opened.put_nowait(self._streams[stream_id])
+            self._streams_to_accept.put_nowait(self._streams[stream_id])
         elif first_word == _CONTROL | _PING:
             await self.send(first_word, flags=0, payload=payload)
         elif first_word == _CONTROL | _RST_STREAM:
-            self._end(stream_id)
+            self._end_stream(stream_id)
         elif first_word in self._streams:
             self._streams[stream_id].incoming.feed_data(payload)
             if flags & _FIN:
-                self._end(stream_id)
+                self._end_stream(stream_id)
 
-    def _end(self, stream_id: int) -> None:
+    def _end_stream(self, stream_id: int) -> None:
         """Forget a stream, and tell its reader that no more data will come."""
         if stream := self._streams.pop(stream_id, None):
             stream.incoming.feed_eof()
