@@ -4,6 +4,7 @@ import pytest
 
 from kconsole.model.consent import ConsentKind
 from kconsole.model.errors import InputError
+from kconsole.model.masking import mask_secrets
 from kconsole.model.state import Syntax
 from kconsole.workspace import editing
 from kconsole.workspace.operations import plan_operation
@@ -90,3 +91,29 @@ async def test_a_run_by_hand_heeds_the_concurrency_policy(
     assert [each.kind for each in new.consents] == [ConsentKind.RERUN] * asks
     assert "by-hand" in str((new.consents, new.notes))
     assert [(change.action, change.consents) for change in idle.changes] == [("create", ())]
+
+
+@pytest.mark.parametrize(
+    "marked",
+    ['[["spec"]]', '[["spec", "jobTemplate"]]', '[["spec", "jobTemplate", "metadata"]]', "broken"],
+)
+async def test_a_run_by_hand_masks_what_its_cron_job_masks(marked, kubectl, workspace):
+    pod = {"restartPolicy": "Never", "containers": [{"name": "job", "image": "job:1"}]}
+    template = {
+        "metadata": {"annotations": {"token": "hunter2"}},
+        "spec": {"template": {"spec": pod}},
+    }
+    kubectl.create(
+        obj(
+            "batch/v1",
+            "CronJob",
+            "nightly",
+            spec={"schedule": "0 0 29 2 *", "jobTemplate": template},
+        )
+    )
+    kubectl("annotate", "cronjob/nightly", f"kconsole/secret-fields={marked}")
+    draft = await draft_of(workspace, "cj", "nightly")
+    plan = await plan_operation(workspace, draft.target, "run_now", draft.resources, title="")
+    (create,) = plan.changes
+    assert "hunter2" in str(create.after)
+    assert "hunter2" not in str(mask_secrets(create.after, create.secret_paths))

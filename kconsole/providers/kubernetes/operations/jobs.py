@@ -4,7 +4,7 @@ import secrets
 from collections.abc import Sequence
 from dataclasses import replace
 
-from kconsole.model.body import Body, FieldPath, dig, put, without
+from kconsole.model.body import Body, FieldPath, dig, overlap, put, without
 from kconsole.model.change import ExplainedState, Note, NoteOrConsent
 from kconsole.model.consent import Consent, ConsentKind
 from kconsole.model.errors import ForbiddenError, InputError
@@ -19,7 +19,7 @@ from kconsole.providers.kubernetes.objects import gvk
 from kconsole.providers.kubernetes.objects.fields import has_finished, is_owned_by, items
 from kconsole.providers.kubernetes.operations import states
 
-_JOB_SPEC = ("spec", "jobTemplate", "spec")
+_JOB_TEMPLATE = ("spec", "jobTemplate")
 _INSTANTIATE_ANNOTATION = ("metadata", "annotations", "cronjob.kubernetes.io/instantiate")
 _LONGEST_JOB_NAME = 63
 
@@ -36,19 +36,21 @@ def _job_from_template(cron_job: Resource) -> Body:
     return dict(put(job, _INSTANTIATE_ANNOTATION, "manual"))
 
 
+def _secret_paths_in_job(cron_job: Resource) -> list[FieldPath]:
+    """Return where a Job has the fields that are secret in its CronJob's template."""
+    marked = (path for path in cron_job.secret_paths if overlap(path, _JOB_TEMPLATE))
+    in_template = [path[len(_JOB_TEMPLATE) :] for path in marked]
+    is_all_secret = () in in_template
+    return [("spec",), ("metadata",)] if is_all_secret else in_template
+
+
 async def run_now(cluster: Cluster, cron_job: Resource, _: str) -> list[ExplainedState]:
     """Build a CronJob's manual Job. With concurrencyPolicy Replace, delete running ones first."""
     job = _job_from_template(cron_job)
-    # What is masked in the CronJob's template must be masked at its new path in the Job.
-    secret_paths = [
-        ("spec", *path[len(_JOB_SPEC) :])
-        for path in cron_job.secret_paths
-        if path[: len(_JOB_SPEC)] == _JOB_SPEC
-    ]
     policy = dig(cron_job.body, "spec", "concurrencyPolicy", default="Allow")
     running = await _unfinished_jobs(cluster, cron_job)
     notes = _concurrency_notes(cron_job, policy, running)
-    create = _new_job(cron_job, "manual", job, secret_paths, notes)
+    create = _new_job(cron_job, "manual", job, _secret_paths_in_job(cron_job), notes)
     if policy != "Replace" or not running:
         return [create]
     deletes = [states.remove(cluster, gvk.JOB_API, each) for each in running]
