@@ -1,8 +1,8 @@
 """Exports live resources: resolves type names to kinds, lists them, and writes the snapshot."""
 
 import asyncio
-from collections.abc import AsyncGenerator, AsyncIterable, Callable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import AsyncGenerator, AsyncIterable, Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from pathlib import Path
 
@@ -17,10 +17,10 @@ from kconsole.model.resource import (
     TargetWarning,
     Unreadable,
 )
-from kconsole.model.state import State, TargetRef
+from kconsole.model.state import Address, State, TargetRef
 from kconsole.model.text import join_truncated
 from kconsole.settings import atomic
-from kconsole.states.snapshot_record import SnapshotPart, UnreadPart
+from kconsole.states.snapshot_record import SnapshotPart, SnapshotRecord, UnreadPart
 from kconsole.states.snapshots import Format, Snapshot
 from kconsole.workspace.kind_names import discovery_warnings, find_kind, is_aws_type
 from kconsole.workspace.snapshot_folder import SnapshotFolder
@@ -84,6 +84,8 @@ class Export:
     reveal: bool = field(default=False, kw_only=True)
     sought: list[SnapshotPart] = field(default_factory=list)
     """What it looks for. A folder's earlier file is stale only if it is among these."""
+    narrowed: list[Query] = field(default_factory=list)
+    """The whole lists of which it may take only a part, as by a label selector or a filter."""
     unread: list[UnreadPart] = field(default_factory=list)
     """What could not be read. The rest is exported all the same."""
     removed: list[Path] = field(default_factory=list)
@@ -91,6 +93,8 @@ class Export:
     server_warnings: list[str] = field(default_factory=list)
     """What the target said about what was read, such as that its API is deprecated."""
     caveats: Caveats = field(default_factory=Caveats)
+    _exported: set[Address] = field(default_factory=set)
+    """Kept only if a list is `narrowed`, to tell what that has left out."""
 
     @property
     def problems(self) -> list[str]:
@@ -128,6 +132,7 @@ class Export:
                         kind, labels=labels, name=scope, from_pattern=True
                     )
         self.sought += map(_part_of, found.values())
+        self.narrowed += (replace(query, labels="") for query in found.values() if query.labels)
         if scope and any(query.kind.scoped for query in found.values()):
             cluster = await self.targets.cluster()
             await cluster.check_scope(scope)
@@ -184,6 +189,8 @@ class Export:
             raise InputError(f"{resource.kind.type} has no manifest form. Export it as sls.")
         exported = await target.export(resource, self.format.syntax, reveal=self.reveal)
         self.caveats.add(exported)
+        if self.narrowed:
+            self._exported.add(resource.address)
         return exported.state
 
     async def write(self, states: AsyncIterable[State], write_text: Callable[[str], object]) -> int:
@@ -235,19 +242,44 @@ class Export:
         if self.unread:
             folder.add_lacks(self.unread)  # One more file, which lists what could not be read.
         earlier = folder.earlier_files()
-        # An earlier file's resource (`holds`) is gone if this export looked for it in vain.
-        gone = [
-            file
-            for file, marker in earlier.items()
-            if marker.holds and any(part.covers(marker.holds) for part in self.sought)
-        ]
+        gone = await self._stale_files(earlier)
         if overwrite:
-            folder.check_replaceable(earlier, self.sought, self.unread)
+            folder.check_replaceable(earlier, gone, self.unread)
         else:
             _check_none_exists([*folder.files, *gone])
         folder.write(list(earlier) if overwrite else [], overwrite=overwrite)
         self.removed = gone
         return count
+
+    async def _stale_files(self, earlier: Mapping[Path, SnapshotRecord]) -> list[Path]:
+        """Pick the earlier files that this export replaces, or whose resource it found gone.
+
+        A resource that a selector or a filter left out is not gone, so its file is not stale.
+        """
+        looked_for = {
+            file: record.holds
+            for file, record in earlier.items()
+            if record.holds and any(part.covers(record.holds) for part in self.sought)
+        }
+        for query in self.narrowed:
+            whole_list = _part_of(query)
+            in_doubt = {file: each for file, each in looked_for.items() if whole_list.covers(each)}
+            left_out = await self._not_exported(query) if in_doubt else set()
+            for file, each in in_doubt.items():
+                if (each.namespace, each.name) in left_out:
+                    del looked_for[file]
+        return list(looked_for)
+
+    async def _not_exported(self, query: Query) -> set[tuple[str, str]]:
+        """List a query afresh; return the namespace and name of each resource not exported."""
+        target = await self.targets.open(TargetRef(query.kind.provider))
+        left_out = set()
+        async for found in target.list_for_export(query):
+            if isinstance(found, Unreadable):
+                raise TargetError(f"Cannot tell which {query.kind.plural} are gone: {found.reason}")
+            if isinstance(found, Resource) and found.address not in self._exported:
+                left_out.add((found.address.scope, found.address.name))
+        return left_out
 
     def _not_written(self, destination: Path) -> TargetError:
         """Build the error for a destination that is left as it was, since reading failed."""

@@ -67,13 +67,13 @@ class SnapshotFolder:
     def check_replaceable(
         self,
         earlier: dict[Path, SnapshotRecord],
-        sought: Sequence[SnapshotPart],
+        stale: Sequence[Path],
         lacks: Sequence[UnreadPart],
     ) -> None:
         """Raise unless the resource of each earlier file, which would be removed, is gone.
 
-        It is not known to be gone if it is among `lacks`, which could not be read, or outside
-        `sought`, which this export looked for.
+        It is not known to be gone if it is among `lacks`, which could not be read, or if its
+        file is not among the `stale` ones, since this export did not look for it.
         """
         resource_in = {str(file): record.holds for file, record in earlier.items() if record.holds}
         for lack in lacks:
@@ -82,9 +82,7 @@ class SnapshotFolder:
                     f"{self.path} was not written: it would lose {join_truncated(unread)}, which "
                     f"could not be read this time. {lack.reason}"
                 )
-        unsought = [
-            file for file, part in resource_in.items() if not any(s.covers(part) for s in sought)
-        ]
+        unsought = sorted(resource_in.keys() - set(map(str, stale)))
         if unsought:
             raise InputError(
                 f"{self.path} was not written: it holds {join_truncated(unsought)}, which this "

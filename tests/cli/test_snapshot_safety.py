@@ -123,6 +123,19 @@ def test_a_folder_loses_nothing_that_was_not_read_or_not_looked_for(kconsole_ns,
     assert files_in() == before
 
 
+def test_a_selector_removes_the_files_of_what_is_gone_and_of_nothing_else(kconsole_ns, kubectl, ns):
+    kubectl.create(*map(config_map, "abc"))
+    kubectl("label", "cm/a", "cm/b", "team=shop")
+    kconsole_ns("describe", "cm", "--out", "snap/")
+    before = files_in()
+    again = ("describe", "cm", "-l", "team=shop", "-o", "yaml", "--out", "snap/", "--overwrite")
+    assert "configmap/c.sls, which this export does not look for" in kconsole_ns(*again, code=2).err
+    assert files_in() == before
+    kubectl("delete", "cm/b", "cm/c")
+    kconsole_ns(*again)
+    assert set(files_in()) == {f"{ns}/configmap/a.yaml"}
+
+
 def test_a_folder_from_before_records_is_replaced_only_if_nothing_is_left(kconsole_ns, kubectl, ns):
     kubectl.create(config_map("a"))
     _, gone = (file(config_map(n), name=f"snap/{ns}/configmap/{n}.yaml") for n in "ab")

@@ -4,7 +4,7 @@ from collections.abc import AsyncIterator, Sequence
 from dataclasses import replace
 from functools import partial
 
-from kconsole.model.resource import Row
+from kconsole.model.resource import Query, Row
 from kconsole.model.state import State
 from kconsole.model.text import pluralize
 from kconsole.states.snapshot_record import SnapshotPart
@@ -50,12 +50,12 @@ async def _save(
     targets = app.workspace.targets.on(app.kube_context.fleet_context_of(rows[0].address))
     export = Export(targets, format_of(path) or Format.SLS, reveal=app.shows_secrets)
     query = selection.query
-    # When the whole list is exported to a folder, earlier files of this kind and these namespaces
-    # are stale unless they are written again. `sought` tells the export which files those are.
+    # Exporting all rows to a folder removes the earlier files of this list's resources that are
+    # gone. The rows may be filtered or out of date, so the export asks the server which those are.
     if len(rows) == len(selection.shown_rows) and not query.fields:
-        export.sought += (
-            SnapshotPart(query.kind.type, scope) for scope in query.several_scopes or [query.scope]
-        )
+        for scope in query.several_scopes or [query.scope]:
+            export.sought.append(SnapshotPart(query.kind.type, scope))
+            export.narrowed.append(Query(query.kind, scope))
     has_secrets = False
 
     async def states() -> AsyncIterator[State]:

@@ -20,3 +20,17 @@ async def test_the_whole_view_replaces_a_folders_snapshot(kubectl, ns, kconsole_
         await ui.keys("y")
         await ui.until("Removed, as no longer exported")
     assert [path.name for path in Path("snap").rglob("*.sls")] == ["kept.sls"]
+
+
+async def test_a_filtered_view_removes_no_file_of_what_it_hides(kubectl, ns, kconsole_ns):
+    kubectl.create(deployment("shown", replicas=0), deployment("hidden", replicas=0))
+    await asyncio.to_thread(kconsole_ns, "describe", "deploy", "--out", "snap/")
+    async with opened(namespace=ns) as ui:
+        await ui.until("hidden")
+        await ui.keys("'/shown'", "enter", "ctrl+s")
+        await ui.until("shown.sls")
+        await ui.keys("end", "ctrl+u", "'snap/'", "enter")
+        await ui.until("Replace it?")
+        await ui.keys("y")
+        await ui.until("was not written")
+    assert sorted(path.stem for path in Path("snap").rglob("*.sls")) == ["hidden", "shown"]
