@@ -148,7 +148,7 @@ class ScanIndex:
         yield from filter(self.is_terminating, users)
 
     def is_superseded_job(self, job: Summary) -> bool:
-        """Tell whether a CronJob's Job has ended, and a later Job of that CronJob has ended too."""
+        """Tell whether a CronJob's Job has ended, and another run of it has ended since."""
         ref, owner = job.ref, self._controller.get(job.ref)
         if (
             ref.kind != gvk.JOB
@@ -157,6 +157,10 @@ class ScanIndex:
             or owner.kind != gvk.CRON_JOB
         ):
             return False
+        # A Job that succeeds may be deleted at once, and then only its CronJob's status tells.
+        failed_at = job.symptom.since if job.symptom else 0  # 0 if it is not known to have failed.
+        if owner in self.summaries and 0 < failed_at < self.summaries[owner].last_success:
+            return True
         # This compares (creation time, name), so the name breaks a tie.
         return (job.created, ref.name) < self._last_ended_job_by_owner[owner]
 

@@ -19,6 +19,7 @@ from kconsole.providers.kubernetes.objects.fields import (
     containers,
     created,
     is_terminating,
+    parse_time,
     uid_of,
 )
 from kconsole.providers.kubernetes.objects.gvk import GroupKind
@@ -56,6 +57,8 @@ class Summary:
     finalizers: tuple[str, ...] = ()
     update_revision: str = ""
     """The revision that a StatefulSet gives every pod that it makes; else empty."""
+    last_success: float = 0
+    """The Unix time at which a CronJob last succeeded; else 0."""
     last_write: ManagerWrite | None = None
     """None for what a controller makes."""
     body: Body | None = None
@@ -114,6 +117,9 @@ class Summary:
             is_under_way=not health.ok and health.done < health.total,
             finalizers=tuple(obj["metadata"].get("finalizers") or ()),
             update_revision=_update_revision(obj) if kind == gvk.STATEFUL_SET else "",
+            last_success=parse_time(dig(obj, "status", "lastSuccessfulTime"))
+            if kind == gvk.CRON_JOB
+            else 0,
             last_write=None if controller else last_write(obj),
             body=_without_managed_fields(obj) if kind in KEPT_WHOLE else None,
             addresses=addresses_in(obj) if may_hold_service_addresses else (),

@@ -157,6 +157,20 @@ CASES = {
         ],
         "error nightly DeadlineExceeded migrate",
     ),
+    "a failed run, and a later success that is not kept": (
+        [
+            with_status(CRON_JOB, lastScheduleTime=ago(2 * MINUTE), lastSuccessfulTime=ago(MINUTE)),
+            owned(with_status(job(), is_("Failed", True, reason="DeadlineExceeded")), CRON_JOB),
+        ],
+        "",
+    ),
+    "a failed run after a success": (
+        [
+            with_status(CRON_JOB, lastScheduleTime=ago(HOUR), lastSuccessfulTime=ago(2 * HOUR)),
+            owned(with_status(job(), is_("Failed", True, reason="DeadlineExceeded")), CRON_JOB),
+        ],
+        "error nightly DeadlineExceeded migrate",
+    ),
     "a run that succeeded": (
         [with_status(CRON_JOB, lastScheduleTime=ago(HOUR), lastSuccessfulTime=ago(MINUTE))],
         "",
