@@ -119,6 +119,20 @@ def test_a_rollout_counts_only_new_available_pods(kind, counts, observed, phase,
             WAITING,
             "pods",
         ),
+        "a canary above the partition is yet to be rolled back": (
+            rollout(
+                "StatefulSet", (3, 2, 3), spec=PARTITION, currentRevision="a", updateRevision="a"
+            ),
+            WAITING,
+            "rolled back",
+        ),
+        "a canary above the partition has been rolled back": (
+            rollout(
+                "StatefulSet", (3, 3, 3), spec=PARTITION, currentRevision="a", updateRevision="a"
+            ),
+            READY,
+            "",
+        ),
         "revisions differ": (
             rollout("StatefulSet", (3, 3, 3), currentRevision="a", updateRevision="b"),
             WAITING,

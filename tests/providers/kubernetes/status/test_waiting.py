@@ -188,6 +188,14 @@ def test_a_failure_skips_what_requires_it_and_the_rest_go_on(kconsole_ns, kubect
     assert kubectl.get("cm/after") is None
 
 
+def test_a_canary_is_rolled_back_when_the_run_ends(kconsole_ns, kubectl):
+    strategy = {"rollingUpdate": {"partition": 2}}
+    for image in ("db:1", "db:2", "db:1"):
+        db = workload("StatefulSet", "db", image, replicas=3, updateStrategy=strategy)
+        kconsole_ns("apply", file(db), "--yes")
+        assert kubectl.get("pod/db-2")["spec"]["containers"][0]["image"] == image
+
+
 async def test_the_pod_that_blocks_a_stateful_set_can_be_deleted_by_a_plan(workspace):
     await first_event(
         await start(workspace, workload("StatefulSet", "db", "db:bad")), lambda e: e.health.cause

@@ -30,6 +30,7 @@ _OLD_PODS_STAY_UNTIL_DELETED = not_waited(
     "OnDelete: pods keep the old template until they are deleted"
 )
 _FINISHING_ROLLOUT = progressing("finishing the rollout")
+_ROLLING_BACK_CANARY = probably_progressing("waiting for its canary pods to be rolled back")
 
 
 def deployment(obj: Body) -> Status:
@@ -70,6 +71,11 @@ def stateful_set(obj: Body) -> Status:
     # Even with the right counts, a full rollout is in progress until its revision is the current.
     if is_ready and current != update and not partition and not _updates_on_delete(obj):
         return _with_counts_of(_FINISHING_ROLLOUT.with_symptom(status.symptom), status)
+    # Back at the current revision, updatedReplicas has the pods below the partition already. It is
+    # a guess that the others lie above it: one below may be left from an earlier canary.
+    has_canary = current == update and count(obj, "updatedReplicas") < total
+    if is_ready and has_canary and partition < wanted:
+        return _with_counts_of(_ROLLING_BACK_CANARY.with_symptom(status.symptom), status)
     return status
 
 
