@@ -150,6 +150,27 @@ def calls_of(
     return calls
 
 
+def with_address_corrected(value: str, host: str, wrong: str, right: str) -> str:
+    """Replace a wrong name or port in a setting's value, only in the addresses that have `host`.
+
+    A URL's scheme, login and path are left alone, though they often hold the same word.
+    """
+    word = re.compile(rf"(?<![\w-]){re.escape(wrong)}(?![\w-])")
+    if value in (host, wrong):  # The host or the port has a setting of its own.
+        return word.sub(right, value, count=1)
+
+    def corrected(address: re.Match[str]) -> str:
+        """Correct one match of an address from its host onwards, unless it has another host."""
+        group = next(name for name in ("host", "bare", "qualified") if address[name])
+        if address[group] != host:
+            return address[0]
+        scheme_and_login = value[address.start() : address.start(group)]
+        host_and_port = value[address.start(group) : address.end()]
+        return scheme_and_login + word.sub(right, host_and_port, count=1)
+
+    return _ADDRESS.sub(corrected, value)
+
+
 def _addresses(settings: Mapping[str, object]) -> Iterator[CalledAddress]:
     """Yield the hosts and ports in some variables or config keys, going by names and URL shapes.
 

@@ -220,7 +220,9 @@ class Calls:
             is_elsewhere = meant.namespace != service.namespace
             right = f"{meant.name}.{meant.namespace}" if is_elsewhere else meant.name
             wrong = call.address.host if is_elsewhere else service.name
-            root.misspelt_address = MisspeltAddress(call.holder, call.address.setting, wrong, right)
+            root.misspelt_address = MisspeltAddress(
+                call.holder, call.address.setting, call.address.host, wrong, right
+            )
         return root
 
     def _blame_missing_port(self, caller: ObjectRef, call: ServiceCall, severity: Severity) -> Root:
@@ -249,7 +251,7 @@ class Calls:
         root = self._blame_address(caller, call, f"Service {service.name} {only_ports}", severity)
         if len(offered) == 1 and not call.is_secret:
             root.misspelt_address = MisspeltAddress(
-                call.holder, call.address.setting, port, offered[0]
+                call.holder, call.address.setting, call.address.host, port, offered[0]
             )
         return root
 

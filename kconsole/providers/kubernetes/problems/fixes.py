@@ -1,6 +1,5 @@
 """Knows the fixes for some root causes, and turns each into states for a plan."""
 
-import re
 from abc import ABC, abstractmethod
 from dataclasses import replace
 
@@ -10,6 +9,7 @@ from kconsole.model.problem import Fix
 from kconsole.model.state import EditBase, State
 from kconsole.model.value_class import value_class
 from kconsole.providers.kubernetes.client.cluster import Cluster
+from kconsole.providers.kubernetes.graph.calls import with_address_corrected
 from kconsole.providers.kubernetes.graph.edges import ObjectRef
 from kconsole.providers.kubernetes.graph.graph import EdgeFault
 from kconsole.providers.kubernetes.objects import gvk
@@ -116,14 +116,13 @@ class CorrectAddress(ObjectEdit):
     misspelt: MisspeltAddress
 
     def edited(self, manifest: Body) -> Body:
-        """Replace the wrong host or port, as a whole word, in the variable or key that has it."""
+        """Replace the wrong host or port in the variable or key that has it."""
         corrected = manifest
-        setting, wrong = self.misspelt.setting, re.escape(self.misspelt.wrong)
+        _, setting, host, wrong, right = self.misspelt
         for path, value in leaves(manifest):
             is_variable = path[-1] == "value" and dig(manifest, *path[:-1], "name") == setting
             if isinstance(value, str) and (is_variable or path == ("data", setting)):
-                right = re.sub(rf"(?<![\w.-]){wrong}(?![\w-])", self.misspelt.right, value)
-                corrected = put(corrected, path, right)
+                corrected = put(corrected, path, with_address_corrected(value, host, wrong, right))
         return corrected
 
 

@@ -103,6 +103,8 @@ class MisspeltAddress(NamedTuple):
 
     holder: ObjectRef
     setting: str
+    host: str
+    """That of the address, as it is written."""
     wrong: str
     right: str
 

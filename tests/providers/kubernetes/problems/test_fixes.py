@@ -2,7 +2,7 @@
 
 from kconsole.providers.kubernetes.objects import gvk
 from tests.support.objects import config_map, deployment, service
-from tests.support.scans import deleted, is_, node, pod, problems, unschedulable
+from tests.support.scans import deleted, is_, node, pod, problems, unschedulable, with_metadata
 from tests.support.tables import table
 
 LISTED = (gvk.CONFIG_MAP, gvk.SERVICE)
@@ -21,8 +21,8 @@ def reading(name, key="colour"):
     return deployment(container={"env": env})
 
 
-def calling(url):
-    return deployment("shop", container={"env": [{"name": "DB", "value": url}]})
+def calling(url, variable="DB"):
+    return deployment("shop", container={"env": [{"name": variable, "value": url}]})
 
 
 def selecting(app):
@@ -40,6 +40,26 @@ def selecting(app):
             calling("http://ordes:80/ordes-list"),
             [service("orders")],
             calling("http://orders:80/ordes-list"),
+        ),
+        "a host that is also the scheme and the path": (
+            calling("postgres://postgres:5432/postgres"),
+            [service("postgresql", [{"port": 5432}])],
+            calling("postgres://postgresql:5432/postgres"),
+        ),
+        "a host that is also the user": (
+            calling("pg://ordes:ordes@ordes.test.svc:80"),
+            [with_metadata(service("orders"), namespace="test")],
+            calling("pg://ordes:ordes@orders.test.svc:80"),
+        ),
+        "a port that another host has too": (
+            calling("example.com:81,orders:81"),
+            [service("orders")],
+            calling("example.com:81,orders:80"),
+        ),
+        "a host by itself": (
+            calling("ordes", variable="DB_HOST"),
+            [service("orders")],
+            calling("orders", variable="DB_HOST"),
         ),
         "a cordon": (CORDONED, [unschedulable()], CORDONED | {"spec": {"podCIDR": "10.0.0.0/24"}}),
     },
