@@ -8,13 +8,14 @@ from typing import NamedTuple
 from kconsole.model.body import Body
 from kconsole.model.errors import ForbiddenError
 from kconsole.model.likely_secrets import is_named_as_secret, without_credentials
-from kconsole.model.masking import MIN_SECRET_LENGTH, decode_base64, redact
+from kconsole.model.masking import MIN_SECRET_LENGTH, decode_base64, redact, values_at
 from kconsole.model.text import escape_controls, shortened
 from kconsole.providers.kubernetes.client.cluster import Cluster
 from kconsole.providers.kubernetes.client.logs import LOST_LOG, request_log
+from kconsole.providers.kubernetes.client.owners import inherited_secret_paths
 from kconsole.providers.kubernetes.graph.edges import Verb
 from kconsole.providers.kubernetes.graph.relations import refs_from
-from kconsole.providers.kubernetes.kinds.secrets import own_values
+from kconsole.providers.kubernetes.kinds.secrets import marked_values, own_values
 from kconsole.providers.kubernetes.objects import gvk
 from kconsole.providers.kubernetes.objects.fields import containers, items
 from kconsole.providers.kubernetes.objects.gvk import SECRET_API
@@ -52,8 +53,9 @@ async def read_tail(
 async def secrets_of(cluster: Cluster, pod: Body, *, needs_all: bool = False) -> set[str]:
     """Collect the values to mask in a pod's log.
 
-    Those are the values of variables with a name like PASSWORD, and all values of the Secrets that
-    it reads. A forbidden Secret is skipped, or with `needs_all` raises ForbiddenError.
+    Those are the values of variables with a name like PASSWORD, of the fields that it or its owners
+    mark as secret, and of the Secrets that it reads. A forbidden Secret is skipped, or with
+    `needs_all` raises ForbiddenError.
     """
     pod = {**pod, "apiVersion": "v1", "kind": "Pod"}
     values = {
@@ -62,6 +64,7 @@ async def secrets_of(cluster: Cluster, pod: Body, *, needs_all: bool = False) ->
         for variable in items(container, "env")
         if variable.get("value") and is_named_as_secret((variable["name"],), by_parents=False)
     }
+    values |= marked_values([pod]) | values_at(await inherited_secret_paths(cluster, pod), pod)
     for ref in set(refs_from(pod, Verb.READS)):
         if ref.kind == gvk.SECRET:
             with nullcontext() if needs_all else suppress(ForbiddenError):

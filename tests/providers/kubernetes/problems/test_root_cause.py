@@ -242,6 +242,18 @@ def test_a_controllers_message_is_one_short_line_without_codes_or_passwords():
     assert len(problem.message) <= 400
 
 
+@table(
+    "policy, is_quoted",
+    {"its own message": ("File", True), "its log": ("FallbackToLogsOnError", False)},
+)
+def test_a_termination_message_is_not_quoted_if_it_may_be_the_unmasked_log(policy, is_quoted):
+    ended = {"terminated": {"exitCode": 1, "message": "key hunter2 is refused"}}
+    spec = {"container": {"terminationMessagePolicy": policy}}
+    (problem,) = problems(pod(UNREADY, spec=spec, state=ended), logs={"solo": "key is refused"})
+    assert ("hunter2" in f"{problem.message} {problem.evidence}") is is_quoted
+    assert problem.log == "key is refused"
+
+
 KEYS = st.sampled_from(
     ["conditions", "type", "status", "reason", "message", "lastTransitionTime", "phase", "replicas"]
 )

@@ -85,6 +85,18 @@ async def test_a_light_watch_gives_up_on_many_objects_before_it_lists_them(ns, p
     assert proxy.count("/pods") == proxy.count(r"/pods\?limit=1$") == 1
 
 
+def test_a_log_line_masks_what_the_pods_workload_marks_as_secret(kubectl, kconsole_ns):
+    place = ["spec", "template", "spec", "containers", {"name": "app"}, "env"]
+    marked = {"annotations": {"kconsole/secret-fields": json.dumps([[*place, 0, "value"]])}}
+    env = [{"name": "SOURCE", "value": "/etc/app/config"}]  # A simulated crash logs this.
+    kubectl.create(deployment(image="web:crash", container={"env": env}, metadata=marked))
+    kubectl.wait("deploy/web", "jsonpath={.status.replicas}=1")
+    last_restart = "jsonpath={.status.containerStatuses[0].restartCount}=3"
+    kubectl("wait", "pod", "-l", "app=web", f"--for={last_restart}", "--timeout=90s")
+    wait_for_pod(kubectl, "CrashLoopBackOff")
+    assert "log: fatal: cannot open (hidden): no such file" in kconsole_ns("problems").out
+
+
 def test_a_user_of_one_namespace_gets_its_problems_and_is_told_the_rest(kubectl, ns, kconsole):
     kubectl.create(deployment(container=reads("secret", "login")))
     wait_for_pod(kubectl, "CreateContainerConfigError")

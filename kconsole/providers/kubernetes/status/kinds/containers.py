@@ -120,11 +120,13 @@ def how_it_ended(container: Container) -> Symptom:
     # A pod's containers share one network, so two of them cannot listen on the same port.
     clashes = ((port, container.other_with_port(port)) for port in container.ports)
     clash = next((f"container {name} has the same port, {n}" for n, name in clashes if name), "")
+    # The kubelet then copies the log's end, unmasked. Logs are quoted only where they are masked.
+    message_may_be_log = container.spec.get("terminationMessagePolicy") == "FallbackToLogsOnError"
     return Symptom(
         "CrashLoopBackOff" if container.restarts or not end else end.get("reason") or "Error",
         text,
         trouble=Trouble.CRASH,
-        detail=message,
+        detail="" if message_may_be_log else message,
         cause=clash or _CAUSE_BY_SHELL_EXIT_CODE.get(code or 0, ""),
         facts=container.described(),
         explained_by=(Verb.CALLS,),  # If something that it calls is failing, that is the cause.
