@@ -1,6 +1,7 @@
 """Gathers an incident for whoever takes it over, and saves its text."""
 
 import asyncio
+from dataclasses import replace
 from datetime import datetime
 from itertools import count, takewhile
 from pathlib import Path
@@ -28,7 +29,10 @@ async def read_incidents(
     """Gather each selected cluster's problems and timeline, or else its error, by context."""
 
     async def read(_: Targets, context: str) -> Incident:
-        return await read_incident(workspace.on(context), report.of(context), scope, since=since)
+        # AWS's problems have no context, and may be the cause on any of the clusters.
+        problems = [each for each in report.problems if each.context in ("", context)]
+        own_report = replace(report.of(context), problems=problems)
+        return await read_incident(workspace.on(context), own_report, scope, since=since)
 
     return await ask_each(workspace.targets, read)
 

@@ -7,12 +7,15 @@ from dataclasses import replace
 
 import pytest
 
+from kconsole.display.handover import incident_markdown
 from kconsole.model.errors import StateError
-from kconsole.model.state import TargetRef
+from kconsole.model.problem import Problem, ProblemReport, Severity
+from kconsole.model.state import Address, TargetRef
 from kconsole.settings import settings_file
 from kconsole.tui.app import Console
 from kconsole.tui.screens.plan import PlanScreen
 from kconsole.workspace import editing
+from kconsole.workspace.handover import read_incidents
 from kconsole.workspace.kind_names import find_kind
 from kconsole.workspace.locating import locate
 from tests.support.console import opened
@@ -52,6 +55,20 @@ async def test_an_address_cannot_be_read_planned_or_written_through_another_cont
     with pytest.raises(StateError, match="is on 'us', and not on 'eu'"):
         await eu.apply((await workspace.plan([edit])).changes[0])
     assert fleet.written_to == []
+
+
+async def test_each_clusters_hand_over_has_its_own_problems_and_those_of_aws(fleet, workspace, ns):
+    def report_of(name):
+        return ProblemReport(
+            [Problem(Severity.ERROR, "Failed", name, Address("", "", "", "", name))]
+        )
+
+    report = ProblemReport.joined([report_of("a pod").on("eu"), report_of("a node group")])
+    workspace.targets.select_fleet(["eu", "us"])
+    incidents, _ = await read_incidents(workspace, report, ns)
+    eu, us = (incident_markdown(incidents[name]) for name in ("eu", "us"))
+    assert "Still wrong: 2 errors" in eu
+    assert "Still wrong: 1 error" in us and "a node group" in us
 
 
 async def test_a_silent_cluster_is_marked_holds_up_no_other_and_returns(fleet, kubectl):
