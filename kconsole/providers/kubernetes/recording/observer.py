@@ -8,6 +8,7 @@ from typing import NamedTuple
 from kconsole.model.body import Body
 from kconsole.model.change import Action
 from kconsole.model.errors import ForbiddenError, TargetError
+from kconsole.model.likely_secrets import without_credentials
 from kconsole.model.masking import values_at
 from kconsole.model.problem import Problem, ProblemReport
 from kconsole.model.state import Address
@@ -178,20 +179,24 @@ def _start_of(problem: Problem, now: float, last_ended: float) -> Observation:
 
 
 def _observation_of(problem: Problem, time: float, sign: Sign, prefix: str = "") -> Observation:
-    """Build the entry for a problem's start or end, with its effects and the change before it."""
+    """Build the entry for a problem's start or end, with its effects and the change before it.
+
+    Its texts quote controllers, so whatever looks like a credential is cut out of them.
+    """
     change, preceded_by = problem.change, None
     # `change` is what someone changed just before the problem. A create goes unmentioned.
     if change and change.action is not Action.CREATE:
         by = f", by {change.writer}" if change.writer else ""
         preceded_by = change.time, f"{change.subject}{by}: {change.summary}"
+    effects = (f"{each.address} {each.symptom}" for each in problem.affects[:_MAX_AFFECTED])
     return Observation(
         time,
         problem.subject,
         sign,
-        prefix + problem.message,
+        prefix + without_credentials(problem.message),
         _scopes_of(problem),
-        tuple(f"{each.address} {each.symptom}" for each in problem.affects[:_MAX_AFFECTED]),
-        problem.evidence,
+        tuple(map(without_credentials, effects)),
+        tuple(map(without_credentials, problem.evidence)),
         preceded_by,
         may_be_stored=False,  # Keeps the evidence off the disk: it may not be fully masked.
     )

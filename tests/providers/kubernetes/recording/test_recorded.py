@@ -6,12 +6,17 @@ import time
 
 import pytest
 
+from kconsole.display.timeline import entry_json
 from kconsole.model.change import Action
 from kconsole.model.consent import ConsentKind
 from kconsole.model.errors import InputError
+from kconsole.model.problem import Affected, Problem, ProblemReport, Severity
 from kconsole.model.selection import Selection
+from kconsole.model.state import Address
 from kconsole.model.timeline import Sign
 from kconsole.providers.kubernetes.recording.feed import CATCH_UP_SECONDS
+from kconsole.providers.kubernetes.recording.memory import Recording
+from kconsole.providers.kubernetes.recording.observer import Observer
 from kconsole.workspace.reversing import plan_reverse
 from kconsole.workspace.timeline import read_timeline
 from kconsole.workspace.workspace import Workspace
@@ -163,6 +168,17 @@ async def test_last_lines_are_masked_or_else_kept_from_the_disk(kubectl, ns):
         (death,) = (each for each in timeline.observations if each.sign is Sign.CONTAINER_DIED)
         found.append(("/etc/app/config" in death.quoted[-1], death.may_be_stored))
     assert found == [(False, True), (True, False)]
+
+
+@pytest.mark.parametrize("url", ["https://hunter22@git/shop", "https://git/shop?token=hunter22"])
+def test_a_problem_is_recorded_without_the_credentials_that_its_controller_quotes(url):
+    said, source = f"cannot clone {url}", Address("", "", "Source", "shop", "web")
+    affects = (Affected(source._replace(kind="App"), said, distance=1),)
+    problem = Problem(Severity.ERROR, "Failed", said, source, affects, evidence=(said,))
+    observer = Observer(None, recording := Recording())
+    observer.note_report(ProblemReport([problem]), "shop", light=False, is_current=True)
+    shown = json.dumps([entry_json(each) for each in recording.records().entries])
+    assert shown.count("cannot clone") == 3 and "hunter22" not in shown
 
 
 async def test_a_problem_names_the_change_to_its_field_and_outlives_its_pods(
