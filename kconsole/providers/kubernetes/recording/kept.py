@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from kconsole.model.body import Body, dig
@@ -13,6 +13,8 @@ from kconsole.model.timeline import RecentChange, Records
 from kconsole.providers.kubernetes.client.answers import UnreachableError
 from kconsole.providers.kubernetes.client.cluster import STRICTLY_METADATA, Cluster
 from kconsole.providers.kubernetes.client.rest import JSON, QueryParams
+from kconsole.providers.kubernetes.graph.edges import ObjectRef, Verb
+from kconsole.providers.kubernetes.graph.relations import refs_from
 from kconsole.providers.kubernetes.kinds.events import involved_uid
 from kconsole.providers.kubernetes.kinds.revisions import KEPT_IN, controller_uid, kept_templates
 from kconsole.providers.kubernetes.marks.app_marks import app_recorded_by, is_app_record
@@ -41,8 +43,8 @@ async def read_kept_changes(
     slots, unreadable = asyncio.Semaphore(_LISTS_AT_ONCE), set()
 
     async def objects(api: APIResource, query: QueryParams | None = None) -> list[Body]:
-        """List workloads, revisions or events in full, and only the metadata of any other kind."""
-        needs_contents = api.group_kind in (*KEPT_IN, gvk.EVENT) or api in KEPT_IN.values()
+        """List workloads, revisions, events or autoscalers in full; of other kinds, metadata."""
+        needs_contents = api.group_kind in (*KEPT_IN, gvk.EVENT, gvk.HPA) or api in KEPT_IN.values()
         try:
             async with slots:
                 accept = JSON if needs_contents else STRICTLY_METADATA
@@ -89,10 +91,16 @@ async def read_kept_changes(
         changes = list(
             _releases(cluster, [obj for _, obj in objects_with_api if app_recorded_by(obj)])
         )
+        targets_by_autoscaler = {
+            uid_of(obj): refs_from(obj, Verb.SCALES)
+            for api, obj in objects_with_api
+            if api.group_kind == gvk.HPA
+        }
         for _, api, obj in candidates[:MAX_OBJECTS]:
             uid = uid_of(obj)
+            rescales = _rescales_of(ObjectRef.of(obj), autoscaler_events, targets_by_autoscaler)
             changes += changes_of(
-                cluster, api, obj, revision_objects[uid], scalings_by_uid[uid], autoscaler_events
+                cluster, api, obj, revision_objects[uid], scalings_by_uid[uid], rescales
             )
         caveats = [f"Could not read {join_truncated(sorted(unreadable), 6)}."] if unreadable else []
         if len(candidates) > MAX_OBJECTS:
@@ -146,6 +154,17 @@ def by_our_clock(change: RecentChange, offset: float) -> RecentChange:
     """
     earliest = change.earliest and change.earliest - offset
     return replace(change, time=change.time - offset, earliest=earliest)
+
+
+def _rescales_of(
+    workload: ObjectRef, events: Sequence[Body], targets: Mapping[str, Sequence[ObjectRef]]
+) -> list[Body]:
+    """Pick the autoscalers' events that may be about a workload.
+
+    `targets` has what each autoscaler scales, by its uid. One that is gone or unreadable is not
+    among them, and may have scaled any workload.
+    """
+    return [each for each in events if workload in targets.get(involved_uid(each), [workload])]
 
 
 def _releases(cluster: Cluster, records: Sequence[Body]) -> Iterator[RecentChange]:

@@ -21,6 +21,7 @@ from kconsole.workspace.reversing import plan_reverse
 from kconsole.workspace.timeline import read_timeline
 from kconsole.workspace.workspace import Workspace
 from tests.support.console import opened
+from tests.support.incidents import autoscaler
 from tests.support.kubectl import limited
 from tests.support.objects import claim, config_map, definition, deployment, file, obj, pod, secret
 from tests.support.recording import recorded, scanning, take_back, timeline_when
@@ -222,6 +223,29 @@ def test_without_a_recording_a_rollback_and_a_scale_are_told_as_they_were(kconso
         *("created", "image web:1 → 2", "image web:2 → 3", "image web:3 → 2", "replicas 2 → 0")
     ]
     assert "Nothing was recorded" in kconsole_ns("changes").out
+
+
+async def test_an_autoscaler_explains_only_the_scalings_of_its_own_workload(workspace, kubectl, ns):
+    kubectl.create(deployment("cart", replicas=2), deployment(replicas=2), autoscaler("cart"))
+    for name in ("cart", "web"):
+        kubectl("rollout", "status", f"deploy/{name}")
+        kubectl("scale", f"deploy/{name}", "--replicas=1")
+        kubectl.wait(f"deploy/{name}", "jsonpath={.status.observedGeneration}=2")
+    metadata = kubectl.get("hpa/web")["metadata"]
+    about = {key: metadata[key] for key in ("name", "namespace", "uid")}
+    rescale = {
+        "involvedObject": about | {"kind": "HorizontalPodAutoscaler"},
+        "reason": "SuccessfulRescale",
+        "message": "New size: 1; reason: All metrics below target",
+        "firstTimestamp": metadata["creationTimestamp"],
+        "lastTimestamp": time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(time.time() + 60)),
+    }
+    kubectl.create(obj("v1", "Event", "rescale", **rescale))
+    for _ in range(50):  # A controller sends its events a moment after its writes.
+        changes = (await read_timeline(workspace, ns)).changes
+        if scaled := [each.address.name for each in changes if each.summary == "replicas 2 → 1"]:
+            break
+    assert scaled == ["web"]
 
 
 async def test_an_undo_is_one_change_at_its_own_time_also_for_whoever_did_not_record(
