@@ -174,7 +174,8 @@ def _what_was_done(incident: Incident, timeline: Timeline) -> Iterator[str]:
         yield "kconsole's runs on this machine, and how each ended:"
         yield _code_block(line(f"{clock(run.time)}  {run.title}: {run.outcome}") for run in runs)
     else:
-        yield "kconsole has written nothing from this machine in that time."
+        where = "this namespace" if timeline.scope else "this cluster"
+        yield f"This machine's history has no write by kconsole to {where} in that time."
 
 
 def _timeline_sections(timeline: Timeline) -> Iterator[str]:

@@ -95,3 +95,8 @@ def test_the_hand_over_tells_the_incident_masked_and_as_text(kconsole_ns, kubect
     assert re.search(r"env .*web.*: ok", done), done
     assert "image web:1 → crash  [by kubectl-set]" in timeline and "@all" in timeline
     assert f"Recorded in {ns} since" in covers
+
+
+def test_the_hand_over_denies_writes_only_where_it_has_looked_for_them(kconsole_ns):
+    text = kconsole_ns("problems", "-o", "markdown").out
+    assert "This machine's history has no write by kconsole to this namespace" in text
