@@ -21,7 +21,7 @@ from kconsole.model.change import Change
 from kconsole.model.errors import KconsoleError
 from kconsole.model.plan import Plan, Review
 from kconsole.model.result import Outcome, Result
-from kconsole.workspace.attempts import note_plan
+from kconsole.workspace.attempts import note_plan, note_targets_without_run
 
 
 def preview_or_run(session: Session, plan: Plan) -> int:
@@ -93,14 +93,17 @@ def _confirm_and_run(session: Session, plan: Plan, runnable: Plan, review: Revie
     finally:
         _print_report(plan, run, review, flags, refusal)
     has_written = any(result.written for result in run.results)
+    has_failed = bool(plan.errors) or not all(result.ok for result in run.results)
+    spans_apps_or_clusters = bool(plan.parts)
+    if spans_apps_or_clusters and (has_failed or run.cancelled):
+        note_targets_without_run(session.workspace.history, plan, rollout_id=run.id)
     if run.cancelled:
         if flags.undo_on_failure and has_written and not run.undoing:  # No undo had started.
             print_message(
                 f"The run was stopped, so it was not undone. To reverse it: kconsole undo {run.id}"
             )
         return 130
-    if plan.errors or not all(result.ok for result in run.results):
-        spans_apps_or_clusters = bool(plan.parts)
+    if has_failed:
         if spans_apps_or_clusters and has_written and not flags.undo_on_failure:
             print_message(f"To take back all that was written: kconsole undo {run.id}")
         return 1

@@ -112,7 +112,7 @@ class Targets:
 
     def names_several(self, text: str) -> bool:
         """Tell whether a text is a list or a pattern, and is not one context's name."""
-        return ("," in text or _is_pattern(text)) and text not in self.contexts()
+        return is_list_or_pattern(text) and text not in self.contexts()
 
     def expand_selection(self) -> None:
         """Select as a fleet the contexts of a --context that is a list or a pattern."""
@@ -351,6 +351,11 @@ class Targets:
             self._ready_when,
             self._login_turns,
         )
+
+
+def is_list_or_pattern(text: str) -> bool:
+    """Tell whether a text is spelt as several contexts, such as `A,B` or `prod-*`."""
+    return "," in text or _is_pattern(text)
 
 
 def _is_pattern(text: str) -> bool:

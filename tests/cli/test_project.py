@@ -173,3 +173,27 @@ def test_nothing_is_written_anywhere_unless_all_of_it_may_be(fleet, kconsole, ku
     assert (
         "No context is named '*'" in kconsole("apply", "a.yaml", "--context", "*", "-y", code=2).err
     )
+
+
+def test_a_bare_undo_does_not_reach_past_a_release_that_never_got_to_its_cluster(
+    fleet, kconsole, kubectl, ns
+):
+    def release(value, *options, code=0):
+        file(config_map(v=value), name="web.yaml")
+        kconsole("apply", "-e", "prod", *QUICKLY, *options, code=code)
+
+    def assert_undo_is_refused():
+        assert "before it wrote anything" in kconsole("undo", "-y", "--context", "us", code=1).err
+        assert kubectl.get("cm/settings", "-n", f"{ns}-us")
+
+    # Without the uid of kube-system, `us` is known by its address, and so is another cluster.
+    fleet.proxies["us"].fail("namespaces/kube-system", 403, times=1000)
+    project(ns, web=[])
+    release("1", "--create-namespace")
+    fleet.proxies["eu"].fail(r"PATCH .*/configmaps/settings\?(?!.* dry$)", 422)
+    release("2", code=1)
+    assert_undo_is_refused()
+    for number, contexts in enumerate(("eu,us", "*s")):
+        release(f"3.{number}")
+        release("4", "--context", contexts, "--app", "typo", code=2)
+        assert_undo_is_refused()
