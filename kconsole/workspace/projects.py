@@ -175,12 +175,17 @@ class ChosenApps:
         """Say, for each app in a context that has left the project file, how to remove it."""
         environment, targets = stage.environment, self._workspace.targets.on(stage.context)
         try:
-            target, default_namespace = await targets.cluster(), targets.context().namespace
-            wanted = {
-                AppRef(app.name, app.namespace or default_namespace) for app in environment.apps
-            }
+            target, own = await targets.cluster(), targets.context()
+            namespaces = {app.namespace or own.namespace for app in environment.apps}
             # An app's record in the cluster has the mark of the environment that released it.
-            found = await target.apps_of(environment.mark, {app.namespace for app in wanted})
+            found = await target.apps_of(environment.mark, namespaces)
+            # The environment's other contexts may be on this server, and their apps are found too.
+            contexts = (targets.on(name).context() for name in environment.contexts)
+            wanted = {
+                AppRef(app.name, app.namespace or context.namespace)
+                for context in filter(own.has_cluster_of, contexts)
+                for app in environment.apps
+            }
         except KconsoleError as error:
             return [f"{stage.context} was not searched for apps that have left the file: {error}"]
         return [

@@ -197,3 +197,15 @@ def test_a_bare_undo_does_not_reach_past_a_release_that_never_got_to_its_cluster
         release(f"3.{number}")
         release("4", "--context", contexts, "--app", "typo", code=2)
         assert_undo_is_refused()
+
+
+def test_an_app_of_another_context_on_the_same_server_has_not_left_the_file(fleet, kconsole, ns):
+    config = json.loads(Path("fleet").read_text())
+    for each in config["contexts"]:
+        each["context"]["cluster"] = "eu"
+    write("fleet", json.dumps(config))
+    file(config_map(), name="web.yaml")
+    project(ns, web=[])
+    kconsole("apply", "-e", "prod", "--create-namespace", *QUICKLY)
+    for options in ((), ("--context", "eu")):
+        assert "kconsole delete" not in kconsole("plan", "-e", "prod", *options).out
