@@ -7,7 +7,9 @@ part is the plan of one app in one stage, and its `needs` name the apps that go 
 import asyncio
 import shlex
 from collections.abc import Callable, Collection, Sequence
+from contextlib import suppress
 from dataclasses import replace
+from pathlib import Path
 from typing import NamedTuple
 
 from kconsole.model.change import Change, Note
@@ -18,6 +20,7 @@ from kconsole.model.task import RunPhase
 from kconsole.model.value_class import value_class
 from kconsole.states import loading
 from kconsole.states.chart_sources import ChartSources
+from kconsole.states.chart_values import set_files
 from kconsole.states.project import App, Environment, find_project, read_project, split_names
 from kconsole.workspace.parts import UNPLANNED, MakePart, UnplannedPart, plan_parts
 from kconsole.workspace.workspace import Workspace
@@ -77,6 +80,8 @@ class ChosenApps:
         options = workspace.chart_options
         if (options.gives_values or options.regenerate) and len(self.app_names) > 1:
             raise InputError("--values, --set and --regenerate are for one chart: add --app NAME.")
+        if len(self.stages) * len(self.app_names) > 1:
+            _refuse_pipes([*params, *options.values, *(file for _key, file in set_files(options))])
         self._charts: dict[tuple[str, str], ChartSources] = {}
         """By path and version, so that every context gets the very same chart."""
 
@@ -208,6 +213,17 @@ def _refuse_replaced_options(workspace: Workspace) -> None:
     }
     if option := next((name for name, value in given.items() if value), ""):
         raise InputError(f"With --environment, the project file takes the place of {option}.")
+
+
+def _refuse_pipes(files: Sequence[str]) -> None:
+    """Raise InputError if a file is a pipe, which all but its first reader would find empty."""
+    for file in files:
+        with suppress(OSError):  # Loading reports a file that cannot be reached.
+            if Path("/dev/stdin" if file == "-" else file).is_fifo():
+                raise InputError(
+                    f"'{file}' is a pipe, and can be read only once, but each app on each context "
+                    "needs it. Give a file, or choose one of each with --app and --context."
+                )
 
 
 def _without_needless_waits(parts: Sequence[Part], placed: Sequence[Placed]) -> list[Part]:

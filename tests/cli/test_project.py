@@ -1,6 +1,7 @@
 """`plan -e` and `apply -e`, on two contexts that each have a namespace of their own."""
 
 import json
+import os
 import re
 from pathlib import Path
 
@@ -209,3 +210,17 @@ def test_an_app_of_another_context_on_the_same_server_has_not_left_the_file(flee
     kconsole("apply", "-e", "prod", "--create-namespace", *QUICKLY)
     for options in ((), ("--context", "eu")):
         assert "kconsole delete" not in kconsole("plan", "-e", "prod", *options).out
+
+
+def test_a_pipe_that_only_one_context_would_get_is_refused(fleet, kconsole, ns, on_path):
+    write("chart/Chart.yaml", "apiVersion: v2\nname: chart\nversion: 1.0.0")
+    file(config_map(key="is {{ .Values.key }}."), name="chart/templates/settings.yaml")
+    project(ns)
+    write("kconsole.toml", Path("kconsole.toml").read_text() + "[apps.web]\nchart = 'chart'")
+    reading, writing = os.pipe()
+    os.write(writing, b"piped")
+    os.close(writing)
+    with open(reading):
+        plan = ("plan", "-e", "prod", "--create-namespace", f"--set-file=key=/dev/fd/{reading}")
+        assert "can be read only once" in kconsole(*plan, code=2).err
+        assert "is piped." in kconsole(*plan, "--context", "us").out
