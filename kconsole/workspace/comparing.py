@@ -8,15 +8,17 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
+from kconsole.engine.copied_secrets import with_copies_masked
 from kconsole.model.body import FieldPath, ItemKey, Step, dig, fold_key, leaves
 from kconsole.model.change import Action, Change
 from kconsole.model.errors import InputError
+from kconsole.model.masking import WITHHELD, values_at
 from kconsole.model.plan import Plan
 from kconsole.model.sensitive import sensitive_paths
 from kconsole.model.state import Address, State, Syntax
-from kconsole.providers.kubernetes.kinds.secrets import find_secret_paths
+from kconsole.providers.kubernetes.kinds.secrets import find_secret_paths, own_values
 from kconsole.providers.kubernetes.objects.fields import LAST_APPLIED
-from kconsole.providers.kubernetes.objects.gvk import GroupKind, state_type
+from kconsole.providers.kubernetes.objects.gvk import SECRET, GroupKind, state_type
 from kconsole.states.snapshot_record import SnapshotPart, UnreadPart
 
 
@@ -58,19 +60,21 @@ def compare(old: Side, new: Side) -> Comparison:
                 f"{new_state.source.at()}one snapshot has {new_state} as SLS "
                 "and the other as a manifest"
             )
+        sides = [each for each in (old_state, new_state) if each]
         change = Change(
             replace(state, present=new_state is not None),
             before=old_state.body if old_state else None,
             after=new_state.body if new_state else None,
             verified=False,  # No server has previewed it by a dry run.
-            secret_paths=tuple(_secret_paths([each for each in (old_state, new_state) if each])),
+            secret_paths=tuple(_secret_paths(sides)),
+            secrets=_secret_values(sides),
         )
         if old_state and new_state:
             action = Action.UPDATE
         else:
             action = Action.DELETE if old_state else Action.CREATE
         changes.append(replace(change, action=action if change.differences else Action.NONE))
-    return Comparison(Plan(tuple(changes)), not_compared)
+    return Comparison(Plan(with_copies_masked(changes)), not_compared)
 
 
 def _part_of(state: State) -> SnapshotPart:
@@ -110,16 +114,27 @@ def offline_address(state: State) -> Address:
     return Address(target="", group=group, kind=kind.replace("_", ""), scope=scope, name=name)
 
 
+def _kind_of(state: State) -> GroupKind:
+    """Return a state's kind, spelt well enough to recognize a Secret, which SLS calls "secret"."""
+    return GroupKind(state.address.group, state.address.kind.title())
+
+
+def _secret_values(sides: Sequence[State]) -> frozenset[str]:
+    """Collect a Secret's old and new values, to mask their copies; none for any other kind."""
+    if _kind_of(sides[0]) != SECRET:
+        return frozenset()
+    bodies = [side.body for side in sides]
+    plain = values_at([("stringData",), ("string_data",)], *bodies)  # The second is SLS's spelling.
+    return own_values(SECRET, *bodies).union(map(str.strip, plain)) - {"", WITHHELD}
+
+
 def _secret_paths(sides: Sequence[State]) -> Iterator[FieldPath]:
     """Yield the fields to mask in a resource's old and new state: all that either calls secret.
 
     If there is any, kubectl's last-applied annotation is masked too, since it holds a copy.
     """
-    address = sides[0].address
-    # An SLS type says "secret", which must read "Secret" to be recognized.
-    kind = GroupKind(address.group, address.kind.title())
     secret_fields = [
-        *find_secret_paths(kind, *(side.body for side in sides)),
+        *find_secret_paths(_kind_of(sides[0]), *(side.body for side in sides)),
         *(path for side in sides for path in side.options.secret_paths),
         *(path for side in sides for path in sensitive_paths(side, *(s.body for s in sides))),
     ]

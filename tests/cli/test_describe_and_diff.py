@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from kconsole.model.masking import encode_base64
 from kconsole.yamlio.reader import load_document
 from tests.support.objects import (
     claim,
@@ -139,3 +140,16 @@ def test_describing_a_name_that_is_not_there_is_no_success(kconsole_ns, kubectl)
     kubectl.apply(obj("rbac.authorization.k8s.io/v1", "Role", "a=b"))
     assert "name: a=b" in kconsole_ns("describe", "role/a=b").out
     assert "configmap typo was not found" in kconsole_ns("describe", "cm/typo", code=1).err
+
+
+@pytest.mark.parametrize("field", ["data", "stringData"])
+def test_a_comparison_masks_a_secrets_value_in_a_config_map(field, kconsole):
+    for side in ("old", "new"):
+        password = f"{side}-hunter2"
+        value = encode_base64(password) if field == "data" else password
+        login = obj("v1", "Secret", "login", **{field: {"password": value}})
+        file(login, config_map(url=f"postgres://app:{password}@{side}-db"), name=f"{side}.yaml")
+    for output in ("text", "json", "markdown"):
+        shown = kconsole("diff", "old.yaml", "new.yaml", "-o", output).out
+        assert "hunter2" not in shown and "@new-db" in shown
+    assert "hunter2@" in kconsole("diff", "old.yaml", "new.yaml", "--show-secrets").out
