@@ -1,6 +1,7 @@
 """`plan -e` and `apply -e`, on two contexts that each have a namespace of their own."""
 
 import json
+import os
 import re
 from pathlib import Path
 
@@ -173,3 +174,53 @@ def test_nothing_is_written_anywhere_unless_all_of_it_may_be(fleet, kconsole, ku
     assert (
         "No context is named '*'" in kconsole("apply", "a.yaml", "--context", "*", "-y", code=2).err
     )
+
+
+def test_a_bare_undo_does_not_reach_past_a_release_that_never_got_to_its_cluster(
+    fleet, kconsole, kubectl, ns
+):
+    def release(value, *options, code=0):
+        file(config_map(v=value), name="web.yaml")
+        kconsole("apply", "-e", "prod", *QUICKLY, *options, code=code)
+
+    def assert_undo_is_refused():
+        assert "before it wrote anything" in kconsole("undo", "-y", "--context", "us", code=1).err
+        assert kubectl.get("cm/settings", "-n", f"{ns}-us")
+
+    # Without the uid of kube-system, `us` is known by its address, and so is another cluster.
+    fleet.proxies["us"].fail("namespaces/kube-system", 403, times=1000)
+    project(ns, web=[])
+    release("1", "--create-namespace")
+    fleet.proxies["eu"].fail(r"PATCH .*/configmaps/settings\?(?!.* dry$)", 422)
+    release("2", code=1)
+    assert_undo_is_refused()
+    for number, contexts in enumerate(("eu,us", "*s")):
+        release(f"3.{number}")
+        release("4", "--context", contexts, "--app", "typo", code=2)
+        assert_undo_is_refused()
+
+
+def test_an_app_of_another_context_on_the_same_server_has_not_left_the_file(fleet, kconsole, ns):
+    config = json.loads(Path("fleet").read_text())
+    for each in config["contexts"]:
+        each["context"]["cluster"] = "eu"
+    write("fleet", json.dumps(config))
+    file(config_map(), name="web.yaml")
+    project(ns, web=[])
+    kconsole("apply", "-e", "prod", "--create-namespace", *QUICKLY)
+    for options in ((), ("--context", "eu")):
+        assert "kconsole delete" not in kconsole("plan", "-e", "prod", *options).out
+
+
+def test_a_pipe_that_only_one_context_would_get_is_refused(fleet, kconsole, ns, on_path):
+    write("chart/Chart.yaml", "apiVersion: v2\nname: chart\nversion: 1.0.0")
+    file(config_map(key="is {{ .Values.key }}."), name="chart/templates/settings.yaml")
+    project(ns)
+    write("kconsole.toml", Path("kconsole.toml").read_text() + "[apps.web]\nchart = 'chart'")
+    reading, writing = os.pipe()
+    os.write(writing, b"piped")
+    os.close(writing)
+    with open(reading):
+        plan = ("plan", "-e", "prod", "--create-namespace", f"--set-file=key=/dev/fd/{reading}")
+        assert "can be read only once" in kconsole(*plan, code=2).err
+        assert "is piped." in kconsole(*plan, "--context", "us").out
