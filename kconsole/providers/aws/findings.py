@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from typing import NamedTuple, NoReturn, Protocol
 
+from kconsole.model import aws_kinds
 from kconsole.model.body import Body, Step, dig, same
 from kconsole.model.change import Change, Note
 from kconsole.model.cluster import ClusterTarget
@@ -51,6 +52,9 @@ class Readable(Protocol):
 
     def referenced_resources(self, body: Body) -> Iterable[ResourceName]:
         """Return the other resources that a body refers to, such as its role and subnets."""
+
+    async def is_auto_created(self, live: Body, reads: "AccountReads") -> bool:
+        """Tell whether AWS made the resource for itself."""
 
 
 class ExpectedResource(NamedTuple):
@@ -149,6 +153,21 @@ class ExpectedAccount:
                     body = (change.live or {}) | change.after
                     by_address[address] = ExpectedResource(address, body, change.live, change)
         return list(by_address.values())
+
+    async def list_referring_to(self, name: ResourceName, kind: Kind) -> list[ExpectedResource]:
+        """List a kind's resources that will refer to `name`, as the planned changes leave them.
+
+        An access entry that EKS made for the nodes that it manages is left out, since it goes with
+        them. That of any other nodes, such as Karpenter's, is the only sign that they use a role.
+        """
+        resource_type, found = self.reads.types[kind.type], []
+        for each in await self.list_as_planned(kind):
+            if name not in resource_type.referenced_resources(each.body):
+                continue
+            live_entry = each.live if kind is aws_kinds.ACCESS_ENTRY else None
+            if not (live_entry and await resource_type.is_auto_created(live_entry, self.reads)):
+                found.append(each)
+        return found
 
 
 class Findings(ExpectedAccount):
@@ -260,11 +279,5 @@ class Findings(ExpectedAccount):
         users = []
         for kind in kinds:
             with self.warn_if_cannot_check(f"which {kind.plural} use {name.name}"):
-                users += [
-                    str(each.address)
-                    for each in await self.list_as_planned(kind)
-                    if name in self.reads.types[kind.type].referenced_resources(each.body)
-                    # An access entry of another type is a node's, and goes with its node group.
-                    and each.body.get("type", "STANDARD") == "STANDARD"
-                ]
+                users += [str(each.address) for each in await self.list_referring_to(name, kind)]
         return users

@@ -10,7 +10,7 @@ from kconsole.model.resource import Kind, Query
 from kconsole.model.state import TargetRef
 from kconsole.settings import Settings, bundled
 from kconsole.tui.screens.browse.actions import row_actions
-from tests.support.aws import ROLE, TRUST, allowing, policy_of, states
+from tests.support.aws import ROLE, TRUST, allowing, policy_of, states, trust_of
 from tests.support.objects import write
 from tests.support.running import consenting, edit, results_of
 
@@ -386,6 +386,23 @@ def test_a_policy_that_turns_to_deny_names_who_uses_its_role(kconsole, aws):
     assert "lose access" not in kconsole("apply", inline("Allow"), "--yes").out
     shown = kconsole("apply", inline("Deny"), "--yes").out
     assert f"kube-proxy uses the role {role}, which may lose access" in shown
+
+
+def role_of_self_managed_nodes(aws):
+    role, arn = aws.new_role(trust_of("ec2"))
+    cluster = aws.new_cluster(accessConfig={"authenticationMode": "API"})
+    aws.eks.create_access_entry(clusterName=cluster, principalArn=arn, type="EC2_LINUX")
+    return role
+
+
+def test_the_role_of_self_managed_nodes_loses_a_policy_only_if_that_is_confirmed(kconsole, aws):
+    role = role_of_self_managed_nodes(aws)
+    aws.iam.put_role_policy(
+        RoleName=role, PolicyName="pulls", PolicyDocument=json.dumps(allowing("ecr:*"))
+    )
+    removal = states(pulls=("aws.iam.role_policy.absent", {"role_name": role}))
+    assert "uses the role, which loses" in kconsole("apply", removal, "--yes", code=1).text
+    assert "1 deleted" in kconsole("apply", removal, "--yes", "--confirm=role-in-use").out
 
 
 def test_a_delete_asks_before_it_takes_a_subnet_in_place_of_one_that_is_gone(kconsole, aws):
