@@ -5,6 +5,8 @@ import json
 from contextlib import aclosing
 from pathlib import Path
 
+import pytest
+
 from kconsole.model import aws_kinds
 from kconsole.model.resource import Kind, Query
 from kconsole.model.state import TargetRef
@@ -395,6 +397,26 @@ def role_of_self_managed_nodes(aws):
     return role
 
 
+def role_of_auto_mode_nodes(aws):
+    role, arn = aws.new_role(trust_of("ec2"))
+    aws.new_cluster(
+        computeConfig={"enabled": True, "nodePools": ["system"], "nodeRoleArn": arn},
+        storageConfig={"blockStorage": {"enabled": True}},
+        kubernetesNetworkConfig={"elasticLoadBalancing": {"enabled": True}},
+        bootstrapSelfManagedAddons=False,
+    )
+    return role
+
+
+def target_role_of_a_pod_identity(aws):
+    first = {"Effect": "Allow", "Principal": {"AWS": ROLE}, "Action": "sts:AssumeRole"}
+    role, arn = aws.new_role(policy_of(first))
+    aws.eks.create_pod_identity_association(
+        clusterName=aws.cluster, namespace="a", serviceAccount="b", roleArn=ROLE, targetRoleArn=arn
+    )
+    return role
+
+
 def test_the_role_of_self_managed_nodes_loses_a_policy_only_if_that_is_confirmed(kconsole, aws):
     role = role_of_self_managed_nodes(aws)
     aws.iam.put_role_policy(
@@ -403,6 +425,23 @@ def test_the_role_of_self_managed_nodes_loses_a_policy_only_if_that_is_confirmed
     removal = states(pulls=("aws.iam.role_policy.absent", {"role_name": role}))
     assert "uses the role, which loses" in kconsole("apply", removal, "--yes", code=1).text
     assert "1 deleted" in kconsole("apply", removal, "--yes", "--confirm=role-in-use").out
+
+
+@pytest.mark.parametrize(
+    "used_role",
+    [role_of_self_managed_nodes, role_of_auto_mode_nodes, target_role_of_a_pod_identity],
+)
+def test_a_trust_policy_shuts_out_a_user_only_if_that_is_confirmed(used_role, kconsole, aws):
+    role = used_role(aws)
+    old = aws.iam.get_role(RoleName=role)["Role"]["AssumeRolePolicyDocument"]["Statement"]
+
+    def trusting(*statements):
+        given = {"assume_role_policy_document": policy_of(*statements)}
+        return states(**{role: ("aws.iam.role.present", given)})
+
+    other = trust_of("lambda")["Statement"]
+    kconsole("apply", trusting(*old, *other), "--yes")
+    assert "no longer could" in kconsole("apply", trusting(*other), "--yes", code=1).text
 
 
 def test_a_delete_asks_before_it_takes_a_subnet_in_place_of_one_that_is_gone(kconsole, aws):

@@ -1,7 +1,7 @@
 """Judges whether pods can get their role: by a ServiceAccount's annotation, or by pod identity."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from kconsole.model import aws_kinds
 from kconsole.model.answers import Answer
@@ -36,11 +36,6 @@ _ADDON_SERVICE_ACCOUNTS = {
     "aws-efs-csi-driver": "kube-system/efs-csi-controller-sa",
 }
 """The ServiceAccount that gets an add-on's `service_account_role_arn`, where that is well known."""
-_SERVICE_PRINCIPALS = {
-    aws_kinds.CLUSTER: "eks.amazonaws.com",
-    aws_kinds.NODEGROUP: "ec2.amazonaws.com",
-    aws_kinds.FARGATE_PROFILE: "eks-fargate-pods.amazonaws.com",
-}
 
 
 def pod_identity_caller(association: Body) -> trust.Caller:
@@ -197,8 +192,7 @@ class Identities:
         use = first._replace(role_arn=arn, role=self._role_address(arn), facts=())
         use, role = await self._look_up_role(use, arn)
         use = use._replace(facts=[Fact(("Through", first.role_arn), link=first.role), *use.facts])
-        first_account, _ = account_and_role(first.role_arn)  # A policy may trust a whole account.
-        caller = trust.Caller("AWS", (first.role_arn, first_account))
+        caller = trust.role_principal(first.role_arn)
         why = role and trust.why_not_admitted(documents.normalize(role[TRUST_POLICY]), caller)
         return _with_trust_fault(use, why, role) if role and why else use
 
@@ -291,11 +285,10 @@ async def _judge_addon_role(expected_account: ExpectedAccount, addon: Body) -> R
 async def locked_out_by(findings: Findings) -> list[str]:
     """Name the EKS resources that use a role, and that its new trust policy no longer admits."""
     role, users = ResourceName(aws_kinds.ROLE, findings.before["resource_id"]), []
-    for kind in (*_SERVICE_PRINCIPALS, aws_kinds.POD_IDENTITY, aws_kinds.ADDON):
+    for kind in (aws_kinds.CLUSTER, *aws_kinds.CLUSTER_PARTS):
         with findings.warn_if_cannot_check(f"which {kind.plural} use {role.name}"):
-            for each in await findings.list_as_planned(kind):
-                uses_role = role in findings.reads.types[kind.type].referenced_resources(each.body)
-                if uses_role and await _is_locked_out(findings, kind, each.body):
+            for each in await findings.list_referring_to(role, kind):
+                if await _is_locked_out(findings, kind, each.body):
                     users.append(str(each.address))
     return users
 
@@ -308,11 +301,30 @@ async def _is_locked_out(findings: Findings, kind: Kind, resource: Body) -> bool
         verdict_after = await _judge_addon_role(findings, resource)
         failed_before = verdict_before and verdict_before.fault
         return bool(verdict_after and verdict_after.fault) and not failed_before
-    is_pod_identity = kind is aws_kinds.POD_IDENTITY
-    caller = (
-        pod_identity_caller(resource)
-        if is_pod_identity
-        else trust.service_principal(_SERVICE_PRINCIPALS[kind])
+    return any(
+        trust.why_not_admitted(findings.after[TRUST_POLICY], caller)
+        and not trust.why_not_admitted(findings.before[TRUST_POLICY], caller)
+        for arn, caller in _roles_and_callers(kind, resource)
+        if account_and_role(arn)[1] == findings.before["resource_id"]
     )
-    is_kept_out = bool(trust.why_not_admitted(findings.after[TRUST_POLICY], caller))
-    return is_kept_out and not trust.why_not_admitted(findings.before[TRUST_POLICY], caller)
+
+
+def _roles_and_callers(kind: Kind, resource: Body) -> Iterator[tuple[object, trust.Caller]]:
+    """Yield the ARN of each role of an EKS resource, or None if unset, and who asks STS for it.
+
+    Yield nothing for an access entry that is not for EC2 nodes: its caller could be anyone.
+    """
+    ec2 = trust.service_principal("ec2.amazonaws.com")
+    if kind is aws_kinds.CLUSTER:
+        yield resource["role_arn"], trust.service_principal("eks.amazonaws.com")
+        yield dig(resource, "compute_config", "nodeRoleArn"), ec2  # Auto Mode's nodes.
+    elif kind is aws_kinds.NODEGROUP:
+        yield resource["node_role"], ec2
+    elif kind is aws_kinds.FARGATE_PROFILE:
+        fargate = trust.service_principal("eks-fargate-pods.amazonaws.com")
+        yield resource["pod_execution_role_arn"], fargate
+    elif kind is aws_kinds.POD_IDENTITY:
+        yield resource["role_arn"], pod_identity_caller(resource)
+        yield resource.get("target_role_arn"), trust.role_principal(resource["role_arn"])
+    elif kind is aws_kinds.ACCESS_ENTRY and known_text(resource.get("type")).startswith("EC2"):
+        yield resource["principal_arn"], ec2

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 from kconsole.model.body import Body, dig
 from kconsole.model.text import join_truncated
 from kconsole.model.unknown import has_unknown
+from kconsole.providers.aws.arns import account_and_role
 from kconsole.providers.aws.iam.documents import as_list, matches_wildcards, statements_of
 
 _OPERATOR = re.compile(
@@ -35,6 +36,12 @@ class Caller(NamedTuple):
 def service_principal(name: str) -> Caller:
     """Describe an AWS service, such as ec2.amazonaws.com, as one who asks for a role."""
     return Caller("Service", (name,))
+
+
+def role_principal(arn: str) -> Caller:
+    """Describe a role as one who asks for another. A policy may name it, or its whole account."""
+    account, _ = account_and_role(arn)
+    return Caller("AWS", (arn, account))
 
 
 def federated_principals(document: Any) -> list[str]:
