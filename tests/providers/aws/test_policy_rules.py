@@ -76,6 +76,19 @@ def test_a_lost_allow_or_a_new_deny_takes_access_away(after, takes_away):
     assert documents.may_take_access_away(policy_of(READ), policy_of(*after)) is takes_away
 
 
+@pytest.mark.parametrize(
+    ("named", "why"),
+    [
+        ("ec2.amazonaws.com", ""),
+        ("ec2.amazonaws.com.cn", ""),
+        ("eks.amazonaws.com", "does not name ec2.amazonaws.com"),
+    ],
+)
+def test_a_service_is_admitted_by_its_usual_name_or_by_its_name_in_china(named, why):
+    document = policy_of(trust_of("ec2")["Statement"][0] | {"Principal": {"Service": named}})
+    assert trust.why_not_admitted(document, trust.service_principal("ec2.amazonaws.com")) == why
+
+
 def web(effect="Allow", **conditions):
     return {
         "Effect": effect,

@@ -35,7 +35,8 @@ class Caller(NamedTuple):
 
 def service_principal(name: str) -> Caller:
     """Describe an AWS service, such as ec2.amazonaws.com, as one who asks for a role."""
-    return Caller("Service", (name,))
+    # In China, some services, EC2 among them, go by a name that ends in .cn.
+    return Caller("Service", (name, f"{name}.cn"))
 
 
 def role_principal(arn: str) -> Caller:
