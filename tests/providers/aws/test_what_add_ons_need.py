@@ -444,6 +444,19 @@ def test_a_trust_policy_shuts_out_a_user_only_if_that_is_confirmed(used_role, kc
     assert "no longer could" in kconsole("apply", trusting(*other), "--yes", code=1).text
 
 
+def test_an_export_leaves_out_the_templates_of_eks_and_karpenter(kconsole, aws):
+    for key in ("team", "eks:nodegroup-name", "karpenter.k8s.aws/cluster", "eks:eks-cluster-name"):
+        aws.ec2.create_launch_template(
+            LaunchTemplateName=f"{aws.cluster}-{key.replace(':', '-')}",
+            LaunchTemplateData={"InstanceType": "t3.small"},
+            TagSpecifications=[
+                {"ResourceType": "launch-template", "Tags": [{"Key": key, "Value": "a"}]}
+            ],
+        )
+    exported = kconsole("describe", "launchtemplates").out
+    assert exported.count(f"{aws.cluster}-") == exported.count(f"{aws.cluster}-team") > 0
+
+
 def test_a_delete_asks_before_it_takes_a_subnet_in_place_of_one_that_is_gone(kconsole, aws):
     where = {"vpc_id": aws.ec2.create_vpc(CidrBlock="10.9.0.0/16")["Vpc"]["VpcId"]}
     where["cidr_block"] = "10.9.1.0/24"

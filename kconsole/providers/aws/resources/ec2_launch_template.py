@@ -31,7 +31,12 @@ from kconsole.providers.aws.resource_type import (
 from kconsole.providers.aws.values import without_empty
 
 _VERSION_NUMBERS = ("latest_version", "default_version")
-_EKS_AND_KARPENTER_TAGS = ("eks:nodegroup-name", "karpenter.k8s.aws/cluster")
+_EKS_AND_KARPENTER_TAGS = (
+    "eks:nodegroup-name",
+    "eks:eks-cluster-name",
+    "karpenter.k8s.aws/cluster",
+)
+"""Karpenter sets the second since its version 1.1, and the third before that."""
 
 
 def _normalize_data(data: Body) -> Body:
