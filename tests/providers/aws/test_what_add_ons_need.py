@@ -5,12 +5,14 @@ import json
 from contextlib import aclosing
 from pathlib import Path
 
+import pytest
+
 from kconsole.model import aws_kinds
 from kconsole.model.resource import Kind, Query
 from kconsole.model.state import TargetRef
 from kconsole.settings import Settings, bundled
 from kconsole.tui.screens.browse.actions import row_actions
-from tests.support.aws import ROLE, TRUST, allowing, policy_of, states
+from tests.support.aws import ROLE, TRUST, allowing, policy_of, states, trust_of
 from tests.support.objects import write
 from tests.support.running import consenting, edit, results_of
 
@@ -386,6 +388,73 @@ def test_a_policy_that_turns_to_deny_names_who_uses_its_role(kconsole, aws):
     assert "lose access" not in kconsole("apply", inline("Allow"), "--yes").out
     shown = kconsole("apply", inline("Deny"), "--yes").out
     assert f"kube-proxy uses the role {role}, which may lose access" in shown
+
+
+def role_of_self_managed_nodes(aws):
+    role, arn = aws.new_role(trust_of("ec2"))
+    cluster = aws.new_cluster(accessConfig={"authenticationMode": "API"})
+    aws.eks.create_access_entry(clusterName=cluster, principalArn=arn, type="EC2_LINUX")
+    return role
+
+
+def role_of_auto_mode_nodes(aws):
+    role, arn = aws.new_role(trust_of("ec2"))
+    aws.new_cluster(
+        computeConfig={"enabled": True, "nodePools": ["system"], "nodeRoleArn": arn},
+        storageConfig={"blockStorage": {"enabled": True}},
+        kubernetesNetworkConfig={"elasticLoadBalancing": {"enabled": True}},
+        bootstrapSelfManagedAddons=False,
+    )
+    return role
+
+
+def target_role_of_a_pod_identity(aws):
+    first = {"Effect": "Allow", "Principal": {"AWS": ROLE}, "Action": "sts:AssumeRole"}
+    role, arn = aws.new_role(policy_of(first))
+    aws.eks.create_pod_identity_association(
+        clusterName=aws.cluster, namespace="a", serviceAccount="b", roleArn=ROLE, targetRoleArn=arn
+    )
+    return role
+
+
+def test_the_role_of_self_managed_nodes_loses_a_policy_only_if_that_is_confirmed(kconsole, aws):
+    role = role_of_self_managed_nodes(aws)
+    aws.iam.put_role_policy(
+        RoleName=role, PolicyName="pulls", PolicyDocument=json.dumps(allowing("ecr:*"))
+    )
+    removal = states(pulls=("aws.iam.role_policy.absent", {"role_name": role}))
+    assert "uses the role, which loses" in kconsole("apply", removal, "--yes", code=1).text
+    assert "1 deleted" in kconsole("apply", removal, "--yes", "--confirm=role-in-use").out
+
+
+@pytest.mark.parametrize(
+    "used_role",
+    [role_of_self_managed_nodes, role_of_auto_mode_nodes, target_role_of_a_pod_identity],
+)
+def test_a_trust_policy_shuts_out_a_user_only_if_that_is_confirmed(used_role, kconsole, aws):
+    role = used_role(aws)
+    old = aws.iam.get_role(RoleName=role)["Role"]["AssumeRolePolicyDocument"]["Statement"]
+
+    def trusting(*statements):
+        given = {"assume_role_policy_document": policy_of(*statements)}
+        return states(**{role: ("aws.iam.role.present", given)})
+
+    other = trust_of("lambda")["Statement"]
+    kconsole("apply", trusting(*old, *other), "--yes")
+    assert "no longer could" in kconsole("apply", trusting(*other), "--yes", code=1).text
+
+
+def test_an_export_leaves_out_the_templates_of_eks_and_karpenter(kconsole, aws):
+    for key in ("team", "eks:nodegroup-name", "karpenter.k8s.aws/cluster", "eks:eks-cluster-name"):
+        aws.ec2.create_launch_template(
+            LaunchTemplateName=f"{aws.cluster}-{key.replace(':', '-')}",
+            LaunchTemplateData={"InstanceType": "t3.small"},
+            TagSpecifications=[
+                {"ResourceType": "launch-template", "Tags": [{"Key": key, "Value": "a"}]}
+            ],
+        )
+    exported = kconsole("describe", "launchtemplates").out
+    assert exported.count(f"{aws.cluster}-") == exported.count(f"{aws.cluster}-team") > 0
 
 
 def test_a_delete_asks_before_it_takes_a_subnet_in_place_of_one_that_is_gone(kconsole, aws):
