@@ -1,6 +1,7 @@
 """What the details of each kind say, on objects that the server has defaulted."""
 
 import asyncio
+import json
 from contextlib import aclosing
 
 import pytest
@@ -11,7 +12,7 @@ from kconsole.model.state import Address
 from kconsole.workspace.kind_names import find_kind
 from tests.support.incidents import DATA, PORT, autoscaler, cron_job, ingress, pod, reads
 from tests.support.network import pods_of, policy, tls_secret
-from tests.support.objects import claim, config_map, deployment, job, obj, secret, service
+from tests.support.objects import claim, config_map, deployment, job, obj, secret, service, workload
 from tests.support.rbac import binding, role, rule
 
 RICH = {
@@ -124,6 +125,25 @@ async def test_details_say_what_people_read_describe_for(kind, kubectl, ns, work
     assert "hunter2" not in text
     assert "the-private-key" not in text
     assert "aHVudGVyMg" not in text
+
+
+@pytest.mark.parametrize(("kind_name", "name"), [("sts", "web"), ("pod", "web-0")])
+async def test_a_secret_that_comes_while_details_are_open_is_masked(
+    kind_name, name, kubectl, ns, workspace
+):
+    place = ["spec", "template", "spec", "containers", {"name": "app"}, "env", {"name": "KEY"}]
+    marked = {"annotations": {"kconsole/secret-fields": json.dumps([[*place, "value"]])}}
+    env = {"env": [{"name": "KEY", "value": "hunter2"}]}
+    kubectl.start(workload("StatefulSet", "web", "web:1"))
+    target = await workspace.targets.open()
+    kind = await find_kind(workspace.targets, kind_name)
+    resource = await target.read(kind, Address("", kind.group, kind.name, ns, name))
+    async with asyncio.timeout(45), aclosing(target.details(resource)) as updates:
+        await anext(updates)
+        kubectl.patch("sts/web", workload("StatefulSet", "web", "web:1", env, metadata=marked))
+        while "KEY=" not in (text := str(await anext(updates))):
+            pass
+    assert "hunter2" not in text
 
 
 async def test_a_node_has_its_taints_its_allocation_and_the_kubelets_events(kubectl, ns, workspace):

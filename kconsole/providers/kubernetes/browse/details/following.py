@@ -7,7 +7,7 @@ from collections.abc import AsyncGenerator, Sequence
 from contextlib import closing, suppress
 from dataclasses import replace
 
-from kconsole.model.body import Body
+from kconsole.model.body import Body, FieldPath
 from kconsole.model.errors import TargetError
 from kconsole.model.health import Health, Readiness
 from kconsole.model.masking import mask_secrets, redact, values_at
@@ -21,12 +21,14 @@ from kconsole.providers.kubernetes.browse.usage.samples import UsagePoller
 from kconsole.providers.kubernetes.client.cluster import Cluster
 from kconsole.providers.kubernetes.client.events import events_about
 from kconsole.providers.kubernetes.client.informers import InformerPool, Subscription, WatchScope
+from kconsole.providers.kubernetes.client.owners import inherited_secret_paths
 from kconsole.providers.kubernetes.graph.edges import ObjectRef, Verb
 from kconsole.providers.kubernetes.graph.relations import pod_selector, refs_from
 from kconsole.providers.kubernetes.kinds.certificates import certificate_in
 from kconsole.providers.kubernetes.kinds.network_policy import selector_of
+from kconsole.providers.kubernetes.kinds.secrets import find_secret_paths
 from kconsole.providers.kubernetes.objects import gvk
-from kconsole.providers.kubernetes.objects.fields import template_path
+from kconsole.providers.kubernetes.objects.fields import template_path, uid_of
 from kconsole.providers.kubernetes.objects.gvk import (
     POD_API,
     APIResource,
@@ -55,19 +57,21 @@ async def watch_details(
 
     `brief` leaves out what is long or costly to read. A deleted object is shown as last seen.
     """
-    address, obj = resource.address, resource.live
+    address, obj, secret_paths = resource.address, resource.live, resource.secret_paths
     with closing(Subscription(informers)) as subscription:
         diagnosis = Diagnosis(cluster, subscription, api)
         while True:
             await subscription.wait_changed(5)
             # None if it cannot be watched, and empty once it is deleted.
             cached = await subscription.get(WatchScope.of_one(api, address), address.name)
-            obj = cached[0] if cached else obj
+            if cached:
+                marked_now = await _new_secret_paths(cluster, cached[0], earlier=obj)
+                obj, secret_paths = cached[0], tuple(dict.fromkeys((*secret_paths, *marked_now)))
             status = status_of(obj, api, cluster.ready_when)
             # The diagnosis reads related objects, such as pods, to add the cause to the health.
             health = await diagnosis.explain(obj, status.health_at(time.time()))
             pods = await _related_pods(subscription, obj, brief=brief)
-            masked = mask_secrets(obj, resource.secret_paths) or obj
+            masked = mask_secrets(obj, secret_paths) or obj
             role = await _bound_role(cluster, subscription, obj)
             certificate = certificate_in(obj) if api.group_kind == gvk.SECRET else None
             subject = DescribedObject(masked, address, pods, _value_sizes(obj), certificate, role)
@@ -82,7 +86,17 @@ async def watch_details(
                 subject, health_facts, events, await _usage_section(usage, subject), brief=brief
             )
             # Conditions and events may quote a secret value, so it is cut out of them too.
-            yield [_redacted(each, values_at(resource.secret_paths, obj)) for each in sections]
+            yield [_redacted(each, values_at(secret_paths, obj)) for each in sections]
+
+
+async def _new_secret_paths(cluster: Cluster, obj: Body, earlier: Body) -> tuple[FieldPath, ...]:
+    """Find the secret fields that an object may have gained since an earlier version of it.
+
+    Its owners are read only if it was made anew under the same name, as a StatefulSet's pods are.
+    """
+    is_made_anew = uid_of(obj) != uid_of(earlier)
+    inherited = await inherited_secret_paths(cluster, obj) if is_made_anew else ()
+    return (*find_secret_paths(GroupKind.of(obj), obj), *inherited)
 
 
 async def _usage_section(poller: UsagePoller, subject: DescribedObject) -> Section:
