@@ -285,16 +285,16 @@ async def _policy_hops(
 
     `client` is None for a proxy whose pods were not found. Only pods have ingress policies.
     """
-    are_pods = all(each.namespace for each in servers.endpoints)  # A bare address has none.
+    has_pods = any(each.namespace for each in servers.endpoints)  # A bare address has none.
     if client is None:
-        if are_pods:
+        if has_pods:
             yield await policy_hops.from_unknown_proxy(reader, servers, target.resolve_on)
     elif (
         len(client.pods or ()) == 1 and client.pods == servers.pods and client.name == servers.name
     ):
         yield Hop("ingress policy", HopOutcome.PASSES, "no policy keeps a pod from itself")
     else:
-        for direction in Direction if are_pods else [Direction.EGRESS]:
+        for direction in Direction if has_pods else [Direction.EGRESS]:
             yield await policy_hops.policy_hop(
                 reader, direction, client, servers, target.resolve_on
             )
@@ -361,7 +361,7 @@ async def _listed_endpoints(
 ) -> tuple[PodGroup, _DialledPort | None]:
     """Read the ready addresses, and their port, from a selectorless Service's EndpointSlices.
 
-    They count as bare addresses, so they have no namespace or labels, and the group has no pods.
+    The group's `pods` is empty, or None if the slices or a pod that they name may not be read.
     """
     ref = ObjectRef.of(service)
     own = f"kubernetes.io/service-name={ref.name}"
@@ -372,9 +372,25 @@ async def _listed_endpoints(
             if served.get("name", "") == dig(port, "name", default="") and served.get("port"):
                 target = _DialledPort(served["port"], served.get("protocol", "TCP"))
                 endpoints += [
-                    Endpoint(namespace="", labels={}, addresses=tuple(endpoint["addresses"]))
+                    await _listed_endpoint(reader, endpoint, ref.namespace)
                     for endpoint in items(each, "endpoints")
                     if dig(endpoint, "conditions", "ready", default=True)
                 ]
-    pods = None if slices is None else ()  # None says that listing was forbidden.
-    return PodGroup(str(reader.address(ref)), pods, endpoints=endpoints), target
+    pods = None if slices is None or None in endpoints else ()
+    known = [each for each in endpoints if each]
+    return PodGroup(str(reader.address(ref)), pods, endpoints=known), target
+
+
+async def _listed_endpoint(reader: Reader, listed: Body, namespace: str) -> Endpoint | None:
+    """Read an EndpointSlice's entry as the pod that it names, or else as a bare address.
+
+    `namespace` is the slice's. None means that the pod may not be read.
+    """
+    named = listed.get("targetRef", {})
+    if named.get("kind") == gvk.POD.kind and named.get("name"):
+        ref = ObjectRef(gvk.POD, named.get("namespace") or namespace, named["name"])
+        if (found := await reader.get_as_list(ref)) is None:
+            return None
+        if found:
+            return Endpoint.of(found[0], await namespace_labels(reader, ref.namespace))
+    return Endpoint(namespace="", labels={}, addresses=tuple(listed["addresses"]))

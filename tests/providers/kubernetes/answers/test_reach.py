@@ -270,6 +270,31 @@ async def test_policies_are_judged_on_the_pods_port_and_on_dns(shop, stop, ns):
         assert said in found and bool(found) == bool(said), (policies, destination, found)
 
 
+async def test_policies_hold_for_the_pods_behind_a_service_with_no_selector(shop, stop, ns):
+    (leader,) = shop.pods("-l", "app=db")
+    shop.create(
+        obj("v1", "Service", "leader", spec={"ports": [{"port": 80}]}),
+        obj(
+            "discovery.k8s.io/v1",
+            "EndpointSlice",
+            "leader",
+            {"labels": {"kubernetes.io/service-name": "leader"}},
+            addressType="IPv4",
+            ports=[{"port": 8080}],
+            endpoints=[
+                {"addresses": ["10.1.2.3"], "targetRef": {"kind": "Pod", "name": leader}},
+            ],
+        ),
+        policy("in", app="db", ingress=[]),
+    )
+    assert (await stop("svc/leader:80")).startswith("ingress policy stops")
+    shop.apply(
+        policy("in", app="db", ingress=[{"from": [pods_of("web")]}]),
+        policy("out", app="web", egress=[{"to": [pods_of("db")]}, DNS]),
+    )
+    assert await stop("svc/leader:80") == ""
+
+
 async def test_a_route_needs_its_listener_and_its_grants(shop, stop, ns, workspace):
     group = "gateway.networking.k8s.io"
     approved = {"annotations": {"api-approved.kubernetes.io": "unapproved, for a test"}}
