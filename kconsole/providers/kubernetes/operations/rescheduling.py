@@ -25,7 +25,7 @@ async def where_they_go(cluster: Cluster, node: str, pods: Sequence[Body]) -> di
     The pod that requests the most memory is placed first, and takes room from the rest.
     """
     try:
-        nodes = await _other_nodes(cluster, node)
+        nodes = await _nodes_once_drained(cluster, node)
     except ForbiddenError:
         unknown = "makes another; you may not list nodes and pods, so it is not known if that fits"
         return {uid_of(pod): Note(f"{workload_of(pod)} {unknown}") for pod in pods}
@@ -34,6 +34,7 @@ async def where_they_go(cluster: Cluster, node: str, pods: Sequence[Body]) -> di
     demands.sort(key=lambda pod_and_demand: -pod_and_demand[1].requests.get("memory", 0))
     for pod, demand in demands:
         misfits = nodes.misfits(demand)  # For each node, why it refuses the pod; None if it fits.
+        misfits.pop(node, None)  # The note speaks only of the other nodes.
         fitting = [name for name, misfit in misfits.items() if misfit is None]
         if fitting:
             # The scheduler too prefers the emptiest.
@@ -48,13 +49,16 @@ async def where_they_go(cluster: Cluster, node: str, pods: Sequence[Body]) -> di
     return notes
 
 
-async def _other_nodes(cluster: Cluster, closed: str) -> Nodes:
-    """Read every node but the one named `closed`, with the pods that take up room on each."""
-    listed = await cluster.objects(gvk.NODE_API, "")
-    nodes = Nodes(Offer.of(node) for node in listed if node["metadata"]["name"] != closed)
+async def _nodes_once_drained(cluster: Cluster, drained: str) -> Nodes:
+    """Read every node with the pods that take up room on it, and the one named `drained` as empty.
+
+    That one stays among them, since the scheduler counts a cordoned node in a topology spread.
+    """
+    nodes = Nodes(map(Offer.of, await cluster.objects(gvk.NODE_API, "")))
     async for page, _ in cluster.pages(gvk.POD_API, "", _UNFINISHED):
         for pod in map(Demand.of_placed, page):
-            nodes.place(pod, pod.node)
+            if pod.node != drained:
+                nodes.place(pod, pod.node)
     return nodes
 
 

@@ -177,3 +177,19 @@ async def test_it_says_which_pods_have_nowhere_to_go_and_which_are_the_last(node
     assert "the last ready pod of deployment default/tied" in said["tied"]
     assert "stays pending" in said["tied"] and "nodeSelector" in said["tied"]
     assert "stays pending" in said["big"] and "is full" in said["big"]
+
+
+async def test_it_knows_that_a_drained_node_still_counts_in_a_spread(node):
+    kubectl, _ = node
+    spread = {
+        "maxSkew": 1,
+        "topologyKey": "kubernetes.io/hostname",
+        "whenUnsatisfiable": "DoNotSchedule",
+        "labelSelector": {"matchLabels": {"app": "web"}},
+    }
+    kubectl.start(deployment(replicas=2, pod={"topologySpreadConstraints": [spread]}))
+    workspace = Workspace(Selection())
+    _, eviction = (await plan_drain(workspace)).changes
+    await workspace.close()
+    said = " ".join(note.text for note in eviction.notes)
+    assert "stays pending" in said and f"node {OTHER} would break its spread" in said
