@@ -45,6 +45,17 @@ async def test_through_a_rollout_it_answers_again_by_itself(kind, ports, kubectl
             fetch(port)
 
 
+async def test_it_follows_a_service_that_is_switched_to_other_pods(kubectl, ns):
+    kubectl.start(deployment(), deployment("green", container=HTTP), service())
+    (green,) = kubectl.pods("-l", "app=green")
+    async with opened(namespace=ns) as ui:
+        port = await forward(ui, "svc", ":80")
+        switched = {"selector": {"app": "green"}, "ports": [{"port": 80, "targetPort": 3000}]}
+        kubectl.patch("svc/web", {"spec": switched})
+        await ui.go("pf", f"127.0.0.1:{port}", green[-5:])
+        assert green.encode() in await asyncio.to_thread(fetch, port)
+
+
 async def test_20_mb_reach_a_slow_reader_intact(kubectl, ns):
     size = 20 * 2**20
     kubectl.start(pod())

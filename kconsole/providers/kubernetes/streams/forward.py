@@ -14,7 +14,7 @@ from kconsole.providers.kubernetes.objects import gvk
 from kconsole.providers.kubernetes.objects.fields import containers, is_terminating, items, uid_of
 from kconsole.providers.kubernetes.objects.gvk import POD_API, GroupKind
 from kconsole.providers.kubernetes.streams.channels import V4, Channels, open_channels
-from kconsole.providers.kubernetes.streams.pods import is_unwell, pods_behind
+from kconsole.providers.kubernetes.streams.pods import is_unwell, pods_behind, refreshed
 from kconsole.providers.kubernetes.streams.refusals import forward_failure, missing_verbs
 
 _DATA, _ERROR = 0, 1
@@ -89,6 +89,7 @@ class Forwarder:
         Where the forward is to a single pod that has gone, its workload's other pods are
         candidates.
         """
+        self._destination = await refreshed(self._cluster, self._destination, self._subscription)
         pods = await self._running_behind(self._destination)
         if GroupKind.of(self._destination) == gvk.POD:
             if self._workload is None:

@@ -11,6 +11,7 @@ from kconsole.model.logs import MAX_FOLLOWED, LogBatch, LogLine, LogOptions
 from kconsole.model.resource import ContainerRef
 from kconsole.providers.kubernetes.client.cluster import Cluster
 from kconsole.providers.kubernetes.client.informers import InformerPool, Subscription
+from kconsole.providers.kubernetes.graph.relations import pod_selector
 from kconsole.providers.kubernetes.objects.fields import uid_of
 from kconsole.providers.kubernetes.status.kinds.pod import failure_of
 from kconsole.providers.kubernetes.streams.container_log import ContainerLog
@@ -19,6 +20,7 @@ from kconsole.providers.kubernetes.streams.pods import (
     fails_with_a_log,
     is_unwell,
     pods_behind,
+    refreshed,
 )
 from kconsole.tasks import start_task
 
@@ -82,11 +84,19 @@ class MergedLogs:
 
     async def _follow_pods(self, objects: Sequence[Body]) -> None:
         """Keep one log reader running for each container behind the objects, until cancelled."""
+        # A Service is followed under each selector that it has had: its earlier pods may run on.
+        followed: dict[tuple[str, str], Body] = {}
         with closing(Subscription(self._informers)) as subscription:
             while True:
                 await subscription.wait_changed(_POLL_SECONDS)
                 try:
-                    lists = [await pods_behind(self._cluster, o, subscription) for o in objects]
+                    for obj in objects:
+                        current = await refreshed(self._cluster, obj, subscription)
+                        followed[uid_of(obj), pod_selector(current)] = current
+                    lists = [
+                        await pods_behind(self._cluster, each, subscription)
+                        for each in followed.values()
+                    ]
                 except ForbiddenError:
                     raise
                 except TargetError as error:

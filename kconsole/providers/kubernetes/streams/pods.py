@@ -15,7 +15,7 @@ from kconsole.providers.kubernetes.objects.fields import (
     containers,
     items,
 )
-from kconsole.providers.kubernetes.objects.gvk import POD, POD_API
+from kconsole.providers.kubernetes.objects.gvk import POD, POD_API, SERVICE, APIResource, GroupKind
 from kconsole.providers.kubernetes.status.judge import status_of
 from kconsole.providers.kubernetes.status.symptom import RESTART_TROUBLES
 
@@ -31,11 +31,7 @@ async def pods_behind(
     """
     ref = ObjectRef.of(obj)
     if ref.kind == POD:
-        address = cluster.address_of(POD_API, obj)
-        watched = await subscription.select_one(POD_API, address) if subscription else None
-        if watched is None:
-            return list(filter(None, [await cluster.read(POD_API, address)]))
-        return watched
+        return await _with_its_name(cluster, POD_API, obj, subscription)
     if not (labels := pod_selector(obj)):
         return []
     watched = (
@@ -43,6 +39,27 @@ async def pods_behind(
     )
     if watched is None:
         return await cluster.objects(POD_API, ref.namespace, {"labelSelector": labels})
+    return watched
+
+
+async def refreshed(cluster: Cluster, obj: Body, subscription: Subscription) -> Body:
+    """Return a Service as it is now, since a release may switch it to other pods and ports.
+
+    Any other object, and a Service that is gone, is returned as it was given.
+    """
+    api = await cluster.api(SERVICE) if GroupKind.of(obj) == SERVICE else None
+    found = await _with_its_name(cluster, api, obj, subscription) if api else []
+    return found[0] if found else obj
+
+
+async def _with_its_name(
+    cluster: Cluster, api: APIResource, obj: Body, subscription: Subscription | None
+) -> list[Body]:
+    """Watch, or else read, the object that now has this one's name; empty if there is none."""
+    address = cluster.address_of(api, obj)
+    watched = await subscription.select_one(api, address) if subscription else None
+    if watched is None:
+        return list(filter(None, [await cluster.read(api, address)]))
     return watched
 
 

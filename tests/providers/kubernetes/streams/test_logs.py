@@ -89,3 +89,13 @@ async def test_without_the_right_to_watch_it_still_finds_new_pods(kubectl, ns):
     async with following("deploy/web", ns, user) as followed:
         kubectl("scale", "deploy/web", "--replicas=2")
         await followed.until(lambda: len(followed.lines) == 2)
+
+
+async def test_it_finds_the_pods_to_which_a_service_is_switched(kubectl, ns):
+    sides = (pod(name, metadata={"labels": {"app": name}}) for name in ("web", "green"))
+    kubectl.start(service(), *sides)
+    async with following("svc/web", ns) as followed:
+        await followed.until(lambda: followed.lines["web"])
+        kubectl.patch("svc/web", {"spec": {"selector": {"app": "green"}}})
+        await followed.until(lambda: followed.lines["green"])
+    assert not followed.notices["web"]
