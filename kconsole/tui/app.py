@@ -321,15 +321,17 @@ class Console(Host):
         A plan that lies above a cancelled run's screen undoes that run. So close that screen too,
         and the editor below it whose text the cancelled run has applied.
         """
+        plan_page = self.screen
+        is_whole_plan = isinstance(plan_page, Page) and not plan_page.leaves_changes_out
         await self.pop_screen()
         below_plan = self.screen
+        editor = below_plan if isinstance(below_plan, Page) and below_plan.is_editor else None
         if isinstance(below_plan, RunScreen) and below_plan.background_run.run.cancelled:
             await self.pop_screen()
             if self.screen is below_plan.applied_editor:
                 await self.pop_screen()
-        top_page = self.screen
-        editor_of_plan = top_page if isinstance(top_page, Page) and top_page.is_editor else None
-        await self.push_screen(RunScreen(background_run, editor_of_plan))
+        # The editor closes with the run, which would lose any edit that was left out of the plan.
+        await self.push_screen(RunScreen(background_run, editor if is_whole_plan else None))
 
     def _announce_end(self, ended: BackgroundRun) -> None:
         """Show a run's summary as a toast, unless a screen of its own is open."""

@@ -33,6 +33,26 @@ async def test_marked_rows_are_edited_and_labelled_in_one_plan(kubectl, ns):
     assert all(each["metadata"]["labels"] == {"team": "shop"} for each in found)
 
 
+@pytest.mark.parametrize("is_undone", [False, True])
+async def test_an_edit_that_was_left_out_of_its_run_stays_in_the_editor(is_undone, kubectl, ns):
+    kubectl.create(*(config_map(name, colour=f"{name}-red") for name in "ab"))
+    async with opened(namespace=ns) as ui:
+        await ui.go("cm /!root", "2 of")
+        await ui.keys("ctrl+a", "e", "ctrl+f", "'a-red'", "enter", "1")
+        await ui.keys("ctrl+f", "'b-red'", "enter", "2", "ctrl+s")
+        await ui.until("2 to update", "a apply")
+        await ui.keys("space", "a")
+        await ui.until("Done:")
+        if is_undone:
+            await ui.keys("u")
+            await ui.until("a apply")
+            await ui.keys("a")
+            await ui.until("Done:", "undo edit")
+        await ui.keys("escape")
+        assert "a-red1" in ui.app.screen.unsaved_text
+    assert kubectl.get("cm/a")["data"] == {"colour": "a-red"}
+
+
 async def test_an_edit_of_several_goes_by_name_and_deletes_nothing(kubectl, workspace):
     kubectl.create(config_map("a", colour="red"), config_map("b", colour="blue"))
     drafts = [await draft_of(workspace, "cm", name) for name in "ab"]

@@ -63,6 +63,8 @@ class Page(Screen[None]):
     """Whether it is a place of its own, and no part of the page from which the user came."""
     is_editor = False
     """Whether the user prepares a change here, so that it can close once that is written."""
+    leaves_changes_out = False
+    """Whether it shows a plan of which the user has left some changes out."""
 
     def __init__(self) -> None:
         super().__init__()

@@ -222,6 +222,7 @@ class PlanScreen(Page):
         if self._full_plan is None:
             return
         plan = self._plan = self._full_plan.without(self._keys_left_out(self._full_plan))
+        self.leaves_changes_out = len(plan.changes) < len(self._full_plan.changes)
         self._included_by_key = {
             each.state.key: self._with_restart_hint(each) for each in plan.changes
         }
