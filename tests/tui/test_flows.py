@@ -11,6 +11,7 @@ import pytest
 
 from kconsole import settings
 from kconsole.tui.screens.edit import EditScreen
+from kconsole.yamlio.writer import dump_yaml
 from tests.support.aws import NEW, OLD
 from tests.support.console import opened
 from tests.support.kubectl import kubeconfig, limited
@@ -323,6 +324,26 @@ async def test_states_follow_the_cluster_and_the_files(kubectl, ns, proxy):
         await ui.until("invalid")
         write("app/more.yaml", "a: [")
         await ui.until("Stale: app/more.yaml:1: broken YAML")
+
+
+async def test_marked_states_are_planned_again_from_their_files_as_they_are_now(kubectl, ns):
+    file(config_map("a", colour="red"), config_map("b"))
+    async with opened("app.yaml", namespace=ns) as ui:
+        await ui.until("missing")
+        states = ui.app.screen
+        await ui.keys("space", "p")
+        await ui.until("1 to create")
+        for text, listed, planned in (
+            (dump_yaml(config_map("a", colour="green")), lambda rows: len(rows) == 1, "green"),
+            ("a: [", lambda _: states.table.stale, "broken YAML"),
+            (dump_yaml(config_map("b")), lambda rows: "/b" in str(rows), "no longer in the files"),
+        ):
+            write("next.txt", text).replace("app.yaml")
+            while not listed(list(states.table.rows.all)):
+                await ui.pilot.pause(0.03)
+            ui.app.clear_notifications()
+            await ui.keys("ctrl+r")
+            await ui.until(planned)
 
 
 async def test_a_states_file_is_edited_as_it_is_and_never_over_a_newer_one(kubectl, ns):

@@ -1,6 +1,7 @@
 """Shows the states in the user's files, and whether each is in sync with its target."""
 
 import asyncio
+from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
 
@@ -9,7 +10,9 @@ from kconsole.display.fleet import CONNECTION_LABELS
 from kconsole.display.lines import Line, TextStyle, indented, line
 from kconsole.model.body import format_paths
 from kconsole.model.change import Action, Change
+from kconsole.model.errors import StateError
 from kconsole.model.health import Health
+from kconsole.model.plan import Plan
 from kconsole.model.resource import Column, ConnectionState, Importance, Row
 from kconsole.model.state import Address
 from kconsole.model.text import join_truncated
@@ -123,9 +126,17 @@ class StatesScreen(PreviewListPage):
     def action_plan(self) -> None:
         """Plan the marked states, or all if none is marked."""
         marked = self.table.selected_rows if self.table.rows.marked else ()
-        self.open_plan(
-            partial(self._monitor.plan, [self._state_key_by_row[row.address] for row in marked])
-        )
+        self.open_plan(partial(self._plan_rows, [row.address for row in marked]))
+
+    async def _plan_rows(self, rows: Sequence[Address]) -> Plan:
+        """Plan these rows' states as the files have them now; with no rows, plan all the files."""
+        if rows and self._monitor.problem:  # The monitor still holds what the files said before.
+            raise StateError(str(self._monitor.problem))
+        # Each load of the files gives the states new keys, so look them up for every plan.
+        keys = _state_keys_by_row(self._monitor.changes)
+        if gone := [row.name for row in rows if row not in keys]:
+            raise StateError(f"This is no longer in the files: {join_truncated(gone)}")
+        return await self._monitor.plan([keys[row] for row in rows])
 
     def action_drift(self) -> None:
         """Open the diff between the cursor's object and its file on a page of its own."""
@@ -195,15 +206,10 @@ class StatesScreen(PreviewListPage):
 
     def _build_rows(self) -> list[Row]:
         """Build a row for each state, and note which state's key each row stands for."""
-        rows, self._state_key_by_row = [], {}
-        for state_key, change in self._monitor.changes.items():
+        rows, self._state_key_by_row = [], _state_keys_by_row(self._monitor.changes)
+        for address, state_key in self._state_key_by_row.items():
+            change = self._monitor.changes[state_key]
             status, health = sync_status(change)
-            name = str(change.state) or change.state.source.at().removesuffix(": ")
-            address = Address(target="", group="", kind="", scope=change.target, name=name)
-            if address in self._state_key_by_row:
-                # Two states of one name still need a row each.
-                address = address._replace(kind=str(state_key))
-            self._state_key_by_row[address] = state_key
             rows.append(
                 Row(address, (status, Path(change.state.source.file).name, health.message), health)
             )
@@ -223,3 +229,15 @@ class StatesScreen(PreviewListPage):
         """Ask whether to trust a kubeconfig that a manifest file names; if so, load again."""
         if await ask_to_trust(self.app, error):
             self._start_monitor()
+
+
+def _state_keys_by_row(changes: Mapping[int, Change]) -> dict[Address, int]:
+    """Map the address of each state's row to the state's key, by which `changes` holds it."""
+    keys: dict[Address, int] = {}
+    for state_key, change in changes.items():
+        name = str(change.state) or change.state.source.at().removesuffix(": ")
+        address = Address(target="", group="", kind="", scope=change.target, name=name)
+        if address in keys:  # Two states of one name still need a row each.
+            address = address._replace(kind=str(state_key))
+        keys[address] = state_key
+    return keys
