@@ -206,6 +206,27 @@ async def test_the_cursor_steps_over_folded_rows_and_opens_those_that_it_enters(
         )
 
 
+async def test_a_key_beside_a_long_lines_continuation_mark_never_breaks_the_line():
+    def types_z(editor):
+        editor.on_key(Key("Z", "Z"))
+
+    text = f"a: {'x' * 2500}\n"
+    async with staged() as editor_of:
+        for start, end, press, expected in (
+            ((0, 1001), (0, 1001), types_z, f"{text[:1000]}Z{text[1000:]}"),
+            ((0, 1001), (0, 1001), Editor.action_delete_left, text),
+            ((0, 1000), (0, 1000), Editor.action_delete_right, text),
+            ((1, 0), (1, 0), Editor.action_delete_left, text),
+            ((0, 3), (0, 1001), Editor.action_delete_left, text[:3] + text[1000:]),
+        ):
+            editor = await editor_of(text)
+            editor.selection = Selection(start, end)
+            press(editor)
+            assert editor.whole_text == expected
+            editor.undo()
+            assert editor.whole_text == text
+
+
 async def test_a_folded_block_moves_as_one():
     async with staged() as editor_of:
         editor = await editor_of(KILN)

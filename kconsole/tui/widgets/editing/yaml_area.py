@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from rich.style import Style
 from textual import getters
-from textual.widgets.text_area import EditResult, Location, Selection, TextAreaTheme
+from textual.widgets.text_area import Edit, EditResult, Location, Selection, TextAreaTheme
 
 from kconsole.language import text_edits
 from kconsole.language.text_edits import Position, TextEdit
@@ -139,6 +139,20 @@ class YamlArea(FoldingTextArea):
             insert, start, end, maintain_selection_offset=maintain_selection_offset
         )
 
+    def edit(self, edit: Edit) -> EditResult:
+        """Make any edit, treating a continuation mark and the break after it as one character.
+
+        Parted from its mark, that break would become a real one in the user's text.
+        """
+        start, end = edit.top, edit.bottom
+        if self._is_after_mark(start):
+            start = start[0], start[1] - len(_CONTINUATION_MARK)
+        if self._is_after_mark(end):
+            is_insertion = edit.top == edit.bottom
+            end = start if is_insertion else (end[0] + 1, 0)
+        edit.from_location, edit.to_location = start, end
+        return super().edit(edit)
+
     def on_mount(self) -> None:
         self.watch(self.app, "theme", self._apply_palette)
 
@@ -151,6 +165,12 @@ class YamlArea(FoldingTextArea):
         self.history.checkpoint()
         self.replace(text, (0, 0), self.document.end)
         self.move_cursor((min(row, self.document.line_count - 1), 0), center=True)
+
+    def _is_after_mark(self, location: Location) -> bool:
+        """Tell whether a location lies between a continuation mark and the break after it."""
+        (row, column), rows = location, self.document.lines
+        has_break = self._has_split_lines and row < len(rows) - 1
+        return has_break and column == len(rows[row]) and rows[row].endswith(_CONTINUATION_MARK)
 
     def _first_rows(self) -> list[int]:
         """List the row in which each line of `whole_text` starts."""
