@@ -153,6 +153,9 @@ def test_an_expression_that_would_backtrack_for_ever_ends():
         ("app=web,tier!=db @prod", ListArguments(None, "", "app=web,tier!=db", "prod")),
         ("-l app shop", ListArguments(("shop",), "", "app")),
         ("-l 'tier in (a, b)'", ListArguments(None, "", "tier in (a, b)")),
+        ("/app=web /cart", ListArguments(filter_text="cart", labels="app=web")),
+        ("/-l tier", ListArguments(labels="tier")),
+        ("/restarts>=2", ListArguments(filter_text="restarts>=2")),
     ],
 )
 def test_what_follows_a_kind(typed, meant):

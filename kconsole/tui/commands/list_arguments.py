@@ -4,11 +4,12 @@ import re
 from typing import NamedTuple
 
 from kconsole.model.errors import InputError
+from kconsole.tui.widgets.row_filter import label_selector_of
 
 _NAMESPACE = re.compile(r"[a-z0-9](?:[-a-z0-9]{0,61}[a-z0-9])?")
 _ALL_NAMESPACES_WORDS = ("all", "-A", "--all-namespaces")
 _NAMESPACE_FLAG = re.compile(r"(?<!\S)(?:-n|--namespace)(?:=|\s+)|(?<!\S)-n(?=\S)")
-_SELECTOR_FLAG = re.compile(r"(?<!\S)(?:-l|--selector)(?:=|\s*)")
+_SELECTOR_FLAG = re.compile(r"(?<!\S)/?(?:-l|--selector)(?:=|\s*)")
 _WORD = re.compile(r"""(?:-l)?(?:'[^']*'|"[^"]*")|\S+""")
 
 
@@ -26,7 +27,9 @@ def parse_list_arguments(text: str) -> ListArguments:
     filters, labels, context, is_all = [], [], "", False
     # Of kubectl's flags, `-n shop` becomes the word `shop`, and `--selector a=b` becomes `-la=b`.
     for word in _WORD.findall(_SELECTOR_FLAG.sub("-l", _NAMESPACE_FLAG.sub("", text))):
-        if word.startswith("/"):
+        if word.startswith("/") and (selector := label_selector_of(word[1:])):
+            labels.append(selector)  # As at the `/` prompt.
+        elif word.startswith("/"):
             filters.append(word[1:])
         elif word.startswith("@"):
             context = word[1:]

@@ -12,6 +12,7 @@ from kconsole.model.text import parse_age
 from kconsole.tui.widgets.text_filter import TextFilter
 
 _TERM = re.compile(r"(?P<not>!?)(?P<column>[%\w][\w%/-]*)(?P<sign>>=|<=|>|<|:)(?P<value>.*)")
+_LABEL_SELECTOR = re.compile(r"-l\s*(.*)|(?!.*(?:\(\?|[<>]))(.*(?:=|\s(?:not)?in\s*\().*)")
 _COMPARISONS = {">": operator.gt, "<": operator.lt, ">=": operator.ge, "<=": operator.le}
 _RATIO = re.compile(r"(\d+)/\d+")
 _AGE = "AGE"
@@ -23,6 +24,14 @@ _OWN_CELLS: dict[str, Callable[[Row], str]] = {
 
 _Test = Callable[[Row, float], bool]
 """Takes a row, and the time from which ages count."""
+
+
+def label_selector_of(typed: str) -> str | None:
+    """Return the label selector in a filter such as `-l app` or `app=web`; None for any other."""
+    if (selector := _LABEL_SELECTOR.fullmatch(typed)) is None:
+        return None
+    after_dash_l, bare_selector = selector.groups()
+    return after_dash_l or bare_selector or ""
 
 
 class RowFilter:

@@ -1,7 +1,6 @@
 """Shows the list of any kind, kept current by a watch."""
 
 import asyncio
-import re
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import aclosing, suppress
 from dataclasses import replace
@@ -30,11 +29,11 @@ from kconsole.tui.screens.browse.history import ListHistory, Visit
 from kconsole.tui.screens.browse.notices import empty_list_advice, empty_list_notice, problem_count
 from kconsole.tui.screens.browse.selection import RowSelection
 from kconsole.tui.screens.browse.side_panes import ListLayout
+from kconsole.tui.widgets.row_filter import label_selector_of
 from kconsole.tui.widgets.sidebar import Choice
 from kconsole.workspace.listing import watch_fleet, watch_list
 from kconsole.workspace.places import NUMBER_KEYS
 
-_LABEL_SELECTOR = re.compile(r"-l\s*(.*)|(?!.*(?:\(\?|[<>]))(.*(?:=|\s(?:not)?in\s*\().*)")
 _NUMBERED = "Go to the first favourite or recent namespace; 2 to 9 likewise"
 
 
@@ -289,13 +288,12 @@ class BrowseScreen(ListPage):
 
     def filter_by(self, text: str) -> None:
         """Filter by text. A label selector is left for the server, when it is entered."""
-        super().filter_by("" if _LABEL_SELECTOR.fullmatch(text) else text)
+        super().filter_by(text if label_selector_of(text) is None else "")
 
     def filter_entered(self, text: str) -> None:
         """Add the filter to the watch's label selector, if it is one: `-l app` or `app=web`."""
-        if (selector := _LABEL_SELECTOR.fullmatch(text)) and (query := self.current_query):
-            after_dash_l, bare_selector = selector.groups()
-            labels = ",".join(filter(None, [query.labels, after_dash_l or bare_selector]))
+        if (selector := label_selector_of(text)) is not None and (query := self.current_query):
+            labels = ",".join(filter(None, [query.labels, selector]))
             self.show(replace(query, labels=labels))
 
     def leave(self) -> None:
