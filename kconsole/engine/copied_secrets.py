@@ -25,9 +25,21 @@ def with_copies_masked(changes: Sequence[Change]) -> tuple[Change, ...]:
     pattern = re.compile("|".join(map(re.escape, forms)))
     copies = [list(_fields_with_copies(change, pattern)) for change in changes]
     # A value that is part of some name, such as an image's, is no secret, and is left unmasked.
-    names = {text for fields in copies for path, text in fields if path[-1] in NAME_FIELDS}
+    names = {text for fields in copies for path, text in fields if _holds_a_name(path)}
     secrets = {form for form in forms if not any(form in name for name in names)}
     return tuple(_masked(*each, secrets) for each in zip(changes, copies, strict=True))
+
+
+def _holds_a_name(path: FieldPath) -> bool:
+    """Tell whether a field holds a name, such as an image's, and so no secret."""
+    # Under `data`, a key such as `name` is the user's own, and may hold anything.
+    if path[-1] not in NAME_FIELDS or path[0] == "data":
+        return False
+    if path[-1] != "key":
+        return True
+    # A `key` is a name in a list's item or in a reference. Elsewhere it may be a private key.
+    parent = path[-2] if len(path) > 1 else ""
+    return not isinstance(parent, str) or parent.endswith("Ref")
 
 
 def _with_error_redacted(change: Change) -> Change:

@@ -5,6 +5,7 @@ from kconsole.model.errors import ForbiddenError, InputError, StateError, Target
 from kconsole.model.provider import Dependencies
 from kconsole.model.state import Source, TargetRef
 from tests.support.memory_provider import patch, thing
+from tests.support.tables import table
 
 
 def at(line):
@@ -51,6 +52,22 @@ async def test_each_planner_reviews_only_its_own_changes_that_have_no_error(engi
     far = thing("far", target_ref=TargetRef("memory", "other"))
     plan = await engine.plan(thing("web"), thing("bad"), far)
     assert [change.state.name for change in plan.changes if change.notes] == ["web"]
+
+
+@table(
+    "body, is_masked",
+    {
+        "a key of the user's own data": ({"data": {"key": "hunter2"}}, True),
+        "a name in the user's own data": ({"data": {"name": "hunter2"}}, True),
+        "a Route's private key": ({"spec": {"tls": {"key": "hunter2"}}}, True),
+        "a reference to a key": ({"secretKeyRef": {"key": "hunter2"}}, False),
+        "a volume's item": ({"items": [{"key": "hunter2", "path": "a"}]}, False),
+        "an image": ({"spec": {"image": "hunter2:1"}}, False),
+    },
+)
+async def test_a_copy_of_a_secret_is_masked_unless_it_is_a_name(engine, body, is_masked):
+    plan = await engine.plan(thing("login", secrets=frozenset({"hunter2"})), thing("web", body))
+    assert ("hunter2" not in str(plan.changes[1].for_display())) is is_masked
 
 
 async def test_patches_join_the_change_of_their_resource_in_any_order(engine):
