@@ -12,12 +12,15 @@ NAME_FIELDS = ("apiVersion", "kind", "name", "namespace", "key", "image")
 """Fields that hold names. A value that is part of one, such as a user's name, is no secret."""
 
 
-def with_copies_masked(changes: Sequence[Change]) -> tuple[Change, ...]:
-    """Mask in every change the secret values that any change or chart of the plan holds."""
+def with_copies_masked(changes: Sequence[Change], unpreviewed: set[str]) -> tuple[Change, ...]:
+    """Mask in every change the secret values that any change or chart of the plan holds.
+
+    `unpreviewed` are the secret values of the states that have an error or are left alone.
+    """
     changes = [_with_error_redacted(change) for change in changes]
     renderings = {change.state.chart.rendering for change in changes if change.state.chart}
     known = {value for rendering in renderings for value in rendering.secrets}
-    known.update(*(change.secrets | change.state.secrets for change in changes))
+    known.update(unpreviewed, *(change.secrets | change.state.secrets for change in changes))
     # Seek each value in its encodings too, such as base64. A short one would match by chance.
     forms = {form for form in encodings(known - {HIDDEN}) if len(form) >= MIN_SECRET_LENGTH}
     if not forms:

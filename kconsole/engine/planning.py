@@ -21,7 +21,7 @@ from kconsole.engine.phases import in_phases
 from kconsole.model.change import Change, Note
 from kconsole.model.consent import Consent, ConsentKind
 from kconsole.model.errors import ForbiddenError, InputError, KconsoleError, StateError
-from kconsole.model.masking import paths_containing, redact, values_at
+from kconsole.model.masking import WITHHELD, decode_base64, paths_containing, redact, values_at
 from kconsole.model.plan import ImpactCheck, Plan, Prerequisite, Until
 from kconsole.model.provider import BlockedError, Dependencies, Planner, Provider
 from kconsole.model.release import Arranger, Release, RunsHooks
@@ -77,7 +77,8 @@ async def plan(
     whole = with_implied(whole, await _plan_implied(whole, providers))
     # A state's `warnings` say what loading could not read, which the user must accept as a risk.
     risks = (Consent(ConsentKind.PARTIAL_INPUT, text) for s in states for text in s.warnings)
-    return replace(whole, changes=with_copies_masked(whole.changes)).with_notes(*risks)
+    masked = with_copies_masked(whole.changes, planning.secrets_without_preview(whole.changes))
+    return replace(whole, changes=masked).with_notes(*risks)
 
 
 def _finished_by_release(plan: Plan, release: Release) -> Plan:
@@ -339,6 +340,16 @@ class Planning:
             return notes
 
         return foresee if impact_checks else None
+
+    def secrets_without_preview(self, changes: Sequence[Change]) -> set[str]:
+        """Collect the secret values that the failed and the left-alone states declare.
+
+        Other changes may hold copies of them, and only a preview reports its own secrets.
+        """
+        states = (c.state for c in changes if c.error or c.state.task.no_write_reason)
+        values = (v for s in states for v in values_at(self._planner(s).secret_paths(s), s.body))
+        # A value that came from a file often ends with a line break, which its copies lack.
+        return {(decode_base64(value) or value).strip() for value in values} - {WITHHELD}
 
     def _planner(self, state: State) -> Planner:
         """Return the planner for a state's target, starting it on first use."""

@@ -9,6 +9,8 @@ from kconsole.settings import state_folder
 from kconsole.yamlio.writer import dump_yaml
 from tests.support.console import opened
 from tests.support.objects import config_map, deployment, file, job, obj, secret, write
+from tests.support.releases import annotated
+from tests.support.tables import table
 
 WORD = "hunter2-word"
 
@@ -38,6 +40,19 @@ def test_a_sensitive_variable_is_masked_in_the_workload_and_what_it_makes(kconso
     told += kconsole_ns("delete", file(obj("v1", "Pod", pod_name)), "--yes", "-o", "json").text
     told += kconsole_ns("describe", "deploy").text
     assert WORD not in told + history()
+
+
+@table(
+    "login, code",
+    {
+        "refused by the server": (secret("Login!", password=WORD), 1),
+        "with a value that is no text": (secret(password=f"{WORD}\n", port=5432), 1),
+        "never written": (annotated(secret(password=WORD), argo="Skip"), 0),
+    },
+)
+def test_a_copy_is_masked_even_if_its_secret_has_no_preview(kconsole_ns, login, code):
+    ran = kconsole_ns("plan", file(login, config_map(url=f"db://app:{WORD}@db")), code=code)
+    assert "db://app:(hidden)@db" in ran.out and WORD not in ran.text
 
 
 def test_a_job_masks_what_its_cron_job_copied_from_a_secret(kconsole_ns, kubectl):

@@ -120,7 +120,8 @@ class KubernetesPlanner:
         return {"resource_id": state.address.name, "name": state.name, **state.body}
 
     def secret_paths(self, state: State) -> Sequence[FieldPath]:
-        return find_secret_paths(GroupKind.at(state.address), state.body)
+        # The kind is read from the body, since an invalid state has no address.
+        return find_secret_paths(GroupKind.of(state.body), state.body)
 
     async def review(
         self, changes: Sequence[Change[Write]], plan: Sequence[Change]
