@@ -285,9 +285,9 @@ class Planning:
             return replace(unplanned, error=problem)
         for edge, other in upstream.items():
             if other.error and edge.key in state.requires:
-                return replace(
-                    unplanned, error=f"requires {other.state}, which failed", skipped=True
-                )
+                # An invalid manifest has neither an address nor an id, only its file and line.
+                name = str(other.state) or other.state.source.at().removesuffix(": ")
+                return replace(unplanned, error=f"requires {name}, which failed", skipped=True)
         secrets: set[str] = set()
         try:
             async with self._request_slots:

@@ -8,6 +8,7 @@ import base64
 import time
 from collections import defaultdict
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 from typing import cast
@@ -93,6 +94,27 @@ class Resolver:
             address=address,
             body=body,
         )
+
+    async def locate_unresolved(self, states: Sequence[State]) -> list[State]:
+        """Return the writes that failed to resolve here, each with the address that it means.
+
+        An unknown kind is taken to be namespaced. A state without a valid name is left out.
+        """
+        failed = {state.key: state for state in states if state.error and not state.address.name}
+        # Go by this cluster's states as they were given: the rest may be no manifests at all.
+        given = (s for s in self._states if s.key in failed and not (s.error or s.is_patch))
+        located = []
+        for state in (each for each in given if each.present):
+            group, version, kind = _declared_gvk(state)
+            name = dig(state.body, "metadata", "name") or state.name
+            namespace = dig(state.body, "metadata", "namespace", default="")
+            with suppress(StateError, ForbiddenError):
+                namesakes = (await self._cluster.catalog()).named(kind)
+                unknown = APIResource(group, version, kind, plural="", namespaced=True)
+                api = next((api for api in namesakes if _in_group(api, group)), unknown)
+                address = self._address(state, api, namespace, name)
+                located.append(replace(failed[state.key], address=address))
+        return located
 
     async def served(self, state: State) -> APIResource | None:
         """Return a resolved state's API resource; None if the server does not have it now.

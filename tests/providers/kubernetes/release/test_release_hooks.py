@@ -188,6 +188,39 @@ def test_a_link_that_cannot_be_planned_skips_the_rest_of_its_chain(kconsole_ns):
     assert "second, which failed" in str(results["third"])
 
 
+INVALID_SECRET = secret(port=5432)
+
+
+@table(
+    "invalid, follower",
+    {
+        "depends-on": (INVALID_SECRET, annotated(deployment(), depends_on="/Secret/login")),
+        "depends-on, after a bad annotation": (
+            annotated(secret(), wave="first"),
+            annotated(deployment(), depends_on="/Secret/login"),
+        ),
+        "kapp's rule": (
+            annotated(INVALID_SECRET, group="db"),
+            annotated(deployment(), rule="upsert after upserting db"),
+        ),
+        "a sync wave": (annotated(INVALID_SECRET, wave="-1"), deployment()),
+        "a reference": (
+            INVALID_SECRET,
+            deployment(container={"envFrom": [{"secretRef": {"name": "login"}}]}),
+        ),
+    },
+)
+def test_skip_errors_leaves_out_what_follows_an_invalid_manifest(
+    kconsole_ns, kubectl, invalid, follower
+):
+    kubectl.create(secret())
+    path = file(invalid, follower, annotated(config_map(), wave="-2"))
+    ran = kconsole_ns("apply", path, "-y", "--skip-errors", "--no-wait", code=1)
+    assert kubectl.get("deploy/web") is None
+    assert kubectl.get("cm/settings")
+    assert "requires ," not in ran.text
+
+
 def test_a_dependency_outside_the_files_is_not_claimed_to_be_ready(kconsole_ns, kubectl):
     kubectl.create(secret())
     ran = kconsole_ns("plan", file(annotated(config_map(), depends_on="/Secret/login")))

@@ -19,6 +19,7 @@ from kconsole.providers.kubernetes.graph.edges import ObjectRef
 from kconsole.providers.kubernetes.marks import argo_cd, kapp, reruns
 from kconsole.providers.kubernetes.objects.gvk import GroupKind
 from kconsole.providers.kubernetes.plan.lookups import Lookups
+from kconsole.providers.kubernetes.plan.order.dependencies import dependencies
 from kconsole.providers.kubernetes.plan.order.waves import in_waves
 from kconsole.providers.kubernetes.plan.resolve import Resolver
 from kconsole.providers.kubernetes.release import hooks
@@ -51,9 +52,11 @@ class Sequencer:
         """Give hooks and sync waves their place in the run, and add the annotated requirements.
 
         `depends-on` and kapp's change rules become entries in `requires`, reversed for deletes. A
-        write and a delete are not ordered by `depends-on`.
+        write and a delete are not ordered by `depends-on`. An invalid write keeps its place, so
+        that what follows it is left out with it.
         """
         by_key = {state.key: state for state in states}
+        unresolved = await self._resolver.locate_unresolved(states)
 
         def update(changed: Iterable[State]) -> None:
             """Put changed states in place of those with the same keys."""
@@ -70,24 +73,33 @@ class Sequencer:
             """List the arrangeable states that are not left out of the run."""
             return [state for state in arrangeable() if not state.task.no_write_reason]
 
+        def invalid() -> list[State]:
+            """List this cluster's writes from files that have errors, each with an address."""
+            here = filter(self._is_on_this_cluster, (*unresolved, *by_key.values()))
+            return [s for s in here if s.error and s.present and not (s.edit_base or s.is_patch)]
+
         update(map(_with_annotation_error, arrangeable()))
         update(await self._arrange_argo_hooks(running()))
         update(map(_with_rerun, running()))
-        update(in_waves(running()))
-        first_then_pairs = list(kapp.ordered_pairs(running()))
-        declared = _index_for_depends_on(arrangeable())
+        # An invalid state's address is only a guess, so the plan keeps the state without it.
+        update(in_waves([*running(), *(by_key[state.key] for state in invalid())]))
+        first_then_pairs = list(kapp.ordered_pairs([*running(), *invalid()]))
+        declared = _index_for_depends_on([*arrangeable(), *invalid()])
         for state in running():
             try:
-                dependencies = [
+                named = [
                     await self._find_dependency(state, ref, declared)
                     for ref in _parse_depends_on(state)
                 ]
             except ValueError as error:  # A bad reference fails a write; a delete goes on.
                 update([_with_error(state, _DEPENDS_ON[-1], str(error))] if state.present else [])
                 continue
-            for other in (each for each in dependencies if each and each.present == state.present):
+            for other in (each for each in named if each and each.present == state.present):
                 first_then_pairs.append((other, state) if state.present else (state, other))
+        first_then_pairs += _needs_of_invalid(invalid(), running())
         for first, then in first_then_pairs:
+            if by_key[then.key].error:  # It never runs, and its edge could only close a cycle.
+                continue
             update([replace(by_key[then.key], requires=(*by_key[then.key].requires, first.key))])
         return list(by_key.values())
 
@@ -198,6 +210,17 @@ class Sequencer:
         names = (each.name for each in declared if each.name != ref.name)
         near = did_you_mean(ref.name, names) if self._missing_dependency_count <= _MAX_HINTS else ""
         raise ValueError(f"{ref} is neither in the files nor in the cluster.{near}")
+
+
+def _needs_of_invalid(
+    invalid: Sequence[State], valid: Sequence[State]
+) -> Iterator[tuple[State, State]]:
+    """Pair each invalid write with each valid write that needs it, as a pod does its Secret."""
+    # One with a `require` of its own may be meant to come later, and would then close a cycle.
+    provided = [(state, dependencies(state).provides) for state in invalid if not state.requires]
+    for then in (state for state in valid if state.present and provided):
+        needs = dependencies(then).needs
+        yield from ((first, then) for first, provides in provided if provides & needs)
 
 
 def _index_for_depends_on(states: Iterable[State]) -> dict[ObjectRef, State]:
