@@ -58,6 +58,17 @@ class AppHistory:
         return self.since_last_good[0].document if self.since_last_good else {}
 
     @property
+    def document_to_upgrade(self) -> Body:
+        """Return the record whose values an upgrade keeps; empty if the app is not there.
+
+        As in Helm, it is the deployed revision's, or else the latest's. None is deployed after a
+        delete or a rollback of Helm's has failed, or if no run has ever succeeded.
+        """
+        recent = self.since_last_good
+        deployed = [each for each in recent if each.status == RevisionStatus.DEPLOYED]
+        return (deployed or recent)[-1].document if recent else {}
+
+    @property
     def last_good_objects(self) -> Sequence[ReleasedObject]:
         """Return the last deployed revision's objects, else the first's since any uninstall."""
         return self.since_last_good[0].objects if self.since_last_good else ()

@@ -55,7 +55,7 @@ async def render(
     the kinds that CRDs among `written_first` define. Raise InputError if Helm is missing or fails.
     """
     served = await cluster.catalog()
-    earlier = history.last_good_document  # Helm's record of the last deployed revision.
+    earlier = history.document_to_upgrade  # Helm's record of the revision to upgrade from.
     crds = await asyncio.to_thread(helm.crds, version["gitVersion"], earlier.get("config") or {})
     coming_crds = [] if helm.options.skip_crds else [crd.body for crd in crds]
     coming_crds += (body for body in written_first if GroupKind.of(body) == CRD)
@@ -207,13 +207,13 @@ class _Renderer:
         raise AssertionError
 
     def _revision_to_upgrade(self) -> ReleaseRecord:
-        """Build the revision that Helm is to upgrade from: the last good one, marked as deployed.
+        """Build the revision that Helm is to upgrade from, marked as deployed.
 
         It takes the latest revision's number, so that the chart's `.Release.Revision` is the next.
         """
         history = self._history
-        source = history.last_good_document
-        # Made-up chart metadata stands in where no good revision has any.
+        source = history.document_to_upgrade
+        # Made-up chart metadata stands in where no revision has any.
         metadata = {"apiVersion": "v2", "name": history.app.name, "version": "0.0.0"}
         chart = {
             "metadata": dig(source, "chart", "metadata") or metadata,

@@ -192,6 +192,19 @@ def test_a_run_of_helm_that_is_under_way_stops_ours(on_path, kconsole_ns, kubect
     assert kubectl.get("cm/settings")["data"] == {"colour": "red"}
 
 
+def test_an_upgrade_after_a_failed_delete_keeps_the_latest_values(
+    on_path, kconsole_ns, kubectl, proxy
+):
+    chart(config_map(colour="{{ .Values.colour }}"))
+    kubectl.helm("install", "shop", "chart", "--set=colour=red")
+    kubectl.helm("upgrade", "shop", "chart", "--set=colour=blue")
+    proxy.fail(r"^DELETE .*/configmaps/settings(?!.* dry)", 403)
+    kconsole_ns("delete", "--app=shop", "-y", "--kubeconfig", proxy.kubeconfig, code=1)
+    assert statuses(kubectl) == {1: "superseded", 2: "uninstalling"}
+    kconsole_ns("apply", "chart", "--app=shop", "-y")
+    assert kubectl.get("cm/settings")["data"] == {"colour": "blue"}
+
+
 def test_a_record_that_would_not_fit_stops_the_release_first(on_path, kconsole_ns, kubectl):
     chart(config_map())
     Path("chart/blob.bin").write_bytes(random.Random(0).randbytes(900_000))
