@@ -116,7 +116,8 @@ class AppHistory:
         secrets: set[str] = set()
         for record in (*records, *self.since_last_good):
             values = (dig(record.document, "config", *at) for at in self.inventory.secret_values)
-            secrets.update(value for value in values if isinstance(value, str))
+            # A number, such as a PIN, may be a secret too. A boolean tells too little to be one.
+            secrets.update(str(value) for value in values if type(value) in (str, int, float))
             with suppress(InputError):  # The revision's manifests may be unreadable.
                 secrets |= marked_values(each.body for each in record.objects)
         return frozenset(secrets)

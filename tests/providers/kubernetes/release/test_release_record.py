@@ -104,6 +104,14 @@ def test_what_helm_has_released_are_members_bar_hooks():
     assert list(map(str, history.members(CATALOG))) == ["ConfigMap shop/settings"]
 
 
+def test_an_encrypted_number_is_a_secret_of_its_revision_as_a_text_is():
+    values = {"account": 123456789012, "licence": "LIC-1111", "debug": True, "unset": None}
+    record = replace(helm_record(), document={"config": values | {"replicas": 2}})
+    inventory = Inventory(*APP, secret_values=frozenset((key,) for key in values))
+    history = AppHistory(inventory, is_helm=True, records=[record])
+    assert history.secrets_in() == {"123456789012", "LIC-1111"}
+
+
 def test_a_stored_revision_is_described():
     record = helm_record()
     described = revision.described(record, history_of(record), CATALOG)
