@@ -177,5 +177,6 @@ def _decides_crds(path: PurePosixPath) -> bool:
 
 def _may_be_rendered(path: PurePosixPath) -> bool:
     """Tell whether a chart's file could reach its output: any but docs and hidden files."""
-    is_for_people = path.suffix.lower() in (".md", ".gotmpl") or path.name == "NOTES.txt"
+    # helm-docs makes README.md from README.md.gotmpl. Any other .gotmpl may be Helm's to render.
+    is_for_people = path.name.lower().endswith((".md", ".md.gotmpl")) or path.name == "NOTES.txt"
     return not is_for_people and not any(part.startswith(".") for part in path.parts)

@@ -33,6 +33,22 @@ def test_a_charts_own_values_may_be_blank_but_lose_no_text():
         render()
 
 
+@pytest.mark.parametrize(
+    ("name", "is_rendered"),
+    [
+        ("templates/_password.gotmpl", True),
+        ("files/login.yaml.gotmpl", True),
+        ("README.md.gotmpl", False),
+        ("README.md", False),
+    ],
+)
+def test_a_random_function_is_found_in_any_template_but_not_in_docs(name, is_rendered):
+    write(f"shop/{name}", "{{ randAlphaNum 16 }}")
+    assert (
+        "randAlphaNum" in Chart(ChartFiles("shop"), "shop", ChartOptions()).calls
+    ) == is_rendered
+
+
 @pytest.mark.parametrize("option", ["set_values", "set_strings"])
 @pytest.mark.parametrize("value", ["key=a,s3cret", "key=a,s3cret.x", "key=a,b[s3cret]=1", "s3cret"])
 def test_a_set_that_helm_cannot_parse_is_not_quoted(option, value):
