@@ -143,8 +143,8 @@ class Client:
         """Yield a stream's lines in batches as they arrive, and an empty one once it is open.
 
         `silence` is how many seconds without a byte count as a dead connection. With `retry`, a
-        stream that the server is too busy to open is asked for again. Of a line that is still
-        coming, no more than its `longest` bytes are kept.
+        stream that the server is too busy to open is asked for again. Each line is cut to its
+        first `longest` bytes.
         """
         timeout = aiohttp.ClientTimeout(connect=self._timeout, sock_read=silence)
         async with AsyncExitStack() as stack:
@@ -164,7 +164,7 @@ class Client:
             async for chunk in response.content.iter_any():
                 whole, newline, rest = chunk.rpartition(b"\n")
                 if newline:
-                    yield bytes(unfinished + whole).split(b"\n")
+                    yield [line[:longest] for line in bytes(unfinished + whole).split(b"\n")]
                     unfinished.clear()
                 unfinished += rest
                 if longest:

@@ -291,6 +291,18 @@ async def test_retry_after_gets_ten_tries_unless_a_write_may_have_landed(
     assert proxy.count("/version") == tries
 
 
+async def test_a_long_line_is_cut_alike_however_its_bytes_arrive(proxy):
+    async def read(longest):
+        batches = client.lines("/version", {}, longest=longest)
+        return [line async for batch in batches for line in batch]
+
+    client = Client(Kubeconfig(str(proxy.kubeconfig)).context(), LoginPrompt())
+    whole, cut = await read(longest=None), await read(longest=8)
+    await client.close()
+    assert cut != whole
+    assert cut == [line[:8] for line in whole]
+
+
 async def test_a_throttled_stream_is_opened_again(proxy):
     client = Client(Kubeconfig(str(proxy.kubeconfig)).context(), LoginPrompt())
     proxy.fail("/healthz", (429, 0))
