@@ -74,7 +74,7 @@ def compare(old: Side, new: Side) -> Comparison:
         else:
             action = Action.DELETE if old_state else Action.CREATE
         changes.append(replace(change, action=action if change.differences else Action.NONE))
-    return Comparison(Plan(with_copies_masked(changes)), not_compared)
+    return Comparison(Plan(with_copies_masked(changes, unpreviewed=set())), not_compared)
 
 
 def _part_of(state: State) -> SnapshotPart:
