@@ -8,7 +8,7 @@ from kconsole.model.body import Body, FieldPath, has_leaf, leaves, overlap
 from kconsole.model.change import Change
 from kconsole.model.masking import HIDDEN, MIN_SECRET_LENGTH, encodings, redact
 
-NAME_FIELDS = ("apiVersion", "kind", "name", "namespace", "key", "image")
+_NAME_FIELDS = ("apiVersion", "kind", "name", "namespace", "key", "image")
 """Fields that hold names. A value that is part of one, such as a user's name, is no secret."""
 
 
@@ -28,15 +28,15 @@ def with_copies_masked(changes: Sequence[Change], unpreviewed: set[str]) -> tupl
     pattern = re.compile("|".join(map(re.escape, forms)))
     copies = [list(_fields_with_copies(change, pattern)) for change in changes]
     # A value that is part of some name, such as an image's, is no secret, and is left unmasked.
-    names = {text for fields in copies for path, text in fields if _holds_a_name(path)}
+    names = {text for fields in copies for path, text in fields if holds_a_name(path)}
     secrets = {form for form in forms if not any(form in name for name in names)}
     return tuple(_masked(*each, secrets) for each in zip(changes, copies, strict=True))
 
 
-def _holds_a_name(path: FieldPath) -> bool:
+def holds_a_name(path: FieldPath) -> bool:
     """Tell whether a field holds a name, such as an image's, and so no secret."""
     # Under `data`, a key such as `name` is the user's own, and may hold anything.
-    if path[-1] not in NAME_FIELDS or path[0] == "data":
+    if path[-1] not in _NAME_FIELDS or path[0] == "data":
         return False
     if path[-1] != "key":
         return True

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
-from kconsole.engine.copied_secrets import NAME_FIELDS
+from kconsole.engine.copied_secrets import holds_a_name
 from kconsole.model.body import Body, FieldPath, children, dig, leaves
 from kconsole.model.chart import ReleasedObject
 from kconsole.model.likely_secrets import is_named_as_secret, without_credentials
@@ -165,7 +165,6 @@ def _could_be_secret(value: Any) -> bool:
 
 
 def _names_in(objects: Iterable[ReleasedObject]) -> set[str]:
-    """Collect the values of name fields, such as `name` and `image`, bar those under `data`."""
+    """Collect the values of name fields, such as `name` and `image`."""
     fields = (leaf for each in objects for leaf in leaves(each.body))
-    # Under `data`, a key such as `name` or `key` is the user's own, and may hold a secret.
-    return {str(value) for path, value in fields if path[-1] in NAME_FIELDS and path[0] != "data"}
+    return {str(value) for path, value in fields if holds_a_name(path)}

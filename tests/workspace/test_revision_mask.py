@@ -70,6 +70,13 @@ def test_a_secrets_value_that_is_part_of_a_name_leaves_the_name_readable():
     assert shown(revision({}, web, holding(user="postgres"))).objects[0].body == web
 
 
+def test_a_secrets_value_in_a_private_keys_field_is_masked_wherever_it_is():
+    route = obj("route.openshift.io/v1", "Route", "web", spec={"tls": {"key": "hunter22"}})
+    masked = shown(revision({}, route, holding(key="hunter22"), notes="use hunter22"))
+    assert masked.objects[0].body["spec"] == {"tls": {"key": HIDDEN}}
+    assert masked.notes == f"use {HIDDEN}"
+
+
 def test_a_comparison_says_which_secrets_changed_and_drops_equal_objects():
     old, new = (
         revision(
