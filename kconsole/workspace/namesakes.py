@@ -8,7 +8,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from kconsole.model.body import MISSING, Body, FieldPath, children, dig, put, without
+from kconsole.model.body import MISSING, Body, FieldPath, children, dig, overlap, put, without
 from kconsole.model.diff import ORDER, Difference, differences
 from kconsole.model.errors import InputError, KconsoleError
 from kconsole.model.explorer import Target
@@ -64,7 +64,7 @@ def differing_fields(source: Body, others: Sequence[Body]) -> list[FieldPath]:
 
 def with_fields_from(source: Body, onto: Body, paths: Collection[FieldPath]) -> Body:
     """Return `onto` with the source's values at these fields."""
-    chosen = [d for d in differences(onto, source) if any(d.path[: len(p)] == p for p in paths)]
+    chosen = [part for d in differences(onto, source) for p in paths if (part := _part_at(d, p))]
     # A path that ends in ORDER reorders a list. Do those last, once the list has all its items.
     for each in sorted(chosen, key=lambda each: each.path[-1] == ORDER):
         onto = _with_difference(onto, each)
@@ -85,6 +85,18 @@ def promotions(
             options = replace(edit.options, secret_paths=source.resource.secret_paths)
             states.append(replace(edit, options=options))
     return states
+
+
+def _part_at(difference: Difference, path: FieldPath) -> Difference | None:
+    """Return as much of a difference as lies at or under a path; None if nothing does."""
+    if not overlap(difference.path, path):
+        return None
+    if len(difference.path) >= len(path):
+        return difference
+    # The difference is in a parent of the field. Where that is lacking, add the field alone.
+    new = dig(difference.new, *path[len(difference.path) :])
+    lacks_parent = difference.old in (MISSING, None)
+    return Difference(path, MISSING, new) if lacks_parent and new is not None else None
 
 
 def _with_difference(body: Body, difference: Difference) -> Body:

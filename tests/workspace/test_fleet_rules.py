@@ -85,3 +85,12 @@ def test_only_the_chosen_fields_are_brought_over_and_all_of_them_make_it_equal()
         "items": [{"name": "a"}, {"name": "b", "v": 2}]
     }
     assert with_fields_from(source, other, paths) == source
+
+
+def test_a_field_is_brought_over_to_an_object_that_lacks_its_whole_parent():
+    source = {"limits": {"cpu": 2, "memory": 1}}
+    second, third = {"limits": {"cpu": 1, "memory": 1, "gpu": 1}}, {}
+    cpu, gpu, limits = differing_fields(source, [second, third])
+    assert with_fields_from(source, third, [cpu]) == {"limits": {"cpu": 2}}
+    assert with_fields_from(source, third, [gpu]) is third
+    assert with_fields_from(source, third, [cpu, limits]) == source
