@@ -272,8 +272,10 @@ class _Loader:
             documents = as_values(documents) if is_sls else documents  # Drop numbers' spelling.
             declared = self._declare_manifests(documents, source, shebang_line, path)
         secrets |= self._params.secrets if uses_jinja else set()
+        # A state from a manifest that this text names comes with the secrets of its own template.
         self.declared += (
-            replace(each, state=with_secrets_marked(each.state, secrets)) for each in declared
+            replace(each, state=with_secrets_marked(each.state, secrets | each.state.secrets))
+            for each in declared
         )
         return [each.state.key for each in declared]
 
@@ -407,7 +409,9 @@ class _Loader:
             )
         # So that the file is not loaded a second time, as manifests of its own.
         self._keys_by_real_path.setdefault(os.path.realpath(named), [])
-        return manifests.from_documents(
+        states = manifests.from_documents(
             *self._parse(read_text(named), str(named), named, defaults, jinja=bool(template)),
             self.warnings.append,
         )
+        # A template may use encrypted parameters, even if the file that names it has no Jinja.
+        return [replace(s, secrets=self._params.secrets) for s in states] if template else states

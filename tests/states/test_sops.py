@@ -190,6 +190,15 @@ def test_helms_error_does_not_quote_a_decrypted_value(encrypt):
     assert PASSWORD not in str(caught.value)
 
 
+def test_params_are_masked_in_a_manifest_that_a_state_without_jinja_names(encrypt):
+    params = encrypt(write("params.yaml", f"key: {PASSWORD}"))
+    file(config_map(url="db:{{ params.key }}"), name="named.yaml")
+    text = "#!yaml\na:\n  metalk8s_kubernetes.object_present:\n  - name: named.yaml"
+    (state,) = load([str(write("app.sls", text))], [params])
+    assert state.body["data"] == {"url": f"db:{PASSWORD}"}
+    assert state.options.secret_paths == (("data", "url"),)
+
+
 def test_a_comparison_masks_both_sides(encrypt, kconsole):
     old = encrypt(file(config_map(key=PASSWORD), name="old.yaml"))
     new = encrypt(file(config_map(key="another-one"), name="new.yaml"))
