@@ -10,7 +10,7 @@ from kconsole.display import plans, runs
 from kconsole.display.lines import text_of
 from kconsole.display.results import as_json
 from kconsole.engine.digest import check_expected
-from kconsole.model.chart import ChartOptions
+from kconsole.model.chart import ChartOptions, values_files
 from kconsole.model.consent import approvals_from
 from kconsole.model.errors import InputError, TargetError
 from kconsole.model.plan import Plan, Review
@@ -148,7 +148,7 @@ async def plan(
             create_namespace=create_namespace,
         ),
         chart_options=ChartOptions(
-            _as_strings(values),
+            values_files(_as_strings(values)),
             _as_strings(set),
             _as_strings(set_string),
             _as_strings(set_file),

@@ -9,7 +9,7 @@ from click import Option
 
 from kconsole import log
 from kconsole.cli import completion
-from kconsole.model.chart import ChartOptions
+from kconsole.model.chart import ChartOptions, values_files
 from kconsole.model.consent import Approvals, approvals_from
 from kconsole.model.selection import Selection
 from kconsole.model.text import parse_age
@@ -188,7 +188,11 @@ FILES_OFFLINE = (
     _text("--repo", "URL", "The repository of a chart that is given by name."),
     _flag("--plain-http", "Pull charts from a registry without TLS."),
     _repeatable(
-        "--values", "FILE", "A chart's values; repeatable.", shell_complete=completion.files
+        "--values",
+        "FILE",
+        "A chart's values; repeatable.",
+        shell_complete=completion.files,
+        callback=lambda _ctx, _option, given: values_files(given),
     ),
     _repeatable("--set set_values", "KEY=VALUE", "One of a chart's values."),
     _repeatable("--set-string set_strings", "KEY=VALUE", "The same, as text."),

@@ -1,6 +1,7 @@
 """Describes a Helm chart: the user's options for it, and what rendering it gives."""
 
-from collections.abc import Mapping, Sequence
+import csv
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
 
@@ -31,6 +32,11 @@ class ChartOptions:
     def gives_values(self) -> bool:
         """Tell whether the user has passed any `--values` or `--set` option."""
         return bool(self.values or self.set_values or self.set_strings or self.set_files)
+
+
+def values_files(given: Iterable[str]) -> tuple[str, ...]:
+    """List the files that `--values` options name. As in Helm, each option is a row of CSV."""
+    return tuple(name for each in given for row in csv.reader(each.splitlines()) for name in row)
 
 
 class ReleasedObject(NamedTuple):

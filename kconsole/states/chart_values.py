@@ -69,7 +69,7 @@ class Values:
         def path_of(name: str) -> str:
             return path_for_bytes(name, self.in_memory[name]) if name in self.in_memory else name
 
-        yield from (f"--values={path_of(name)}" for name in self.options.values)
+        yield from (f"--values={_as_one_file(path_of(name))}" for name in self.options.values)
         yield from (f"--set={value}" for value in self.options.set_values)
         yield from (f"--set-string={value}" for value in self.options.set_strings)
         yield from (f"--set-file={key}={path_of(name)}" for key, name in set_files(self.options))
@@ -79,6 +79,11 @@ def set_files(options: ChartOptions) -> Iterator[tuple[str, str]]:
     """Yield the key and the file of each `--set-file`."""
     pairs = (pair for each in options.set_files for pair in _UNESCAPED_COMMA.split(each))
     return (pair.partition("=")[::2] for pair in pairs)
+
+
+def _as_one_file(path: str) -> str:
+    """Quote a path for Helm's `--values`, which is a row of CSV, so that no comma splits it."""
+    return '"' + path.replace('"', '""') + '"'
 
 
 def _check_is_unmasked(text: str, name: str) -> None:

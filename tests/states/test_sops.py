@@ -199,6 +199,16 @@ def test_params_are_masked_in_a_manifest_that_a_state_without_jinja_names(encryp
     assert state.options.secret_paths == (("data", "url"),)
 
 
+def test_each_values_file_between_commas_is_decrypted_and_masked(encrypt, kconsole):
+    write("a,b.yaml", "host: db")
+    encrypt(write("secrets.yaml", f"password: {PASSWORD}"))
+    old = chart(config_map(), folder="old")
+    new = chart(config_map(url="{{ .Values.password }}@{{ .Values.host }}"), folder="new")
+    given = ("diff", old, new, "--values", '"a,b.yaml",secrets.yaml')
+    assert f"{PASSWORD}@db" in kconsole(*given, "--show-secrets").out
+    assert PASSWORD not in kconsole(*given).out
+
+
 def test_a_comparison_masks_both_sides(encrypt, kconsole):
     old = encrypt(file(config_map(key=PASSWORD), name="old.yaml"))
     new = encrypt(file(config_map(key="another-one"), name="new.yaml"))
