@@ -256,7 +256,8 @@ def comparison_lines(
 def comparison_heading(change: Change) -> Line:
     """Render a resource's name, and whether it was added, changed or removed."""
     sign, style = SIGNS[change.action]
-    name = (f"{change.state}  ", TextStyle.STRONG)
+    on_target = f" on {change.target}" if change.target else ""
+    name = (f"{change.state}{on_target}  ", TextStyle.STRONG)
     return line((f"{sign} ", style), name, (_COMPARISON_WORDS[change.action], style))
 
 

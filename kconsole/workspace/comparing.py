@@ -43,7 +43,7 @@ def compare(old: Side, new: Side) -> Comparison:
 
     A resource that only one has counts as added or removed only if the other could read its kind.
     """
-    before, after = dict(_by_identity(old.states)), dict(_by_identity(new.states))
+    before, after = _keyed_by_target_too(old, new)
     not_compared = []
     changes = []
     for key in sorted(before | after):
@@ -65,6 +65,7 @@ def compare(old: Side, new: Side) -> Comparison:
             replace(state, present=new_state is not None),
             before=old_state.body if old_state else None,
             after=new_state.body if new_state else None,
+            target=state.address.target,
             verified=False,  # No server has previewed it by a dry run.
             secret_paths=tuple(_secret_paths(sides)),
             secrets=_secret_values(sides),
@@ -84,6 +85,26 @@ def _part_of(state: State) -> SnapshotPart:
         group, _, version = state.body["apiVersion"].rpartition("/")
         type_name = state_type(group, version, state.body["kind"])
     return SnapshotPart(type_name, address.scope, address.name)
+
+
+def _keyed_by_target_too(*sides: Side) -> list[dict[tuple[str, ...], State]]:
+    """Map each side's states by the key to match them by: their identity, and maybe their context.
+
+    The context counts, and goes in the address, only for an object that a side holds for several.
+    So one context's files can still be compared with another's.
+    """
+    identified = [list(_by_identity(side.states)) for side in sides]
+    on_several: set[tuple[str, ...]] = set()
+    for pairs in identified:
+        last_target = {key: state.target_ref.name for key, state in pairs}
+        on_several.update(key for key, state in pairs if state.target_ref.name != last_target[key])
+
+    def entry(key: tuple[str, ...], state: State) -> tuple[tuple[str, ...], State]:
+        """Add a state's context to its key and its address, if its identity is not enough."""
+        target = state.target_ref.name if key in on_several else ""
+        return (*key, target), replace(state, address=state.address._replace(target=target))
+
+    return [dict(entry(key, state) for key, state in pairs) for pairs in identified]
 
 
 def _by_identity(states: Sequence[State]) -> Iterator[tuple[tuple[str, ...], State]]:

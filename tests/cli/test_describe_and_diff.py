@@ -1,6 +1,7 @@
 """Exporting snapshots with `describe`, and comparing them with `diff`."""
 
 import json
+import os
 from pathlib import Path
 
 import pytest
@@ -18,6 +19,7 @@ from tests.support.objects import (
     service,
     write,
 )
+from tests.support.releases import chart
 
 
 @pytest.mark.parametrize("output_format", ["sls", "yaml", "json"])
@@ -153,3 +155,17 @@ def test_a_comparison_masks_a_secrets_value_in_a_config_map(field, kconsole):
         shown = kconsole("diff", "old.yaml", "new.yaml", "-o", output).out
         assert "hunter2" not in shown and "@new-db" in shown
     assert "hunter2@" in kconsole("diff", "old.yaml", "new.yaml", "--show-secrets").out
+
+
+def test_a_comparison_tells_an_object_on_one_context_from_that_on_another(kconsole):
+    def declare(folder, context, mode):
+        path = file(config_map(mode=mode), name=f"{folder}/{context}.yaml")
+        path.write_text(f"#!metalk8s_kubernetes context={context}\n{path.read_text()}")
+
+    for folder in ("old", "new"):
+        declare(folder, "eu", mode=folder)
+        declare(folder, "us", mode="same")
+    shown = kconsole("diff", "old", "new", "--exit-code", code=3).out
+    assert "configmap settings on eu  changed" in shown
+    assert shown.endswith("1 changed.\n")
+    assert kconsole("diff", "old/eu.yaml", "old/us.yaml").out.endswith("1 changed.\n")
