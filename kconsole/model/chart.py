@@ -27,6 +27,8 @@ class ChartOptions:
     chart_version: str = ""
     repo: str = field(default="", repr=False)
     plain_http: bool = False
+    piped: dict[str, bytes] = field(default_factory=dict, repr=False, compare=False)
+    """What each pipe among the files gave its first reader, kept for every later rendering."""
 
     @property
     def gives_values(self) -> bool:

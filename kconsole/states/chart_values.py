@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import threading
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import field
 from typing import Self
@@ -19,6 +20,8 @@ from kconsole.yamlio.reader import MAX_BYTES, check_no_text_is_lost, decode_text
 
 _MASK = re.compile(f"{re.escape(HIDDEN)}|{re.escape(HIDDEN_CHANGED)}")
 _UNESCAPED_COMMA = re.compile(r"(?<!\\),")
+_READING_A_PIPE = threading.Lock()
+"""Renderings may run side by side, and two readers would each get a part of a pipe."""
 
 
 @value_class()
@@ -43,7 +46,7 @@ class Values:
         """
         check_no_text_is_lost(chart.text("values.yaml"), chart.name_of("values.yaml"))
         names = dict.fromkeys([*options.values, *(name for _, name in set_files(options))])
-        in_memory = {name: _read_once(name) for name in names if _is_pipe(name)}
+        in_memory = {name: _read_pipe(name, options.piped) for name in names if _is_pipe(name)}
         texts = {"--set": "\n".join(options.set_values + options.set_strings)}
         secrets: set[str] = set()
         for name in (each for each in names if each in in_memory or os.path.isfile(each)):
@@ -100,6 +103,15 @@ def _is_pipe(name: str) -> bool:
     """Tell whether a name is standard input, a pipe or a device, which can be read only once."""
     is_special = os.path.exists(name) and not (os.path.isfile(name) or os.path.isdir(name))
     return name == "-" or name.startswith("/dev/") or is_special
+
+
+def _read_pipe(name: str, already_read: dict[str, bytes]) -> bytes:
+    """Return a pipe's contents, from `already_read` after the first time, as it is then empty."""
+    with _READING_A_PIPE:
+        # A plain file under /dev, as in /dev/shm, can be read again, and may have been edited.
+        if name not in already_read or os.path.isfile(name):
+            already_read[name] = _read_once(name)
+        return already_read[name]
 
 
 def _read_once(name: str) -> bytes:

@@ -169,3 +169,13 @@ def test_a_comparison_tells_an_object_on_one_context_from_that_on_another(kconso
     assert "configmap settings on eu  changed" in shown
     assert shown.endswith("1 changed.\n")
     assert kconsole("diff", "old/eu.yaml", "old/us.yaml").out.endswith("1 changed.\n")
+
+
+def test_both_charts_of_a_comparison_get_a_piped_file(kconsole, on_path):
+    old = chart(config_map(key="piped"), folder="old")
+    new = chart(config_map(key="{{ .Values.key }}"), folder="new")
+    reading, writing = os.pipe()
+    os.write(writing, b"piped")
+    os.close(writing)
+    with open(reading):
+        kconsole("diff", old, new, f"--set-file=key=/dev/fd/{reading}", "--exit-code")
