@@ -49,7 +49,7 @@ from kconsole.providers.kubernetes.status.fix_states import (
 from kconsole.providers.kubernetes.status.judge import RULES_BY_KIND, status_of
 from kconsole.providers.kubernetes.status.kinds.pod import failure_of
 from kconsole.providers.kubernetes.status.kinds.storage import AWAITS_MOUNT
-from kconsole.providers.kubernetes.status.ready_when import rule_for
+from kconsole.providers.kubernetes.status.ready_when import has_rule
 from kconsole.providers.kubernetes.status.symptom import Symptom, Trouble
 from kconsole.providers.kubernetes.status.verdicts import symptom_message
 
@@ -102,7 +102,7 @@ class Diagnosis:
         """
         is_built_in_workload = self._api.group_kind in RULES_BY_KIND and template_path(workload)
         can_turn_unready = health.may_relapse and is_built_in_workload
-        if not can_turn_unready or rule_for(workload, self._cluster.ready_when):
+        if not can_turn_unready or has_rule(workload, self._cluster.ready_when):
             return health
         pods = await rollout.pods_of(self._subscription, workload)
         failing = [pod for pod in pods if not is_terminating(pod) and failure_of(pod)]
@@ -219,7 +219,7 @@ class Diagnosis:
         latest: Body = max(events, key=last_seen, default={})
         waits_for_pod = self._binds_on_first_use or latest.get("reason") == "WaitForFirstConsumer"
         node_of_pod = dig(claim, "metadata", "annotations", "volume.kubernetes.io/selected-node")
-        if waits_for_pod and not node_of_pod and not rule_for(claim, self._cluster.ready_when):
+        if waits_for_pod and not node_of_pod and not has_rule(claim, self._cluster.ready_when):
             return Health.not_waited("it binds once a pod uses it")
         return replace(health, message=latest.get("message", health.message))
 

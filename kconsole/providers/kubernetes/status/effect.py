@@ -37,7 +37,7 @@ from kconsole.providers.kubernetes.status.kinds.custom_fields import (
     names_its_generation,
     says_it_has_ended,
 )
-from kconsole.providers.kubernetes.status.ready_when import rule_for
+from kconsole.providers.kubernetes.status.ready_when import has_rule, rule_for
 from kconsole.providers.kubernetes.status.verdicts import probably_progressing, undetermined
 
 GONE = Health.ready("gone")
@@ -106,7 +106,7 @@ def proven_health(obj: Body, api: APIResource, by_kind: ReadyWhenByKind) -> Heal
     status conventions. A Ready status that is older than its spec then does not count as ready.
     """
     health = health_of(obj, api, by_kind)
-    is_by_convention = not has_built_in_rule(api.group_kind) and not rule_for(obj, by_kind)
+    is_by_convention = not has_built_in_rule(api.group_kind) and not has_rule(obj, by_kind)
     if (
         health.readiness is Readiness.READY
         and is_by_convention

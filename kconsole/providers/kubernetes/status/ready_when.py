@@ -27,6 +27,11 @@ def rule_for(obj: Body, by_kind: ReadyWhenByKind) -> ReadyWhen | None:
     return by_kind.get(f"{kind}.{group}".lower()) or by_kind.get(kind.lower())
 
 
+def has_rule(obj: Body, by_kind: ReadyWhenByKind) -> bool:
+    """Tell whether the user has given an object a rule, even one that cannot be parsed."""
+    return dig(obj, *ANNOTATION_PATH) is not None or rule_for(obj, by_kind) is not None
+
+
 def check_annotation(state: State, live: Body | None) -> None:
     """Raise StateError if a manifest's ready-when annotation cannot be parsed.
 

@@ -155,6 +155,15 @@ def test_an_invalid_rule_is_an_error_before_any_write(kconsole_ns, kubectl):
     assert kubectl.get("svc/web") is None
 
 
+def test_an_invalid_rule_on_a_live_object_can_be_corrected(kconsole_ns, kubectl):
+    def annotated(rule):
+        return obj("v1", "ConfigMap", "b", {"annotations": {"kconsole/ready-when": rule}})
+
+    kubectl.apply(annotated("soon"))
+    kconsole_ns("apply", file(annotated("written")), "--yes")
+    assert kubectl.get("cm/b")["metadata"]["annotations"]["kconsole/ready-when"] == "written"
+
+
 @pytest.mark.parametrize(
     ("phase", "outcome", "reason"),
     [("Succeeded", Outcome.OK, ""), ("Failed", Outcome.FAILED, "BackoffLimitExceeded")],
