@@ -105,6 +105,8 @@ class Logs:
                 finding = await asyncio.to_thread(find_cause, lines)
                 shown = masked_for_display([finding.line], await secrets_of(cluster, pod))
                 self.findings[key] = finding._replace(line=" ".join(shown))
+            else:
+                self.findings.pop(key, None)  # A program that has recovered may log nothing more.
         except ForbiddenError:
             self._forbidden_namespaces.add(request.pod.namespace)
         except TargetError:

@@ -1,13 +1,15 @@
 """What a scan asks of the server, and what it does with few rights."""
 
+import asyncio
 import json
 import time
 from contextlib import aclosing
 
 import pytest
 
+from kconsole.model.problem import Severity
 from kconsole.model.selection import Selection
-from kconsole.providers.kubernetes.problems import scan
+from kconsole.providers.kubernetes.problems import logs, scan
 from kconsole.workspace.workspace import Workspace
 from tests.support.incidents import kiln, not_ready, reads, volume
 from tests.support.kubectl import limited
@@ -95,6 +97,26 @@ def test_a_log_line_masks_what_the_pods_workload_marks_as_secret(kubectl, kconso
     kubectl("wait", "pod", "-l", "app=web", f"--for={last_restart}", "--timeout=90s")
     wait_for_pod(kubectl, "CrashLoopBackOff")
     assert "log: fatal: cannot open (hidden): no such file" in kconsole_ns("problems").out
+
+
+async def test_errors_are_withdrawn_once_the_log_is_quiet(kubectl, ns, proxy, monkeypatch):
+    def is_error(report):
+        return any(each.severity is Severity.ERROR for each in report.found)
+
+    monkeypatch.setattr(logs, "_FRESH_SECONDS", 0)
+    env = [{"name": "ORDERS", "value": f"http://orders.{ns}.svc"}]
+    kubectl.start(deployment(container={"env": env}))
+    proxy.fail(r"/log\?", f"error: lookup orders.{ns}.svc: no such host\n".encode(), times=999)
+    workspace = Workspace(Selection(str(proxy.kubeconfig)))
+    target = await workspace.targets.open()
+    async with asyncio.timeout(45), aclosing(target.watch_problems(ns, light=False)) as reports:
+        await anext(each async for each in reports if is_error(each))
+        proxy.stop_failing()
+        proxy.fail(r"/log\?", b"", times=999)
+        kubectl.create(service())  # Any change prompts another report.
+        report = await anext(each async for each in reports if not is_error(each))
+    await workspace.close()
+    assert ("web", "WrongAddress") in roots(report.found)
 
 
 def test_a_user_of_one_namespace_gets_its_problems_and_is_told_the_rest(kubectl, ns, kconsole):
