@@ -31,6 +31,15 @@ def claims_from(template: str, stateful_set: str, claims: list[Body]) -> list[Bo
     return [claim for claim in claims if name.fullmatch(claim["metadata"]["name"])]
 
 
+def is_rolled(pod: Body, stateful_set: Body) -> bool:
+    """Tell whether a StatefulSet's rollout reaches a pod: it skips those below its partition."""
+    spec = stateful_set["spec"]
+    first_ordinal = dig(spec, "ordinals", "start", default=0)
+    partition = dig(spec, "updateStrategy", "rollingUpdate", "partition", default=0)
+    ordinal = pod["metadata"]["name"].rpartition("-")[2]
+    return bool(ordinal.isdecimal() and int(ordinal) >= first_ordinal + partition)
+
+
 def deletes_its_claims(stateful_set: Body) -> bool:
     """Tell whether a StatefulSet's retention policy deletes its claims along with it."""
     return bool(dig(stateful_set, *WHEN_DELETED) == "Delete")

@@ -19,6 +19,7 @@ from kconsole.providers.kubernetes.graph.graph import Graph
 from kconsole.providers.kubernetes.graph.relations import refs_from
 from kconsole.providers.kubernetes.kinds.events import last_seen
 from kconsole.providers.kubernetes.kinds.revisions import is_serving
+from kconsole.providers.kubernetes.kinds.stateful_sets import is_rolled
 from kconsole.providers.kubernetes.objects import gvk
 from kconsole.providers.kubernetes.objects.fields import (
     condition,
@@ -159,7 +160,9 @@ class Diagnosis:
         health = self._with_pod_as_cause(pod, symptom, health)
         revision = dig(pod, "metadata", "labels", "controller-revision-hash")
         wanted = dig(workload, "status", "updateRevision", default=revision)
-        if self._api.group_kind == gvk.STATEFUL_SET and revision != wanted and not is_serving(pod):
+        is_outdated = self._api.group_kind == gvk.STATEFUL_SET and revision != wanted
+        # A pod below the partition would only come back as it is.
+        if is_outdated and is_rolled(pod, workload) and not is_serving(pod):
             message = (
                 f"pod {name} still runs the old revision and has to be deleted: a "
                 f"StatefulSet never replaces a pod that is not ready ({symptom.reason})"

@@ -26,6 +26,7 @@ from kconsole.providers.kubernetes.kinds.revisions import (
     kept_templates,
 )
 from kconsole.providers.kubernetes.kinds.secrets import annotate_secret_paths, find_secret_paths
+from kconsole.providers.kubernetes.kinds.stateful_sets import is_rolled
 from kconsole.providers.kubernetes.objects import gvk
 from kconsole.providers.kubernetes.objects.change_summary import summarize
 from kconsole.providers.kubernetes.objects.fields import (
@@ -196,10 +197,6 @@ def deletes_of_stuck_pods(
         or strategy.get("type") != "RollingUpdate"
     ):
         return
-    first_ordinal = dig(workload, "spec", "ordinals", "start", default=0)
-    lowest_rolled = first_ordinal + dig(strategy, "rollingUpdate", "partition", default=0)
     for pod in pods:
-        ordinal = pod["metadata"]["name"].rpartition("-")[2]
-        is_rolled = ordinal.isdecimal() and int(ordinal) >= lowest_rolled
-        if is_rolled and not (is_serving(pod) or wanted.made(pod)):
+        if is_rolled(pod, workload) and not (is_serving(pod) or wanted.made(pod)):
             yield pod_deletion(pod)

@@ -211,6 +211,17 @@ async def test_the_pod_that_blocks_a_stateful_set_can_be_deleted_by_a_plan(works
     assert event.outcome is Outcome.OK
 
 
+async def test_a_pod_below_the_partition_is_not_offered_for_deletion(workspace, kubectl):
+    held = {"updateStrategy": {"rollingUpdate": {"partition": 1}}}
+    old, new = (workload("StatefulSet", "db", image, **held) for image in ("db:bad", "db:2"))
+    await first_event(await start(workspace, old), lambda e: e.health.cause)
+    kubectl.patch("sts/db", new)
+    kubectl.wait("sts/db", "jsonpath={.status.observedGeneration}=2")
+    event = await first_event(await start(workspace, new), lambda e: e.health.cause)
+    assert event.health.message.startswith("pod db-0: ")
+    assert event.health.suggested_fix is None
+
+
 async def test_a_blocked_delete_names_the_finalizer_and_offers_its_removal(workspace, kubectl, ns):
     kubectl.create(config_map("held", {"finalizers": ["example.com/hold"]}))
     plan = await workspace.plan(
