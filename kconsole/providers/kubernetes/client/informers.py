@@ -18,6 +18,7 @@ from kconsole.providers.kubernetes.client.rest import Client
 from kconsole.providers.kubernetes.client.watch import (
     EventBatch,
     ListChunk,
+    WatchExpired,
     WatchFailed,
     WatchResumed,
     list_and_watch,
@@ -110,6 +111,9 @@ class Informer:
                                 self._store(event.body(), deleted=event.type == "DELETED")
                         case WatchFailed():
                             self._announce_synced(synced=False)
+                        case WatchExpired():
+                            # This is routine, so nobody is woken until the next list has ended.
+                            self._set_synced(synced=False)
                         case WatchResumed():
                             # Nothing marks the end of the missed events, so allow them a moment.
                             self._catch_up_timer = asyncio.get_running_loop().call_later(

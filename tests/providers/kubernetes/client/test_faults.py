@@ -16,8 +16,10 @@ from kconsole.model.resource import ConnectionState, Query
 from kconsole.model.result import Outcome, Progress
 from kconsole.model.selection import Selection
 from kconsole.providers.kubernetes.client.answers import ApiError
+from kconsole.providers.kubernetes.client.informers import InformerPool, WatchScope
 from kconsole.providers.kubernetes.client.kubeconfig import Kubeconfig
 from kconsole.providers.kubernetes.client.rest import Client
+from kconsole.providers.kubernetes.objects.gvk import CONFIG_MAP_API
 from kconsole.sandbox.sandbox import Sandbox
 from kconsole.workspace.kind_names import find_kind
 from kconsole.workspace.workspace import Workspace
@@ -256,6 +258,20 @@ async def test_a_watch_survives_a_cut_a_410_and_a_huge_line(proxy, kubectl, ns):
     assert recovered.connection is ConnectionState.LIVE
     assert proxy.count("includeObject.*limit=100") == 2, "a cut watch resumes without a list"
     await workspace.close()
+
+
+async def test_a_cache_is_not_current_between_a_410_and_the_next_list(proxy, ns):
+    client = Client(Kubeconfig(str(proxy.kubeconfig)).context(), LoginPrompt())
+    proxy.fail("limit=100", None)
+    proxy.fail("watch=1", 410)
+    proxy.fail("limit=100", "stall")
+    pool = InformerPool(client)
+    informer = pool.add_listener(WatchScope(CONFIG_MAP_API, ns), "any", asyncio.Event())
+    await proxy.wait_until_fired()
+    was_current = informer.synced
+    await pool.close()
+    await client.close()
+    assert not was_current
 
 
 @pytest.mark.parametrize("answer", [(429, 0), (500, 0)])
