@@ -153,7 +153,8 @@ def calls_of(
 def with_address_corrected(value: str, host: str, wrong: str, right: str) -> str:
     """Replace a wrong name or port in a setting's value, only in the addresses that have `host`.
 
-    A URL's scheme, login and path are left alone, though they often hold the same word.
+    A URL's scheme, login and path are left alone, though they often hold the same word. Where
+    the wrong port is only implied by the scheme, the right one is added.
     """
     word = re.compile(rf"(?<![\w-]){re.escape(wrong)}(?![\w-])")
     if value in (host, wrong):  # The host or the port has a setting of its own.
@@ -166,6 +167,9 @@ def with_address_corrected(value: str, host: str, wrong: str, right: str) -> str
             return address[0]
         scheme_and_login = value[address.start() : address.start(group)]
         host_and_port = value[address.start(group) : address.end()]
+        if wrong.isdecimal() and not (address["port"] or address["its_port"]):
+            is_implied = _DEFAULT_PORTS.get(address["scheme"]) == int(wrong)
+            return f"{address[0]}:{right}" if is_implied else address[0]
         return scheme_and_login + word.sub(right, host_and_port, count=1)
 
     return _ADDRESS.sub(corrected, value)

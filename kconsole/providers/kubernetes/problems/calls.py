@@ -249,7 +249,8 @@ class Calls:
                 (service, port), Root(service, EdgeFault.PORT, message, severity)
             )
         root = self._blame_address(caller, call, f"Service {service.name} {only_ports}", severity)
-        if len(offered) == 1 and not call.is_secret:
+        is_wrong_scheme = {port, *offered} == {"80", "443"}  # Another port would not mend that.
+        if len(offered) == 1 and not call.is_secret and not is_wrong_scheme:
             root.misspelt_address = MisspeltAddress(
                 call.holder, call.address.setting, call.address.host, port, offered[0]
             )

@@ -56,6 +56,11 @@ def selecting(app):
             [service("orders")],
             calling("example.com:81,orders:80"),
         ),
+        "a port that the scheme implies": (
+            calling("http://orders/80"),
+            [service("orders", [{"port": 8080}])],
+            calling("http://orders:8080/80"),
+        ),
         "a host by itself": (
             calling("ordes", variable="DB_HOST"),
             [service("orders")],
@@ -68,6 +73,11 @@ def test_a_fix_mends_the_fault_alone_and_only_once(broken, others, mended):
     (fix,) = [each.fix for each in problems(broken, *others, listed=LISTED) if each.fix]
     assert fix.edited(broken) == mended
     assert fix.edited(mended) == mended
+
+
+def test_no_other_port_is_offered_where_the_scheme_is_wrong():
+    found = problems(calling("https://orders/"), service("orders"), listed=LISTED)
+    assert [each.fix for each in found if each.reason == "WrongAddress"] == [None]
 
 
 def test_only_the_finalizer_that_kubernetes_will_not_clear_is_removed():
