@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from kconsole.model.body import Body
 from kconsole.providers.kubernetes.client.informers import Subscription, WatchScope
 from kconsole.providers.kubernetes.graph.edges import ObjectRef
-from kconsole.providers.kubernetes.kinds.events import involved_uid
-from kconsole.providers.kubernetes.objects.fields import items, uid_of
+from kconsole.providers.kubernetes.kinds.events import involved_uid, uids_in_events
+from kconsole.providers.kubernetes.objects.fields import items
 from kconsole.providers.kubernetes.objects.gvk import EVENT, EVENT_API, NODE
 
 
@@ -23,10 +23,10 @@ async def events_about(
     if ref.kind == NODE:  # The kubelet gives the node's name in place of its uid.
         terms = ("involvedObject.kind=Node", f"involvedObject.name={ref.name}", field_selector)
         return await subscription.matching(EVENT_API, "", fields=",".join(filter(None, terms)))
-    uids = [uid_of(obj)]
+    uids = [*uids_in_events(obj)]
     for pod in pods:
         uids += [
-            uid_of(pod),
+            *uids_in_events(pod),
             *(owner["uid"] for owner in items(pod, "metadata", "ownerReferences")),
         ]
     # Both read a watch's Events by uid. `get` keeps to the selector; `select` may drop it, to share

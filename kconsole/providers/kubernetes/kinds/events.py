@@ -4,13 +4,19 @@ from collections.abc import Iterable
 
 from kconsole.model.body import Body, dig
 from kconsole.providers.kubernetes.graph.edges import ObjectRef
-from kconsole.providers.kubernetes.objects.fields import parse_time
+from kconsole.providers.kubernetes.objects.fields import parse_time, uid_of
 from kconsole.providers.kubernetes.objects.gvk import GroupKind
 
 
 def involved_uid(event: Body) -> str:
     """Return the uid of the object that an Event is about."""
     return str(dig(event, "involvedObject", "uid"))
+
+
+def uids_in_events(obj: Body) -> tuple[str, ...]:
+    """List the uids by which Events name an object. The kubelet has its own for a static pod."""
+    of_kubelet = dig(obj, "metadata", "annotations", "kubernetes.io/config.mirror")
+    return tuple(dict.fromkeys((uid_of(obj), of_kubelet))) if of_kubelet else (uid_of(obj),)
 
 
 def last_seen(event: Body) -> str:

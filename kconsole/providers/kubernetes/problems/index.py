@@ -117,7 +117,7 @@ class ScanIndex:
         return self._controller.get(ref)
 
     def events_about(self, summary: Summary) -> list[Event]:
-        return self._events_by_uid.get(summary.uid, [])
+        return [e for uid in summary.uids_in_events for e in self._events_by_uid.get(uid, ())]
 
     def configurations_of(self, webhook: str) -> list[ObjectRef]:
         """Return the configurations that have a webhook of this name."""

@@ -12,6 +12,7 @@ from kconsole.providers.kubernetes.graph.edges import ObjectRef
 from kconsole.providers.kubernetes.graph.graph import Graph, Vertex
 from kconsole.providers.kubernetes.graph.relations import controller_of, workload_of
 from kconsole.providers.kubernetes.kinds.certificates import Certificate, certificate_in
+from kconsole.providers.kubernetes.kinds.events import uids_in_events
 from kconsole.providers.kubernetes.kinds.network_policy import Endpoint, PodPort
 from kconsole.providers.kubernetes.objects import gvk
 from kconsole.providers.kubernetes.objects.fields import (
@@ -45,6 +46,7 @@ class Summary:
 
     vertex: Vertex
     uid: str
+    uids_in_events: tuple[str, ...]
     created: float
     symptom: Symptom | None
     controller: ObjectRef | None
@@ -107,6 +109,7 @@ class Summary:
         return cls(
             vertex,
             uid_of(obj),
+            uids_in_events(obj),
             created(obj),
             symptom,
             controller,

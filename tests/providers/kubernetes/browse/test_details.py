@@ -146,6 +146,19 @@ async def test_a_secret_that_comes_while_details_are_open_is_masked(
     assert "hunter2" not in text
 
 
+async def test_a_static_pod_has_the_kubelets_events(kubectl, ns, workspace):
+    mirror = {"annotations": {"kubernetes.io/config.mirror": "hash"}}
+    about = {"kind": "Pod", "namespace": ns, "name": "solo", "uid": "hash"}
+    kubectl.create(
+        obj("v1", "Event", "e", involvedObject=about, reason="Unhealthy", message="no answer"),
+        pod(metadata=mirror, nodeName="elsewhere"),
+    )
+    try:
+        await details_until(workspace, "pod", ns, "solo", ["Unhealthy: no answer"])
+    finally:
+        kubectl("delete", "pod", "solo", "--force", "--ignore-not-found")
+
+
 async def test_a_node_has_its_taints_its_allocation_and_the_kubelets_events(kubectl, ns, workspace):
     size = {"cpu": "4", "memory": "8Gi", "pods": "10"}
     taint = {"key": "gpu", "value": "yes", "effect": "NoSchedule"}

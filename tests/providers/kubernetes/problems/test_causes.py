@@ -154,6 +154,17 @@ SAYS = {
         killed(GRPC | {"initialDelaySeconds": 2, "failureThreshold": 1}, REFUSED, lasted=4),
         "gives up after 2 s, before it has started",
     ),
+    "a static pod's probe": (
+        [
+            with_metadata(
+                looping(livenessProbe=GRPC),
+                annotations={"kubernetes.io/config.mirror": "hash"},
+            ),
+            warning("hash", "Unhealthy", "Liveness probe failed: context deadline exceeded"),
+            warning("hash", "Killing", "Container app failed liveness probe, will be restarted"),
+        ],
+        "liveness probe",
+    ),
     "a server that hangs later": (killed(GRPC, "context deadline exceeded"), "does not answer"),
     "a probe that a mesh has rewritten": (
         killed({"httpGet": {"port": 15020, "path": "/app-health/app/livez"}}, "timeout"),
