@@ -20,6 +20,7 @@ from kconsole.providers.kubernetes.objects.fields import (
     containers,
     created,
     is_terminating,
+    items,
     parse_time,
     uid_of,
 )
@@ -67,8 +68,8 @@ class Summary:
     """None unless its kind is among KEPT_WHOLE."""
     addresses: tuple[CalledAddress, ...] = ()
     """Empty for a controller's pod, since its workload has them."""
-    probed_ports: frozenset[int] = frozenset()
-    """The ports on which a workload's probes open TCP connections."""
+    tcp_only_ports: frozenset[int] = frozenset()
+    """The ports that a workload's probes connect to, and that it declares for no other protocol."""
     named_ports: tuple[tuple[str, PodPort], ...] = ()
     """Those of a workload's template or of a bare pod."""
     certificate: Certificate | None = None
@@ -126,7 +127,7 @@ class Summary:
             last_write=None if controller else last_write(obj),
             body=_without_managed_fields(obj) if kind in KEPT_WHOLE else None,
             addresses=addresses_in(obj) if may_hold_service_addresses else (),
-            probed_ports=_probed_ports(obj) if is_workload_or_bare_pod else frozenset(),
+            tcp_only_ports=_tcp_only_ports(obj) if is_workload_or_bare_pod else frozenset(),
             named_ports=tuple(Endpoint.of(obj).named_ports.items())
             if is_workload_or_bare_pod
             else (),
@@ -141,13 +142,17 @@ def _without_managed_fields(obj: Body) -> Body:
     return obj | {"metadata": metadata}
 
 
-def _probed_ports(workload: Body) -> frozenset[int]:
-    """Return the numbers of the ports that a workload's probes connect to."""
+def _tcp_only_ports(workload: Body) -> frozenset[int]:
+    """Return the ports that a workload's probes connect to, less those declared as UDP or SCTP."""
     probes = ("startupProbe", "livenessProbe", "readinessProbe")
     ports = (
         port_of(each[p], each) for _, each in containers(workload) for p in probes if p in each
     )
-    return frozenset(filter(None, ports))
+    declared = (port for _, each in containers(workload) for port in items(each, "ports"))
+    not_tcp = (
+        each.get("containerPort") for each in declared if each.get("protocol") in ("UDP", "SCTP")
+    )
+    return frozenset(filter(None, ports)).difference(not_tcp)
 
 
 def _update_revision(stateful_set: Body) -> str:

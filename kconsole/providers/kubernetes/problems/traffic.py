@@ -206,7 +206,8 @@ def _wrong_protocol(service: Body, behind: list[Summary]) -> Symptom | None:
     for port in (each for each in ports if each["port"] not in tcp_port_numbers):
         target = port.get("targetPort", port["port"])
         # The pods serve TCP if a probe connects to the port, or if it is named like "http".
-        is_probed = any(target in each.probed_ports for each in behind)
+        # Those that declare it for UDP too, as a DNS server does, may have a Service for each.
+        is_probed = any(target in each.tcp_only_ports for each in behind)
         names = (port.get("name"), port.get("appProtocol"), target)
         if is_probed or any(_TCP_PORT_NAME.match(str(name)) for name in names):
             text = f"offers port {port['port']} by {port['protocol']} alone, and its pods serve TCP"

@@ -405,6 +405,20 @@ ENTRIES = {
         {},
         "error web WrongProtocol",
     ),
+    "UDP for a probed port that serves both": (
+        [
+            *app(
+                "web",
+                container={
+                    "readinessProbe": {"tcpSocket": {"port": 53}},
+                    "ports": [{"containerPort": 53}, {"containerPort": 53, "protocol": "UDP"}],
+                },
+            ),
+            service(ports=[{"port": 53, "protocol": "UDP"}]),
+        ],
+        {},
+        "",
+    ),
     "UDP for statistics": (
         [*app("web", container=PORT), service(ports=[{"port": 9555, "protocol": "UDP"}])],
         {},
