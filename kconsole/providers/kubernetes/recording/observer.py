@@ -9,14 +9,11 @@ from kconsole.model.body import Body
 from kconsole.model.change import Action
 from kconsole.model.errors import ForbiddenError, TargetError
 from kconsole.model.likely_secrets import without_credentials
-from kconsole.model.masking import values_at
 from kconsole.model.problem import Problem, ProblemReport
 from kconsole.model.state import Address
 from kconsole.model.timeline import Observation, Sign
 from kconsole.providers.kubernetes.client.cluster import Cluster
-from kconsole.providers.kubernetes.client.owners import inherited_secret_paths
 from kconsole.providers.kubernetes.graph.relations import workload_of
-from kconsole.providers.kubernetes.kinds.secrets import marked_values
 from kconsole.providers.kubernetes.objects.fields import is_terminating, time_in
 from kconsole.providers.kubernetes.recording.memory import Recording
 from kconsole.providers.kubernetes.status.container import Container, containers_with_status
@@ -146,8 +143,6 @@ class Observer:
                         secrets = await secrets_of(self._cluster, pod, needs_all=True)
                     except ForbiddenError:
                         secrets, is_fully_masked = await secrets_of(self._cluster, pod), False
-                    marked_secret_paths = await inherited_secret_paths(self._cluster, pod)
-                    secrets |= values_at(marked_secret_paths, pod) | marked_values([pod])
                     lines = masked_for_display(tail, secrets)
         ref, end = workload_of(pod), container.last_termination
         why = f" ({end['reason']})" if end.get("reason") not in (None, "Error") else ""
