@@ -12,6 +12,7 @@ from kconsole.providers.kubernetes.graph.edges import ObjectRef
 from kconsole.providers.kubernetes.graph.graph import Graph, Vertex
 from kconsole.providers.kubernetes.graph.relations import controller_of, workload_of
 from kconsole.providers.kubernetes.kinds.certificates import Certificate, certificate_in
+from kconsole.providers.kubernetes.kinds.events import uids_in_events
 from kconsole.providers.kubernetes.kinds.network_policy import Endpoint, PodPort
 from kconsole.providers.kubernetes.objects import gvk
 from kconsole.providers.kubernetes.objects.fields import (
@@ -19,6 +20,7 @@ from kconsole.providers.kubernetes.objects.fields import (
     containers,
     created,
     is_terminating,
+    items,
     parse_time,
     uid_of,
 )
@@ -45,6 +47,7 @@ class Summary:
 
     vertex: Vertex
     uid: str
+    uids_in_events: tuple[str, ...]
     created: float
     symptom: Symptom | None
     controller: ObjectRef | None
@@ -65,8 +68,8 @@ class Summary:
     """None unless its kind is among KEPT_WHOLE."""
     addresses: tuple[CalledAddress, ...] = ()
     """Empty for a controller's pod, since its workload has them."""
-    probed_ports: frozenset[int] = frozenset()
-    """The ports on which a workload's probes open TCP connections."""
+    tcp_only_ports: frozenset[int] = frozenset()
+    """The ports that a workload's probes connect to, and that it declares for no other protocol."""
     named_ports: tuple[tuple[str, PodPort], ...] = ()
     """Those of a workload's template or of a bare pod."""
     certificate: Certificate | None = None
@@ -107,6 +110,7 @@ class Summary:
         return cls(
             vertex,
             uid_of(obj),
+            uids_in_events(obj),
             created(obj),
             symptom,
             controller,
@@ -123,7 +127,7 @@ class Summary:
             last_write=None if controller else last_write(obj),
             body=_without_managed_fields(obj) if kind in KEPT_WHOLE else None,
             addresses=addresses_in(obj) if may_hold_service_addresses else (),
-            probed_ports=_probed_ports(obj) if is_workload_or_bare_pod else frozenset(),
+            tcp_only_ports=_tcp_only_ports(obj) if is_workload_or_bare_pod else frozenset(),
             named_ports=tuple(Endpoint.of(obj).named_ports.items())
             if is_workload_or_bare_pod
             else (),
@@ -138,13 +142,17 @@ def _without_managed_fields(obj: Body) -> Body:
     return obj | {"metadata": metadata}
 
 
-def _probed_ports(workload: Body) -> frozenset[int]:
-    """Return the numbers of the ports that a workload's probes connect to."""
+def _tcp_only_ports(workload: Body) -> frozenset[int]:
+    """Return the ports that a workload's probes connect to, less those declared as UDP or SCTP."""
     probes = ("startupProbe", "livenessProbe", "readinessProbe")
     ports = (
         port_of(each[p], each) for _, each in containers(workload) for p in probes if p in each
     )
-    return frozenset(filter(None, ports))
+    declared = (port for _, each in containers(workload) for port in items(each, "ports"))
+    not_tcp = (
+        each.get("containerPort") for each in declared if each.get("protocol") in ("UDP", "SCTP")
+    )
+    return frozenset(filter(None, ports)).difference(not_tcp)
 
 
 def _update_revision(stateful_set: Body) -> str:
