@@ -74,31 +74,37 @@ def merged(
     return sorted(every, key=lambda each: (-each.time, -each.sequence))
 
 
-def observed_once(observations: Iterable[Observation]) -> list[Observation]:
+def observed_once(observations: Iterable[Observation], spans: Iterable[Span]) -> list[Observation]:
     """Order observations, the latest first, less those that a second recorder has made as well.
 
-    Of two at the same time, the one that quotes more log lines or evidence is kept.
+    Of two at the same time, the one that quotes more log lines or evidence is kept. `spans` are the
+    periods that were watched.
     """
+    watched = RecordedPeriods(spans)
     by_subject: dict[tuple[Address, bool], list[Observation]] = defaultdict(list)
     for each in sorted(observations, key=lambda each: (each.time, -len(each.quoted))):
         # A resource's container deaths are compared apart from its problems, which begin and end.
         earlier = by_subject[each.address, each.sign is Sign.CONTAINER_DIED]
-        if not (earlier and _is_repeat(each, earlier[-1])):
+        if not (earlier and _is_repeat(each, earlier[-1], watched)):
             earlier.append(each)
     return sorted(
         (each for distinct in by_subject.values() for each in distinct), key=lambda each: -each.time
     )
 
 
-def _is_repeat(later: Observation, last: Observation) -> bool:
+def _is_repeat(later: Observation, last: Observation, watched: RecordedPeriods) -> bool:
     """Tell whether an observation only repeats the last one of the same resource."""
     if later.sign is Sign.CONTAINER_DIED:
         return later.summary == last.summary and later.time - last.time <= _CLOCK_SKEW_SECONDS
     if Sign.PROBLEM_ENDED in (later.sign, last.sign):
         return later.sign is last.sign  # An end repeats only another end.
-    # Both tell of a problem. It is a new one only if it is known to have begun much later, and
-    # PROBLEM_SEEN means that its beginning is not known.
-    return later.sign is Sign.PROBLEM_SEEN or later.time - last.time <= _WATCH_STALL_SECONDS
+    if later.time - last.time <= _WATCH_STALL_SECONDS:  # Both tell of a problem, at about one time.
+        return True
+    # PROBLEM_SEEN means that its beginning is not known, so it may be the last problem still. But
+    # that one may have ended unseen, unless a watch ran in between. Watches start a little apart.
+    return later.sign is Sign.PROBLEM_SEEN and watched.throughout(
+        later.address, last.time + _WATCH_STALL_SECONDS, later.time
+    )
 
 
 def _exact_and_net(

@@ -80,9 +80,12 @@ class TimelineReader:
             changes = merged(_changes_in(recorded, scope), _changes_in(kept, scope), recorded.spans)
             # An observation is no write, but something seen to happen, such as a crash.
             observations = observed_once(
-                each
-                for each in recorded.entries
-                if isinstance(each, Observation) and (not scope or scope in each.scopes)
+                (
+                    each
+                    for each in recorded.entries
+                    if isinstance(each, Observation) and (not scope or scope in each.scopes)
+                ),
+                recorded.spans,
             )
             return Timeline(
                 target.label,

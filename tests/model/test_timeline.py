@@ -88,5 +88,18 @@ def test_a_problem_that_two_recorders_saw_begins_and_ends_once():
         *((100, Sign.PROBLEM_BEGAN), (101, Sign.PROBLEM_BEGAN), (500, Sign.PROBLEM_SEEN)),
         *((600, Sign.PROBLEM_ENDED), (602, Sign.PROBLEM_ENDED), (610, Sign.PROBLEM_BEGAN)),
     ]
-    found = observed_once(Observation(time, WEB, sign, "") for time, sign in signs)
+    found = observed_once((Observation(time, WEB, sign, "") for time, sign in signs), [span(100)])
     assert [each.time for each in found] == [610, 600, 100]
+
+
+@pytest.mark.parametrize(
+    ("spans", "times"),
+    [
+        ([span(90)], [100]),
+        ([span(90, 200), span(895)], [900, 100]),
+        ([span(90, 200), span(300), span(895)], [900, 100]),
+    ],
+)
+def test_a_problem_seen_after_a_gap_is_not_taken_for_the_one_before_it(spans, times):
+    seen = [Observation(time, WEB, Sign.PROBLEM_SEEN, "") for time in (100, 900)]
+    assert [each.time for each in observed_once(seen, spans)] == times
