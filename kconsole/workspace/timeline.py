@@ -173,10 +173,13 @@ def with_own_runs(
 def _changes_in(records: Records, scope: str) -> Iterator[RecentChange]:
     """Yield the changes in a namespace, and to the Namespace itself; with an empty one, all."""
     for each in records.entries:
-        if isinstance(each, RecentChange):
-            is_itself = (each.address.kind, each.address.name) == ("Namespace", scope)
-            if is_itself or scope in ("", each.address.scope):
-                yield each
+        if isinstance(each, RecentChange) and _belongs_to(each.address, scope):
+            yield each
+
+
+def _belongs_to(address: Address, scope: str) -> bool:
+    """Tell whether a resource is in the namespace `scope` (empty for all), or is that Namespace."""
+    return scope in ("", address.scope) or (address.kind, address.name) == ("Namespace", scope)
 
 
 def _is_inferred_write_of(run: RecentChange, kept: RecentChange) -> bool:
@@ -249,7 +252,7 @@ def _own_changes(
     for run in runs:
         for entry in run.written:
             record = entry.record
-            if entry.identity != identity or scope not in ("", record.address.scope):
+            if entry.identity != identity or not _belongs_to(record.address, scope):
                 continue
             diff = Diff(record.before, record.after)
             # A write that was sent, with no answer in the history, may or may not have been made.

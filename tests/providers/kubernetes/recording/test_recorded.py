@@ -272,3 +272,11 @@ async def test_an_undo_is_one_change_at_its_own_time_also_for_whoever_did_not_re
     of_web = [each for each in kept if each.address.name == "web"]
     assert [each.summary for each in of_web] == ["image web:2 → 1", "image web:1 → 2", "created"]
     assert of_web[0].time >= began - 1
+
+
+async def test_a_namespaces_timeline_has_the_runs_on_the_namespace_itself(workspace, kubectl, ns):
+    path = file(obj("v1", "Namespace", ns, {"labels": {"team": "shop"}}))
+    await results_of(workspace.run(await workspace.plan(await workspace.load([str(path)]))))
+    for scope, names in ((ns, [ns]), ("default", [])):
+        changes = (await read_timeline(workspace, scope)).changes
+        assert [each.address.name for each in changes if each.run_id] == names
