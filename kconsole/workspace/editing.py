@@ -121,10 +121,10 @@ class Draft:
         states = self.states(text)
         if len(self.resources) < 2 and not self.twins:
             return states
-        unedited = {resource.address: state.body for state, resource in self._as_opened.values()}
-        edited = [s for s in states if not same(s.body, unedited[s.address])] or states[:1]
+        unedited = {resource.address: state for state, resource in self._as_opened.values()}
+        edited = [s for s in states if _differs(s, unedited[s.address])] or states[:1]
         for_twins = [
-            twin._with_changes(unedited[state.address], state)
+            twin._with_changes(unedited[state.address].body, state)
             for twin in self.twins
             for state in edited
             if twin.resources[0].address[1:] == state.address[1:]  # Equal in all but the cluster.
@@ -180,11 +180,11 @@ class Draft:
         """Carry an edit over from another cluster's object to this draft's only resource.
 
         `opened` is that object's body before the edit, and the edit wins any conflict. The result
-        keeps the edit's `source`, its place in the text, for errors to point to.
+        has the edit's `options`, such as `sensitive`, and its `source` for errors to point to.
         """
         (unedited,) = self.states(self.text)
         merged, _conflicts = rebase(base=opened, mine=edited.body, theirs=unedited.body)
-        return replace(unedited, body=merged, source=edited.source)
+        return replace(unedited, body=merged, options=edited.options, source=edited.source)
 
     def _resources_of(self, states: Sequence[State]) -> Iterator[Resource]:
         """Yield the live resource behind each edited state; refuse an added or repeated object."""
@@ -201,6 +201,11 @@ class Draft:
                 )
             _, resource = unmatched.pop(name)
             yield resource
+
+
+def _differs(edited: State, opened: State) -> bool:
+    """Tell whether the user has changed a state's body, or an option such as `sensitive`."""
+    return not same(edited.body, opened.body) or edited.options != opened.options
 
 
 def _identity(state: State) -> str:

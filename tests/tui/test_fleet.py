@@ -3,6 +3,7 @@
 import asyncio
 import os
 import random
+import re
 from dataclasses import replace
 
 import pytest
@@ -10,7 +11,7 @@ import pytest
 from kconsole.display.handover import incident_markdown
 from kconsole.model.errors import StateError
 from kconsole.model.problem import Problem, ProblemReport, Severity
-from kconsole.model.state import Address, TargetRef
+from kconsole.model.state import Address, Syntax, TargetRef
 from kconsole.settings import settings_file
 from kconsole.tui.app import Console
 from kconsole.tui.screens.plan import PlanScreen
@@ -137,6 +138,27 @@ async def test_the_editor_gives_a_namesake_only_the_fields_that_were_changed(
             ("eu", {"a": "2", "b": "eu"}),
             ("us", {"a": "2", "b": "us"}),
         ]
+
+
+@pytest.mark.parametrize("value", ["hunter11", "hunter22"], ids=["same value", "new value"])
+async def test_what_an_edit_calls_sensitive_is_masked_in_its_namesakes_too(
+    value, fleet, kubectl, workspace
+):
+    kubectl.create(config_map("first", a="1"), config_map(a="hunter11"))
+    workspace.targets.select_fleet(["eu", "us"])
+    located = []
+    for view in workspace.targets.each().values():
+        target, kind = await view.open(), await find_kind(view, "cm")
+        for name in ("cm/first", "cm/settings"):
+            located.append((target, await target.read(kind, await locate(view, name))))
+    draft = await editing.Draft.across(located, reveal=False)
+    draft, text = await draft.convert(draft.text, Syntax.IDEM, reveal=False)
+    indent = re.findall(r"(?m)^ *(?=- data:)", text)[-1]
+    text = f"{text.replace('hunter11', value)}{indent}- sensitive: [data]\n"
+    plan = await workspace.plan(draft.edited_states(text))
+    assert [change.state.address.name for change in plan.changes] == ["settings", "settings"]
+    assert not plan.errors
+    assert "hunter" not in str([change.for_display(reveal=False) for change in plan.changes])
 
 
 async def test_namespaces_compare_without_what_is_allocated_and_secrets_stay_masked(
