@@ -364,6 +364,29 @@ async def test_a_states_file_is_edited_as_it_is_and_never_over_a_newer_one(kubec
     assert path.read_text() == "# theirs\n"
 
 
+async def test_a_states_file_is_planned_only_once_it_holds_the_editors_text(kubectl, ns):
+    text = dump_yaml(config_map("a", k="old"))
+    path = write("a.yaml", text)
+    async with opened(path, namespace=ns) as ui:
+        await ui.until("missing")
+        await ui.keys("e")
+        await ui.until("save and plan")
+        editor = ui.app.screen.editor
+        editor.set_text(text.rstrip())
+        await ui.keys("ctrl+s")
+        assert path.read_text() == text.rstrip()
+        await ui.until("a apply")
+        await ui.keys("escape")
+        path.write_text(text.replace("old", "theirs"))
+        await ui.keys("ctrl+s")
+        await ui.until("has changed on disk")
+        await ui.keys("enter")
+        path.write_text(text.rstrip())
+        editor.set_text("")
+        await ui.keys("ctrl+s")
+        assert path.read_text() == ""
+
+
 async def test_an_add_on_is_upgraded_and_another_deleted_with_preserve(shop, aws):
     aws.install()
     aws.install("vpc-cni")

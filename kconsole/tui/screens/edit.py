@@ -123,13 +123,15 @@ class EditScreen(Page):
         raise NotImplementedError
 
     @property
+    def is_edited(self) -> bool:
+        """Tell whether the text has changed, apart from the style of its line breaks."""
+        # Without the added break, `splitlines` would hide whether a text ends in one.
+        return f"{self.editor.whole_text}\n".splitlines() != f"{self.original_text}\n".splitlines()
+
+    @property
     def unsaved_text(self) -> str:
         """Return the editor's text if it has been changed; else an empty text."""
-        return (
-            self.editor.whole_text
-            if self.editor.whole_text.splitlines() != self.original_text.splitlines()
-            else ""
-        )
+        return self.editor.whole_text if self.is_edited else ""
 
     def body(self) -> Iterable[Widget]:
         field = Pane("Field", id="field").around(self.guidance.help_view)

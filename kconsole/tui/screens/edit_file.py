@@ -54,7 +54,7 @@ class FileEditScreen(EditScreen):
             """Save the text, asking before it overwrites changes on disk, and open its plan."""
             text = self.editor.whole_text
             try:
-                if self.unsaved_text:
+                if self.is_edited or self._file.changed_on_disk():
                     self._file.save(text)
             except ChangedOnDiskError as error:
                 options = [
