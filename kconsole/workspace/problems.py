@@ -116,10 +116,17 @@ class ProblemTracker:
         """Return what is known of a namespace, or with an empty one, of everything."""
         return ProblemReport.joined(self._reports.values()).within(scope)
 
+    def scan_covers(self, scope: str) -> bool:
+        """Tell whether the running scan is of this namespace, or the user's full scan of all."""
+        if self._scan is None:
+            return False
+        is_full_scan_of_all = not self._scan.light and not self._scan.scope
+        return self._scan.scope == scope or is_full_scan_of_all
+
     def leave_scope(self, new_scope: str) -> None:
         """Stop a scan that nobody is looking at, unless it covers the next list's namespace."""
         self._shown_list_scope = None  # Nothing is counted until the next list has drawn its rows.
-        if self._scan and not self._is_full_scan_shown and not self._scan_covers(new_scope):
+        if self._scan and not self._is_full_scan_shown and not self.scan_covers(new_scope):
             self._stop()
             # The reports stand in until the next background scan answers, if there will be one.
             if not self._scans_unasked:
@@ -133,7 +140,7 @@ class ProblemTracker:
         the user is looking at, or one that already covers the namespace.
         """
         self._shown_list_scope = scope  # Where to count once a full scan has ended.
-        if self._scans_unasked and not self._is_full_scan_shown and not self._scan_covers(scope):
+        if self._scans_unasked and not self._is_full_scan_shown and not self.scan_covers(scope):
             self._start(_Scan(scope, light=True, targets=_clusters(self._targets)))
 
     def check(self, scope: str) -> None:
@@ -153,7 +160,7 @@ class ProblemTracker:
         if self._is_full_scan_shown:
             loop = asyncio.get_running_loop()
             self._linger_timer = loop.call_later(_LINGER_SECONDS, self._end_full_scan)
-            if self._shown_list_scope is not None and not self._scan_covers(self._shown_list_scope):
+            if self._shown_list_scope is not None and not self.scan_covers(self._shown_list_scope):
                 self._end_full_scan()
 
     def reset(self) -> None:
@@ -178,13 +185,6 @@ class ProblemTracker:
     def _is_full_scan_shown(self) -> bool:
         """Tell whether a full scan is running, and the user has not left its screen."""
         return self._scan is not None and not self._scan.light and self._linger_timer is None
-
-    def _scan_covers(self, scope: str) -> bool:
-        """Tell whether the running scan is of this namespace, or the user's full scan of all."""
-        if self._scan is None:
-            return False
-        is_full_scan_of_all = not self._scan.light and not self._scan.scope
-        return self._scan.scope == scope or is_full_scan_of_all
 
     def _end_full_scan(self) -> None:
         """Stop the scan that the user asked for, and go back to counting in the background."""

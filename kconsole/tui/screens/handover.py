@@ -4,6 +4,7 @@ import asyncio
 
 from kconsole.tui.core.host import Host
 from kconsole.tui.core.keys import key
+from kconsole.workspace.problems import find_problems
 
 HAND_OVER = key("hand_over", "W", "hand_over", "hand over", "Write the incident to a Markdown file")
 
@@ -24,9 +25,11 @@ async def hand_over(app: Host, scope: str) -> None:
             scan_changed.clear()
     finally:
         app.problem_scanner.listeners.remove(scan_changed.set)
-    incidents, failures = await read_incidents(
-        app.workspace, app.problem_scanner.report(scope), scope
-    )
+    if app.problem_scanner.scan_covers(scope):
+        report = app.problem_scanner.report(scope)
+    else:  # The user has switched the scan to another namespace meanwhile.
+        report = await find_problems(app.workspace.targets, scope)
+    incidents, failures = await read_incidents(app.workspace, report, scope)
     documents = map(incident_markdown, incidents.values())
     path = await asyncio.to_thread(lambda: save_handover(joined_markdown(documents, failures)))
     app.show_toast(f"The hand-over is in {path.name}, in {path.parent}.")

@@ -1,8 +1,11 @@
 """From a symptom to its cause in the console: problems, lists, details and relatives."""
 
+from pathlib import Path
+
 import pytest
 
 from kconsole import settings
+from kconsole.tui.screens.handover import hand_over
 from tests.support.console import opened
 from tests.support.incidents import HOLD, ingress, reads
 from tests.support.kubectl import limited
@@ -125,3 +128,12 @@ async def test_events_are_ordered_by_when_they_were_last_seen_and_lead_to_their_
         await ui.keys("escape", "enter")
         await ui.until("ConfigMaps", "settings")
         assert ui.app.screen.table.current.address.name == "settings"
+
+
+async def test_a_hand_over_has_its_own_problems_though_the_scan_has_moved_on(misspelt, ns):
+    async with misspelt() as ui:
+        await ui.go(f"problems {ns}", "Did you mean 'settings'?")
+        ui.app.problem_scanner.check(f"{ns}-other")
+        await hand_over(ui.app, ns)
+    (written,) = Path().glob("incident-*.md")
+    assert "Still wrong: 1 error" in written.read_text()
