@@ -170,7 +170,7 @@ class Console(Host):
             page = self.screen
         else:
             # Open a list above this page. Closing it restores the namespace.
-            page = BrowseScreen(namespace_below=self.kube_context.namespace)
+            page = BrowseScreen(is_above_page=True)
             page.starts_breadcrumbs = True  # The header's trail omits the pages below.
             await self.push_screen(page)
         page.show(Query(kind, address.scope if kind.scoped else ""), cursor_on=address)

@@ -137,3 +137,14 @@ async def test_a_hand_over_has_its_own_problems_though_the_scan_has_moved_on(mis
         await hand_over(ui.app, ns)
     (written,) = Path().glob("incident-*.md")
     assert "Still wrong: 1 error" in written.read_text()
+
+
+async def test_closing_a_problems_list_brings_several_namespaces_back(misspelt, ns):
+    async with misspelt() as ui:
+        await ui.go(f"svc {ns},default", f"{ns},default")
+        await ui.go(f"problems {ns}", "Did you mean 'settings'?")
+        await ui.keys("o")
+        await ui.until("Deployments  1")
+        await ui.keys("escape")
+        await ui.go("cm", "ConfigMaps")
+        assert ui.app.screen.namespace_label == f"{ns},default"

@@ -72,13 +72,14 @@ class BrowseScreen(ListPage):
         key("side_panes", "z", "side_panes", "panes", "Hide or show the side panes", show=False),
     ]
 
-    def __init__(self, *, namespace_below: str | None = None) -> None:
-        """Create the main list; with `namespace_below`, one that is opened above another page.
+    def __init__(self, *, is_above_page: bool = False) -> None:
+        """Create the main list; with `is_above_page`, one that is opened above another page.
 
-        Closing such a list makes `namespace_below` the current namespace again.
+        Closing such a list brings back the namespaces that were current when it was opened.
         """
         super().__init__()
-        self._namespace_to_restore = namespace_below
+        context = self.app.kube_context
+        self._scopes_below = (context.namespace, context.several_scopes) if is_above_page else None
         self._actions = row_actions(self.app.workspace.settings)
         # The user's own hotkeys and commands, from the settings, win over the built-in keys.
         bind_first(self, hotkey_bindings(self.app.workspace.settings.hotkeys))
@@ -301,8 +302,9 @@ class BrowseScreen(ListPage):
         if self._list_history.back_stack:
             visit = self._list_history.back_stack.pop()
             self.show(visit.query, cursor_on=visit.cursor_on, keep_for_back=False)
-        elif self._namespace_to_restore is not None:  # This list was opened above another page.
-            self.app.kube_context.namespace = self._namespace_to_restore
+        elif self._scopes_below is not None:  # This list was opened above another page.
+            context = self.app.kube_context
+            context.namespace, context.several_scopes = self._scopes_below
             super().leave()
         else:
             self.app.show_toast("To quit, type :q or press ctrl+c.")
@@ -446,7 +448,7 @@ class BrowseScreen(ListPage):
         context = self.app.kube_context
         if query.kind.provider != "k8s":
             return
-        is_main_list = self._namespace_to_restore is None  # Any other lies above another page.
+        is_main_list = self._scopes_below is None  # Any other lies above another page.
         if is_main_list and not (query.labels or query.fields):
             context.remember_list(query)
         if self.table.rows.all or query.scope in context.namespaces:
