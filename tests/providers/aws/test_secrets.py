@@ -10,7 +10,7 @@ from kconsole.model import aws_kinds
 from kconsole.model.masking import WITHHELD
 from kconsole.model.resource import Query
 from kconsole.settings import state_folder
-from tests.support.aws import DENIED, ROLE, TRUST, allowing, states
+from tests.support.aws import DENIED, ROLE, TRUST, allowing, states, trust_of
 from tests.support.objects import write
 from tests.support.running import draft_of, edit, results_of
 
@@ -131,6 +131,18 @@ def test_a_refusal_does_not_quote_what_only_the_live_mark_calls_secret(kconsole,
     kconsole("apply", marked, "--yes")
     refused = kconsole("plan", aws.file(configuration_values={"replicaCount": WORD}), code=1)
     assert "is not of type 'integer'" in refused.err and WORD not in refused.text
+
+
+def test_a_refusal_does_not_quote_a_roles_secret_trust_policy(role, kconsole, aws):
+    trust = trust_of("pods.eks")
+    trust["Statement"][0]["Condition"] = {
+        "StringEquals": {"aws:RequestTag/kubernetes-namespace": WORD}
+    }
+    marked = role.file(assume_role_policy_document=trust, sensitive=["assume_role_policy_document"])
+    kconsole("apply", marked, "--yes")
+    given = {"namespace": "shop", "service_account": "web", "role_arn": role.live["Arn"]}
+    refused = kconsole("plan", states(a=aws.part("pod_identity_association", **given)), code=1)
+    assert f"EKS cannot use the role {role.name}" in refused.err and WORD not in refused.text
 
 
 def test_what_names_a_resource_is_said_not_to_be_secret(kconsole, aws):

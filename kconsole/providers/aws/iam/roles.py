@@ -55,6 +55,8 @@ async def check_role(
         if (role := await findings.read_as_planned(aws_kinds.ROLE, name)) is None:
             findings.refuse(f"there is no IAM role '{name}'", field=field)
         if assumed_by and (why := trust.why_not_admitted(role[TRUST_POLICY], assumed_by)):
+            if TRUST_POLICY in secrets.secret_arguments(role):
+                why = "does not admit it"  # The full reason quotes the policy.
             findings.refuse(f"EKS cannot use the role {name}: its trust policy {why}", field=field)
 
 
