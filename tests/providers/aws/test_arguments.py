@@ -120,6 +120,28 @@ async def test_disabling_a_subnets_local_interface_clears_its_index():
     assert "disable_lni_at_device_index" not in body
 
 
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"HostnameTyp": "ip-name"}, "expected a map of HostnameType"),
+        ({"HostnameType": "ip"}, "HostnameType is one of ip-name, resource-name"),
+        ({"EnableResourceNameDnsARecord": "yes"}, "ARecord must be true or false"),
+    ],
+)
+async def test_a_subnets_dns_option_that_ec2_would_reject_is_refused(options, message):
+    with pytest.raises(StateError, match=message):
+        await resolve("aws.ec2.subnet", private_dns_name_options_on_launch=options)
+
+
+async def test_a_subnets_dns_options_are_spelled_as_ec2_does():
+    given = {"hostname_type": "ip-name", "EnableResourceNameDnsAAAARecord": REFERENCE}
+    body = await resolve("aws.ec2.subnet", private_dns_name_options_on_launch=given)
+    assert body["private_dns_name_options_on_launch"] == {
+        "HostnameType": "ip-name",
+        "EnableResourceNameDnsAAAARecord": UNKNOWN,
+    }
+
+
 def test_the_manual_lists_the_iam_action_of_every_call():
     root = Path(__file__).parents[3]
     source = "".join(path.read_text() for path in (root / "kconsole/providers/aws").rglob("*.py"))

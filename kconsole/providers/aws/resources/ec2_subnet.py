@@ -12,6 +12,7 @@ from kconsole.model.state import Address, State
 from kconsole.model.text import join_truncated
 from kconsole.model.unknown import UNKNOWN, Unknown
 from kconsole.providers.aws import tags
+from kconsole.providers.aws.eks.descriptions import with_keys_spelled_as, with_one_of
 from kconsole.providers.aws.findings import Findings, ResourceName
 from kconsole.providers.aws.newer_fields import fields_unknown_to_botocore
 from kconsole.providers.aws.resource_type import (
@@ -50,6 +51,17 @@ def _normalize_cidr(cidr: str) -> str:
     return str(ipaddress.ip_network(cidr, strict=False))
 
 
+def _normalize_dns_options(given: Body) -> Body:
+    """Spell a subnet's DNS options as EC2 does; raise ValueError for one that it would reject."""
+    # They are set after CreateSubnet, so the check of that call's parameters does not see them.
+    switches = ("EnableResourceNameDnsARecord", "EnableResourceNameDnsAAAARecord")
+    options = with_keys_spelled_as(given, "HostnameType", *switches)
+    for key in switches:
+        if not isinstance(options.get(key, False), bool | Unknown):
+            raise ValueError(f"{key} must be true or false")
+    return with_one_of(options, "HostnameType", ("ip-name", "resource-name"))
+
+
 class Subnet(ResourceType):
     """A subnet. AWS picks its id, so its address is its VPC and CIDR block."""
 
@@ -65,7 +77,9 @@ class Subnet(ResourceType):
         ),
         **dict.fromkeys((*_BOOLEAN_ATTRIBUTES, "map_customer_owned_ip_on_launch"), Argument(bool)),
         "customer_owned_ipv4_pool": Argument(),
-        "private_dns_name_options_on_launch": Argument(dict, merges=True),
+        "private_dns_name_options_on_launch": Argument(
+            dict, merges=True, normalize=_normalize_dns_options
+        ),
         "enable_lni_at_device_index": Argument(int, empty=""),
         "tags": tags.TAGS,
     }
