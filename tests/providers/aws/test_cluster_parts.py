@@ -125,6 +125,16 @@ REJECTED = [
         {"principal_arn": f"{ROLE}2", "access_policies": [{"policyArn": VIEW}]},
         "accessScope",
     ),
+    (
+        "access_entry",
+        {
+            "principal_arn": f"{ROLE}2",
+            "access_policies": [
+                {"policyArn": "arn:aws:iam::aws:policy/ReadOnlyAccess", "accessScope": EVERYWHERE}
+            ],
+        },
+        "cluster-access-policy/NAME",
+    ),
     ("pod_identity_association", {"namespace": "a"}, "needs service_account"),
     ("nodegroup", {"labels": {"version": 1.30}}, "in quotes"),
     (

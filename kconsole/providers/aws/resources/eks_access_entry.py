@@ -1,5 +1,6 @@
 """Manages EKS access entries, each declared in a file as a `state`: aws.eks.access_entry."""
 
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any
@@ -37,6 +38,7 @@ _CLUSTER_ADMIN = {
     "policyArn": "arn:aws:eks::aws:cluster-access-policy/AmazonEKSClusterAdminPolicy",
     "accessScope": {"type": "cluster"},
 }
+_ACCESS_POLICY_ARN = re.compile(r"arn:[\w-]+:eks::aws:cluster-access-policy/.+")
 _SERVICE_LINKED_PATH = ":role/aws-service-role/"
 
 
@@ -57,7 +59,7 @@ def _normalize_policies(policies: list[Any]) -> list[Body]:
                 "{type: namespace, namespaces: [NAME]}"
             )
         # An ARN that is known only after the apply gives no known text, and is not checked.
-        if known_text(policy["policyArn"]) and "/" not in policy["policyArn"]:
+        if (arn := known_text(policy["policyArn"])) and not _ACCESS_POLICY_ARN.fullmatch(arn):
             raise ValueError(
                 "a policyArn is written as arn:aws:eks::aws:cluster-access-policy/NAME"
             )
