@@ -245,11 +245,11 @@ def _notes_on_users(change: Change, uses: Sequence[RoleUse]) -> Iterator[NoteOrC
     A narrower policy gets a warning. Losing a policy, the role or its trust gets a Consent, which
     the user must give before the run. `uses` work now, and are judged as the plan will leave them.
     """
-    if narrowed := _narrowed_roles(change):
-        for role in narrowed:
-            if names := join_truncated([use.subject for use in uses if use.role.name == role]):
-                text = f"the ServiceAccount {names} uses the role {role}, which may lose access"
-                yield Note(text, warning=True)
+    for role in _narrowed_roles(change):
+        if names := join_truncated([use.subject for use in uses if use.role.name == role]):
+            text = f"the ServiceAccount {names} uses the role {role}, which may lose access"
+            yield Note(text, warning=True)
+    if not _alters_trust_or_removes_policy(change):
         return
     is_policy_of_role, address = change.state.type in _ROLE_POLICY_TYPES, change.state.address
     # The scope of an inline or attached policy is its role.
@@ -264,16 +264,19 @@ def _notes_on_users(change: Change, uses: Sequence[RoleUse]) -> Iterator[NoteOrC
 
 
 def _narrowed_roles(change: Change) -> list[str]:
-    """Name the roles that a change of an IAM policy may take access from."""
-    # The AWS planner stores them here if the policy loses an Allow or gains a Deny.
+    """Name the roles that a change of an IAM policy or boundary may take access from."""
+    # The AWS planner stores them here if they lose an Allow, or gain a Deny or a boundary.
     roles = change.state.options.write_options.get(NARROWED_ROLES)
     return roles if isinstance(roles, list) else []
 
 
 def _may_take_from_a_role(change: Change) -> bool:
     """Tell whether a change narrows a role's policy, alters its trust policy, or detaches one."""
-    if _narrowed_roles(change):
-        return True
+    return bool(_narrowed_roles(change)) or _alters_trust_or_removes_policy(change)
+
+
+def _alters_trust_or_removes_policy(change: Change) -> bool:
+    """Tell whether a change alters a role's trust policy, or removes one of its other policies."""
     if change.state.type == aws_kinds.ROLE.type and change.before:
         return any(each.path[0] == "assume_role_policy_document" for each in change.differences)
     is_inline_or_attached_policy = change.state.type in _ROLE_POLICY_TYPES

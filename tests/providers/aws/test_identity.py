@@ -115,8 +115,8 @@ def test_a_plan_warns_of_an_account_without_its_role_and_asks_before_one_loses_i
     name = aws.cluster
     wanted = file(account("api", f"arn:aws:iam::123456789012:role/{name}"))
 
-    def role(subject, function="present"):
-        given = {"assume_role_policy_document": scene.trust_for(subject)}
+    def role(subject, function="present", **arguments):
+        given = {"assume_role_policy_document": scene.trust_for(subject), **arguments}
         return states(**{name: (f"aws.iam.role.{function}", given)})
 
     assert (
@@ -130,6 +130,10 @@ def test_a_plan_warns_of_an_account_without_its_role_and_asks_before_one_loses_i
     )
     warning = f"the ServiceAccount {ns}/api uses the role {name}, which may lose access"
     assert warning in kconsole("plan", inline, *scene.options).out
+    bounded = {"permissions_boundary": "arn:aws:iam::aws:policy/ReadOnlyAccess"}
+    assert warning in kconsole("plan", role("api", **bounded), *scene.options).out
+    refused = kconsole("apply", role("web", **bounded), *scene.options, "--yes", code=1)
+    assert "which will no longer admit it" in refused.text
     for command, subject in (("apply", "web"), ("delete", "api")):
         refused = kconsole(command, role(subject), *scene.options, "--yes", code=1)
         assert f"the ServiceAccount {ns}/api uses the role" in refused.text

@@ -390,6 +390,36 @@ def test_a_policy_that_turns_to_deny_names_who_uses_its_role(kconsole, aws):
     assert f"kube-proxy uses the role {role}, which may lose access" in shown
 
 
+def test_a_new_boundary_names_who_uses_its_role(kconsole, aws):
+    role, arn = aws.new_role()
+    aws.install("kube-proxy", serviceAccountRoleArn=arn)
+
+    def bounded_by(policy):
+        return states(**{role: ("aws.iam.role.present", {"permissions_boundary": policy})})
+
+    warning = f"kube-proxy uses the role {role}, which may lose access"
+    added = bounded_by("arn:aws:iam::aws:policy/PowerUserAccess")
+    assert warning in kconsole("apply", added, "--yes").out
+    assert warning in kconsole("plan", bounded_by("arn:aws:iam::aws:policy/ReadOnlyAccess")).out
+    assert "lose access" not in kconsole("plan", bounded_by("")).out
+
+
+def test_a_boundary_must_exist_or_be_made_by_the_same_plan(kconsole, aws):
+    name = aws.cluster
+
+    def bounded_by(policy):
+        given = {"assume_role_policy_document": TRUST, "permissions_boundary": policy}
+        return "aws.iam.role.present", given
+
+    own = f"arn:aws:iam::123456789012:policy/{name}"
+    for missing in (own, "arn:aws:iam::aws:policy/ReadOnlyAcess"):
+        refused = kconsole("plan", states(bounded=bounded_by(missing)), code=1)
+        assert f"there is no IAM policy {missing}" in refused.err
+    policy = {name: (POLICY, {"policy_document": allowing("s3:*")})}
+    assert "2 created" in kconsole("apply", states(bounded=bounded_by(own), **policy), "--yes").out
+    kconsole("delete", "aws.sls", "--yes")
+
+
 def role_of_self_managed_nodes(aws):
     role, arn = aws.new_role(trust_of("ec2"))
     cluster = aws.new_cluster(accessConfig={"authenticationMode": "API"})

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from kconsole.model import aws_kinds
-from kconsole.model.body import Body
+from kconsole.model.body import Body, dig
 from kconsole.model.consent import ConsentKind
 from kconsole.model.identity import NARROWED_ROLES
 from kconsole.model.resource import Fact
@@ -60,6 +60,18 @@ async def check_role(
             findings.refuse(f"EKS cannot use the role {name}: its trust policy {why}", field=field)
 
 
+async def check_policy_exists(findings: Findings, arn: str, *, field: str) -> None:
+    """Refuse a managed policy that will not exist. `field` is where the user's file gives it."""
+    with findings.warn_if_cannot_check("whether the policy exists"):
+        if name := customer_policy_name(arn):
+            policy = await findings.read_as_planned(aws_kinds.POLICY, name)
+            exists = dig(policy, "resource_id") == arn  # Its ARN, which includes its path.
+        else:
+            exists = bool(await findings.reads.account.find("iam.get_policy", PolicyArn=arn))
+        if not exists:
+            findings.refuse(f"there is no IAM policy {arn}", field=field)
+
+
 async def require_consent_if_in_use(findings: Findings, role: str, effect: str) -> None:
     """Have the user confirm if they themselves, or an EKS resource, use a role.
 
@@ -76,7 +88,7 @@ async def require_consent_if_in_use(findings: Findings, role: str, effect: str) 
 
 
 async def warn_of_lost_access(findings: Findings, roles: Iterable[str]) -> None:
-    """Warn of what uses these roles, whose policy loses an Allow or gains a Deny."""
+    """Warn of what uses these roles, which lose an Allow, or gain a Deny or a boundary."""
     # Leave out the roles that the plan creates: they have no access to lose yet.
     existing = [
         r

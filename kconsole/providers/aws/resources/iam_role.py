@@ -8,7 +8,7 @@ from kconsole.model.consent import ConsentKind
 from kconsole.model.resource import Section, Unreadable
 from kconsole.model.state import Address, State
 from kconsole.model.text import join_truncated
-from kconsole.model.unknown import has_unknown
+from kconsole.model.unknown import has_unknown, known_text
 from kconsole.providers.aws import tags
 from kconsole.providers.aws.account import AwsError
 from kconsole.providers.aws.arns import AWS_MANAGED_PATHS, oidc_issuer
@@ -24,9 +24,11 @@ from kconsole.providers.aws.iam.roles import (
     ANY_POLICY_KEY,
     TRUST_POLICY,
     attached_policies,
+    check_policy_exists,
     policy_facts,
     policy_references,
     require_consent_if_in_use,
+    warn_of_lost_access,
 )
 from kconsole.providers.aws.newer_fields import fields_unknown_to_botocore
 from kconsole.providers.aws.resource_type import (
@@ -206,6 +208,8 @@ class Role(ResourceType):
         if not findings.is_delete:
             check_new_name(findings, max_length=64)
             check_document(findings, TRUST_POLICY, must_have="Principal")
+            if boundary := known_text(_new_boundary(findings)):
+                await check_policy_exists(findings, boundary, field="permissions_boundary")
         else:
             await self._check_delete(findings, name)
 
@@ -236,7 +240,10 @@ class Role(ResourceType):
                 findings.warn(f"{names} are detached first, and an undo does not attach them")
 
     async def review(self, findings: Findings, refused: Sequence[Address]) -> None:
-        """Require the user's consent to delete a role in use, or to lock out one of its users."""
+        """Require the user's consent to delete a role in use, or to lock out one of its users.
+
+        Warn of its users if it gets a new boundary, which may take access from them.
+        """
         # `findings.before` is the role as it is now, and is empty if the role is new.
         if findings.is_delete:
             await require_consent_if_in_use(
@@ -247,6 +254,14 @@ class Role(ResourceType):
                 findings.require_consent(
                     ConsentKind.ROLE_IN_USE, f"{user} uses the role, and no longer could"
                 )
+        if findings.before and _new_boundary(findings):
+            await warn_of_lost_access(findings, [findings.before["resource_id"]])
+
+
+def _new_boundary(findings: Findings) -> str | None:
+    """Return the ARN of the boundary that a role's change adds or swaps in; None if it has none."""
+    name = "permissions_boundary"
+    return findings.after.get(name) if findings.changes(name) else None
 
 
 async def _is_deleted_with_node_group(findings: Findings, profile: Body) -> bool:

@@ -3,13 +3,16 @@
 from collections.abc import Iterable
 
 from kconsole.model import aws_kinds
-from kconsole.model.body import Body, dig
+from kconsole.model.body import Body
 from kconsole.model.state import Address, State
 from kconsole.providers.aws.account import AwsError
-from kconsole.providers.aws.arns import customer_policy_name
 from kconsole.providers.aws.findings import Findings, ResourceName
 from kconsole.providers.aws.iam.role_part import ROLE_NAME, RolePart
-from kconsole.providers.aws.iam.roles import attached_policies, policy_references
+from kconsole.providers.aws.iam.roles import (
+    attached_policies,
+    check_policy_exists,
+    policy_references,
+)
 from kconsole.providers.aws.resource_type import Argument, AwsWriter, PendingCall
 
 
@@ -52,16 +55,8 @@ class PolicyAttachment(RolePart):
     async def check(self, findings: Findings) -> None:
         """Also refuse to attach a policy that will not exist."""
         await super().check(findings)
-        if not (arn := findings.after.get("policy_arn")):
-            return
-        with findings.warn_if_cannot_check("whether the policy exists"):
-            if name := customer_policy_name(arn):
-                policy = await findings.read_as_planned(aws_kinds.POLICY, name)
-                exists = dig(policy, "resource_id") == arn  # Its ARN, which includes its path.
-            else:
-                exists = bool(await self.account.find("iam.get_policy", PolicyArn=arn))
-            if not exists:
-                findings.refuse(f"there is no IAM policy {arn}", field="policy_arn")
+        if arn := findings.after.get("policy_arn"):
+            await check_policy_exists(findings, arn, field="policy_arn")
 
     def create_call(self, after: Body, options: Body) -> PendingCall:
         parameters = {"RoleName": after["role_name"], "PolicyArn": after["policy_arn"]}
