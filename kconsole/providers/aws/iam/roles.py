@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from kconsole.model import aws_kinds
-from kconsole.model.body import Body
+from kconsole.model.body import Body, dig
 from kconsole.model.consent import ConsentKind
 from kconsole.model.identity import NARROWED_ROLES
 from kconsole.model.resource import Fact
@@ -55,7 +55,21 @@ async def check_role(
         if (role := await findings.read_as_planned(aws_kinds.ROLE, name)) is None:
             findings.refuse(f"there is no IAM role '{name}'", field=field)
         if assumed_by and (why := trust.why_not_admitted(role[TRUST_POLICY], assumed_by)):
+            if TRUST_POLICY in secrets.secret_arguments(role):
+                why = "does not admit it"  # The full reason quotes the policy.
             findings.refuse(f"EKS cannot use the role {name}: its trust policy {why}", field=field)
+
+
+async def check_policy_exists(findings: Findings, arn: str, *, field: str) -> None:
+    """Refuse a managed policy that will not exist. `field` is where the user's file gives it."""
+    with findings.warn_if_cannot_check("whether the policy exists"):
+        if name := customer_policy_name(arn):
+            policy = await findings.read_as_planned(aws_kinds.POLICY, name)
+            exists = dig(policy, "resource_id") == arn  # Its ARN, which includes its path.
+        else:
+            exists = bool(await findings.reads.account.find("iam.get_policy", PolicyArn=arn))
+        if not exists:
+            findings.refuse(f"there is no IAM policy {arn}", field=field)
 
 
 async def require_consent_if_in_use(findings: Findings, role: str, effect: str) -> None:
@@ -74,7 +88,7 @@ async def require_consent_if_in_use(findings: Findings, role: str, effect: str) 
 
 
 async def warn_of_lost_access(findings: Findings, roles: Iterable[str]) -> None:
-    """Warn of what uses these roles, whose policy loses an Allow or gains a Deny."""
+    """Warn of what uses these roles, which lose an Allow, or gain a Deny or a boundary."""
     # Leave out the roles that the plan creates: they have no access to lose yet.
     existing = [
         r
