@@ -8,8 +8,8 @@ from typing import Any
 
 import msgspec
 
-from kconsole.model.body import MISSING, Body
-from kconsole.model.errors import ForbiddenError
+from kconsole.model.body import MISSING, Body, FieldPath
+from kconsole.model.errors import ForbiddenError, TargetError
 from kconsole.model.masking import mask_secrets, redact, values_at
 from kconsole.model.references import look_up
 from kconsole.model.resource import (
@@ -24,7 +24,9 @@ from kconsole.model.resource import (
 from kconsole.model.state import Address
 from kconsole.providers.kubernetes.browse.columns import as_live_age, choose_columns, holds_ages
 from kconsole.providers.kubernetes.browse.row_symptom import own_symptom, status_shows_health
+from kconsole.providers.kubernetes.client.cache import SingleFlightCache
 from kconsole.providers.kubernetes.client.cluster import Cluster
+from kconsole.providers.kubernetes.client.owners import inherited_secret_paths
 from kconsole.providers.kubernetes.client.rest import JSON
 from kconsole.providers.kubernetes.client.watch import (
     EventBatch,
@@ -42,6 +44,7 @@ from kconsole.providers.kubernetes.status.judge import status_of
 
 _TABLE = f"{JSON};as=Table;g=meta.k8s.io;v=v1,{JSON}"
 _ROWS_BETWEEN_YIELDS = 250
+_OWNER_READS_AT_ONCE = 25
 
 
 class _Column(msgspec.Struct):
@@ -98,7 +101,7 @@ class TableWatcher:
                     case ListChunk():
                         yield await self._from_chunk(update)
                     case EventBatch(events) if events:
-                        yield self._from_events(events)
+                        yield await self._from_events(events)
                     case WatchResumed():
                         yield TableUpdate(ConnectionState.LIVE)
                     case WatchFailed(ForbiddenError() as error):
@@ -112,7 +115,8 @@ class TableWatcher:
         columns = None
         if chunk.first:
             columns, self._not_listed_again = self._columns(table), set(self._yielded_rows)
-        rows = await self._page_rows(table)
+        # An API that has no tables sends bare objects as `items`, which give rows with no cells.
+        rows = await self._rows(table.rows or [_Row([], raw) for raw in table.items or ()])
         self._yielded_rows.update(row.address for row in rows)
         self._not_listed_again.difference_update(row.address for row in rows)
         if not chunk.last:
@@ -136,36 +140,65 @@ class TableWatcher:
         added = (Column(each.title, Importance.ESSENTIAL) for each in self._custom_columns)
         return (*chosen.values(), *added)
 
-    async def _page_rows(self, table: _Table) -> list[Row]:
-        """Convert a page's rows, letting the event loop draw and read keys now and then."""
+    async def _rows(self, served: Sequence[_Row]) -> list[Row]:
+        """Convert the server's rows, letting the event loop draw and read keys now and then."""
+        # Only a custom column can show any field, so only that is worth the reads of owners.
+        inherited = await self._inherited_secrets(served) if self._custom_columns else None
         rows = []
-        # An API that has no tables sends bare objects as `items`, which give rows with no cells.
-        for number, row in enumerate(table.rows or [_Row([], raw) for raw in table.items or ()], 1):
-            rows.append(self._row(row))
-            if number % _ROWS_BETWEEN_YIELDS == 0:
+        for number, row in enumerate(served):
+            rows.append(self._row(row, inherited[number] if inherited else ()))
+            if len(rows) % _ROWS_BETWEEN_YIELDS == 0:
                 await asyncio.sleep(0)
         return rows
 
-    def _from_events(self, events: list[WatchEvent]) -> TableUpdate:
+    async def _inherited_secrets(self, served: Sequence[_Row]) -> list[tuple[FieldPath, ...]]:
+        """Find, for each row, the fields that its object's owners mark as secret."""
+        owners = SingleFlightCache()  # Not kept for later rows: a rollout may bring new marks.
+
+        async def paths_of(row: _Row) -> tuple[FieldPath, ...]:
+            """Find one row's secret fields; all of them, if the read of an owner breaks down."""
+            try:
+                return await inherited_secret_paths(self._cluster, self._object(row), owners)
+            except TargetError:
+                return ((),)  # The empty path covers the whole object.
+
+        found: list[tuple[FieldPath, ...]] = []
+        for start in range(0, len(served), _OWNER_READS_AT_ONCE):
+            group = served[start : start + _OWNER_READS_AT_ONCE]
+            found += await asyncio.gather(*map(paths_of, group))
+        return found
+
+    async def _from_events(self, events: list[WatchEvent]) -> TableUpdate:
         """Reduce a batch of watch events to the latest row of each object."""
-        latest: dict[Address, Row | None] = {}
-        for event in events:
-            # An API that has no tables sends the bare object, which gives a row with no cells.
-            for row in map(self._row, _decode_table(event.object).rows or [_Row([], event.object)]):
-                latest[row.address] = None if event.type == "DELETED" else row
+        # An API that has no tables sends the bare object, which gives a row with no cells.
+        served = [
+            (event.type, row)
+            for event in events
+            for row in _decode_table(event.object).rows or [_Row([], event.object)]
+        ]
+        rows = await self._rows([row for _, row in served])
+        latest = {
+            row.address: None if event_type == "DELETED" else row
+            for (event_type, _), row in zip(served, rows, strict=True)
+        }
         gone = [address for address, row in latest.items() if row is None]
         self._yielded_rows.update(latest)
         self._yielded_rows.difference_update(gone)
         return TableUpdate(ConnectionState.LIVE, [row for row in latest.values() if row], gone)
 
-    def _row(self, row: _Row) -> Row:
-        """Turn a row of the server's table into ours: masked cells, health, and no body."""
-        obj = msgspec.json.decode(row.object)
+    def _object(self, row: _Row) -> Body:
+        """Decode a row's object, and give it the kind that an item of a list may lack."""
+        obj: Body = msgspec.json.decode(row.object)
         obj["apiVersion"], obj["kind"] = self._api.api_version, self._api.kind
+        return obj
+
+    def _row(self, row: _Row, inherited_secrets: Sequence[FieldPath]) -> Row:
+        """Turn a row of the server's table into ours: masked cells, health, and no body."""
+        obj = self._object(row)
         metadata = obj["metadata"]
         cells = tuple(_cell(row.cells[n]) if n < len(row.cells) else "" for n in self._cell_indexes)
         if self._custom_columns:
-            cells += self._custom_cells(obj)
+            cells += self._custom_cells(obj, inherited_secrets)
         # No column of the server's shows a Secret's values, but other marked fields may have one.
         if self._api.group_kind != SECRET and (
             marked := find_secret_paths(self._api.group_kind, obj)
@@ -194,11 +227,13 @@ class TableWatcher:
             tells_health=status_shows_health(self._api.group_kind, obj),
         )
 
-    def _custom_cells(self, obj: Body) -> tuple[str, ...]:
+    def _custom_cells(self, obj: Body, inherited_secrets: Sequence[FieldPath]) -> tuple[str, ...]:
         """Read the fields that the settings name, from an object with its secrets masked."""
         # kubectl's annotation holds a copy of the whole object.
         obj = obj | {"metadata": obj["metadata"] | {"annotations": own_annotations(obj)}}
-        masked = mask_secrets(obj, find_secret_paths(self._api.group_kind, obj))
+        masked = mask_secrets(
+            obj, (*find_secret_paths(self._api.group_kind, obj), *inherited_secrets)
+        )
         values = (look_up(masked, column.path) for column in self._custom_columns)
         return tuple(
             _cell(",".join(map(_cell, value)) if isinstance(value, list) else value)

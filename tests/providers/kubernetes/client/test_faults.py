@@ -12,7 +12,7 @@ from contextlib import aclosing
 import pytest
 
 from kconsole.model.provider import LoginPrompt
-from kconsole.model.resource import ConnectionState, Query
+from kconsole.model.resource import ConnectionState, CustomColumn, Query
 from kconsole.model.result import Outcome, Progress
 from kconsole.model.selection import Selection
 from kconsole.providers.kubernetes.client.answers import ApiError
@@ -214,10 +214,10 @@ def test_a_run_that_is_cut_short_converges_and_can_be_undone(
     kconsole_ns("apply", "app.yaml", "--yes")
 
 
-async def watch_table(workspace, name, scope):
+async def watch_table(workspace, name, scope, **query):
     target = await workspace.targets.open()
     async with aclosing(
-        target.watch(Query(await find_kind(workspace.targets, name), scope))
+        target.watch(Query(await find_kind(workspace.targets, name), scope, **query))
     ) as updates:
         async for update in updates:
             yield update
@@ -228,6 +228,30 @@ async def first_update(updates, matches):
         if matches(update):
             return update
     raise AssertionError("the watch ended")
+
+
+async def test_a_custom_column_masks_what_a_pods_owner_marks_or_may_mark(proxy, kubectl, ns):
+    place = ["spec", "template", "spec", "containers", {"name": "app"}, "env", {"name": "KEY"}]
+    marked = {"annotations": {"kconsole/secret-fields": json.dumps([[*place, "value"]])}}
+    env = [{"name": "KEY", "value": "hunter2"}, {"name": "MODE", "value": "fast"}]
+    kubectl.start(deployment(container={"env": env}, metadata=marked))
+    workspace = Workspace(Selection(str(proxy.kubeconfig)))
+    columns = (CustomColumn("ENV", ("spec", "containers", 0, "env", "*", "value")),)
+
+    async def next_cells(updates):
+        return (await first_update(updates, lambda each: each.rows)).rows[0].cells
+
+    async with aclosing(watch_table(workspace, "pods", ns)) as updates:
+        await next_cells(updates)
+    assert proxy.count("/replicasets/") == 0, "a plain list reads no owner"
+    async with aclosing(watch_table(workspace, "pods", ns, custom_columns=columns)) as updates:
+        assert "(hidden),fast" in await next_cells(updates)
+        kubectl("label", "pods", "--all", "step=1")
+        assert "(hidden),fast" in await next_cells(updates)
+    proxy.fail("/replicasets/", 400)
+    async with aclosing(watch_table(workspace, "pods", ns, custom_columns=columns)) as updates:
+        assert "(hidden),(hidden)" in await next_cells(updates)
+    await workspace.close()
 
 
 async def test_a_watch_survives_a_cut_a_410_and_a_huge_line(proxy, kubectl, ns):
