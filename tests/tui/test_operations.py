@@ -63,6 +63,29 @@ async def test_a_job_runs_again_beside_the_first(kubectl, ns):
     assert [each["status"]["succeeded"] for each in jobs(kubectl)] == [1, 1]
 
 
+async def test_the_copy_of_a_job_has_no_mark_by_which_a_tool_would_prune_it(kubectl, ns):
+    labels = {
+        "team": "shop",
+        "applyset.kubernetes.io/part-of": "applyset-shop-v1",
+        "app.kubernetes.io/managed-by": "Helm",
+        "app.kubernetes.io/instance": "shop",
+    }
+    annotations = {
+        "note": "kept",
+        "meta.helm.sh/release-name": "shop",
+        "argocd.argoproj.io/tracking-id": f"shop:batch/Job:{ns}/migrate",
+    }
+    metadata = {"name": "migrate", "labels": labels, "annotations": annotations}
+    kubectl.apply(job() | {"metadata": metadata}, manager="argocd-controller")
+    async with opened(namespace=ns) as ui:
+        await ui.go("jobs", "Complete")
+        await from_menu(ui, "Run it again")
+        await ui.apply("-again-")
+    _, copy = jobs(kubectl)
+    assert labels.keys() & copy["metadata"]["labels"].keys() == {"team"}
+    assert annotations.keys() & copy["metadata"]["annotations"].keys() == {"note"}
+
+
 async def test_force_and_a_finalizers_removal_each_want_the_name_typed(kubectl, ns):
     kubectl.create(
         pod("stuck", nodeName="gone"), config_map("held", {"finalizers": ["a.io/x", "b.io/y"]})

@@ -18,9 +18,12 @@ from kconsole.providers.kubernetes.kinds.secrets import annotate_secret_paths
 from kconsole.providers.kubernetes.objects import gvk
 from kconsole.providers.kubernetes.objects.fields import has_finished, is_owned_by, items
 from kconsole.providers.kubernetes.operations import states
+from kconsole.providers.kubernetes.ownership.managed_fields import managing_tool
+from kconsole.providers.kubernetes.ownership.takeover import is_tool_mark
 
 _JOB_TEMPLATE = ("spec", "jobTemplate")
 _INSTANTIATE_ANNOTATION = ("metadata", "annotations", "cronjob.kubernetes.io/instantiate")
+_INSTANCE_LABEL = ("metadata", "labels", "app.kubernetes.io/instance")
 _LONGEST_JOB_NAME = 63
 
 
@@ -113,10 +116,24 @@ async def run_again(_: Cluster, job: Resource, __: str) -> list[ExplainedState]:
     body = without(body, ("spec", "selector"))
     for path in (*job_label_paths(body, "controller-uid"), *job_label_paths(body, "job-name")):
         body = without(body, path, tidy=True)
+    for path in _tool_mark_paths(job):  # A tool would prune the copy, which its source lacks.
+        body = without(body, path, tidy=True)
     notes = (
         [] if has_finished(job.live) else [Note(f"{job.address} is still running", warning=True)]
     )
     return [_new_job(job, "again", body, job.secret_paths, notes)]
+
+
+def _tool_mark_paths(job: Resource) -> list[FieldPath]:
+    """List the labels and annotations by which a tool, such as Helm, knows a Job as its own."""
+    paths = (
+        ("metadata", field, key)
+        for field in ("labels", "annotations")
+        for key in dig(job.body, "metadata", field, default=())
+    )
+    # Before 3.0, Argo CD tracks its objects by a label that is otherwise only descriptive.
+    tracking = [_INSTANCE_LABEL] if managing_tool(job.live) == "Argo CD" else []
+    return [*filter(is_tool_mark, paths), *tracking]
 
 
 def _new_job(
