@@ -130,9 +130,11 @@ class Forwarder:
         if GroupKind.of(self._destination) != gvk.SERVICE:
             return str(self._port)
         ports = items(self._destination, "spec", "ports")
-        served = next((each for each in ports if each["port"] == self._port), None)
+        # One number may be listed for UDP too, with another target. A forward carries only TCP.
+        tcp_ports = (each for each in ports if each.get("protocol", "TCP") == "TCP")
+        served = next((each for each in tcp_ports if each["port"] == self._port), None)
         if served is None:
-            raise TargetError(f"{ObjectRef.of(self._destination)} has no port {self._port}.")
+            raise TargetError(f"{ObjectRef.of(self._destination)} has no TCP port {self._port}.")
         target = served.get("targetPort", self._port)
         named = (port.number for port in declared_ports(pod) if port.name == target)
         number = target if isinstance(target, int) else next(named, None)

@@ -1,10 +1,11 @@
 """What the user is told when a log, a shell or a forward cannot be had."""
 
 import json
+from contextlib import closing
 
 import pytest
 
-from kconsole.model.errors import ForbiddenError
+from kconsole.model.errors import ForbiddenError, TargetError
 from kconsole.model.selection import Selection
 from kconsole.providers.kubernetes.client.answers import ApiError
 from kconsole.providers.kubernetes.streams import refusals
@@ -15,7 +16,7 @@ from kconsole.providers.kubernetes.streams.refusals import (
 from kconsole.workspace.locating import locate, read_at
 from kconsole.workspace.workspace import Workspace
 from tests.support.kubectl import limited
-from tests.support.objects import pod
+from tests.support.objects import pod, service
 
 GET = 'Get "https://10.0.1.7:10250/containerLogs/shop/web/app?follow=true": '
 CLOSED = "the connection was closed"
@@ -83,3 +84,26 @@ async def test_the_verb_that_this_server_misses_is_named(verb, kubectl, ns, monk
             await forwarder.check_rights()
     forwarder.close()
     await workspace.close()
+
+
+async def test_a_forward_to_a_service_goes_by_its_tcp_ports_alone(kubectl, workspace):
+    udp = {"name": "dns", "protocol": "UDP"}
+    web = pod(metadata={"labels": {"app": "web"}})
+    web["spec"]["containers"][0]["ports"] = [
+        udp | {"containerPort": 5353},
+        {"name": "dns-tcp", "containerPort": 5353},
+    ]
+    ports = [
+        udp | {"port": 53, "targetPort": "dns"},
+        {"name": "dns-tcp", "port": 53, "targetPort": "dns-tcp"},
+        {"name": "time", "port": 123, "protocol": "UDP"},
+    ]
+    kubectl.start(web, service(ports=ports))
+    target, found = await read_at(workspace.targets, await locate(workspace.targets, "svc/web"))
+    with closing(target.port_forwarder(found, 53)) as forwarder:
+        assert await forwarder.choose_pod() == "web"
+    with (
+        closing(target.port_forwarder(found, 123)) as forwarder,
+        pytest.raises(TargetError, match="has no TCP port 123"),
+    ):
+        await forwarder.choose_pod()
