@@ -206,7 +206,7 @@ async def _parse_right(cluster: Cluster, verb: str, text: str) -> tuple[Right, A
     apis = common_first((await cluster.catalog()).apis)
     api = next((each for each in apis if word in kind_of(each).aliases), None)
     if api is None:
-        return _undiscoverable_right(verb, word, name=rest, apis=apis), None
+        return _undiscoverable_right(verb, word, rest, apis), None
     subresource_or_name, slash, name = rest.partition("/")
     if subresource_or_name and (
         slash or f"{api.plural}/{subresource_or_name}" in await _subresources(cluster, api)
@@ -216,8 +216,11 @@ async def _parse_right(cluster: Cluster, verb: str, text: str) -> tuple[Right, A
     return Right(verb, api.group, api.plural, subresource_or_name or name), api
 
 
-def _undiscoverable_right(verb: str, word: str, name: str, apis: Sequence[APIResource]) -> Right:
-    """Parse a RESOURCE[.GROUP] that rules can name though discovery lacks it; refuse a typo."""
+def _undiscoverable_right(verb: str, word: str, rest: str, apis: Sequence[APIResource]) -> Right:
+    """Parse a RESOURCE[.GROUP] that rules can name though discovery lacks it; refuse a typo.
+
+    `rest` is what follows its slash: a NAME, or for `*` and `userextras`, SUBRESOURCE[/NAME].
+    """
     resource, dot, group = word.partition(".")
     if resource not in ("*", *_GROUPS_OF_UNDISCOVERABLE) and not dot:
         hint = did_you_mean(word, (each.plural for each in apis))
@@ -227,7 +230,12 @@ def _undiscoverable_right(verb: str, word: str, name: str, apis: Sequence[APIRes
     if hint := did_you_mean(resource, served_in_group):
         raise InputError(f"The group {group} has no resource '{resource}'.{hint}")
     group = group if dot else _GROUPS_OF_UNDISCOVERABLE.get(resource, "*")
-    return Right(verb, group, resource, name)
+    if resource not in ("*", "userextras"):
+        return Right(verb, group, resource, name=rest)  # A signer's or a user's may have slashes.
+    subresource, _, name = rest.partition("/")
+    if resource == "userextras" and "." in subresource:  # As in example.com/team, all one key.
+        subresource, name = rest, ""
+    return Right(verb, group, f"{resource}/{subresource}" if subresource else resource, name)
 
 
 async def _subresources(cluster: Cluster, api: APIResource) -> set[str]:

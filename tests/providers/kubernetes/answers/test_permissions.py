@@ -219,6 +219,27 @@ def test_the_commands_name_the_binding_and_their_limits(kconsole_ns, kubectl, ns
         assert said in kconsole_ns(*words, code=2).err
 
 
+async def test_a_subresource_that_only_rules_name_is_not_taken_for_a_name(ns, workspace, create):
+    pod_name = "userextras/authentication.kubernetes.io/pod-name"
+    rules = {
+        "*/scale": rule("impersonate", "*/scale", "*"),
+        "*//web": rule("impersonate", "*", "*", names="web"),
+        "userextras/scopes": rule("impersonate", "userextras/scopes", "*"),
+        "userextras/tier/gold": rule("impersonate", "userextras/tier", "*", names="gold"),
+        pod_name: rule("impersonate", pod_name, "*"),
+        "users/team/ann": rule("impersonate", "users", names="team/ann"),
+    }
+    roles = [role(f"r{n}", each, namespace=ns) for n, each in enumerate(rules.values())]
+    create(
+        *roles, *(binding(f"r{n}", r, f"User/{ns}-{n}", namespace=ns) for n, r in enumerate(roles))
+    )
+    target = await workspace.targets.open()
+    for n, text in enumerate(rules):
+        grants = (await target.who_can("impersonate", text, ns)).entries
+        names = [each.subject.name for each in grants if each.subject.name.startswith(f"{ns}-")]
+        assert names == [f"{ns}-{n}"], text
+
+
 def test_bindings_that_may_not_be_read_make_the_answer_incomplete(kconsole_ns, kubectl):
     user = limited(kubectl, "list", "roles,rolebindings")
     ran = kconsole_ns("who-can", "list", "roles", "--kubeconfig", user, code=1)
