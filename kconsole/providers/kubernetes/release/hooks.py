@@ -54,9 +54,9 @@ def hook_of(state: State) -> hooks.Hook:
 
 
 def is_hook(state: State) -> bool:
-    """Tell whether a state is a whole, valid object from a file, with a hook annotation."""
+    """Tell whether a state is a whole object from a file, valid or not, with a hook annotation."""
     # A delete is not `present`. An `edit_base` shows that it comes from the console or an undo.
-    is_from_file = state.present and not (state.is_patch or state.error or state.edit_base)
+    is_from_file = state.present and not (state.is_patch or state.edit_base)
     return is_from_file and bool(hooks.hook_events(state.body))
 
 
@@ -88,7 +88,8 @@ def arranged(states: Sequence[State], events: Events) -> Iterator[State]:
     `events` says which hook events, such as pre-install, run in which phase; waves order the hooks
     within one. A Job or Pod that is a hook in several phases is yielded for each, as a copy that
     the release adds, and that runs it again. A hook of no such event is not written, with a note
-    only if no apply would ever run it.
+    only if no apply would ever run it. An invalid hook gets its first turn too, so that what
+    follows it is left out with it.
     """
     placed_keys: set[int] = set()
     for phase, event_names in events.items():
@@ -104,14 +105,15 @@ def arranged(states: Sequence[State], events: Events) -> Iterator[State]:
             if state.key not in placed_keys:
                 placed_keys.add(state.key)
                 yield _as_hook(state, Turn(phase, wave))
-            elif hook.runs_to_an_end:
+            elif hook.runs_to_an_end and not state.error:
                 rerun_copy = _as_hook(state.copied(), Turn(phase, wave))
                 yield rerun_copy.with_task(rerun=Rerun.AGAIN, origin=Origin.RELEASE)
     is_apply = RunPhase.MAIN in events  # A rollback or a delete has no hooks in that phase.
     for state in (each for each in states if each.key not in placed_keys):
         is_worth_a_note = is_apply and hook_of(state).is_never_applied
         why = never_run(state) if is_worth_a_note else NOT_DUE
-        yield state.with_task(is_hook=True, no_write_reason=why)
+        # A state with a `no_write_reason` is passed over, and its error would never be shown.
+        yield state.with_task(is_hook=True, no_write_reason=None if state.error else why)
 
 
 def never_run(state: State) -> NoWriteReason:

@@ -71,7 +71,7 @@ class KubernetesRelease:
             if self._request.has_files:
                 checks.check_files_are_the_apps(on_cluster, self._inventory)
             arranged = hooks.arranged(hook_states, hooks.ON_DELETE)
-            delete_hooks = [state for state in arranged if not state.task.no_write_reason]
+            delete_hooks = [state for state in arranged if state.run_phase in hooks.ON_DELETE]
             return [*delete_hooks, *await self._pruning.states_for(delete_hooks)]
         self._chart_render = next(
             (state.chart.rendering for state in on_cluster if state.chart), None

@@ -221,6 +221,35 @@ def test_skip_errors_leaves_out_what_follows_an_invalid_manifest(
     assert "requires ," not in ran.text
 
 
+MISVERSIONED_JOB = job() | {"apiVersion": "batch/v9"}
+
+
+@table(
+    "invalid, options",
+    {
+        "Helm's": (annotated(MISVERSIONED_JOB, hook="pre-install,post-install"), ["--app=shop"]),
+        "Argo CD's": (annotated(MISVERSIONED_JOB, argo="PreSync"), []),
+        "a bad annotation": (annotated(job(), argo="PreSync", wave="first"), []),
+    },
+)
+def test_skip_errors_releases_nothing_after_an_invalid_pre_hook(
+    kconsole_ns, kubectl, invalid, options
+):
+    path = file(invalid, config_map())
+    ran = kconsole_ns("apply", path, *options, "-y", "--skip-errors", code=1)
+    assert kubectl.get("cm/settings") is None
+    assert "skipped: follows" in ran.out
+
+
+def test_an_invalid_hook_stops_a_delete_only_if_it_is_a_delete_hook(app, kubectl):
+    app.apply(config_map())
+    backup = annotated(MISVERSIONED_JOB, hook="pre-delete")
+    assert "is not served as" in app.delete(file(config_map(), backup), code=1).text
+    assert kubectl.get("cm/settings")
+    app.delete(file(config_map(), annotated(MISVERSIONED_JOB, hook="pre-upgrade")))
+    assert kubectl.get("cm/settings") is None
+
+
 def test_a_dependency_outside_the_files_is_not_claimed_to_be_ready(kconsole_ns, kubectl):
     kubectl.create(secret())
     ran = kconsole_ns("plan", file(annotated(config_map(), depends_on="/Secret/login")))

@@ -78,11 +78,15 @@ class Sequencer:
             here = filter(self._is_on_this_cluster, (*unresolved, *by_key.values()))
             return [s for s in here if s.error and s.present and not (s.edit_base or s.is_patch)]
 
+        def running_or_invalid() -> list[State]:
+            """List the states that take a turn in the run, as the plan is to keep them."""
+            # An invalid state's address is only a guess, so the plan keeps the state without it.
+            return [*running(), *(by_key[state.key] for state in invalid())]
+
         update(map(_with_annotation_error, arrangeable()))
-        update(await self._arrange_argo_hooks(running()))
+        update(await self._arrange_argo_hooks(running_or_invalid()))
         update(map(_with_rerun, running()))
-        # An invalid state's address is only a guess, so the plan keeps the state without it.
-        update(in_waves([*running(), *(by_key[state.key] for state in invalid())]))
+        update(in_waves(running_or_invalid()))
         first_then_pairs = list(kapp.ordered_pairs([*running(), *invalid()]))
         declared = _index_for_depends_on([*arrangeable(), *invalid()])
         for state in running():
