@@ -1,5 +1,7 @@
 """Helm's hooks, `depends-on` and `kconsole/rerun`."""
 
+from itertools import pairwise
+
 import pytest
 
 from kconsole.engine import stall
@@ -151,6 +153,19 @@ def test_depends_on_waits_as_require_does(kconsole_ns, kubectl, ns, reference):
     kconsole_ns("apply", file(web, annotated(job(), rerun="on-change")), "-y")
     kconsole_ns("plan", "app.yaml", "--exit-code")
     assert list(kconsole_ns("delete", "app.yaml", "-y", "-o", "json").results) == ["web", "migrate"]
+
+
+def test_prunes_and_an_apps_delete_reverse_depends_on(app, proxy):
+    def chain(*names):
+        """Build ConfigMaps, each of which depends on the next."""
+        links = (annotated(config_map(a), depends_on=f"/ConfigMap/{b}") for a, b in pairwise(names))
+        return [*links, config_map(names[-1])]
+
+    options = ["--kubeconfig", proxy.kubeconfig]
+    app.apply(*chain("b", "a", "c"), *chain("x", "z", "w", "y"))
+    app.apply(*chain("x", "z", "w", "y"), options=options)
+    app.delete(*options)
+    assert [name for name in written(proxy, "DELETE") if "kconsole" not in name] == list("bacxzwy")
 
 
 @table(

@@ -23,8 +23,9 @@ from kconsole.providers.kubernetes.plan.order.dependencies import dependencies
 from kconsole.providers.kubernetes.plan.order.waves import in_waves
 from kconsole.providers.kubernetes.plan.resolve import Resolver
 from kconsole.providers.kubernetes.release import hooks
+from kconsole.providers.kubernetes.release.order_marks import DEPENDS_ON
 
-_DEPENDS_ON = ("metadata", "annotations", "config.kubernetes.io/depends-on")
+_DEPENDS_ON = ("metadata", "annotations", DEPENDS_ON)
 _REFERENCE = re.compile(r"([^/\s]*)/(?:namespaces/([^/\s]+)/)?([^/\s]+)/([^/\s]+)")
 _FORM = "GROUP/namespaces/NAMESPACE/KIND/NAME, or GROUP/KIND/NAME; the core group is empty"
 _MAX_HINTS = 10
@@ -88,11 +89,13 @@ class Sequencer:
         update(map(_with_rerun, running()))
         update(in_waves(running_or_invalid()))
         first_then_pairs = list(kapp.ordered_pairs([*running(), *invalid()]))
-        declared = _index_for_depends_on([*arrangeable(), *invalid()])
+        # A prune deletes an object that has left the files, so only another prune can name it.
+        declared = _index_for_depends_on(s for s in (*arrangeable(), *invalid()) if not s.is_prune)
+        pruned = _index_for_depends_on(s for s in running() if s.is_prune)
         for state in running():
             try:
                 named = [
-                    await self._find_dependency(state, ref, declared)
+                    await self._find_dependency(state, ref, pruned if state.is_prune else declared)
                     for ref in _parse_depends_on(state)
                 ]
             except ValueError as error:  # A bad reference fails a write; a delete goes on.
@@ -230,13 +233,11 @@ def _needs_of_invalid(
 def _index_for_depends_on(states: Iterable[State]) -> dict[ObjectRef, State]:
     """Index the states that a `depends-on` annotation can name, by their lower-cased references.
 
-    Of two states for one object, the one that runs is preferred. A prune deletes an object that has
-    left the files, and so does not count.
+    Of two states for one object, the one that runs is preferred.
     """
     declared: dict[ObjectRef, State] = {}
     for state in sorted(states, key=lambda each: each.task.no_write_reason is not None):
-        if not state.is_prune:
-            declared.setdefault(_lower_cased(ObjectRef.at(state.address)), state)
+        declared.setdefault(_lower_cased(ObjectRef.at(state.address)), state)
     return declared
 
 
