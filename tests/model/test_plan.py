@@ -1,3 +1,4 @@
+from dataclasses import replace
 from itertools import pairwise
 
 import pytest
@@ -5,7 +6,8 @@ import pytest
 from kconsole.model.change import Action, Change
 from kconsole.model.plan import Plan, Prerequisite, Until
 from kconsole.model.result import Result
-from kconsole.model.state import State
+from kconsole.model.state import Source, State
+from kconsole.model.task import RunPhase, Turn
 
 
 def change(name, action=Action.UPDATE, requires=(), **fields):
@@ -56,6 +58,17 @@ def test_leaving_out_a_change_leaves_out_all_that_require_it():
     web = change("web", requires=[db])
     plan = chain(change("config"), db, web, change("job", requires=[web]))
     assert names(plan.without({db.state.key}).changes) == ["config"]
+
+
+def test_what_is_left_out_for_a_nameless_manifest_names_its_file_and_line():
+    invalid = Change(State("", {}, source=Source("app.yaml", lambda _: 7)), error="invalid")
+    post_hook = Change(State("", {}).with_task(turn=Turn(RunPhase.POST_HOOKS)), Action.CREATE)
+    plan = chain(invalid, change("web"))
+    _, shown = replace(plan, changes=(*plan.changes, post_hook)).skipping_errors()
+    assert [each.error for each in shown.changes[1:]] == [
+        "needs app.yaml:7, which is left out",
+        "follows app.yaml:7, which is left out",
+    ]
 
 
 def test_a_change_that_stays_no_longer_waits_for_one_that_is_left_out():
