@@ -93,6 +93,7 @@ class Executor:
         accepted_risks = {consent.kind for change in plan.pending for consent in change.consents}
         self._removes_own_access = ConsentKind.OWN_ACCESS in accepted_risks
         self._has_prunes = any(change.state.is_prune for change in plan.pending)
+        self._deletes = [c.state for c in plan.pending if c.action is Action.DELETE]
         self._waits = Waits(plan, providers, self._phases, emit, self.stop, timeout)
         self.settling = Settling(self.steps.values(), self._waits, self.stop, settle, self._end)
         """Checks that the resources that were seen ready stay so."""
@@ -287,8 +288,10 @@ class Executor:
     async def _plan_again(self, previewed: Change) -> Change:
         """Preview a change afresh. Raise StateError if it would now do more than was shown."""
         key = previewed.state.key
+        # A write may count on a delete that is yet to come, such as that of its autoscaler.
+        deletes = self._deletes if previewed.state.present else ()
         async with self._request_slots:
-            planning = Planning([previewed.state], self._providers, self._outputs)
+            planning = Planning([previewed.state, *deletes], self._providers, self._outputs)
             # Its prerequisites are written by now, so there are no `upstream` previews to add.
             replanned = await planning.plan(self._plan.declared[key], previewed.state, upstream={})
             if previewed.destructive or replanned.action in (Action.DELETE, Action.REPLACE):

@@ -29,7 +29,13 @@ from kconsole.providers.kubernetes.kinds.secrets import find_secret_paths, own_v
 from kconsole.providers.kubernetes.objects import api_versions
 from kconsole.providers.kubernetes.objects.field_errors import state_error
 from kconsole.providers.kubernetes.objects.fields import is_terminating, strip_server_fields, uid_of
-from kconsole.providers.kubernetes.objects.gvk import NAMESPACE, PROJECT, APIResource, GroupKind
+from kconsole.providers.kubernetes.objects.gvk import (
+    HPA,
+    NAMESPACE,
+    PROJECT,
+    APIResource,
+    GroupKind,
+)
 from kconsole.providers.kubernetes.plan import notes
 from kconsole.providers.kubernetes.plan.action import ChangeBuilder
 from kconsole.providers.kubernetes.plan.dry_run.previewer import Previewer
@@ -72,7 +78,11 @@ class KubernetesPlanner:
         self._start_time = time.monotonic()  # API discovery from before this may be out of date.
         self._state_count_by_kind_and_namespace: Counter[tuple[GroupKind, str]] = Counter()
         self._read_warnings: dict[APIResource, set[str]] = defaultdict(set)
-        self._deleted_addresses: set[Address] = set()  # `resolve` fills it in.
+        # `resolve` fills this in. The deletes of a running or an earlier plan come resolved, and
+        # of those an autoscaler's matters: its workload's replicas are no longer left alone.
+        self._deleted_addresses = {
+            s.address for s in states if _is_delete(s) and GroupKind.at(s.address) == HPA
+        }
         self._lookups = Lookups(cluster)
         self._app_ownership = AppOwnership(cluster)
         self._sequencer = Sequencer(cluster, self._lookups, self._resolver)
@@ -87,8 +97,7 @@ class KubernetesPlanner:
         self._state_count_by_kind_and_namespace[
             GroupKind.at(state.address), state.address.scope
         ] += 1
-        # An absent state is a delete, unless it only patches, or the plan leaves it unwritten.
-        if not (state.present or state.is_patch or state.task.no_write_reason):
+        if _is_delete(state):
             self._deleted_addresses.add(state.address)
         return state
 
@@ -319,6 +328,11 @@ class KubernetesPlanner:
             at = state.source.at("metadata", "namespace")
             return BlockedError(f"{at}namespace '{state.address.scope}' does not exist", obstacle)
         return BlockedError(str(rejections.explain(state, error, live)), obstacle)
+
+
+def _is_delete(state: State) -> bool:
+    """Tell whether a state deletes its object: it is absent, no patch, and not left unwritten."""
+    return not (state.present or state.is_patch or state.task.no_write_reason)
 
 
 def _foresee_all(checks: Sequence[ImpactCheck], changes: Sequence[Change]) -> dict[int, list[Note]]:

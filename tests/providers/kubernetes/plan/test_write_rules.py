@@ -5,6 +5,9 @@ import json
 import pytest
 
 from kconsole.model.result import Outcome
+from kconsole.model.selection import Selection
+from kconsole.workspace.workspace import Workspace
+from tests.support.incidents import autoscaler
 from tests.support.objects import (
     claim,
     config_map,
@@ -205,6 +208,20 @@ def test_replicas_fall_with_a_warning_unless_an_autoscaler_holds_them(kconsole_n
     assert {"restarts 3 pods", "replicas are left alone: the autoscaler scaler controls them"} <= {
         *entry["notes"]
     }
+
+
+async def test_a_write_that_is_planned_again_still_ignores_a_pruned_autoscaler(kubectl, ns):
+    workspace = Workspace(Selection(namespace=ns, app="shop"))
+
+    async def plan(*objects):
+        return await workspace.plan_files(await workspace.load([str(file(*objects))]), "")
+
+    await results_of(workspace.run(await plan(deployment(replicas=2), autoscaler()), wait=False))
+    without_autoscaler = await plan(deployment(replicas=3))
+    kubectl("label", "deploy/web", "changed=meanwhile")
+    await results_of(workspace.run(without_autoscaler, wait=False))
+    await workspace.close()
+    assert (kubectl.get("deploy/web")["spec"]["replicas"], kubectl.get("hpa/web")) == (3, None)
 
 
 def test_rules_that_a_controller_aggregates_are_no_change(kconsole_ns, kubectl, ns):
