@@ -157,7 +157,9 @@ class Draft:
         draft = replace(
             self, syntax=syntax, revealed=reveal, text=_editor_text(original), twins=tuple(twins)
         )
-        return draft, _editor_text(converted)
+        converted_text = _editor_text(converted)
+        _refuse_to_unmask(states, converted_text)
+        return draft, converted_text
 
     @property
     def resources_by_identity(self) -> dict[str, Resource]:
@@ -201,6 +203,15 @@ class Draft:
                 )
             _, resource = unmatched.pop(name)
             yield resource
+
+
+def _refuse_to_unmask(typed: Sequence[State], converted_text: str) -> None:
+    """Raise InputError if rewriting the editor's text has lost a name under `sensitive`."""
+    if not any(state.options.sensitive for state in typed):
+        return
+    for before, after in zip(typed, loading.load_text(converted_text, EDITOR), strict=True):
+        if set(before.options.sensitive) - set(after.options.sensitive):
+            raise InputError("That would drop `sensitive` from the text. Apply the edit first.")
 
 
 def _differs(edited: State, opened: State) -> bool:

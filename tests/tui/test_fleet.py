@@ -9,7 +9,7 @@ from dataclasses import replace
 import pytest
 
 from kconsole.display.handover import incident_markdown
-from kconsole.model.errors import StateError
+from kconsole.model.errors import InputError, StateError
 from kconsole.model.problem import Problem, ProblemReport, Severity
 from kconsole.model.state import Address, Syntax, TargetRef
 from kconsole.settings import settings_file
@@ -159,6 +159,8 @@ async def test_what_an_edit_calls_sensitive_is_masked_in_its_namesakes_too(
     assert [change.state.address.name for change in plan.changes] == ["settings", "settings"]
     assert not plan.errors
     assert "hunter" not in str([change.for_display(reveal=False) for change in plan.changes])
+    with pytest.raises(InputError, match="would drop `sensitive`"):
+        await draft.convert(text, Syntax.MANIFEST, reveal=False)
 
 
 async def test_namespaces_compare_without_what_is_allocated_and_secrets_stay_masked(
