@@ -1,10 +1,10 @@
-"""Fills in the secrets that a run's record masks, from the revisions that its app keeps."""
+"""Matches a run's record with its app's revisions, which hold the secrets that it masks."""
 
 from collections.abc import Sequence
 from dataclasses import replace
 
 from kconsole.engine.records import PastChange, PastRun
-from kconsole.model.body import MISSING, Body, dig, paths_where, put
+from kconsole.model.body import MISSING, Body, dig, leaves, paths_where, put
 from kconsole.model.chart import ReleasedObject
 from kconsole.model.masking import HIDDEN, HIDDEN_CHANGED, WITHHELD
 
@@ -16,17 +16,31 @@ def with_secrets_from(
 
     `earlier` are the objects of the revision before the run, and `own` those of the run's revision.
     """
-    old_bodies, new_bodies = (
-        {_kind_namespace_name(each.body): each.body for each in objects}
-        for objects in (earlier, own)
-    )
+    old_bodies, new_bodies = _bodies_by_key(earlier), _bodies_by_key(own)
 
     def filled(entry: PastChange) -> PastChange:
-        address = entry.record.address
-        key = address.kind, address.scope, address.name
+        key = _key_of(entry)
         return _filled(entry, old_bodies.get(key), new_bodies.get(key)) if entry.masked else entry
 
     return replace(run, entries=tuple(map(filled, run.entries)))
+
+
+def likeness_to_start(
+    run: PastRun, earlier: Sequence[ReleasedObject], own: Sequence[ReleasedObject]
+) -> tuple[int, int]:
+    """Score how well an `earlier` revision's objects agree with the cluster as a run found it.
+
+    `own` are the objects of the run's revision: what it did not write was already like those.
+    A higher score is better: first for fewer fields that differ, and then for more that agree.
+    """
+    written = with_secrets_from(run, earlier, own).written
+    at_start = _bodies_by_key(own) | {_key_of(entry): entry.record.before for entry in written}
+    agrees = [
+        dig(at_start.get(key), *path) == value
+        for key, body in _bodies_by_key(earlier).items()
+        for path, value in leaves(body)
+    ]
+    return -agrees.count(False), agrees.count(True)
 
 
 def _filled(entry: PastChange, old_body: Body | None, new_body: Body | None) -> PastChange:
@@ -55,6 +69,15 @@ def _filled(entry: PastChange, old_body: Body | None, new_body: Body | None) -> 
     return replace(entry, record=replace(entry.record, before=before, after=after))
 
 
-def _kind_namespace_name(body: Body) -> tuple[str, ...]:
-    metadata = body.get("metadata", {})
-    return str(body.get("kind")), metadata.get("namespace", ""), metadata.get("name", "")
+def _bodies_by_key(objects: Sequence[ReleasedObject]) -> dict[tuple[str, ...], Body | None]:
+    """Index a revision's objects by their kind, namespace and name."""
+    fields = (("kind",), ("metadata", "namespace"), ("metadata", "name"))
+    return {
+        tuple(dig(each.body, *field, default="") for field in fields): each.body for each in objects
+    }
+
+
+def _key_of(entry: PastChange) -> tuple[str, ...]:
+    """Return the kind, namespace and name of a recorded change's object."""
+    address = entry.record.address
+    return address.kind, address.scope, address.name

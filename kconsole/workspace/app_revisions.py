@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from kconsole.engine.records import PastRun
-from kconsole.engine.unmasking import with_secrets_from
+from kconsole.engine.unmasking import likeness_to_start, with_secrets_from
 from kconsole.model.body import dig
 from kconsole.model.chart import ReleasedObject
 from kconsole.model.errors import ForbiddenError, InputError, RefusedError
@@ -39,10 +39,8 @@ async def revisions_of(
     request = replace(app_request(name, namespace), is_helm=is_helm)
     revisions = await (await targets.cluster()).app_revisions(request)
     if revisions is None:
-        where = namespace or targets.selection.namespace
-        raise InputError(
-            f"There is no app or Helm release '{name}'" + (f" in '{where}'." if where else ".")
-        )
+        where = namespace or targets.selection.namespace or targets.context().namespace
+        raise InputError(f"There is no app or Helm release '{name}' in '{where}'.")
     return revisions
 
 
@@ -127,7 +125,7 @@ async def undo_inputs(run: PastRun, targets: Targets, *, with_hooks: bool) -> Un
         )
     if runs_revision is None or not run.mark.is_own:  # The run made no revision of its own.
         return UndoInputs(run)
-    earlier = _last_good_before(revisions, runs_revision.number)
+    earlier = _revision_at_start(run, runs_revision, revisions)
     # The history keeps a run's secrets masked, so take their values from the two revisions.
     run = with_secrets_from(run, earlier.objects if earlier else (), runs_revision.objects)
     if earlier is None:
@@ -137,6 +135,24 @@ async def undo_inputs(run: PastRun, targets: Targets, *, with_hooks: bool) -> Un
     return UndoInputs(run, request, _directed_at(hooks, app_cluster))
 
 
+def _revision_at_start(
+    run: PastRun, own: AppRevision, revisions: Sequence[AppRevision]
+) -> AppRevision | None:
+    """Find the revision that was live before a run's `own`; None if none had ended well yet.
+
+    A failed revision may or may not have been written, so the run's record decides between the
+    last good one and those that failed since.
+    """
+    if (last_good := _last_good_before(revisions, own.number)) is None:
+        return None
+    since = (each for each in revisions if last_good.number < each.number < own.number)
+    candidates = [last_good, *(each for each in since if each.outcome != "damaged")]
+    own_objects = _without_hooks(own)
+    return max(
+        candidates, key=lambda each: likeness_to_start(run, _without_hooks(each), own_objects)
+    )
+
+
 def _last_good_before(revisions: Sequence[AppRevision], number: int) -> AppRevision | None:
     """Find the latest revision before this number that ended well; the list is newest first."""
     return next((r for r in revisions if r.number < number and r.outcome == "ok"), None)
@@ -144,7 +160,11 @@ def _last_good_before(revisions: Sequence[AppRevision], number: int) -> AppRevis
 
 def _contents(revision: AppRevision) -> list[str]:
     """Return a revision's objects, less its hooks, in a form that can be compared."""
-    return sorted(repr(each.body) for each in revision.objects if not _hook_events(each))
+    return sorted(repr(each.body) for each in _without_hooks(revision))
+
+
+def _without_hooks(revision: AppRevision) -> list[ReleasedObject]:
+    return [each for each in revision.objects if not _hook_events(each)]
 
 
 def _rollback_hooks(revision: AppRevision) -> list[ReleasedObject]:

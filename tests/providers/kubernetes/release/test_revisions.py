@@ -89,6 +89,23 @@ def test_an_undo_restores_secrets_unless_the_app_has_moved_on(release, kconsole_
     assert password(kubectl) == "third-one"
 
 
+@pytest.mark.parametrize(
+    ("failing_hook", "live", "number"),
+    [("post-upgrade", "second-one", 2), ("pre-upgrade", "first-one", 1)],
+)
+def test_an_undo_goes_back_to_a_failed_revision_only_if_that_was_live(
+    failing_hook, live, number, app, kconsole_ns, kubectl
+):
+    def objects(value):
+        return secret(password=value), config_map(v=value[:3])
+
+    app.apply(*objects("first-one"))
+    app.apply(*objects("second-one"), annotated(job(image="m:crash"), hook=failing_hook), code=1)
+    app.apply(*objects("third-one"))
+    assert f"goes back to revision {number}" in kconsole_ns("undo", "-y").text
+    assert (password(kubectl), kubectl.get("cm/settings")["data"]) == (live, {"v": live[:3]})
+
+
 def test_ten_are_kept_and_they_go_with_the_app(app, kconsole_ns, kubectl):
     for number in range(12):
         app.apply(config_map(v=str(number)))
