@@ -3,7 +3,6 @@
 import ast
 import os
 import re
-import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -29,7 +28,6 @@ DIFFERS_EACH_TIME = r"\b[0-9a-f]{32}\b|(?<=web-)\w+-\w{5}"
 def test_the_guides_keys_and_commands_give_what_they_show(page, keys, clusters, tools):
     blocks = re.findall(r"```console\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL)
     steps = re.findall(r"^\$ (.*)\n((?:(?!\$ ).*\n)*)", "".join(blocks), re.MULTILINE)
-    shutil.copytree(ROOT / "sample_states", "sample_states")
     script = "".join(f"echo @@@; {command}\n" for command, _ in steps)
     script = f"python -m tests.support.{keys} || exit\n{script}"
     path = f"{Path(sys.executable).parent}:{tools}:{os.environ['PATH']}"

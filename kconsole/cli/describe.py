@@ -79,8 +79,9 @@ def describe(
     for problem in export.problems:
         print_message(f"Not exported: {problem}")
     if not count and not export.problems:
+        labelled = f" with the labels {selector}" if selector else ""
         print_message(
-            "Nothing to export. Objects that a controller makes, such as a workload's "
+            f"Nothing to export{labelled}. Objects that a controller makes, such as a workload's "
             "pods, are left out."
         )
     elif out:

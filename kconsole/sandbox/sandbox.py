@@ -15,6 +15,7 @@ from typing import Any, Literal, Self
 from kconsole.model.errors import InputError, TargetError
 from kconsole.sandbox.binaries import find_control_plane
 from kconsole.sandbox.processes import die_with_parent
+from kconsole.settings import bundled
 
 
 class Sandbox:
@@ -95,7 +96,13 @@ class Sandbox:
         no_proxy = ",".join(
             filter(None, ["127.0.0.1", inherited.get("NO_PROXY") or inherited.get("no_proxy")])
         )
-        return {**kept, **self._environment_variables, "NO_PROXY": no_proxy, "no_proxy": no_proxy}
+        return {
+            **kept,
+            **self._environment_variables,
+            "NO_PROXY": no_proxy,
+            "no_proxy": no_proxy,
+            "KCONSOLE_SAMPLES": str(bundled("sample_states")),  # The manual's examples use them.
+        }
 
     def join(self, sandboxes: Mapping[str, "Sandbox"]) -> None:
         """Merge several sandboxes' kubeconfigs, and make that this sandbox's KUBECONFIG.

@@ -3,7 +3,6 @@
 import json
 import os
 import re
-import shutil
 import signal
 import ssl
 import subprocess
@@ -111,15 +110,11 @@ def test_the_wheel_runs_the_manuals_commands_from_an_empty_folder():
         (package / name).exists()
         for name in ("py.typed", "tui/console.tcss", "_data/themes/dark.toml")
     )
-    shutil.copytree(package / "_data/sample_states", "sample_states")
 
     def examples(page, language):
         return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
 
     Path("example.py").write_text(examples("docs/commands.md", "python")[0])
-    shutil.copytree(
-        "sample_states/idem", "app", ignore=shutil.ignore_patterns("main.sls", "params.yaml")
-    )
     readme_commands = [
         line.partition("#")[0]
         for line in examples("README.md", "sh")[1].splitlines()
@@ -127,6 +122,8 @@ def test_the_wheel_runs_the_manuals_commands_from_an_empty_folder():
     ]
     script = [
         f"python -c 'import kconsole; assert kconsole.__file__.startswith(\"{package}\")'",
+        'cp -r "$KCONSOLE_SAMPLES" sample_states',
+        "cp -r sample_states/idem app && rm app/main.sls app/params.yaml",
         *examples("docs/commands.md", "sh"),
         *(line if "plan" in line else f"{line} --yes" for line in readme_commands),
         "python example.py",
