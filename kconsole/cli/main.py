@@ -83,7 +83,8 @@ for _command in (
 def main() -> None:
     """Run the command line and exit. Report a crash without its message, which may hold secrets."""
     # Kubernetes objects are large trees without cycles, so frequent garbage collection is wasted.
-    gc.set_threshold(100_000, 20, 100)
+    # A page of 500 pods must stay below the threshold, or each page is walked just to be freed.
+    gc.set_threshold(500_000, 20, 100)
     output = open_standard_streams()
     # A shell sets this variable to ask for completions, or for the script that installs them.
     if instruction := os.environ.get("_KCONSOLE_COMPLETE"):

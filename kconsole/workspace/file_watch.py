@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
-_SHARE_OF_A_CORE = 0.01
+_SHARE_OF_A_CORE = 0.005
 
 _Version = tuple[int, int] | None
 """A file's or folder's time of change and its size; None if it is not there."""
