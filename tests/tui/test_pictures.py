@@ -1,6 +1,8 @@
 """Pictures of every screen: at 80x24 and 160x45, in the dark and the light theme."""
 
 import asyncio
+import importlib
+import pkgutil
 import re
 import time
 from dataclasses import replace
@@ -10,6 +12,7 @@ import pytest
 from pytest_textual_snapshot import SVGImageExtension
 from textual.widgets import Input
 
+import kconsole
 from kconsole import settings
 from kconsole.display import timeline
 from kconsole.model import text
@@ -108,8 +111,16 @@ def staged(tools, tmp_path_factory):
         yield box
 
 
+@pytest.fixture(scope="module")
+def all_imported():
+    """Import every module, since one that is first imported under a stopped clock would keep it."""
+    for module in pkgutil.walk_packages(kconsole.__path__, "kconsole."):
+        if not module.name.endswith("__main__"):
+            importlib.import_module(module.name)
+
+
 @pytest.fixture
-def team(staged, use_sandbox, monkeypatch):
+def team(all_imported, staged, use_sandbox, monkeypatch):
     """Point the environment at the staged cluster, and stop every clock that a picture shows."""
     kubectl = use_sandbox(staged)
     kubectl.namespace = scene.NAMESPACE
