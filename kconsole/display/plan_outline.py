@@ -52,8 +52,7 @@ def item_line(item: Item, *, left_out: bool, with_target: bool) -> Line:
     indented. `left_out` means that the user has taken it out of the plan.
     """
     change, indent = item.changes[0], "  " if item.is_member else ""
-    # A state that failed before it got a name is called by its FILE:LINE.
-    name = str(change.state) or change.state.source.at().removesuffix(": ")
+    name = change.state.name_or_location
     if len(item.changes) > 1:
         where = f" on {change.target}" if with_target else ""
         name = f"the same change to {len(item.changes)}{where}:"

@@ -42,7 +42,7 @@ def as_json(results: Sequence[Result], review: Review, *, reveal: bool) -> Body:
 
 def _location_as_id(state: State) -> str:
     """Return FILE:LINE, for a state that failed before it got an id."""
-    return state.source.at().removesuffix(": ")
+    return state.source.location
 
 
 def _entry(result: Result, state: State, *, reveal: bool) -> Body:

@@ -216,9 +216,7 @@ def _unliftable_refusals(plan: Plan, rules: Rules) -> Iterator[str]:
     if plan.errors:
         # A skipped change has an error only because one that it requires has; name the latter.
         errors = [change for change in plan.errors if not change.skipped] or plan.errors
-        failed = join_truncated(
-            [str(c.state) or c.state.source.at().removesuffix(": ") for c in errors]
-        )
+        failed = join_truncated([c.state.name_or_location for c in errors])
         advice = ", which --skip-errors leaves out" if plan.pending else ""
         yield f"the plan holds {pluralize(len(errors), 'error')} ({failed}){advice}"
 

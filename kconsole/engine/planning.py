@@ -285,8 +285,7 @@ class Planning:
             return replace(unplanned, error=problem)
         for edge, other in upstream.items():
             if other.error and edge.key in state.requires:
-                # An invalid manifest has neither an address nor an id, only its file and line.
-                name = str(other.state) or other.state.source.at().removesuffix(": ")
+                name = other.state.name_or_location
                 return replace(unplanned, error=f"requires {name}, which failed", skipped=True)
         secrets: set[str] = set()
         try:
@@ -458,5 +457,5 @@ def _refuse_duplicates(head: State, *others: State) -> None:
     for other in others:
         # A patch that sets something cannot go with a state that deletes the whole object.
         if not other.is_patch or (other.present and not head.present and not head.is_patch):
-            first = head.source.at().removesuffix(": ") or f"'{head.id}'"
+            first = head.source.location or f"'{head.id}'"
             raise InputError(f"{other.source.at()}duplicate: {other} is also declared at {first}")

@@ -235,10 +235,6 @@ class Plan:
         runnable_keys = {change.state.key for change in runnable.changes}
         by_key = {change.state.key: change for change in self.changes}
 
-        def name(state: State) -> str:
-            """Name a state; an invalid manifest has no name, only its file and line."""
-            return str(state) or state.source.at().removesuffix(": ")
-
         def marked(change: Change) -> Change:
             """Give a change that is left out because of another's error an error that says so."""
             if change.error or change.state.key in runnable_keys:
@@ -246,11 +242,11 @@ class Plan:
             needed = (by_key[each.key] for each in self.prerequisites.get(change.state.key, ()))
             lacking = next((c.state for c in needed if c.state.key not in runnable_keys), None)
             if lacking:
-                why = f"needs {name(lacking)}, which is left out"
+                why = f"needs {lacking.name_or_location}, which is left out"
             elif change.state.task.implied_by is not None:  # Another change added it to the plan.
                 why = "what implies it is left out"
             else:  # It is a prune or in a later phase, held back by any error: name the first.
-                why = f"follows {name(self.errors[0].state)}, which is left out"
+                why = f"follows {self.errors[0].state.name_or_location}, which is left out"
             return replace(change, error=why, skipped=True)
 
         # What the changes would break depends on which of them run, so renew those notes.

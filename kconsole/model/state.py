@@ -57,6 +57,11 @@ class Source:
             return f"{self.file} ({self.rendered}): "
         return f"{self.file}:{self.line_of(path)}: " if self.file else ""
 
+    @property
+    def location(self) -> str:
+        """Return `file:line` of the state itself; empty if it has no file."""
+        return self.at().removesuffix(": ")
+
 
 class Syntax(StrEnum):
     """The way in which a state's body is written."""
@@ -253,3 +258,8 @@ class State:
     def __str__(self) -> str:
         """Name it by its resource, or while that has no name, by its id in its file or its type."""
         return str(self.address) if self.address.name else self.id or self.type
+
+    @property
+    def name_or_location(self) -> str:
+        """Return its name for a message; an invalid manifest has only its file and line."""
+        return str(self) or self.source.location

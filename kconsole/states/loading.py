@@ -390,7 +390,7 @@ class _Loader:
         for (state_type, state_id), source in sources.items():
             first = self._source_by_type_and_id.setdefault((state_type, state_id), source)
             if first is not source:
-                place = first.at().removesuffix(": ")
+                place = first.location
                 raise InputError(f"{source.at()}the id '{state_id}' is also used at {place}")
 
     def _read_named_manifests(self, state: State, path: Path | None) -> list[State]:

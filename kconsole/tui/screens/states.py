@@ -235,7 +235,7 @@ def _state_keys_by_row(changes: Mapping[int, Change]) -> dict[Address, int]:
     """Map the address of each state's row to the state's key, by which `changes` holds it."""
     keys: dict[Address, int] = {}
     for state_key, change in changes.items():
-        name = str(change.state) or change.state.source.at().removesuffix(": ")
+        name = change.state.name_or_location
         address = Address(target="", group="", kind="", scope=change.target, name=name)
         if address in keys:  # Two states of one name still need a row each.
             address = address._replace(kind=str(state_key))
