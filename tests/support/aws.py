@@ -19,6 +19,7 @@ from botocore.errorfactory import ClientExceptionsFactory
 from botocore.hooks import BaseEventHooks, EventAliaser
 from botocore.httpsession import DEFAULT_CA_BUNDLE
 
+from kconsole.providers.aws import provider
 from kconsole.providers.aws.newer_fields import extend_models
 from kconsole.yamlio.writer import dump_yaml
 from tests.support.kubectl import kubeconfig
@@ -198,6 +199,21 @@ class Aws:
         update = {"name": self.cluster, "updateId": started["update"]["id"], **owner}
         _tell_emulator("fast-forward")
         assert self.eks.describe_update(**update)["update"]["status"] != "InProgress"
+
+    @contextmanager
+    def outlasting_the_first_poll(self):
+        """Keep a write under way until its wait has looked at it, however slow the machine is."""
+        read_health = provider._read_health
+
+        async def read_then_finish(*arguments):
+            health = await read_health(*arguments)
+            _tell_emulator("fast-forward")
+            return health
+
+        _tell_emulator("stop-clock")
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setattr(provider, "_read_health", read_then_finish)
+            yield
 
     def raise_to(self, *versions):
         for version in versions:

@@ -35,6 +35,7 @@ async def serve(delay: float, *, samples: bool) -> dict[str, str]:
     app.router.add_post(f"{_TEST_CONTROL_PREFIX}faults", emulator.replace_faults)
     app.router.add_post(f"{_TEST_CONTROL_PREFIX}forget-clusters", emulator.forget_clusters)
     app.router.add_post(f"{_TEST_CONTROL_PREFIX}forget-roles", emulator.forget_roles)
+    app.router.add_post(f"{_TEST_CONTROL_PREFIX}stop-clock", emulator.stop_clock)
     app.router.add_post(f"{_TEST_CONTROL_PREFIX}fast-forward", emulator.fast_forward)
     app.router.add_post("/", emulator.handle_others)
     app.router.add_route("*", "/{path:.+}", emulator.handle_eks)
@@ -99,6 +100,12 @@ class _Emulator:
     async def forget_roles(self, _: web.Request) -> web.Response:
         """Drop every IAM role, so that a test which lists them reads only its own."""
         self.moto.forget_roles()
+        return web.json_response({})
+
+    async def stop_clock(self, _: web.Request) -> web.Response:
+        """Let no new create, update or delete end by itself, so that a test sees it under way."""
+        for region in self._regions.values():
+            region.stop_clock()
         return web.json_response({})
 
     async def fast_forward(self, _: web.Request) -> web.Response:

@@ -1,6 +1,7 @@
 """Holds the EKS resources of one region, and the passing of time for them."""
 
 import asyncio
+import math
 import time
 import uuid
 from collections.abc import Callable, Iterator
@@ -67,6 +68,7 @@ class Region:
         self.name = name
         self.clusters: dict[str, EmulatedCluster] = {}
         self._delay = delay
+        self._is_clock_stopped = False
         self._timer_by_transition: dict[Callable[[], None], asyncio.TimerHandle] = {}
 
     def arn(self, *parts: str) -> str:
@@ -86,11 +88,17 @@ class Region:
             self._timer_by_transition.pop(run_once).cancel()
             transition()
 
+        seconds = math.inf if self._is_clock_stopped else time_steps * self._delay
         loop = asyncio.get_running_loop()
-        self._timer_by_transition[run_once] = loop.call_later(time_steps * self._delay, run_once)
+        self._timer_by_transition[run_once] = loop.call_later(seconds, run_once)
+
+    def stop_clock(self) -> None:
+        """Hold back the changes of status that are scheduled from now on, until `fast_forward`."""
+        self._is_clock_stopped = True
 
     def fast_forward(self) -> None:
         """Make every scheduled change of status now, in the order in which they are due."""
+        self._is_clock_stopped = False
         timers = self._timer_by_transition
         for transition in sorted(timers, key=lambda each: timers[each].when()):
             transition()

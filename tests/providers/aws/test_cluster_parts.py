@@ -61,12 +61,9 @@ def test_c10_the_sample_makes_upgrades_and_deletes_a_whole_cluster(kconsole_ns, 
 
 def test_a_node_group_is_made_changed_in_two_updates_and_undone(kconsole, aws):
     fixed = {"subnets": aws.subnets[::-1], "node_role": ROLE}
-    ran = kconsole(
-        "apply",
-        states(workers=aws.part("nodegroup", **fixed, labels={"a": "1"}, taints=[TAINT])),
-        "-y",
-    )
-    assert "CREATING" in ran.err
+    path = states(workers=aws.part("nodegroup", **fixed, labels={"a": "1"}, taints=[TAINT]))
+    with aws.outlasting_the_first_poll():
+        assert "CREATING" in kconsole("apply", path, "-y").err
     made = aws.nodes()
     changed = {
         "labels": {"b": "true"},
