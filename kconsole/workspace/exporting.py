@@ -19,6 +19,7 @@ from kconsole.model.resource import (
 )
 from kconsole.model.state import Address, State, TargetRef
 from kconsole.model.text import join_truncated
+from kconsole.providers.kubernetes.objects.selectors import check_label_selector
 from kconsole.settings import atomic
 from kconsole.states.snapshot_record import SnapshotPart, SnapshotRecord, UnreadPart
 from kconsole.states.snapshots import Format, Snapshot
@@ -107,6 +108,7 @@ class Export:
         Record in `sought` what is looked for, since only its files may later be removed from a
         folder as stale. Raise TargetError if the namespace does not exist.
         """
+        check_label_selector(labels)
         found: dict[str, Query] = {}  # By TYPE/NAME, so that nothing is listed twice.
         names = [name for each in types for name in each.split(",") if name]
         if not names:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping
 from functools import lru_cache
 
+from kconsole.model.errors import InputError
 from kconsole.providers.kubernetes.objects.fields import items
 
 _SET_OPERATORS = {
@@ -12,6 +13,14 @@ _SET_OPERATORS = {
     "Exists": "{key}",
     "DoesNotExist": "!{key}",
 }
+_NEGATIONS = ("!", "!=", "notin")
+
+_NAME = r"[A-Za-z0-9](?:[\w.-]{0,61}[A-Za-z0-9])?"
+_DNS_LABEL = r"[a-z0-9](?:[a-z0-9-]*[a-z0-9])?"
+_KEY = rf"(?:(?=[^/]{{1,253}}/){_DNS_LABEL}(?:\.{_DNS_LABEL})*/)?{_NAME}"
+_VALUE = rf"\s*(?:{_NAME}\s*)?"
+_CONDITION = rf"\s*(?:==?|!=){_VALUE}|\s*[<>]\s*\d+|\s+(?:in|notin)\s*\({_VALUE}(?:,{_VALUE})*\)"
+_VALID_TERM = rf"\s*(?:!\s*{_KEY}|{_KEY}(?:{_CONDITION})?)\s*"
 
 
 def name_selector(name: str) -> str:
@@ -34,11 +43,26 @@ def label_selector(selector: object) -> str:
     return ",".join(terms)
 
 
+def check_label_selector(selector: str) -> None:
+    """Raise InputError for a selector that the API server would refuse."""
+    # A comma ends a term, unless it is within a set's brackets.
+    for term in re.split(r",(?![^(]*\))", selector) if selector.strip() else ():
+        if not re.fullmatch(_VALID_TERM, term, re.ASCII):
+            raise InputError(
+                f"The label selector cannot be read at '{term.strip()}'. Join terms such as "
+                "app=web, app!=web, 'app in (web,db)', app and !app with commas."
+            )
+
+
 def matches(selector: str, labels: Mapping[str, object]) -> bool:
-    """Tell whether labels satisfy a selector from `label_selector`. Any satisfy an empty one."""
-    for key, values, negated in _requirements(selector):
-        has_label = key in labels and (values is None or labels[key] in values)
-        if has_label == negated:
+    """Tell whether labels satisfy a selector. Any satisfy an empty one."""
+    for key, operator, values in _requirements(selector):
+        if operator in ("<", ">"):
+            holds = _is_beyond(str(labels.get(key)), operator, bound=values[0])
+        else:
+            has_label = key in labels and (not values or labels[key] in values)
+            holds = has_label != (operator in _NEGATIONS)
+        if not holds:
             return False
     return True
 
@@ -47,19 +71,27 @@ def required_labels(selector: str) -> list[tuple[str, str]]:
     """Return the labels to which a selector allows just one value, for looking up in an index."""
     return [
         (key, values[0])
-        for key, values, negated in _requirements(selector)
-        if values and len(values) == 1 and not negated
+        for key, operator, values in _requirements(selector)
+        if operator in ("=", "==", "in") and len(values) == 1
     ]
 
 
+def _is_beyond(value: str, operator: str, bound: str) -> bool:
+    """Tell whether a value is less (`<`) or greater (`>`) than a bound; False for no number."""
+    if not (value.isdecimal() and bound.isdecimal()):
+        return False
+    return int(value) < int(bound) if operator == "<" else int(value) > int(bound)
+
+
 @lru_cache(maxsize=4096)
-def _requirements(selector: str) -> list[tuple[str, list[str] | None, bool]]:
-    """Parse each term into its key, its values (None for any) and whether it is negated."""
-    # A term is `key`, `!key`, `key=value`, `key in (a,b)` or `key notin (a,b)`.
-    terms = re.finditer(r"(!?)([^,=! ]+)(?:=([^,]*)| (in|notin) \(([^)]*)\))?", selector)
+def _requirements(selector: str) -> list[tuple[str, str, list[str]]]:
+    """Parse each term into its key, operator and values. `key` and `!key` have no values."""
+    terms = re.finditer(
+        r"(!?)\s*([^,=!<>\s]+)(?:\s*(==?|!=|<|>)([^,]*)|\s+(in|notin)\s*\(([^)]*)\))?", selector
+    )
     parsed = []
-    for absent, key, value, operator, listed in (term.groups() for term in terms):
-        text = listed if operator else value
-        values = None if text is None else text.split(",")
-        parsed.append((key, values, bool(absent) or operator == "notin"))
+    for absent, key, sign, value, word, listed in (term.groups() for term in terms):
+        text = listed if word else value
+        values = [] if text is None else [each.strip() for each in text.split(",")]
+        parsed.append((key, sign or word or absent, values))
     return parsed
