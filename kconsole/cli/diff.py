@@ -58,16 +58,19 @@ def diff(flags: Flags, old: str, new: str) -> int:
     charts = ChartSources(flags)
     charts.check_options([old, new])
     sides = [_read_side(path, flags, charts) for path in (old, new)]
-    plan, not_compared = compare(*sides)
+    comparison = compare(*sides)
+    plan = comparison.plan
     # Loading copies a snapshot's warnings onto each of its states, so the first state has them all.
     why_incomplete = [
         text for side in sides for state in side.states[:1] for text in state.warnings
     ]
-    if not_compared:
-        names = join_truncated(list(map(str, not_compared)), _MAX_NAMES_SHOWN)
-        why_incomplete.append(
-            f"Not compared, since the other snapshot could not read them: {names}"
-        )
+    for why, states in (
+        ("the other snapshot could not read them", comparison.not_compared),
+        ("the other snapshot's label selector leaves them out", comparison.not_selected),
+    ):
+        if states:
+            names = join_truncated(list(map(str, states)), _MAX_NAMES_SHOWN)
+            why_incomplete.append(f"Not compared, since {why}: {names}")
     for reason in why_incomplete:
         print_message(reason)
     for path, side in zip((old, new), sides, strict=True):
@@ -99,19 +102,24 @@ def diff(flags: Flags, old: str, new: str) -> int:
 
 
 def _read_side(path: str, flags: Flags, charts: "ChartSources") -> "Side":
-    """Load one side of a comparison: its states, and what its snapshot says it could not read."""
+    """Load one side of a comparison: its states, and what its snapshot says that it leaves out."""
+    from msgspec.structs import replace
+
     from kconsole.states import loading
-    from kconsole.states.snapshot_record import UnreadPart
+    from kconsole.states.snapshot_record import SnapshotRecord
     from kconsole.workspace.comparing import Side
     from kconsole.workspace.namespaces import into_namespace
     from kconsole.workspace.releases import with_chart_rendered_offline
 
-    unread: list[UnreadPart] = []
+    records: list[SnapshotRecord] = []
     states = loading.load(
-        [path], flags.params, values=flags.values, charts=charts, note_lacks=unread.extend
+        [path], flags.params, values=flags.values, charts=charts, note_records=records.extend
     )
-    if flags.into_namespace:  # The states change namespace, so let unread parts match in any.
-        unread = [UnreadPart(part.type, name=part.name) for part in unread]
+    unread = [part for record in records for part in record.lacks]
+    selected = {part for record in records for part in record.selected}
+    if flags.into_namespace:  # The states change namespace, so let these parts match in any.
+        unread = [replace(part, namespace="") for part in unread]
+        selected = {replace(part, namespace="") for part in selected}
     # The flags give both the namespace and app to render for, and the chart's own options.
     states = with_chart_rendered_offline(states, selection=flags, options=flags)
-    return Side(into_namespace(states, flags), unread)
+    return Side(into_namespace(states, flags), unread, selected)

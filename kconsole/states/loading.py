@@ -32,7 +32,7 @@ from kconsole.states.params import Params, read_params
 from kconsole.states.search_path import SearchPath
 from kconsole.states.secret_marks import with_secrets_marked
 from kconsole.states.snapshot_record import (
-    UnreadPart,
+    SnapshotRecord,
     lack_warning,
     records_in_comments,
     records_in_lists,
@@ -66,13 +66,13 @@ def load(
     values: Sequence[str] = (),
     texts: Mapping[str, str] | None = None,
     charts: ChartSources | None = None,
-    note_lacks: Callable[[Sequence[UnreadPart]], None] = lambda _: None,
+    note_records: Callable[[Sequence[SnapshotRecord]], None] = lambda _: None,
 ) -> list[State]:
     """Load the states in files, folders, charts and standard input, and in `texts` by their names.
 
     `drafts` are unsaved texts that replace their files'. The files in `params` (for Jinja) and
-    `values` (for Helm) are not loaded as states. If the input is an export, `note_lacks` is told
-    what it failed to read from its cluster.
+    `values` (for Helm) are not loaded as states. If the input is an export, `note_records` is told
+    what it says about itself, such as what it failed to read from its cluster.
     """
     charts = charts or ChartSources()
     chart_archives = list(filter(charts.is_packed, dict.fromkeys(paths)))
@@ -96,7 +96,7 @@ def load(
             loader.add_text(text, name, path=None)
         states = loader.states()
     refuse_ciphertext(states)
-    note_lacks(loader.unread_parts)
+    note_records(loader.records)
     return states
 
 
@@ -176,7 +176,7 @@ class _Loader:
         """The keys (unique numbers) of each file's states, by its name in `require: [sls: ...]`."""
         self.warnings: list[str] = []
         """Each names some input that was given, and is not read."""
-        self.unread_parts: list[UnreadPart] = []  # What exports among the input failed to read.
+        self.records: list[SnapshotRecord] = []  # What the input's exports say about themselves.
         self._blank_inputs: list[str] = []
         """The names of the files and texts that held nothing at all."""
         self._renderer = renderer
@@ -260,7 +260,7 @@ class _Loader:
         elif secrets:  # Errors must give the lines of the encrypted file.
             source = Source(name, lambda at: line_of(stored, at))
         records += records_in_lists(documents, name)
-        self._add_unread_parts([lack for record in records for lack in record.lacks], name)
+        self._add_records(records, name)
         shebang_says_manifests = shebang_line and shebang_line.manifests
         if is_sls and not shebang_says_manifests and not any(map(_is_manifest, documents)):
             declared = [
@@ -299,11 +299,11 @@ class _Loader:
         self._secrets_to_mask.update(secrets)
         return text, secrets
 
-    def _add_unread_parts(self, unread_parts: Sequence[UnreadPart], name: str) -> None:
-        """Note what the export in the file `name` failed to read, and warn unless it is minor."""
-        self.unread_parts += unread_parts
+    def _add_records(self, records: Sequence[SnapshotRecord], name: str) -> None:
+        """Keep the records of the export in the file `name`; warn of any lack but a minor one."""
+        self.records += records
         # A minor part is a kind that controllers make, and that is rarely exported anyway.
-        if major := [lack for lack in unread_parts if not lack.minor]:
+        if major := [lack for record in records for lack in record.lacks if not lack.minor]:
             self.warnings.append(lack_warning(major, name))
 
     def _add_build_file(self, path: Path) -> list[int]:

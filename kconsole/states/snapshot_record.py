@@ -1,4 +1,4 @@
-"""Writes and reads what a snapshot says about itself: its format, and what it lacks.
+"""Writes and reads what a snapshot says about itself: its format, selector and what it lacks.
 
 That record is JSON in a place that no tool sends to a server: a comment, or a List's metadata.
 """
@@ -54,6 +54,12 @@ class UnreadPart(SnapshotPart, frozen=True):
     """Whether controllers make nearly all of this kind, so that it is rarely exported anyway."""
 
 
+class SelectedPart(SnapshotPart, frozen=True):
+    """A part of which only the resources with certain labels were asked for."""
+
+    selector: str = ""
+
+
 class SnapshotRecord(msgspec.Struct, frozen=True, omit_defaults=True):
     """What a snapshot, or one file of a folder, says about itself."""
 
@@ -63,6 +69,7 @@ class SnapshotRecord(msgspec.Struct, frozen=True, omit_defaults=True):
     holds: SnapshotPart | None = None
     """For a file of a folder, its one resource."""
     lacks: tuple[UnreadPart, ...] = ()
+    selected: tuple[SelectedPart, ...] = ()
 
     def as_json(self) -> Body:
         """Return the `metadata` of a List that has this record."""

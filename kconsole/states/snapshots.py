@@ -16,7 +16,13 @@ from kconsole.model.state import State, Syntax
 from kconsole.states import withheld
 from kconsole.states.shebang import RENDERER
 from kconsole.states.sls import ENGINE_ARGUMENTS, UNSUPPORTED
-from kconsole.states.snapshot_record import FORMAT, SnapshotPart, SnapshotRecord, UnreadPart
+from kconsole.states.snapshot_record import (
+    FORMAT,
+    SelectedPart,
+    SnapshotPart,
+    SnapshotRecord,
+    UnreadPart,
+)
 from kconsole.yamlio.writer import dump_yaml
 
 
@@ -41,13 +47,20 @@ class Snapshot:
     The text also has a record of its format, and of what the export could not read.
     """
 
-    def __init__(self, format: Format, file: str = "", holds: SnapshotPart | None = None) -> None:
+    def __init__(
+        self,
+        format: Format,
+        file: str = "",
+        holds: SnapshotPart | None = None,
+        *,
+        selected: Sequence[SelectedPart] = (),
+    ) -> None:
         """Begin a snapshot, whose text has a record of its FORMAT version and these arguments.
 
         For one file of a folder, `file` is its path there, and `holds` names its resource.
         """
         self._format = format
-        self._record = SnapshotRecord(FORMAT, file, holds)
+        self._record = SnapshotRecord(FORMAT, file, holds, selected=tuple(selected))
         self._taken_ids: set[str] = set()
         self.count = 0  # The states added so far.
 

@@ -4,7 +4,7 @@ A snapshot is an export of live resources. It holds a state for each: the resour
 a Kubernetes manifest or in SLS, the YAML format of the tool Idem.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -19,14 +19,20 @@ from kconsole.model.state import Address, State, Syntax
 from kconsole.providers.kubernetes.kinds.secrets import find_secret_paths, own_values
 from kconsole.providers.kubernetes.objects.fields import LAST_APPLIED
 from kconsole.providers.kubernetes.objects.gvk import SECRET, GroupKind, state_type
-from kconsole.states.snapshot_record import SnapshotPart, UnreadPart
+from kconsole.providers.kubernetes.objects.selectors import matches
+from kconsole.states.snapshot_record import SelectedPart, SnapshotPart, UnreadPart
 
 
 class Side(NamedTuple):
-    """One of two snapshots: what it holds, and what it could not read."""
+    """One of two snapshots: what it holds, what it could not read, and what it selected."""
 
     states: Sequence[State]
     lacks: Sequence[UnreadPart] = ()
+    selected: Collection[SelectedPart] = ()
+
+    def selectors_for(self, state: State) -> set[str]:
+        """Return the label selectors by which it took a state's kind and namespace, if any."""
+        return {part.selector for part in self.selected if part.covers(_part_of(state))}
 
 
 class Comparison(NamedTuple):
@@ -36,25 +42,30 @@ class Comparison(NamedTuple):
     """What would lead from the old snapshot to the new one."""
     not_compared: Sequence[State]
     """What only one of them holds, and the other could not read."""
+    not_selected: Sequence[State]
+    """What only one of them holds, and the other's label selector leaves out."""
 
 
 def compare(old: Side, new: Side) -> Comparison:
     """Diff two snapshots, resource by resource.
 
-    A resource that only one has counts as added or removed only if the other could read its kind.
+    A resource that only one has counts as added or removed only if the other would have held it.
     """
     before, after = _keyed_by_target_too(old, new)
-    not_compared = []
+    not_compared, not_selected = [], []
     changes = []
     for key in sorted(before | after):
         old_state, new_state = before.get(key), after.get(key)
         state = new_state or old_state
         assert state
-        # What the snapshot that lacks this resource says that it could not read.
-        unread = [*(() if old_state else old.lacks), *(() if new_state else new.lacks)]
-        if any(part.covers(_part_of(state)) for part in unread):
-            not_compared.append(state)
-            continue
+        if not (old_state and new_state):
+            holder, other = (old, new) if old_state else (new, old)
+            if any(part.covers(_part_of(state)) for part in other.lacks):
+                not_compared.append(state)
+                continue
+            if not _would_select(other, state, holder):
+                not_selected.append(state)
+                continue
         if old_state and new_state and old_state.syntax is not new_state.syntax:
             raise InputError(
                 f"{new_state.source.at()}one snapshot has {new_state} as SLS "
@@ -75,7 +86,18 @@ def compare(old: Side, new: Side) -> Comparison:
         else:
             action = Action.DELETE if old_state else Action.CREATE
         changes.append(replace(change, action=action if change.differences else Action.NONE))
-    return Comparison(Plan(with_copies_masked(changes, unpreviewed=set())), not_compared)
+    plan = Plan(with_copies_masked(changes, unpreviewed=set()))
+    return Comparison(plan, not_compared, not_selected)
+
+
+def _would_select(side: Side, state: State, holder: Side) -> bool:
+    """Tell whether a side's label selectors, if it has any, take a state that `holder` has."""
+    selectors, holders_own = side.selectors_for(state), holder.selectors_for(state)
+    # An export drops some labels, such as an app's, so equal selectors count before labels do.
+    if not selectors or (holders_own and holders_own <= selectors):
+        return True
+    labels = dig(state.body, "metadata", "labels")
+    return any(matches(each, labels if isinstance(labels, dict) else {}) for each in selectors)
 
 
 def _part_of(state: State) -> SnapshotPart:

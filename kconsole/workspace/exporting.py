@@ -21,7 +21,7 @@ from kconsole.model.state import Address, State, TargetRef
 from kconsole.model.text import join_truncated
 from kconsole.providers.kubernetes.objects.selectors import check_label_selector
 from kconsole.settings import atomic
-from kconsole.states.snapshot_record import SnapshotPart, SnapshotRecord, UnreadPart
+from kconsole.states.snapshot_record import SelectedPart, SnapshotPart, SnapshotRecord, UnreadPart
 from kconsole.states.snapshots import Format, Snapshot
 from kconsole.workspace.kind_names import discovery_warnings, find_kind, is_aws_type
 from kconsole.workspace.snapshot_folder import SnapshotFolder
@@ -87,6 +87,8 @@ class Export:
     """What it looks for. A folder's earlier file is stale only if it is among these."""
     narrowed: list[Query] = field(default_factory=list)
     """The whole lists of which it may take only a part, as by a label selector or a filter."""
+    selected: list[SelectedPart] = field(default_factory=list)
+    """What a label selector narrows, for the snapshot's record."""
     unread: list[UnreadPart] = field(default_factory=list)
     """What could not be read. The rest is exported all the same."""
     removed: list[Path] = field(default_factory=list)
@@ -135,10 +137,18 @@ class Export:
                     )
         self.sought += map(_part_of, found.values())
         self.narrowed += (replace(query, labels="") for query in found.values() if query.labels)
+        self.note_selector(labels, self.sought)
         if scope and any(query.kind.scoped for query in found.values()):
             cluster = await self.targets.cluster()
             await cluster.check_scope(scope)
         return sorted(found.values(), key=lambda query: (not query.kind.is_scope, query.kind.type))
+
+    def note_selector(self, selector: str, parts: Sequence[SnapshotPart]) -> None:
+        """Record that a label selector, unless it is empty, narrows these types and namespaces."""
+        for part in parts if selector else ():
+            # A pattern stands for all its kinds, which keeps the record short.
+            if not any(each.covers(part) for each in self.selected):
+                self.selected.append(SelectedPart(part.type, part.namespace, selector=selector))
 
     async def _kinds_matching(self, pattern: str) -> list[Kind]:
         """Return the kinds whose type fits a glob; add to `unread` the APIs that do not answer."""
@@ -200,7 +210,7 @@ class Export:
 
         If that breaks off, end with a line that is no YAML, so that the part cannot be applied.
         """
-        snapshot = Snapshot(self.format)
+        snapshot = Snapshot(self.format, selected=self.selected)
         try:
             async for state in states:
                 write_text(snapshot.add(state))
@@ -235,13 +245,14 @@ class Export:
         With `overwrite`, this replaces the folder's snapshot, and removes the files of resources
         that are gone. Without it, it may only add other resources.
         """
-        folder = SnapshotFolder(path, self.format)
+        folder = SnapshotFolder(path, self.format, self.selected)
         async for state in states:
             folder.add(state)
         count = len(folder.files)
         if self.problems and not count:
             raise self._not_written(path)
-        if self.unread:
+        # If a selector matches nothing, no other file is there to record it.
+        if self.unread or (self.selected and not count):
             folder.add_lacks(self.unread)  # One more file, which lists what could not be read.
         earlier = folder.earlier_files()
         gone = await self._stale_files(earlier)

@@ -13,6 +13,7 @@ from kconsole.settings import atomic
 from kconsole.states.folders import read_text
 from kconsole.states.loading import load_text
 from kconsole.states.snapshot_record import (
+    SelectedPart,
     SnapshotPart,
     SnapshotRecord,
     UnreadPart,
@@ -37,19 +38,20 @@ class SnapshotFolder:
 
     path: Path
     format: Format
+    selected: Sequence[SelectedPart] = ()
     _new_texts: dict[Path, str] = field(default_factory=dict)
 
     def add(self, state: State) -> None:
         """Render one resource as the text of its own file, to be written later."""
         name = file_name(state, self.format)
         holds = SnapshotPart(state.type, state.address.scope, state.address.name)
-        snapshot = Snapshot(self.format, name, holds)
+        snapshot = Snapshot(self.format, name, holds, selected=self.selected)
         self._new_texts[self.path / name] = snapshot.add(state) + snapshot.end()
 
     def add_lacks(self, lacks: Sequence[UnreadPart]) -> None:
         """Add the file that lists `lacks`, the resources that the export could not read."""
         name = f"{_UNREAD_FILE_STEM}.{self.format}"
-        text = Snapshot(self.format, name).end(lacks)
+        text = Snapshot(self.format, name, selected=self.selected).end(lacks)
         # It is written first, so that it is there even if writing the others fails.
         self._new_texts = {self.path / name: text, **self._new_texts}
 

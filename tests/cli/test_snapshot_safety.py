@@ -143,3 +143,34 @@ def test_a_folder_from_before_records_is_replaced_only_if_nothing_is_left(kconso
     assert f"{gone} may be left" in kconsole_ns(*again, code=2).err
     gone.unlink()
     kconsole_ns(*again)
+
+
+@pytest.mark.parametrize("out", ["some.sls", "some.json", "some/"])
+def test_diff_calls_nothing_added_or_removed_that_a_selector_left_out(out, kconsole_ns, kubectl):
+    team = {"labels": {"app.kubernetes.io/teamName": "web"}}
+    kubectl.create(config_map("kept", team), config_map("gone", team), config_map("other"))
+    whole, empty = (out.replace("some", name) for name in ("whole", "empty"))
+    kconsole_ns("describe", "cm", "--out", whole)
+    kubectl("delete", "cm/gone")
+    kconsole_ns("describe", "cm", "-l", "app.kubernetes.io/teamName == web", "--out", out)
+    for sides, word in (((whole, out), "removed"), ((out, whole), "added")):
+        ran = kconsole_ns("diff", *sides, code=1)
+        assert f"/gone  {word}" in ran.out and f"\n1 {word} in what could be compared" in ran.out
+        assert "label selector" in ran.err and "/other" in ran.err
+    kconsole_ns("diff", out, out, "--exit-code")
+    kconsole_ns("describe", "cm", "-l", "nobody", "--out", empty)
+    assert "No differences in what" in kconsole_ns("diff", whole, empty, code=1).out
+
+
+def test_a_selector_counts_only_for_its_own_export_in_a_folder(kconsole_ns, kubectl):
+    kubectl.create(config_map("a", {"labels": {"team": "web"}}), secret())
+    kconsole_ns("describe", "cm,secret", "--out", "old/")
+    kubectl("delete", "secret/login")
+    kconsole_ns("describe", "cm", "-l", "team", "--out", "new/")
+    kconsole_ns("describe", "secret", "--out", "new/")
+    assert kconsole_ns("diff", "old", "new").out.endswith("1 removed.\n")
+
+
+def test_a_malformed_selector_is_one_error(kconsole_ns):
+    ran = kconsole_ns("describe", "k8s.*", "-l", "team=web,tier in a", code=2)
+    assert not ran.out and ran.err.count("\n") == 1 and "'tier in a'" in ran.err

@@ -50,10 +50,12 @@ async def _save(
     targets = app.workspace.targets.on(app.kube_context.fleet_context_of(rows[0].address))
     export = Export(targets, format_of(path) or Format.SLS, reveal=app.shows_secrets)
     query = selection.query
+    scopes = query.several_scopes or (query.scope,)
+    export.note_selector(query.labels, [SnapshotPart(query.kind.type, each) for each in scopes])
     # Exporting all rows to a folder removes the earlier files of this list's resources that are
     # gone. The rows may be filtered or out of date, so the export asks the server which those are.
     if len(rows) == len(selection.shown_rows) and not query.fields:
-        for scope in query.several_scopes or [query.scope]:
+        for scope in scopes:
             export.sought.append(SnapshotPart(query.kind.type, scope))
             export.narrowed.append(Query(query.kind, scope))
     has_secrets = False
