@@ -20,7 +20,7 @@ from kconsole.engine.outputs import Outputs
 from kconsole.engine.phases import in_phases
 from kconsole.model.change import Change, Note
 from kconsole.model.consent import Consent, ConsentKind
-from kconsole.model.errors import ForbiddenError, InputError, KconsoleError, StateError
+from kconsole.model.errors import ForbiddenError, KconsoleError, StateError
 from kconsole.model.masking import WITHHELD, decode_base64, paths_containing, redact, values_at
 from kconsole.model.plan import ImpactCheck, Plan, Prerequisite, Until
 from kconsole.model.provider import BlockedError, Dependencies, Planner, Provider
@@ -457,5 +457,4 @@ def _refuse_duplicates(head: State, *others: State) -> None:
     for other in others:
         # A patch that sets something cannot go with a state that deletes the whole object.
         if not other.is_patch or (other.present and not head.present and not head.is_patch):
-            first = head.source.location or f"'{head.id}'"
-            raise InputError(f"{other.source.at()}duplicate: {other} is also declared at {first}")
+            raise other.duplicate_error(head)

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from kconsole.model.body import Body, FieldPath, Step
 from kconsole.model.chart import FromChart
+from kconsole.model.errors import InputError
 from kconsole.model.task import Origin, RunPhase, Task
 from kconsole.model.value_class import value_class
 
@@ -254,6 +255,11 @@ class State:
     def copied(self) -> "State":
         """Return a copy with a new unique key, so that a plan treats it as a separate state."""
         return replace(self, key=_new_key())
+
+    def duplicate_error(self, first: "State") -> InputError:
+        """Build the error for this state, whose resource `first` declares already."""
+        place = first.source.location or f"'{first.id}'"
+        return InputError(f"{self.source.at()}duplicate: {self} is also declared at {place}")
 
     def __str__(self) -> str:
         """Name it by its resource, or while that has no name, by its id in its file or its type."""

@@ -4,6 +4,7 @@ A snapshot is an export of live resources. It holds a state for each: the resour
 a Kubernetes manifest or in SLS, the YAML format of the tool Idem.
 """
 
+from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
@@ -17,6 +18,7 @@ from kconsole.model.plan import Plan
 from kconsole.model.sensitive import sensitive_paths
 from kconsole.model.state import Address, State, Syntax
 from kconsole.providers.kubernetes.kinds.secrets import find_secret_paths, own_values
+from kconsole.providers.kubernetes.marks.hooks import hook_events
 from kconsole.providers.kubernetes.objects.fields import LAST_APPLIED
 from kconsole.providers.kubernetes.objects.gvk import SECRET, GroupKind, state_type
 from kconsole.providers.kubernetes.objects.selectors import matches
@@ -130,8 +132,13 @@ def _keyed_by_target_too(*sides: Side) -> list[dict[tuple[str, ...], State]]:
 
 
 def _by_identity(states: Sequence[State]) -> Iterator[tuple[tuple[str, ...], State]]:
-    """Yield each present state, with its address filled in, under a key to match it by."""
-    for state in (each for each in states if each.present):
+    """Yield each present state, with its address filled in, under a key to match it by.
+
+    Raise InputError for a resource that is declared twice. States that may share a name are
+    numbered, and so matched in their order.
+    """
+    namesakes: dict[tuple[str, ...], list[State]] = defaultdict(list)
+    for state in states:
         _, group, kind, scope, name = address = offline_address(state)
         identified = replace(
             state,
@@ -140,7 +147,25 @@ def _by_identity(states: Sequence[State]) -> Iterator[tuple[tuple[str, ...], Sta
             name=state.name or name,
             type=state.type or kind,
         )
-        yield (fold_key(group), fold_key(kind), scope, name), identified
+        key = (fold_key(group), fold_key(kind), scope, name)
+        earlier = namesakes[*key, state.target_ref.name]
+        if not _may_share_name(state):
+            for first in (each for each in earlier if not _may_share_name(each)):
+                raise identified.duplicate_error(first)
+        if state.present:
+            yield (*key, str(sum(each.present for each in earlier))), identified
+        earlier.append(identified)
+
+
+def _may_share_name(state: State) -> bool:
+    """Tell whether a plan might accept a state beside another of the same offline address.
+
+    A patch sets only a part, and hooks may be for different events. Without its id, an AWS resource
+    may be named by arguments that only its provider knows.
+    """
+    if state.target_ref.provider == "aws":
+        return not state.body.get("resource_id")
+    return state.is_patch or bool(hook_events(state.body))
 
 
 def offline_address(state: State) -> Address:
@@ -152,7 +177,10 @@ def offline_address(state: State) -> Address:
         # A type reads k8s.GROUP.VERSION.KIND, or aws.SERVICE.KIND.
         group, kind = state.type.split(".")[1], state.type.rpartition(".")[2]
     group = {"core": "", "rbac": "rbac.authorization.k8s.io"}.get(group, group)
-    scope = str(dig(body, "metadata", "namespace") or body.get("cluster_name") or "")
+    if state.target_ref.provider == "aws":
+        scope = str(body.get("cluster_name") or body.get("role_name") or "")
+    else:
+        scope = str(dig(body, "metadata", "namespace") or "")
     name = str(dig(body, "metadata", "name") or body.get("resource_id") or state.name)
     return Address(target="", group=group, kind=kind.replace("_", ""), scope=scope, name=name)
 
