@@ -34,3 +34,17 @@ async def test_a_filtered_view_removes_no_file_of_what_it_hides(kubectl, ns, kco
         await ui.keys("y")
         await ui.until("was not written")
     assert sorted(path.stem for path in Path("snap").rglob("*.sls")) == ["hidden", "shown"]
+
+
+async def test_a_view_records_its_label_selector(kubectl, ns):
+    shown = deployment("shown", replicas=0, metadata={"labels": {"team": "web"}})
+    kubectl.create(shown, deployment("hidden", replicas=0))
+    async with opened(namespace=ns) as ui:
+        await ui.until("hidden")
+        await ui.go("deploy -l team=web")
+        await ui.until("team=web", "shown", gone=["hidden"])
+        await ui.keys("ctrl+s")
+        await ui.until("shown.sls")
+        await ui.keys("enter")
+        await ui.until("Exported 1 resource")
+    assert '"selector": "team=web"' in Path("shown.sls").read_text()
