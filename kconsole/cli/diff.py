@@ -7,7 +7,7 @@ import click
 from kconsole.cli import completion, options
 from kconsole.cli.command import Command
 from kconsole.cli.options import Flags
-from kconsole.model.text import join_truncated
+from kconsole.model.text import join_truncated, pluralize
 
 if TYPE_CHECKING:
     from kconsole.states.chart_sources import ChartSources
@@ -37,7 +37,7 @@ _MAX_NAMES_SHOWN = 20
     "--namespace",
     default="",
     metavar="NAME",
-    help="The namespace to render a chart for.",
+    help="Compare only this namespace, and render a chart for it.",
     shell_complete=completion.namespaces,
 )
 def diff(flags: Flags, old: str, new: str) -> int:
@@ -53,12 +53,14 @@ def diff(flags: Flags, old: str, new: str) -> int:
     from kconsole.model.plan import Review
     from kconsole.model.result import Result
     from kconsole.states.chart_sources import ChartSources
-    from kconsole.workspace.comparing import compare
+    from kconsole.workspace.comparing import compare, within_namespace
 
     charts = ChartSources(flags)
     charts.check_options([old, new])
     sides = [_read_side(path, flags, charts) for path in (old, new)]
-    comparison = compare(*sides)
+    namespace = flags.into_namespace or flags.namespace
+    narrowed, outside = within_namespace(sides, namespace)
+    comparison = compare(*narrowed)
     plan = comparison.plan
     # Loading copies a snapshot's warnings onto each of its states, so the first state has them all.
     why_incomplete = [
@@ -71,6 +73,8 @@ def diff(flags: Flags, old: str, new: str) -> int:
         if states:
             names = join_truncated(list(map(str, states)), _MAX_NAMES_SHOWN)
             why_incomplete.append(f"Not compared, since {why}: {names}")
+    if outside:
+        print_message(f"Left out {pluralize(outside, 'object')} outside the namespace {namespace}.")
     for reason in why_incomplete:
         print_message(reason)
     for path, side in zip((old, new), sides, strict=True):

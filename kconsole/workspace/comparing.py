@@ -10,7 +10,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from kconsole.engine.copied_secrets import with_copies_masked
-from kconsole.model.body import FieldPath, ItemKey, Step, dig, fold_key, leaves
+from kconsole.model.body import FieldPath, ItemKey, Step, dig, fold_key, leaves, put
 from kconsole.model.change import Action, Change
 from kconsole.model.errors import InputError
 from kconsole.model.masking import WITHHELD, values_at
@@ -23,6 +23,7 @@ from kconsole.providers.kubernetes.objects.fields import LAST_APPLIED
 from kconsole.providers.kubernetes.objects.gvk import SECRET, GroupKind, state_type
 from kconsole.providers.kubernetes.objects.selectors import matches
 from kconsole.states.snapshot_record import SelectedPart, SnapshotPart, UnreadPart
+from kconsole.workspace.namespaces import namespace_of
 
 
 class Side(NamedTuple):
@@ -46,6 +47,13 @@ class Comparison(NamedTuple):
     """What only one of them holds, and the other could not read."""
     not_selected: Sequence[State]
     """What only one of them holds, and the other's label selector leaves out."""
+
+
+class _Identity(NamedTuple):
+    group: str
+    kind: str
+    scope: str
+    name: str
 
 
 def compare(old: Side, new: Side) -> Comparison:
@@ -90,6 +98,39 @@ def compare(old: Side, new: Side) -> Comparison:
         changes.append(replace(change, action=action if change.differences else Action.NONE))
     plan = Plan(with_copies_masked(changes, unpreviewed=set()))
     return Comparison(plan, not_compared, not_selected)
+
+
+def within_namespace(sides: Sequence[Side], namespace: str) -> tuple[list[Side], int]:
+    """Narrow the sides to a namespace, if one is given; also count the objects that this drops.
+
+    What is in no namespace stays, as does all that a chart renders. Raise InputError if objects are
+    dropped and none is in the namespace, since a misspelt name would hide every difference.
+    """
+    if not namespace:
+        return list(sides), 0
+    states = [state for side in sides for state in side.states]
+    inside = [state for state in states if namespace_of(state) == namespace]
+    elsewhere = {_identity(s) for s in states if namespace_of(s) not in ("", namespace)}
+    elsewhere -= {_identity(state) for state in states if state.chart}
+    if elsewhere and not inside and not any(state.chart for state in states):
+        raise InputError(f"Neither side has an object in the namespace '{namespace}'.")
+    # With no discovery, a kind is known to be namespaced only by an object that names one.
+    namespaced = {(each.group, each.kind) for each in map(_identity, inside) if each.scope}
+
+    def placed(state: State) -> State:
+        """Put an object of a namespaced kind that names no namespace into this one, as plans do."""
+        group, kind, scope, _ = _identity(state)
+        is_malformed = not isinstance(state.body.get("metadata") or {}, dict)
+        if scope or (group, kind) not in namespaced or is_malformed:
+            return state
+        path = ("namespace",) if state.syntax is Syntax.ENV else ("metadata", "namespace")
+        return replace(state, body=put(state.body, path, namespace))
+
+    narrowed = [
+        side._replace(states=[placed(s) for s in side.states if _identity(s) not in elsewhere])
+        for side in sides
+    ]
+    return narrowed, len(elsewhere)
 
 
 def _would_select(side: Side, state: State, holder: Side) -> bool:
@@ -139,15 +180,14 @@ def _by_identity(states: Sequence[State]) -> Iterator[tuple[tuple[str, ...], Sta
     """
     namesakes: dict[tuple[str, ...], list[State]] = defaultdict(list)
     for state in states:
-        _, group, kind, scope, name = address = offline_address(state)
+        address, key = offline_address(state), _identity(state)
         identified = replace(
             state,
             address=address,
             id=state.id or str(address),
-            name=state.name or name,
-            type=state.type or kind,
+            name=state.name or address.name,
+            type=state.type or address.kind,
         )
-        key = (fold_key(group), fold_key(kind), scope, name)
         earlier = namesakes[*key, state.target_ref.name]
         if not _may_share_name(state):
             for first in (each for each in earlier if not _may_share_name(each)):
@@ -168,6 +208,12 @@ def _may_share_name(state: State) -> bool:
     return state.is_patch or bool(hook_events(state.body))
 
 
+def _identity(state: State) -> _Identity:
+    """Return what tells a state's resource from others, however its syntax spells the kind."""
+    _, group, kind, scope, name = offline_address(state)
+    return _Identity(fold_key(group), fold_key(kind), scope, name)
+
+
 def offline_address(state: State) -> Address:
     """Read a state's address from its manifest or its Idem type, as there is no discovery."""
     body = state.body
@@ -179,8 +225,9 @@ def offline_address(state: State) -> Address:
     group = {"core": "", "rbac": "rbac.authorization.k8s.io"}.get(group, group)
     if state.target_ref.provider == "aws":
         scope = str(body.get("cluster_name") or body.get("role_name") or "")
-    else:
-        scope = str(dig(body, "metadata", "namespace") or "")
+    else:  # An `env` state has no metadata, and gives the namespace as an argument.
+        holder = body if state.syntax is Syntax.ENV else body.get("metadata")
+        scope = str(dig(holder, "namespace") or "")
     name = str(dig(body, "metadata", "name") or body.get("resource_id") or state.name)
     return Address(target="", group=group, kind=kind.replace("_", ""), scope=scope, name=name)
 

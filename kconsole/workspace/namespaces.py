@@ -73,6 +73,11 @@ def declares_namespace(states: Sequence[State], name: str) -> bool:
     return any(name in _namespace_named_by(state) for state in namespaces)
 
 
+def namespace_of(state: State) -> str:
+    """Return the namespace that a state's file says it is, or is in; empty for none."""
+    return next(_namespace_named_by(state), "") if _is_kubernetes(state) else ""
+
+
 def _is_kubernetes(state: State) -> bool:
     return state.target_ref.provider == "k8s"
 

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from pathlib import Path
 
 import pytest
@@ -179,3 +180,50 @@ def test_both_charts_of_a_comparison_get_a_piped_file(kconsole, on_path):
     os.close(writing)
     with open(reading):
         kconsole("diff", old, new, f"--set-file=key=/dev/fd/{reading}", "--exit-code")
+
+
+def test_a_comparison_refuses_an_object_that_is_declared_twice(kconsole):
+    once, twice = file(config_map()), file(config_map(a="1"), config_map(), name="twice.yaml")
+    write("gone/a.yaml", "#!metalk8s_kubernetes absent=True\n" + once.read_text())
+    file(config_map(), name="gone/b.yaml")
+    said = kconsole("diff", once, twice, code=2).err
+    assert re.fullmatch(
+        r"twice.yaml:\d+: duplicate: configmap settings is also declared at twice.yaml:1\n", said
+    )
+    assert "duplicate" in kconsole("diff", "gone", once, code=2).err
+
+
+@pytest.mark.parametrize(
+    "declaration",
+    [
+        "k8s.env.present: [name: web, kind: deployment, env_vars: {A: VALUE}]",
+        "aws.iam.role_policy_attachment.present: [name: web, role_name: a, policy_arn: VALUE]",
+        "metalk8s_kubernetes.object_present: [manifest: {apiVersion: v1, kind: ConfigMap, "
+        "metadata: {name: web, annotations: {helm.sh/hook: VALUE}}}]",
+    ],
+    ids=["env", "aws", "hook"],
+)
+def test_a_comparison_keeps_all_the_states_that_may_share_a_name(declaration, kconsole):
+    for side in ("old", "new"):
+        states = (
+            f"{id}:\n  {declaration.replace('VALUE', v)}\n" for id, v in ("a" + side[0], "bz")
+        )
+        write(f"{side}.sls", "".join(states))
+    assert kconsole("diff", "old.sls", "new.sls").out.endswith("1 changed.\n")
+
+
+def test_a_comparison_keeps_to_the_namespace_of_n(kconsole):
+    for side in ("old", "new"):
+        maps = [config_map("a", {"namespace": name}, v=side) for name in ("shop", "other")]
+        file(*maps, obj("v1", "Namespace", f"only-{side}"), name=f"{side}.yaml")
+    ran = kconsole("diff", "old.yaml", "new.yaml", "-n", "shop")
+    assert "shop/a  changed" in ran.out and ran.out.endswith("\n1 changed.\n")
+    assert "3 objects" in ran.err
+    assert "'shpo'" in kconsole("diff", "old.yaml", "new.yaml", "-n", "shpo", code=2).err
+    kconsole("diff", "old.yaml", file(config_map("a", v="old")), "-n", "shop", "--exit-code")
+
+
+def test_n_hides_none_of_a_charts_objects_from_a_comparison(kconsole, on_path):
+    old = file(config_map("a", {"namespace": "other"}, v="old"))
+    new = chart(config_map("a", {"namespace": "other"}, v="new"))
+    assert kconsole("diff", old, new, "-n", "shop").out.endswith("\n1 changed.\n")
