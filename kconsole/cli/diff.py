@@ -7,7 +7,7 @@ import click
 from kconsole.cli import completion, options
 from kconsole.cli.command import Command
 from kconsole.cli.options import Flags
-from kconsole.model.text import join_truncated
+from kconsole.model.text import join_truncated, pluralize
 
 if TYPE_CHECKING:
     from kconsole.states.chart_sources import ChartSources
@@ -37,7 +37,7 @@ _MAX_NAMES_SHOWN = 20
     "--namespace",
     default="",
     metavar="NAME",
-    help="The namespace to render a chart for.",
+    help="Compare only this namespace, and render a chart for it.",
     shell_complete=completion.namespaces,
 )
 def diff(flags: Flags, old: str, new: str) -> int:
@@ -53,21 +53,28 @@ def diff(flags: Flags, old: str, new: str) -> int:
     from kconsole.model.plan import Review
     from kconsole.model.result import Result
     from kconsole.states.chart_sources import ChartSources
-    from kconsole.workspace.comparing import compare
+    from kconsole.workspace.comparing import compare, within_namespace
 
     charts = ChartSources(flags)
     charts.check_options([old, new])
     sides = [_read_side(path, flags, charts) for path in (old, new)]
-    plan, not_compared = compare(*sides)
+    namespace = flags.into_namespace or flags.namespace
+    narrowed, outside = within_namespace(sides, namespace)
+    comparison = compare(*narrowed)
+    plan = comparison.plan
     # Loading copies a snapshot's warnings onto each of its states, so the first state has them all.
     why_incomplete = [
         text for side in sides for state in side.states[:1] for text in state.warnings
     ]
-    if not_compared:
-        names = join_truncated(list(map(str, not_compared)), _MAX_NAMES_SHOWN)
-        why_incomplete.append(
-            f"Not compared, since the other snapshot could not read them: {names}"
-        )
+    for why, states in (
+        ("the other snapshot could not read them", comparison.not_compared),
+        ("the other snapshot's label selector leaves them out", comparison.not_selected),
+    ):
+        if states:
+            names = join_truncated(list(map(str, states)), _MAX_NAMES_SHOWN)
+            why_incomplete.append(f"Not compared, since {why}: {names}")
+    if outside:
+        print_message(f"Left out {pluralize(outside, 'object')} outside the namespace {namespace}.")
     for reason in why_incomplete:
         print_message(reason)
     for path, side in zip((old, new), sides, strict=True):
@@ -99,19 +106,24 @@ def diff(flags: Flags, old: str, new: str) -> int:
 
 
 def _read_side(path: str, flags: Flags, charts: "ChartSources") -> "Side":
-    """Load one side of a comparison: its states, and what its snapshot says it could not read."""
+    """Load one side of a comparison: its states, and what its snapshot says that it leaves out."""
+    from msgspec.structs import replace
+
     from kconsole.states import loading
-    from kconsole.states.snapshot_record import UnreadPart
+    from kconsole.states.snapshot_record import SnapshotRecord
     from kconsole.workspace.comparing import Side
     from kconsole.workspace.namespaces import into_namespace
     from kconsole.workspace.releases import with_chart_rendered_offline
 
-    unread: list[UnreadPart] = []
+    records: list[SnapshotRecord] = []
     states = loading.load(
-        [path], flags.params, values=flags.values, charts=charts, note_lacks=unread.extend
+        [path], flags.params, values=flags.values, charts=charts, note_records=records.extend
     )
-    if flags.into_namespace:  # The states change namespace, so let unread parts match in any.
-        unread = [UnreadPart(part.type, name=part.name) for part in unread]
+    unread = [part for record in records for part in record.lacks]
+    selected = {part for record in records for part in record.selected}
+    if flags.into_namespace:  # The states change namespace, so let these parts match in any.
+        unread = [replace(part, namespace="") for part in unread]
+        selected = {replace(part, namespace="") for part in selected}
     # The flags give both the namespace and app to render for, and the chart's own options.
     states = with_chart_rendered_offline(states, selection=flags, options=flags)
-    return Side(into_namespace(states, flags), unread)
+    return Side(into_namespace(states, flags), unread, selected)
