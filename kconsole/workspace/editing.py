@@ -166,6 +166,15 @@ class Draft:
         """Map each object's SLS id, or else its NAMESPACE/NAME, to its live resource."""
         return {name: each for name, (_, each) in self._as_opened.items()} if self.resources else {}
 
+    @property
+    def bodies_by_target(self) -> dict[str, dict[Address, Body]]:
+        """Group the bodies of its resources and its twins', as opened, by cluster or account."""
+        grouped: dict[str, dict[Address, Body]] = {}
+        for draft in (self, *self.twins):
+            for each in draft.resources:
+                grouped.setdefault(each.address.target, {})[each.address] = each.body
+        return grouped
+
     @cached_property
     def _as_opened(self) -> dict[str, tuple[State, Resource]]:
         """Map each object's name in the text to its unedited state and its live resource."""

@@ -140,6 +140,38 @@ async def test_the_editor_gives_a_namesake_only_the_fields_that_were_changed(
         ]
 
 
+async def test_the_editor_tells_of_a_change_meanwhile_on_any_cluster(fleet, kubectl):
+    kubectl.create(config_map("first", a="1"), config_map(a="1"))
+    async with opened(context="eu,us", view="cm") as ui:
+        await ui.until("settings", "● live")
+        await ui.keys("'/!kube-root'", "enter")
+        # Mark `first` on `us` alone, and `settings` on both. The cursor ends on a row of `eu`.
+        await ui.keys("ctrl+a", "g", "space", "G", "k", "e")
+        await ui.until("on eu, and alike on us", "No change")
+        fleet.kill("eu", "stall")
+        for name in ("first", "settings"):
+            kubectl.patch(f"cm/{name}", {"data": {"a": "2"}})
+            await ui.until(f"! {name} on us changed meanwhile")
+
+
+async def test_an_edit_needs_consent_to_overwrite_a_change_on_a_later_cluster(
+    fleet, kubectl, workspace
+):
+    kubectl.create(config_map(a="1"))
+    workspace.targets.select_fleet(["eu", "us"])
+    located = []
+    # `us` is read before the change, and `eu` after it, so that only `us` has changed since.
+    for name in ("us", "eu"):
+        view = workspace.targets.on(name)
+        target, address = await view.open(), await locate(view, "cm/settings")
+        located.insert(0, (target, await target.read(await find_kind(view, "cm"), address)))
+        kubectl.patch("cm/settings", {"data": {"a": "theirs"}})
+    draft = await editing.Draft.across(located, reveal=False)
+    plan = await workspace.plan(draft.edited_states(draft.text.replace("theirs", "mine")))
+    reasons = {each.target: [c.reason for c in each.consents] for each in plan.changes}
+    assert reasons == {"eu": [], "us": ["overwrites a later change to data.a"]}
+
+
 @pytest.mark.parametrize("value", ["hunter11", "hunter22"], ids=["same value", "new value"])
 async def test_what_an_edit_calls_sensitive_is_masked_in_its_namesakes_too(
     value, fleet, kubectl, workspace

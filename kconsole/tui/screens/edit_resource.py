@@ -4,16 +4,17 @@ from contextlib import aclosing, suppress
 from functools import partial
 
 from kconsole.display.lines import TextStyle, line
-from kconsole.model.body import same
+from kconsole.model.body import Body, same
 from kconsole.model.errors import TargetError
 from kconsole.model.explorer import Target
 from kconsole.model.plan import Plan
-from kconsole.model.state import Syntax
+from kconsole.model.state import Address, Syntax
 from kconsole.model.text import join_truncated
 from kconsole.tui.core.keys import key
 from kconsole.tui.screens.edit import EditScreen
 from kconsole.workspace.assistance import Assistant
 from kconsole.workspace.editing import EDITOR, Draft
+from kconsole.workspace.locating import target_of
 
 
 class ResourceEditScreen(EditScreen):
@@ -52,8 +53,7 @@ class ResourceEditScreen(EditScreen):
         )
         self._draft = draft
         # The header shows these clusters and namespaces.
-        others = (each.address.target for d in (draft, *draft.twins) for each in d.resources)
-        self.target_labels = list(dict.fromkeys((draft.target.label, *others)))
+        self.target_labels = list(dict.fromkeys((draft.target.label, *draft.bodies_by_target)))
         self.namespace_label = ",".join(dict.fromkeys(each.scope for each in addresses))
 
     @property
@@ -71,7 +71,8 @@ class ResourceEditScreen(EditScreen):
 
     def on_mount(self) -> None:
         """Watch the live objects, fold their defaults, and preview at once if the object is new."""
-        self.spawn(self._watch_resource)
+        for bodies in self._draft.bodies_by_target.values():
+            self.spawn(partial(self._watch_resources, bodies))
         self.spawn(partial(self.guidance.fold_server_defaults, self._draft), block_keys=True)
         if self._draft.resources:
             self._diff.show([line(("No change", TextStyle.MUTED))])
@@ -111,25 +112,20 @@ class ResourceEditScreen(EditScreen):
             self.warn("")  # Clear the warning that values are withheld.
         await self.guidance.fold_server_defaults(self._draft)
 
-    async def _watch_resource(self) -> None:
-        """Warn, and preview again, when someone else changes or deletes a resource.
+    async def _watch_resources(self, as_opened: dict[Address, Body]) -> None:
+        """Warn, and preview again, when someone else changes or deletes one cluster's resources.
 
-        Only the draft's first cluster is watched. An event that is not `is_watched` says just that
-        the watch is down.
+        An event that is not `is_watched` says just that the watch is down.
         """
-        resources = self._draft.resources
-        on_first_cluster = (
-            each for each in resources if each.address.target == resources[0].address.target
-        )
-        last_bodies = {each.address: each.body for each in on_first_cluster}
-        if not last_bodies:
-            return
+        last_bodies, first = dict(as_opened), next(iter(as_opened))
+        where = f"on {first.target} " if len(self._draft.bodies_by_target) > 1 else ""
         with suppress(TargetError):
-            async with aclosing(self._draft.target.resource_events(list(last_bodies))) as events:
+            target = await target_of(self.app.workspace.targets, first, usual=self._draft.target)
+            async with aclosing(target.resource_events(list(last_bodies))) as events:
                 async for event in events:
                     if event.is_watched and not same(event.body, last_bodies[event.address]):
                         last_bodies[event.address] = event.body or {}
-                        which = f"{event.address.name} " if len(last_bodies) > 1 else ""
+                        which = f"{event.address.name} " if where or len(last_bodies) > 1 else ""
                         what = "changed" if event.body else "deleted"
-                        self.warn(f"! {which}{what} meanwhile; your text is kept")
+                        self.warn(f"! {which}{where}{what} meanwhile; your text is kept")
                         self._schedule_preview()
