@@ -8,6 +8,7 @@ from enum import StrEnum
 from functools import cached_property
 from typing import NamedTuple
 
+from kconsole.model.masking import redact
 from kconsole.model.state import Address
 from kconsole.model.timeline import RecentChange
 from kconsole.model.value_class import value_class
@@ -52,6 +53,11 @@ class OwnSymptom(NamedTuple):
         if now >= self.shows_until:
             return self.then and self.then.at(now)
         return self if self.shows_from <= now else None
+
+    def redacted(self, secrets: set[str]) -> "OwnSymptom":
+        """Return the symptom, and those that follow it, with these secrets cut out."""
+        then = self.then and self.then.redacted(secrets)
+        return self._replace(text=redact(self.text, secrets), then=then)
 
 
 @value_class()

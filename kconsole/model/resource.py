@@ -1,13 +1,13 @@
 """Defines live resources as the console shows them: kinds, queries, rows and details."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import field
+from dataclasses import field, replace
 from enum import IntEnum, StrEnum
 from typing import NamedTuple
 
 from kconsole.model.body import Body, FieldPath
 from kconsole.model.health import Health
-from kconsole.model.masking import mask_secrets
+from kconsole.model.masking import mask_secrets, redact
 from kconsole.model.problem import OwnSymptom, ProblemReport
 from kconsole.model.state import Address, State
 from kconsole.model.value_class import value_class
@@ -140,6 +140,15 @@ class Row(NamedTuple):
     symptom: OwnSymptom | None = None
     tells_health: bool = True
     """False where being ready says nothing of whether it works, as for a Service."""
+
+    def with_health_redacted(self, secrets: set[str]) -> "Row":
+        """Return the row with these secrets cut out of what it says of its health."""
+        if not secrets:
+            return self
+        return self._replace(
+            health=replace(self.health, message=redact(self.health.message, secrets)),
+            symptom=self.symptom and self.symptom.redacted(secrets),
+        )
 
 
 class ConnectionState(StrEnum):

@@ -2,15 +2,15 @@
 
 import asyncio
 import sys
-from collections.abc import AsyncGenerator, Callable, Sequence
+from collections.abc import AsyncGenerator, Callable, Collection, Sequence
 from contextlib import aclosing
 from typing import Any
 
 import msgspec
 
-from kconsole.model.body import MISSING, Body, FieldPath
+from kconsole.model.body import MISSING, Body, FieldPath, dig
 from kconsole.model.errors import ForbiddenError, TargetError
-from kconsole.model.masking import mask_secrets, redact, values_at
+from kconsole.model.masking import HIDDEN, mask_secrets, redact, values_at
 from kconsole.model.references import look_up
 from kconsole.model.resource import (
     Column,
@@ -37,9 +37,9 @@ from kconsole.providers.kubernetes.client.watch import (
     list_and_watch,
 )
 from kconsole.providers.kubernetes.kinds.events import last_seen
-from kconsole.providers.kubernetes.kinds.secrets import find_secret_paths
-from kconsole.providers.kubernetes.objects.fields import own_annotations, parse_time
-from kconsole.providers.kubernetes.objects.gvk import EVENT, SECRET, APIResource
+from kconsole.providers.kubernetes.kinds.secrets import copied_template_path, find_secret_paths
+from kconsole.providers.kubernetes.objects.fields import items, own_annotations, parse_time
+from kconsole.providers.kubernetes.objects.gvk import EVENT, POD, SECRET, APIResource, is_built_in
 from kconsole.providers.kubernetes.status.judge import status_of
 
 _TABLE = f"{JSON};as=Table;g=meta.k8s.io;v=v1,{JSON}"
@@ -142,14 +142,35 @@ class TableWatcher:
 
     async def _rows(self, served: Sequence[_Row]) -> list[Row]:
         """Convert the server's rows, letting the event loop draw and read keys now and then."""
-        # Only a custom column can show any field, so only that is worth the reads of owners.
-        inherited = await self._inherited_secrets(served) if self._custom_columns else None
-        rows = []
-        for number, row in enumerate(served):
-            rows.append(self._row(row, inherited[number] if inherited else ()))
+        rows: list[Row] = []
+        exposed = []  # The positions of the rows that may show what an owner marks as secret.
+        for number, each in enumerate(served):
+            obj = self._object(each)
+            rows.append(row := self._row(each, obj, inherited_secrets=()))
+            if self.on_object:
+                self.on_object(row.address, obj)
+            if self._may_show_owners_template(row, obj):
+                exposed.append(number)
             if len(rows) % _ROWS_BETWEEN_YIELDS == 0:
                 await asyncio.sleep(0)
+        inherited = await self._inherited_secrets([served[number] for number in exposed])
+        for number, paths in zip(exposed, inherited, strict=True):
+            if paths:
+                rows[number] = self._row(served[number], self._object(served[number]), paths)
         return rows
+
+    def _may_show_owners_template(self, row: Row, obj: Body) -> bool:
+        """Tell whether a row may show a part of its owner's pod template, so owners must be read.
+
+        Most pods' rows show none of it, which spares a long list thousands of reads.
+        """
+        if "ownerReferences" not in obj["metadata"] or copied_template_path(obj) is None:
+            return False
+        if self._custom_columns or self._api.group_kind != POD or _was_made_with_its_node(obj):
+            return True
+        # Why a pod is unhealthy may quote its spec, as a failed pull does its image.
+        is_healthy = row.health.ok and not row.symptom
+        return not is_healthy and row.with_health_redacted(values_at([("spec",)], obj)) != row
 
     async def _inherited_secrets(self, served: Sequence[_Row]) -> list[tuple[FieldPath, ...]]:
         """Find, for each row, the fields that its object's owners mark as secret."""
@@ -192,29 +213,27 @@ class TableWatcher:
         obj["apiVersion"], obj["kind"] = self._api.api_version, self._api.kind
         return obj
 
-    def _row(self, row: _Row, inherited_secrets: Sequence[FieldPath]) -> Row:
+    def _row(self, row: _Row, obj: Body, inherited_secrets: Sequence[FieldPath]) -> Row:
         """Turn a row of the server's table into ours: masked cells, health, and no body."""
-        obj = self._object(row)
-        metadata = obj["metadata"]
-        cells = tuple(_cell(row.cells[n]) if n < len(row.cells) else "" for n in self._cell_indexes)
-        if self._custom_columns:
-            cells += self._custom_cells(obj, inherited_secrets)
+        metadata, kind = obj["metadata"], self._api.group_kind
+        secret_paths = (*find_secret_paths(kind, obj), *inherited_secrets)
         # No column of the server's shows a Secret's values, but other marked fields may have one.
-        if self._api.group_kind != SECRET and (
-            marked := find_secret_paths(self._api.group_kind, obj)
-        ):
-            secrets = values_at(marked, obj)
-            cells = tuple(redact(cell, secrets) for cell in cells)
+        secrets = values_at(secret_paths, obj) if kind != SECRET else set()
+        values = [row.cells[n] if n < len(row.cells) else "" for n in self._cell_indexes]
+        if secrets and not is_built_in(kind.group):
+            # A CRD's column is a whole field, so a secret that is too short to search for is found.
+            values = [HIDDEN if str(value) in secrets else value for value in values]
+        if self._custom_columns:
+            values += self._custom_values(obj, secret_paths)
+        cells = tuple(_cell(value, secrets) for value in values)
         # An age that the server wrote, such as 5m, must keep counting between updates.
         for n, name in self._age_columns:
             cells = (*cells[:n], as_live_age(name, cells[n], obj), *cells[n + 1 :])
         # `ready_when` is the user's own rules for readiness. A symptom says what is wrong.
         health, symptom = status_of(obj, self._api, self._cluster.ready_when)
-        is_event = self._api.group_kind == EVENT
+        is_event = kind == EVENT
         scope = sys.intern(metadata.get("namespace", ""))
         address = self._cluster.address(self._api, scope, metadata["name"])
-        if self.on_object:
-            self.on_object(address, obj)
         return Row(
             address,
             cells,
@@ -222,27 +241,30 @@ class TableWatcher:
             parse_time(last_seen(obj) if is_event else metadata.get("creationTimestamp")),
             metadata.get("uid", ""),
             metadata.get("resourceVersion", ""),
-            symptom=own_symptom(self._api.group_kind, obj, symptom),
+            symptom=own_symptom(kind, obj, symptom),
             # This is False where being ready says nothing of whether it works, as for a Service.
-            tells_health=status_shows_health(self._api.group_kind, obj),
-        )
+            tells_health=status_shows_health(kind, obj),
+        ).with_health_redacted(secrets)
 
-    def _custom_cells(self, obj: Body, inherited_secrets: Sequence[FieldPath]) -> tuple[str, ...]:
+    def _custom_values(self, obj: Body, secret_paths: Sequence[FieldPath]) -> list[Any]:
         """Read the fields that the settings name, from an object with its secrets masked."""
         # kubectl's annotation holds a copy of the whole object.
         obj = obj | {"metadata": obj["metadata"] | {"annotations": own_annotations(obj)}}
-        masked = mask_secrets(
-            obj, (*find_secret_paths(self._api.group_kind, obj), *inherited_secrets)
-        )
+        masked = mask_secrets(obj, secret_paths)
         values = (look_up(masked, column.path) for column in self._custom_columns)
-        return tuple(
-            _cell(",".join(map(_cell, value)) if isinstance(value, list) else value)
-            for value in values
-        )
+        return [",".join(map(_cell, each)) if isinstance(each, list) else each for each in values]
 
 
-def _cell(value: Any) -> str:
+def _was_made_with_its_node(pod: Body) -> bool:
+    """Tell whether a pod's maker named its node. A scheduler's choice has no field manager."""
+    entries = items(pod, "metadata", "managedFields")
+    return any(dig(each, "fieldsV1", "f:spec", "f:nodeName") is not None for each in entries)
+
+
+def _cell(value: Any, secrets: Collection[str] = ()) -> str:
     """Write a cell's value as text of limited length, interned so that equal cells share it."""
     if value is None or value is MISSING or value in ("<none>", "<unset>"):
         return ""
-    return sys.intern(str(value).lower() if isinstance(value, bool) else str(value)[:300])
+    text = str(value).lower() if isinstance(value, bool) else str(value)
+    # Secrets go first: one that was cut short would not be found.
+    return sys.intern((redact(text, secrets) if secrets else text)[:300])

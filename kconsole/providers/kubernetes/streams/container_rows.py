@@ -1,20 +1,25 @@
 """Lists a pod's containers as rows, and keeps them current."""
 
-from collections.abc import AsyncGenerator, Iterator
+from collections.abc import AsyncGenerator, Iterator, Sequence
 from contextlib import closing
 
-from kconsole.model.body import Body, dig
+from kconsole.model.body import Body, FieldPath, dig
 from kconsole.model.health import Health
+from kconsole.model.masking import mask_secrets, values_at
 from kconsole.model.resource import Column, ConnectionState, Importance, Row, TableUpdate
 from kconsole.model.state import Address
 from kconsole.providers.kubernetes.client.cluster import Cluster
 from kconsole.providers.kubernetes.client.informers import InformerPool, Subscription
+from kconsole.providers.kubernetes.client.owners import inherited_secret_paths
+from kconsole.providers.kubernetes.kinds.secrets import find_secret_paths
 from kconsole.providers.kubernetes.objects.fields import (
     STARTING_REASONS,
     container_status,
     items,
     parse_time,
+    uid_of,
 )
+from kconsole.providers.kubernetes.objects.gvk import POD
 from kconsole.providers.kubernetes.streams.pods import pods_behind
 
 _COLUMNS = (
@@ -35,20 +40,27 @@ async def watch_containers(
     cluster: Cluster, informers: InformerPool, pod: Body
 ) -> AsyncGenerator[TableUpdate]:
     """Yield a row for each of a pod's containers, whenever the pod changes and every 5 s."""
+    inherited: dict[str, tuple[FieldPath, ...]] = {}  # By UID, as a pod may be made anew.
     with closing(Subscription(informers)) as subscription:
         while True:
             await subscription.wait_changed(5)
-            pods = await pods_behind(cluster, pod, subscription)
-            rows = [row for each in pods for row in _rows(each)]
+            rows: list[Row] = []
+            for each in await pods_behind(cluster, pod, subscription):
+                if (uid := uid_of(each)) not in inherited:
+                    inherited[uid] = await inherited_secret_paths(cluster, each)
+                rows += _rows(each, (*find_secret_paths(POD, each), *inherited[uid]))
             yield TableUpdate(ConnectionState.LIVE, rows, columns=_COLUMNS)
 
 
-def _rows(pod: Body) -> Iterator[Row]:
-    """Yield a table row for each of a pod's init, ordinary and debug containers."""
+def _rows(pod: Body, secret_paths: Sequence[FieldPath]) -> Iterator[Row]:
+    """Yield a table row for each of a pod's init, ordinary and debug containers, secrets masked."""
+    masked, secrets = mask_secrets(pod, secret_paths) or pod, values_at(secret_paths, pod)
     specs = [
-        (kind, each) for field, kind in _TYPE_BY_FIELD.items() for each in items(pod, "spec", field)
+        (kind, spec, shown)
+        for field, kind in _TYPE_BY_FIELD.items()
+        for spec, shown in zip(items(pod, "spec", field), items(masked, "spec", field), strict=True)
     ]
-    for place, (kind, spec) in enumerate(specs):
+    for place, (kind, spec, shown) in enumerate(specs):
         status = container_status(pod, spec["name"])
         state, health = _state(status, is_debugger=kind == "debug")
         last = dig(status, "lastState", "terminated")
@@ -57,10 +69,10 @@ def _rows(pod: Body) -> Iterator[Row]:
             state,
             str(status.get("restartCount", 0)),
             "sidecar" if kind == "init" and spec.get("restartPolicy") == "Always" else kind,
-            spec.get("image", ""),
+            shown.get("image", ""),
             last_exit,
-            *(_request_and_limit(spec, resource) for resource in ("cpu", "memory")),
-            ",".join(str(port["containerPort"]) for port in items(spec, "ports")),
+            *(_request_and_limit(shown, resource) for resource in ("cpu", "memory")),
+            ",".join(str(port["containerPort"]) for port in items(shown, "ports")),
             ",".join(p for p in ("startup", "liveness", "readiness") if f"{p}Probe" in spec),
         )
         # `state` has one key, such as running or terminated, under which is the start time.
@@ -69,7 +81,8 @@ def _rows(pod: Body) -> Iterator[Row]:
         address = Address(
             target=f"{place:04}", group="", kind="Container", scope="", name=spec["name"]
         )
-        yield Row(address, cells, health, created=parse_time(next(started, None)))
+        row = Row(address, cells, health, created=parse_time(next(started, None)))
+        yield row.with_health_redacted(secrets)
 
 
 def _state(status: Body, *, is_debugger: bool) -> tuple[str, Health]:
