@@ -96,23 +96,23 @@ class Resolver:
         )
 
     async def locate_unresolved(self, states: Sequence[State]) -> list[State]:
-        """Return the writes that failed to resolve here, each with the address that it means.
+        """Return the states that failed to resolve here, each with the address that it means.
 
-        An unknown kind is taken to be namespaced. A state without a valid name is left out.
+        An unknown kind is taken to be namespaced, and an invalid name is taken as it is written.
         """
         failed = {state.key: state for state in states if state.error and not state.address.name}
         # Go by this cluster's states as they were given: the rest may be no manifests at all.
         given = (s for s in self._states if s.key in failed and not (s.error or s.is_patch))
         located = []
-        for state in (each for each in given if each.present):
+        for state in given:
             group, version, kind = _declared_gvk(state)
             name = dig(state.body, "metadata", "name") or state.name
-            namespace = dig(state.body, "metadata", "namespace", default="")
-            with suppress(StateError, ForbiddenError):
+            namespace = dig(state.body, "metadata", "namespace") or self._default_namespace(state)
+            with suppress(ForbiddenError):
                 namesakes = (await self._cluster.catalog()).named(kind)
                 unknown = APIResource(group, version, kind, plural="", namespaced=True)
                 api = next((api for api in namesakes if _in_group(api, group)), unknown)
-                address = self._address(state, api, namespace, name)
+                address = self._cluster.address(api, str(namespace), str(name))
                 located.append(replace(failed[state.key], address=address))
         return located
 
@@ -193,15 +193,20 @@ class Resolver:
             state, self._by_kind[_declared_gvk(state)], catalog, self._catalog_of_planned_crds
         )
 
-    def _address(self, state: State, api: APIResource, namespace: object, name: object) -> Address:
-        """Check a name and namespace, and fill in the default namespace.
+    def _default_namespace(self, state: State) -> str:
+        """Return the namespace for a state that names none.
 
-        The default is that of `--into-namespace` (`move.new`), then that of `-n`, and then the
+        It is that of `--into-namespace` (`move.new`), then that of `-n`, and then the
         kubeconfig context's; an Idem state gets `default` in place of the context's.
         """
         fallback = (
             "default" if state.syntax is Syntax.IDEM else self._cluster.client.context.namespace
         )
+        move = state.options.move
+        return (move and move.new) or self._namespace or fallback
+
+    def _address(self, state: State, api: APIResource, namespace: object, name: object) -> Address:
+        """Check a name and namespace, and fill in the default namespace."""
         move = state.options.move
         # The files' own namespace is rewritten by now, so any other came from a `${...}`.
         if move and api.namespaced and namespace and namespace != move.new:
@@ -209,7 +214,7 @@ class Resolver:
             raise StateError(
                 f"{at}--into-namespace cannot move '{namespace}', which a reference gives"
             )
-        namespace = namespace or (move and move.new) or self._namespace or fallback
+        namespace = namespace or self._default_namespace(state)
         for field, value in (("name", name), ("namespace", namespace)):
             if not isinstance(value, str):
                 cause = f"the {field} must be text. Put it in quotes."

@@ -5,7 +5,17 @@ from itertools import pairwise
 import pytest
 
 from kconsole.engine import stall
-from tests.support.objects import claim, config_map, deployment, file, job, obj, pod, secret
+from tests.support.objects import (
+    claim,
+    config_map,
+    deployment,
+    file,
+    job,
+    namespace,
+    obj,
+    pod,
+    secret,
+)
 from tests.support.releases import annotated, chart, uid, written
 from tests.support.tables import table
 
@@ -245,6 +255,10 @@ MISVERSIONED_JOB = job() | {"apiVersion": "batch/v9"}
         "Helm's": (annotated(MISVERSIONED_JOB, hook="pre-install,post-install"), ["--app=shop"]),
         "Argo CD's": (annotated(MISVERSIONED_JOB, argo="PreSync"), []),
         "a bad annotation": (annotated(job(), argo="PreSync", wave="first"), []),
+        "a bad name": (annotated(job("db/migrate"), argo="PreSync"), []),
+        "a name that is no text": (annotated(config_map(2024), argo="PreSync"), []),
+        "a misspelt phase": (annotated(job(), argo="Presync"), []),
+        "a misspelt phase in an app": (annotated(job(), argo="Presync"), ["--app=shop"]),
     },
 )
 def test_skip_errors_releases_nothing_after_an_invalid_pre_hook(
@@ -254,6 +268,30 @@ def test_skip_errors_releases_nothing_after_an_invalid_pre_hook(
     ran = kconsole_ns("apply", path, *options, "-y", "--skip-errors", code=1)
     assert kubectl.get("cm/settings") is None
     assert "skipped: follows" in ran.out
+
+
+@table(
+    "invalid",
+    {
+        "a hook's version": annotated(MISVERSIONED_JOB, argo="PreDelete"),
+        "a hook's name": annotated(job("db/backup"), argo="PreDelete"),
+        "a sync wave": annotated(MISVERSIONED_JOB, wave="1"),
+        "depends-on": annotated(MISVERSIONED_JOB, depends_on="/ConfigMap/settings"),
+    },
+)
+def test_skip_errors_deletes_nothing_that_follows_an_invalid_manifest(
+    kconsole_ns, kubectl, invalid
+):
+    kubectl.create(config_map())
+    ran = kconsole_ns("delete", file(invalid, config_map()), "-y", "--skip-errors", code=1)
+    assert kubectl.get("cm/settings")
+    assert "skipped: " in ran.out
+
+
+def test_a_namespace_stays_for_an_invalid_post_delete_hook(kconsole_ns, ns):
+    path = file(namespace(ns), annotated(MISVERSIONED_JOB, argo="PostDelete"))
+    planned = kconsole_ns("delete", path, "--test", "--skip-errors", code=1)
+    assert f"namespace {ns}  skipped" in planned.out
 
 
 def test_an_invalid_hook_stops_a_delete_only_if_it_is_a_delete_hook(app, kubectl):

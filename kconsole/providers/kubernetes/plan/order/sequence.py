@@ -13,7 +13,7 @@ from kconsole.model.body import dig, has_path
 from kconsole.model.change import Action, Change, Note
 from kconsole.model.errors import StateError, did_you_mean
 from kconsole.model.state import State, Syntax
-from kconsole.model.task import NoWriteReason, Rerun
+from kconsole.model.task import NoWriteReason, Rerun, RunPhase, Turn
 from kconsole.providers.kubernetes.client.cluster import Cluster
 from kconsole.providers.kubernetes.graph.edges import ObjectRef
 from kconsole.providers.kubernetes.marks import argo_cd, kapp, reruns
@@ -31,6 +31,7 @@ _FORM = "GROUP/namespaces/NAMESPACE/KIND/NAME, or GROUP/KIND/NAME; the core grou
 _MAX_HINTS = 10
 """Each search for a near name reads every name, so a plan gets only so many."""
 _SKIPPED = NoWriteReason("kept", f"not deleted: it is marked {argo_cd.HOOK}: {argo_cd.SKIP}")
+_BEFORE_ALL_HOOKS = Turn(RunPhase.PRE_HOOKS, wave=-1)
 
 
 class Sequencer:
@@ -53,46 +54,40 @@ class Sequencer:
         """Give hooks and sync waves their place in the run, and add the annotated requirements.
 
         `depends-on` and kapp's change rules become entries in `requires`, reversed for deletes. A
-        write and a delete are not ordered by `depends-on`. An invalid write keeps its place, so
+        write and a delete are not ordered by `depends-on`. An invalid state keeps its place, so
         that what follows it is left out with it.
         """
-        by_key = {state.key: state for state in states}
-        unresolved = await self._resolver.locate_unresolved(states)
+        located = await self._resolver.locate_unresolved(states)
+        by_key = {state.key: state for state in (*states, *located)}
 
         def update(changed: Iterable[State]) -> None:
             """Put changed states in place of those with the same keys."""
             by_key.update({state.key: state for state in changed})
 
-        def arrangeable() -> list[State]:
-            """List this cluster's states, bar those with errors, edits, undos and patches."""
+        def from_files() -> list[State]:
+            """List this cluster's states, bar edits, undos and patches."""
             here = filter(self._is_on_this_cluster, by_key.values())
-            return [
-                state for state in here if not (state.error or state.edit_base or state.is_patch)
-            ]
+            return [state for state in here if not (state.edit_base or state.is_patch)]
 
         def running() -> list[State]:
-            """List the arrangeable states that are not left out of the run."""
-            return [state for state in arrangeable() if not state.task.no_write_reason]
+            """List the valid states that are not left out of the run."""
+            return [s for s in from_files() if not (s.error or s.task.no_write_reason)]
 
         def invalid() -> list[State]:
-            """List this cluster's writes from files that have errors, each with an address."""
-            here = filter(self._is_on_this_cluster, (*unresolved, *by_key.values()))
-            return [s for s in here if s.error and s.present and not (s.edit_base or s.is_patch)]
+            return [state for state in from_files() if state.error]
 
-        def running_or_invalid() -> list[State]:
-            """List the states that take a turn in the run, as the plan is to keep them."""
-            # An invalid state's address is only a guess, so the plan keeps the state without it.
-            return [*running(), *(by_key[state.key] for state in invalid())]
-
-        update(map(_with_annotation_error, arrangeable()))
-        update(await self._arrange_argo_hooks(running_or_invalid()))
+        update(_with_annotation_error(state) for state in from_files() if not state.error)
+        update(await self._arrange_argo_hooks([*running(), *invalid()]))
         update(map(_with_rerun, running()))
-        update(in_waves(running_or_invalid()))
+        update(in_waves([*running(), *invalid()]))
+        # A hook whose phase is misspelt may be meant to come before anything else.
+        update(s.with_task(turn=_BEFORE_ALL_HOOKS) for s in invalid() if _has_unknown_phase(s))
         first_then_pairs = list(kapp.ordered_pairs([*running(), *invalid()]))
         # A prune deletes an object that has left the files, so only another prune can name it.
-        declared = _index_for_depends_on(s for s in (*arrangeable(), *invalid()) if not s.is_prune)
+        declared = _index_for_depends_on(s for s in from_files() if not s.is_prune)
         pruned = _index_for_depends_on(s for s in running() if s.is_prune)
-        for state in running():
+        # What an invalid delete depends on must outlast it, and so stays.
+        for state in (*running(), *(each for each in invalid() if not each.present)):
             try:
                 named = [
                     await self._find_dependency(state, ref, pruned if state.is_prune else declared)
@@ -108,6 +103,9 @@ class Sequencer:
             if by_key[then.key].error:  # It never runs, and its edge could only close a cycle.
                 continue
             update([replace(by_key[then.key], requires=(*by_key[then.key].requires, first.key))])
+        # A located state's address is only a guess, so the plan keeps the state without it.
+        guessed = {state.key for state in located}
+        update(replace(by_key[s.key], address=s.address) for s in states if s.key in guessed)
         return list(by_key.values())
 
     def revise(self, changes: Sequence[Change]) -> list[State]:
@@ -177,7 +175,7 @@ class Sequencer:
             *hooks.arranged(delete_hooks, hooks.ON_DELETE),
         ]
         self._argo_hook_keys.update(state.key for state in placed)
-        skipped = (s for s in deleted if hooks.hook_of(s).events == (argo_cd.SKIP,))
+        skipped = (s for s in deleted if hooks.hook_of(s).events == (argo_cd.SKIP,) and not s.error)
         return [*placed, *(state.with_task(no_write_reason=_SKIPPED) for state in skipped)]
 
     async def _as_write(self, delete: State) -> State:
@@ -224,7 +222,7 @@ def _needs_of_invalid(
 ) -> Iterator[tuple[State, State]]:
     """Pair each invalid write with each valid write that needs it, as a pod does its Secret."""
     # One with a `require` of its own may be meant to come later, and would then close a cycle.
-    provided = [(state, dependencies(state).provides) for state in invalid if not state.requires]
+    provided = [(s, dependencies(s).provides) for s in invalid if s.present and not s.requires]
     for then in (state for state in valid if state.present and provided):
         needs = dependencies(then).needs
         yield from ((first, then) for first, provides in provided if provides & needs)
@@ -271,6 +269,12 @@ def _with_annotation_error(state: State) -> State:
     is_helm_hook = bool(hook.events) and not hook.is_argo
     mistakes = [*(() if is_helm_hook else argo_cd.mistakes(state.body)), *kapp.mistakes(state)]
     return _with_error(state, *mistakes[0]) if mistakes and state.present else state
+
+
+def _has_unknown_phase(state: State) -> bool:
+    """Tell whether a write is an Argo CD hook that names a phase which Argo CD does not have."""
+    is_argo_hook = state.present and hooks.hook_of(state).is_argo
+    return is_argo_hook and argo_cd.HOOK in dict(argo_cd.mistakes(state.body))
 
 
 def _with_error(state: State, annotation: str, why: str) -> State:
