@@ -4,6 +4,7 @@ import time
 import uuid
 
 from kconsole.model.body import Body
+from kconsole.sandbox.aws.catalogue import ACCESS_POLICIES
 from kconsole.sandbox.aws.protocol import ServiceError, in_use, invalid_parameter, page
 from kconsole.sandbox.aws.region import EmulatedCluster, Region, get_or_404, stored_fields
 
@@ -59,9 +60,21 @@ class AccessCalls(Region):
         self.cluster_of(params).entries.pop(self._entry(params)["principalArn"])
         return {}
 
+    def list_access_policies(self, params: Body) -> Body:
+        policies = [{"name": arn.rpartition("/")[2], "arn": arn} for arn in sorted(ACCESS_POLICIES)]
+        return page(params, "accessPolicies", policies)
+
     def associate_access_policy(self, params: Body) -> Body:
-        policy = {key: params[key] for key in ("policyArn", "accessScope")}
-        self._policies(params)[params["policyArn"]] = policy
+        """Give an entry a policy, unless EKS has none of that ARN, or keeps it for itself."""
+        policies, arn = self._policies(params), params["policyArn"]
+        if arn not in ACCESS_POLICIES:
+            text = "The specified policyArn could not be found."
+            raise ServiceError(404, "ResourceNotFoundException", text)
+        if ACCESS_POLICIES[arn] and ":role/aws-service-role/" not in params["principalArn"]:
+            raise invalid_parameter(
+                "The specified policyArn can only be associated with service-linked roles."
+            )
+        policy = policies[arn] = {key: params[key] for key in ("policyArn", "accessScope")}
         return {"associatedAccessPolicy": policy}
 
     def disassociate_access_policy(self, params: Body) -> Body:

@@ -1,4 +1,4 @@
-"""Lists what the emulator offers: real names of add-ons, with made-up versions and schemas."""
+"""Lists what the emulator offers: real policies and add-ons, with made-up versions and schemas."""
 
 from kconsole.model.body import Body
 
@@ -8,6 +8,16 @@ KUBERNETES = {
 }
 DEFAULT_KUBERNETES = "1.33"
 _EVERY_KUBERNETES = ("1.32", "1.33", "1.34")
+
+_SERVICE_LINKED = ("BlockStorageCluster", "ClusterInsights", "ComputeCluster")
+ACCESS_POLICIES = {
+    f"arn:aws:eks::aws:cluster-access-policy/AmazonEKS{name}Policy": name in _SERVICE_LINKED
+    for name in (
+        *("Admin", "AdminView", "AutoNode", "ClusterAdmin", "Edit", "SecretReader", "View"),
+        *_SERVICE_LINKED,
+    )
+}
+"""Some of EKS's access policies by ARN, each with whether only service-linked roles may have it."""
 
 VERSIONS: dict[str, dict[str, tuple[str, ...]]] = {
     "coredns": {

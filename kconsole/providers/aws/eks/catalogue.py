@@ -1,4 +1,4 @@
-"""Reads AWS's catalogue of Kubernetes versions, add-on versions and add-on schemas."""
+"""Reads AWS's catalogue of Kubernetes versions, access policies, add-on versions and schemas."""
 
 import json
 import re
@@ -28,6 +28,14 @@ async def kubernetes_versions(account: Account) -> dict[str, Body]:
         for each in listed
         if each.get("versionStatus") != "UNSUPPORTED"
     }
+
+
+async def access_policies(account: Account) -> dict[str, str]:
+    """Map the name of each of EKS's access policies to its ARN."""
+    listed = await account.list_all("eks.list_access_policies", "accessPolicies")
+    if not listed:  # EKS always has some, so this answer rules none out.
+        raise UnavailableError("it lists none")
+    return {each["name"]: each["arn"] for each in listed}
 
 
 async def addon_versions(account: Account, name: str, kubernetes_version: str) -> dict[str, bool]:

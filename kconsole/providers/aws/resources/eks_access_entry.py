@@ -9,11 +9,13 @@ from kconsole.model import aws_kinds
 from kconsole.model.body import Body, dig
 from kconsole.model.change import Change
 from kconsole.model.consent import ConsentKind
+from kconsole.model.errors import nearest
 from kconsole.model.state import Address
 from kconsole.model.unknown import has_unknown, known_text
 from kconsole.providers.aws import tags
 from kconsole.providers.aws.account import AwsError
 from kconsole.providers.aws.arns import is_same_principal
+from kconsole.providers.aws.eks import catalogue
 from kconsole.providers.aws.eks.cluster_part import CLUSTER_NAME, ClusterPart
 from kconsole.providers.aws.eks.cluster_updates import (
     AUTO_MODE_ENABLED,
@@ -40,6 +42,12 @@ _CLUSTER_ADMIN = {
 }
 _ACCESS_POLICY_ARN = re.compile(r"arn:[\w-]+:eks::aws:cluster-access-policy/.+")
 _SERVICE_LINKED_PATH = ":role/aws-service-role/"
+_SERVICE_LINKED_POLICIES = (
+    "AmazonEKSBlockStorageClusterPolicy",
+    "AmazonEKSClusterInsightsPolicy",
+    "AmazonEKSComputeClusterPolicy",
+)
+"""EKS gives these only to service-linked roles, which its list of policies does not tell."""
 
 
 def _normalize_policies(policies: list[Any]) -> list[Body]:
@@ -168,7 +176,7 @@ class AccessEntry(ClusterPart):
         return [*super().referenced_resources(body), *role_references(body["principal_arn"])]
 
     async def check(self, findings: Findings) -> None:
-        """Refuse an entry whose principal, arguments or cluster EKS would not take."""
+        """Refuse an entry whose principal, arguments, policies or cluster EKS would not take."""
         principal = findings.change.state.address.name
         if _SERVICE_LINKED_PATH in principal or ":assumed-role/" in principal:
             findings.refuse(
@@ -177,6 +185,7 @@ class AccessEntry(ClusterPart):
             )
         if not findings.is_delete:
             _check_arguments(findings)
+            await _check_new_policies(findings)
         if findings.is_create:
             await check_role(findings, principal, field="principal_arn")
             _allow_for_entry_made_by_eks(findings)
@@ -317,6 +326,28 @@ def _check_arguments(findings: Findings) -> None:
             findings.refuse(
                 f"EKS refuses the group {group}: use an access policy", field="kubernetes_groups"
             )
+
+
+async def _check_new_policies(findings: Findings) -> None:
+    """Refuse a policy that EKS would not associate, which it says only once the entry is made."""
+    old, new = (
+        {known_text(policy["policyArn"]) for policy in body.get("access_policies", ())}
+        for body in (findings.before, findings.after)
+    )
+    # An ARN that is known only after the apply is empty here, and is checked before its write.
+    names_by_arn = {arn: arn.rpartition("/")[2] for arn in sorted(new - old) if arn}
+    if not names_by_arn:
+        return
+    for name in names_by_arn.values():
+        if name in _SERVICE_LINKED_POLICIES:
+            findings.refuse(f"{name} is only for service-linked roles", field="access_policies")
+    with findings.warn_if_cannot_check("whether EKS has its access policies"):
+        offered = await catalogue.access_policies(findings.reads.account)
+        for arn, name in names_by_arn.items():
+            if arn not in offered.values():
+                near = nearest(name, offered)  # By name, since all the ARNs are much alike.
+                advice = f" Did you mean '{offered[near]}'?" if near else ""
+                findings.refuse(f"EKS has no access policy {arn}.{advice}", field="access_policies")
 
 
 def _removes_rights(before: Body, after: Body) -> bool:
