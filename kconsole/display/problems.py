@@ -144,8 +144,9 @@ def count_by_kind(report: ProblemReport, *scopes: str) -> dict[tuple[str, str], 
     """
     troubled: dict[tuple[str, str], dict[Address, Severity]] = defaultdict(dict)
     for problem in report.found:
+        counts_everywhere = not all(scopes) or "" in problem.namespaces
         for address in problem.resources:
-            if not all(scopes) or address.scope in ("", *scopes):
+            if counts_everywhere or address.scope in ("", *scopes):
                 troubled[address.group, address.kind].setdefault(address, problem.severity)
     counts = {}
     for kind, severities in troubled.items():

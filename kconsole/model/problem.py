@@ -98,6 +98,8 @@ class Problem:
     """For what was not checked, whether an error could lie there, so that no gate may pass."""
     context: str = ""
     """The context that it is on, where several are checked side by side; else empty."""
+    stated_namespaces: tuple[str, ...] | None = None
+    """Its `namespaces`, if its addresses do not tell them: in AWS, a scope is no namespace."""
 
     @property
     def cause(self) -> str:
@@ -109,6 +111,15 @@ class Problem:
         """Return the resources that exist and cause it or suffer from it."""
         subject = [self.subject] if self.subject_exists else []
         return [*subject, *(each.address for each in self.affects if each.exists)]
+
+    @property
+    def namespaces(self) -> tuple[str, ...]:
+        """Return the namespaces that it touches. An empty name means that it may touch any."""
+        if self.stated_namespaces is not None:
+            return self.stated_namespaces
+        own = self.subject.name if self.subject.kind == "Namespace" else self.subject.scope
+        affected = (each.address.scope for each in self.affects if each.exists)
+        return tuple(filter(None, dict.fromkeys((*affected, own))))
 
 
 def not_checked(target: str, what: str) -> Problem:
@@ -185,9 +196,7 @@ class ProblemReport:
         problems = [
             problem
             for problem in self.problems
-            if problem.reason == NOT_CHECKED
-            or any(each.scope in scopes for each in (problem.subject, *problem.resources))
-            or (problem.subject.kind == "Namespace" and problem.subject.name in scopes)
+            if problem.reason == NOT_CHECKED or not {"", *scopes}.isdisjoint(problem.namespaces)
         ]
 
         def narrowed(checked: Iterable[tuple[str, str, str]]) -> frozenset[tuple[str, str, str]]:

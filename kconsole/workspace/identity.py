@@ -151,6 +151,7 @@ async def _problem(cluster: ClusterTarget, uses: Sequence[RoleUse]) -> Problem:
         tuple(sorted(affects, key=lambda each: each.distance)),
         subject_exists=first.role_exists,
         named_by=first.association or (first.account.address if first.account else None),
+        stated_namespaces=tuple(use.account.address.scope for use in uses if use.account),
     )
 
 

@@ -29,6 +29,8 @@ async def find_problems(label: str, resource_types: Iterable[ResourceType]) -> P
                     f"{address.kind} {address.scoped_name} {symptom.text}",
                     address,
                     evidence=tuple(resource_type.health_issues(live)),
+                    # Nothing traces it to the pods that it breaks, so no namespace is ruled out.
+                    stated_namespaces=("",),
                 )
                 problems.append(problem)
     return ProblemReport(problems, frozenset(checked))

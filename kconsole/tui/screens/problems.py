@@ -260,9 +260,8 @@ class ProblemsScreen(ProblemPage):
 
     def _narrower_scope(self) -> str:
         """Return the current namespace or, if that is "all", the one of the cursor's problem."""
-        return self.app.kube_context.namespace or next(
-            (each.scope for each in self._log_candidates() if each.scope), ""
-        )
+        touched = self.problem.namespaces if self.problem else ()
+        return self.app.kube_context.namespace or next(iter(touched), "")
 
     def _own_namespace_is_unchecked(self, report: ProblemReport) -> bool:
         """Tell whether a scan of all namespaces could read no kind at all in the current one."""

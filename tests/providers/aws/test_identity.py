@@ -163,3 +163,22 @@ async def test_details_show_the_role_and_its_policies_and_the_console_its_proble
         await ui.go("problems")
         await ui.keys("/", f"'{role}'", "enter")  # Other tests' problems may fill the screen.
         await ui.until(f"{role}-gone")
+
+
+async def test_the_problems_of_one_namespace_include_those_in_aws_that_may_touch_it(
+    scene, aws, kubectl, ns
+):
+    aws.add_nodes()
+    aws.install()
+    aws.eks.tag_resource(resourceArn=aws.addon()["addonArn"], tags={"sandbox": "degraded"})
+    aws.finish(
+        aws.eks.update_addon(clusterName=aws.cluster, addonName="coredns"), addonName="coredns"
+    )
+    # The annotation outranks the association, whose problem thus affects no object in the cluster.
+    kubectl.create(account("api", aws.new_role(scene.trust_for("api"))[1]))
+    for_nodes, arn = aws.new_role(trust_of("ec2"))
+    scene.associate("api", arn)
+    async with opened(
+        kubeconfig=scene.kubeconfig, namespace=ns, region="us-east-1", size=(160, 45)
+    ) as ui:
+        await ui.go(f"problems {ns}", "coredns", f"Addon in {aws.cluster}", for_nodes)
