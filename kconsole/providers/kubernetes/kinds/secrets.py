@@ -7,7 +7,7 @@ paths. WITHHELD is the placeholder that stands for a secret value in exported or
 import json
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from typing import Any
+from typing import Any, NamedTuple
 
 from kconsole.model.body import Body, FieldPath, ItemKey, Step, dig, has_path, overlap, put, without
 from kconsole.model.masking import (
@@ -35,6 +35,21 @@ _TEMPLATE_COPIES: dict[GroupKind, FieldPath] = {
     CONTROLLER_REVISION: ("data", "spec", "template"),
 }
 _OPENSHIFTS_COPY = ("metadata", "annotations", "openshift.io/encoded-deployment-config")
+
+
+class Marks(NamedTuple):
+    """What an object marks as secret, for those who do not keep its body."""
+
+    values: frozenset[str]
+    in_template: tuple[FieldPath, ...]
+    """The marked fields of its pod template, as paths from there."""
+
+
+def marks_of(obj: Body) -> Marks | None:
+    """Reduce an object to what it marks as secret; None if nothing, or if it is a Secret."""
+    if dig(obj, *_SECRET_FIELDS_ANNOTATION) is None or GroupKind.of(obj) == SECRET:
+        return None
+    return Marks(frozenset(marked_values([obj])), tuple(_marked_in_template(obj)))
 
 
 def find_secret_paths(kind: GroupKind, *objects: Body | None) -> tuple[FieldPath, ...]:
@@ -112,17 +127,25 @@ def copied_template_path(obj: Body) -> FieldPath | None:
 
 def inherited_paths(owner: Body, obj: Body) -> Iterator[FieldPath]:
     """Yield the fields of an object that are copies of secret ones in its owner's pod template."""
-    template_at, copy_at = template_path(owner), copied_template_path(obj)
-    if template_at is None or copy_at is None:
+    if (copy_at := copied_template_path(obj)) is None:
+        return
+    parts = list(_marked_in_template(owner))
+    yield from (path for part in parts if has_path(obj, path := (*copy_at, *part)))
+    # OpenShift copies the whole DeploymentConfig into an annotation.
+    if parts and has_path(obj, _OPENSHIFTS_COPY):
+        yield _OPENSHIFTS_COPY
+
+
+def _marked_in_template(owner: Body) -> Iterator[FieldPath]:
+    """Yield the secret fields of a workload's pod template, as paths from that template."""
+    if (template_at := template_path(owner)) is None:
         return
     for secret_path in (each for each in _marked_paths(owner) if overlap(each, template_at)):
         path_in_template = secret_path[len(template_at) :]
         # If the whole template is marked, its labels stay readable: Services select by them.
-        parts = [path_in_template] if path_in_template else [("spec",), ("metadata", "annotations")]
-        yield from (path for part in parts if has_path(obj, path := (*copy_at, *part)))
-        # OpenShift copies the whole DeploymentConfig into an annotation.
-        if has_path(obj, _OPENSHIFTS_COPY):
-            yield _OPENSHIFTS_COPY
+        yield from (
+            [path_in_template] if path_in_template else [("spec",), ("metadata", "annotations")]
+        )
 
 
 def with_string_data(obj: Body) -> Body:

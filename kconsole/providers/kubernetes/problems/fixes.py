@@ -144,6 +144,11 @@ class FixFinder:
         self._scanned_object = index.summaries.get
         self._speller = Speller(index.graph)
 
+    def misspelt_word(self, root: Root) -> str:
+        """Return the word that a suggestion, and its fix, would correct; empty if there is none."""
+        found = root.misspelt_address or self._misspelling(root)
+        return found.wrong if found else ""
+
     def suggestion(self, root: Root) -> str:
         """Ask whether a near name, key, port or label was meant; empty if none is near."""
         found = root.misspelt_address or self._misspelling(root)

@@ -85,6 +85,11 @@ class ScanIndex:
         return (self.summaries[ref].body or {}) if ref in self.summaries else {}
 
     @cached_property
+    def has_marks(self) -> bool:
+        """Tell whether any object marks a field as secret."""
+        return any(each.marks for each in self.summaries.values())
+
+    @cached_property
     def nodes(self) -> Nodes | None:
         """Return a model of the nodes and the pods on them; None if nodes could not be listed."""
         if not self.graph.has_listed(gvk.NODE, ""):

@@ -9,11 +9,11 @@ from kconsole.model.problem import NOT_CHECKED, Affected, Problem, ProblemReport
 from kconsole.model.state import Address
 from kconsole.model.text import join_truncated, one_line, shortened
 from kconsole.providers.kubernetes.graph.edges import ObjectRef
-from kconsole.providers.kubernetes.graph.graph import EdgeFault
 from kconsole.providers.kubernetes.objects import gvk
 from kconsole.providers.kubernetes.problems.fields_at_fault import fields_at_fault
 from kconsole.providers.kubernetes.problems.fixes import FixFinder
 from kconsole.providers.kubernetes.problems.index import ScanIndex
+from kconsole.providers.kubernetes.problems.marked_values import ProblemMask
 from kconsole.providers.kubernetes.problems.root_cause import find_root_causes
 from kconsole.providers.kubernetes.problems.roots import Root, Urgency
 from kconsole.providers.kubernetes.problems.scanned import ScannedObjects, Unread
@@ -85,16 +85,18 @@ def _as_problem(
     root: Root, target: str, clock_offset: float, index: ScanIndex, fixes: FixFinder
 ) -> Problem:
     """Turn a root cause into a problem, with text fit to show, times by our clock, and any fix."""
+    mask = ProblemMask(root, index)
 
     def address(ref: ObjectRef) -> Address:
-        return Address(target, *ref.kind, ref.namespace, ref.name)
+        return Address(target, *ref.kind, ref.namespace, mask.ref(ref).name)
+
+    def shown(text: str, limit: int = _MAX_MESSAGE) -> str:
+        return _presentable(mask.text(text), limit)
 
     # `distance` counts the references between it and the cause. An origin's symptom is the one that
     # the message tells. `index.summaries` has every object that the scan listed.
     affected = [
-        Affected(
-            address(ref), _presentable(text), distance, is_origin, exists=ref in index.summaries
-        )
+        Affected(address(ref), shown(text), distance, is_origin, exists=ref in index.summaries)
         for ref, (text, distance, is_origin) in root.affected.items()
     ]
     references = (
@@ -102,23 +104,23 @@ def _as_problem(
         for source, edge in root.broken_edges
     )
     evidence = list(dict.fromkeys((*root.evidence, *references)))[:_MAX_EVIDENCE]
-    fix = fixes.fix(root)
-    # A symptom, or a missing key or port, shows that the object exists even if it was not listed.
-    is_shown_to_exist = bool(root.symptom) or root.reason in (EdgeFault.KEY, EdgeFault.PORT)
+    # What is one typo away from a secret gives it away.
+    is_typo_secret = index.has_marks and mask.covers(fixes.misspelt_word(root))
+    fix = None if is_typo_secret else fixes.fix(root)
     return Problem(
         root.severity,
         _presentable(root.reason),
-        _presentable(_message(root, index)),
+        shown(_message(root, index)),
         address(root.subject),
         tuple(sorted(affected, key=lambda each: (each.distance, each.address))),
         root.since - clock_offset if root.since else 0,
-        tuple(_presentable(line, _MAX_EVIDENCE_LINE) for line in evidence),
+        tuple(shown(line, _MAX_EVIDENCE_LINE) for line in evidence),
         is_down=root.urgency is Urgency.DOWN,
-        log=_presentable(root.log),
-        subject_exists=root.subject in index.summaries or is_shown_to_exist,
+        log=shown(root.log),
+        subject_exists=root.subject in index.summaries or root.subject_is_seen,
         named_by=root.named_by and address(root.named_by),  # Where a broken reference is written.
-        suggestion=fixes.suggestion(root),  # What that reference may have meant.
-        fix=fix and replace(fix, target=target),
+        suggestion="" if is_typo_secret else fixes.suggestion(root),  # What it may have meant.
+        fix=fix and replace(fix, description=mask.text(fix.description), target=target),
         fields=fields_at_fault(root),
     )
 

@@ -62,6 +62,11 @@ class Root:
     """The one that its message says, if it is that of a symptom."""
     misspelt_address: "MisspeltAddress | None" = None
 
+    @property
+    def subject_is_seen(self) -> bool:
+        """Tell whether a symptom, or a missing key or port, shows that the subject exists."""
+        return bool(self.symptom) or self.reason in (EdgeFault.KEY, EdgeFault.PORT)
+
     def distance_of(self, ref: ObjectRef) -> int:
         """Count the references from this cause to an object; 0 for itself or an unaffected one."""
         return self.affected[ref].distance if ref in self.affected else 0

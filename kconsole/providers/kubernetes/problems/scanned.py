@@ -14,6 +14,7 @@ from kconsole.providers.kubernetes.graph.relations import controller_of, workloa
 from kconsole.providers.kubernetes.kinds.certificates import Certificate, certificate_in
 from kconsole.providers.kubernetes.kinds.events import uids_in_events
 from kconsole.providers.kubernetes.kinds.network_policy import Endpoint, PodPort
+from kconsole.providers.kubernetes.kinds.secrets import Marks, marks_of
 from kconsole.providers.kubernetes.objects import gvk
 from kconsole.providers.kubernetes.objects.fields import (
     condition,
@@ -76,6 +77,8 @@ class Summary:
     node_offer: Offer | None = None
     placed_demand: Demand | None = None
     """What an unfinished pod takes of its node."""
+    marks: Marks | None = None
+    """What it marks as secret, which no problem may show."""
 
     @property
     def ref(self) -> ObjectRef:
@@ -134,6 +137,7 @@ class Summary:
             certificate=certificate,
             node_offer=Offer.of(obj) if kind == gvk.NODE else None,
             placed_demand=Demand.of_placed(obj) if occupies_node else None,
+            marks=marks_of(obj),
         )
 
 

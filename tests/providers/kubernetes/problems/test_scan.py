@@ -99,6 +99,17 @@ def test_a_log_line_masks_what_the_pods_workload_marks_as_secret(kubectl, kconso
     assert "log: fatal: cannot open (hidden): no such file" in kconsole_ns("problems").out
 
 
+def test_a_failed_pull_masks_the_image_that_the_workload_marks_as_secret(kubectl, kconsole_ns):
+    place = ["spec", "template", "spec", "containers", {"name": "app"}, "image"]
+    marked = {"annotations": {"kconsole/secret-fields": json.dumps([place])}}
+    kubectl.create(deployment(image="zebra.example.com/zebra/app:bad", metadata=marked))
+    wait_for_pod(kubectl, "ImagePullBackOff")
+    for form in ((), ("-o", "json"), ("-o", "markdown")):
+        out = kconsole_ns("problems", *form).out
+        assert "cannot pull its image" in out
+        assert "zebra" not in out
+
+
 async def test_errors_are_withdrawn_once_the_log_is_quiet(kubectl, ns, proxy, monkeypatch):
     def is_error(report):
         return any(each.severity is Severity.ERROR for each in report.found)
