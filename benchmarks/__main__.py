@@ -61,7 +61,7 @@ def row(figure: Figure) -> str:
     ours = median(figure.ours)
     other = median(figure.theirs) if figure.theirs else None
     measured = ours / other if other else ours
-    unit = figure.unit if other is None else "x"
+    unit = f" {figure.unit}" if other is None else "x"
     theirs = f"{rounded(other)} {figure.unit} ({figure.peer})" if other else ""
     target = f"{figure.target:g}{unit}" if figure.target is not None else ""
     verdict = ""
